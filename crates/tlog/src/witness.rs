@@ -1,0 +1,185 @@
+//! Both ends of the witness protocol (C2SP tlog-witness), for any HTTP library to carry.
+//!
+//! A witness cosigns a log's checkpoint only if it extends the last one that it cosigned. So a log
+//! that shows two histories cannot get the same witness to cosign both.
+
+use std::sync::{Mutex, PoisonError};
+
+use crate::merkle::sha256;
+use crate::store::read_note;
+use crate::text::{self, hash_lines};
+use crate::{Cosigner, Error, Hash, Lock, Note, Policy, Signature, TileStore, TreeHead, Verifier};
+
+const MAX_PROOF_LINES: usize = 63;
+const SIZE_TYPE: &str = "text/x.tlog.size";
+const TEXT_TYPE: &str = "text/plain; charset=utf-8";
+
+/// An HTTP response.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Response {
+    /// The status code.
+    pub status: u16,
+    /// The `Content-Type` header.
+    pub content_type: String,
+    /// The body.
+    pub body: String,
+}
+
+fn respond(status: u16, line: impl std::fmt::Display) -> Response {
+    let content_type = if status == 409 { SIZE_TYPE } else { TEXT_TYPE };
+    Response { status, content_type: content_type.into(), body: format!("{line}\n") }
+}
+
+/// A witness, which keeps the last checkpoint that it cosigned for each log in a store.
+pub struct Witness<S> {
+    /// The mutex makes each comparison and the write after it one step.
+    store: Mutex<S>,
+    cosigner: Cosigner,
+    logs: Vec<Verifier>,
+    _lock: Lock,
+}
+
+impl<S: TileStore> Witness<S> {
+    /// A witness for the logs with these keys. Only one may use a store at a time.
+    pub fn open(store: S, cosigner: Cosigner, logs: Vec<Verifier>) -> Result<Self, Error> {
+        Ok(Self { _lock: store.lock("witness")?, store: Mutex::new(store), cosigner, logs })
+    }
+
+    /// Answers `POST /add-checkpoint` at the time `now`, in Unix seconds.
+    pub fn add_checkpoint(&self, body: &str, now: u64) -> Response {
+        self.cosign(body, now).map_or_else(|refusal| refusal, |line| respond(200, line))
+    }
+
+    fn cosign(&self, body: &str, now: u64) -> Result<Signature, Response> {
+        let (old_size, proof, note) =
+            parse_request(body).ok_or_else(|| respond(400, "malformed request"))?;
+        let checkpoint = note.checkpoint().map_err(|error| respond(400, error))?;
+        let mut keys = self.logs.iter().filter(|key| key.name() == checkpoint.origin).peekable();
+        keys.peek().ok_or_else(|| respond(404, "this witness does not know the log"))?;
+        let signatures =
+            keys.filter_map(|key| note.signature_by(key).transpose().map(|it| it.cloned()));
+        let mut note = signatures
+            .collect::<Result<_, _>>()
+            .and_then(|trusted| Note::new(note.text(), trusted))
+            .map_err(|_| respond(403, "the checkpoint has no valid signature by the log's key"))?;
+        if old_size > checkpoint.head.size {
+            return Err(respond(400, "the old size exceeds the checkpoint's"));
+        }
+
+        let store = self.store.lock().unwrap_or_else(PoisonError::into_inner);
+        let path = state_path(&sha256(checkpoint.origin.as_bytes()));
+        let stored =
+            read_note(&*store, &path).and_then(|it| it.map(|it| it.checkpoint()).transpose());
+        let old =
+            stored.map_err(|error| respond(500, error))?.map_or(TreeHead::of(&[]), |it| it.head);
+        if old.size != old_size {
+            return Err(respond(409, old.size));
+        }
+        if !checkpoint.head.extends(&old, &proof) {
+            return Err(respond(422, "the checkpoint does not extend the last one cosigned"));
+        }
+        let cosignature = self.cosigner.cosign(&note, now.max(1));
+        note.add(cosignature.clone());
+        store.put(&path, note.to_string().as_bytes()).map_err(|error| respond(500, error))?;
+        Ok(cosignature)
+    }
+
+    /// Answers `GET /<origin_hash>/checkpoint`, where the hash is SHA-256 in lower-case hex.
+    pub fn checkpoint(&self, origin_hash: &str) -> Response {
+        let store = self.store.lock().unwrap_or_else(PoisonError::into_inner);
+        let hash = const_hex::decode_to_array(origin_hash).ok();
+        match hash.map_or(Ok(None), |hash| read_note(&*store, &state_path(&hash))) {
+            Ok(Some(note)) => Response { body: note.to_string(), ..respond(200, "") },
+            Ok(None) => respond(404, "this witness has cosigned nothing for that log"),
+            Err(error) => respond(500, error),
+        }
+    }
+}
+
+fn state_path(origin_hash: &Hash) -> String {
+    format!("{}/checkpoint", const_hex::encode(origin_hash))
+}
+
+fn parse_request(body: &str) -> Option<(u64, Vec<Hash>, Note)> {
+    let (head, note) = body.split_once("\n\n")?;
+    let mut lines = head.split('\n');
+    let old_size = text::decimal(lines.next()?.strip_prefix("old ")?)?;
+    let proof = lines.by_ref().take(MAX_PROOF_LINES).map(text::hash).collect::<Option<_>>()?;
+    lines.next().is_none().then_some((old_size, proof, note.parse().ok()?))
+}
+
+/// Why a witness gave no cosignature.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum Refusal {
+    #[error("the policy gives no URL for it")]
+    NoUrl,
+    #[error("it cannot be reached: {0}")]
+    Unreachable(std::io::Error),
+    #[error("it does not know this log; give its operator the verifier key")]
+    UnknownLog,
+    #[error("it knows this log by another key")]
+    UnknownKey,
+    #[error("it has cosigned another history of this log")]
+    Inconsistent,
+    #[error("it answered with HTTP status {0}")]
+    Status(u16),
+    #[error("its answer has no valid cosignature by the key in the policy")]
+    NoCosignature,
+}
+
+/// Asks each of the policy's witnesses to cosign `checkpoint`, and adds what they give to it.
+/// Returns those that gave nothing, by name. [`Policy::verify`] says whether the rest are enough.
+///
+/// `consistency` proves the checkpoint's tree from an older size, and `post` sends a body to a URL.
+pub fn collect(
+    checkpoint: &mut Note,
+    policy: &Policy,
+    consistency: impl Fn(u64) -> Option<Vec<Hash>>,
+    post: impl Fn(&str, &str) -> std::io::Result<Response>,
+) -> Vec<(String, Refusal)> {
+    let submitted = checkpoint.clone();
+    let mut refusals = Vec::new();
+    for witness in policy.witnesses() {
+        let ask = |old_size| {
+            let url = witness.url.as_ref().ok_or(Refusal::NoUrl)?.trim_end_matches('/');
+            let proof = hash_lines(&consistency(old_size).ok_or(Refusal::Inconsistent)?);
+            let body = format!("old {old_size}\n{proof}\n{submitted}");
+            post(&format!("{url}/add-checkpoint"), &body).map_err(Refusal::Unreachable)
+        };
+        match cosignature(submitted.text(), &witness.key, ask) {
+            Ok(cosignature) => checkpoint.add(cosignature),
+            Err(refusal) => refusals.push((witness.name.clone(), refusal)),
+        }
+    }
+    refusals
+}
+
+fn cosignature(
+    text: &str,
+    key: &Verifier,
+    ask: impl Fn(u64) -> Result<Response, Refusal>,
+) -> Result<Signature, Refusal> {
+    // The first answer says which size the witness has. A racing publisher may move it again.
+    let mut old_size = 0;
+    for _ in 0..5 {
+        let Response { status, content_type, body } = ask(old_size)?;
+        match status {
+            200 => {
+                let mut lines = body.lines().filter_map(|line| line.parse().ok());
+                let found = lines.find(|line| key.is_named_by(line) && key.verifies(text, line));
+                return found.ok_or(Refusal::NoCosignature);
+            }
+            409 if content_type.starts_with(SIZE_TYPE) => {
+                old_size = text::decimal(body.trim_end()).ok_or(Refusal::Status(status))?;
+            }
+            // Version 1.0.0 of the protocol answers a second root at one size with a bare 409.
+            409 | 422 => return Err(Refusal::Inconsistent),
+            403 => return Err(Refusal::UnknownKey),
+            404 => return Err(Refusal::UnknownLog),
+            _ => return Err(Refusal::Status(status)),
+        }
+    }
+    Err(Refusal::Status(409))
+}
