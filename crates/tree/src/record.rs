@@ -131,6 +131,7 @@ impl Record {
     /// Reads a record's canonical form, and refuses any other spelling.
     pub fn from_canonical(text: &str) -> Result<Self, InputError> {
         let record = Self::parse_under(text, Rules::Stored)?;
+        Parser::default().parse(&record.data, Rules::StoredData)?;
         if record.canonical() == text { Ok(record) } else { Err(Code::Syntax.into()) }
     }
 

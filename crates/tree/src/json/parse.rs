@@ -20,20 +20,22 @@ pub enum Rules {
     /// Canonical text that was accepted before. It may hold unsafe integers, since `1e16` is
     /// accepted and prints as one.
     Stored,
+    /// Like [`Stored`](Self::Stored), for a record's data alone: 64 levels.
+    StoredData,
 }
 
 impl Rules {
     pub(super) fn max_depth(self) -> usize {
         match self {
             Self::Line => MAX_DEPTH + 1,
-            Self::Data => MAX_DEPTH,
+            Self::Data | Self::StoredData => MAX_DEPTH,
             Self::Document => 200,
             Self::Stored => 208,
         }
     }
 
     pub(super) fn refuses_unsafe_integers(self) -> bool {
-        self != Self::Stored
+        !matches!(self, Self::Stored | Self::StoredData)
     }
 }
 

@@ -1,0 +1,165 @@
+//! An object is stored as one or more blocks, each compressed and checksummed apart.
+//!
+//! ```text
+//! block = u8 flags (1: zstd, 2: more blocks follow), u32 raw length, payload, u32 CRC-32
+//! ```
+//!
+//! The checksum covers the object's key and the block's number too, so a block read from the wrong
+//! place is caught like a damaged one.
+
+use std::cell::RefCell;
+use std::fmt;
+
+use attestory_tree::Hash;
+use zstd::zstd_safe::{CCtx, DCtx};
+
+/// Every block but an object's last holds exactly this much of it.
+pub(crate) const BLOCK_BYTES: usize = 4 << 20;
+const HEADER_BYTES: usize = 5;
+pub(crate) const OVERHEAD_BYTES: usize = HEADER_BYTES + 4;
+const COMPRESSED: u8 = 1;
+const MORE: u8 = 2;
+const ZSTD_LEVEL: i32 = 1;
+
+/// What an object is. The numbers are part of the format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Kind {
+    /// An interior tree node.
+    Node = 1,
+    /// A leaf's rows, under the hash of its node.
+    Leaf = 2,
+    /// The data of a record too large to stand in its leaf, under the record's hash.
+    Record = 3,
+    /// A file.
+    File = 4,
+    /// A schema.
+    Schema = 5,
+    /// A version's root.
+    Root = 6,
+    /// A version's private set.
+    PrivateSet = 7,
+    /// A commit's header.
+    Header = 8,
+    /// A commit's payload, under the commit's id.
+    Payload = 9,
+    /// A leaf of the log, under the hash of its index.
+    LogLeaf = 10,
+    /// How many records reference each file, under the version's hash.
+    References = 11,
+    /// The list of what has been withheld.
+    Withholdings = 12,
+}
+
+impl Kind {
+    const NAMED: [(Self, &str); 12] = [
+        (Self::Node, "tree node"),
+        (Self::Leaf, "leaf"),
+        (Self::Record, "record"),
+        (Self::File, "file"),
+        (Self::Schema, "schema"),
+        (Self::Root, "version root"),
+        (Self::PrivateSet, "private set"),
+        (Self::Header, "commit"),
+        (Self::Payload, "payload of commit"),
+        (Self::LogLeaf, "log leaf"),
+        (Self::References, "file references of version"),
+        (Self::Withholdings, "list of withholdings"),
+    ];
+
+    pub(crate) fn from_byte(byte: u8) -> Option<Self> {
+        Some(Self::NAMED.get(usize::from(byte).checked_sub(1)?)?.0)
+    }
+
+    /// The key of the object of this kind under `hash`.
+    pub fn key(self, hash: Hash) -> Key {
+        Key { hash, kind: self }
+    }
+}
+
+/// An object's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    /// Its hash. Keys sort by this first, so they spread evenly over an index.
+    pub hash: Hash,
+    /// What it is.
+    pub kind: Kind,
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", Kind::NAMED[self.kind as usize - 1].1, self.hash)
+    }
+}
+
+thread_local! {
+    static COMPRESSOR: RefCell<CCtx<'static>> = RefCell::new(CCtx::create());
+    static DECOMPRESSOR: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
+}
+
+/// A block as it is stored, whose checksum is right.
+#[derive(Clone, Debug)]
+pub(crate) struct Block(Vec<u8>);
+
+fn checksum(key: &Key, number: u32, bytes: &[u8]) -> [u8; 4] {
+    let mut hasher = crc32fast::Hasher::new();
+    for part in [&key.hash.0[..], &[key.kind as u8], &number.to_be_bytes(), bytes] {
+        hasher.update(part);
+    }
+    hasher.finalize().to_be_bytes()
+}
+
+impl Block {
+    pub(crate) fn pack(key: &Key, number: u32, raw: &[u8], more: bool) -> Self {
+        // zstd fails when its output would not fit, which is when it would not help.
+        let mut smaller = Vec::with_capacity(raw.len() - raw.len() / 16);
+        let compressed = raw.len() >= 128
+            && COMPRESSOR
+                .with_borrow_mut(|zstd| zstd.compress(&mut smaller, raw, ZSTD_LEVEL).is_ok())
+            && smaller.len() < raw.len();
+        let payload = if compressed { &smaller } else { raw };
+        let mut bytes = Vec::with_capacity(payload.len() + OVERHEAD_BYTES);
+        bytes.push(u8::from(compressed) * COMPRESSED + u8::from(more) * MORE);
+        bytes.extend((raw.len() as u32).to_be_bytes());
+        bytes.extend_from_slice(payload);
+        bytes.extend(checksum(key, number, &bytes));
+        Self(bytes)
+    }
+
+    pub(crate) fn pack_object(key: &Key, raw: &[u8]) -> Vec<Self> {
+        let count = raw.len().div_ceil(BLOCK_BYTES).max(1);
+        let part = |n: usize| &raw[n * BLOCK_BYTES..raw.len().min((n + 1) * BLOCK_BYTES)];
+        (0..count).map(|n| Self::pack(key, n as u32, part(n), n + 1 < count)).collect()
+    }
+
+    pub(crate) fn check(key: &Key, number: u32, bytes: Vec<u8>) -> Option<Self> {
+        let (covered, sum) = bytes.split_last_chunk()?;
+        (covered.len() >= HEADER_BYTES && *sum == checksum(key, number, covered)).then_some(())?;
+        let block = Self(bytes);
+        let whole = block.raw_length() == BLOCK_BYTES;
+        (whole || block.raw_length() < BLOCK_BYTES && !block.has_more()).then_some(block)
+    }
+
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    pub(crate) fn has_more(&self) -> bool {
+        self.0[0] & MORE != 0
+    }
+
+    pub(crate) fn raw_length(&self) -> usize {
+        u32::from_be_bytes([self.0[1], self.0[2], self.0[3], self.0[4]]) as usize
+    }
+
+    pub(crate) fn unpack(&self) -> Option<Vec<u8>> {
+        let payload = &self.0[HEADER_BYTES..self.0.len() - 4];
+        let mut raw = Vec::with_capacity(self.raw_length());
+        if self.0[0] & COMPRESSED == 0 {
+            raw.extend_from_slice(payload);
+        } else {
+            DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(&mut raw, payload)).ok()?;
+        }
+        (raw.len() == self.raw_length()).then_some(raw)
+    }
+}

@@ -1,0 +1,59 @@
+//! Attestory's store. The hashes are Underlay's, and the bytes are its own.
+//!
+//! Objects go into immutable segments. One small state file names the segments and whatever the
+//! caller keeps there, and replacing it by compare-and-swap is the only commit point, so readers
+//! take no lock. A [`Table`] is an Underlay tree whose leaves are kept as rows, or as patches to
+//! earlier rows.
+//!
+//! ```
+//! use attestory_store::{Row, Store, Table, storage::Memory};
+//! use attestory_tree::Tree;
+//!
+//! // This store keeps one tree in its state.
+//! let store = Store::<Tree>::new(Memory::default());
+//! let transaction = store.begin(&store.snapshot_or(Tree::EMPTY)?);
+//! let staging = transaction.staging();
+//! let mut writer = Table::records(staging.objects(), "trees", Tree::EMPTY).writer(staging)?;
+//! writer.apply(Row::new("oak", r#"{"height":40}"#))?;
+//! let tree = writer.finish()?;
+//! transaction.commit(|kept| Ok::<_, attestory_store::Error>(*kept = tree))?;
+//!
+//! let snapshot = store.snapshot_or(Tree::EMPTY)?;
+//! let table = Table::records(snapshot.objects(), "trees", *snapshot.refs());
+//! assert_eq!(table.get("oak")?.as_deref(), Some(r#"{"height":40}"#));
+//! # Ok::<(), attestory_store::Error>(())
+//! ```
+
+mod block;
+mod error;
+mod index;
+mod layer;
+mod layers;
+mod merge;
+mod objects;
+pub mod pipeline;
+mod read_ahead;
+mod rows;
+mod staging;
+mod state;
+pub mod storage;
+mod store;
+mod table;
+mod transaction;
+
+pub use block::{Key, Kind};
+pub use error::{Error, Result};
+pub use objects::Objects;
+pub use rows::{Body, MAX_INLINE_BYTES, Row, Rows, Stub};
+pub use staging::Staging;
+pub use state::FORMAT;
+pub use store::{Snapshot, Store};
+pub use table::{Changed, Leaf, Table, TableWriter};
+pub use transaction::Transaction;
+
+/// 32 bytes from the operating system's random source.
+pub fn random_hash() -> Result<attestory_tree::Hash> {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).map_err(|error| Error::io("the random source")(error.into()))?;
+    Ok(attestory_tree::Hash(bytes))
+}

@@ -1,0 +1,166 @@
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use attestory_tree::{Hash, Node};
+
+use crate::block::Block;
+use crate::read_ahead::{SizedCache, Weigh, sized_cache};
+use crate::{Error, Key, Leaf, Result};
+
+/// Only files are larger, and they are streamed.
+pub(crate) const MAX_BLOCKS: u32 = 64;
+const LEAF_CACHE_BYTES: u64 = 48 << 20;
+const NODE_CACHE_BYTES: u64 = 16 << 20;
+
+/// Somewhere that blocks are.
+pub(crate) trait Source: Send + Sync {
+    /// The object's cost, if it is here.
+    fn cost(&self, key: &Key) -> Result<Option<u8>>;
+
+    /// The object's blocks with these numbers, as far as it has them, if it is here.
+    fn blocks(&self, key: &Key, numbers: Range<u32>) -> Result<Option<Vec<Block>>>;
+}
+
+pub(crate) fn take_blocks(
+    numbers: Range<u32>,
+    mut block: impl FnMut(u32) -> Result<Block>,
+) -> Result<Vec<Block>> {
+    let mut blocks = Vec::<Block>::new();
+    for number in numbers {
+        blocks.push(block(number)?);
+        if !blocks.last().is_some_and(Block::has_more) {
+            break;
+        }
+    }
+    Ok(blocks)
+}
+
+/// Reads objects, and keeps the leaves and nodes that it has decoded. Clones share them.
+#[derive(Clone)]
+pub struct Objects(Arc<Inner>);
+
+struct Inner {
+    sources: Vec<Arc<dyn Source>>,
+    trusted: bool,
+    /// Tried for a leaf that cannot be read from `sources`.
+    fallback: Option<Objects>,
+    leaves: OnceLock<SizedCache<Hash, Leaf>>,
+    nodes: OnceLock<SizedCache<Hash, Node>>,
+}
+
+impl Weigh for Node {
+    fn bytes(&self) -> usize {
+        let keys = self.entries().iter().map(|entry| &entry.key);
+        keys.chain(self.children().iter().map(|child| &child.last_key))
+            .map(|key| key.len() + 96)
+            .sum()
+    }
+}
+
+impl Objects {
+    pub(crate) fn new(sources: Vec<Arc<dyn Source>>) -> Self {
+        Self::with(sources, true, None)
+    }
+
+    fn with(sources: Vec<Arc<dyn Source>>, trusted: bool, fallback: Option<Self>) -> Self {
+        Self(Arc::new(Inner {
+            sources,
+            trusted,
+            fallback,
+            leaves: OnceLock::new(),
+            nodes: OnceLock::new(),
+        }))
+    }
+
+    pub(crate) fn under(&self, newer: Arc<dyn Source>) -> Self {
+        Self::with([&[newer], &self.0.sources[..]].concat(), self.0.trusted, None)
+    }
+
+    /// These objects, with every leaf and record checked against its Underlay hash as it is read.
+    /// Otherwise a checksum is enough for those, and only interior nodes are hashed.
+    #[must_use]
+    pub fn verified(&self) -> Self {
+        Self::with(self.0.sources.clone(), false, None)
+    }
+
+    /// Like [`verified`](Self::verified), but what `held` has is read from there, and not fetched.
+    #[must_use]
+    pub fn verified_beside(&self, held: &Self) -> Self {
+        // A patch from here can edit a row that `held` has withheld.
+        Self::with([&held.0.sources[..], &self.0.sources].concat(), false, Some(self.verified()))
+    }
+
+    pub(crate) fn is_trusted(&self) -> bool {
+        self.0.trusted
+    }
+
+    pub(crate) fn fallback(&self) -> Option<&Self> {
+        self.0.fallback.as_ref()
+    }
+
+    pub(crate) fn leaves(&self) -> &SizedCache<Hash, Leaf> {
+        self.0.leaves.get_or_init(|| sized_cache(LEAF_CACHE_BYTES))
+    }
+
+    pub(crate) fn nodes(&self) -> &SizedCache<Hash, Node> {
+        self.0.nodes.get_or_init(|| sized_cache(NODE_CACHE_BYTES))
+    }
+
+    fn first<T>(&self, ask: impl Fn(&dyn Source) -> Result<Option<T>>) -> Result<Option<T>> {
+        self.0.sources.iter().find_map(|source| ask(&**source).transpose()).transpose()
+    }
+
+    pub(crate) fn cost(&self, key: &Key) -> Result<Option<u8>> {
+        self.first(|source| source.cost(key))
+    }
+
+    /// Whether the object is here.
+    pub fn contains(&self, key: &Key) -> Result<bool> {
+        Ok(self.cost(key)?.is_some())
+    }
+
+    pub(crate) fn blocks(&self, key: &Key) -> Result<Option<Vec<Block>>> {
+        let blocks = self.first(|source| source.blocks(key, 0..MAX_BLOCKS))?;
+        if blocks.as_ref().and_then(|blocks| blocks.last()).is_some_and(Block::has_more) {
+            return Err(Error::damaged(key, "is too large"));
+        }
+        Ok(blocks)
+    }
+
+    /// The object, if it is here.
+    pub fn get(&self, key: &Key) -> Result<Option<Vec<u8>>> {
+        self.blocks(key)?.map(|blocks| unpack(key, &blocks)).transpose()
+    }
+
+    /// The object, which is damage if it is not here.
+    pub fn require(&self, key: &Key) -> Result<Vec<u8>> {
+        self.get(key)?.ok_or_else(|| Error::damaged(key, "is missing"))
+    }
+
+    /// An object of any size, in parts of up to 4 MiB.
+    pub fn stream(&self, key: Key) -> impl Iterator<Item = Result<Vec<u8>>> + Send + use<> {
+        let (objects, mut next) = (self.clone(), Some(0_u32));
+        std::iter::from_fn(move || {
+            let number = next.take()?;
+            let blocks = objects.first(|source| source.blocks(&key, number..number + 1));
+            let blocks = blocks.and_then(|it| it.ok_or_else(|| Error::damaged(key, "is missing")));
+            Some(blocks.and_then(|blocks| {
+                next = blocks
+                    .iter()
+                    .any(Block::has_more)
+                    .then_some(number + 1)
+                    .filter(|&it| it < u32::MAX);
+                unpack(&key, &blocks)
+            }))
+        })
+    }
+}
+
+pub(crate) fn unpack(key: &Key, blocks: &[Block]) -> Result<Vec<u8>> {
+    let mut parts = blocks
+        .iter()
+        .map(|it| it.unpack().ok_or_else(|| Error::damaged(key, "does not decompress")));
+    let mut whole = parts.next().transpose()?.unwrap_or_default();
+    parts.try_for_each(|part| part.map(|part| whole.extend(part)))?;
+    Ok(whole)
+}

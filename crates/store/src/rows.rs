@@ -1,0 +1,228 @@
+use std::fmt;
+
+use attestory_tree::Hash;
+
+/// The most data that stands in a leaf. A larger record is stored apart, and its row holds a
+/// [`Stub`]. So a leaf is small whatever its records are, and a commit reads no large record that
+/// it does not change.
+pub const MAX_INLINE_BYTES: usize = 4096;
+
+/// An id and its [`Body`], as text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Row<'a> {
+    /// A record's id, or a file's hash in hex.
+    pub id: &'a str,
+    /// Canonical JSON, a [`Stub`], or nothing.
+    pub body: &'a str,
+}
+
+/// What a row holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Body<'a> {
+    /// A record's canonical data.
+    Data(&'a str),
+    /// What stands for data that is stored apart or withheld, and for a file.
+    Stub(Stub),
+    /// No record. In a change, it removes the id.
+    Absent,
+}
+
+/// A hash and size without the data, written `#hash size file…`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stub {
+    /// The record's or the file's hash.
+    pub hash: Hash,
+    /// Its size.
+    pub size: u64,
+    /// The files that a withheld record referenced.
+    pub files: Vec<Hash>,
+}
+
+impl Stub {
+    /// A stub that lists no files.
+    pub fn new(hash: Hash, size: u64) -> Self {
+        Self { hash, size, files: Vec::new() }
+    }
+
+    pub(crate) fn parse(body: &str) -> Option<Self> {
+        let mut parts = body.strip_prefix('#')?.split(' ');
+        let (hash, size) = (parts.next()?.parse().ok()?, parts.next()?.parse().ok()?);
+        Some(Self { hash, size, files: parts.map(|it| it.parse().ok()).collect::<Option<_>>()? })
+    }
+}
+
+impl fmt::Display for Stub {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "#{} {}", self.hash, self.size)?;
+        self.files.iter().try_for_each(|file| write!(f, " {file}"))
+    }
+}
+
+impl<'a> Row<'a> {
+    /// The row of `id`.
+    #[inline]
+    pub fn new(id: &'a str, body: &'a str) -> Self {
+        Self { id, body }
+    }
+
+    /// The row that says there is no record of `id`.
+    #[inline]
+    pub fn absent(id: &'a str) -> Self {
+        Self { id, body: "" }
+    }
+
+    /// Whether it has a body.
+    #[inline]
+    pub fn is_present(&self) -> bool {
+        !self.body.is_empty()
+    }
+
+    /// Whether its body is a stub.
+    #[inline]
+    pub fn is_stub(&self) -> bool {
+        self.body.starts_with('#')
+    }
+
+    /// Its body, read.
+    #[inline]
+    pub fn read(&self) -> Body<'a> {
+        if !self.is_present() {
+            return Body::Absent;
+        }
+        self.is_stub()
+            .then(|| Stub::parse(self.body))
+            .flatten()
+            .map_or(Body::Data(self.body), Body::Stub)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Span {
+    pub(crate) start: u32,
+    pub(crate) body: u32,
+    pub(crate) end: u32,
+}
+
+/// A list of rows in one buffer, which holds less than 4 GiB.
+#[derive(Clone, Debug, Default)]
+pub struct Rows {
+    /// A patch appends to it, so it can hold text that no span covers.
+    pub(crate) text: String,
+    pub(crate) spans: Vec<Span>,
+}
+
+impl Rows {
+    /// An empty list with room for so many bytes of ids and bodies.
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self { text: String::with_capacity(bytes), spans: Vec::new() }
+    }
+
+    /// Adds a row at the end.
+    #[inline]
+    pub fn push(&mut self, row: Row<'_>) {
+        let start = self.text.len() as u32;
+        self.text.push_str(row.id);
+        self.text.push_str(row.body);
+        self.spans.push(Span {
+            start,
+            body: start + row.id.len() as u32,
+            end: self.text.len() as u32,
+        });
+    }
+
+    /// How many rows there are.
+    pub fn len(&self) -> usize {
+        self.spans.len()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.spans.is_empty()
+    }
+
+    /// About how much memory they take.
+    pub fn bytes(&self) -> usize {
+        self.text.len() + size_of_val(&self.spans[..])
+    }
+
+    #[inline]
+    pub(crate) fn at(&self, span: Span) -> Row<'_> {
+        let Span { start, body, end } = span;
+        Row::new(&self.text[start as usize..body as usize], &self.text[body as usize..end as usize])
+    }
+
+    /// The row at `position`.
+    #[inline]
+    pub fn get(&self, position: usize) -> Option<Row<'_>> {
+        self.spans.get(position).map(|&span| self.at(span))
+    }
+
+    /// The last row.
+    pub fn last(&self) -> Option<Row<'_>> {
+        self.spans.last().map(|&span| self.at(span))
+    }
+
+    /// The rows in order.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Row<'_>> + DoubleEndedIterator {
+        self.spans.iter().map(|&span| self.at(span))
+    }
+
+    /// In a list sorted by id, the rows with ids above `after`, up to and including `through`.
+    /// `None` is no bound.
+    pub fn between(
+        &self,
+        after: Option<&str>,
+        through: Option<&str>,
+    ) -> impl Iterator<Item = Row<'_>> + use<'_> {
+        let up_to = |id: &str| self.spans.partition_point(|&span| self.at(span).id <= id);
+        let (start, end) = (after.map_or(0, up_to), through.map_or(self.len(), up_to));
+        self.spans[start.min(end)..end].iter().map(|&span| self.at(span))
+    }
+
+    /// In a list sorted by id, the row of `id`, which may be [absent](Row::absent).
+    pub fn find<'a>(&'a self, id: &'a str) -> Row<'a> {
+        let found = self.spans.binary_search_by(|&span| self.at(span).id.cmp(id));
+        found.map_or(Row::absent(id), |position| self.at(self.spans[position]))
+    }
+
+    /// Pairs up two sequences of rows that are sorted by id. A row that one lacks is absent.
+    pub fn join<'a>(
+        left: impl Iterator<Item = Row<'a>>,
+        right: impl Iterator<Item = Row<'a>>,
+    ) -> impl Iterator<Item = (Row<'a>, Row<'a>)> {
+        use std::cmp::Ordering::{Equal, Greater, Less};
+        let (mut left, mut right) = (left.peekable(), right.peekable());
+        std::iter::from_fn(move || {
+            let order = match (left.peek(), right.peek()) {
+                (Some(left), Some(right)) => left.id.cmp(right.id),
+                (Some(_), None) => Less,
+                (None, _) => Greater,
+            };
+            match order {
+                Less => left.next().map(|row| (row, Row::absent(row.id))),
+                Greater => right.next().map(|row| (Row::absent(row.id), row)),
+                Equal => left.next().zip(right.next()),
+            }
+        })
+    }
+}
+
+impl PartialEq for Rows {
+    fn eq(&self, other: &Self) -> bool {
+        self.iter().eq(other.iter())
+    }
+}
+
+impl<'a> Extend<Row<'a>> for Rows {
+    fn extend<I: IntoIterator<Item = Row<'a>>>(&mut self, rows: I) {
+        rows.into_iter().for_each(|row| self.push(row));
+    }
+}
+
+impl<'a> FromIterator<Row<'a>> for Rows {
+    fn from_iter<I: IntoIterator<Item = Row<'a>>>(rows: I) -> Self {
+        let mut list = Self::default();
+        list.extend(rows);
+        list
+    }
+}

@@ -1,0 +1,76 @@
+//! The state file: one JSON object, and the only file that ever changes.
+
+use attestory_tree::Hash;
+use attestory_tree::json::canonical;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::layer::Layer;
+use crate::storage::Storage;
+use crate::{Error, Result};
+
+/// The version of the stored format.
+pub const FORMAT: u64 = 1;
+pub(crate) const PATH: &str = "state";
+const MAX_BYTES: u64 = 16 << 20;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct State<R> {
+    /// How many swaps there have been.
+    pub(crate) serial: u64,
+    /// Rises when objects are dropped. A writer that started before then cannot commit, since it
+    /// may rely on one of them, and so its files can be swept.
+    pub(crate) epoch: u64,
+    /// The random ids of the latest swaps, for a writer that lost its reply to look for its own.
+    pub(crate) swaps: Vec<String>,
+    pub(crate) layers: Vec<Layer>,
+    pub(crate) refs: R,
+}
+
+fn checksum(state: &Value) -> String {
+    format!("{:.16}", Hash::of(canonical(state)))
+}
+
+impl<R> State<R> {
+    /// The state and its tag, if there is one.
+    pub(crate) fn read(storage: &dyn Storage) -> Result<Option<(Self, String)>>
+    where
+        R: DeserializeOwned,
+    {
+        let Some(file) = storage.read(PATH, MAX_BYTES)? else { return Ok(None) };
+        let damaged = |problem| Error::damaged(storage.locate(PATH), problem);
+        let mut value: Value = serde_json::from_slice(&file.bytes)
+            .map_err(|_| damaged("is damaged: it is not JSON"))?;
+        match value["format"].as_u64() {
+            Some(FORMAT) => {}
+            Some(found @ FORMAT..) => {
+                return Err(Error::NewerFormat { path: storage.locate(PATH), found });
+            }
+            _ => return Err(damaged("is not a state file")),
+        }
+        let stated = value.as_object_mut().and_then(|members| members.remove("checksum"));
+        if stated != Some(checksum(&value).into()) {
+            return Err(damaged("is damaged: it fails its checksum"));
+        }
+        let state = serde_json::from_value::<Self>(value).ok();
+        let state = state.filter(|it| {
+            it.serial.max(it.epoch) < 1 << 53 && it.layers.iter().all(Layer::is_valid)
+        });
+        Ok(Some((state.ok_or_else(|| damaged("is not a valid state file"))?, file.tag)))
+    }
+
+    pub(crate) fn encode(&self) -> Vec<u8>
+    where
+        R: Serialize,
+    {
+        let mut value = json!(self);
+        value["format"] = FORMAT.into();
+        value["checksum"] = checksum(&value).into();
+        (canonical(&value) + "\n").into()
+    }
+
+    pub(crate) fn files(&self) -> impl Iterator<Item = &String> {
+        self.layers.iter().flat_map(Layer::files)
+    }
+}

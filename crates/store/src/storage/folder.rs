@@ -1,0 +1,123 @@
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use super::{Fetched, Storage, Tagged, check_size};
+use crate::{Error, Result};
+
+const LOCK: &str = ".lock";
+
+/// Files in a folder. A write is a temporary file, an fsync, a rename and an fsync of the folder.
+#[derive(Clone, Debug)]
+pub struct Folder {
+    root: PathBuf,
+}
+
+impl Folder {
+    /// The storage at `root`, which is made when it is first written.
+    pub fn new(root: impl Into<PathBuf>) -> Self {
+        Self { root: root.into() }
+    }
+
+    /// Runs `action` on the file at `path`. A file that is not there gives `None`.
+    fn on<T>(
+        &self,
+        path: &str,
+        action: impl FnOnce(PathBuf) -> io::Result<T>,
+    ) -> Result<Option<T>> {
+        match action(self.root.join(path)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            result => result.map(Some).map_err(|error| Error::io(self.locate(path))(error)),
+        }
+    }
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Makes a change to the name of `path` durable. Only Unix needs or allows it.
+fn sync_parent(path: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(parent(path))?.sync_all() } else { Ok(()) }
+}
+
+fn make_folder(path: &Path) -> io::Result<()> {
+    if path.is_dir() {
+        return Ok(());
+    }
+    make_folder(parent(path))?;
+    fs::create_dir_all(path)?;
+    sync_parent(path)
+}
+
+fn read_part(path: PathBuf, start: u64, most: u64) -> io::Result<Vec<u8>> {
+    let mut file = File::open(path)?;
+    let mut bytes = vec![0; file.metadata()?.len().saturating_sub(start).min(most) as usize];
+    file.seek(SeekFrom::Start(start))?;
+    file.read_exact(&mut bytes)?;
+    Ok(bytes)
+}
+
+impl Storage for Folder {
+    fn locate(&self, path: &str) -> String {
+        self.root.join(path).components().as_path().display().to_string()
+    }
+
+    fn read(&self, path: &str, limit: u64) -> Result<Option<Tagged>> {
+        let bytes = self.on(path, |path| read_part(path, 0, limit.saturating_add(1)))?;
+        check_size(self, path, bytes.as_ref().map_or(0, Vec::len) as u64, limit)?;
+        Ok(bytes.map(Tagged::by_hash))
+    }
+
+    fn read_range(&self, path: &str, range: Range<u64>) -> Result<Option<Fetched>> {
+        self.on(path, |path| {
+            read_part(path, range.start, range.end - range.start).map(Fetched::Range)
+        })
+    }
+
+    fn write(&self, path: &str, bytes: &[u8]) -> Result<()> {
+        let target = self.root.join(path);
+        let write = || {
+            make_folder(parent(&target))?;
+            // It starts with the file's own name, so that a sweep can tell whose it was. It gets
+            // the usual permissions, not a temporary file's, so that a web server can read it.
+            let mut prefix = target.file_name().unwrap_or_default().to_owned();
+            prefix.push(".tmp");
+            let create = |path: &Path| File::create_new(path);
+            let mut file =
+                tempfile::Builder::new().prefix(&prefix).make_in(parent(&target), create)?;
+            file.as_file_mut().write_all(bytes)?;
+            file.as_file().sync_all()?;
+            Ok(file.into_temp_path().persist(&target)?)
+        };
+        write().map_err(Error::io(self.locate(path)))?;
+        sync_parent(&target).map_err(|source| Error::Unsynced { path: self.locate(path), source })
+    }
+
+    fn swap(&self, path: &str, expected: Option<&str>, bytes: &[u8]) -> Result<Option<String>> {
+        let lock = || {
+            make_folder(&self.root)?;
+            let file = File::options().append(true).create(true).open(self.root.join(LOCK))?;
+            file.lock().map(|()| file)
+        };
+        let _lock = lock().map_err(Error::io(self.locate(LOCK)))?;
+        if self.read(path, u64::MAX)?.map(|old| old.tag).as_deref() != expected {
+            return Ok(None);
+        }
+        self.write(path, bytes)?;
+        Ok(Some(Tagged::by_hash(bytes.into()).tag))
+    }
+
+    fn delete(&self, path: &str) -> Result<()> {
+        self.on(path, |path| fs::remove_file(&path).and_then(|()| sync_parent(&path))).map(drop)
+    }
+
+    fn list(&self, folder: &str) -> Result<Vec<String>> {
+        let name = |entry: io::Result<fs::DirEntry>| Ok(entry?.file_name().display().to_string());
+        let names = self.on(folder, |path| fs::read_dir(path)?.map(name).collect())?;
+        let mut names: Vec<String> = names.unwrap_or_default();
+        names.sort_unstable();
+        Ok(names)
+    }
+}

@@ -1,0 +1,135 @@
+use std::collections::HashSet;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::layers::Layers;
+use crate::state::State;
+use crate::storage::Storage;
+use crate::{Error, Key, Objects, Result, Transaction, layer};
+
+/// A store whose state file also holds the caller's `R`, such as its branches.
+pub struct Store<R> {
+    storage: Arc<dyn Storage>,
+    refs: PhantomData<fn() -> R>,
+}
+
+impl<R> Clone for Store<R> {
+    fn clone(&self) -> Self {
+        Self { storage: self.storage.clone(), refs: PhantomData }
+    }
+}
+
+impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
+    /// The store in `storage`, which need not exist yet.
+    pub fn new(storage: impl Storage + 'static) -> Self {
+        Self::shared(Arc::new(storage))
+    }
+
+    /// Like [`new`](Self::new), for storage that others use too.
+    pub fn shared(storage: Arc<dyn Storage>) -> Self {
+        Self { storage, refs: PhantomData }
+    }
+
+    /// Where it is kept.
+    pub fn storage(&self) -> &Arc<dyn Storage> {
+        &self.storage
+    }
+
+    /// The store as it is now, if it exists.
+    pub fn snapshot(&self) -> Result<Option<Snapshot<R>>> {
+        Ok(State::read(&*self.storage)?.map(|(state, tag)| self.snapshot_of(state, Some(tag))))
+    }
+
+    /// The store as it is now, or else an empty one that a commit would create.
+    pub fn snapshot_or(&self, refs: R) -> Result<Snapshot<R>> {
+        Ok(self.snapshot()?.unwrap_or_else(|| self.empty(refs)))
+    }
+
+    /// An empty store. A commit on it fails with [`Error::Changed`] if the store exists.
+    pub fn empty(&self, refs: R) -> Snapshot<R> {
+        self.snapshot_of(
+            State { serial: 0, epoch: 0, swaps: Vec::new(), layers: Vec::new(), refs },
+            None,
+        )
+    }
+
+    pub(crate) fn snapshot_of(&self, state: State<R>, tag: Option<String>) -> Snapshot<R> {
+        let layers = Arc::new(Layers::new(self.storage.clone(), &state.layers));
+        Snapshot {
+            objects: Objects::new(vec![layers.clone()]),
+            layers,
+            state: Arc::new(state),
+            tag,
+        }
+    }
+
+    /// Starts a write on top of `base`.
+    pub fn begin(&self, base: &Snapshot<R>) -> Transaction<R> {
+        Transaction::new(self.clone(), base.clone())
+    }
+
+    /// Removes the files that `snapshot` does not name and that no writer can still commit:
+    /// what was dropped, and what crashed writers left before that.
+    pub fn sweep(&self, snapshot: &Snapshot<R>) -> Result<()> {
+        let state = &snapshot.state;
+        if state.epoch == 0 {
+            return Ok(());
+        }
+        let named: HashSet<_> = state.files().collect();
+        let is_dead = |name: &String| {
+            !named.contains(name) && layer::epoch_of(name).is_some_and(|it| it < state.epoch)
+        };
+        let names = self.storage.list(layer::FOLDER)?;
+        names
+            .into_iter()
+            .filter(is_dead)
+            .try_for_each(|name| self.storage.delete(&layer::path(&name)))
+    }
+}
+
+/// A store at one moment. It takes no lock, and stays readable while others write.
+#[derive(Clone)]
+pub struct Snapshot<R> {
+    pub(crate) state: Arc<State<R>>,
+    pub(crate) tag: Option<String>,
+    layers: Arc<Layers>,
+    objects: Objects,
+}
+
+impl<R> Snapshot<R> {
+    /// What the caller keeps in the state.
+    pub fn refs(&self) -> &R {
+        &self.state.refs
+    }
+
+    /// The objects.
+    pub fn objects(&self) -> &Objects {
+        &self.objects
+    }
+
+    /// Whether the store existed, and was in the same state when `other` was taken.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.tag.is_some() && self.state.swaps == other.state.swaps
+    }
+
+    /// Every object's key, in order.
+    pub fn keys(&self) -> Result<Vec<Key>> {
+        self.layers.keys()
+    }
+
+    /// How many segment and index files there are, and their size in bytes.
+    pub fn size(&self) -> (usize, u64) {
+        let layers = self.state.layers.iter();
+        let bytes = layers
+            .map(|it| it.shape().bytes() + it.segments.iter().map(|it| it.bytes).sum::<u64>());
+        (self.state.files().count(), bytes.sum())
+    }
+
+    /// Checks the checksum of every block, in use or not, and gives the first damage in each file.
+    pub fn check(&self) -> Result<Vec<Error>> {
+        self.layers.check()
+    }
+}

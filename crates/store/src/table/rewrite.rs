@@ -1,0 +1,80 @@
+//! Stores leaves anew under their old hashes: to erase rows, and to free them of their bases.
+
+use std::collections::HashSet;
+
+use attestory_tree::{Hash, Subtree};
+
+use super::leaf::NewLeaf;
+use super::patch::{self, MAX_COST, Patch};
+use crate::{Body, Error, Key, Kind, Leaf, Result, Row, Rows, Staging, Table};
+
+impl Table {
+    /// Stages `leaf` with the body that `stub_for` gives in place of each row that it gives one for.
+    ///
+    /// A patch can hold a part of another version of its row, so this must be done to every stored
+    /// leaf that has one of those ids, and the commit must [drop](crate::Transaction::retain) the
+    /// old copies. The table must not read from `staging`.
+    pub fn erase(
+        &self,
+        staging: &Staging,
+        leaf: &Subtree,
+        stub_for: impl Fn(Row<'_>) -> Result<Option<String>>,
+    ) -> Result<()> {
+        let erased = |leaf: &Leaf| {
+            let mut rows = Rows::default();
+            for row in leaf.rows.iter() {
+                rows.push(Row::new(row.id, stub_for(row)?.as_deref().unwrap_or(row.body)));
+            }
+            Ok(rows)
+        };
+        let (hash, leaf) = (leaf.child.hash, self.leaf(leaf)?);
+        let bases = leaf
+            .bases
+            .iter()
+            .map(|base| erased(&*self.leaf_by_hash(base)?))
+            .collect::<Result<Vec<_>>>()?;
+        let rows = erased(&leaf)?;
+        let bytes = patch::encode(&rows, &Vec::from_iter(leaf.bases.iter().copied().zip(&bases)));
+        let cost = self.objects.cost(&Kind::Leaf.key(hash))?.unwrap_or(1);
+        NewLeaf { staging, hash, rows: &rows }.store(&bytes, cost)
+    }
+
+    /// Readies the leaf under `hash` for a commit that keeps only the leaves in `live`.
+    ///
+    /// It is staged in full if it is a patch to one that will go. If it is `hot` and its chain is
+    /// long, it is staged as a patch to the chain's origins. Gives the records that it needs kept.
+    pub fn repack(
+        &self,
+        staging: &Staging,
+        hash: Hash,
+        live: &HashSet<Key>,
+        hot: bool,
+    ) -> Result<Vec<Key>> {
+        let key = Kind::Leaf.key(hash);
+        let bytes = self.objects.require(&key)?;
+        let patch = Patch::parse(&bytes).ok_or_else(|| Error::damaged(key, "is malformed"))?;
+        let is_live = |base: &Hash| live.contains(&Kind::Leaf.key(*base));
+        let is_slow = hot && self.objects.cost(&key)? > Some(MAX_COST as u8 / 4);
+        let stubs = if patch.bases.iter().all(is_live) && !is_slow {
+            // Any other stubs of the leaf come from its bases, which are kept too.
+            patch.stubs().collect()
+        } else {
+            let leaf = self.leaf_by_hash(&hash)?;
+            let new = NewLeaf { staging, hash, rows: &leaf.rows };
+            let origins_are_live = leaf.origins.iter().all(is_live);
+            if !(origins_are_live
+                && new.store_against_origins(&self.objects, [&*leaf].into_iter())?)
+            {
+                new.store_in_full()?;
+            }
+            let stub =
+                |row: Row<'_>| if let Body::Stub(stub) = row.read() { Some(stub) } else { None };
+            leaf.rows.iter().filter_map(stub).collect::<Vec<_>>()
+        };
+        Ok(stubs
+            .into_iter()
+            .filter(|_| self.slug.is_some())
+            .map(|stub| Kind::Record.key(stub.hash))
+            .collect())
+    }
+}

@@ -1,0 +1,157 @@
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::layer::{self, Layer, LayerWriter};
+use crate::read_ahead::ReadAhead;
+use crate::state::{self, State};
+use crate::{Error, Key, Result, Snapshot, Staging, Store, merge, random_hash};
+
+const REMEMBERED_SWAPS: usize = 64;
+const MAX_ATTEMPTS: u64 = 200;
+
+type Keep = Box<dyn Fn(&Key) -> bool + Send>;
+
+/// A write under way. Nothing of it shows until [`commit`](Self::commit), and dropping it
+/// removes what it wrote.
+pub struct Transaction<R> {
+    store: Store<R>,
+    base: Snapshot<R>,
+    staging: Staging,
+    keep: Option<Keep>,
+}
+
+enum Outcome<R> {
+    Won(Snapshot<R>),
+    Lost(Snapshot<R>),
+}
+
+impl<R: Clone + Serialize + DeserializeOwned> Transaction<R> {
+    pub(crate) fn new(store: Store<R>, base: Snapshot<R>) -> Self {
+        let writer = LayerWriter::new(store.storage().clone(), base.state.epoch);
+        Self { staging: Staging::new(writer, base.objects()), store, base, keep: None }
+    }
+
+    /// Where its objects go.
+    pub fn staging(&self) -> &Staging {
+        &self.staging
+    }
+
+    /// Makes the commit drop every object that `keep` refuses, and every older copy of one that
+    /// was staged, and remove the files that held them. Writers under way will have to start again.
+    pub fn retain(&mut self, keep: impl Fn(&Key) -> bool + Send + 'static) {
+        self.keep = Some(Box::new(keep));
+    }
+
+    /// Swaps in a state with the new objects, and with the refs as `update` leaves them.
+    ///
+    /// If another writer swaps first, `update` is called again on that writer's refs, and can
+    /// refuse them. If objects were dropped meanwhile, or are to be, it is [`Error::Changed`].
+    pub fn commit<E: From<Error>>(
+        self,
+        mut update: impl FnMut(&mut R) -> Result<(), E>,
+    ) -> Result<Snapshot<R>, E> {
+        let staged = self.staging.writer().finish().map_err(|error| self.explain(error))?;
+        let mut current = self.base.clone();
+        for attempt in 0..MAX_ATTEMPTS {
+            let mut next = State::clone(&current.state);
+            update(&mut next.refs)?;
+            next.layers.extend(staged.clone());
+            let before: Vec<_> = next.files().cloned().collect();
+            let mut merged = LayerWriter::new(self.store.storage().clone(), next.epoch);
+            self.merge_layers(&mut next, &mut merged).map_err(|error| self.explain(error))?;
+
+            let outcome = self.swap(&current, next);
+            if !matches!(outcome, Ok(Outcome::Lost(_))) {
+                // After an error too: the swap may have been made, or may be still on its way.
+                self.staging.writer().keep_files();
+                merged.keep_files();
+            }
+            match outcome? {
+                Outcome::Won(snapshot) => return Ok(self.tidy(snapshot, before)?),
+                Outcome::Lost(newer) if self.can_follow(&newer) => current = newer,
+                Outcome::Lost(_) => break,
+            }
+            std::thread::sleep(Duration::from_micros(
+                u64::from(random_hash()?.0[0]) * 20 * attempt.min(40),
+            ));
+        }
+        Err(self.changed().into())
+    }
+
+    fn changed(&self) -> Error {
+        Error::Changed(self.store.storage().locate(""))
+    }
+
+    fn can_follow(&self, newer: &Snapshot<R>) -> bool {
+        self.keep.is_none() && self.base.tag.is_some() && newer.state.epoch == self.base.state.epoch
+    }
+
+    /// Files go missing under a writer that another has overtaken. That is not damage.
+    fn explain(&self, error: Error) -> Error {
+        match self.store.snapshot() {
+            Ok(Some(now)) if !now.is_same_as(&self.base) && !self.can_follow(&now) => {
+                self.changed()
+            }
+            _ => error,
+        }
+    }
+
+    fn merge_layers(&self, state: &mut State<R>, writer: &mut LayerWriter) -> Result<()> {
+        let files = ReadAhead::new(self.store.storage().clone());
+        let mut replace = |layers: &mut Vec<Layer>, start: usize, keep: &dyn Fn(&Key) -> bool| {
+            let merged = merge::merge(&files, &layers[start..], keep, writer)?;
+            layers.splice(start.., merged);
+            Ok(())
+        };
+        if let Some(keep) = &self.keep {
+            state.epoch += 1;
+            return replace(&mut state.layers, 0, keep);
+        }
+        // This merge can wait, so failing at it must not cost the commit.
+        let _: Option<Result<()>> =
+            merge::due(&state.layers).map(|start| replace(&mut state.layers, start, &|_| true));
+        Ok(())
+    }
+
+    fn swap(&self, current: &Snapshot<R>, mut next: State<R>) -> Result<Outcome<R>> {
+        let id = format!("{:.12}", random_hash()?);
+        next.serial += 1;
+        next.swaps.insert(0, id.clone());
+        next.swaps.truncate(REMEMBERED_SWAPS);
+        let failure =
+            match self.store.storage().swap(state::PATH, current.tag.as_deref(), &next.encode()) {
+                Ok(Some(tag)) => return Ok(Outcome::Won(self.store.snapshot_of(next, Some(tag)))),
+                Err(error @ Error::Unsynced { .. }) => return Err(error),
+                failure => failure.err(),
+            };
+        // Even a refusal can be the answer to a retry of a request that went through.
+        let now = self.store.snapshot()?.ok_or_else(|| self.changed());
+        match (now, failure) {
+            (Ok(now), _) if now.state.swaps.contains(&id) => Ok(Outcome::Won(now)),
+            (Ok(now), _) if now.state.serial >= next.serial + REMEMBERED_SWAPS as u64 => {
+                Err(self.changed())
+            }
+            (Ok(now), failure) if failure.is_none() || now.state.serial >= next.serial => {
+                Ok(Outcome::Lost(now))
+            }
+            (_, failure) => Err(failure.unwrap_or_else(|| self.changed())),
+        }
+    }
+
+    /// Removes the files that the swap left unnamed. Only a commit that drops objects must succeed.
+    fn tidy(&self, snapshot: Snapshot<R>, before: Vec<String>) -> Result<Snapshot<R>> {
+        let named: HashSet<_> = snapshot.state.files().collect();
+        let storage: &Arc<_> = self.store.storage();
+        let mut merged_away = before.iter().filter(|name| !named.contains(name));
+        let removed = merged_away.try_for_each(|name| storage.delete(&layer::path(name)));
+        let swept = removed.and_then(|()| self.store.sweep(&snapshot));
+        if self.keep.is_some() {
+            swept?;
+        }
+        Ok(snapshot)
+    }
+}

@@ -1,0 +1,131 @@
+//! Tables against a map, and against the tree that the same records build.
+
+#![allow(clippy::unwrap_used)]
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use attestory_store::storage::{Faulty, Memory};
+use attestory_store::{Error, Row, Snapshot, Store, Table};
+use attestory_tree::{Change, MemoryNodes, Record, Tree, shape};
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+type Model = BTreeMap<String, String>;
+
+fn table(snapshot: &Snapshot<Tree>) -> Table {
+    Table::records(snapshot.objects(), "T", *snapshot.refs())
+}
+
+/// Empty data removes its id.
+fn commit(store: &Store<Tree>, changes: &Model) -> Snapshot<Tree> {
+    let base = store.snapshot_or(Tree::EMPTY).unwrap();
+    let transaction = store.begin(&base);
+    let mut writer = table(&base).writer(transaction.staging()).unwrap();
+    for (id, data) in changes {
+        let stub = transaction.staging().detach("T", id, data).unwrap();
+        writer.apply(Row::new(id, stub.as_ref().unwrap_or(data))).unwrap();
+    }
+    let tree = writer.finish().unwrap();
+    transaction.commit(|kept| Ok::<_, Error>(*kept = tree)).unwrap()
+}
+
+fn contents(table: &Table) -> Model {
+    let mut model = Model::new();
+    for leaf in table.leaves() {
+        for row in table.leaf(&leaf.unwrap()).unwrap().rows().iter() {
+            model.insert(row.id.into(), table.data(row).unwrap().unwrap().into());
+        }
+    }
+    model
+}
+
+fn expected_tree(model: &Model) -> Tree {
+    let record = |(id, data): (&String, &String)| Record {
+        id: id.clone(),
+        slug: "T".into(),
+        data: data.clone(),
+    };
+    let changes = model.iter().map(|pair| Change::Put(record(pair).entry()));
+    attestory_tree::update(&MemoryNodes::default(), &Tree::EMPTY, changes).unwrap().tree
+}
+
+fn data(id: &str, edition: usize) -> String {
+    let padding = if edition == 4 && id.ends_with("00") { 5000 } else { 40 };
+    let accent = ["é", "è", "😀", "", "ê"][edition % 5];
+    format!(r#"{{"a":"{}","b":"{accent}","c":{}}}"#, "x".repeat(padding), edition / 5)
+}
+
+fn ids() -> Vec<String> {
+    (0..20_000).map(|n| format!("{n:05}")).collect()
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 24, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Config::default() })]
+
+    /// Editing the boundaries alone splits and joins leaves, and without them splits are forced.
+    #[test]
+    fn every_version_reads_back_with_the_right_tree(
+        rounds in prop::collection::vec(
+            (any::<bool>(), 0..20_000_usize, 1..20_000_usize, prop::sample::select(vec![1, 1, 97, 5000]), prop::option::of(0..5_usize)),
+            1..7,
+        ),
+    ) {
+        let store = Store::new(Memory::default());
+        let mut model: Model = ids().into_iter().map(|id| (id.clone(), data(&id, 0))).collect();
+        let mut versions = vec![(*commit(&store, &model).refs(), model.clone())];
+        for (boundaries, start, length, step, edition) in rounds {
+            let chosen: Vec<_> = match boundaries {
+                true => ids().into_iter().skip(start / 4).filter(|id| shape::ends_node(0, id, 1)).collect(),
+                false => ids().into_iter().skip(start).take(length).step_by(step).collect(),
+            };
+            let changes: Model = chosen.into_iter().map(|id| (id.clone(), edition.map_or(String::new(), |it| data(&id, it)))).collect();
+            model.extend(changes.clone());
+            model.retain(|_, data| !data.is_empty());
+            versions.push((*commit(&store, &changes).refs(), model.clone()));
+        }
+
+        let snapshot = store.snapshot().unwrap().unwrap();
+        let at = |tree: &Tree| Table::records(&snapshot.objects().verified(), "T", *tree);
+        let (first_tree, first) = &versions[0];
+        for (tree, model) in &versions {
+            prop_assert_eq!(*tree, expected_tree(model));
+            prop_assert!(contents(&at(tree)) == *model);
+            let changed = at(first_tree).diff(&at(tree)).flat_map(|it| Vec::from_iter(it.unwrap().iter().map(|(old, _)| old.id.to_owned())));
+            prop_assert!(changed.eq(ids().into_iter().filter(|id| first.get(id) != model.get(id))));
+        }
+    }
+}
+
+#[test]
+fn a_long_history_stays_small_and_quick_to_read() {
+    let (storage, ids) = (Memory::default(), &ids()[..3000]);
+    let store = Store::new(storage.clone());
+    let noisy =
+        |id: &String, night: usize| format!(r#"["{}",{night}]"#, attestory_tree::Hash::of(id));
+    let mut model: Model = ids.iter().map(|id| (id.clone(), noisy(id, 0))).collect();
+    let first = commit(&store, &model).size().1;
+    for night in 1..=200 {
+        let changes: Model = ids
+            .iter()
+            .skip(night % 100)
+            .step_by(100)
+            .map(|id| (id.clone(), noisy(id, night)))
+            .collect();
+        let snapshot = commit(&store, &changes);
+        model.extend(changes);
+        assert!(snapshot.size().1 < first + 2500 * night as u64, "night {night}");
+    }
+
+    let reads = Arc::new(AtomicUsize::new(0));
+    let counter = reads.clone();
+    let count = move |_, _: &str| {
+        counter.fetch_add(1, SeqCst);
+        None
+    };
+    let newest = table(&Store::new(Faulty::new(storage, count)).snapshot().unwrap().unwrap());
+    assert_eq!(newest.get("01500").unwrap().as_ref(), model.get("01500"));
+    assert!(reads.load(SeqCst) < 32 + 32, "{reads:?} reads of patches and index pages");
+    assert_eq!(contents(&newest), model);
+}
