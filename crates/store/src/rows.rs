@@ -1,6 +1,7 @@
 use std::fmt;
 
-use attestory_tree::Hash;
+use attestory_tree::json::{Parser, Rules};
+use attestory_tree::{Hash, record};
 
 /// The most data that stands in a leaf. A larger record is stored apart, and its row holds a
 /// [`Stub`]. So a leaf is small whatever its records are, and a commit reads no large record that
@@ -34,7 +35,7 @@ pub struct Stub {
     pub hash: Hash,
     /// Its size.
     pub size: u64,
-    /// The files that a withheld record referenced.
+    /// The files that the record references.
     pub files: Vec<Hash>,
 }
 
@@ -42,6 +43,16 @@ impl Stub {
     /// A stub that lists no files.
     pub fn new(hash: Hash, size: u64) -> Self {
         Self { hash, size, files: Vec::new() }
+    }
+
+    /// The stub of the record with this canonical data.
+    pub fn of_record(slug: &str, id: &str, data: &str) -> Self {
+        let canonical = record::canonical(id, slug, data);
+        Self {
+            hash: Hash::of(&canonical),
+            size: canonical.len() as u64,
+            files: Row::new(id, data).files(),
+        }
     }
 
     pub(crate) fn parse(body: &str) -> Option<Self> {
@@ -81,6 +92,23 @@ impl<'a> Row<'a> {
     #[inline]
     pub fn is_stub(&self) -> bool {
         self.body.starts_with('#')
+    }
+
+    /// The files that its record references.
+    pub fn files(&self) -> Vec<Hash> {
+        match self.read() {
+            // Canonical JSON has only this spelling of the member's name.
+            Body::Data(data) if data.contains('$') && data.contains(r#""$file":"#) => {
+                let mut parser = Parser::default();
+                parser
+                    .parse(data, Rules::Stored)
+                    .into_iter()
+                    .flat_map(record::file_references)
+                    .collect()
+            }
+            Body::Stub(stub) => stub.files,
+            _ => Vec::new(),
+        }
     }
 
     /// Its body, read.
@@ -128,6 +156,33 @@ impl Rows {
             body: start + row.id.len() as u32,
             end: self.text.len() as u32,
         });
+    }
+
+    /// Frees the room that is not in use.
+    pub fn shrink_to_fit(&mut self) {
+        self.text.shrink_to_fit();
+        self.spans.shrink_to_fit();
+    }
+
+    /// All the ids and bodies, one after another.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The rows that were [pushed](Self::push) to make `text`, from the lengths of their ids and bodies.
+    pub fn from_text(text: String, lengths: impl Iterator<Item = (u32, u32)>) -> Option<Self> {
+        let (mut spans, mut start) = (Vec::with_capacity(lengths.size_hint().0), 0_u32);
+        for (id, body) in lengths {
+            let span = Span {
+                start,
+                body: start.checked_add(id)?,
+                end: start.checked_add(id)?.checked_add(body)?,
+            };
+            (text.is_char_boundary(span.body as usize) && text.is_char_boundary(span.end as usize))
+                .then(|| spans.push(span))?;
+            start = span.end;
+        }
+        Some(Self { text, spans })
     }
 
     /// How many rows there are.

@@ -2,7 +2,7 @@ use std::io::Read;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use attestory_tree::{Hash, Hasher, record};
+use attestory_tree::{Hash, Hasher};
 
 use crate::block::{BLOCK_BYTES, Block};
 use crate::layer::LayerWriter;
@@ -91,8 +91,7 @@ impl Staging {
         if data.len() <= MAX_INLINE_BYTES {
             return Ok(None);
         }
-        let canonical = record::canonical(id, slug, data);
-        let stub = Stub::new(Hash::of(&canonical), canonical.len() as u64);
+        let stub = Stub::of_record(slug, id, data);
         self.put(Kind::Record.key(stub.hash), data.as_bytes())?;
         Ok(Some(stub.to_string()))
     }

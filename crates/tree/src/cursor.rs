@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::{Child, Hash, Invalid, Node, Tree};
+use crate::{Child, Hash, Invalid, Node, Tree, shape};
 
 /// Where nodes are kept.
 pub trait Nodes {
@@ -65,6 +65,15 @@ impl Subtree {
         let follows = self.after.as_deref() < node.keys().next();
         Invalid::unless(follows, hash, "has keys out of order with the node before it")?;
         Ok(node)
+    }
+
+    /// Checks that the node ends at its first boundary, and nowhere else unless it is the last.
+    /// This hashes every key, so [`open`](Self::open) leaves it out.
+    pub fn check_boundaries(&self, node: &Node) -> Result<(), Invalid> {
+        let mut keys = node.keys().zip(1..);
+        let ends = keys.any(|(key, length)| shape::ends_node(self.level, key, length));
+        Invalid::unless(keys.next().is_none(), &self.child.hash, "runs past a boundary")?;
+        Invalid::unless(ends || self.last, &self.child.hash, "ends before a boundary")
     }
 
     /// The subtrees one level down, given the node that [`open`](Self::open) returned.

@@ -1,6 +1,5 @@
 use std::sync::Arc;
 
-use crate::verify::check_boundaries;
 use crate::{Entry, Hash, Invalid, Node, Nodes, Subtree, Tree, TreeKind};
 
 /// The leaf where `key` is or would be, which is not opened. Past the last key, the last leaf.
@@ -52,7 +51,7 @@ pub fn verify_path(
         let in_place = path.get(used).is_some_and(|text| Hash::of(text) == *hash);
         used += 1;
         Invalid::unless(in_place, hash, "is out of place in the path")?;
-        check_boundaries(subtree, node)
+        subtree.check_boundaries(node)
     };
     let mut entry = None;
     if let Some(leaf) = descend(&nodes, tree, key, &mut visit)? {

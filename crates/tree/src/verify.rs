@@ -1,10 +1,10 @@
-use crate::{Cursor, Entry, Hash, Invalid, Node, Nodes, Record, Subtree, Tree, shape};
+use crate::{Cursor, Entry, Hash, Invalid, Nodes, Record, Tree};
 
 /// Checks that `tree` is the one tree that its entries build (§8.3), opening every node.
 pub fn verify_tree<N: Nodes>(nodes: &N, tree: &Tree) -> Result<(), N::Error> {
     let mut cursor = Cursor::new(nodes, tree)?;
     while let Some(subtree) = cursor.peek() {
-        check_boundaries(subtree, &*subtree.open(nodes)?)?;
+        subtree.check_boundaries(&*subtree.open(nodes)?)?;
         if subtree.level == 0 {
             cursor.skip();
         } else {
@@ -12,15 +12,6 @@ pub fn verify_tree<N: Nodes>(nodes: &N, tree: &Tree) -> Result<(), N::Error> {
         }
     }
     Ok(())
-}
-
-/// Checks that the node ends at its first boundary, and nowhere else unless it is the last.
-pub(crate) fn check_boundaries(subtree: &Subtree, node: &Node) -> Result<(), Invalid> {
-    let hash = &subtree.child.hash;
-    let mut keys = node.keys().zip(1..);
-    let ends = keys.any(|(key, length)| shape::ends_node(subtree.level, key, length));
-    Invalid::unless(keys.next().is_none(), hash, "runs past a boundary")?;
-    Invalid::unless(ends || subtree.last, hash, "ends before a boundary")
 }
 
 /// Checks one line of the body of the record leaf `leaf`, in the tree of type `slug`.

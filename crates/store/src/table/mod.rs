@@ -18,7 +18,7 @@ pub use diff::Changed;
 pub use leaf::Leaf;
 pub use writer::TableWriter;
 
-use crate::{Body, Error, Kind, Objects, Result, Row, Rows};
+use crate::{Body, Error, Kind, Objects, Result, Row, Rows, Stub};
 
 /// One tree of records or of files, and the objects to read it from.
 #[derive(Clone)]
@@ -60,6 +60,13 @@ impl Table {
     /// The records' type, unless it is a tree of files.
     pub fn slug(&self) -> Option<&str> {
         self.slug.as_deref()
+    }
+
+    /// Whether its objects have its root node, and so all of it.
+    pub fn is_held(&self) -> Result<bool> {
+        let Some(root) = self.tree.root else { return Ok(true) };
+        Ok(self.objects.contains(&Kind::Node.key(root))?
+            || self.objects.contains(&Kind::Leaf.key(root))?)
     }
 
     /// The body of the row of `id`, if there is one.
@@ -191,7 +198,7 @@ impl Table {
         let is_sound = |data: &String| {
             self.objects.is_trusted()
                 || is_canonical(&mut Parser::default(), &mut String::new(), data)
-                    && self.identity(Row::new(row.id, data)) == (stub.hash, stub.size)
+                    && Stub::of_record(self.slug().unwrap_or(""), row.id, data) == stub
         };
         let data = String::from_utf8(bytes).ok().filter(is_sound);
         Ok(Some(data.ok_or_else(|| Error::damaged(key, "does not match its hash"))?.into()))

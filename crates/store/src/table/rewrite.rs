@@ -42,7 +42,7 @@ impl Table {
     /// Readies the leaf under `hash` for a commit that keeps only the leaves in `live`.
     ///
     /// It is staged in full if it is a patch to one that will go. If it is `hot` and its chain is
-    /// long, it is staged as a patch to the chain's origins. Gives the records that it needs kept.
+    /// long, it is staged as a patch to the chain's origins. Gives the records or files to keep.
     pub fn repack(
         &self,
         staging: &Staging,
@@ -71,10 +71,7 @@ impl Table {
                 |row: Row<'_>| if let Body::Stub(stub) = row.read() { Some(stub) } else { None };
             leaf.rows.iter().filter_map(stub).collect::<Vec<_>>()
         };
-        Ok(stubs
-            .into_iter()
-            .filter(|_| self.slug.is_some())
-            .map(|stub| Kind::Record.key(stub.hash))
-            .collect())
+        let kind = if self.slug.is_some() { Kind::Record } else { Kind::File };
+        Ok(stubs.into_iter().map(|stub| kind.key(stub.hash)).collect())
     }
 }

@@ -115,13 +115,14 @@ impl<'a> Json<'a> {
 
     /// Appends the canonical form.
     pub fn write_canonical(self, out: &mut String) {
-        self.write(out, &write_number);
+        self.write(out, &|out, json| write_number(out, json.number()));
     }
 
     /// Appends the canonical form, but with `.0` after each unsafe integer, so that the text
     /// passes the input rules and reads back as the same value.
     pub fn write_acceptable(self, out: &mut String) {
-        self.write(out, &|out, number| {
+        self.write(out, &|out, json| {
+            let number = json.number();
             write_number(out, number);
             if number.abs() > MAX_SAFE_INTEGER as f64 && number.abs() < 1e21 {
                 out.push_str(".0");
@@ -129,14 +130,19 @@ impl<'a> Json<'a> {
         });
     }
 
+    /// Appends the canonical form, but with each number spelled as the text had it.
+    pub fn write_as_typed(self, out: &mut String) {
+        self.write(out, &|out, json| out.push_str(json.span()));
+    }
+
     #[inline]
-    fn write(self, out: &mut String, number: &impl Fn(&mut String, f64)) {
+    fn write(self, out: &mut String, number: &impl Fn(&mut String, Self)) {
         let token = self.token();
         let range = token.range();
         match token.kind {
             Kind::PlainString => out.push_str(&self.text[range.start - 1..=range.end]),
             Kind::EscapedString => write_string(out, self.span()),
-            Kind::Number => number(out, self.number()),
+            Kind::Number => number(out, self),
             Kind::Array | Kind::Object => self.write_container(out, number),
             Kind::Null | Kind::True | Kind::False | Kind::PlainNumber => {
                 out.push_str(&self.text[range]);
@@ -144,7 +150,7 @@ impl<'a> Json<'a> {
         }
     }
 
-    fn write_container(self, out: &mut String, number: &impl Fn(&mut String, f64)) {
+    fn write_container(self, out: &mut String, number: &impl Fn(&mut String, Self)) {
         if let View::Array(items) = self.view() {
             return write_list(out, ['[', ']'], items, |out, item| item.write(out, number));
         }

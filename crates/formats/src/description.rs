@@ -1,0 +1,125 @@
+use attestory_tree::json::canonical;
+use attestory_tree::schema::MAX_SCHEMA_BYTES;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{Key, Shape};
+
+const MEMBER: &str = "x-attestory";
+
+/// What a schema keeps under `x-attestory`, so that any copy of a version can be exported and
+/// updated.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Annotation {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    columns: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    key: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    keyless: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    inferred: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    private_column: Option<String>,
+}
+
+/// A type as a table: what its schema says about reading and writing rows.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Description {
+    /// What gives records their ids.
+    pub key: Key,
+    /// The columns, in order, and their types.
+    pub shape: Shape,
+    /// Whether the schema follows the data, rather than having been set.
+    pub inferred: bool,
+    /// Whether the whole type is private.
+    pub private: bool,
+    /// The input's column that says which rows are private.
+    pub private_column: Option<String>,
+    /// Whether the type is about to be made, from a schema that may not name its key.
+    pub is_new: bool,
+}
+
+impl Description {
+    /// Reads any schema.
+    pub fn of(schema: &Value) -> Self {
+        let annotation = Annotation::deserialize(&schema[MEMBER]).unwrap_or_default();
+        let mut shape = Shape::of_schema(schema);
+        let mut unlisted = std::mem::take(&mut shape.fields);
+        for name in annotation.columns {
+            let field = unlisted.swap_remove(&name).unwrap_or_default();
+            shape.fields.entry(name).or_insert(field);
+        }
+        unlisted.sort_keys();
+        shape.fields.extend(unlisted);
+        let key = match annotation.key {
+            _ if annotation.keyless => Key::Keyless,
+            columns if columns.is_empty() => Key::Given,
+            columns => Key::Columns(columns),
+        };
+        let (private, private_column) = (schema["private"] == true, annotation.private_column);
+        let mut description = Self {
+            key,
+            shape,
+            inferred: annotation.inferred,
+            private,
+            private_column,
+            is_new: false,
+        };
+        // One that has been edited is the user's, whatever it says.
+        description.inferred = description.inferred && description.to_schema() == *schema;
+        description
+    }
+
+    /// The inferred schema that says all this.
+    pub fn to_schema(&self) -> Value {
+        let write = |shape: &Shape| {
+            let mut schema = shape.to_schema();
+            if !self.key.columns().is_empty() {
+                schema["required"] = json!(self.key.columns());
+            }
+            if self.private {
+                schema["private"] = true.into();
+            }
+            self.annotate(schema)
+        };
+        let schema = write(&self.shape);
+        if canonical(&schema).len() <= MAX_SCHEMA_BYTES {
+            return schema;
+        }
+        let mut flatter = self.shape.clone();
+        flatter.forget_nested_names();
+        write(&flatter)
+    }
+
+    /// `schema`, which is an object, with the key and the order of the columns noted in it.
+    pub fn annotate(&self, mut schema: Value) -> Value {
+        let annotation = Annotation {
+            columns: self.shape.columns().map(String::from).collect(),
+            key: self.key.columns().into(),
+            keyless: self.key == Key::Keyless,
+            inferred: self.inferred,
+            private_column: self.private_column.clone(),
+        };
+        schema.as_object_mut().map(|members| members.insert(MEMBER.into(), json!(annotation)));
+        schema
+    }
+
+    pub(crate) fn key_if_settled(&self) -> Option<Key> {
+        Some(self.key.clone()).filter(|key| *key != Key::Given || !self.is_new)
+    }
+
+    /// Each column's name, and its type in words.
+    pub fn column_types(&self) -> impl Iterator<Item = (&str, String)> {
+        self.shape.fields.iter().map(|(name, field)| (name.as_str(), field.describe()))
+    }
+
+    /// The column that holds the id in a table, if the data does not determine it.
+    pub fn id_column(&self) -> Option<String> {
+        let mut names =
+            std::iter::successors(Some("id".to_owned()), |name| Some(format!("_{name}")));
+        names.find(|name| self.shape.field(name).is_none()).filter(|_| self.key == Key::Given)
+    }
+}

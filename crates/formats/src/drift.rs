@@ -1,0 +1,123 @@
+//! How an inferred schema follows the data.
+
+use crate::error::{argument, quoted};
+use crate::shape::{INTEGER, NULL, NUMBER};
+use crate::{Description, Fault, Problem, ReadOptions, Result, Shape};
+
+/// What an import makes of a type's description.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Inferred {
+    /// The new description.
+    pub description: Description,
+    /// What changed in it, a sentence each.
+    pub changes: Vec<String>,
+}
+
+/// The shape of a type that was `known` and now has rows like `seen`: in place of its old rows if
+/// `replaces`, and otherwise beside them.
+pub(crate) fn follow(
+    known: &Shape,
+    seen: &Shape,
+    replaces: bool,
+    options: &ReadOptions,
+) -> Result<(Shape, Vec<String>)> {
+    let (mut shape, mut changes, mut problems) =
+        (known.clone(), Vec::new(), crate::Problems::default());
+    shape.absorb(seen);
+    for (name, old) in &known.fields {
+        let column = quoted(name);
+        let Some(new) = seen.field(name) else {
+            if replaces && seen.types != 0 && shape.fields.shift_remove(name).is_some() {
+                changes.push(format!("dropped the column {column}"));
+            }
+            continue;
+        };
+        let Some(merged) = shape.fields.get_mut(name) else { continue };
+        if !options.may_retype(name) {
+            type_change(old, new, name, name)
+                .into_iter()
+                .for_each(|problem| problems.push(problem));
+        } else if replaces && new.types != 0 {
+            *merged = new.clone();
+        }
+        if merged.types != old.types {
+            changes.push(format!(
+                "the column {column} was {}, and is now {}",
+                old.describe(),
+                merged.describe()
+            ));
+        }
+    }
+    let added = seen.fields.iter().filter(|(name, _)| known.field(name).is_none());
+    changes.extend(
+        added.map(|(name, field)| format!("new column {} ({})", quoted(name), field.describe())),
+    );
+    problems.into_result().map(|()| (shape, changes))
+}
+
+/// The first place where `new` has a type that `old` cannot take on unasked.
+fn type_change(old: &Shape, new: &Shape, column: &str, path: &str) -> Option<Problem> {
+    let widened = old.types | NULL | if old.types & INTEGER != 0 { NUMBER } else { 0 };
+    let is_foreign = |types: u8| old.types & !NULL != 0 && types & !widened != 0;
+    if let Some((types, place)) = new.firsts.iter().find(|(types, _)| is_foreign(*types)) {
+        let found = Shape { types: *types, ..Shape::default() }.describe();
+        let message = format!("this is {found}, but {} has been {}", quoted(path), old.describe());
+        let flag = argument(column);
+        let hint = format!(
+            "to change the column's type, add --retype {flag}; to make it text, --text {flag}"
+        );
+        return Some(
+            Fault::new("type_change", message).in_column(column).hint(hint).at(place.clone()),
+        );
+    }
+    let items = old.items.as_ref().zip(new.items.as_ref());
+    items.and_then(|(old, new)| type_change(old, new, column, &format!("{path}[]"))).or_else(|| {
+        let mut fields = new.fields.iter();
+        fields.find_map(|(name, new)| {
+            type_change(old.field(name)?, new, column, &format!("{path}.{name}"))
+        })
+    })
+}
+
+impl Description {
+    /// Merges what two sides made of one inferred description. Columns come and go with either
+    /// side. Gives `None` if they disagree on the key or on a column's type.
+    pub fn merge(base: &Self, [a, b]: [&Self; 2]) -> Option<Self> {
+        fn choose<T: PartialEq + Clone>(base: &T, a: &T, b: &T) -> Option<T> {
+            if a == base || a == b { Some(b.clone()) } else { (b == base).then(|| a.clone()) }
+        }
+        // The result must not depend on which side is which.
+        let [a, b] = if a.shape.columns().le(b.shape.columns()) { [a, b] } else { [b, a] };
+        let mut shape = base.shape.clone();
+        shape.absorb(&a.shape);
+        shape.absorb(&b.shape);
+        for name in shape.fields.keys().cloned().collect::<Vec<_>>() {
+            let sides = [base, a, b].map(|side| side.shape.field(&name));
+            let [in_base, in_a, in_b] = sides.map(|field| field.map(Shape::to_schema));
+            let field = match (choose(&in_base, &in_a, &in_b), sides) {
+                (Some(chosen), _) => chosen.map(|schema| Shape::of_schema(&schema)),
+                (None, [_, Some(a), Some(b)]) => {
+                    let clash = |x, y| type_change(x, y, &name, &name).is_some();
+                    (!clash(a, b) || !clash(b, a)).then_some(())?;
+                    let mut both = a.clone();
+                    both.absorb_nested(b);
+                    Some(both)
+                }
+                (None, _) => None,
+            };
+            match field {
+                Some(field) => shape.fields.insert(name, field),
+                None => shape.fields.shift_remove(&name),
+            };
+        }
+        Some(Self {
+            key: choose(&base.key, &a.key, &b.key)?,
+            private: choose(&base.private, &a.private, &b.private)?,
+            private_column: choose(&base.private_column, &a.private_column, &b.private_column)?,
+            inferred: true,
+            is_new: false,
+            shape,
+        })
+    }
+}

@@ -1,0 +1,222 @@
+//! Finds a table's delimiter and its header, below any title.
+
+use std::collections::{HashMap, HashSet};
+
+use super::{Dialect, Framing, Input, MAX_COLUMNS, bad_encoding, line_ends};
+use crate::error::quoted;
+use crate::options::plain_name;
+use crate::{Fault, Format, Place, ReadOptions, Result};
+
+/// Enough for the longest header that is allowed, and some rows.
+const SAMPLE_BYTES: usize = 2 << 20;
+const SAMPLE_ROWS: usize = 100;
+/// In order of preference, when two fit equally.
+const DELIMITERS: [u8; 4] = *b"\t;,|";
+
+pub(crate) struct Header {
+    pub(crate) dialect: Dialect,
+    /// The columns' names, trimmed. A column with no name must stay empty.
+    pub(crate) names: Vec<String>,
+    pub(crate) line: u64,
+    /// Whether rows above it were passed over.
+    pub(crate) has_title: bool,
+    end: (usize, u64),
+}
+
+struct SampleRow {
+    cells: csv::ByteRecord,
+    /// The offsets of its first byte, and of the byte after its line end.
+    start: usize,
+    end: usize,
+    follows_blank: bool,
+}
+
+impl SampleRow {
+    fn filled(&self) -> impl Iterator<Item = (usize, &[u8])> {
+        self.cells.iter().map(<[u8]>::trim_ascii).enumerate().filter(|(_, cell)| !cell.is_empty())
+    }
+
+    fn width(&self) -> usize {
+        self.filled().last().map_or(0, |(position, _)| position + 1)
+    }
+
+    fn numbers(&self) -> usize {
+        let is_number =
+            |cell: &[u8]| cell.iter().all(|byte| byte.is_ascii_digit() || b".,-".contains(byte));
+        self.filled().filter(|(_, cell)| is_number(cell)).count()
+    }
+}
+
+/// The first rows that are not blank.
+fn sample_rows(bytes: &[u8], from: usize, dialect: Dialect) -> Vec<SampleRow> {
+    let (mut reader, mut rows) = (dialect.reader(&bytes[from..]), Vec::<SampleRow>::new());
+    let (mut cells, mut end) = (csv::ByteRecord::new(), from);
+    while rows.len() < SAMPLE_ROWS && reader.read_byte_record(&mut cells).unwrap_or(false) {
+        let start = end + bytes[end..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
+        end = from + reader.position().byte() as usize - 1;
+        end += usize::from(bytes[..end].ends_with(b"\r") && bytes[end..].starts_with(b"\n"));
+        let follows_blank = rows.last().is_some_and(|last| last.end < start);
+        rows.extend(
+            Some(SampleRow { cells: cells.clone(), start, end, follows_blank })
+                .filter(|it| it.width() > 0),
+        );
+    }
+    rows
+}
+
+/// How well a delimiter fits: how many rows it splits alike, and into how many fields.
+fn fit(rows: &[SampleRow]) -> (usize, usize) {
+    let mut counts = HashMap::new();
+    rows.iter()
+        .filter(|row| row.cells.len() > 1)
+        .for_each(|row| *counts.entry(row.cells.len()).or_insert(0) += 1);
+    counts.into_iter().map(|(fields, rows)| (rows, fields)).max().unwrap_or_default()
+}
+
+/// Excel's `sep=;` line: its delimiter and its length.
+fn declared_delimiter(bytes: &[u8]) -> Option<(u8, usize)> {
+    match *bytes {
+        [b's', b'e', b'p', b'=', delimiter, b'\r', b'\n', ..] => Some((delimiter, 7)),
+        [b's', b'e', b'p', b'=', delimiter, b'\r' | b'\n', ..] => Some((delimiter, 6)),
+        _ => None,
+    }
+}
+
+fn choose_delimiter(bytes: &[u8], known: &HashSet<String>) -> u8 {
+    let rows = |delimiter| sample_rows(bytes, 0, Dialect { delimiter, spaced: false });
+    let best =
+        DELIMITERS.into_iter().rev().max_by_key(|&delimiter| fit(&rows(delimiter))).unwrap_or(b',');
+    let rows = rows(best);
+    // A first row that it does not split is a title, or the header of a table of one column.
+    let is_one_column = rows.first().is_none_or(|first| {
+        let is_known = first
+            .cells
+            .iter()
+            .all(|name| known.contains(&plain_name(&String::from_utf8_lossy(name))));
+        first.cells.len() == 1 && (is_known || fit(&rows).0 < 2 || 2 * fit(&rows).0 < rows.len())
+    });
+    if is_one_column { b',' } else { best }
+}
+
+/// The header's position among the rows. Only what is plainly a title or notes is passed over.
+fn choose_header(rows: &[SampleRow]) -> usize {
+    let filled = |row: &SampleRow| row.filled().count();
+    let is_below_notes = |position: &usize| {
+        let (above, row) = (&rows[..*position], &rows[*position]);
+        let is_title = |it: &SampleRow| {
+            let is_words = it.filled().any(|(_, cell)| cell.contains(&b' '));
+            filled(it) == 1
+                && it.width() < row.width()
+                && (it.cells.len() == 1 || is_words || filled(row) > 2)
+        };
+        let is_note = |it: &SampleRow| {
+            filled(it) <= 2 && filled(it) < filled(row) && it.width() < row.width()
+        };
+        let is_named = row.numbers() == 0
+            && rows.get(position + 1).is_none_or(|next| next.width() <= row.width());
+        above.iter().all(is_title) && is_named && filled(row) > 1
+            || above.iter().all(is_note) && (row.follows_blank || is_named && filled(row) > 4)
+    };
+    (1..rows.len().min(30)).find(is_below_notes).unwrap_or(0)
+}
+
+impl Header {
+    /// `known` has the plain names of the type's columns. An empty file has no header.
+    pub(crate) fn find(
+        input: &Input,
+        known: &HashSet<String>,
+        options: &ReadOptions,
+    ) -> Result<Option<Self>> {
+        let mut bytes = Vec::new();
+        let has_more = input.text.reader()?.fill(&mut bytes, SAMPLE_BYTES)?;
+        let (declared, from) =
+            declared_delimiter(&bytes).map_or((None, 0), |(byte, length)| (Some(byte), length));
+        let implied =
+            (input.format == Some(Format::Tsv) && bytes.contains(&b'\t')).then_some(b'\t');
+        let delimiter = options
+            .delimiter
+            .or(declared)
+            .or(implied)
+            .unwrap_or_else(|| choose_delimiter(&bytes, known));
+        let mut dialect = Dialect { delimiter, spaced: false };
+
+        let line_at = |offset: usize| 1 + line_ends(&bytes[..offset]);
+        let from = match options.header_row {
+            Some(line) => line_start(&bytes, line),
+            None => from,
+        };
+        let rows = sample_rows(&bytes, from, dialect);
+        let position = if options.header_row.is_some() { 0 } else { choose_header(&rows) };
+        let Some(row) = rows.get(position) else { return Ok(None) };
+        let line = line_at(row.start);
+        let refuse = |fault: Fault| Err(fault.at(Place::new(&input.name, line)).into());
+        if row.width() > MAX_COLUMNS || has_more && row.end == bytes.len() {
+            return refuse(Fault::new(
+                "too_large",
+                format!("a header has at most {MAX_COLUMNS} columns and 2 MiB"),
+            ));
+        }
+        if options.header_row.is_none() && position == 0 && row.numbers() == row.filled().count() {
+            let fault =
+                Fault::new("header", "this row has numbers where the column names should be");
+            return refuse(fault.hint(format!(
+                "add a row of names, or if these are the names, --header-row {line}"
+            )));
+        }
+
+        let text = &bytes[row.start..row.end];
+        dialect.spaced = row.width() > 1
+            && row.cells.iter().take(row.width()).skip(1).all(|it| it.starts_with(b" "));
+        if let Err((_, message)) = dialect.whole_rows(text, true) {
+            return refuse(
+                Fault::new("quoting", message)
+                    .hint("if the delimiter was mistaken, give it with --delimiter"),
+            );
+        }
+        let text = if dialect.spaced { dialect.unspace(text) } else { text.into() };
+        let cells = dialect.reader(&text).into_records().next().and_then(|cells| cells.ok());
+        let Some(cells) = cells.filter(|_| !text.contains(&0)) else {
+            return refuse(bad_encoding("UTF-8"));
+        };
+        let mut names: Vec<_> = cells.iter().map(|name| name.trim().to_owned()).collect();
+        names.truncate(names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1));
+        // pandas and R leave the column of row labels unnamed.
+        if let [first, rest @ ..] = &mut names[..]
+            && first.is_empty()
+            && !rest.contains(&String::new())
+            && rows[position + 1..]
+                .iter()
+                .any(|row| row.filled().next().is_some_and(|(at, _)| at == 0))
+        {
+            *first = "row".into();
+        }
+        let mut seen = HashSet::new();
+        if let Some(name) = names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
+            let fault = Fault::new("header", format!("two columns are called {}", quoted(name)));
+            return refuse(fault.hint(
+                "rename one, or if the names are on another line, give it with --header-row",
+            ));
+        }
+        Ok(Some(Self {
+            dialect,
+            names,
+            line,
+            has_title: position > 0,
+            end: (row.end, line_at(row.end) - 1),
+        }))
+    }
+
+    pub(crate) fn framing(&self) -> Framing {
+        Framing::Delimited { dialect: self.dialect, skip: self.end }
+    }
+}
+
+/// The offset at which a line starts, or the end if there are fewer.
+fn line_start(bytes: &[u8], line: u64) -> usize {
+    let ends =
+        memchr::memchr2_iter(b'\r', b'\n', bytes).filter(|&at| !bytes[at..].starts_with(b"\r\n"));
+    [0].into_iter()
+        .chain(ends.map(|at| at + 1))
+        .nth(line.saturating_sub(1) as usize)
+        .unwrap_or(bytes.len())
+}

@@ -1,0 +1,163 @@
+//! A file's bytes as UTF-8: decompressed, decoded, and without a byte-order mark.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use encoding_rs::{DecoderResult, Encoding, UTF_8};
+
+use super::line_ends;
+use crate::{Error, Fault, Place, ReadOptions, Result};
+
+/// Real tables shrink to a fiftieth at best. Past this allowance, this ratio is refused.
+const MAX_EXPANSION: u64 = 250;
+const EXPANSION_ALLOWANCE: u64 = 128 << 20;
+
+pub(super) fn check_expansion(name: &Arc<str>, stored: u64, expanded: u64) -> Result<()> {
+    if expanded <= EXPANSION_ALLOWANCE.max(stored.saturating_mul(MAX_EXPANSION)) {
+        return Ok(());
+    }
+    let fault =
+        Fault::new("too_large", format!("it expands to over {MAX_EXPANSION} times its size"));
+    Err(fault
+        .hint("if that is right, decompress it first, or save it as CSV")
+        .at(Place::new(name, 0))
+        .into())
+}
+
+#[derive(Clone)]
+pub(super) struct Text {
+    name: Arc<str>,
+    file: Arc<Mutex<File>>,
+    pub(super) size: u64,
+    /// The length of a UTF-8 byte-order mark.
+    skip: u64,
+}
+
+/// Reads a file from its own position, which it shows.
+struct Cursor {
+    file: Arc<Mutex<File>>,
+    position: Arc<AtomicU64>,
+}
+
+impl Read for Cursor {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let mut file = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        file.seek(SeekFrom::Start(self.position.load(Relaxed)))?;
+        let count = file.read(buffer)?;
+        self.position.fetch_add(count as u64, Relaxed);
+        Ok(count)
+    }
+}
+
+pub(super) struct TextReader {
+    name: Arc<str>,
+    reader: Box<dyn Read + Send>,
+    position: Arc<AtomicU64>,
+    is_compressed: bool,
+    produced: u64,
+}
+
+impl TextReader {
+    /// Appends up to `count` bytes, and says whether there may be more.
+    pub(super) fn fill(&mut self, buffer: &mut Vec<u8>, count: usize) -> Result<bool> {
+        buffer.reserve(count);
+        let read = (&mut self.reader).take(count as u64).read_to_end(buffer).map_err(|error| {
+            if !self.is_compressed || error.raw_os_error().is_some() {
+                return Error::io(&self.name)(error);
+            }
+            let fault = Fault::new("compression", format!("it is cut short or damaged ({error})"));
+            fault.hint("download or compress it again").at(Place::new(&self.name, 0)).into()
+        })?;
+        self.produced += read as u64;
+        check_expansion(&self.name, self.position(), self.produced)?;
+        Ok(read == count)
+    }
+
+    /// How much of the stored file has been read.
+    pub(super) fn position(&self) -> u64 {
+        self.position.load(Relaxed)
+    }
+}
+
+impl Text {
+    pub(super) fn of_utf8(name: &Arc<str>, file: File) -> Result<Self> {
+        let size = file.metadata().map_err(Error::io(name))?.len();
+        Ok(Self { name: name.clone(), file: Arc::new(Mutex::new(file)), size, skip: 0 })
+    }
+
+    pub(super) fn open(name: &Arc<str>, file: File, options: &ReadOptions) -> Result<Self> {
+        let raw = Self::of_utf8(name, file)?;
+        let labelled = options.encoding.as_ref().map(|label| {
+            let fault = Fault::new("encoding", format!("no encoding is called {label}"));
+            let fault = fault.hint("try windows-1252, utf-16le, shift_jis or another WHATWG label");
+            Encoding::for_label_no_replacement(label.as_bytes())
+                .ok_or(fault.at(Place::new(name, 0)))
+        });
+        let labelled = labelled.transpose()?.unwrap_or(UTF_8);
+        let (encoding, skip) = Encoding::for_bom(&raw.start()?).unwrap_or((labelled, 0));
+        let text = Self { skip: skip as u64, ..raw };
+        if encoding == UTF_8 { Ok(text) } else { text.decode(encoding, options) }
+    }
+
+    pub(super) fn reader(&self) -> Result<TextReader> {
+        let open = || {
+            let cursor = || Cursor { file: self.file.clone(), position: Arc::default() };
+            let mut magic = Vec::new();
+            cursor().take(4).read_to_end(&mut magic)?;
+            let cursor = cursor();
+            let position = cursor.position.clone();
+            let (mut reader, is_compressed): (Box<dyn Read + Send>, _) = match magic[..] {
+                [0x1F, 0x8B, ..] => (Box::new(flate2::read::MultiGzDecoder::new(cursor)), true),
+                [0x28, 0xB5, 0x2F, 0xFD] | [0x50..=0x5F, 0x2A, 0x4D, 0x18] => {
+                    (Box::new(zstd::Decoder::new(cursor)?), true)
+                }
+                _ => (Box::new(cursor), false),
+            };
+            io::copy(&mut (&mut reader).take(self.skip), &mut io::sink())?;
+            Ok(TextReader { name: self.name.clone(), reader, position, is_compressed, produced: 0 })
+        };
+        open().map_err(Error::io(&self.name))
+    }
+
+    /// The first few thousand bytes.
+    pub(super) fn start(&self) -> Result<Vec<u8>> {
+        let mut start = Vec::new();
+        self.reader()?.fill(&mut start, 4096).map(|_| start)
+    }
+
+    /// A UTF-8 copy. Bytes that the encoding does not allow are refused, never replaced.
+    fn decode(&self, encoding: &'static Encoding, options: &ReadOptions) -> Result<Self> {
+        let scratch = || Error::io("a temporary file");
+        let mut out = BufWriter::new(options.scratch_file().map_err(scratch())?);
+        let (mut reader, mut decoder) =
+            (self.reader()?, encoding.new_decoder_without_bom_handling());
+        let (mut line, mut has_more) = (1, true);
+        while has_more {
+            let mut bytes = Vec::new();
+            has_more = reader.fill(&mut bytes, 1 << 20)?;
+            let room = decoder.max_utf8_buffer_length_without_replacement(bytes.len());
+            let mut text = String::with_capacity(room.unwrap_or_default());
+            let (result, _) =
+                decoder.decode_to_string_without_replacement(&bytes, &mut text, !has_more);
+            line += line_ends(text.as_bytes());
+            if result != DecoderResult::InputEmpty {
+                return Err(bad_encoding(encoding.name()).at(Place::new(&self.name, line)).into());
+            }
+            out.write_all(text.as_bytes()).map_err(scratch())?;
+        }
+        Self::of_utf8(&self.name, out.into_inner().map_err(|error| scratch()(error.into()))?)
+    }
+}
+
+pub(crate) fn bad_encoding(encoding: &str) -> Fault {
+    Fault::new("encoding", format!("this is not {encoding} text"))
+        .hint("name the file's encoding with --encoding, such as --encoding windows-1252")
+}
+
+/// A small file's text: UTF-8, or what its byte-order mark says. Bad bytes give `None`.
+pub fn decode_text(bytes: &[u8]) -> Option<String> {
+    let (encoding, skip) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
+    encoding.decode_without_bom_handling_and_without_replacement(&bytes[skip..]).map(String::from)
+}

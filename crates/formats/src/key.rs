@@ -1,0 +1,103 @@
+//! What gives a row its id.
+
+use attestory_tree::Hash;
+use attestory_tree::json::{Json, View};
+
+use crate::error::quoted;
+use crate::options::plain_name;
+use crate::shape::{DATE, INTEGER, STRING};
+use crate::{Fault, Shape};
+
+/// What gives the records of a type their ids.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Key {
+    /// The ids come with the records, as in record lines.
+    #[default]
+    Given,
+    /// A text key is the id as it stands. Any other key's id is its canonical JSON, and that of
+    /// several columns is the canonical array of their values, so no two can collide.
+    Columns(Vec<String>),
+    /// The id is made from the row's hash, and repeated rows are numbered.
+    Keyless,
+}
+
+impl Key {
+    /// The key's columns.
+    pub fn columns(&self) -> &[String] {
+        if let Self::Columns(columns) = self { columns } else { &[] }
+    }
+
+    /// The id of the `number`th repeat of a keyless row, from 2. Ids sort in that order.
+    pub fn repeat_id(id: &str, number: u64) -> String {
+        format!("{id}-{number:010}")
+    }
+
+    /// The id of a record with this data, if the key is made of columns.
+    pub fn id_of(&self, data: Json<'_>) -> Option<Result<String, Fault>> {
+        let mut id = String::new();
+        (!self.columns().is_empty()).then(|| write_id(self.columns(), data, &mut id).map(|()| id))
+    }
+}
+
+pub(crate) fn write_keyless_id(data: &str, id: &mut String) {
+    id.push_str(&Hash::of(data).to_string()[..32]);
+}
+
+pub(crate) fn no_key(column: &str) -> Fault {
+    Fault::new("bad_id", "the key has no value")
+        .in_column(column)
+        .hint("fill it in, or choose another key with --key, or none with --keyless")
+}
+
+pub(crate) fn no_such_column(name: &str, columns: &[String]) -> Fault {
+    let shown: Vec<_> = columns.iter().take(30).map(|column| quoted(column)).collect();
+    let more = if columns.len() > shown.len() { ", …" } else { "" };
+    Fault::new("missing_column", format!("there is no column {}", quoted(name)))
+        .hint(format!("the columns are {}{more}", shown.join(", ")))
+}
+
+pub(crate) fn write_id(columns: &[String], data: Json<'_>, id: &mut String) -> Result<(), Fault> {
+    for (position, column) in columns.iter().enumerate() {
+        let has_value = |value: &Json<'_>| !matches!(value.view(), View::Null | View::String(""));
+        let value = data.get(column).filter(has_value).ok_or_else(|| no_key(column))?;
+        match (value.as_str(), columns.len()) {
+            (Some(text), 1) => id.push_str(text),
+            (None, 1) => value.write_canonical(id),
+            _ => {
+                id.push(if position == 0 { '[' } else { ',' });
+                value.write_canonical(id);
+            }
+        }
+    }
+    id.extend((columns.len() > 1).then_some(']'));
+    Ok(())
+}
+
+/// The keys to try for rows of this shape, the likeliest first.
+pub(crate) fn candidates(shape: &Shape) -> Vec<Key> {
+    let names: Vec<_> = shape.columns().collect();
+    let key = |names: &[&str]| Key::Columns(names.iter().map(|&name| name.into()).collect());
+    // A repeat in a column called `id` is a fault in the data, not a reason to look further.
+    if let Some(name) = names.iter().find(|name| plain_name(name) == "id") {
+        return vec![key(&[name])];
+    }
+    let holds = |name: &str, types: u8| shape.field(name).is_some_and(|it| it.is_only(types));
+    let can_be_key = |name: &&str| holds(name, STRING | DATE | INTEGER);
+    let sounds_like_key = |name: &&str| {
+        let endings = ["id", "key", "code", "doi", "isbn", "sku", "slug"];
+        endings.iter().any(|ending| plain_name(name).ends_with(ending))
+    };
+    let named = names.iter().copied().filter(can_be_key).filter(sounds_like_key).take(10);
+    let leading = names.iter().copied().take_while(can_be_key).take(3).count();
+    let texts = names.iter().copied().skip(1).filter(|name| holds(name, STRING)).take(10);
+
+    let mut keys: Vec<_> = named.map(|name| key(&[name])).collect();
+    for other in
+        (1..=leading).map(|count| key(&names[..count])).chain(texts.map(|name| key(&[name])))
+    {
+        if !keys.contains(&other) {
+            keys.push(other);
+        }
+    }
+    keys
+}

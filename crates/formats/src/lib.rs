@@ -1,0 +1,44 @@
+//! Tables and JSON, to and from records.
+//!
+//! A [`Reading`] cuts its inputs into chunks that any thread can turn into records. It guesses the
+//! column types from the first chunk and surveys every row as it goes. If the whole disagrees with
+//! the guess, the caller reads again, so inference sees every row and usually costs one pass.
+//!
+//! ```
+//! use attestory_formats::{Input, ReadOptions, Reading, Survey};
+//!
+//! let options = ReadOptions::default();
+//! let input = Input::from_reader("trees.csv", &b"id;height\n007;4,5\n"[..], &options)?;
+//! let mut reading = Reading::new(vec![input], Default::default(), options)?;
+//! let (mut survey, mut records) = (Survey::default(), Vec::new());
+//! for chunk in reading.chunks() {
+//!     survey.absorb(reading.convert(&chunk?, &mut |record| {
+//!         records.push(record.data.to_owned());
+//!         Ok(())
+//!     }));
+//! }
+//! assert!(!reading.revise(&survey)?, "the guess held");
+//! assert_eq!(records, [r#"{"height":4.5,"id":"007"}"#]);
+//! # Ok::<(), attestory_formats::Error>(())
+//! ```
+
+mod cell;
+mod description;
+mod drift;
+mod error;
+mod input;
+mod key;
+mod options;
+mod read;
+mod shape;
+mod write;
+
+pub use description::Description;
+pub use drift::Inferred;
+pub use error::{Error, Fault, Place, Problem, Problems, Result};
+pub use input::{Chunk, Input, MAX_COLUMNS, MAX_ROW_BYTES, decode_text};
+pub use key::Key;
+pub use options::{DateOrder, Decimal, Format, ReadOptions};
+pub use read::{Reading, Record, Sink, Survey};
+pub use shape::Shape;
+pub use write::{CsvEncoder, CsvWarnings, write_data_line, write_record_line};

@@ -1,0 +1,131 @@
+use std::path::PathBuf;
+
+use crate::Key;
+
+/// A file format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// Underlay record lines.
+    Records,
+    /// Delimited text. When reading, the delimiter is worked out.
+    Csv,
+    /// Text delimited by tabs.
+    Tsv,
+    /// One JSON object a line.
+    Ndjson,
+    /// A JSON array of objects.
+    Json,
+    /// An Excel workbook.
+    Xlsx,
+    /// Apache Parquet.
+    Parquet,
+}
+
+impl Format {
+    /// The format that a file's name implies. NDJSON may turn out to be record lines.
+    pub fn of_name(name: &str) -> Option<Self> {
+        split_name(name).1
+    }
+}
+
+/// A file's name without its folders and extensions, and the format that they imply.
+pub(crate) fn split_name(name: &str) -> (&str, Option<Format>) {
+    fn split(name: &str) -> (&str, String) {
+        let parts = name.rsplit_once('.').filter(|(stem, _)| !stem.is_empty());
+        parts.map_or((name, String::new()), |(stem, extension)| (stem, extension.to_lowercase()))
+    }
+    let (mut stem, mut extension) =
+        split(name.rsplit(std::path::is_separator).next().unwrap_or(name));
+    if matches!(&*extension, "gz" | "zst" | "zstd") {
+        (stem, extension) = split(stem);
+    }
+    let format = match &*extension {
+        "csv" => Some(Format::Csv),
+        "tsv" | "tab" => Some(Format::Tsv),
+        "ndjson" | "jsonl" => Some(Format::Ndjson),
+        "json" => Some(Format::Json),
+        "xlsx" | "xlsm" => Some(Format::Xlsx),
+        "parquet" => Some(Format::Parquet),
+        _ => None,
+    };
+    (stem, format)
+}
+
+/// The mark before a number's fraction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decimal {
+    /// 1,234.5
+    Point,
+    /// 1.234,5
+    Comma,
+}
+
+/// How to read a date such as 03/04/2026.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DateOrder {
+    /// The 3rd of April.
+    DayFirst,
+    /// The 4th of March.
+    MonthFirst,
+}
+
+/// How to read the input. Whatever is left unset is worked out from it, or refused as ambiguous.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ReadOptions {
+    /// The records' type, in place of each file's stem.
+    pub slug: Option<String>,
+    /// What gives each record its id.
+    pub key: Option<Key>,
+    /// The format.
+    pub format: Option<Format>,
+    /// The WHATWG label of the text's encoding, if it is not UTF-8 and has no byte-order mark.
+    pub encoding: Option<String>,
+    /// The byte between fields.
+    pub delimiter: Option<u8>,
+    /// The line that has the column names, from 1.
+    pub header_row: Option<u64>,
+    /// Whether a row may leave out its last cells.
+    pub short_rows: bool,
+    /// The sheet of a workbook.
+    pub sheet: Option<String>,
+    /// The decimal mark.
+    pub decimal: Option<Decimal>,
+    /// The order of day and month.
+    pub dates: Option<DateOrder>,
+    /// Columns to keep as text.
+    pub text: Vec<String>,
+    /// Whether to keep every column as text.
+    pub all_text: bool,
+    /// Columns whose type may change to what the input holds.
+    pub retype: Vec<String>,
+    /// The column that says which rows are private. It does not become data.
+    pub private_column: Option<String>,
+    /// Where temporary files go, if not in the system's folder for them.
+    pub scratch: Option<PathBuf>,
+}
+
+impl ReadOptions {
+    /// A temporary file with no name, which goes when it is closed.
+    pub fn scratch_file(&self) -> std::io::Result<std::fs::File> {
+        self.scratch.as_ref().map_or_else(tempfile::tempfile, tempfile::tempfile_in)
+    }
+
+    pub(crate) fn keeps_as_text(&self, column: &str) -> bool {
+        self.all_text || self.text.iter().any(|name| same_name(name, column))
+    }
+
+    pub(crate) fn may_retype(&self, column: &str) -> bool {
+        self.keeps_as_text(column) || self.retype.iter().any(|name| same_name(name, column))
+    }
+}
+
+/// A column's name without its letter case and spacing.
+pub(crate) fn plain_name(name: &str) -> String {
+    name.chars().filter(|&c| !c.is_whitespace() && c != '_').flat_map(char::to_lowercase).collect()
+}
+
+pub(crate) fn same_name(a: &str, b: &str) -> bool {
+    a == b || plain_name(a) == plain_name(b)
+}

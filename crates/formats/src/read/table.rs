@@ -1,0 +1,301 @@
+//! Turns rows of delimited text into records.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use attestory_tree::json::{Parser, Rules, key_order, write_string};
+use attestory_tree::record::{check_id, check_size};
+
+use super::plan::TypePlan;
+use super::{Reading, Record, Sink, Survey, TypeSurvey};
+use crate::cell::{Column, Evidence, Kind, read_privacy};
+use crate::error::quoted;
+use crate::input::{Header, bad_encoding, line_ends};
+use crate::key::{no_key, no_such_column, write_keyless_id};
+use crate::options::{plain_name, same_name};
+use crate::shape::OBJECT;
+use crate::{Chunk, Description, Fault, Key, Place, Shape};
+
+/// Gives the header's names the letter case and spacing that the type has them in.
+pub(super) fn respell(names: &mut [String], known: &Description) {
+    let typed: std::collections::HashSet<_> = names.iter().cloned().collect();
+    let mut unmatched = HashMap::<String, Vec<&str>>::new();
+    for column in known.shape.columns().filter(|column| !typed.contains(*column)) {
+        unmatched.entry(plain_name(column)).or_default().push(column);
+    }
+    for name in
+        names.iter_mut().filter(|name| !name.is_empty() && known.shape.field(name).is_none())
+    {
+        if let Some([column]) = unmatched.remove(&plain_name(name)).as_deref() {
+            *name = (*column).into();
+        }
+    }
+}
+
+/// A column that becomes a field.
+struct Field<'a> {
+    name: &'a str,
+    position: usize,
+    /// Its name in JSON, with the colon.
+    label: String,
+    column: Column,
+    evidence: Evidence,
+    shape: Shape,
+    /// Where its value is in the current row's data.
+    value: Range<usize>,
+}
+
+struct Converter<'a> {
+    header: &'a Header,
+    plan: &'a TypePlan,
+    short_rows: bool,
+    /// In canonical order.
+    fields: Vec<Field<'a>>,
+    /// The key's columns, as positions in `fields`.
+    key: Vec<usize>,
+    unnamed: Vec<usize>,
+    id_cell: Option<usize>,
+    private_cell: Option<usize>,
+    id: String,
+    data: String,
+}
+
+pub(super) fn convert(
+    reading: &Reading,
+    header: &Header,
+    (slug, plan): (&String, &TypePlan),
+    chunk: &Chunk,
+    survey: &mut Survey,
+    sink: &mut Sink<'_>,
+) {
+    let mut place = Place::new(&reading.name(chunk.input), chunk.first_line);
+    let mut converter = match Converter::new(reading, header, plan) {
+        Ok(converter) => converter,
+        Err(fault) if chunk.is_last => {
+            return survey.problems.push(fault.at(Place { line: header.line, ..place }));
+        }
+        Err(_) => return,
+    };
+    let is_utf8 = simdutf8::basic::from_utf8(&chunk.bytes).is_ok();
+    let (mut reader, mut record) = (header.dialect.reader(&chunk.bytes), csv::ByteRecord::new());
+    let (mut seen, mut counted, mut end, mut total_row) = (TypeSurvey::default(), 0, 0, None);
+    while reader.read_byte_record(&mut record).unwrap_or(false) {
+        let start =
+            end + chunk.bytes[end..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
+        place.line += line_ends(&chunk.bytes[counted..start]);
+        (counted, end) = (start, reader.position().byte() as usize - 1);
+        if record.as_slice().trim_ascii().is_empty() {
+            continue;
+        }
+        total_row = is_total(&record).then_some(place.line);
+        let text = simdutf8::basic::from_utf8(record.as_slice()).ok();
+        let text = text.filter(|_| is_utf8 || str::from_utf8(&chunk.bytes[start..end]).is_ok());
+        let cell =
+            |position| record.range(position).and_then(|range| text?.get(range)).unwrap_or("");
+        let converted = text
+            .ok_or_else(|| bad_encoding("UTF-8"))
+            .and_then(|_| converter.row(record.len(), cell, &place));
+        let outcome = converted.and_then(|private| {
+            let Converter { id, data, .. } = &converter;
+            check_id(id).and_then(|()| check_size(id, slug, data))?;
+            sink(Record {
+                slug,
+                id,
+                data,
+                json: None,
+                private,
+                input: chunk.input,
+                line: place.line,
+            })
+        });
+        if let Err(fault) = outcome {
+            seen.has_bad_ids |= fault.code == "bad_id";
+            survey.problems.push(fault.at(place.clone()));
+        }
+    }
+    if let Some(line) = total_row.filter(|_| chunk.is_last) {
+        let place = Place { line, ..place.clone() };
+        survey.notes.push(format!(
+            "{place}: the last row looks like a row of totals, and is imported like the others"
+        ));
+    }
+
+    seen.shape.see(OBJECT, &place);
+    converter.fields.sort_by_key(|field| field.position);
+    for Field { name, column, evidence, shape, .. } in converter.fields {
+        seen.shape.fields.insert(name.into(), shape);
+        seen.evidence.extend(column.is_surveyed.then(|| (name.into(), evidence)));
+    }
+    survey.types.insert(slug.clone(), seen);
+}
+
+fn is_total(row: &csv::ByteRecord) -> bool {
+    let first = row.get(0).unwrap_or_default().trim_ascii();
+    ["total", "totals", "total:", "grand total", "sum"]
+        .iter()
+        .any(|word| first.eq_ignore_ascii_case(word.as_bytes()))
+}
+
+impl<'a> Converter<'a> {
+    fn new(reading: &Reading, header: &'a Header, plan: &'a TypePlan) -> Result<Self, Fault> {
+        let names = &header.names;
+        let find = |name: &String| {
+            let exact = names.iter().position(|it| it == name);
+            exact
+                .or_else(|| names.iter().position(|it| same_name(it, name)))
+                .ok_or_else(|| no_such_column(name, names))
+        };
+        let private_cell = match (&reading.options.private_column, &plan.private_column) {
+            (Some(asked), _) => Some(find(asked)?),
+            (None, remembered) => remembered.as_ref().and_then(|name| find(name).ok()),
+        };
+        let id_cell =
+            plan.id_column.as_ref().filter(|_| plan.key == Key::Given).map(find).transpose();
+        let id_cell =
+            id_cell.map_err(|fault| fault.hint("name the column that holds the ids with --key"))?;
+
+        let is_data = |&(position, name): &(usize, &String)| {
+            !name.is_empty() && ![private_cell, id_cell].contains(&Some(position))
+        };
+        let field = |(position, name): (usize, &'a String)| {
+            let mut label = String::new();
+            write_string(&mut label, name);
+            let (column, evidence, shape) =
+                (plan.column(name, &reading.options), Evidence::default(), Shape::default());
+            Field { name, position, label: label + ":", column, evidence, shape, value: 0..0 }
+        };
+        let mut fields: Vec<_> = names.iter().enumerate().filter(is_data).map(field).collect();
+        fields.sort_by(|a, b| key_order(a.name, b.name));
+        let in_fields = |name: &String| {
+            fields.iter().position(|it| it.name == name).ok_or_else(|| no_such_column(name, names))
+        };
+        Ok(Self {
+            key: plan.key.columns().iter().map(in_fields).collect::<Result<_, _>>()?,
+            unnamed: (0..names.len()).filter(|&position| names[position].is_empty()).collect(),
+            short_rows: reading.options.short_rows,
+            id: String::new(),
+            data: String::new(),
+            header,
+            plan,
+            fields,
+            id_cell,
+            private_cell,
+        })
+    }
+
+    /// Sets `id` and `data`, and gives what the row says of its privacy.
+    fn row<'c>(
+        &mut self,
+        width: usize,
+        cell: impl Fn(usize) -> &'c str,
+        place: &Place,
+    ) -> Result<Option<bool>, Fault> {
+        self.check_width(width, &cell)?;
+        let (data, mut misfit) = (&mut self.data, None);
+        data.clear();
+        for field in &mut self.fields {
+            let (cell, before) = (cell(field.position), data.len());
+            field.value = 0..0;
+            if cell.is_empty() {
+                continue;
+            }
+            data.push(if before == 0 { '{' } else { ',' });
+            data.push_str(&field.label);
+            let start = data.len();
+            // The other cells are still read, so that the evidence of every column is whole.
+            match field.column.read(cell, place, &mut field.evidence, data) {
+                Some(0) => data.truncate(before),
+                Some(types) => field.take(types, start, data, place),
+                None => drop(misfit.get_or_insert_with(|| field.column.misfit(field.name, cell))),
+            }
+        }
+        data.push_str(if data.is_empty() { "{}" } else { "}" });
+        misfit.map_or(Ok(()), Err)?;
+        self.write_id(&cell)?;
+
+        let Some(position) = self.private_cell.filter(|&at| !cell(at).trim().is_empty()) else {
+            return Ok(None);
+        };
+        let unclear = || {
+            Fault::new(
+                "bad_envelope",
+                format!("{} does not say whether the row is private", quoted(cell(position))),
+            )
+        };
+        let hint = "write true or false there, or nothing to leave the row as it is";
+        read_privacy(cell(position).trim())
+            .map(Some)
+            .ok_or_else(|| unclear().in_column(&self.header.names[position]).hint(hint))
+    }
+
+    fn check_width<'c>(&self, width: usize, cell: impl Fn(usize) -> &'c str) -> Result<(), Fault> {
+        let named = self.header.names.len();
+        let counts = || {
+            Fault::new(
+                "field_count",
+                format!("this row has {width} fields, and the header has {named}"),
+            )
+        };
+        if width < named && !self.short_rows {
+            return Err(counts().hint("check that the file is whole; if rows leave out their last cells, add --short-rows"));
+        }
+        match self
+            .unnamed
+            .iter()
+            .copied()
+            .chain(named..width)
+            .find(|&at| !cell(at).trim().is_empty())
+        {
+            None => Ok(()),
+            Some(at) if at >= named => Err(counts().hint(
+                "quote any field that holds the delimiter, or name the column in the header",
+            )),
+            Some(at) => Err(Fault::new(
+                "header",
+                format!("column {} has a value, but no name on line {}", at + 1, self.header.line),
+            )
+            .hint(
+                "name the column, or if the names are on another line, give it with --header-row",
+            )),
+        }
+    }
+
+    fn write_id<'c>(&mut self, cell: impl Fn(usize) -> &'c str) -> Result<(), Fault> {
+        self.id.clear();
+        match self.id_cell {
+            Some(position) => self.id.push_str(cell(position)),
+            None if self.plan.key == Key::Keyless => write_keyless_id(&self.data, &mut self.id),
+            None => {}
+        }
+        for (part, field) in self.key.iter().map(|&at| &self.fields[at]).enumerate() {
+            let value = Some(&self.data[field.value.clone()])
+                .filter(|it| !it.is_empty())
+                .ok_or_else(|| no_key(field.name))?;
+            match (self.key.len(), field.column.kind) {
+                (1, Kind::Date(_)) => self.id.push_str(value.trim_matches('"')),
+                (1, _) => self.id.push_str(if value.starts_with('"') {
+                    cell(field.position)
+                } else {
+                    value
+                }),
+                _ => self.id.extend([if part == 0 { "[" } else { "," }, value]),
+            }
+        }
+        self.id.extend((self.key.len() > 1).then_some(']'));
+        Ok(())
+    }
+}
+
+impl Field<'_> {
+    #[inline]
+    fn take(&mut self, types: u8, start: usize, data: &str, place: &Place) {
+        self.value = start..data.len();
+        if !matches!(self.column.kind, Kind::Json(_)) {
+            self.shape.see(types, place);
+        } else if let Ok(json) = Parser::default().parse(&data[start..], Rules::Stored) {
+            let mut shape = Shape::default();
+            shape.observe(json, place);
+            self.shape.absorb_nested(&shape);
+        }
+    }
+}

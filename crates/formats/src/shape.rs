@@ -1,0 +1,254 @@
+//! The types that some values have: what an inferred schema says.
+
+use std::collections::BTreeSet;
+
+use attestory_tree::json::{Json, View};
+use attestory_tree::schema::has_format;
+use indexmap::IndexMap;
+use serde_json::{Map, Value, json};
+
+use crate::{MAX_COLUMNS, Place};
+
+pub(crate) const BOOLEAN: u8 = 1;
+pub(crate) const INTEGER: u8 = 1 << 1;
+/// A number with a fraction.
+pub(crate) const NUMBER: u8 = 1 << 2;
+pub(crate) const DATE: u8 = 1 << 3;
+/// A string that is not a date.
+pub(crate) const STRING: u8 = 1 << 4;
+pub(crate) const ARRAY: u8 = 1 << 5;
+pub(crate) const OBJECT: u8 = 1 << 6;
+pub(crate) const NULL: u8 = 1 << 7;
+const NAMES: [&str; 8] =
+    ["boolean", "integer", "number", "date", "string", "array", "object", "null"];
+
+/// A nested object with more names than this is a map, and its schema lists none of them.
+const MAX_NESTED_FIELDS: usize = 200;
+
+/// The types seen among some values, and among their items and fields.
+#[derive(Clone, Debug, Default)]
+pub struct Shape {
+    /// A bit for each type. A number's includes the integer's, and a string's the date's.
+    pub(crate) types: u8,
+    /// Where each type was first seen.
+    pub(crate) firsts: Vec<(u8, Place)>,
+    pub(crate) items: Option<Box<Shape>>,
+    /// In the order first seen.
+    pub(crate) fields: IndexMap<String, Shape, foldhash::fast::RandomState>,
+    /// Whether its objects have too many names to list.
+    pub(crate) is_map: bool,
+}
+
+impl Shape {
+    /// The shape of no rows with these columns.
+    pub fn of_columns(names: impl IntoIterator<Item = String>) -> Self {
+        Self {
+            fields: names.into_iter().map(|name| (name, Self::default())).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// The names of the objects' fields, in the order first seen.
+    pub fn columns(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.fields.keys().map(String::as_str)
+    }
+
+    pub(crate) fn field(&self, name: &str) -> Option<&Self> {
+        self.fields.get(name)
+    }
+
+    /// Whether there are values, nulls aside, and all have one of these types.
+    pub(crate) fn is_only(&self, types: u8) -> bool {
+        self.types & !NULL != 0 && self.types & !NULL & !types == 0
+    }
+
+    /// Whether every value is an object.
+    pub fn is_tabular(&self) -> bool {
+        self.types & !OBJECT == 0 && !self.is_map
+    }
+
+    #[inline]
+    pub(crate) fn see(&mut self, types: u8, place: &Place) {
+        if self.types & types != types {
+            self.firsts.push((types, place.clone()));
+            self.types |= types | (types & (NUMBER | STRING)) >> 1;
+        }
+    }
+
+    /// Takes in a record's data.
+    pub fn observe(&mut self, data: Json<'_>, place: &Place) {
+        self.observe_up_to(data, place, MAX_COLUMNS);
+    }
+
+    fn observe_up_to(&mut self, value: Json<'_>, place: &Place, most_fields: usize) {
+        if let Some(literal) = value.number_literal()
+            && (self.types & NUMBER != 0 || literal.bytes().all(|byte| byte.is_ascii_digit()))
+        {
+            return self.see(INTEGER, place);
+        }
+        match value.view() {
+            View::Null => self.see(NULL, place),
+            View::Bool(_) => self.see(BOOLEAN, place),
+            View::Number(number) => {
+                self.see(if number.fract() == 0.0 { INTEGER } else { NUMBER }, place)
+            }
+            View::String(_) if self.types & STRING != 0 => {}
+            View::String(text) => {
+                self.see(if has_format("date", text) { DATE } else { STRING }, place)
+            }
+            View::Array(items) => {
+                self.see(ARRAY, place);
+                for item in items {
+                    self.items.get_or_insert_default().observe_up_to(
+                        item,
+                        place,
+                        MAX_NESTED_FIELDS,
+                    );
+                }
+            }
+            View::Object(members) => {
+                self.see(OBJECT, place);
+                for (position, (name, member)) in members.enumerate() {
+                    let Some(field) = self.field_mut(name, position, most_fields) else { break };
+                    field.observe_up_to(member, place, MAX_NESTED_FIELDS);
+                }
+            }
+        }
+    }
+
+    /// Rows mostly repeat their order of fields, so `guess` saves hashing the name.
+    #[inline]
+    fn field_mut(&mut self, name: &str, guess: usize, most: usize) -> Option<&mut Self> {
+        let guessed = self.fields.get_index(guess).is_some_and(|(known, _)| known == name);
+        if let Some(position) = guessed.then_some(guess).or_else(|| self.fields.get_index_of(name))
+        {
+            return Some(&mut self.fields[position]);
+        }
+        if self.is_map || self.fields.len() >= most {
+            self.become_map();
+            return None;
+        }
+        Some(self.fields.entry(name.into()).or_default())
+    }
+
+    fn become_map(&mut self) {
+        self.is_map = true;
+        self.fields.clear();
+    }
+
+    /// Takes in the shape of later records.
+    pub fn absorb(&mut self, other: &Self) {
+        self.absorb_up_to(other, MAX_COLUMNS);
+    }
+
+    pub(crate) fn absorb_nested(&mut self, other: &Self) {
+        self.absorb_up_to(other, MAX_NESTED_FIELDS);
+    }
+
+    fn absorb_up_to(&mut self, other: &Self, most_fields: usize) {
+        other.firsts.iter().for_each(|(types, place)| self.see(*types, place));
+        self.types |= other.types;
+        if let Some(items) = &other.items {
+            self.items.get_or_insert_default().absorb_nested(items);
+        }
+        if other.is_map {
+            self.become_map();
+        }
+        for (position, (name, field)) in other.fields.iter().enumerate() {
+            self.field_mut(name, position, most_fields)
+                .into_iter()
+                .for_each(|own| own.absorb_nested(field));
+        }
+    }
+
+    /// Stops listing the fields of nested objects, to make a schema smaller.
+    pub(crate) fn forget_nested_names(&mut self) {
+        for field in self.fields.values_mut() {
+            let mut shape = Some(field);
+            while let Some(nested) = shape {
+                nested.become_map();
+                shape = nested.items.as_deref_mut();
+            }
+        }
+    }
+
+    /// Every field's name, at any depth, after the names of the fields that it is in.
+    pub fn paths(&self) -> BTreeSet<Vec<String>> {
+        let mut paths = self.items.as_ref().map(|items| items.paths()).unwrap_or_default();
+        for (name, field) in &self.fields {
+            let within = field.paths().into_iter().chain([Vec::new()]);
+            paths.extend(within.map(|rest| [vec![name.clone()], rest].concat()));
+        }
+        paths
+    }
+
+    fn type_names(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let types = self.types & !((self.types & (NUMBER | STRING)) >> 1);
+        (0..NAMES.len()).filter(move |bit| types >> bit & 1 == 1).map(|bit| NAMES[bit])
+    }
+
+    /// Its types in words, such as "text or null".
+    pub fn describe(&self) -> String {
+        let words: Vec<_> =
+            self.type_names().map(|name| if name == "string" { "text" } else { name }).collect();
+        if words.is_empty() { "empty".into() } else { words.join(" or ") }
+    }
+
+    pub(crate) fn to_schema(&self) -> Value {
+        let mut schema = Map::new();
+        let names: Vec<_> =
+            self.type_names().map(|name| if name == "date" { "string" } else { name }).collect();
+        match names[..] {
+            [] => {}
+            [only] => schema.extend([("type".into(), only.into())]),
+            _ => schema.extend([("type".into(), json!(names))]),
+        }
+        schema.extend(
+            (self.types & (DATE | STRING) == DATE).then(|| ("format".into(), "date".into())),
+        );
+        schema.extend(self.items.as_ref().map(|items| ("items".into(), items.to_schema())));
+        if self.types & OBJECT != 0 && !self.is_map {
+            let properties = self.fields.iter().map(|(name, field)| (name, field.to_schema()));
+            schema.insert("properties".into(), properties.collect());
+        }
+        schema.into()
+    }
+
+    /// What a schema says of types: all there is to an inferred one, and enough of any other to
+    /// read cells by.
+    pub(crate) fn of_schema(root: &Value) -> Self {
+        // References can loop or multiply.
+        Self::of_subschema(root, root, 0, &mut 200_000)
+    }
+
+    fn of_subschema(schema: &Value, root: &Value, depth: usize, budget: &mut usize) -> Self {
+        let mut shape = Self::default();
+        if depth > 80 || *budget == 0 {
+            return shape;
+        }
+        *budget -= 1;
+        let list = |keyword: &str| schema[keyword].as_array().into_iter().flatten();
+        for name in list("type").chain([&schema["type"]]) {
+            let is_date = name == "string" && schema["format"] == "date";
+            let bit = NAMES.iter().position(|known| name == known).map(|bit| 1 << bit);
+            shape.see(if is_date { DATE } else { bit.unwrap_or(0) }, &Place::default());
+        }
+        if shape.types == 0 && list("enum").chain(schema.get("const")).any(Value::is_string) {
+            shape.see(STRING, &Place::default());
+        }
+        let mut part = |schema| Self::of_subschema(schema, root, depth + 1, budget);
+        shape.items = schema.get("items").map(|items| part(items).into());
+        let properties = schema["properties"].as_object();
+        shape
+            .fields
+            .extend(properties.into_iter().flatten().map(|(name, it)| (name.clone(), part(it))));
+        let target = schema["$ref"].as_str().and_then(|uri| root.pointer(uri.strip_prefix('#')?));
+        for other in
+            target.into_iter().chain(["allOf", "anyOf", "oneOf"].into_iter().flat_map(list))
+        {
+            shape.absorb(&Self { is_map: false, ..part(other) });
+        }
+        shape.is_map = shape.types & OBJECT != 0 && properties.is_none() && shape.fields.is_empty();
+        shape
+    }
+}
