@@ -1,0 +1,91 @@
+use std::collections::BTreeMap;
+
+use attestory_store::{Row, Rows};
+use attestory_tree::Hash;
+
+use crate::records::{Records, Slot};
+use crate::{Access, Change, Stat};
+
+/// How many ids are kept to name in a note.
+pub(super) const SAMPLE: usize = 100;
+
+/// For each file, by how many the records that reference it change in each set.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ReferenceChanges {
+    pub(super) counts: BTreeMap<Hash, [i64; 2]>,
+    /// A record that newly references each file, to name if the file is not held.
+    pub(super) referrers: BTreeMap<Hash, String>,
+}
+
+impl ReferenceChanges {
+    pub(crate) fn add(&mut self, slug: &str, row: Row<'_>, access: Access, step: i64) {
+        for file in row.files() {
+            self.counts.entry(file).or_default()[access as usize] += step;
+            if step > 0 {
+                self.referrers.entry(file).or_insert_with(|| format!("{slug} {:?}", row.id));
+            }
+        }
+    }
+
+    pub(super) fn absorb(&mut self, other: Self) {
+        for (file, [public, private]) in other.counts {
+            let own = self.counts.entry(file).or_default();
+            *own = [own[0] + public, own[1] + private];
+        }
+        for (file, record) in other.referrers {
+            self.referrers.entry(file).or_insert(record);
+        }
+    }
+}
+
+/// Changes to some of a type's records, as any thread can work them out.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Changes {
+    /// For each of the type's three trees.
+    pub(super) rows: [Rows; 3],
+    pub(super) references: ReferenceChanges,
+    pub(super) stat: Stat,
+    pub(super) made_private: Vec<String>,
+    /// How many ids were looked at.
+    pub(super) seen: u64,
+}
+
+impl Changes {
+    /// With room for so many bytes of public rows.
+    pub(crate) fn with_capacity(bytes: usize) -> Self {
+        Self {
+            rows: [Rows::with_capacity(bytes), Rows::default(), Rows::default()],
+            ..Self::default()
+        }
+    }
+
+    /// Says what becomes of the next id.
+    #[inline]
+    pub(crate) fn set(&mut self, records: &Records, id: &str, old: Slot<&str>, new: Slot<&str>) {
+        self.seen += 1;
+        let mut differs = false;
+        for ((rows, old), new) in self.rows.iter_mut().zip(old.bodies()).zip(new.bodies()) {
+            if !(old.is_empty() && new.is_empty()
+                || records.table().same(Row::new(id, old), Row::new(id, new)))
+            {
+                rows.push(Row::new(id, new));
+                differs = true;
+            }
+        }
+        if !differs || old.body().or(new.body()).is_none() {
+            return;
+        }
+        self.stat.count(Change::between(old.body().is_some(), new.body().is_some()));
+        for (slot, step) in [(old, -1), (new, 1)] {
+            if let Slot::Held(access, body) = slot {
+                self.references.add(records.slug(), Row::new(id, body), access, step);
+            }
+        }
+        if matches!(new, Slot::Held(Access::Private, _))
+            && !old.is_private()
+            && self.made_private.len() < SAMPLE
+        {
+            self.made_private.push(id.into());
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! `file add` and `file rm`.
+
+use std::fs::File;
+use std::io::{self, Read, Seek};
+
+use attestory_tree::{Hash, Hasher};
+
+use super::Then;
+use crate::{Author, Edited, Error, Progress, Repo, Result, Unit};
+
+/// A file that is ready to be declared.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct AddedFile {
+    /// What messages call it.
+    pub name: String,
+    /// Its hash, which records reference as `{"$file": "sha256:…"}`.
+    pub hash: Hash,
+    /// Its size in bytes.
+    pub size: u64,
+    file: File,
+}
+
+struct Reporting<'a, R>(R, &'a dyn Progress);
+
+impl<R: Read> Read for Reporting<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&count| self.1.advance(count as u64))
+    }
+}
+
+impl Repo {
+    /// Hashes a file, so that one that is stored already need not be stored again.
+    pub fn hash_file(&self, name: &str, mut file: File) -> Result<AddedFile> {
+        let (mut hasher, mut size, mut buffer) = (Hasher::default(), 0, vec![0; 1 << 20]);
+        let mut read_all = || {
+            self.progress.start("Hashing", file.metadata()?.len(), Unit::Bytes);
+            file.rewind()?;
+            while let count @ 1.. = Reporting(&file, &*self.progress).read(&mut buffer)? {
+                hasher.update(&buffer[..count]);
+                size += count as u64;
+            }
+            Ok(())
+        };
+        read_all().map_err(Error::io(name))?;
+        Ok(AddedFile { name: name.into(), hash: hasher.finish(), size, file })
+    }
+
+    /// Stores files and declares them. A declared file is private until a public record references it.
+    pub fn add_files(&self, files: &[AddedFile], author: &Author) -> Result<Edited> {
+        self.edit(author, |draft| {
+            if !draft.has_private_set() {
+                return Err(Error::PublicCopy);
+            }
+            self.progress.start("Storing", files.iter().map(|file| file.size).sum(), Unit::Bytes);
+            for AddedFile { name, hash, size, file } in files {
+                if let Some(withholding) = draft.view.withheld.get()?.find(hash) {
+                    return Err(Error::Withheld {
+                        what: name.clone(),
+                        reason: withholding.reason.clone(),
+                    });
+                }
+                { file }.rewind().map_err(Error::io(name))?;
+                draft.staging.put_file(*hash, *size, Reporting(file, &*self.progress)).map_err(
+                    |error| match error {
+                        attestory_store::Error::Damaged { .. } => {
+                            Error::io(name)(io::Error::other("it changed while it was being read"))
+                        }
+                        error => error.into(),
+                    },
+                )?;
+                draft.declarations.insert(*hash, Some(*size));
+            }
+            Then::commit(match files {
+                [only] => format!("Add the file {}", only.name),
+                _ => format!("Add {} files", files.len()),
+            })
+        })
+    }
+
+    /// Declares files no longer. One that records reference stays for as long as they do.
+    pub fn remove_files(&self, files: &[Hash], author: &Author) -> Result<Edited> {
+        let mut edited = self.edit(author, |draft| {
+            let declared = draft
+                .base
+                .version
+                .file_table(crate::Access::Private)
+                .at(draft.base.content.declared);
+            for &file in files {
+                draft.base.version.file(file)?.ok_or_else(|| Error::NoFile(file.to_string()))?;
+                declared.get(&file.to_string())?.ok_or(Error::FileNotDeclared(file))?;
+                draft.declarations.insert(file, None);
+            }
+            Then::commit(format!("Remove {} of the declared files", files.len()))
+        })?;
+        for &file in files {
+            let stays = edited.diff.versions()[1].file(file)?;
+            edited.notes.extend(
+                stays.map(|_| {
+                    format!("the file {file:.12} stays for as long as records reference it")
+                }),
+            );
+        }
+        Ok(edited)
+    }
+}

@@ -1,0 +1,37 @@
+use attestory_tree::json::{Rules, canonical, parse};
+use serde_json::{Map, Value, json};
+
+use super::Then;
+use crate::{Author, Edited, Error, Repo, Result};
+
+/// Every proof carries the root, and so all of the metadata.
+const MAX_BYTES: usize = 8 << 20;
+
+pub(crate) fn check_metadata(metadata: &Map<String, Value>) -> Result<()> {
+    let text = canonical(&json!(metadata));
+    if text.len() > MAX_BYTES || parse(&text, Rules::StoredData).is_err() {
+        return Err(Error::BadArgument("metadata is at most 8 MiB and 64 levels deep".into()));
+    }
+    Ok(())
+}
+
+impl Repo {
+    /// Sets members of the metadata, which is public. `None` removes one.
+    pub fn set_metadata(
+        &self,
+        members: &[(String, Option<Value>)],
+        author: &Author,
+    ) -> Result<Edited> {
+        self.edit(author, |draft| {
+            let mut metadata = draft.metadata.take().unwrap_or_default();
+            for (name, value) in members {
+                metadata.remove(name);
+                metadata.extend(value.clone().map(|value| (name.clone(), value)));
+            }
+            check_metadata(&metadata)?;
+            draft.metadata = Some(metadata).filter(|metadata| !metadata.is_empty());
+            let names: Vec<_> = members.iter().map(|(name, _)| name.as_str()).collect();
+            Then::commit(format!("Change the metadata: {}", names.join(", ")))
+        })
+    }
+}

@@ -1,0 +1,341 @@
+//! Every change to data is a [`Draft`] of the next version, which then becomes a commit.
+
+mod access;
+mod changes;
+mod files;
+mod metadata;
+mod references;
+mod schema;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use attestory_store::{Kind, Row, Staging, Transaction};
+use attestory_tree::{AccessSet, Hash, PrivateSet, Root, Schema, Tree, TypeEntry};
+use serde_json::{Map, Value};
+
+pub(crate) use changes::{Changes, ReferenceChanges};
+pub use files::AddedFile;
+pub(crate) use schema::violation;
+
+use crate::error::retry;
+use crate::history::{Content, Signature, now};
+use crate::records::Records;
+use crate::refs::Refs;
+use crate::withheld::WithheldList;
+use crate::{Access, Commit, CommitId, Diff, Error, Repo, Result, Revision, Stat, Version, View};
+
+/// Who makes a commit, and why.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Author {
+    /// The author's name.
+    pub name: String,
+    /// The message. The default says what was done.
+    pub message: Option<String>,
+}
+
+impl Author {
+    /// An author with no message.
+    pub fn named(name: &str) -> Self {
+        Self { name: name.into(), message: None }
+    }
+
+    pub(crate) fn sign(&self, default_message: &str) -> Signature {
+        let message = self.message.clone().unwrap_or_else(|| default_message.into());
+        Signature { author: self.name.clone(), time: now(), message }
+    }
+}
+
+/// What a change did.
+#[non_exhaustive]
+pub struct Edited {
+    /// The new commit. There is none if nothing changed, or in a dry run.
+    pub commit: Option<CommitId>,
+    /// The branch.
+    pub branch: String,
+    /// From the old version to the new.
+    pub diff: Diff,
+    /// How many records of each type changed.
+    pub stats: BTreeMap<String, Stat>,
+    /// What the user should know, a sentence each.
+    pub notes: Vec<String>,
+    /// Keeps a dry run's objects readable.
+    _uncommitted: Option<Transaction<Refs>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct TypeState {
+    pub(crate) schema: Hash,
+    pub(crate) access: Access,
+}
+
+pub(crate) struct Draft {
+    pub(crate) staging: Staging,
+    /// It sees what is staged.
+    pub(crate) view: View,
+    pub(crate) base: Revision,
+    /// A clone of a site has none. It carries the private commitment unchanged.
+    salt: Option<Hash>,
+    pub(crate) types: BTreeMap<String, TypeState>,
+    /// A removed type keeps its remembered ids here.
+    trees: BTreeMap<String, [Tree; 3]>,
+    pub(crate) metadata: Option<Map<String, Value>>,
+    pub(crate) private_types: BTreeSet<String>,
+    references: ReferenceChanges,
+    /// Files to declare, with their sizes, and to declare no longer.
+    pub(crate) declarations: BTreeMap<Hash, Option<u64>>,
+    pub(crate) stats: BTreeMap<String, Stat>,
+    /// A sample of the records that went from the public set to the private.
+    made_private: Vec<(String, String)>,
+    pub(crate) notes: Vec<String>,
+}
+
+/// Turns canonical data into the body of a row, on any thread.
+#[derive(Clone)]
+pub(crate) struct Intake {
+    staging: Staging,
+    pub(crate) withheld: Arc<WithheldList>,
+}
+
+impl Intake {
+    pub(crate) fn new(staging: &Staging, withheld: Arc<WithheldList>) -> Self {
+        Self { staging: staging.clone(), withheld }
+    }
+
+    /// The stub to keep in place of the data, if that is withheld or too large for a leaf.
+    #[inline]
+    pub(crate) fn stub(&self, slug: &str, id: &str, data: &str) -> Result<Option<String>> {
+        match self.withheld.stub_for(slug, Row::new(id, data)) {
+            None => Ok(self.staging.detach(slug, id, data)?),
+            withheld => Ok(withheld),
+        }
+    }
+}
+
+impl Draft {
+    pub(crate) fn new(
+        view: &View,
+        staging: &Staging,
+        base: CommitId,
+        salt: Option<Hash>,
+    ) -> Result<Self> {
+        let view = view.within(staging.objects());
+        let base = view.revision(base)?;
+        Self::on(view, staging, base, salt)
+    }
+
+    pub(crate) fn on(
+        view: View,
+        staging: &Staging,
+        base: Revision,
+        salt: Option<Hash>,
+    ) -> Result<Self> {
+        if salt.is_some() && base.version.root.private.is_some() && base.version.private.is_none() {
+            return Err(Error::NotHeld(format!(
+                "the private set of commit {:.12}",
+                base.commit.id
+            )));
+        }
+        let mut types = BTreeMap::new();
+        let remembered = base.content.private_ids.iter();
+        let mut trees: BTreeMap<_, _> = remembered
+            .map(|(slug, ids)| (slug.clone(), [Tree::EMPTY, Tree::EMPTY, *ids]))
+            .collect();
+        for info in base.version.types() {
+            types.insert(info.slug.clone(), TypeState { schema: info.schema, access: info.access });
+            trees.entry(info.slug).or_default()[..2].copy_from_slice(&[info.public, info.private]);
+        }
+        let (metadata, private_types) =
+            (base.version.root.metadata.clone(), base.content.private_types.clone());
+        let (references, declarations, stats, made_private, notes) = Default::default();
+        let staging = staging.clone();
+        Ok(Self {
+            staging,
+            view,
+            base,
+            salt,
+            types,
+            trees,
+            metadata,
+            private_types,
+            references,
+            declarations,
+            stats,
+            made_private,
+            notes,
+        })
+    }
+
+    pub(crate) fn intake(&self) -> Result<Intake> {
+        Ok(Intake::new(&self.staging, self.view.withheld.get()?))
+    }
+
+    pub(crate) fn has_private_set(&self) -> bool {
+        self.salt.is_some()
+    }
+
+    /// A type's records as they are so far.
+    pub(crate) fn records(&self, slug: &str) -> Result<Records> {
+        Records::new(&self.view.objects, slug, self.trees.get(slug).copied().unwrap_or_default())
+    }
+
+    /// Gives a type its schema, and makes it if need be. Its records must already fit.
+    pub(crate) fn set_schema(&mut self, slug: &str, schema: &Schema) -> Result<()> {
+        let state = TypeState {
+            schema: self.staging.put_hashed(Kind::Schema, schema.canonical())?,
+            access: Access::private_if(schema.is_private()),
+        };
+        self.types.insert(slug.into(), state);
+        self.private_types.remove(slug);
+        Ok(())
+    }
+
+    /// Applies changes, in order of id, to a type's records.
+    pub(crate) fn write(
+        &mut self,
+        slug: &str,
+        all_changes: impl Iterator<Item = Result<Changes>>,
+    ) -> Result<Stat> {
+        let [a, b, c] = self.records(slug)?.tables.map(|table| table.writer(&self.staging));
+        let (mut writers, mut stat) = ([a?, b?, c?], Stat::default());
+        for changes in all_changes {
+            let changes = changes?;
+            for (writer, rows) in writers.iter_mut().zip(&changes.rows) {
+                rows.iter().try_for_each(|row| writer.apply(row))?;
+            }
+            stat += changes.stat;
+            self.view.progress.advance(changes.seen);
+            self.references.absorb(changes.references);
+            let room = changes::SAMPLE.saturating_sub(self.made_private.len());
+            self.made_private
+                .extend(changes.made_private.into_iter().take(room).map(|id| (slug.into(), id)));
+        }
+        let [a, b, c] = writers.map(|writer| writer.finish());
+        self.trees.insert(slug.into(), [a?, b?, c?]);
+        *self.stats.entry(slug.into()).or_default() += stat;
+        Ok(stat)
+    }
+
+    /// Stages the version, and gives what a commit of it would say.
+    pub(crate) fn finish(&mut self) -> Result<Content> {
+        let files = self.update_files()?;
+        let [mut public, mut private] =
+            files.sets.map(|files| AccessSet { files, ..AccessSet::default() });
+        for (slug, state) in &self.types {
+            let [in_public, in_private, _] = self.trees.get(slug).copied().unwrap_or_default();
+            let entry = |tree| (slug.clone(), TypeEntry { schema: state.schema, tree });
+            public.types.extend((state.access == Access::Public).then(|| entry(in_public)));
+            private.types.extend(
+                (state.access == Access::Private || in_private.count > 0)
+                    .then(|| entry(in_private)),
+            );
+        }
+        let commitment = match self.salt {
+            Some(_) if private.is_empty() => None,
+            Some(salt) => Some(
+                self.staging
+                    .put_hashed(Kind::PrivateSet, PrivateSet { set: private, salt }.encode())?,
+            ),
+            None if private.is_empty() => self.base.version.root.private,
+            None => return Err(Error::PublicCopy),
+        };
+        let root = Root { metadata: self.metadata.clone(), public, private: commitment };
+        self.staging.put_hashed(Kind::Root, root.encode())?;
+        references::stage(&self.staging, root.hash(), files.counts)?;
+        self.note_earlier_releases()?;
+
+        let remembered = self.trees.iter().filter(|(_, trees)| trees[2].count > 0);
+        Ok(Content {
+            version: root.hash(),
+            declared: files.declared,
+            private_ids: remembered.map(|(slug, trees)| (slug.clone(), trees[2])).collect(),
+            private_types: self.private_types.clone(),
+            public_only: self.salt.is_none(),
+        })
+    }
+}
+
+/// What a change asks for once its draft is ready.
+pub(crate) enum Then {
+    Commit {
+        default_message: String,
+    },
+    DryRun,
+    /// Start again with a new draft.
+    Again,
+}
+
+impl Then {
+    pub(crate) fn commit(default_message: impl Into<String>) -> Result<Self> {
+        Ok(Self::Commit { default_message: default_message.into() })
+    }
+}
+
+impl Repo {
+    /// Drafts a change on the current branch and commits it, starting again if the branch moves.
+    pub(crate) fn edit(
+        &self,
+        author: &Author,
+        mut change: impl FnMut(&mut Draft) -> Result<Then>,
+    ) -> Result<Edited> {
+        retry(|| {
+            loop {
+                let snapshot = self.snapshot()?;
+                let (transaction, refs) = (self.store.begin(&snapshot), snapshot.refs());
+                let mut draft = Draft::new(
+                    &self.view_of(&snapshot)?,
+                    transaction.staging(),
+                    refs.head()?,
+                    refs.salt,
+                )?;
+                let signature = match change(&mut draft)? {
+                    Then::Again => continue,
+                    Then::DryRun => None,
+                    Then::Commit { default_message } => Some(author.sign(&default_message)),
+                };
+                let content = draft.finish()?;
+                let mut commit = None;
+                if signature.is_some() && content != draft.base.content {
+                    commit = Some(Commit::stage(
+                        &draft.staging,
+                        &[draft.base.commit.clone()],
+                        &content,
+                        signature,
+                    )?);
+                }
+                return self.conclude(transaction, draft, &content, &refs.branch, commit);
+            }
+        })
+    }
+
+    /// Moves the branch from the draft's base to `commit`, if there is one.
+    pub(crate) fn conclude(
+        &self,
+        transaction: Transaction<Refs>,
+        draft: Draft,
+        content: &Content,
+        branch: &str,
+        commit: Option<CommitId>,
+    ) -> Result<Edited> {
+        let (mut view, mut uncommitted) = (draft.view, None);
+        match commit {
+            None => uncommitted = Some(transaction),
+            Some(commit) => {
+                let snapshot = transaction
+                    .commit(|refs| refs.advance(branch, draft.base.commit.id, commit))?;
+                view = self.view_of(&snapshot)?;
+            }
+        }
+        let diff =
+            draft.base.version.within(&view.objects).diff(&Version::load(&view, content.version)?);
+        Ok(Edited {
+            commit,
+            branch: branch.into(),
+            diff,
+            stats: draft.stats,
+            notes: draft.notes,
+            _uncommitted: uncommitted,
+        })
+    }
+}

@@ -1,0 +1,174 @@
+//! Which set holds each file (§9).
+//!
+//! Beside each version is a tree that counts the records referencing each file, in each set. It is
+//! derived, and never sent anywhere. With it, removing a file's last reference needs no scan.
+
+use attestory_store::{Kind, Row, Staging, Stub, Table};
+use attestory_tree::json::canonical;
+use attestory_tree::{Hash, Tree, VersionHash};
+use serde_json::json;
+
+use super::{Draft, ReferenceChanges};
+use crate::{Access, Error, Result, Version};
+
+const SLUG: &str = "references";
+
+pub(super) struct FileTrees {
+    pub(super) sets: [Tree; 2],
+    pub(super) declared: Tree,
+    pub(super) counts: Option<Tree>,
+}
+
+pub(super) fn stage(staging: &Staging, version: VersionHash, counts: Option<Tree>) -> Result<()> {
+    counts.map_or(Ok(()), |tree| {
+        Ok(staging.put(Kind::References.key(version.0), canonical(&json!(tree)).as_bytes())?)
+    })
+}
+
+impl Version {
+    /// The tree of counts, if it has been worked out here.
+    pub(crate) fn reference_table(&self) -> Result<Option<Table>> {
+        let key = Kind::References.key(self.hash().0);
+        let Some(bytes) = self.objects.get(&key)? else { return Ok(None) };
+        let tree =
+            serde_json::from_slice(&bytes).map_err(|_| Error::damaged(key, "is malformed"))?;
+        Ok(Some(Table::records(&self.objects, SLUG, tree)))
+    }
+
+    fn count_references(&self) -> Result<ReferenceChanges> {
+        let mut all = ReferenceChanges::default();
+        if self.sets().iter().all(|set| set.files.count == 0) {
+            return Ok(all);
+        }
+        for info in self.types() {
+            let mut parts = self.records(&info.slug)?.scan(None, |records, loaded| {
+                let mut found = ReferenceChanges::default();
+                loaded
+                    .records()
+                    .for_each(|(row, access)| found.add(records.slug(), row, access, 1));
+                Ok(found)
+            });
+            parts.try_for_each(|found| found.map(|found| all.absorb(found)))?;
+        }
+        Ok(all)
+    }
+
+    /// How many of the records that this reader has reference each file.
+    pub fn reference_counts(&self) -> Result<std::collections::BTreeMap<Hash, u64>> {
+        let Some(table) = self.reference_table()? else {
+            return Ok(self
+                .count_references()?
+                .counts
+                .into_iter()
+                .map(|(file, [a, b])| (file, (a + b) as u64))
+                .collect());
+        };
+        let (mut counts, sets) =
+            (std::collections::BTreeMap::new(), 1 + usize::from(self.private.is_some()));
+        for leaf in table.leaves() {
+            for row in table.leaf(&leaf?)?.rows().iter() {
+                let count = parse_counts(row.body)[..sets].iter().sum::<i64>() as u64;
+                counts.extend(
+                    row.id.parse().ok().filter(|_| count > 0).map(|file: Hash| (file, count)),
+                );
+            }
+        }
+        Ok(counts)
+    }
+}
+
+fn parse_counts(body: &str) -> [i64; 2] {
+    serde_json::from_str(body).unwrap_or_default()
+}
+
+impl Draft {
+    pub(super) fn update_files(&mut self) -> Result<FileTrees> {
+        let (base, mut changes) = (self.base.version.clone(), std::mem::take(&mut self.references));
+        let [public, private] = Access::BOTH.map(|access| base.file_table(access));
+        let (declared, stored) = (public.at(self.base.content.declared), base.reference_table()?);
+        changes.counts.retain(|_, steps| *steps != [0, 0]);
+        if changes.counts.is_empty() && self.declarations.is_empty() {
+            let counts = stored.map(|table| table.tree());
+            return Ok(FileTrees {
+                sets: [public.tree(), private.tree()],
+                declared: declared.tree(),
+                counts,
+            });
+        }
+        if stored.is_none() {
+            changes.absorb(base.count_references()?);
+        }
+        let counts = stored.unwrap_or_else(|| Table::records(&base.objects, SLUG, Tree::EMPTY));
+        for &file in self.declarations.keys() {
+            changes.counts.entry(file).or_default();
+        }
+
+        let [a, b, c, d] =
+            [&public, &private, &declared, &counts].map(|table| table.writer(&self.staging));
+        let mut writers = [a?, b?, c?, d?];
+        for (file, steps) in changes.counts {
+            let id = file.to_string();
+            let before = parse_counts(&counts.get(&id)?.unwrap_or_default());
+            let [in_public, in_private] = [before[0] + steps[0], before[1] + steps[1]];
+            let is_declared = match self.declarations.get(&file) {
+                Some(size) => size.is_some(),
+                None => declared.get(&id)?.is_some(),
+            };
+            let is_in = [in_public > 0, in_private > 0 || is_declared, is_declared];
+            let mut stub = String::new();
+            if is_in.contains(&true) {
+                let missing = || Error::MissingFile {
+                    record: changes.referrers.get(&file).cloned().unwrap_or_default(),
+                    hash: file,
+                };
+                stub = Stub::new(file, self.file_size(file)?.ok_or_else(missing)?).to_string();
+            }
+            let count = if in_public + in_private > 0 {
+                format!("[{in_public},{in_private}]")
+            } else {
+                String::new()
+            };
+            let bodies = is_in
+                .map(|is_in| if is_in { stub.as_str() } else { "" })
+                .into_iter()
+                .chain([count.as_str()]);
+            writers
+                .iter_mut()
+                .zip(bodies)
+                .try_for_each(|(writer, body)| writer.apply(Row::new(&id, body)))?;
+        }
+        let [public, private, declared, counts] = writers.map(|writer| writer.finish());
+        Ok(FileTrees { sets: [public?, private?], declared: declared?, counts: Some(counts?) })
+    }
+
+    /// The size of a file, if it is held, or is withheld and was in a version.
+    pub(crate) fn file_size(&self, file: Hash) -> Result<Option<u64>> {
+        if let Some(size) = self.declarations.get(&file).copied().flatten().or(self
+            .base
+            .version
+            .file(file)?
+            .map(|it| it.size))
+        {
+            return Ok(Some(size));
+        }
+        let key = Kind::File.key(file);
+        if self.view.objects.contains(&key)? {
+            return Ok(Some(
+                self.view
+                    .objects
+                    .stream(key)
+                    .map(|part| Ok(part?.len() as u64))
+                    .sum::<Result<_>>()?,
+            ));
+        }
+        let is_withheld = self.view.withheld.get()?.find(&file).is_some();
+        for commit in self.view.commits(self.view.heads()?).take_while(|_| is_withheld) {
+            if let Some(version) = self.view.version_of(&commit?)?
+                && let Some(entry) = self.view.version(version)?.file(file)?
+            {
+                return Ok(Some(entry.size));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,223 @@
+use std::io;
+
+use attestory_formats::Problems;
+use attestory_tree::schema::SchemaError;
+use attestory_tree::{Hash, Semver};
+
+use crate::CommitId;
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong. [`hints`](Self::hints) says what to try next.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum Error {
+    #[error(transparent)]
+    Store(#[from] attestory_store::Error),
+    #[error(transparent)]
+    Log(#[from] attestory_tlog::Error),
+    #[error("{name}: {source}")]
+    Io { name: String, source: io::Error },
+    #[error("writing the output: {0}")]
+    Output(io::Error),
+
+    #[error("there is no data set in {0}")]
+    NoDataSet(String),
+    #[error("{0} is a data set already")]
+    Exists(String),
+    #[error("{place} is {found}, not {expected}")]
+    WrongPlace { place: String, found: &'static str, expected: &'static str },
+    #[error("{0} belongs to another data set")]
+    OtherCollection(String),
+    #[error("{0} is not a folder, a .pack file, an s3:// address or an http(s):// address")]
+    BadLocation(String),
+    #[error("the branch {0} moved while this command ran")]
+    BranchMoved(String),
+
+    #[error("no commit, branch or release is called {0}")]
+    NoRevision(String),
+    #[error("{0} is the start of more than one commit or version")]
+    AmbiguousRevision(String),
+    #[error("this copy does not hold {0}")]
+    NotHeld(String),
+    #[error("there is no type {slug}")]
+    NoType { slug: String, known: Vec<String> },
+    #[error("{slug} has no record {id:?}")]
+    NoRecord { slug: String, id: String },
+    #[error("there is no file {0}")]
+    NoFile(String),
+    #[error("{what} is withheld: {reason}")]
+    Withheld { what: String, reason: String },
+
+    /// Rows of the input, or stored records, are at fault.
+    #[error("{0}")]
+    Refused(Problems),
+    #[error("the schema is refused: {0}")]
+    Schema(#[from] SchemaError),
+    #[error("{0}")]
+    BadArgument(String),
+    #[error("this snapshot of {0} has no records")]
+    EmptySnapshot(String),
+    #[error("this snapshot would remove {removed} of the {before} records of {slug}")]
+    ShrinkingSnapshot { slug: String, removed: u64, before: u64 },
+    #[error("an update cannot change the key of {0}")]
+    KeyChange(String),
+    #[error("only private records of {slug} have {}, and its schema is public", .columns.join(", "))]
+    PrivateColumns { slug: String, columns: Vec<String> },
+    #[error("{0} is a private type")]
+    PrivateType(String),
+    #[error("this copy came from a site, so it has no private set to put anything in")]
+    PublicCopy,
+    #[error("{record} references the file {hash}, which this data set does not hold")]
+    MissingFile { record: String, hash: Hash },
+    #[error("the file {0} is there only because records reference it")]
+    FileNotDeclared(Hash),
+    #[error("a table holds one type, and this version has {}", .0.len())]
+    ChooseType(Vec<String>),
+    #[error(
+        "the records of {0} are not all objects with a few fields, so they do not make a table"
+    )]
+    NotTabular(String),
+
+    #[error("this data set has not been published yet")]
+    NoSite,
+    #[error("there is no site at {0}")]
+    SiteMissing(String),
+    #[error("the home site, {0}, is not there")]
+    HomeMissing(String),
+    #[error("{0} has other files in it, and is not a site")]
+    NotEmpty(String),
+    #[error("{0} is a copy of the site that orders this data set's releases")]
+    NotHome(String),
+    #[error("this copy does not have the signing key")]
+    NoSigningKey,
+    #[error("the signing key is not this data set's, whose verifier key is {0}")]
+    WrongSigningKey(String),
+    #[error("there is nothing to publish")]
+    NothingToPublish,
+    #[error(
+        "the last release, {semver}, is of commit {commit:.12}, which is not behind this branch"
+    )]
+    Diverged { semver: Semver, commit: CommitId },
+    #[error("{site} has the release {semver}, which this copy lacks")]
+    Behind { site: String, semver: Semver },
+    #[error("the log at {site} is not the one that this data set knows: {what}")]
+    Fork { site: String, what: String, evidence: Option<String> },
+    #[error("too few witnesses cosigned, so the site's checkpoint stays as it was:\n  {}", .0.join("\n  "))]
+    NoQuorum(Vec<String>),
+    #[error("{0} has not been released")]
+    NotReleased(String),
+    #[error("{slug} {id:?} is private, and a proof would show the ids beside it")]
+    PrivateRecord { slug: String, id: String },
+    #[error("the proof does not hold: {0}")]
+    BadProof(String),
+}
+
+impl Error {
+    pub(crate) fn io(name: impl std::fmt::Display) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::Io { name: name.to_string(), source }
+    }
+
+    pub(crate) fn damaged(what: impl std::fmt::Display, problem: impl std::fmt::Display) -> Self {
+        attestory_store::Error::damaged(what, problem).into()
+    }
+
+    /// Whether starting again from the new state may succeed.
+    pub(crate) fn is_race(&self) -> bool {
+        matches!(self, Self::BranchMoved(_) | Self::Store(attestory_store::Error::Changed(_)))
+    }
+
+    /// Whether something stored is missing or is not what it should be.
+    pub fn is_damage(&self) -> bool {
+        matches!(
+            self,
+            Self::Store(attestory_store::Error::Damaged { .. })
+                | Self::Log(attestory_tlog::Error::Damaged { .. })
+        )
+    }
+
+    /// Whether this is an answer of "no", as opposed to a wrong call or a failure to run.
+    pub fn is_refusal(&self) -> bool {
+        use attestory_tlog::Error as Log;
+        match self {
+            Self::Store(_) => self.is_damage(),
+            Self::Log(error) => {
+                !matches!(error, Log::Io { .. } | Log::Locked { .. } | Log::Poisoned)
+            }
+            Self::Io { .. }
+            | Self::Output(_)
+            | Self::NoDataSet(_)
+            | Self::BadLocation(_)
+            | Self::BadArgument(_) => false,
+            Self::BranchMoved(_) | Self::NoSite | Self::NoSigningKey | Self::ChooseType(_) => false,
+            _ => true,
+        }
+    }
+
+    /// What to try next.
+    pub fn hints(&self) -> Vec<String> {
+        let hint = match self {
+            Self::Refused(problems) => return problems.hints().into_iter().map(String::from).collect(),
+            _ if self.is_damage() => "`attestory fsck` lists all damage; restore the file from a backup or another copy".into(),
+            _ if self.is_race() => "nothing was changed; run the command again".into(),
+            Self::Store(attestory_store::Error::NewerFormat { .. }) => "upgrade attestory".into(),
+            Self::NoDataSet(_) => "start one with `attestory init`, or point to one with -C DIR".into(),
+            Self::NoRevision(_) => "`attestory log` lists commits and releases".into(),
+            Self::AmbiguousRevision(_) => "type more of it".into(),
+            Self::NotHeld(_) => "clone again without --depth or --type, or pull from a copy that has it".into(),
+            Self::NoType { known, .. } if known.is_empty() => "add one with `attestory import FILE`".into(),
+            Self::NoType { known, .. } => format!("the types are {}", known.join(", ")),
+            Self::NoFile(_) => "`attestory file ls` lists the files".into(),
+            Self::EmptySnapshot(_) | Self::ShrinkingSnapshot { .. } => {
+                "check that the file is whole; then add --force, or --update to keep the other records".into()
+            }
+            Self::KeyChange(_) => "import the whole type, without --update".into(),
+            Self::PrivateColumns { .. } => "to let those names become public, add --public-columns".into(),
+            Self::PrivateType(slug) => format!("`attestory access public {slug}` makes it public, with all its records"),
+            Self::PublicCopy => "make the change in the owner's data set, or in a clone of its remote".into(),
+            Self::MissingFile { .. } => "add it first, with `attestory file add PATH`".into(),
+            Self::FileNotDeclared(_) => "change those records, or erase it with `attestory withhold --file`".into(),
+            Self::ChooseType(types) => format!("choose one with --type: {}", types.join(", ")),
+            Self::NotTabular(_) => "use --format records".into(),
+            Self::NoSite => "name a site: `attestory publish SITE`".into(),
+            Self::SiteMissing(site) => format!("check the address; `attestory publish {site}` makes a site there"),
+            Self::NotEmpty(_) => "publish to a new or empty folder".into(),
+            Self::NotHome(_) | Self::HomeMissing(_) => "publish to the home site, or if that is gone for good, add --home".into(),
+            Self::NoSigningKey | Self::WrongSigningKey(_) => {
+                "set ATTESTORY_SIGNING_KEY to what `attestory key --secret` prints in the original".into()
+            }
+            Self::NothingToPublish => "import something first".into(),
+            Self::Diverged { semver, .. } => format!("`attestory merge {semver}` brings it in, so that nothing is undone unseen"),
+            Self::Behind { .. } => "pull from whoever published it, then publish again".into(),
+            Self::Fork { evidence: Some(folder), .. } => format!("both signed checkpoints are kept in {folder}; show them to the publisher"),
+            Self::Fork { .. } => "find out who else has the signing key before you publish again".into(),
+            Self::NoQuorum(_) => "the release is saved; run `attestory publish` again when they answer, or give another --policy".into(),
+            Self::NotReleased(_) => "run `attestory publish`, or name a release with --at".into(),
+            _ => return Vec::new(),
+        };
+        vec![hint]
+    }
+}
+
+impl From<attestory_formats::Error> for Error {
+    fn from(error: attestory_formats::Error) -> Self {
+        match error {
+            attestory_formats::Error::Refused(problems) => Self::Refused(problems),
+            attestory_formats::Error::Io { name, source } => Self::Io { name, source },
+        }
+    }
+}
+
+impl From<attestory_tree::Invalid> for Error {
+    fn from(invalid: attestory_tree::Invalid) -> Self {
+        Self::Store(invalid.into())
+    }
+}
+
+/// Runs `attempt` again whenever another writer gets in first.
+pub(crate) fn retry<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    let mut results = std::iter::repeat_with(&mut attempt).take(100);
+    results.find(|result| !result.as_ref().is_err_and(Error::is_race)).unwrap_or_else(attempt)
+}

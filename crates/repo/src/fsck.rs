@@ -1,0 +1,238 @@
+//! Checks everything that a data set or a site holds against its hashes and signatures.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use attestory_store::{Kind, Table, pipeline};
+use attestory_tlog::{Policy, TreeHead};
+use attestory_tree::json::{Parser, Rules};
+use attestory_tree::{Cursor, Hash, Schema, Subtree};
+
+use crate::history::Content;
+use crate::log::{check_leaves, leaf_hashes};
+use crate::{Error, LogLeaf, Repo, Result, Unit, Version, View};
+
+/// What a check found.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Checked {
+    /// How many commits there are.
+    pub commits: u64,
+    /// How many different versions.
+    pub versions: u64,
+    /// How many releases.
+    pub releases: u64,
+    /// How many different records and files are withheld.
+    pub withheld: u64,
+    /// What the user should know, a sentence each.
+    pub notes: Vec<String>,
+    /// The damage, a sentence each.
+    pub problems: Vec<String>,
+}
+
+struct Checker {
+    view: View,
+    is_partial: bool,
+    report: Checked,
+    /// Each node with what its checks depend on: its schema, and its place in the tree.
+    nodes: HashSet<(Hash, Option<Hash>, Option<String>, bool)>,
+    versions: HashSet<Hash>,
+    files: HashSet<Hash>,
+}
+
+impl Repo {
+    /// Checks every block's checksum, and then everything that [`View::check`] does.
+    pub fn fsck(&self) -> Result<Checked> {
+        let snapshot = self.snapshot()?;
+        let problems = snapshot.check()?.iter().map(ToString::to_string).collect();
+        self.view_of(&snapshot)?
+            .check_with(Checked { problems, ..Checked::default() }, snapshot.refs().is_partial())
+    }
+}
+
+impl View {
+    /// Checks the log, every commit, and every tree, record and file that they reach.
+    pub fn check(&self) -> Result<Checked> {
+        self.check_with(Checked::default(), false)
+    }
+
+    fn check_with(&self, report: Checked, is_partial: bool) -> Result<Checked> {
+        let (nodes, versions, files) = Default::default();
+        let mut checker = Checker {
+            view: self.within(&self.objects.verified()),
+            is_partial,
+            report,
+            nodes,
+            versions,
+            files,
+        };
+        checker.attempt(Checker::log)?;
+        checker.attempt(Checker::commits)?;
+        Ok(checker.report)
+    }
+}
+
+impl Checker {
+    /// Notes damage and goes on. Any other error ends the check.
+    fn attempt(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        match step(self) {
+            Err(error) if error.is_refusal() => {
+                let problem = error.to_string();
+                if !self.report.problems.contains(&problem) {
+                    self.report.problems.push(problem);
+                }
+                Ok(())
+            }
+            other => other,
+        }
+    }
+
+    fn log(&mut self) -> Result<()> {
+        let (view, log) = (&self.view, &self.view.log);
+        let texts = log.texts(0..log.size())?;
+        let mut previous = None;
+        for leaf in check_leaves(view, 0, &texts, None)? {
+            match leaf {
+                LogLeaf::Release(release) => {
+                    self.report.releases += 1;
+                    view.check_release(&release, previous.as_ref())?;
+                    previous = Some(*release);
+                }
+                LogLeaf::Unknown(kind) => self.report.notes.push(format!(
+                    "the log has a leaf of a kind that this version does not know: {kind}"
+                )),
+                LogLeaf::Withheld(_) => {}
+            }
+        }
+        if let Some(note) = &log.checkpoint {
+            let head = Policy::of_log(view.key.clone()).verify(note)?.head;
+            if texts.get(..head.size as usize).map(|it| TreeHead::of(&leaf_hashes(it)))
+                != Some(head)
+            {
+                return Err(Error::damaged("the checkpoint", "is not of this log"));
+            }
+        }
+        self.report.withheld = view.withheld.get()?.all().len() as u64;
+        log.audit()
+    }
+
+    fn commits(&mut self) -> Result<()> {
+        let commits = self.view.commits(self.view.heads()?).collect::<Result<Vec<_>>>()?;
+        self.report.commits = commits.len() as u64;
+        self.view.progress.start("Checking", commits.len() as u64, Unit::Items);
+        for commit in commits.iter().rev() {
+            if let Some(content) = self.view.content_of(commit)? {
+                self.attempt(|checker| checker.version(&content))?;
+            }
+            self.view.progress.advance(1);
+        }
+        self.report.versions =
+            self.versions.iter().filter(|&&hash| hash != Version::empty_hash().0).count() as u64;
+        Ok(())
+    }
+
+    fn version(&mut self, content: &Content) -> Result<()> {
+        let version = match self.view.version(content.version) {
+            Err(Error::NotHeld(_)) if self.is_partial => return Ok(()),
+            version => version?,
+        };
+        self.versions.insert(content.version.0);
+        for table in version.all_tables(content)? {
+            let is_listed =
+                |slug: &&str| version.sets().iter().any(|set| set.tree(slug) == table.tree());
+            let schema = table
+                .slug()
+                .filter(is_listed)
+                .map(|slug| Ok::<_, Error>(Schema::new(version.schema(slug)?)?));
+            if !self.is_partial || table.is_held()? {
+                self.attempt(|checker| checker.tree(&version, &table, schema.transpose()?))?;
+            }
+        }
+        for info in version
+            .types()
+            .iter()
+            .filter(|info| info.public.count.min(info.private.count) > 0 && !content.public_only)
+        {
+            let trees = Hash::of(format!("{:?}", (info.public, info.private)));
+            if self.nodes.insert((trees, None, None, false)) {
+                let mut clashes = version
+                    .records(&info.slug)?
+                    .scan(None, |_, loaded| Ok(loaded.clashes().next().map(String::from)));
+                if let Some(id) = clashes.find_map(Result::transpose).transpose()? {
+                    return Err(Error::damaged(
+                        format_args!("the record {} {id:?}", info.slug),
+                        "is in both sets",
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn tree(&mut self, version: &Version, table: &Table, schema: Option<Schema>) -> Result<()> {
+        let (mut cursor, mut leaves) = (Cursor::new(table, &table.tree())?, Vec::new());
+        let schema_hash = schema.as_ref().map(Schema::hash);
+        while let Some(subtree) = cursor.peek() {
+            let is_new = self.nodes.insert((
+                subtree.child.hash,
+                schema_hash,
+                subtree.after.clone(),
+                subtree.last,
+            ));
+            if is_new && subtree.level > 0 {
+                subtree.check_boundaries(&*subtree.open(table)?)?;
+                cursor.descend(table)?;
+            } else {
+                leaves.extend(cursor.skip().filter(|_| is_new));
+            }
+        }
+        let (owner, table, schema) = (version.clone(), table.clone(), Arc::new(schema));
+        let check =
+            move |leaf: Subtree| check_leaf(&owner, &table, &leaf, schema.as_ref().as_ref());
+        for files in pipeline::map(leaves.into_iter().map(Ok), Table::leaf_bytes, check) {
+            self.attempt(|checker| {
+                files?.into_iter().try_for_each(|file| checker.attempt(|it| it.file(version, file)))
+            })?;
+        }
+        Ok(())
+    }
+
+    fn file(&mut self, version: &Version, hash: Hash) -> Result<()> {
+        let is_left_out = self.is_partial && !self.view.objects.contains(&Kind::File.key(hash))?;
+        let file = version.file(hash)?.ok_or_else(|| {
+            Error::damaged(Kind::File.key(hash), "is referenced, and is not in the version")
+        })?;
+        match (self.files.insert(hash) && !is_left_out).then(|| version.read_file(&file)) {
+            None | Some(Err(Error::Withheld { .. })) => Ok(()),
+            Some(parts) => parts?.try_for_each(|part| part.map(drop)),
+        }
+    }
+}
+
+/// Gives the files that the leaf lists or references.
+fn check_leaf(
+    version: &Version,
+    table: &Table,
+    place: &Subtree,
+    schema: Option<&Schema>,
+) -> Result<Vec<Hash>> {
+    place.check_boundaries(&*place.open(table)?)?;
+    let (leaf, mut parser, mut files) = (table.leaf(place)?, Parser::default(), Vec::new());
+    for row in leaf.rows().iter() {
+        let Some(slug) = table.slug() else {
+            files.push(table.identity(row).0);
+            continue;
+        };
+        files.extend(row.files());
+        if let Some((data, schema)) = version.data(table, row)?.zip(schema)
+            && let Ok(Err(violation)) =
+                parser.parse(&data, Rules::Stored).map(|json| schema.validate(json))
+        {
+            return Err(Error::damaged(
+                format_args!("the record {slug} {:?}", row.id),
+                format_args!("fails its schema: {violation}"),
+            ));
+        }
+    }
+    Ok(files)
+}

@@ -1,0 +1,145 @@
+//! Drops what no branch or release reaches, and packs the rest.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use attestory_store::{Key, Kind, Table, pipeline};
+use attestory_tree::{Cursor, Hash, Tree};
+
+use crate::error::retry;
+use crate::history::Content;
+use crate::log::leaf_key;
+use crate::{Access, Error, Repo, Result, Unit, Version, View};
+
+/// The store's size before and after a `gc`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Collected {
+    /// How many segment and index files it had, and has.
+    pub files: [usize; 2],
+    /// Their size in bytes.
+    pub bytes: [u64; 2],
+}
+
+impl Version {
+    /// Every tree that the version and its commit's `content` name.
+    pub(crate) fn all_tables(&self, content: &Content) -> Result<Vec<Table>> {
+        let of_set = |access| {
+            self.set(access)
+                .types
+                .keys()
+                .map(move |slug| self.table(slug, access))
+                .chain([self.file_table(access)])
+        };
+        let remembered = content
+            .private_ids
+            .iter()
+            .map(|(slug, &tree)| Table::records(&self.objects, slug, tree));
+        let declared = Table::files(&self.objects, content.declared);
+        let tables = Access::BOTH
+            .into_iter()
+            .flat_map(of_set)
+            .chain(remembered)
+            .chain([declared])
+            .chain(self.reference_table()?);
+        Ok(tables.filter(|table| table.tree() != Tree::EMPTY).collect())
+    }
+}
+
+/// It holds keys alone, about 100 bytes for each leaf.
+#[derive(Default)]
+struct Marker {
+    live: HashSet<Key>,
+    /// Each leaf, a table of its kind, and whether a branch's head has it.
+    leaves: HashMap<Hash, (Table, bool)>,
+}
+
+impl Marker {
+    fn mark_version(
+        &mut self,
+        view: &View,
+        content: &Content,
+        is_head: bool,
+        is_partial: bool,
+    ) -> Result<()> {
+        let version = match view.version(content.version) {
+            Err(Error::NotHeld(_)) if is_partial => return Ok(()),
+            version => version?,
+        };
+        self.live.extend([Kind::Root, Kind::References].map(|kind| kind.key(content.version.0)));
+        self.live.extend(version.root.private.map(|commitment| Kind::PrivateSet.key(commitment)));
+        self.live.extend(version.types().iter().map(|info| Kind::Schema.key(info.schema)));
+        for table in version.all_tables(content)? {
+            if !is_partial || table.is_held()? {
+                self.mark_tree(&table, is_head)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn mark_tree(&mut self, table: &Table, is_head: bool) -> Result<()> {
+        if table.tree().root.is_some_and(|root| {
+            [Kind::Node, Kind::Leaf].iter().any(|kind| self.live.contains(&kind.key(root)))
+        }) {
+            return Ok(());
+        }
+        let mut cursor = Cursor::new(table, &table.tree())?;
+        while let Some(subtree) = cursor.peek() {
+            let (hash, is_leaf) = (subtree.child.hash, subtree.level == 0);
+            if self.live.insert(if is_leaf { Kind::Leaf } else { Kind::Node }.key(hash)) && !is_leaf
+            {
+                cursor.descend(table)?;
+                continue;
+            }
+            if is_leaf {
+                self.leaves.entry(hash).or_insert_with(|| (table.clone(), is_head));
+            }
+            cursor.skip();
+        }
+        Ok(())
+    }
+}
+
+impl Repo {
+    /// Merges small segments, shortens the chains of patches behind each branch's head, and drops
+    /// what nothing reaches. Readers go on meanwhile, and a writer under way starts again.
+    pub fn gc(&self) -> Result<Collected> {
+        retry(|| {
+            let snapshot = self.snapshot()?;
+            let (view, refs, mut marker) =
+                (self.view_of(&snapshot)?, snapshot.refs(), Marker::default());
+            let heads: Vec<_> = view.heads()?.into_iter().chain(refs.other_heads()).collect();
+            let head_commits = heads.iter().map(|&id| (view.commit(id), true));
+            for (commit, is_head) in
+                head_commits.chain(view.commits(heads.clone()).map(|commit| (commit, false)))
+            {
+                let commit = commit?;
+                marker.live.extend([Kind::Header, Kind::Payload].map(|kind| kind.key(commit.id.0)));
+                if let Some(content) = view.content_of(&commit)? {
+                    marker.mark_version(&view, &content, is_head, refs.is_partial())?;
+                }
+            }
+            marker.live.extend(
+                (0..refs.log_size)
+                    .map(leaf_key)
+                    .chain(refs.withheld.map(|it| Kind::Withholdings.key(it))),
+            );
+
+            let mut transaction = self.store.begin(&snapshot);
+            let (Marker { mut live, leaves }, staging) = (marker, transaction.staging().clone());
+            self.progress.start("Packing", leaves.len() as u64, Unit::Items);
+            let live_leaves = Arc::new(live.clone());
+            let repack = move |(hash, (table, is_hot)): (Hash, (Table, bool))| {
+                table.repack(&staging, hash, &live_leaves, is_hot)
+            };
+            for needed in pipeline::map(leaves.into_iter().map(Ok), |_| 4 << 20, repack) {
+                live.extend(needed?);
+                self.progress.advance(1);
+            }
+            transaction.retain(move |key| live.contains(key));
+            let (before, after) =
+                (snapshot.size(), transaction.commit(|_| Ok::<_, Error>(()))?.size());
+            Ok(Collected { files: [before.0, after.0], bytes: [before.1, after.1] })
+        })
+    }
+}

@@ -1,0 +1,313 @@
+//! `import`: read, sort, compare with what is there, and write what differs.
+
+mod duplicates;
+mod pass;
+mod run;
+mod sort;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use attestory_formats::{Description, Input, Key, ReadOptions, Reading, Survey};
+use attestory_tree::Schema;
+
+use self::duplicates::Distinct;
+use self::pass::Pass;
+pub(crate) use self::run::Origin;
+pub(crate) use self::sort::Sorter;
+use crate::align::{Batch, Coverage};
+use crate::edit::{Changes, Draft, Then};
+use crate::records::{Loaded, Records, Slot};
+use crate::{Access, Author, Edited, Error, Repo, Result, Stat, Unit};
+
+/// A snapshot that removes more than half of at least this many records looks like a cut-off file.
+const GUARDED_COUNT: u64 = 100;
+
+/// How to import.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ImportOptions {
+    /// How to read the inputs.
+    pub read: ReadOptions,
+    /// The type's schema from now on, in place of an inferred one.
+    pub schema: Option<Arc<Schema>>,
+    /// Whether the rows join the type's records, rather than replace them all.
+    pub update: bool,
+    /// Whether the rows are private. A new type is then private as a whole.
+    pub private: bool,
+    /// Whether a public schema may name columns that only private rows have.
+    pub public_columns: bool,
+    /// Whether a snapshot may be empty, or remove most of a type.
+    pub force: bool,
+    /// Whether to stop short of committing.
+    pub dry_run: bool,
+}
+
+/// What an import did.
+#[non_exhaustive]
+pub struct Imported {
+    /// The commit, its changes and any notes.
+    pub edited: Edited,
+    /// The types that the inputs had.
+    pub types: Vec<ImportedType>,
+}
+
+/// One type of an import.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ImportedType {
+    /// Its name.
+    pub slug: String,
+    /// Whether the import made it.
+    pub is_new: bool,
+    /// Its key and columns now.
+    pub description: Description,
+    /// What changed in its inferred schema, a sentence each.
+    pub schema_changes: Vec<String>,
+}
+
+impl Repo {
+    /// Commits the inputs as the whole of their types, or as an update to them.
+    pub fn import(
+        &self,
+        inputs: &[Input],
+        options: &ImportOptions,
+        author: &Author,
+    ) -> Result<Imported> {
+        let mut options = options.clone();
+        options.read.scratch = options.read.scratch.or(self.folder.clone());
+        let (mut planned, mut types) = (None, Vec::new());
+        let edited = self.edit(author, |draft| {
+            // A plan learned from one pass is kept for the next, unless the branch has moved.
+            let mut reading = match planned.take() {
+                Some((base, reading)) if base == draft.base.commit.id => reading,
+                _ => plan(draft, inputs, &options)?,
+            };
+            let Some(imported) = import(draft, &mut reading, &options)? else {
+                planned = Some((draft.base.commit.id, reading));
+                return Ok(Then::Again);
+            };
+            types = imported;
+            let names: Vec<_> =
+                (0..inputs.len().min(3)).map(|input| file_name(&reading.name(input))).collect();
+            let more = if inputs.len() > names.len() { " and more" } else { "" };
+            if options.dry_run {
+                Ok(Then::DryRun)
+            } else {
+                Then::commit(format!("Import {}{more}", names.join(", ")))
+            }
+        })?;
+        Ok(Imported { edited, types })
+    }
+}
+
+fn file_name(path: &str) -> String {
+    path.rsplit(std::path::is_separator).next().unwrap_or(path).into()
+}
+
+fn plan(draft: &Draft, inputs: &[Input], options: &ImportOptions) -> Result<Reading> {
+    let mut known = BTreeMap::new();
+    for slug in draft.types.keys() {
+        known.insert(slug.clone(), draft.base.version.description(slug)?);
+    }
+    if let Some(schema) = &options.schema {
+        for slug in inputs.iter().filter_map(|input| input.slug(&options.read)) {
+            let mut given = Description::of(schema.value());
+            (given.inferred, given.is_new) = (false, true);
+            if let Some(old) = known.get(&slug).filter(|_| given.key == Key::Given) {
+                (given.key, given.private_column, given.is_new) =
+                    (old.key.clone(), old.private_column.clone(), old.is_new);
+            }
+            known.insert(slug, given);
+        }
+    }
+    Ok(Reading::new(inputs.into(), known, options.read.clone())?)
+}
+
+/// Gives `None` if the plan has changed, and the inputs must be read again.
+fn import(
+    draft: &mut Draft,
+    reading: &mut Reading,
+    options: &ImportOptions,
+) -> Result<Option<Vec<ImportedType>>> {
+    let (mut sorter, survey) =
+        Pass::new(draft, reading, options)?.run(draft, Sorter::new(options.read.clone()))?;
+    match reading.revise(&survey) {
+        Ok(true) => return Ok(None),
+        Ok(false) => {}
+        Err(attestory_formats::Error::Refused(mut problems)) if survey.problems().total() > 0 => {
+            for slug in survey.types() {
+                if let Some(Err(Error::Refused(repeats))) =
+                    Distinct::new(sorter.take(slug)?, reading, slug).last()
+                {
+                    problems.absorb(repeats);
+                }
+            }
+            return Err(Error::Refused(problems));
+        }
+        Err(error) => return Err(error.into()),
+    }
+    if options.schema.is_some() && survey.types().count() > 1 {
+        return Err(Error::BadArgument(
+            "--schema is for one type, and the input has several".into(),
+        ));
+    }
+    if survey.types().next().is_none() && !options.update {
+        return Err(Error::EmptySnapshot(reading.name(0).to_string()));
+    }
+    draft.notes.extend(reading.notes(&survey));
+    draft.view.progress.start("Writing", sorter.count(), Unit::Items);
+
+    let mut types = Vec::new();
+    for slug in survey.types() {
+        let mut job = TypeImport { draft, reading, survey: &survey, options, slug };
+        match job.run(&mut sorter) {
+            Err(Error::Refused(problems))
+                if duplicates::are_repeats(&problems) && reading.try_next_key(slug) =>
+            {
+                return Ok(None);
+            }
+            imported => types.push(imported?),
+        }
+    }
+    Ok(Some(types))
+}
+
+struct TypeImport<'a> {
+    draft: &'a mut Draft,
+    reading: &'a Reading,
+    survey: &'a Survey,
+    options: &'a ImportOptions,
+    slug: &'a str,
+}
+
+impl TypeImport<'_> {
+    fn run(&mut self, sorter: &mut Sorter) -> Result<ImportedType> {
+        let (slug, options) = (self.slug, self.options);
+        let is_new = !self.draft.types.contains_key(slug);
+        let old = if is_new {
+            Description::default()
+        } else {
+            self.draft.base.version.description(slug)?
+        };
+        let inferred = self.reading.describe(slug, self.survey, !options.update)?;
+        let (mut description, mut schema_changes) = (inferred.description, inferred.changes);
+        if options.update
+            && !is_new
+            && description.key != old.key
+            && self.draft.records(slug)?.count() > 0
+        {
+            return Err(Error::KeyChange(slug.into()));
+        }
+        description.private |=
+            is_new && (options.private || self.draft.private_types.contains(slug));
+        let schema = Arc::new(self.schema(&mut description, &old)?);
+
+        let all_private = options.private || schema.is_private();
+        let stat =
+            self.write(Distinct::new(sorter.take(slug)?, self.reading, slug), all_private)?;
+        // JSON cannot show a column that has no values, so the same records keep their schema.
+        if stat.is_empty()
+            && old.inferred
+            && options.schema.is_none()
+            && !self.reading.has_header(slug)
+            && description.key == old.key
+        {
+            (description, schema_changes) = (old, Vec::new());
+        } else if options.schema.is_some() && options.update {
+            self.draft.change_schema(slug, schema)?;
+        } else {
+            if description.inferred && !options.public_columns {
+                self.draft.check_public_columns(slug, &old, &description)?;
+            }
+            self.draft.set_schema(slug, &schema)?;
+        }
+        Ok(ImportedType { slug: slug.into(), is_new, description, schema_changes })
+    }
+
+    fn schema(&self, description: &mut Description, old: &Description) -> Result<Schema> {
+        let mut value = match &self.options.schema {
+            Some(given) => given.value().clone(),
+            None if description.inferred => return Ok(Schema::new(description.to_schema())?),
+            None => self.draft.base.version.schema(self.slug)?,
+        };
+        self.draft.check_stays_private(self.slug, &value)?;
+        if description.private {
+            value["private"] = true.into();
+        }
+        // A file that only reorders known columns changes nothing.
+        let order: Vec<_> = old
+            .shape
+            .columns()
+            .filter(|name| description.shape.columns().any(|it| it == *name))
+            .map(String::from)
+            .collect();
+        let seen =
+            std::mem::replace(&mut description.shape, attestory_formats::Shape::of_columns(order));
+        description.shape.absorb(&seen);
+        let is_news = description.key != old.key
+            || description.private_column != old.private_column
+            || self.options.schema.is_some();
+        description.inferred = false;
+        let is_untouched = self.reading.is_record_lines(self.slug) || !is_news;
+        Ok(Schema::new(if is_untouched { value } else { description.annotate(value) })?)
+    }
+
+    fn write(&mut self, rows: Distinct, all_private: bool) -> Result<Stat> {
+        let records = self.draft.records(self.slug)?;
+        let coverage = if self.options.update { Coverage::Sparse } else { Coverage::Whole };
+        let changes = records.compare(rows, coverage, move |records, loaded, batch| {
+            Ok(compare(records, loaded, batch, coverage, all_private))
+        });
+        let (before, stat) = (records.count(), self.draft.write(self.slug, changes)?);
+        if self.options.update || self.options.force {
+            return Ok(stat);
+        }
+        let problem = if before + stat.added == stat.removed {
+            Error::EmptySnapshot(self.slug.into())
+        } else if before >= GUARDED_COUNT && 2 * stat.removed > before {
+            Error::ShrinkingSnapshot { slug: self.slug.into(), removed: stat.removed, before }
+        } else {
+            return Ok(stat);
+        };
+        if !self.options.dry_run {
+            return Err(problem);
+        }
+        self.draft.notes.push(format!("{problem}, so it will need --force"));
+        Ok(stat)
+    }
+}
+
+/// A row is private if it says so, and otherwise stays in the set that its id was last in.
+pub(crate) fn compare(
+    records: &Records,
+    loaded: &Loaded,
+    batch: &Batch<Origin>,
+    coverage: Coverage,
+    all_private: bool,
+) -> Changes {
+    let mut changes =
+        Changes::with_capacity(if records.count() == 0 { batch.rows.bytes() } else { 0 });
+    let mut old_slots = loaded.slots().take_while(|_| coverage == Coverage::Whole).peekable();
+    for (row, origin) in batch.iter() {
+        while let Some((id, old)) = old_slots.next_if(|(id, _)| *id < row.id) {
+            changes.set(records, id, old, old.removed());
+        }
+        let old = match coverage {
+            Coverage::Whole => {
+                old_slots.next_if(|(id, _)| *id == row.id).map_or(Slot::Empty, |(_, slot)| slot)
+            }
+            Coverage::Sparse => loaded.slot(row.id),
+        };
+        let access =
+            Access::private_if(all_private || origin.private().unwrap_or(old.is_private()));
+        changes.set(
+            records,
+            row.id,
+            old,
+            if row.is_present() { Slot::Held(access, row.body) } else { old.removed() },
+        );
+    }
+    old_slots.for_each(|(id, old)| changes.set(records, id, old, old.removed()));
+    changes
+}

@@ -1,0 +1,73 @@
+//! Attestory as a library. It never touches the terminal, the environment or the home folder.
+//!
+//! A [`Repo`] makes changes, each in one atomic step. A [`View`] reads a data set or a site as it
+//! was at one moment.
+//!
+//! ```
+//! use attestory_repo::formats::{Input, ReadOptions};
+//! use attestory_repo::tlog::Policy;
+//! use attestory_repo::{Author, ImportOptions, InitOptions, Location, Proof, PublishOptions, Repo};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! let repo = Repo::init(&folder.path().join("trees"), InitOptions::default())?;
+//! let csv = Input::from_reader("trees.csv", &b"id,height\noak,40\n"[..], &ReadOptions::default())?;
+//! repo.import(&[csv], &ImportOptions::default(), &Author::named("A publisher"))?;
+//!
+//! let mut options = PublishOptions::default();
+//! options.site = Some(Location::Folder(folder.path().join("site")));
+//! repo.publish(&options)?;
+//!
+//! let view = repo.view()?;
+//! let proof = view.prove("trees", "oak", None)?.to_json();
+//! let proved = Proof::parse(&proof)?.verify(&Policy::of_log(view.key().clone()))?;
+//! assert_eq!(proved.release.entry.semver.to_string(), "v1.0.0");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod align;
+mod diff;
+mod edit;
+mod erase;
+mod error;
+mod export;
+mod fields;
+mod fsck;
+mod gc;
+mod history;
+mod import;
+mod location;
+mod log;
+mod progress;
+mod proof;
+mod records;
+mod refs;
+mod repo;
+mod site;
+mod transfer;
+mod version;
+mod view;
+mod withheld;
+
+pub use attestory_formats as formats;
+pub use attestory_store::storage;
+pub use attestory_tlog as tlog;
+pub use attestory_tree as tree;
+pub use diff::{Change, Diff, FileChange, RecordChange, Stat, TypeChange};
+pub use edit::{AddedFile, Author, Edited};
+pub use erase::{Subject, Withheld};
+pub use error::{Error, Result};
+pub use export::{ExportOptions, Exported};
+pub use fields::{FieldChange, changed_fields};
+pub use fsck::Checked;
+pub use gc::Collected;
+pub use history::{Commit, CommitId, Revision};
+pub use import::{ImportOptions, Imported, ImportedType};
+pub use location::Location;
+pub use log::{LogLeaf, Release};
+pub use progress::{Progress, Unit};
+pub use proof::{Proof, Proved};
+pub use repo::{InitOptions, Repo};
+pub use site::{Plan, PublishOptions, Published};
+pub use version::{Access, FileEntry, Record, TypeInfo, Version};
+pub use view::View;
+pub use withheld::Withholding;

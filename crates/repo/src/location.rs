@@ -1,0 +1,64 @@
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use attestory_store::storage::{Folder, Storage};
+
+use crate::{Error, Result};
+
+/// Where a site or a remote is.
+#[derive(Clone)]
+#[non_exhaustive]
+pub enum Location {
+    /// A folder.
+    Folder(PathBuf),
+    /// Any storage. A data set can remember it only by what the storage calls itself.
+    Storage(Arc<dyn Storage>),
+}
+
+impl Location {
+    /// The storage there.
+    pub fn open(&self) -> Result<Arc<dyn Storage>> {
+        Ok(match self {
+            Self::Folder(path) => Arc::new(Folder::new(path)),
+            Self::Storage(storage) => storage.clone(),
+        })
+    }
+}
+
+impl FromStr for Location {
+    type Err = Error;
+
+    /// A path is made absolute, so that it can be remembered.
+    fn from_str(text: &str) -> Result<Self> {
+        if text.contains("://") || text.is_empty() {
+            return Err(Error::BadLocation(text.into()));
+        }
+        resolve(text.as_ref()).map(Self::Folder).map_err(Error::io(text))
+    }
+}
+
+/// The one spelling of a path, which need not exist yet.
+fn resolve(path: &std::path::Path) -> std::io::Result<PathBuf> {
+    let path = std::path::absolute(path)?;
+    match (path.canonicalize(), path.parent(), path.file_name()) {
+        (Err(_), Some(parent), Some(name)) => Ok(resolve(parent)?.join(name)),
+        (resolved, ..) => resolved,
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Folder(path) => path.display().fmt(f),
+            Self::Storage(storage) => f.write_str(&storage.locate("")),
+        }
+    }
+}
+
+impl fmt::Debug for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

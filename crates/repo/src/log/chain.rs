@@ -1,0 +1,80 @@
+use std::sync::Arc;
+
+use attestory_tree::{Bump, Semver};
+
+use crate::{Error, LogLeaf, Release, Result, View};
+
+/// Reads leaves that start at index `start`, after the release `previous`. Each release among them
+/// must be signed by the view's key, be of its collection, and follow the one before.
+pub(crate) fn check_leaves(
+    view: &View,
+    start: u64,
+    texts: &[Arc<str>],
+    mut previous: Option<Release>,
+) -> Result<Vec<LogLeaf>> {
+    let mut leaves = Vec::new();
+    for (text, index) in texts.iter().zip(start..) {
+        let leaf = LogLeaf::parse(index, text)?;
+        if let LogLeaf::Release(release) = &leaf {
+            let (entry, before) = (&release.entry, previous.as_ref().map(|it| &it.entry));
+            let problem = if !entry.is_signed_by(view.key.public_key()) {
+                Some("is not signed by the log's key")
+            } else if entry.collection_id != view.collection {
+                Some("is of another collection")
+            } else if !entry.follows(before) || before.is_none() && entry.semver != Semver::FIRST {
+                Some("does not follow the release before it")
+            } else {
+                None
+            };
+            if let Some(problem) = problem {
+                return Err(Error::damaged(format_args!("the release {}", entry.semver), problem));
+            }
+            previous = Some((**release).clone());
+        }
+        leaves.push(leaf);
+    }
+    Ok(leaves)
+}
+
+impl View {
+    /// Checks a release against the commits and versions, as far as this reader has them.
+    pub(crate) fn check_release(
+        &self,
+        release: &Release,
+        previous: Option<&Release>,
+    ) -> Result<()> {
+        let refuse = |problem| {
+            Err(Error::damaged(format_args!("the release {}", release.entry.semver), problem))
+        };
+        if self
+            .commit(release.commit)?
+            .content
+            .is_some_and(|content| content.version != release.entry.version_hash)
+        {
+            return refuse("is not of its commit's version");
+        }
+        let Some(previous) = previous else { return Ok(()) };
+        if previous.commit == release.commit || !self.descends(release.commit, previous.commit)? {
+            return refuse("does not descend from the release before it");
+        }
+        let [old, new] = match [previous, release].map(|it| self.version(it.entry.version_hash)) {
+            [Err(Error::NotHeld(_)), _] | [_, Err(Error::NotHeld(_))] => return Ok(()),
+            [old, new] => [old?, new?],
+        };
+        // A change to a private set that this reader lacks can call for any greater step.
+        let is_blind = old.root.private != new.root.private
+            && [&old, &new].iter().any(|it| it.root.private.is_some() && it.private.is_none());
+        let [old, new] =
+            [old, new].map(|version| if is_blind { version.public_only() } else { version });
+        let least = Bump::between(old.sets(), new.sets());
+        let mut allowed = [Bump::Patch, Bump::Minor, Bump::Major]
+            .into_iter()
+            .filter(|&bump| bump == least || is_blind && bump > least);
+        if old.hash() == new.hash()
+            || !allowed.any(|bump| previous.entry.semver.next(bump) == release.entry.semver)
+        {
+            return refuse("does not have the number that its changes call for");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,261 @@
+//! A type's records across its trees, as one sorted sequence.
+
+use std::sync::Arc;
+
+use attestory_store::{Leaf, Objects, Row, Rows, Table, pipeline};
+use attestory_tree::{Subtree, Tree, leaf_for};
+
+use crate::{Access, Error, Result};
+
+/// The body of a row in the tree of ids that were private when they were removed.
+const REMEMBERED: &str = "true";
+
+/// All that there is to say about one id.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Slot<B> {
+    #[default]
+    Empty,
+    /// Its record was private when it was removed, and will be again if it comes back.
+    Remembered,
+    Held(Access, B),
+}
+
+impl<B> Slot<B> {
+    pub(crate) fn is_private(&self) -> bool {
+        matches!(self, Self::Remembered | Self::Held(Access::Private, _))
+    }
+
+    pub(crate) fn body(self) -> Option<B> {
+        if let Self::Held(_, body) = self { Some(body) } else { None }
+    }
+
+    /// What removing its record leaves.
+    pub(crate) fn removed(&self) -> Self {
+        if self.is_private() { Self::Remembered } else { Self::Empty }
+    }
+}
+
+impl Slot<String> {
+    pub(crate) fn borrowed(&self) -> Slot<&str> {
+        match self {
+            Self::Empty => Slot::Empty,
+            Self::Remembered => Slot::Remembered,
+            Self::Held(access, body) => Slot::Held(*access, body),
+        }
+    }
+}
+
+impl<'a> Slot<&'a str> {
+    /// From its bodies in the three trees.
+    #[inline]
+    pub(crate) fn of(bodies: [&'a str; 3]) -> Self {
+        match bodies {
+            ["", "", ""] => Self::Empty,
+            ["", "", _] => Self::Remembered,
+            [public, "", _] => Self::Held(Access::Public, public),
+            [_, private, _] => Self::Held(Access::Private, private),
+        }
+    }
+
+    /// Its bodies in the three trees.
+    #[inline]
+    pub(crate) fn bodies(self) -> [&'a str; 3] {
+        match self {
+            Self::Empty => ["", "", ""],
+            Self::Remembered => ["", "", REMEMBERED],
+            Self::Held(Access::Public, body) => [body, "", ""],
+            Self::Held(Access::Private, body) => ["", body, ""],
+        }
+    }
+
+    pub(crate) fn owned(self) -> Slot<String> {
+        match self {
+            Self::Empty => Slot::Empty,
+            Self::Remembered => Slot::Remembered,
+            Self::Held(access, body) => Slot::Held(access, body.into()),
+        }
+    }
+}
+
+/// The public records, the private ones, and the remembered ids of one type.
+#[derive(Clone)]
+pub(crate) struct Records {
+    pub(crate) tables: [Table; 3],
+}
+
+/// A range of ids that lies within one leaf of each tree.
+#[derive(Clone, Debug)]
+pub(crate) struct Span {
+    pub(crate) after: Option<String>,
+    /// None for the last span.
+    pub(crate) through: Option<String>,
+    leaves: [Option<Subtree>; 3],
+}
+
+impl Span {
+    /// About how much memory its leaves take.
+    pub(crate) fn bytes(&self) -> usize {
+        self.leaves.iter().flatten().map(Table::leaf_bytes).sum()
+    }
+
+    /// How much its records take, those that are stored apart included.
+    fn full_bytes(&self) -> u64 {
+        self.leaves.iter().flatten().map(|leaf| leaf.child.bytes).sum()
+    }
+}
+
+pub(crate) struct Loaded {
+    span: Span,
+    leaves: [Option<Arc<Leaf>>; 3],
+}
+
+impl Records {
+    pub(crate) fn new(objects: &Objects, slug: &str, trees: [Tree; 3]) -> Result<Self> {
+        let tables = trees.map(|tree| Table::records(objects, slug, tree));
+        if !tables[0].is_held()? {
+            return Err(Error::NotHeld(format!("the records of {slug}")));
+        }
+        Ok(Self { tables })
+    }
+
+    /// Any of the tables, for what depends on the type alone.
+    pub(crate) fn table(&self) -> &Table {
+        &self.tables[0]
+    }
+
+    pub(crate) fn slug(&self) -> &str {
+        self.table().slug().unwrap_or("")
+    }
+
+    pub(crate) fn count(&self) -> u64 {
+        self.tables[..2].iter().map(|table| table.tree().count).sum()
+    }
+
+    pub(crate) fn slot(&self, id: &str) -> Result<Slot<String>> {
+        Ok(self.load(self.span_from(None, id)?)?.slot(id).owned())
+    }
+
+    /// The span that has `id` in it, starting above `after`.
+    pub(crate) fn span_from(&self, after: Option<String>, id: &str) -> Result<Span> {
+        let [a, b, c] = self.tables.each_ref().map(|table| leaf_for(table, &table.tree(), id));
+        let leaves = [a?, b?, c?];
+        let ends =
+            leaves.iter().flatten().filter(|leaf| !leaf.last).map(|leaf| &leaf.child.last_key);
+        Ok(Span { after, through: ends.min().cloned(), leaves })
+    }
+
+    pub(crate) fn span_after(&self, after: Option<String>) -> Result<Span> {
+        let next_id = after.as_ref().map_or(String::new(), |after| format!("{after}\0"));
+        self.span_from(after, &next_id)
+    }
+
+    pub(crate) fn spans(
+        &self,
+        after: Option<String>,
+    ) -> impl Iterator<Item = Result<Span>> + Send + use<> {
+        let (records, mut next) = (self.clone(), Some(after));
+        std::iter::from_fn(move || {
+            let span = records.span_after(next.take()?);
+            Some(span.inspect(|span| next = span.through.clone().map(Some)))
+        })
+    }
+
+    pub(crate) fn load(&self, span: Span) -> Result<Loaded> {
+        let [a, b, c] = [0, 1, 2]
+            .map(|n| span.leaves[n].as_ref().map(|leaf| self.tables[n].leaf(leaf)).transpose());
+        Ok(Loaded { leaves: [a?, b?, c?], span })
+    }
+
+    /// Cuts a span of large records into parts whose data fits in memory many times over.
+    fn split(&self, span: Span) -> Result<Vec<(Span, usize)>> {
+        const PART_BYTES: u64 = 4 << 20;
+        if span.full_bytes() <= 2 * PART_BYTES {
+            return Ok(vec![(span.clone(), 2 * span.full_bytes() as usize)]);
+        }
+        let (mut parts, mut after, mut bytes) = (Vec::new(), span.after.clone(), 0);
+        for (id, slot) in self.load(span.clone())?.slots() {
+            bytes += slot.body().map(|body| Row::new(id, body)).map_or(0, |row| match row.read() {
+                attestory_store::Body::Stub(stub) => stub.size,
+                _ => row.body.len() as u64,
+            });
+            if bytes >= PART_BYTES {
+                let part = Span {
+                    after: after.replace(id.into()),
+                    through: Some(id.into()),
+                    ..span.clone()
+                };
+                parts.push((part, 2 * std::mem::take(&mut bytes) as usize));
+            }
+        }
+        parts.push((Span { after, ..span }, 2 * bytes as usize));
+        Ok(parts)
+    }
+
+    /// Runs `work` over the records above `after` on every core, a part at a time, in order.
+    pub(crate) fn scan<T: Send + 'static, W>(
+        &self,
+        after: Option<String>,
+        work: W,
+    ) -> impl Iterator<Item = Result<T>> + Send + use<T, W>
+    where
+        W: Fn(&Records, &Loaded) -> Result<T> + Send + Sync + 'static,
+    {
+        let (splitter, records) = (self.clone(), self.clone());
+        let parts = self.spans(after).flat_map(move |span| {
+            match span.and_then(|span| splitter.split(span)) {
+                Ok(parts) => parts.into_iter().map(Ok).collect(),
+                Err(error) => vec![Err(error)],
+            }
+        });
+        pipeline::map(
+            parts,
+            |(_, bytes)| *bytes,
+            move |(span, _)| work(&records, &records.load(span)?),
+        )
+    }
+}
+
+impl Loaded {
+    fn rows(&self, tree: usize) -> impl Iterator<Item = Row<'_>> {
+        let (after, through) = (self.span.after.as_deref(), self.span.through.as_deref());
+        self.leaves[tree].iter().flat_map(move |leaf| leaf.rows().between(after, through))
+    }
+
+    pub(crate) fn slot<'a>(&'a self, id: &'a str) -> Slot<&'a str> {
+        Slot::of(
+            self.leaves
+                .each_ref()
+                .map(|leaf| leaf.as_ref().map_or("", |leaf| leaf.rows().find(id).body)),
+        )
+    }
+
+    /// Every id in the span whose slot is not empty.
+    pub(crate) fn slots(&self) -> impl Iterator<Item = (&str, Slot<&str>)> {
+        let mut trees = [0, 1, 2].map(|tree| self.rows(tree).peekable());
+        std::iter::from_fn(move || {
+            let id = trees.iter_mut().filter_map(|rows| Some(rows.peek()?.id)).min()?;
+            let is_it = |row: &Row<'_>| std::ptr::eq(row.id, id) || row.id == id;
+            Some((
+                id,
+                Slot::of(
+                    trees.each_mut().map(|rows| rows.next_if(is_it).map_or("", |row| row.body)),
+                ),
+            ))
+        })
+    }
+
+    /// The records in the span.
+    pub(crate) fn records(&self) -> impl Iterator<Item = (Row<'_>, Access)> {
+        self.slots().filter_map(|(id, slot)| match slot {
+            Slot::Held(access, body) => Some((Row::new(id, body), access)),
+            _ => None,
+        })
+    }
+
+    /// An id that both sets have, which no valid version does.
+    pub(crate) fn clashes(&self) -> impl Iterator<Item = &str> {
+        Rows::join(self.rows(0), self.rows(1))
+            .filter(|(a, b)| a.is_present() && b.is_present())
+            .map(|(row, _)| row.id)
+    }
+}

@@ -1,0 +1,218 @@
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use attestory_store::storage::{Folder, Storage};
+use attestory_store::{Snapshot, Store, random_hash};
+use attestory_tlog::Signer;
+
+use crate::progress::Silent;
+use crate::refs::{FIRST_BRANCH, Refs, Role};
+use crate::{Commit, Error, Progress, Result, View};
+
+pub(crate) const FOLDER: &str = ".attestory";
+const KEY_FILE: &str = "signing-key";
+
+/// How to start a data set.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct InitOptions {
+    /// The log's name. The default is made from the collection id.
+    pub origin: Option<String>,
+    /// The key to sign with, in place of a new one. It is not written anywhere.
+    pub signer: Option<Signer>,
+}
+
+/// A data set. Any number of processes may use one at a time.
+#[derive(Clone)]
+pub struct Repo {
+    pub(crate) store: Store<Refs>,
+    /// Its `.attestory` folder, if it is on this machine.
+    pub(crate) folder: Option<PathBuf>,
+    signer: Option<Signer>,
+    pub(crate) progress: Arc<dyn Progress>,
+}
+
+impl Repo {
+    /// Starts a data set in `directory`, which is made if need be.
+    pub fn init(directory: &Path, options: InitOptions) -> Result<Self> {
+        let repo = Self::in_folder(directory.join(FOLDER));
+        if Role::of(repo.store.storage())?.is_some() {
+            return Err(Error::Exists(directory.display().to_string()));
+        }
+        repo.create(options)
+    }
+
+    /// Starts a data set in any storage. Unless the options give a signing key, the only copy of
+    /// the new one is in the value returned.
+    pub fn init_in(storage: Arc<dyn Storage>, options: InitOptions) -> Result<Self> {
+        Self::in_storage(storage).create(options)
+    }
+
+    fn create(mut self, options: InitOptions) -> Result<Self> {
+        let collection = new_collection_id()?;
+        let origin = options
+            .origin
+            .or(options.signer.as_ref().map(|signer| signer.verifier().name().into()));
+        let origin = origin.unwrap_or_else(|| format!("attestory/{collection}"));
+        let signer = match &options.signer {
+            Some(given) => Signer::from_seed(&origin, given.seed()),
+            None => Signer::generate(&origin),
+        };
+        let signer = signer
+            .map_err(|error| Error::BadArgument(format!("the origin {origin:?}: {error}")))?;
+        if let Some(folder) = &self.folder {
+            make_folder(folder)?;
+            if options.signer.is_none() {
+                write_key(&folder.join(KEY_FILE), &signer)?;
+            }
+        }
+
+        let refs = Refs {
+            role: Role::DataSet,
+            key: signer.verifier().to_string(),
+            salt: Some(random_hash()?),
+            branches: Default::default(),
+            branch: FIRST_BRANCH.into(),
+            log_size: 0,
+            checkpoint: None,
+            withheld: None,
+            withheld_checked: 0,
+            home: None,
+            policy: None,
+            collection: collection.clone(),
+        };
+        let transaction = self.store.begin(&self.store.empty(refs));
+        let first = Commit::stage_first(transaction.staging(), &collection)?;
+        let committed = transaction.commit(|refs| {
+            refs.branches.insert(FIRST_BRANCH.into(), first);
+            Ok::<_, Error>(())
+        });
+        committed.map_err(|error| {
+            if error.is_race() { Error::Exists(self.store.storage().locate("")) } else { error }
+        })?;
+        self.signer = Some(signer);
+        Ok(self)
+    }
+
+    /// Opens the data set in `directory`, or in the nearest folder above it that has one.
+    pub fn open(directory: &Path) -> Result<Self> {
+        let start = directory
+            .canonicalize()
+            .map_err(|_| Error::NoDataSet(directory.display().to_string()))?;
+        let found =
+            start.ancestors().map(|above| above.join(FOLDER)).find(|folder| folder.is_dir());
+        found.map(Self::in_folder).ok_or_else(|| Error::NoDataSet(start.display().to_string()))
+    }
+
+    /// The data set in any storage.
+    pub fn in_storage(storage: Arc<dyn Storage>) -> Self {
+        Self {
+            store: Store::shared(storage),
+            folder: None,
+            signer: None,
+            progress: Arc::new(Silent),
+        }
+    }
+
+    pub(crate) fn in_folder(folder: PathBuf) -> Self {
+        Self { folder: Some(folder.clone()), ..Self::in_storage(Arc::new(Folder::new(folder))) }
+    }
+
+    /// Signs with this key, and not with the one in the data set's folder.
+    #[must_use]
+    pub fn with_signer(self, signer: Signer) -> Self {
+        Self { signer: Some(signer), ..self }
+    }
+
+    /// Reports long work to `progress`.
+    #[must_use]
+    pub fn with_progress(self, progress: Arc<dyn Progress>) -> Self {
+        Self { progress, ..self }
+    }
+
+    /// Where temporary files belong: on the data set's own disk, and as private as it is.
+    pub fn scratch_folder(&self) -> Option<&Path> {
+        self.folder.as_deref()
+    }
+
+    pub(crate) fn snapshot(&self) -> Result<Snapshot<Refs>> {
+        Role::DataSet
+            .snapshot(&self.store)?
+            .ok_or_else(|| Error::NoDataSet(self.store.storage().locate("")))
+    }
+
+    /// The data set as it is now.
+    pub fn view(&self) -> Result<View> {
+        self.view_of(&self.snapshot()?)
+    }
+
+    pub(crate) fn view_of(&self, snapshot: &Snapshot<Refs>) -> Result<View> {
+        View::of_data_set(snapshot, self.progress.clone())
+    }
+
+    /// Changes the refs alone.
+    pub(crate) fn update_refs(
+        &self,
+        mut update: impl FnMut(&mut Refs) -> Result<()>,
+    ) -> Result<()> {
+        crate::error::retry(|| self.store.begin(&self.snapshot()?).commit(&mut update).map(drop))
+    }
+
+    /// The key that signs this data set's releases.
+    pub fn signer(&self) -> Result<Signer> {
+        let signer = match (&self.signer, &self.folder) {
+            (Some(signer), _) => signer.clone(),
+            (None, Some(folder)) => read_key(&folder.join(KEY_FILE))?,
+            (None, None) => return Err(Error::NoSigningKey),
+        };
+        // One secret may serve many logs, each under its own name.
+        let key = self.view()?.key().clone();
+        let signer = Signer::from_seed(key.name(), signer.seed())?;
+        if signer.verifier() == key {
+            Ok(signer)
+        } else {
+            Err(Error::WrongSigningKey(key.to_string()))
+        }
+    }
+}
+
+/// A random UUID.
+fn new_collection_id() -> Result<String> {
+    let hex = random_hash()?.to_string();
+    Ok(format!(
+        "{}-{}-4{}-a{}-{}",
+        &hex[..8],
+        &hex[8..12],
+        &hex[12..15],
+        &hex[15..18],
+        &hex[18..30]
+    ))
+}
+
+pub(crate) fn make_folder(folder: &Path) -> Result<()> {
+    // Neither the key nor the private set should get into a git repository around the data set.
+    Ok(Folder::new(folder).write(".gitignore", b"*\n")?)
+}
+
+fn write_key(path: &Path, signer: &Signer) -> Result<()> {
+    let write = || {
+        // A temporary file is made with mode 0600.
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        writeln!(file, "{}", signer.to_secret())?;
+        file.as_file().sync_all()?;
+        Ok(file.persist(path).map(drop)?)
+    };
+    write().map_err(Error::io(path.display()))
+}
+
+fn read_key(path: &Path) -> Result<Signer> {
+    match fs::read_to_string(path) {
+        Ok(text) => {
+            text.trim().parse().map_err(|_| Error::damaged(path.display(), "is not a signing key"))
+        }
+        Err(error) if error.kind() == ErrorKind::NotFound => Err(Error::NoSigningKey),
+        Err(error) => Err(Error::io(path.display())(error)),
+    }
+}

@@ -1,0 +1,173 @@
+//! What the next publish adds to the log.
+
+use attestory_tlog::Signer;
+use attestory_tree::{Bump, LogEntry, Semver};
+
+use crate::history::now;
+use crate::{
+    Access, Change, CommitId, Diff, Error, Release, Repo, Result, Version, View, Withholding,
+};
+
+/// A leaf of the log is at most 65,535 bytes, even with every character escaped.
+const MAX_MESSAGE_BYTES: usize = 10_000;
+const MADE_PUBLIC_SHOWN: usize = 100;
+const MAX_HASHES_PER_LEAF: usize = 500;
+
+/// What publishing the head would add to the log.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Plan {
+    /// The last release.
+    pub base: Option<Release>,
+    /// The new release's number. There is none if the head's version is the last release's.
+    pub semver: Option<Semver>,
+    /// Why it has that number, a clause each.
+    pub reasons: Vec<String>,
+    /// What would change for readers of the site.
+    pub public: Diff,
+    /// By type, the first ids that are private in the last release and would be public.
+    pub made_public: Vec<(String, Vec<String>)>,
+    /// What would be erased from the site.
+    pub withholdings: Vec<Withholding>,
+    commit: CommitId,
+}
+
+impl Repo {
+    /// What [`publish`](Self::publish) would do, going by the releases that this copy knows.
+    pub fn plan_release(&self) -> Result<Plan> {
+        let snapshot = self.snapshot()?;
+        let view = self.view_of(&snapshot)?;
+        view.plan_release(view.head_id()?, snapshot.refs().withheld_checked)
+    }
+}
+
+impl View {
+    pub(super) fn plan_release(&self, commit: CommitId, withheld_checked: u64) -> Result<Plan> {
+        let (base, head) = (self.latest_release()?, self.revision(commit)?.version);
+        let old = base
+            .as_ref()
+            .map_or(Ok(Version::empty(self)), |base| self.version(base.entry.version_hash))?;
+        let (mut semver, mut reasons) = (None, Vec::new());
+        match &base {
+            None if head.hash() == old.hash() => return Err(Error::NothingToPublish),
+            None => {
+                (semver, reasons) = (Some(Semver::FIRST), vec!["it is the first release".into()])
+            }
+            Some(_) if head.hash() == old.hash() => {}
+            Some(base) if !self.descends(commit, base.commit)? => {
+                return Err(Error::Diverged { semver: base.entry.semver, commit: base.commit });
+            }
+            Some(base) => {
+                if old.root.private != head.root.private
+                    && [&old, &head]
+                        .iter()
+                        .any(|it| it.root.private.is_some() && it.private.is_none())
+                {
+                    return Err(Error::NotHeld(
+                        "the private sets, which the release's number depends on".into(),
+                    ));
+                }
+                let bump = Bump::between(old.sets(), head.sets());
+                (semver, reasons) =
+                    (Some(base.entry.semver.next(bump)), explain(bump, &old.diff(&head)));
+            }
+        }
+        let made_public = made_public(&old, &head)?;
+        let public = old.public_only().diff(&head.public_only());
+        let withholdings = self.unlogged_withholdings(withheld_checked, head)?;
+        Ok(Plan { base, semver, reasons, public, made_public, withholdings, commit })
+    }
+
+    /// The withheld hashes that a release shows, or that `head` is about to, and that the log lacks.
+    /// No other hash may go there: it would let a guess at private data be checked.
+    fn unlogged_withholdings(&self, checked: u64, head: Version) -> Result<Vec<Withholding>> {
+        let (own, mut leaves) = (self.withheld.get()?, Vec::new());
+        if own.all().is_empty() {
+            return Ok(leaves);
+        }
+        let (logged, versions) =
+            (self.log.withheld()?, [self.released_versions(checked)?, vec![head]].concat());
+        for unlogged in own.all().iter().filter_map(|withholding| logged.news_in(withholding)) {
+            let shown = Vec::from_iter(self.shown_in(&versions, &unlogged)?);
+            let leaf = |hashes: &[_]| Withholding {
+                hashes: hashes.iter().copied().collect(),
+                ..unlogged.clone()
+            };
+            leaves.extend(shown.chunks(MAX_HASHES_PER_LEAF).map(leaf));
+        }
+        Ok(leaves)
+    }
+}
+
+fn made_public(old: &Version, new: &Version) -> Result<Vec<(String, Vec<String>)>> {
+    let mut types = Vec::new();
+    for slug in old.set(Access::Private).types.keys() {
+        let (public, mut ids) = (new.table(slug, Access::Public), Vec::new());
+        for changed in old.table(slug, Access::Private).diff(&new.table(slug, Access::Private)) {
+            for (row, _) in changed?.iter().filter(|(_, now)| !now.is_present()) {
+                if ids.len() < MADE_PUBLIC_SHOWN && public.get(row.id)?.is_some() {
+                    ids.push(row.id.to_owned());
+                }
+            }
+        }
+        types.extend((!ids.is_empty()).then(|| (slug.clone(), ids)));
+    }
+    Ok(types)
+}
+
+fn explain(bump: Bump, diff: &Diff) -> Vec<String> {
+    let types = diff.types();
+    let of_schema = |change: &crate::TypeChange| {
+        Some(match change.schema_change()? {
+            Change::Changed => format!("the schema of {} changed", change.slug),
+            other => format!("the type {} was {}", change.slug, other.as_str()),
+        })
+    };
+    match bump {
+        Bump::Major => types.iter().filter_map(of_schema).collect(),
+        Bump::Minor => {
+            types.iter().map(|change| format!("records of {} changed", change.slug)).collect()
+        }
+        Bump::Patch => vec!["only metadata or files changed".into()],
+    }
+}
+
+impl Plan {
+    /// The signed release, if there is one, to go at `index` in the log.
+    pub(super) fn sign(
+        &self,
+        view: &View,
+        signer: &Signer,
+        index: u64,
+        options: &super::PublishOptions,
+    ) -> Result<Option<Release>> {
+        let Some(semver) = self.semver else { return Ok(None) };
+        // A release can never be erased, so no draft's message is reused.
+        let message = options
+            .message
+            .clone()
+            .map_or_else(|| self.public.total().map(|stat| stat.to_string()), Ok)?;
+        if message.len() + options.app_id.as_ref().map_or(0, String::len) > MAX_MESSAGE_BYTES {
+            return Err(Error::BadArgument(format!(
+                "a release's message is at most {MAX_MESSAGE_BYTES} bytes"
+            )));
+        }
+        let base = self.base.as_ref().map(|base| &base.entry);
+        let mut entry = LogEntry {
+            collection_id: view.collection.clone(),
+            seq: base.map_or(0, |base| base.seq) + 1,
+            semver,
+            version_hash: self.public.versions()[1].hash(),
+            base_semver: base.map(|base| base.semver),
+            prev: base.map(LogEntry::hash),
+            created_at: now(),
+            message: Some(message),
+            app_id: options.app_id.clone(),
+            actor_id: None,
+            key_id: String::new(),
+            sig: String::new(),
+        };
+        entry.sign(signer.seed());
+        Ok(Some(Release { index, commit: self.commit, entry }))
+    }
+}

@@ -1,0 +1,224 @@
+//! Copies versions and commits from one store to another.
+//!
+//! A tree is copied by applying its differences to one that the destination has, and must come out
+//! with the same root. That is Underlay's own check for a receiver. It also means that a patch only
+//! ever names bases that the destination holds: on a site, released public leaves.
+
+use std::io;
+use std::sync::Arc;
+
+use attestory_store::{Changed, Kind, Objects, Row, Rows, Staging, Table, pipeline};
+use attestory_tree::json::canonical;
+use attestory_tree::{Schema, Tree};
+
+use crate::edit::Intake;
+use crate::withheld::WithheldList;
+use crate::{Access, Commit, CommitId, Error, FileEntry, Progress, Result, Version, View};
+
+pub(crate) struct Transfer {
+    staging: Staging,
+    intake: Intake,
+    /// Where to read the trees that the destination holds. A local copy saves fetching them.
+    held: Objects,
+    progress: Arc<dyn Progress>,
+}
+
+impl Transfer {
+    /// `withheld` is the destination's list, and `held` must have the same rows withheld.
+    pub(crate) fn new(
+        staging: &Staging,
+        withheld: Arc<WithheldList>,
+        held: &Objects,
+        progress: &Arc<dyn Progress>,
+    ) -> Self {
+        Self {
+            staging: staging.clone(),
+            intake: Intake::new(staging, withheld),
+            held: held.clone(),
+            progress: progress.clone(),
+        }
+    }
+
+    /// Copies the sets that `version` has, as changes from `base` where the destination holds that.
+    pub(crate) fn version(
+        &self,
+        version: &Version,
+        base: &Version,
+        wants_type: impl Fn(&str) -> bool,
+    ) -> Result<()> {
+        for access in Access::BOTH {
+            for slug in version.set(access).types.keys() {
+                self.schema(version, slug)?;
+                if wants_type(slug) {
+                    self.table(
+                        version,
+                        &version.table(slug, access),
+                        base.set(access).tree(slug),
+                        true,
+                    )?;
+                }
+            }
+            self.table(
+                version,
+                &version.file_table(access),
+                base.set(access).files,
+                wants_type(""),
+            )?;
+        }
+        if let Some(private) = &version.private {
+            self.staging.put_hashed(Kind::PrivateSet, private.encode())?;
+        }
+        Ok(self.staging.put_hashed(Kind::Root, version.root.encode()).map(drop)?)
+    }
+
+    fn schema(&self, version: &Version, slug: &str) -> Result<()> {
+        let info = version.type_info(slug)?;
+        let key = Kind::Schema.key(info.schema);
+        if !self.staging.objects().contains(&key)? {
+            let value = version.schema(slug)?;
+            let schema = Schema::new(value.clone())
+                .map_err(|error| Error::damaged(key, format_args!("is refused: {error}")))?;
+            if schema.hash() != info.schema
+                || schema.is_private() != (info.access == Access::Private)
+            {
+                return Err(Error::damaged(key, "is not canonical, or is in the wrong set"));
+            }
+            self.staging.put(key, canonical(&value).as_bytes())?;
+        }
+        Ok(())
+    }
+
+    /// Copies a tree, and if it is one of files, with `with_files` their bytes too.
+    pub(crate) fn table(
+        &self,
+        version: &Version,
+        table: &Table,
+        base: Tree,
+        with_files: bool,
+    ) -> Result<()> {
+        let here = table.within(self.staging.objects());
+        if here.is_held()? {
+            return Ok(());
+        }
+        let base = table.within(&self.held).at(base);
+        let base = if here.at(base.tree()).is_held()? && base.is_held()? {
+            base
+        } else {
+            base.at(Tree::EMPTY)
+        };
+        let mut writer = base.writer(&self.staging)?.copying(table);
+        let (source, owner, intake) = (table.clone(), version.clone(), self.intake.clone());
+        let changes = base.diff(table).map(|changed| Ok(changed?));
+        for rows in pipeline::map(
+            changes,
+            |_| 1 << 20,
+            move |changed| admit(&owner, &source, &intake, &changed),
+        ) {
+            let rows = rows?;
+            for row in rows.iter() {
+                if table.slug().is_none() && row.is_present() && with_files {
+                    let (hash, size) = table.identity(row);
+                    self.file(version, &FileEntry { hash, size, access: Access::Public })?;
+                }
+                writer.apply(row)?;
+            }
+            self.progress.advance(rows.len() as u64);
+        }
+        if writer.finish()? != table.tree() {
+            let what =
+                format!("the tree of {} in {}", table.slug().unwrap_or("files"), version.hash());
+            return Err(Error::damaged(what, "is not the one that its entries build"));
+        }
+        Ok(())
+    }
+
+    fn file(&self, version: &Version, file: &FileEntry) -> Result<()> {
+        if self.intake.withheld.find(&file.hash).is_some()
+            || self.staging.objects().contains(&Kind::File.key(file.hash))?
+        {
+            return Ok(());
+        }
+        let mut reader = PartReader {
+            parts: version.read_file(file)?,
+            part: io::Cursor::default(),
+            failure: None,
+        };
+        let stored = self.staging.put_file(file.hash, file.size, &mut reader);
+        reader.failure.map_or(Ok(stored?), Err)
+    }
+}
+
+/// The new rows as the destination must keep them, with large records copied beside them.
+fn admit(version: &Version, table: &Table, intake: &Intake, changed: &Changed) -> Result<Rows> {
+    let mut rows = Rows::default();
+    for (_, row) in changed.iter() {
+        let Some(slug) = table.slug().filter(|_| row.is_present()) else {
+            rows.push(row);
+            continue;
+        };
+        let mut body = intake.withheld.stub_for(slug, row);
+        if body.is_none() && row.is_stub() {
+            let unlisted = || {
+                Error::damaged(
+                    format_args!("the record {slug} {:?}", row.id),
+                    "is withheld there and not here",
+                )
+            };
+            let data = version.data(table, row)?.ok_or_else(unlisted)?;
+            body = Some(intake.stub(slug, row.id, &data)?.unwrap_or_else(|| data.into()));
+        }
+        rows.push(Row::new(row.id, body.as_deref().unwrap_or(row.body)));
+    }
+    Ok(rows)
+}
+
+/// Reads a file's parts as a stream, and keeps the error that ended them.
+struct PartReader<I> {
+    parts: I,
+    part: io::Cursor<Vec<u8>>,
+    failure: Option<Error>,
+}
+
+impl<I: Iterator<Item = Result<Vec<u8>>>> io::Read for PartReader<I> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            match (self.part.read(buffer)?, buffer.len()) {
+                (0, 1..) => {}
+                (count, _) => return Ok(count),
+            }
+            match self.parts.next() {
+                Some(Ok(part)) => self.part = io::Cursor::new(part),
+                last => {
+                    self.failure = self.failure.take().or(last.and_then(Result::err));
+                    return Ok(0);
+                }
+            }
+        }
+    }
+}
+
+impl View {
+    /// The commits behind `heads` for which `is_missing` holds, each after its parents.
+    /// The walk stops at those for which it does not.
+    pub(crate) fn missing_commits(
+        &self,
+        heads: &[CommitId],
+        is_missing: impl Fn(CommitId) -> Result<bool>,
+    ) -> Result<Vec<Commit>> {
+        // Depth first, since the heights that another store gives are not to be trusted.
+        let (mut ordered, mut seen) = (Vec::new(), std::collections::HashSet::new());
+        let mut stack: Vec<(CommitId, Option<Commit>)> =
+            heads.iter().map(|&id| (id, None)).collect();
+        while let Some((id, expanded)) = stack.pop() {
+            if expanded.is_some() {
+                ordered.extend(expanded);
+            } else if seen.insert(id) && is_missing(id)? {
+                let commit = self.commit(id)?;
+                let parents = commit.parents.clone();
+                stack.push((id, Some(commit)));
+                stack.extend(parents.into_iter().map(|parent| (parent, None)));
+            }
+        }
+        Ok(ordered)
+    }
+}
