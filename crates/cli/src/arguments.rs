@@ -1,0 +1,129 @@
+//! Arguments that several commands share.
+
+use std::path::{Path, PathBuf};
+
+use attestory_repo::tlog::{Policy, Verifier};
+use attestory_repo::tree::{Hash, Schema};
+use attestory_repo::{Author, Error, Version};
+
+use crate::context::read_text;
+use crate::failure::{Failure, Result};
+
+#[derive(clap::Args)]
+pub(crate) struct CommitArgs {
+    /// The commit's message
+    #[arg(short, long, value_name = "MSG")]
+    message: Option<String>,
+
+    /// The commit's author [default: your name on this machine]
+    #[arg(long, value_name = "NAME", env = "ATTESTORY_AUTHOR", hide_env_values = true)]
+    author: Option<String>,
+}
+
+impl CommitArgs {
+    pub(crate) fn author(&self) -> Author {
+        let own_name = || {
+            whoami::realname()
+                .ok()
+                .filter(|name| !name.is_empty())
+                .or_else(|| whoami::username().ok())
+        };
+        let mut author = Author::named(
+            &self.author.clone().or_else(own_name).unwrap_or_else(|| "unknown".into()),
+        );
+        author.message.clone_from(&self.message);
+        author
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct TrustArgs {
+    /// The publisher's verifier key, as `attestory key` prints it
+    #[arg(long, value_name = "VKEY")]
+    key: Option<String>,
+
+    /// A tlog-policy file: the logs to trust, and the witnesses that must have cosigned
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+}
+
+impl TrustArgs {
+    /// It names no log if none was given.
+    pub(crate) fn policy(&self) -> Result<Policy> {
+        let policy = self
+            .policy
+            .as_deref()
+            .map(read_policy)
+            .transpose()?
+            .map(|(_, policy)| policy)
+            .unwrap_or_default();
+        Ok(self
+            .key
+            .as_deref()
+            .map(parse_key)
+            .transpose()?
+            .into_iter()
+            .fold(policy, Policy::for_log))
+    }
+
+    pub(crate) fn required_policy(&self) -> Result<Policy> {
+        let policy = self.policy()?;
+        if policy.logs().is_empty() {
+            let hint =
+                "give the publisher's key with --key VKEY, or a --policy FILE with a `log` line";
+            return Err(Failure::usage("there is no key to check against").hint(hint));
+        }
+        Ok(policy)
+    }
+}
+
+pub(crate) fn parse_key(text: &str) -> Result<Verifier> {
+    text.trim()
+        .parse()
+        .map_err(|error| Failure::usage(error).hint("a verifier key is one line: name+id+key"))
+}
+
+/// A policy's text, and what it says.
+pub(crate) fn read_policy(path: &Path) -> Result<(String, Policy)> {
+    // The format has LF alone, but an editor on Windows does not ask.
+    let text = read_text(path, 1 << 20)?.replace("\r\n", "\n");
+    let policy = text
+        .parse()
+        .map_err(|error| Failure::usage(format_args!("{}: {error}", path.display())))?;
+    Ok((text, policy))
+}
+
+pub(crate) fn read_schema(path: &Path) -> Result<Schema> {
+    let text = read_text(path, 16 << 20)?;
+    Schema::parse(&text).map_err(|error| {
+        let offset = if let attestory_repo::tree::schema::SchemaError::Input(input) = &error {
+            input.offset
+        } else {
+            None
+        };
+        let line = offset.map_or(String::new(), |at| {
+            format!(", line {}", 1 + text.bytes().take(at).filter(|&it| it == b'\n').count())
+        });
+        Failure::refusal(format_args!("{}{line}: {}", path.display(), Error::from(error)))
+    })
+}
+
+/// A file's hash, with or without `sha256:`. The start of one is looked up in `version`.
+pub(crate) fn file_hash(version: &Version, text: &str) -> Result<Hash> {
+    let prefix = text.strip_prefix("sha256:").unwrap_or(text).to_ascii_lowercase();
+    if let Ok(hash) = prefix.parse() {
+        return Ok(hash);
+    }
+    let mut files = version
+        .files()?
+        .into_iter()
+        .filter(|file| prefix.len() >= 4 && file.hash.to_string().starts_with(&prefix));
+    match (files.next(), files.next()) {
+        (Some(only), None) => Ok(only.hash),
+        (None, _) => Err(Error::NoFile(text.into()).into()),
+        _ => {
+            Err(Failure::refusal(format_args!("{text} is the start of more than one file's hash"))
+                .hint("type more of it"))
+        }
+    }
+}

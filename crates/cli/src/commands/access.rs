@@ -1,0 +1,39 @@
+use attestory_repo::Access;
+
+use crate::arguments::CommitArgs;
+use crate::context::Context;
+use crate::failure::Result;
+use crate::render;
+
+/// Make records, or a whole type, public or private
+///
+/// Private records never go to a site. A record stays private until someone says otherwise.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The set to move them to
+    set: Set,
+
+    /// The type
+    #[arg(value_name = "TYPE")]
+    slug: String,
+
+    /// The records' ids [default: the type itself, with all its records]
+    #[arg(value_name = "ID")]
+    ids: Vec<String>,
+
+    #[command(flatten)]
+    commit: CommitArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Set {
+    Public,
+    Private,
+}
+
+pub(super) fn run(args: Args, context: &mut Context) -> Result {
+    let access = if let Set::Public = args.set { Access::Public } else { Access::Private };
+    let edited =
+        context.repo()?.set_access(access, &args.slug, &args.ids, &args.commit.author())?;
+    render::edited(&mut context.out, &edited)
+}

@@ -1,0 +1,99 @@
+use std::path::PathBuf;
+
+use attestory_repo::formats::Format;
+use attestory_repo::{ExportOptions, Exported};
+
+use crate::context::Context;
+use crate::failure::{Failure, Result};
+use crate::output::Output;
+use crate::render::counted;
+
+/// Write a version's records
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The version to read
+    #[arg(long, value_name = "REV", default_value = "HEAD")]
+    at: String,
+
+    /// One type. A table needs it if there are several
+    #[arg(long = "type", value_name = "T")]
+    slug: Option<String>,
+
+    /// The format [default: records, unless FILE ends in .csv, .tsv or .parquet]
+    #[arg(long, value_name = "F")]
+    format: Option<OutputFormat>,
+
+    /// Leave out what is private
+    #[arg(long)]
+    public: bool,
+
+    /// In CSV, put an apostrophe before text that a spreadsheet would run as a formula
+    #[arg(long)]
+    escape_formulas: bool,
+
+    /// Where to write [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum OutputFormat {
+    /// Underlay record lines in key order, with private ones marked
+    Records,
+    /// The columns in their original order
+    Csv,
+    /// Likewise, with tabs
+    Tsv,
+    /// Each record's data on a line
+    Ndjson,
+}
+
+pub(super) fn run(args: Args, context: &mut Context) -> Result {
+    let view = context.repo()?.view()?;
+    let version = view.resolve(&args.at)?.version;
+    let version = if args.public { version.public_only() } else { version };
+    let implied = args.output.as_ref().and_then(|path| Format::of_name(&path.to_string_lossy()));
+    let mut options = ExportOptions::default();
+    options.format = match args.format {
+        Some(OutputFormat::Records) => Format::Records,
+        Some(OutputFormat::Csv) => Format::Csv,
+        Some(OutputFormat::Tsv) => Format::Tsv,
+        Some(OutputFormat::Ndjson) => Format::Ndjson,
+        None => implied
+            .filter(|it| !matches!(it, Format::Ndjson | Format::Json))
+            .unwrap_or(Format::Records),
+    };
+    if context.out.json
+        && args.output.is_none()
+        && !matches!(options.format, Format::Records | Format::Ndjson)
+    {
+        return Err(Failure::usage("with --json, standard output has JSON alone")
+            .hint("add -o FILE, or leave out --json"));
+    }
+    (options.slug, options.escape_formulas) = (args.slug, args.escape_formulas);
+    let exported = context
+        .out
+        .stream(args.output.as_deref(), |out| Ok(view.export(&version, &options, out)?))?;
+    warn(&mut context.out, &exported);
+    Ok(())
+}
+
+pub(super) fn warn(out: &mut Output, exported: &Exported) {
+    if exported.withheld > 0 {
+        out.note(format_args!("left out {}", counted(exported.withheld, "withheld record")));
+    }
+    if exported.unmarked_private > 0 {
+        let records = counted(exported.unmarked_private, "private record");
+        out.warn(format_args!(
+            "this has {records}, and the format does not mark that; --public leaves them out"
+        ));
+    }
+    if exported.csv.blanks > 0 {
+        let values = counted(exported.csv.blanks, "value");
+        out.warn(format_args!("CSV cannot tell an empty string or a null from an absent field ({values}); --format ndjson can"));
+    }
+    if exported.csv.formulas > 0 {
+        let cells = counted(exported.csv.formulas, "cell");
+        out.warn(format_args!("a spreadsheet may run {cells} as a formula; --escape-formulas makes the file safe to open in one"));
+    }
+}

@@ -1,0 +1,20 @@
+use serde_json::json;
+
+use crate::context::Context;
+use crate::failure::Result;
+
+/// Print the verifier key, which readers check proofs with
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Print the secret signing key instead, for a backup or for ATTESTORY_SIGNING_KEY
+    #[arg(long)]
+    secret: bool,
+}
+
+pub(super) fn run(args: Args, context: &mut Context) -> Result {
+    let key = match args.secret {
+        true => context.signing_repo()?.signer()?.to_secret(),
+        false => context.repo()?.view()?.key().to_string(),
+    };
+    context.out.result(json!({"key": key}), &key)
+}

@@ -1,0 +1,99 @@
+use attestory_repo::tree::{Semver, VersionHash};
+use attestory_repo::{Commit, Release, View};
+use serde_json::{Value, json};
+
+use crate::context::Context;
+use crate::failure::Result;
+use crate::output::{ADDED, CHANGED, FAINT, PLAIN};
+use crate::render::short_time;
+
+/// List commits and their releases, newest first
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// Where to start
+    #[arg(default_value = "HEAD")]
+    rev: String,
+
+    /// At most this many
+    #[arg(short = 'n', long, value_name = "N")]
+    max_count: Option<usize>,
+}
+
+pub(super) fn run(args: Args, context: &mut Context) -> Result {
+    let (view, out) = (context.repo()?.view()?, &mut context.out);
+    for commit in view
+        .commits([view.resolve(&args.rev)?.commit.id])
+        .take(args.max_count.unwrap_or(usize::MAX))
+    {
+        let commit = commit?;
+        let release = view.release_of(&commit)?;
+        if out.json {
+            out.data(commit_json(
+                &commit,
+                view.version_of(&commit)?,
+                release.map(|it| it.entry.semver),
+            ))?;
+        } else {
+            let (names, text, byline) = describe(&view, &commit, release.as_ref());
+            out.styled(&[
+                (CHANGED, &format_args!("{:.12} ", commit.id)),
+                (ADDED.bold(), &names),
+                (PLAIN, &text),
+                (FAINT, &byline),
+            ])?;
+        }
+    }
+    Ok(())
+}
+
+/// A commit's release and branches, the first line of its message, and who made it when.
+pub(super) fn describe(
+    view: &View,
+    commit: &Commit,
+    release: Option<&Release>,
+) -> (String, String, String) {
+    let branches = view
+        .branches()
+        .iter()
+        .filter(|(_, head)| **head == commit.id)
+        .map(|(name, _)| name.clone());
+    let names: Vec<_> =
+        release.map(|it| it.entry.semver.to_string()).into_iter().chain(branches).collect();
+    let text = match (
+        commit.message.as_ref().or(release.and_then(|it| it.entry.message.as_ref())),
+        commit.parents.len(),
+    ) {
+        (Some(message), _) => message.lines().next().unwrap_or(""),
+        (None, 0) => "Start the data set",
+        (None, _) if commit.is_header_only() => "(not published)",
+        (None, _) => "Merge",
+    };
+    let time = commit
+        .time
+        .as_ref()
+        .or(release.map(|it| &it.entry.created_at))
+        .map(|time| short_time(time));
+    let byline: Vec<_> = commit.author.clone().into_iter().chain(time).collect();
+    let names = if names.is_empty() { String::new() } else { format!("({}) ", names.join(", ")) };
+    (
+        names,
+        text.into(),
+        if byline.is_empty() { String::new() } else { format!("  {}", byline.join(", ")) },
+    )
+}
+
+pub(super) fn commit_json(
+    commit: &Commit,
+    version: Option<VersionHash>,
+    semver: Option<Semver>,
+) -> Value {
+    json!({
+        "commit": commit.id,
+        "parents": commit.parents,
+        "version": version,
+        "semver": semver,
+        "author": commit.author,
+        "time": commit.time,
+        "message": commit.message,
+    })
+}

@@ -1,0 +1,103 @@
+use std::path::PathBuf;
+
+use attestory_repo::tree::json::{Rules, parse};
+use serde_json::{Value, json};
+
+use crate::arguments::CommitArgs;
+use crate::context::{Context, read_text};
+use crate::failure::{Failure, Result};
+use crate::render;
+
+/// Show or set the metadata, which is public
+///
+/// The site and the server's pages show name, description, readme, licence and author.
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub(crate) struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+
+    #[command(flatten)]
+    show: Show,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Print the metadata. This is the default
+    Show(Show),
+
+    /// Set one member
+    Set {
+        /// Such as name, readme or licence
+        name: String,
+
+        /// Its text
+        #[arg(required_unless_present = "file", allow_hyphen_values = true)]
+        value: Option<String>,
+
+        /// Take the text from a file, or - for standard input
+        #[arg(long, conflicts_with = "value")]
+        file: Option<PathBuf>,
+
+        /// Read the text as a JSON value
+        #[arg(long)]
+        parse: bool,
+
+        #[command(flatten)]
+        commit: CommitArgs,
+    },
+
+    /// Remove members
+    Rm {
+        /// Their names
+        #[arg(required = true, value_name = "NAME")]
+        names: Vec<String>,
+
+        #[command(flatten)]
+        commit: CommitArgs,
+    },
+}
+
+#[derive(clap::Args)]
+struct Show {
+    /// One member [default: all]
+    name: Option<String>,
+
+    /// The version to read
+    #[arg(long, value_name = "REV", default_value = "HEAD")]
+    at: String,
+}
+
+pub(super) fn run(args: Args, context: &mut Context) -> Result {
+    let (repo, out) = (context.repo()?, &mut context.out);
+    match args.action.unwrap_or(Action::Show(args.show)) {
+        Action::Set { name, value, file, parse: is_json, commit } => {
+            let text =
+                file.map_or(Ok(value.unwrap_or_default()), |file| read_text(&file, 8 << 20))?;
+            let value = if is_json {
+                parse(&text, Rules::Data).map_err(Failure::refusal)?
+            } else {
+                text.into()
+            };
+            render::edited(out, &repo.set_metadata(&[(name, Some(value))], &commit.author())?)
+        }
+        Action::Rm { names, commit } => {
+            let members: Vec<_> = names.into_iter().map(|name| (name, None)).collect();
+            render::edited(out, &repo.set_metadata(&members, &commit.author())?)
+        }
+        Action::Show(Show { name, at }) => {
+            let all = json!(
+                repo.view()?.resolve(&at)?.version.root().metadata.clone().unwrap_or_default()
+            );
+            let member = |name: String| {
+                all.get(&name)
+                    .ok_or_else(|| Failure::refusal(format_args!("the metadata has no {name}")))
+            };
+            match name.map_or(Ok(&all), member)? {
+                value if out.json => out.data(value),
+                Value::String(text) => out.data(text.strip_suffix('\n').unwrap_or(text)),
+                value => out.data(format_args!("{value:#}")),
+            }
+        }
+    }
+}

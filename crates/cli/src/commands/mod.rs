@@ -1,0 +1,63 @@
+//! One file for each subcommand. Its `Args` has the help text, and its `run` calls the library.
+
+use crate::context::Context;
+use crate::failure::Result;
+
+macro_rules! commands {
+    ($($module:ident => $variant:ident,)*) => {
+        #[derive(clap::Subcommand)]
+        pub(crate) enum Command {
+            $($variant(Box<$module::Args>),)*
+        }
+
+        impl Command {
+            pub(crate) fn run(self, context: &mut Context) -> Result {
+                match self {
+                    $(Self::$variant(args) => $module::run(*args, context),)*
+                }
+            }
+        }
+    };
+}
+
+mod access;
+mod diff;
+mod export;
+mod file;
+mod fsck;
+mod gc;
+mod get;
+mod import;
+mod init;
+mod key;
+mod log;
+mod meta;
+mod prove;
+mod publish;
+mod rm;
+mod schema;
+mod show;
+mod verify;
+mod withhold;
+
+commands! {
+    init => Init,
+    import => Import,
+    rm => Rm,
+    schema => Schema,
+    meta => Meta,
+    file => File,
+    access => Access,
+    show => Show,
+    get => Get,
+    export => Export,
+    diff => Diff,
+    log => Log,
+    publish => Publish,
+    key => Key,
+    prove => Prove,
+    verify => Verify,
+    fsck => Fsck,
+    gc => Gc,
+    withhold => Withhold,
+}

@@ -1,0 +1,93 @@
+use attestory_repo::{Plan, PublishOptions, Published, Withholding};
+use serde_json::json;
+
+use crate::context::Context;
+use crate::failure::Result;
+use crate::output::Output;
+use crate::render;
+
+/// Release the head to a site
+///
+/// The release gets its semver, is signed, and goes into the site's log. Only its public set is
+/// written. The first site becomes the home, which orders the releases. Any other gets copies.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// A folder [default: the home site]
+    site: Option<String>,
+
+    /// The release's message, which can never be erased [default: the counts of its public changes]
+    #[arg(short, long, value_name = "MSG")]
+    message: Option<String>,
+
+    /// Say what the release would be, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+
+    /// Make SITE the home, in place of one that is gone for good
+    #[arg(long, requires = "site")]
+    home: bool,
+}
+
+pub(super) fn run(args: Args, context: &mut Context) -> Result {
+    let (repo, out) = (context.signing_repo()?, &mut context.out);
+    if args.dry_run {
+        return show_plan(out, &repo.plan_release()?);
+    }
+    let mut options = PublishOptions::default();
+    options.site = args.site.as_deref().map(str::parse).transpose()?;
+    (options.message, options.make_home) = (args.message, args.home);
+    let Published { release, latest, withholdings, sites, notes, .. } = repo.publish(&options)?;
+
+    notes.iter().for_each(|note| out.note(note));
+    let entry = release.as_ref().or(latest.as_ref()).map(|release| &release.entry);
+    if out.json {
+        let (semver, version) = (entry.map(|it| it.semver), entry.map(|it| it.version_hash));
+        return out.data(json!({"released": release.is_some(), "semver": semver, "version": version, "withheld": withholdings, "sites": sites}));
+    }
+    withholdings.iter().try_for_each(|withholding| {
+        out.line(format_args!("Erased {} from the site.", subject(withholding)))
+    })?;
+    entry.map_or(Ok(()), |entry| match release {
+        Some(_) => out.line(format_args!("Published {} to {}", entry.semver, sites.join(" and "))),
+        None => out.line(format_args!(
+            "No new release: {} is the latest, at {}",
+            entry.semver,
+            sites.join(" and ")
+        )),
+    })
+}
+
+pub(super) fn subject(withholding: &Withholding) -> String {
+    let file = || {
+        format!(
+            "the file {}",
+            withholding.hashes.first().map_or(String::new(), |hash| format!("sha256:{hash}"))
+        )
+    };
+    withholding.record().map_or_else(file, |(slug, id)| format!("{slug} {id:?}"))
+}
+
+fn show_plan(out: &mut Output, plan: &Plan) -> Result {
+    let base = plan.base.as_ref().map(|base| base.entry.semver);
+    if out.json {
+        let public = render::stat_json(&plan.public, None)?;
+        return out.data(json!({"semver": plan.semver, "base": base, "reasons": plan.reasons, "public": public, "withheld": plan.withholdings}));
+    }
+    plan.withholdings.iter().try_for_each(|withholding| {
+        out.line(format_args!("This would erase {} from the site.", subject(withholding)))
+    })?;
+    let Some(semver) = plan.semver else {
+        return out.line("There would be no new release: the head's version is the last release's.");
+    };
+    out.line(format_args!("This would be {semver}, because {}.", plan.reasons.join(", and ")))?;
+    out.line("What the public would see change:")?;
+    render::stat(out, &plan.public, None)?;
+    for (slug, ids) in &plan.made_public {
+        let more = if ids.len() > 20 { ", …" } else { "" };
+        out.line(format_args!(
+            "Private until now, in {slug}: {}{more}",
+            ids[..ids.len().min(20)].join(", ")
+        ))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,67 @@
+use attestory_repo::{Access, Revision, TypeInfo};
+use serde_json::json;
+
+use crate::context::Context;
+use crate::failure::Result;
+use crate::output::{FAINT, Output, PLAIN};
+use crate::render::{counted, short_time};
+
+/// Summarise a commit and its version
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The commit
+    #[arg(default_value = "HEAD")]
+    rev: String,
+
+    /// Add the private set object, salt included, to the JSON
+    #[arg(long)]
+    private: bool,
+}
+
+pub(super) fn run(args: Args, context: &mut Context) -> Result {
+    let (view, out) = (context.repo()?.view()?, &mut context.out);
+    let Revision { commit, version, .. } = view.resolve(&args.rev)?;
+    let semver = view.release_of(&commit)?.map(|release| release.entry.semver);
+    if out.json {
+        let mut value = super::log::commit_json(&commit, Some(version.hash()), semver);
+        value["root"] = version.root().to_value();
+        if args.private {
+            value["private"] = json!(version.private_set());
+        }
+        return out.data(value);
+    }
+
+    row(out, "commit", &commit.id)?;
+    row(out, "version", &version.hash())?;
+    row(out, "release", &semver.map_or("none".into(), |semver| semver.to_string()))?;
+    let details = [
+        ("author", commit.author),
+        ("time", commit.time.as_deref().map(short_time)),
+        ("message", commit.message),
+    ];
+    for (label, text) in details {
+        text.iter().flat_map(|text| text.lines()).try_for_each(|line| row(out, label, &line))?;
+    }
+    version.types().iter().try_for_each(|info| row(out, "type", &describe(info)))?;
+    let files = version.files()?.len() as u64;
+    if files > 0 {
+        row(out, "files", &files)?;
+    }
+    if let Some(private) = version.private_set().filter(|_| args.private) {
+        row(out, "private", &private.encode())?;
+    }
+    Ok(())
+}
+
+fn row(out: &mut Output, label: &str, text: &dyn std::fmt::Display) -> Result {
+    out.styled(&[(FAINT, &format_args!("{label:9}")), (PLAIN, text)])
+}
+
+fn describe(info: &TypeInfo) -> String {
+    let privacy = match (info.access, info.private.count) {
+        (Access::Private, _) => " (a private type)".into(),
+        (_, 0) => String::new(),
+        (_, count) => format!(" ({count} private)"),
+    };
+    format!("{}: {}{privacy}", info.slug, counted(info.count(), "record"))
+}

@@ -1,0 +1,68 @@
+//! What commands take from their surroundings.
+
+use std::io::{IsTerminal, Read};
+use std::path::{Path, PathBuf};
+
+use attestory_repo::Repo;
+use attestory_repo::tlog::Signer;
+
+use crate::failure::{Failure, Result};
+use crate::output::Output;
+
+const SIGNING_KEY: &str = "ATTESTORY_SIGNING_KEY";
+
+pub(crate) struct Context {
+    pub(crate) directory: PathBuf,
+    pub(crate) out: Output,
+}
+
+impl Context {
+    pub(crate) fn new(directory: Option<PathBuf>, json: bool) -> Self {
+        Self { directory: directory.unwrap_or_else(|| ".".into()), out: Output::new(json) }
+    }
+
+    pub(crate) fn repo(&self) -> Result<Repo> {
+        Ok(Repo::open(&self.directory)?.with_progress(self.out.bar.clone()))
+    }
+
+    /// The data set, with the signing key from the environment if that has one.
+    pub(crate) fn signing_repo(&self) -> Result<Repo> {
+        Ok(signer_from_environment()?.into_iter().fold(self.repo()?, Repo::with_signer))
+    }
+
+    /// Asks a question on the terminal. Without one there is no answer.
+    pub(crate) fn confirm(&mut self, question: &str) -> Option<bool> {
+        std::io::stdin().is_terminal().then(|| {
+            self.out.warn(format_args!("{question} Type yes to go on."));
+            std::io::stdin()
+                .lines()
+                .next()
+                .is_some_and(|line| line.is_ok_and(|line| line.trim().eq_ignore_ascii_case("yes")))
+        })
+    }
+}
+
+pub(crate) fn signer_from_environment() -> Result<Option<Signer>> {
+    let text = std::env::var(SIGNING_KEY).ok().filter(|text| !text.trim().is_empty());
+    text.map(|text| text.trim().parse())
+        .transpose()
+        .map_err(|error| Failure::usage(format_args!("{SIGNING_KEY}: {error}")))
+}
+
+/// Reads a text file, or standard input for `-`.
+pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String> {
+    let source: Box<dyn Read> = match path.to_str() {
+        Some("-") => Box::new(std::io::stdin()),
+        _ => Box::new(std::fs::File::open(path).map_err(Failure::io(path.display()))?),
+    };
+    let mut bytes = Vec::new();
+    source.take(limit + 1).read_to_end(&mut bytes).map_err(Failure::io(path.display()))?;
+    if bytes.len() as u64 > limit {
+        return Err(Failure::refusal(format_args!(
+            "{} is over the limit of {limit} bytes",
+            path.display()
+        )));
+    }
+    let text = attestory_repo::formats::decode_text(&bytes);
+    text.ok_or_else(|| Failure::refusal(format_args!("{} is not UTF-8 text", path.display())))
+}

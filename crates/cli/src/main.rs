@@ -1,0 +1,49 @@
+//! The `attestory` command.
+
+mod arguments;
+mod commands;
+mod context;
+mod failure;
+mod output;
+mod progress;
+mod render;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::context::Context;
+
+/// Imports allocate on one thread and free on another, which the system allocator does slowly.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Version control for data sets that anyone can verify.
+#[derive(Parser)]
+#[command(name = "attestory", version, max_term_width = 100, after_help = AFTER_HELP)]
+struct Cli {
+    /// The data set to use, if not the one in or above the current folder
+    #[arg(short = 'C', global = true, value_name = "DIR", help_heading = "Global options")]
+    directory: Option<PathBuf>,
+
+    /// Write JSON alone to standard output: one value, or one a line for a list
+    #[arg(long, global = true, help_heading = "Global options")]
+    json: bool,
+
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+const AFTER_HELP: &str = "\
+A REV is HEAD, HEAD~2, a branch, a semver such as v1.2.0, latest, or the start of a version hash or commit id.
+
+Exit status: 0 for success, 1 for a \"no\" (refused input, not found, conflict, failed check), 2 for a wrong call or a failure to run.";
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let mut context = Context::new(cli.directory, cli.json);
+    let result = cli.command.run(&mut context);
+    let flushed = context.out.finish();
+    result.and(flushed).map_or_else(|failure| failure.report(&context.out), |()| ExitCode::SUCCESS)
+}
