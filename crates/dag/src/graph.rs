@@ -93,7 +93,7 @@ impl Graph {
             }
             for &predecessor in self.before(id) {
                 let theirs = queue.entry(predecessor).or_default();
-                unshared_in_queue -= usize::from(*theirs % BOTH != 0);
+                unshared_in_queue -= usize::from(!matches!(*theirs, 0 | BOTH));
                 *theirs |= marks;
                 unshared_in_queue += usize::from(*theirs != BOTH);
             }

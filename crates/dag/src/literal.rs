@@ -1,14 +1,19 @@
 use std::collections::BTreeMap;
 use std::str::FromStr;
 
+use serde::de::Error as _;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// The format sets no limit. This one keeps recursion within any thread's stack.
+const MAX_DEPTH: usize = 1024;
 
 /// A JSON value without null: what a payload can be.
 ///
 /// Its canonical form is not JSON, since it leaves control characters unescaped. To store or send
 /// a literal, use serde.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "a boolean, finite number, string, array or object, with no null")]
+#[serde(untagged, try_from = "Value")]
 pub enum Literal {
     /// `true` or `false`.
     Bool(bool),
@@ -23,8 +28,7 @@ pub enum Literal {
 }
 
 /// A finite double.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "f64")]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Number(f64);
 
 impl TryFrom<f64> for Number {
@@ -38,6 +42,26 @@ impl TryFrom<f64> for Number {
 impl From<Number> for f64 {
     fn from(number: Number) -> Self {
         number.0
+    }
+}
+
+impl TryFrom<Value> for Literal {
+    type Error = &'static str;
+
+    fn try_from(value: Value) -> Result<Self, Self::Error> {
+        let member = |(key, value): (String, Value)| Ok((key, value.try_into()?));
+        Ok(match value {
+            Value::Null => return Err("a literal has no null"),
+            Value::Bool(flag) => Self::Bool(flag),
+            Value::Number(number) => Self::Number(number.as_f64().unwrap_or(f64::NAN).try_into()?),
+            Value::String(text) => Self::String(text),
+            Value::Array(items) => {
+                Self::Array(items.into_iter().map(Self::try_from).collect::<Result<_, _>>()?)
+            }
+            Value::Object(members) => {
+                Self::Object(members.into_iter().map(member).collect::<Result<_, _>>()?)
+            }
+        })
     }
 }
 
@@ -102,8 +126,28 @@ fn write_string(out: &mut String, text: &str) {
 impl FromStr for Literal {
     type Err = serde_json::Error;
 
-    /// Reads JSON text.
+    /// Reads JSON text of up to 1,024 levels.
     fn from_str(json: &str) -> Result<Self, serde_json::Error> {
-        serde_json::from_str(json)
+        if depth(json) > MAX_DEPTH {
+            return Err(serde_json::Error::custom("a literal is nested at most 1024 levels deep"));
+        }
+        let mut reader = serde_json::Deserializer::from_str(json);
+        reader.disable_recursion_limit();
+        Self::deserialize(&mut reader).and_then(|literal| reader.end().map(|()| literal))
     }
+}
+
+fn depth(json: &str) -> usize {
+    let (mut bytes, mut in_string, mut depth, mut deepest) = (json.bytes(), false, 0_usize, 0);
+    while let Some(byte) = bytes.next() {
+        match (byte, in_string) {
+            (b'\\', true) => drop(bytes.next()),
+            (b'"', _) => in_string = !in_string,
+            (b'[' | b'{', false) => depth += 1,
+            (b']' | b'}', false) => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        deepest = deepest.max(depth);
+    }
+    deepest
 }

@@ -128,6 +128,8 @@ fn literals_have_their_own_canonical_form() {
     assert_eq!(Literal::set(["b", "a"]).canonical(), r#"{"a":"","b":""}"#);
     assert_eq!(["[null]", "1e400", r#""\ud800""#].map(canonical), [None, None, None]);
     assert!(Number::try_from(f64::NAN).is_err());
+    let nested = |levels| "{\"a\":".repeat(levels) + "1" + &"}".repeat(levels);
+    assert_eq!([1024, 1025].map(|levels| canonical(&nested(levels))), [Some(nested(1024)), None]);
 }
 
 #[test]

@@ -16,7 +16,10 @@
 //! let mut writer = Table::records(staging.objects(), "trees", Tree::EMPTY).writer(staging)?;
 //! writer.apply(Row::new("oak", r#"{"height":40}"#))?;
 //! let tree = writer.finish()?;
-//! transaction.commit(|kept| Ok::<_, attestory_store::Error>(*kept = tree))?;
+//! transaction.commit(|kept| {
+//!     *kept = tree;
+//!     Ok::<_, attestory_store::Error>(())
+//! })?;
 //!
 //! let snapshot = store.snapshot_or(Tree::EMPTY)?;
 //! let table = Table::records(snapshot.objects(), "trees", *snapshot.refs());

@@ -45,7 +45,7 @@ fn stored(storage: &Memory) -> Result<Vec<u32>> {
 fn files_stay_few_and_an_old_reader_keeps_reading() {
     let storage = Memory::default();
     let store = Numbers::new(storage.clone());
-    let old = (0..3).map(|number| add(&store, number).unwrap()).last().unwrap();
+    let old = (0..3).fold(None, |_, number| add(&store, number).ok()).unwrap();
     for number in 3..1000 {
         add(&store, number).unwrap();
         assert!(storage.files().len() <= 17);
@@ -98,12 +98,17 @@ fn a_fault_at_any_call_leaves_the_old_state_or_the_new() {
 fn dropping_objects_erases_them_and_stops_older_writers() {
     let storage = Memory::default();
     let store = Numbers::new(storage.clone());
-    let base = (0..3).map(|number| add(&store, number).unwrap()).last().unwrap();
+    let base = (0..3).fold(None, |_, number| add(&store, number).ok()).unwrap();
     storage.write("segments/0-abc", b"a crashed writer left this").unwrap();
 
     let mut transaction = store.begin(&base);
     transaction.retain(|key| key.hash != Hash::of(object(1)));
-    let after = transaction.commit(|numbers| Ok::<_, Error>(*numbers = vec![0, 2])).unwrap();
+    let after = transaction
+        .commit(|numbers| {
+            *numbers = vec![0, 2];
+            Ok::<_, Error>(())
+        })
+        .unwrap();
     assert_eq!((after.keys().unwrap().len(), storage.files().len()), (2, 3));
 
     assert!(matches!(add_on(&store, &base, 3), Err(Error::Changed(_))));

@@ -28,7 +28,12 @@ fn commit(store: &Store<Tree>, changes: &Model) -> Snapshot<Tree> {
         writer.apply(Row::new(id, stub.as_ref().unwrap_or(data))).unwrap();
     }
     let tree = writer.finish().unwrap();
-    transaction.commit(|kept| Ok::<_, Error>(*kept = tree)).unwrap()
+    transaction
+        .commit(|kept| {
+            *kept = tree;
+            Ok::<_, Error>(())
+        })
+        .unwrap()
 }
 
 fn contents(table: &Table) -> Model {

@@ -98,6 +98,9 @@ impl<'a> Line<'a> {
                 _ => {}
             }
         }
+        if let Some(offset) = data.and_then(Json::overflow) {
+            return Err(InputError::at(Code::Syntax, offset));
+        }
         let id = id.and_then(Json::as_str).ok_or(Code::BadId)?;
         check_id(id)?;
         let slug = slug.and_then(Json::as_str).ok_or(Code::BadType)?;

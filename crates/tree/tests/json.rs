@@ -78,6 +78,7 @@ fn the_first_rule_in_the_specified_order_gives_the_code() {
     };
     let huge = format!(r#"{{"id":"a","type":"T","data":"{}"}}"#, "x".repeat(8 << 20));
     assert!(Record::parse(&nested(64)).is_ok());
+    assert!(Record::parse(r#"{"id":"a","type":"T","data":1,"ignored":[1e999]}"#).is_ok());
     for (line, code) in [
         (nested(65).as_str(), Code::TooDeep),
         (&"[".repeat(1 << 20), Code::TooDeep),

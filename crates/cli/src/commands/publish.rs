@@ -77,7 +77,8 @@ fn show_plan(out: &mut Output, plan: &Plan) -> Result {
         out.line(format_args!("This would erase {} from the site.", subject(withholding)))
     })?;
     let Some(semver) = plan.semver else {
-        return out.line("There would be no new release: the head's version is the last release's.");
+        return out
+            .line("There would be no new release: the head's version is the last release's.");
     };
     out.line(format_args!("This would be {semver}, because {}.", plan.reasons.join(", and ")))?;
     out.line("What the public would see change:")?;

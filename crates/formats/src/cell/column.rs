@@ -95,9 +95,7 @@ impl Column {
                     parser.parse(cell, Rules::Data).ok().filter(|json| json.as_str().is_none());
                 let mut shape = Shape::default();
                 json.inspect(|&json| shape.observe(json, place));
-                match json.filter(|_| {
-                    shape.types & !(types | NUMBER * u8::from(types & INTEGER != 0)) == 0
-                }) {
+                match json.filter(|_| shape.types & !(types | ((types & INTEGER) << 1)) == 0) {
                     Some(json) => json.write_canonical(out),
                     None => (types & (STRING | DATE) != 0).then(|| write_string(out, cell))?,
                 }

@@ -18,6 +18,8 @@ use crate::{Error, Result};
 /// One run of this size fills while the last is written out.
 const RUN_BYTES: usize = 112 << 20;
 
+type RunsByType = Vec<(String, Run)>;
+
 fn scratch_error(error: io::Error) -> Error {
     Error::io("a temporary file")(error)
 }
@@ -29,7 +31,7 @@ pub(crate) struct Sorter {
     waiting_bytes: usize,
     count: u64,
     file: Option<Arc<Mutex<File>>>,
-    spilling: Option<JoinHandle<io::Result<Vec<(String, Run)>>>>,
+    spilling: Option<JoinHandle<io::Result<RunsByType>>>,
     spilled: BTreeMap<String, Vec<Run>>,
 }
 

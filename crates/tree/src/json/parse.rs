@@ -11,7 +11,8 @@ const MAX_TOKENS: usize = 5_000_000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Rules {
-    /// A record line: the envelope, and 64 levels within it.
+    /// A record line: the envelope, and 64 levels within it. A number may overflow, since that
+    /// matters only in `data`, where [`Line::read`](crate::record::Line::read) refuses it.
     Line,
     /// A record's data alone: 64 levels.
     Data,
@@ -81,6 +82,8 @@ pub struct Parser {
     /// For each object, its keys' tokens in canonical order.
     pub(super) sorted_keys: Vec<u32>,
     open_keys: Vec<u32>,
+    /// The tokens of numbers that overflow a double.
+    pub(super) overflows: Vec<u32>,
 }
 
 impl Parser {
@@ -90,6 +93,7 @@ impl Parser {
         self.unescaped.clear();
         self.sorted_keys.clear();
         self.open_keys.clear();
+        self.overflows.clear();
         if u32::try_from(text.len()).is_err() {
             return Err(Code::RecordTooLarge.into());
         }
@@ -297,7 +301,9 @@ impl Reading<'_> {
             && !(below_one && (literal == "-0" || literal.contains(".000000")));
         if !plain {
             let unsafe_integer = self.rules.refuses_unsafe_integers() && is_unsafe_integer(literal);
-            (!unsafe_integer && literal.parse::<f64>().ok()?.is_finite()).then_some(())?;
+            let overflows = literal.parse::<f64>().ok()?.is_infinite();
+            (!unsafe_integer && (!overflows || self.rules == Rules::Line)).then_some(())?;
+            self.tape.overflows.extend(overflows.then_some(self.tape.tokens.len() as u32));
         }
         self.push(if plain { Kind::PlainNumber } else { Kind::Number }, start, self.at)
     }

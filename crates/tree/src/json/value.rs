@@ -19,7 +19,7 @@ pub enum View<'a> {
     Null,
     /// `true` or `false`.
     Bool(bool),
-    /// A finite number.
+    /// A number.
     Number(f64),
     /// A string, unescaped.
     String(&'a str),
@@ -104,6 +104,13 @@ impl<'a> Json<'a> {
     /// How many values and keys this value consists of, itself included.
     pub(crate) fn weight(self) -> usize {
         (self.token().next - self.index) as usize
+    }
+
+    /// Where in the text this value has a number that overflows a double.
+    pub(crate) fn overflow(self) -> Option<usize> {
+        let within = self.index..self.token().next;
+        let index = self.tape.overflows.iter().find(|index| within.contains(index))?;
+        Some(self.at(*index).token().range().start)
     }
 
     /// The canonical form.

@@ -1,0 +1,13 @@
+//! The real command, run in a clean folder and environment. One test binary links once.
+
+#![allow(clippy::unwrap_used)]
+
+mod damage;
+mod erasure;
+mod files;
+mod import;
+mod main_job;
+mod privacy;
+mod reference;
+mod schemas;
+mod shell;

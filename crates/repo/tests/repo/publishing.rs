@@ -1,0 +1,92 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use attestory_repo::storage::{Fault, Faulty, Memory};
+use attestory_repo::{Error, Subject};
+
+use crate::fixture::*;
+
+#[test]
+fn whoever_comes_next_finishes_an_interrupted_publish() {
+    let ((repo, storage), site) = (new_repo(), Memory::default());
+    update(&repo, "id,n\na,1\nb,2\n");
+    publish(&repo, site.clone()).unwrap();
+    update(&repo, "id,n\nc,3\n");
+    repo.withhold(&Subject::Record { slug: "t".into(), id: "a".into() }, "A reason").unwrap();
+
+    for fault in [Fault::Refused, Fault::ReplyLost] {
+        for failing in 0.. {
+            let (storage, site, calls) =
+                (copy_of(&storage), copy_of(&site), Arc::new(AtomicUsize::new(0)));
+            let counter = calls.clone();
+            let crash = move |_, _: &str| match counter.fetch_add(1, SeqCst).checked_sub(failing)? {
+                0 => Some(fault),
+                _ => Some(Fault::Refused),
+            };
+            let _ = publish(
+                &repo_in(Faulty::new(storage.clone(), crash.clone())),
+                Faulty::new(site.clone(), crash),
+            );
+
+            let repo = repo_in(storage);
+            publish(&repo, site.clone()).unwrap();
+            let view = sound_site(&site);
+            assert_eq!(view.log_leaves().count(), 3, "{fault:?} at call {failing}");
+            assert_eq!(
+                export(&view, "v1.1.0").unwrap(),
+                export(&repo.view().unwrap(), "HEAD").unwrap()
+            );
+            assert!(
+                !site
+                    .files()
+                    .values()
+                    .any(|bytes| bytes.windows(14).any(|it| it == br#""id":"a","n":1"#))
+            );
+            assert!(repo.fsck().unwrap().problems.is_empty());
+            if calls.load(SeqCst) <= failing {
+                break;
+            }
+        }
+    }
+}
+
+#[test]
+fn a_release_never_silently_undoes_another() {
+    let ((ours, storage), site) = (new_repo(), Memory::default());
+    update(&ours, "id,n\na,1\n");
+    publish(&ours, site.clone()).unwrap();
+    let (theirs, rewound) = (repo_in(copy_of(&storage)), copy_of(&site));
+    update(&ours, "id,n\na,2\n");
+    update(&theirs, "id,n\na,3\n");
+    publish(&ours, site.clone()).unwrap();
+    assert!(matches!(publish(&theirs, site), Err(Error::Behind { .. })));
+
+    publish(&theirs, rewound.clone()).unwrap();
+    assert!(matches!(publish(&ours, rewound), Err(Error::Fork { .. })));
+}
+
+#[test]
+fn a_site_that_was_rolled_back_gets_the_same_releases_again() {
+    let ((repo, _), site) = (new_repo(), Memory::default());
+    update(&repo, "id,n\na,1\n");
+    publish(&repo, site.clone()).unwrap();
+    let backup = copy_of(&site);
+    update(&repo, "id,n\na,2\n");
+    publish(&repo, site.clone()).unwrap();
+    publish(&repo, backup.clone()).unwrap();
+    assert_eq!(backup.files()["checkpoint"], site.files()["checkpoint"]);
+    sound_site(&backup);
+}
+
+#[test]
+fn a_partial_tile_stays_until_its_full_tile_exists() {
+    let ((repo, _), site) = (new_repo(), Memory::default());
+    let tiles = || site.files().keys().filter(|path| path.starts_with("tile/0/")).count();
+    for n in 1..=257 {
+        update(&repo, &format!("id,n\na,{n}\n"));
+        publish(&repo, site.clone()).unwrap();
+        assert_eq!(tiles(), n % 256 + n / 256);
+    }
+    assert!(site.files().contains_key("manifest"));
+    assert!(export(&sound_site(&site), "v1.6.0").unwrap().contains(r#""n":7"#));
+}
