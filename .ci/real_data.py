@@ -14,7 +14,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-ROW = re.compile(r"^\| (\S+\.gz) \| (\d+) \| \d+ \| \w+ \| *(\d*) \| *(\d*) \| *(\d*) \|$", re.M)
+ROW = re.compile(
+    r"^\| (\S+\.gz) \| (\d+) \| \d+ \| \w+ \| *(\d*) \| *(\d*) \| *(\d*) \|$", re.MULTILINE
+)
 KEYS = {"airports": "icao", "cities15000": "geonameid"}
 
 

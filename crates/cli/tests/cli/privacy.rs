@@ -138,3 +138,14 @@ fn access_and_the_four_rules_of_semver() {
          rm t nobody"
     ));
 }
+
+#[test]
+fn the_order_of_columns_in_a_given_schema_names_no_private_column() {
+    let shell = Shell::new();
+    shell.write("open.json", "{}").write("t.csv", "id,diagnosis,hide\na,,\nb,flu,true\n");
+    assert!(
+        shell
+            .refused("import t.csv --schema open.json --private-column hide")
+            .contains("diagnosis")
+    );
+}

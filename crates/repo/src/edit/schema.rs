@@ -88,8 +88,11 @@ impl Repo {
                     return Err(Error::KeyChange(slug.into()));
                 }
                 let listed = description.shape;
-                let kept =
-                    known.shape.columns().filter(|name| listed.columns().any(|it| it == *name));
+                let is_open = schema.value()["additionalProperties"] != false;
+                let kept = known
+                    .shape
+                    .columns()
+                    .filter(|name| is_open || listed.columns().any(|it| it == *name));
                 description.shape =
                     Shape::of_columns(kept.chain(listed.columns()).map(String::from));
                 (description.key, description.private_column) = (known.key, known.private_column);

@@ -191,7 +191,7 @@ impl TypeImport<'_> {
             self.draft.base.version.description(slug)?
         };
         let inferred = self.reading.describe(slug, self.survey, !options.update)?;
-        let (mut description, mut schema_changes) = (inferred.description, inferred.changes);
+        let (mut description, schema_changes) = (inferred.description, inferred.changes);
         if options.update
             && !is_new
             && description.key != old.key
@@ -207,19 +207,33 @@ impl TypeImport<'_> {
         let stat =
             self.write(Distinct::new(sorter.take(slug)?, self.reading, slug), all_private)?;
         // JSON cannot show a column that has no values, so the same records keep their schema.
+        let is_read_alike =
+            description.key == old.key && description.private_column == old.private_column;
         if stat.is_empty()
+            && is_read_alike
             && old.inferred
             && options.schema.is_none()
             && !self.reading.has_header(slug)
-            && description.key == old.key
         {
-            (description, schema_changes) = (old, Vec::new());
-        } else if options.schema.is_some() && options.update {
+            return Ok(ImportedType {
+                slug: slug.into(),
+                is_new,
+                description: old,
+                schema_changes: Vec::new(),
+            });
+        }
+        if !options.public_columns {
+            // The names in a schema that the user gave are the user's to make public.
+            let mut known = old;
+            options
+                .schema
+                .iter()
+                .for_each(|given| known.shape.absorb(&Description::of(given.value()).shape));
+            self.draft.check_public_columns(slug, &known, &Description::of(schema.value()))?;
+        }
+        if options.schema.is_some() && options.update {
             self.draft.change_schema(slug, schema)?;
         } else {
-            if description.inferred && !options.public_columns {
-                self.draft.check_public_columns(slug, &old, &description)?;
-            }
             self.draft.set_schema(slug, &schema)?;
         }
         Ok(ImportedType { slug: slug.into(), is_new, description, schema_changes })
