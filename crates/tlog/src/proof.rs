@@ -58,8 +58,9 @@ impl FromStr for Proof {
         };
         let extra = field("extra ")
             .map(|it| from_base64(it).ok_or_else(|| invalid("its extra line is not Base64")));
-        let index =
-            field("index ").and_then(text::decimal).ok_or_else(|| invalid("it has no index"))?;
+        let index = field("index ")
+            .and_then(text::decimal)
+            .ok_or_else(|| invalid("it has no index in plain decimal"))?;
         let path = lines
             .map(text::hash)
             .collect::<Option<_>>()
