@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use attestory_repo::tlog::{Policy, Verifier};
 use attestory_repo::tree::{Hash, Schema};
-use attestory_repo::{Author, Error, Version};
+use attestory_repo::{Author, Error, Version, View};
 
-use crate::context::read_text;
+use crate::context::{Context, read_text};
 use crate::failure::{Failure, Result};
 
 #[derive(clap::Args)]
@@ -74,6 +74,43 @@ impl TrustArgs {
             return Err(Failure::usage("there is no key to check against").hint(hint));
         }
         Ok(policy)
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct SourceArgs {
+    /// Read this site's releases instead of a data set, checking all against its checkpoint
+    #[arg(long, value_name = "SITE")]
+    from: Option<String>,
+
+    #[command(flatten)]
+    trust: TrustArgs,
+}
+
+impl SourceArgs {
+    /// The site, if one was named.
+    pub(crate) fn site(&self, context: &mut Context) -> Result<Option<View>> {
+        let policy = self.trust.policy()?;
+        let Some(site) = &self.from else {
+            let is_asked = self.trust.key.is_some() || self.trust.policy.is_some();
+            return if is_asked {
+                Err(Failure::usage("--key and --policy go with --from"))
+            } else {
+                Ok(None)
+            };
+        };
+        let view = View::of_site(&site.parse()?, &policy)?.with_progress(context.out.bar.clone());
+        if policy.logs().is_empty() {
+            context.out.note(format_args!(
+                "without --key, this trusts the key that the site gives: {}",
+                view.key()
+            ));
+        }
+        Ok(Some(view))
+    }
+
+    pub(crate) fn view(&self, context: &mut Context) -> Result<View> {
+        self.site(context)?.map_or_else(|| Ok(context.repo()?.view()?), Ok)
     }
 }
 

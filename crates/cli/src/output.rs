@@ -91,6 +91,7 @@ impl Output {
         write: impl FnOnce(&mut dyn Write) -> Result<T>,
     ) -> Result<T> {
         let Some(path) = path.filter(|path| path.as_os_str() != "-") else { return write(self) };
+        attestory_repo::Location::check_outside_store(path)?;
         let failed = || Failure::io(path.display());
         // A device or a pipe cannot be replaced, and a link should not be.
         if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {

@@ -3,6 +3,7 @@ use attestory_tree::schema::MAX_SCHEMA_BYTES;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::shape::{DATE, STRING};
 use crate::{Key, Shape};
 
 const MEMBER: &str = "x-attestory";
@@ -114,6 +115,13 @@ impl Description {
     /// Each column's name, and its type in words.
     pub fn column_types(&self) -> impl Iterator<Item = (&str, String)> {
         self.shape.fields.iter().map(|(name, field)| (name.as_str(), field.describe()))
+    }
+
+    /// Whether CSV would lose something: a column has both text and other values, or has no name.
+    pub fn is_ambiguous_as_csv(&self) -> bool {
+        let is_mixed =
+            |field: &Shape| field.types & (STRING | DATE) != 0 && !field.is_only(STRING | DATE);
+        self.shape.fields.iter().any(|(name, field)| is_mixed(field) || name.trim().is_empty())
     }
 
     /// The column that holds the id in a table, if the data does not determine it.

@@ -36,8 +36,9 @@ pub enum Subject {
 pub struct Withheld {
     /// The hashes of the versions erased. It is empty if all were withheld already.
     pub hashes: BTreeSet<Hash>,
-    /// Whether a release showed any of them, so that the next publish erases them from the site.
-    pub was_published: bool,
+    /// Whether a release or the head has any of them in its public set, so that the next publish
+    /// logs the withholding.
+    pub is_public: bool,
     /// The files that the record references. They stay unless they are withheld too.
     pub files: BTreeSet<Hash>,
 }
@@ -196,9 +197,11 @@ impl Repo {
         }
         hashes.retain(|hash| list.find(hash).is_none());
         files.retain(|hash| list.find(hash).is_none());
-        let shown =
-            view.shown_in(&view.released_versions(0)?, &withholding(subject, &hashes, ""))?;
-        Ok(Withheld { hashes, was_published: !shown.is_empty(), files })
+        let shown = view.shown_in(
+            &[view.released_versions(0)?, vec![view.head()?.version]].concat(),
+            &withholding(subject, &hashes, ""),
+        )?;
+        Ok(Withheld { hashes, is_public: !shown.is_empty(), files })
     }
 
     /// Erases every version of a record, or a file, from this store for good. The next publish

@@ -25,6 +25,8 @@ pub enum Error {
 
     #[error("there is no data set in {0}")]
     NoDataSet(String),
+    #[error("the file state is missing from {0}")]
+    LostState(String),
     #[error("{0} is a data set already")]
     Exists(String),
     #[error("{place} is {found}, not {expected}")]
@@ -105,8 +107,6 @@ pub enum Error {
     Behind { site: String, semver: Semver },
     #[error("the log at {site} is not the one that this data set knows: {what}")]
     Fork { site: String, what: String, evidence: Option<String> },
-    #[error("too few witnesses cosigned, so the site's checkpoint stays as it was:\n  {}", .0.join("\n  "))]
-    NoQuorum(Vec<String>),
     #[error("{0} has not been released")]
     NotReleased(String),
     #[error("{slug} {id:?} is private, and a proof would show the ids beside it")]
@@ -160,11 +160,13 @@ impl Error {
     pub fn hints(&self) -> Vec<String> {
         let hint = match self {
             Self::Refused(problems) => return problems.hints().into_iter().map(String::from).collect(),
-            _ if self.is_damage() => "`attestory fsck` lists all damage; restore the file from a backup or another copy".into(),
+            _ if self.is_damage() => "`attestory fsck` lists a data set's damage, and with --from SITE a site's; \
+ restore the file, or remove a damaged site and publish to it again".into(),
             _ if self.is_race() => "nothing was changed; run the command again".into(),
             Self::Store(attestory_store::Error::NewerFormat { .. }) => "upgrade attestory".into(),
             Self::NoDataSet(_) => "start one with `attestory init`, or point to one with -C DIR".into(),
-            Self::NoRevision(_) => "`attestory log` lists commits and releases".into(),
+            Self::LostState(_) => "restore it from a backup; to start afresh instead, move that folder away".into(),
+Self::NoRevision(_) => "`attestory log` lists commits and releases".into(),
             Self::AmbiguousRevision(_) => "type more of it".into(),
             Self::NotHeld(_) => "clone again without --depth or --type, or pull from a copy that has it".into(),
             Self::NoType { known, .. } if known.is_empty() => "add one with `attestory import FILE`".into(),
@@ -183,7 +185,7 @@ impl Error {
             Self::NotTabular(_) => "use --format records".into(),
             Self::NoSite => "name a site: `attestory publish SITE`".into(),
             Self::SiteMissing(site) => format!("check the address; `attestory publish {site}` makes a site there"),
-            Self::NotEmpty(_) => "publish to a new or empty folder".into(),
+            Self::NotEmpty(_) => "publish to a new or empty folder; if this is what is left of a site, remove it first".into(),
             Self::NotHome(_) | Self::HomeMissing(_) => "publish to the home site, or if that is gone for good, add --home".into(),
             Self::NoSigningKey | Self::WrongSigningKey(_) => {
                 "set ATTESTORY_SIGNING_KEY to what `attestory key --secret` prints in the original".into()
@@ -193,8 +195,7 @@ impl Error {
             Self::Behind { .. } => "pull from whoever published it, then publish again".into(),
             Self::Fork { evidence: Some(folder), .. } => format!("both signed checkpoints are kept in {folder}; show them to the publisher"),
             Self::Fork { .. } => "find out who else has the signing key before you publish again".into(),
-            Self::NoQuorum(_) => "the release is saved; run `attestory publish` again when they answer, or give another --policy".into(),
-            Self::NotReleased(_) => "run `attestory publish`, or name a release with --at".into(),
+            Self::NotReleased(_) => "only what `attestory publish` has released can be proved or copied".into(),
             _ => return Vec::new(),
         };
         vec![hint]

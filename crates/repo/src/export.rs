@@ -38,6 +38,8 @@ pub struct Exported {
     pub withheld: u64,
     /// How many are private, in a format that does not say so.
     pub unmarked_private: u64,
+    /// Whether the table has a column that CSV cannot give back as it is.
+    pub is_ambiguous: bool,
     /// What CSV could not say.
     pub csv: CsvWarnings,
 }
@@ -50,6 +52,7 @@ struct Layout {
     id_column: Option<String>,
     private_column: Option<String>,
     columns: Vec<String>,
+    is_ambiguous: bool,
 }
 
 impl View {
@@ -71,6 +74,7 @@ impl View {
         let mut total = Exported::default();
         for info in types {
             let layout = Arc::new(Layout::new(version, &info.slug, options)?);
+            total.is_ambiguous |= layout.is_ambiguous;
             out.write_all(&layout.header()?).map_err(Error::Output)?;
             for part in version
                 .records(&info.slug)?
@@ -142,6 +146,7 @@ impl Layout {
         Ok(Self {
             version: version.clone(),
             options: options.clone(),
+            is_ambiguous: options.format != Format::Ndjson && description.is_ambiguous_as_csv(),
             id_column: description.id_column(),
             private_column: description.private_column.clone().filter(|_| has_private),
             columns: description.shape.columns().map(String::from).collect(),

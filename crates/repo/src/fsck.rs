@@ -32,7 +32,6 @@ pub struct Checked {
 
 struct Checker {
     view: View,
-    is_partial: bool,
     report: Checked,
     /// Each node with what its checks depend on: its schema, and its place in the tree.
     nodes: HashSet<(Hash, Option<Hash>, Option<String>, bool)>,
@@ -45,27 +44,20 @@ impl Repo {
     pub fn fsck(&self) -> Result<Checked> {
         let snapshot = self.snapshot()?;
         let problems = snapshot.check()?.iter().map(ToString::to_string).collect();
-        self.view_of(&snapshot)?
-            .check_with(Checked { problems, ..Checked::default() }, snapshot.refs().is_partial())
+        self.view_of(&snapshot)?.check_with(Checked { problems, ..Checked::default() })
     }
 }
 
 impl View {
     /// Checks the log, every commit, and every tree, record and file that they reach.
     pub fn check(&self) -> Result<Checked> {
-        self.check_with(Checked::default(), false)
+        self.check_with(Checked::default())
     }
 
-    fn check_with(&self, report: Checked, is_partial: bool) -> Result<Checked> {
+    fn check_with(&self, report: Checked) -> Result<Checked> {
         let (nodes, versions, files) = Default::default();
-        let mut checker = Checker {
-            view: self.within(&self.objects.verified()),
-            is_partial,
-            report,
-            nodes,
-            versions,
-            files,
-        };
+        let mut checker =
+            Checker { view: self.within(&self.objects.verified()), report, nodes, versions, files };
         checker.attempt(Checker::log)?;
         checker.attempt(Checker::commits)?;
         Ok(checker.report)
@@ -132,10 +124,7 @@ impl Checker {
     }
 
     fn version(&mut self, content: &Content) -> Result<()> {
-        let version = match self.view.version(content.version) {
-            Err(Error::NotHeld(_)) if self.is_partial => return Ok(()),
-            version => version?,
-        };
+        let version = self.view.version(content.version)?;
         self.versions.insert(content.version.0);
         for table in version.all_tables(content)? {
             let is_listed =
@@ -144,9 +133,7 @@ impl Checker {
                 .slug()
                 .filter(is_listed)
                 .map(|slug| Ok::<_, Error>(Schema::new(version.schema(slug)?)?));
-            if !self.is_partial || table.is_held()? {
-                self.attempt(|checker| checker.tree(&version, &table, schema.transpose()?))?;
-            }
+            self.attempt(|checker| checker.tree(&version, &table, schema.transpose()?))?;
         }
         for info in version
             .types()
@@ -198,11 +185,10 @@ impl Checker {
     }
 
     fn file(&mut self, version: &Version, hash: Hash) -> Result<()> {
-        let is_left_out = self.is_partial && !self.view.objects.contains(&Kind::File.key(hash))?;
         let file = version.file(hash)?.ok_or_else(|| {
             Error::damaged(Kind::File.key(hash), "is referenced, and is not in the version")
         })?;
-        match (self.files.insert(hash) && !is_left_out).then(|| version.read_file(&file)) {
+        match self.files.insert(hash).then(|| version.read_file(&file)) {
             None | Some(Err(Error::Withheld { .. })) => Ok(()),
             Some(parts) => parts?.try_for_each(|part| part.map(drop)),
         }

@@ -55,24 +55,13 @@ struct Marker {
 }
 
 impl Marker {
-    fn mark_version(
-        &mut self,
-        view: &View,
-        content: &Content,
-        is_head: bool,
-        is_partial: bool,
-    ) -> Result<()> {
-        let version = match view.version(content.version) {
-            Err(Error::NotHeld(_)) if is_partial => return Ok(()),
-            version => version?,
-        };
+    fn mark_version(&mut self, view: &View, content: &Content, is_head: bool) -> Result<()> {
+        let version = view.version(content.version)?;
         self.live.extend([Kind::Root, Kind::References].map(|kind| kind.key(content.version.0)));
         self.live.extend(version.root.private.map(|commitment| Kind::PrivateSet.key(commitment)));
         self.live.extend(version.types().iter().map(|info| Kind::Schema.key(info.schema)));
         for table in version.all_tables(content)? {
-            if !is_partial || table.is_held()? {
-                self.mark_tree(&table, is_head)?;
-            }
+            self.mark_tree(&table, is_head)?;
         }
         Ok(())
     }
@@ -108,7 +97,7 @@ impl Repo {
             let snapshot = self.snapshot()?;
             let (view, refs, mut marker) =
                 (self.view_of(&snapshot)?, snapshot.refs(), Marker::default());
-            let heads: Vec<_> = view.heads()?.into_iter().chain(refs.other_heads()).collect();
+            let heads = view.heads()?;
             let head_commits = heads.iter().map(|&id| (view.commit(id), true));
             for (commit, is_head) in
                 head_commits.chain(view.commits(heads.clone()).map(|commit| (commit, false)))
@@ -116,7 +105,7 @@ impl Repo {
                 let commit = commit?;
                 marker.live.extend([Kind::Header, Kind::Payload].map(|kind| kind.key(commit.id.0)));
                 if let Some(content) = view.content_of(&commit)? {
-                    marker.mark_version(&view, &content, is_head, refs.is_partial())?;
+                    marker.mark_version(&view, &content, is_head)?;
                 }
             }
             marker.live.extend(

@@ -18,6 +18,17 @@ pub enum Location {
 }
 
 impl Location {
+    /// Refuses a path within a data set's own folder, where a write could destroy it.
+    pub fn check_outside_store(path: &std::path::Path) -> Result<()> {
+        if resolve(path).is_ok_and(|path| path.iter().any(|part| part == crate::repo::FOLDER)) {
+            return Err(Error::BadArgument(format!(
+                "{} is inside a data set's own folder",
+                path.display()
+            )));
+        }
+        Ok(())
+    }
+
     /// The storage there.
     pub fn open(&self) -> Result<Arc<dyn Storage>> {
         Ok(match self {
@@ -35,7 +46,8 @@ impl FromStr for Location {
         if text.contains("://") || text.is_empty() {
             return Err(Error::BadLocation(text.into()));
         }
-        resolve(text.as_ref()).map(Self::Folder).map_err(Error::io(text))
+        let path = resolve(text.as_ref()).map_err(Error::io(text))?;
+        Self::check_outside_store(&path).map(|()| Self::Folder(path))
     }
 }
 

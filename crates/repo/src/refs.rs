@@ -85,21 +85,9 @@ pub(crate) struct Refs {
     pub(crate) withheld_checked: u64,
     /// The site that orders the releases.
     pub(crate) home: Option<String>,
-    /// The witnesses that checkpoints need, as a tlog-policy.
-    pub(crate) policy: Option<String>,
 }
 
 impl Refs {
-    /// The commits to keep beside the branches' heads and the releases.
-    pub(crate) fn other_heads(&self) -> Vec<CommitId> {
-        Vec::new()
-    }
-
-    /// Whether some versions or types were left out when it was cloned.
-    pub(crate) fn is_partial(&self) -> bool {
-        false
-    }
-
     /// Moves a branch, unless someone else has moved it first.
     pub(crate) fn advance(&mut self, branch: &str, from: CommitId, to: CommitId) -> Result<()> {
         let head = self.branches.get_mut(branch).filter(|head| **head == from);

@@ -41,6 +41,13 @@ impl Repo {
         if Role::of(repo.store.storage())?.is_some() {
             return Err(Error::Exists(directory.display().to_string()));
         }
+        if repo
+            .folder
+            .iter()
+            .any(|folder| folder.join(KEY_FILE).exists() || folder.join("segments").exists())
+        {
+            return Err(repo.lost_state());
+        }
         repo.create(options)
     }
 
@@ -80,7 +87,7 @@ impl Repo {
             withheld: None,
             withheld_checked: 0,
             home: None,
-            policy: None,
+
             collection: collection.clone(),
         };
         let transaction = self.store.begin(&self.store.empty(refs));
@@ -138,9 +145,11 @@ impl Repo {
     }
 
     pub(crate) fn snapshot(&self) -> Result<Snapshot<Refs>> {
-        Role::DataSet
-            .snapshot(&self.store)?
-            .ok_or_else(|| Error::NoDataSet(self.store.storage().locate("")))
+        Role::DataSet.snapshot(&self.store)?.ok_or_else(|| self.lost_state())
+    }
+
+    fn lost_state(&self) -> Error {
+        Error::LostState(self.store.storage().locate(""))
     }
 
     /// The data set as it is now.
@@ -202,7 +211,7 @@ fn write_key(path: &Path, signer: &Signer) -> Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
         writeln!(file, "{}", signer.to_secret())?;
         file.as_file().sync_all()?;
-        Ok(file.persist(path).map(drop)?)
+        Ok(file.persist_noclobber(path).map(drop)?)
     };
     write().map_err(Error::io(path.display()))
 }

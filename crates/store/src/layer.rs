@@ -90,6 +90,10 @@ impl LayerWriter {
         let (segment, offset) = (self.segments.len() as u32, self.open.len() as u32);
         let entry = Entry { key, number, cost, segment, offset, length: block.len() as u32 };
         self.entries.insert(entry.place(), entry);
+        if self.open.len() + block.len() > 1 << 20 {
+            // Growing by doubling would hold half as much again while it copies.
+            self.open.reserve_exact(MAX_SEGMENT_BYTES as usize - self.open.len());
+        }
         self.open.extend_from_slice(block);
         Ok(())
     }

@@ -120,7 +120,7 @@ impl Staging {
             if length < size.min(u64::from(number + 1) * BLOCK_BYTES as u64) {
                 break;
             }
-            pipeline.spawn(2 * part.len(), move || {
+            pipeline.spawn(4 * part.len(), move || {
                 (number, Block::pack(&key, number, &part, number + 1 < count))
             });
             std::iter::from_fn(|| pipeline.pop_if_full()).try_for_each(append)?;

@@ -128,6 +128,11 @@ impl<R> Snapshot<R> {
         (self.state.files().count(), bytes.sum())
     }
 
+    /// The segment and index files that it names, as paths.
+    pub fn files(&self) -> impl Iterator<Item = String> {
+        self.state.files().map(|name| layer::path(name))
+    }
+
     /// Checks the checksum of every block, in use or not, and gives the first damage in each file.
     pub fn check(&self) -> Result<Vec<Error>> {
         self.layers.check()

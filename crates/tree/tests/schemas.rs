@@ -101,6 +101,7 @@ fn every_format_accepts_and_refuses() {
         ("ipv4", "198.51.100.1", "198.51.100.01"),
         ("ipv6", "::ffff:198.51.100.1", ":::1"),
         ("regex", "a{", "a{2,1}"),
+        ("regex", r"[\b+]\\b+", r"\b+"),
         ("uuid", "00000000-0000-0000-0000-00000000000A", "00000000-0000-0000-0000"),
         ("json-pointer", "/a~1b", "/a~"),
         ("json-pointer-uri-fragment", "#/a%20b", "#/a b"),

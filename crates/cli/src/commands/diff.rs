@@ -1,3 +1,4 @@
+use crate::arguments::SourceArgs;
 use crate::context::Context;
 use crate::failure::Result;
 use crate::render;
@@ -22,10 +23,13 @@ pub(crate) struct Args {
     /// Only this type
     #[arg(long = "type", value_name = "T")]
     slug: Option<String>,
+
+    #[command(flatten)]
+    source: SourceArgs,
 }
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
-    let view = context.repo()?.view()?;
+    let view = args.source.view(context)?;
     let new = view.resolve(&args.new)?;
     let old = args
         .old

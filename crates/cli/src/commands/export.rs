@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use attestory_repo::formats::Format;
 use attestory_repo::{ExportOptions, Exported};
 
+use crate::arguments::SourceArgs;
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::output::Output;
@@ -34,6 +35,9 @@ pub(crate) struct Args {
     /// Where to write [default: standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+
+    #[command(flatten)]
+    source: SourceArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -49,7 +53,7 @@ enum OutputFormat {
 }
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
-    let view = context.repo()?.view()?;
+    let view = args.source.view(context)?;
     let version = view.resolve(&args.at)?.version;
     let version = if args.public { version.public_only() } else { version };
     let implied = args.output.as_ref().and_then(|path| Format::of_name(&path.to_string_lossy()));
@@ -91,6 +95,9 @@ pub(super) fn warn(out: &mut Output, exported: &Exported) {
     if exported.csv.blanks > 0 {
         let values = counted(exported.csv.blanks, "value");
         out.warn(format_args!("CSV cannot tell an empty string or a null from an absent field ({values}); --format ndjson can"));
+    }
+    if exported.is_ambiguous {
+        out.warn("a column has no name, or mixes text with other values, which CSV cannot tell apart; --format ndjson can");
     }
     if exported.csv.formulas > 0 {
         let cells = counted(exported.csv.formulas, "cell");

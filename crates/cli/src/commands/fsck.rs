@@ -1,17 +1,25 @@
 use attestory_repo::Checked;
 use serde_json::json;
 
+use crate::arguments::SourceArgs;
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::render::counted;
 
 /// Check everything against its hashes and signatures
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+pub(crate) struct Args {
+    #[command(flatten)]
+    source: SourceArgs,
+}
 
-pub(super) fn run(_: Args, context: &mut Context) -> Result {
+pub(super) fn run(args: Args, context: &mut Context) -> Result {
+    let checked = match args.source.site(context)? {
+        Some(site) => site.check()?,
+        None => context.repo()?.fsck()?,
+    };
     let (Checked { commits, versions, releases, withheld, notes, problems, .. }, out) =
-        (context.repo()?.fsck()?, &mut context.out);
+        (checked, &mut context.out);
     notes.iter().for_each(|note| out.note(note));
     if out.json {
         out.data(json!({"ok": problems.is_empty(), "commits": commits, "versions": versions, "releases": releases, "withheld": withheld, "problems": problems}))?;

@@ -1,5 +1,6 @@
 use attestory_repo::{Access, Error};
 
+use crate::arguments::SourceArgs;
 use crate::context::Context;
 use crate::failure::Result;
 
@@ -17,10 +18,13 @@ pub(crate) struct Args {
     /// The version to read
     #[arg(long, value_name = "REV", default_value = "HEAD")]
     at: String,
+
+    #[command(flatten)]
+    source: SourceArgs,
 }
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
-    let version = context.repo()?.view()?.resolve(&args.at)?.version;
+    let version = args.source.view(context)?.resolve(&args.at)?.version;
     version.type_info(&args.slug)?;
     let record = version
         .get(&args.slug, &args.id)?

@@ -1,3 +1,4 @@
+use crate::arguments::SourceArgs;
 use crate::context::Context;
 use crate::failure::Result;
 
@@ -17,10 +18,13 @@ pub(crate) struct Args {
     /// A version that has been released [default: the latest release]
     #[arg(long, value_name = "REV")]
     at: Option<String>,
+
+    #[command(flatten)]
+    source: SourceArgs,
 }
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
-    let view = context.repo()?.view()?;
+    let view = args.source.view(context)?;
     let at = args.at.map(|at| view.resolve(&at)).transpose()?;
     let proof = view.prove(&args.slug, &args.id, at.as_ref())?;
     context.out.data(proof.to_json())?;

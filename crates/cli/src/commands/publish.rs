@@ -45,7 +45,10 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         return out.data(json!({"released": release.is_some(), "semver": semver, "version": version, "withheld": withholdings, "sites": sites}));
     }
     withholdings.iter().try_for_each(|withholding| {
-        out.line(format_args!("Erased {} from the site.", subject(withholding)))
+        out.line(format_args!(
+            "Logged {} as withheld; the site has none of its data.",
+            subject(withholding)
+        ))
     })?;
     entry.map_or(Ok(()), |entry| match release {
         Some(_) => out.line(format_args!("Published {} to {}", entry.semver, sites.join(" and "))),
@@ -70,11 +73,16 @@ pub(super) fn subject(withholding: &Withholding) -> String {
 fn show_plan(out: &mut Output, plan: &Plan) -> Result {
     let base = plan.base.as_ref().map(|base| base.entry.semver);
     if out.json {
+        let by_type =
+            |lists: &[(String, Vec<String>)]| serde_json::Value::from_iter(lists.to_vec());
         let public = render::stat_json(&plan.public, None)?;
-        return out.data(json!({"semver": plan.semver, "base": base, "reasons": plan.reasons, "public": public, "withheld": plan.withholdings}));
+        return out.data(json!({"semver": plan.semver, "base": base, "reasons": plan.reasons, "public": public, "madePublic": by_type(&plan.made_public), "newNames": by_type(&plan.new_names), "withheld": plan.withholdings}));
     }
     plan.withholdings.iter().try_for_each(|withholding| {
-        out.line(format_args!("This would erase {} from the site.", subject(withholding)))
+        out.line(format_args!(
+            "This would log {} as withheld, and leave none of its data on the site.",
+            subject(withholding)
+        ))
     })?;
     let Some(semver) = plan.semver else {
         return out
@@ -83,6 +91,9 @@ fn show_plan(out: &mut Output, plan: &Plan) -> Result {
     out.line(format_args!("This would be {semver}, because {}.", plan.reasons.join(", and ")))?;
     out.line("What the public would see change:")?;
     render::stat(out, &plan.public, None)?;
+    for (slug, names) in &plan.new_names {
+        out.line(format_args!("New names in the schema of {slug}: {}", names.join(", ")))?;
+    }
     for (slug, ids) in &plan.made_public {
         let more = if ids.len() > 20 { ", …" } else { "" };
         out.line(format_args!(

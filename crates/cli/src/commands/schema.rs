@@ -42,6 +42,10 @@ enum Action {
         #[arg(value_name = "TYPE")]
         slug: String,
 
+        /// Let the public schema name columns that only private records have
+        #[arg(long)]
+        public_columns: bool,
+
         #[command(flatten)]
         commit: CommitArgs,
     },
@@ -64,8 +68,8 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         Action::Set { slug, file, commit } => {
             render::edited(out, &repo.set_schema(&slug, &read_schema(&file)?, &commit.author())?)
         }
-        Action::Infer { slug, commit } => {
-            render::edited(out, &repo.infer_schema(&slug, &commit.author())?)
+        Action::Infer { slug, public_columns, commit } => {
+            render::edited(out, &repo.infer_schema(&slug, public_columns, &commit.author())?)
         }
         Action::Show(Show { slug, at }) => {
             let version = repo.view()?.resolve(&at)?.version;

@@ -9,8 +9,8 @@ use crate::render::counted;
 /// Erase every version of a record, or a file, for good
 ///
 /// The data goes from this store at once, and from the site at the next `publish`. Its id, hashes
-/// and sizes stay, so every version hash and every other proof holds. If it was published, the
-/// erasure and its reason go into the public log.
+/// and sizes stay, so every version hash and every other proof holds. If a release has it, now or
+/// later, its id and the reason go into the public log.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The record's type
@@ -67,9 +67,12 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     } else {
         format!("Withheld {}.", what(withheld.hashes.len()))
     };
-    out.result(json!({"hashes": withheld.hashes, "published": withheld.was_published, "files": withheld.files}), text)?;
-    if withheld.was_published {
-        out.note("it is still on the site; `attestory publish` erases it there, and logs that");
+    out.result(
+        json!({"hashes": withheld.hashes, "public": withheld.is_public, "files": withheld.files}),
+        text,
+    )?;
+    if withheld.is_public {
+        out.note("`attestory publish` erases it from the site, and logs its id and the reason for all to see; publish to each copy too");
     }
     for file in &withheld.files {
         out.note(format_args!(

@@ -57,3 +57,32 @@ fn a_changed_proof_or_another_key_is_a_no() {
         assert_eq!(shell.write("proof", damaged).verify("proof").status.code(), Some(1));
     }
 }
+
+#[test]
+fn publish_mends_lost_tiles_and_names_a_lost_segment() {
+    let shell = published();
+    shell.ok("publish");
+    fs::remove_dir_all(shell.path("site/tile")).unwrap();
+    assert!(shell.refused("fsck --from site").contains("tile/0/000.p/2 is missing"));
+    shell.ok("publish");
+    assert_eq!(
+        shell.ok(&format!("get t b --from site --key {}", shell.ok("key"))),
+        shell.ok("get t b")
+    );
+    fs::remove_file(&shell.files("site/segments")[0]).unwrap();
+    assert!(shell.refused("publish").contains("site/segments/"));
+}
+
+#[test]
+fn no_command_overwrites_the_signing_key_or_the_state() {
+    let shell = published();
+    assert!(
+        !["export -o .attestory/state", "publish .attestory/x"]
+            .iter()
+            .any(|line| shell.run(line).status.success())
+    );
+    let key = fs::read(shell.path(".attestory/signing-key")).unwrap();
+    fs::remove_file(shell.path(".attestory/state")).unwrap();
+    assert!(["log", "init"].iter().all(|line| shell.refused(line).contains("state is missing")));
+    assert_eq!(fs::read(shell.path(".attestory/signing-key")).unwrap(), key);
+}

@@ -108,3 +108,23 @@ fn what_is_exported_imports_to_the_same_version() {
         assert_eq!(shell.version(), version, "{slug} as {format}");
     }
 }
+
+#[test]
+fn a_title_is_passed_over_and_a_header_is_never_taken_for_one() {
+    for csv in ["Trees\nid,n\na,1\n", "Street trees,\n,\nid,n\na,1\n", "sep=;\nid;n\na;1\n"] {
+        let shell = Shell::new();
+        shell.import(csv);
+        assert_eq!(shell.ok("export --format csv"), "id,n\na,1\n", "{csv}");
+    }
+    for csv in [
+        "name\nLee, Ann\nRoe, Bo\n",
+        "url\na;x\nb;y\n",
+        "id,note\na,b,c,d,e\nf,g,h,i,j\n",
+        "First name,\nann,x\nbob,y\n",
+    ] {
+        assert!(
+            Shell::new().write("t.csv", csv).refused("import t.csv").contains("--header-row"),
+            "{csv}"
+        );
+    }
+}

@@ -149,3 +149,37 @@ fn the_order_of_columns_in_a_given_schema_names_no_private_column() {
             .contains("diagnosis")
     );
 }
+
+#[test]
+fn a_row_that_may_be_a_private_one_under_another_id_is_private() {
+    for (first_flags, csv, flags) in [
+        ("--key id", "id,name,hide\n1,ann,\n2,SECRET,\n", "--key name"),
+        ("--keyless", "id,name,hide\n1,ann,\n2,SECRET edited,\n", ""),
+        ("--key id", "id,name\n1,ann\n3,SECRET\n", ""),
+    ] {
+        let shell = Shell::new();
+        shell.write("t.csv", "id,name,hide\n1,ann,\n2,SECRET,yes\n");
+        shell.ok(&format!("import t.csv --private-column hide {first_flags}"));
+        shell.write("t.csv", csv).ok(&format!("import t.csv {flags}"));
+        let has_secret = |command| shell.ok(command).contains("SECRET");
+        assert!(has_secret("export") && !has_secret("export --public"), "{csv}");
+    }
+}
+
+#[test]
+fn neither_a_schema_nor_a_key_makes_something_private_public() {
+    let shell = Shell::new();
+    shell.write("t.csv", "id\na\n").write("s.json", "{}");
+    for command in [
+        "import t.csv --private --schema s.json",
+        "import t.csv --schema s.json",
+        "rm t",
+        "schema set t s.json",
+    ] {
+        shell.ok(command);
+        assert_eq!(shell.json("show")["root"]["public"]["types"], json!({}), "{command}");
+    }
+    shell
+        .write("u.ndjson", r#"{"id":"a","type":"u","data":1,"private":true}"#)
+        .refused("import u.ndjson --key id");
+}

@@ -76,7 +76,12 @@ impl Column {
                 let number = number::read(cell, decimal, self.latitude)?;
                 let start = out.len();
                 write_number(out, number);
-                evidence.note_printing(cell, &out[start..], place);
+                // That 19.90 prints as 19.9 needs saying once, not every night.
+                let is_padded = cell.contains('.')
+                    && cell.trim_end_matches('0').trim_end_matches('.') == &out[start..];
+                if self.latitude == Latitude::New || !is_padded {
+                    evidence.note_printing(cell, &out[start..], place);
+                }
                 return Some(if number.fract() == 0.0 { INTEGER } else { NUMBER });
             }
             Kind::Boolean => {

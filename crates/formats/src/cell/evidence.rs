@@ -212,14 +212,18 @@ impl Evidence {
         self.numbers.counts.into_iter().chain(self.dates.counts).fold(self.booleans, u64::max)
     }
 
-    /// What the user should know about how a new column was read.
+    /// What the user should know about how the column was read.
     pub(crate) fn note(&self, name: &str, column: &Column) -> Option<String> {
         let (flag, name) = (argument(name), quoted(name));
         if let Some((Example { place, cell }, printed)) = &self.respelled {
-            return Some(format!(
-                "in the column {name}, {cell} on line {} will print as {printed}; to keep it as typed, add --text {flag}",
+            let note = format!(
+                "in the column {name}, {cell} on line {} will print as {printed}",
                 place.line
-            ));
+            );
+            return Some(match column.latitude {
+                Latitude::Declared => note,
+                _ => format!("{note}; to keep it as typed, add --text {flag}"),
+            });
         }
         if column.kind != Kind::Text || column.latitude > Latitude::New {
             return None;

@@ -40,6 +40,11 @@ impl SampleRow {
         self.filled().last().map_or(0, |(position, _)| position + 1)
     }
 
+    /// Whether each of its cells names a column of the type.
+    fn is_known(&self, known: &HashSet<String>) -> bool {
+        self.filled().all(|(_, name)| known.contains(&plain_name(&String::from_utf8_lossy(name))))
+    }
+
     fn numbers(&self) -> usize {
         let is_number =
             |cell: &[u8]| cell.iter().all(|byte| byte.is_ascii_digit() || b".,-".contains(byte));
@@ -89,35 +94,34 @@ fn choose_delimiter(bytes: &[u8], known: &HashSet<String>) -> u8 {
     let rows = rows(best);
     // A first row that it does not split is a title, or the header of a table of one column.
     let is_one_column = rows.first().is_none_or(|first| {
-        let is_known = first
-            .cells
-            .iter()
-            .all(|name| known.contains(&plain_name(&String::from_utf8_lossy(name))));
-        first.cells.len() == 1 && (is_known || fit(&rows).0 < 2 || 2 * fit(&rows).0 < rows.len())
+        first.cells.len() == 1
+            && (first.is_known(known) || fit(&rows).0 < 2 || 2 * fit(&rows).0 < rows.len())
     });
     if is_one_column { b',' } else { best }
 }
 
 /// The header's position among the rows. Only what is plainly a title or notes is passed over.
-fn choose_header(rows: &[SampleRow]) -> usize {
+fn choose_header(rows: &[SampleRow], known: &HashSet<String>) -> usize {
     let filled = |row: &SampleRow| row.filled().count();
-    let is_below_notes = |position: &usize| {
-        let (above, row) = (&rows[..*position], &rows[*position]);
+    let is_below_notes = |&position: &usize| {
+        let (above, row, next) = (&rows[..position], &rows[position], rows.get(position + 1));
+        let is_named = row.numbers() == 0 && next.is_none_or(|next| next.width() <= row.width());
+        let has_numbers_below = is_named && next.is_some_and(|next| next.numbers() > 0);
         let is_title = |it: &SampleRow| {
-            let is_words = it.filled().any(|(_, cell)| cell.contains(&b' '));
-            filled(it) == 1
-                && it.width() < row.width()
-                && (it.cells.len() == 1 || is_words || filled(row) > 2)
+            let looks_like_one =
+                it.cells.len() > 1 || it.filled().any(|(_, cell)| cell.contains(&b' '));
+            filled(it) == 1 && (has_numbers_below || is_named && looks_like_one && filled(row) > 2)
         };
         let is_note = |it: &SampleRow| {
-            filled(it) <= 2 && filled(it) < filled(row) && it.width() < row.width()
+            filled(it) <= 2 && (row.follows_blank || has_numbers_below && filled(row) > 4)
         };
-        let is_named = row.numbers() == 0
-            && rows.get(position + 1).is_none_or(|next| next.width() <= row.width());
-        above.iter().all(is_title) && is_named && filled(row) > 1
-            || above.iter().all(is_note) && (row.follows_blank || is_named && filled(row) > 4)
+        above.iter().all(|it| {
+            filled(it) < filled(row) && it.width() < row.width() && (is_title(it) || is_note(it))
+        })
     };
-    (1..rows.len().min(30)).find(is_below_notes).unwrap_or(0)
+    let rows = &rows[..rows.len().min(30)];
+    let is_known = |row: &SampleRow| row.is_known(known) && 2 * filled(row) >= known.len().min(4);
+    rows.iter().position(is_known).or_else(|| (1..rows.len()).find(is_below_notes)).unwrap_or(0)
 }
 
 impl Header {
@@ -146,7 +150,7 @@ impl Header {
             None => from,
         };
         let rows = sample_rows(&bytes, from, dialect);
-        let position = if options.header_row.is_some() { 0 } else { choose_header(&rows) };
+        let position = if options.header_row.is_some() { 0 } else { choose_header(&rows, known) };
         let Some(row) = rows.get(position) else { return Ok(None) };
         let line = line_at(row.start);
         let refuse = |fault: Fault| Err(fault.at(Place::new(&input.name, line)).into());

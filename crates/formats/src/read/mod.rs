@@ -52,6 +52,8 @@ pub struct Survey {
     types: BTreeMap<String, TypeSurvey>,
     problems: Problems,
     notes: Vec<String>,
+    /// The first member of a record line that is not part of its record.
+    ignored_member: Option<(Place, String)>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -74,6 +76,7 @@ impl Survey {
         }
         self.problems.absorb(later.problems);
         self.notes.extend(later.notes);
+        self.ignored_member = self.ignored_member.take().or(later.ignored_member);
     }
 
     /// The types that the rows have.
@@ -348,6 +351,19 @@ impl Reading {
             .any(|it| it.slug.as_deref() == Some(slug) && matches!(it.layout, Layout::Table(_)))
     }
 
+    /// The type's private column, if a table of its rows lacks it.
+    pub fn missing_private_column(&self, slug: &str) -> Option<&str> {
+        let column = self.plans.get(slug)?.private_column.as_deref()?;
+        let lacks_it = |source: &Source| match &source.layout {
+            Layout::Table(header) => !header.names.iter().any(|name| same_name(name, column)),
+            _ => false,
+        };
+        self.sources
+            .iter()
+            .any(|it| it.slug.as_deref() == Some(slug) && lacks_it(it))
+            .then_some(column)
+    }
+
     /// Whether any input can have records of this type.
     pub fn may_have(&self, slug: &str) -> bool {
         self.sources.iter().any(|source| source.slug.as_deref().is_none_or(|own| own == slug))
@@ -396,7 +412,10 @@ impl Reading {
             .plans
             .iter()
             .filter_map(|(slug, plan)| Some(plan.notes(&survey.types.get(slug)?.evidence)));
-        titles.chain(plans.flatten()).chain(survey.notes.clone()).collect()
+        let ignored = survey.ignored_member.iter().map(|(place, name)| {
+format!("{place}: {name} is not part of a record line, and is ignored; with --key, whole lines are data")
+});
+        titles.chain(ignored).chain(plans.flatten()).chain(survey.notes.clone()).collect()
     }
 }
 

@@ -88,8 +88,14 @@ pub(super) fn convert_lines(
     let (mut parser, mut data) = (Parser::default(), String::new());
     let only_type = reading.sources[chunk.input].slug.as_deref();
     survey.problems = for_each_value(reading, chunk, |text, place| {
-        let line =
-            Line::read(parser.parse(text, Rules::Line).map_err(|error| locate(error, text))?)?;
+        let whole = parser.parse(text, Rules::Line).map_err(|error| locate(error, text))?;
+        let line = Line::read(whole).map_err(|error| locate(error, text))?;
+        if survey.ignored_member.is_none() {
+            let other = whole
+                .sorted_members()
+                .find(|(name, _)| !matches!(*name, "id" | "type" | "data" | "private"));
+            survey.ignored_member = other.map(|(name, _)| (place.clone(), quoted(name)));
+        }
         let Line { id, slug, data: json, private } = line;
         data.clear();
         json.write_canonical(&mut data);
@@ -159,6 +165,15 @@ pub(super) fn convert_rows(
             _ => locate(error, text),
         })?;
         check_object(json)?;
+        if json.get("private").is_some_and(|it| matches!(it.view(), View::Bool(true)))
+            && json.get("data").is_some()
+        {
+            let fault = Fault::new(
+                "bad_envelope",
+                "this looks like a private record line, and as a plain row it would be public",
+            );
+            return Err(fault.hint("leave out --key, or add --private-column private"));
+        }
         data.clear();
         json.write_canonical(&mut data);
         seen.shape.observe(json, place);

@@ -112,7 +112,9 @@ impl TypePlan {
     }
 
     pub(super) fn notes(&self, evidence: &BTreeMap<String, Evidence>) -> Vec<String> {
-        let new = evidence.iter().filter(|(name, _)| !self.known.contains_key(*name));
-        new.filter_map(|(name, evidence)| evidence.note(name, self.revised.get(name)?)).collect()
+        evidence
+            .iter()
+            .filter_map(|(name, evidence)| evidence.note(name, self.revised.get(name)?))
+            .collect()
     }
 }

@@ -233,7 +233,7 @@ impl<'a> Converter<'a> {
         let counts = || {
             Fault::new(
                 "field_count",
-                format!("this row has {width} fields, and the header has {named}"),
+                format!("the fields number {width} here, and {named} in the header"),
             )
         };
         if width < named && !self.short_rows {
@@ -248,7 +248,7 @@ impl<'a> Converter<'a> {
         {
             None => Ok(()),
             Some(at) if at >= named => Err(counts().hint(
-                "quote any field that holds the delimiter, or name the column in the header",
+                "quote any field that holds the delimiter, or correct the guesses with --delimiter or --header-row",
             )),
             Some(at) => Err(Fault::new(
                 "header",

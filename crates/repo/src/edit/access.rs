@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 
 use attestory_formats::Description;
-use attestory_store::Row;
-use attestory_tree::Schema;
+use attestory_store::{Row, Rows};
+use attestory_tree::{Schema, Semver};
 
 use super::{Changes, Draft, Then};
 use crate::align::{Batch, Coverage};
@@ -75,12 +75,13 @@ impl Draft {
     }
 
     /// Both sets share a public type's schema, so it must not gain a name that only private
-    /// records have.
+    /// records have. If the names come `from_private_input`, one with no values counts too.
     pub(crate) fn check_public_columns(
         &self,
         slug: &str,
         old: &Description,
         new: &Description,
+        from_private_input: bool,
     ) -> Result<()> {
         let records = self.records(slug)?;
         let mut unseen = &new.shape.paths() - &old.shape.paths();
@@ -97,7 +98,7 @@ impl Draft {
             )
         };
         let none = attestory_tree::Tree::EMPTY;
-        if public.count > 0 {
+        if public.count > 0 && !from_private_input {
             unseen = &unseen & &paths_in([none, private, none])?;
         }
         if !unseen.is_empty() {
@@ -111,38 +112,50 @@ impl Draft {
         }
     }
 
-    /// Making a record private does not take it out of the releases that showed it.
-    pub(super) fn note_earlier_releases(&mut self) -> Result<()> {
-        let (mut waiting, mut shown, mut searched) =
-            (std::mem::take(&mut self.made_private), Vec::new(), HashSet::new());
-        for release in self.view.releases().rev() {
-            let entry = if waiting.is_empty() { break } else { release?.entry };
-            let version = match self.view.version(entry.version_hash) {
-                Err(Error::NotHeld(_)) => break,
-                version => version?,
-            };
-            for (slug, id) in std::mem::take(&mut waiting) {
-                let table = version.table(&slug, Access::Public);
-                let leaf = attestory_tree::leaf_for(&table, &table.tree(), &id)?
-                    .filter(|leaf| searched.insert((leaf.child.hash, id.clone())));
-                match leaf
-                    .map(|leaf| table.leaf(&leaf))
-                    .transpose()?
-                    .is_some_and(|leaf| leaf.rows().find(&id).is_present())
-                {
-                    true => shown.push((slug, id, entry.semver)),
-                    false => waiting.push((slug, id)),
+    /// Says which records became public, and that making one private leaves it in earlier releases.
+    pub(super) fn note_moves(&mut self) -> Result<()> {
+        for (slug, ids) in std::mem::take(&mut self.made_public) {
+            let more =
+                if ids.len() > 1 { format!(" and {} more", ids.len() - 1) } else { String::new() };
+            self.notes.extend(
+                ids.get(0)
+                    .map(|row| format!("{slug} {:?}{more} went from private to public", row.id)),
+            );
+        }
+        for (slug, ids) in std::mem::take(&mut self.made_private) {
+            if let Some((id, semver)) = self.first_shown(&slug, &ids)? {
+                let more = if ids.len() > 1 { ", and maybe others of these" } else { "" };
+                self.notes.push(format!(
+                    "{slug} {id:?} is private from now on, but {semver} showed it{more}; releases stay as they are, \
+                     unless `attestory withhold` erases a record from them"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// One of `ids` whose data a release has, searching back from the last release.
+    fn first_shown(&self, slug: &str, ids: &Rows) -> Result<Option<(String, Semver)>> {
+        let (withheld, mut searched) = (self.view.withheld.get()?, HashSet::new());
+        for release in self.view.releases().rev().take_while(|_| !ids.is_empty()) {
+            let entry = release?.entry;
+            let table = self.view.version(entry.version_hash)?.table(slug, Access::Public);
+            for place in table.leaves() {
+                let place = place?;
+                let mut within =
+                    ids.between(place.after.as_deref(), Some(&place.child.last_key)).peekable();
+                if within.peek().is_none() || !searched.insert(place.child.hash) {
+                    continue;
+                }
+                let leaf = table.leaf(&place)?;
+                let is_shown =
+                    |row: &Row<'_>| row.is_present() && withheld.stub_for(slug, *row).is_none();
+                if let Some(row) = within.map(|row| leaf.rows().find(row.id)).find(is_shown) {
+                    return Ok(Some((row.id.into(), entry.semver)));
                 }
             }
         }
-        if let [(slug, id, semver), others @ ..] = &shown[..] {
-            let more = if others.is_empty() { "" } else { ", like others of these records" };
-            self.notes.push(format!(
-                "{slug} {id:?} is private from now on, but {semver} showed it{more}, and releases stay as they are; \
-                 `attestory withhold` erases a record from them"
-            ));
-        }
-        Ok(())
+        Ok(None)
     }
 }
 
@@ -176,12 +189,16 @@ impl Repo {
                     return Err(Error::PrivateType(slug.into()));
                 }
                 let stat = draft.change_each(slug, ids, mover(access))?;
+let column = draft.base.version.description(slug)?.private_column;
+draft.notes.extend(column.map(|it| format!("the column {it:?} overrides this at the next import, unless its cell agrees or is empty")));
                 return Then::commit(format!(
                     "Make {} of the records of {slug} {word}",
                     stat.changed
                 ));
             }
-            draft.change_all(slug, mover(access))?;
+            // An id that was private when it was removed stays so, unless it is named.
+let keep_remembered: SlotFn = |slot| slot.body().map_or(slot, |body| Slot::Held(Access::Public, body));
+draft.change_all(slug, if access == Access::Public { keep_remembered } else { mover(access) })?;
             if info.access != access {
                 let mut schema = draft.base.version.schema(slug)?;
                 match access {

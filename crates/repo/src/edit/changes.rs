@@ -6,9 +6,6 @@ use attestory_tree::Hash;
 use crate::records::{Records, Slot};
 use crate::{Access, Change, Stat};
 
-/// How many ids are kept to name in a note.
-pub(super) const SAMPLE: usize = 100;
-
 /// For each file, by how many the records that reference it change in each set.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ReferenceChanges {
@@ -45,7 +42,9 @@ pub(crate) struct Changes {
     pub(super) rows: [Rows; 3],
     pub(super) references: ReferenceChanges,
     pub(super) stat: Stat,
-    pub(super) made_private: Vec<String>,
+    /// The ids that became private, and those that ceased to be.
+    pub(super) made_private: Rows,
+    pub(super) made_public: Rows,
     /// How many ids were looked at.
     pub(super) seen: u64,
 }
@@ -81,11 +80,10 @@ impl Changes {
                 self.references.add(records.slug(), Row::new(id, body), access, step);
             }
         }
-        if matches!(new, Slot::Held(Access::Private, _))
-            && !old.is_private()
-            && self.made_private.len() < SAMPLE
-        {
-            self.made_private.push(id.into());
+        match (old.is_private(), new) {
+            (false, Slot::Held(Access::Private, _)) => self.made_private.push(Row::absent(id)),
+            (true, Slot::Held(Access::Public, _)) => self.made_public.push(Row::absent(id)),
+            _ => {}
         }
     }
 }

@@ -10,7 +10,7 @@ mod schema;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use attestory_store::{Kind, Row, Staging, Transaction};
+use attestory_store::{Kind, Row, Rows, Staging, Transaction};
 use attestory_tree::{AccessSet, Hash, PrivateSet, Root, Schema, Tree, TypeEntry};
 use serde_json::{Map, Value};
 
@@ -86,8 +86,9 @@ pub(crate) struct Draft {
     /// Files to declare, with their sizes, and to declare no longer.
     pub(crate) declarations: BTreeMap<Hash, Option<u64>>,
     pub(crate) stats: BTreeMap<String, Stat>,
-    /// A sample of the records that went from the public set to the private.
-    made_private: Vec<(String, String)>,
+    /// For each type, the ids that became private, and those that ceased to be.
+    made_private: BTreeMap<String, Rows>,
+    made_public: BTreeMap<String, Rows>,
     pub(crate) notes: Vec<String>,
 }
 
@@ -148,7 +149,8 @@ impl Draft {
         }
         let (metadata, private_types) =
             (base.version.root.metadata.clone(), base.content.private_types.clone());
-        let (references, declarations, stats, made_private, notes) = Default::default();
+        let (references, declarations, stats, made_private, made_public, notes) =
+            Default::default();
         let staging = staging.clone();
         Ok(Self {
             staging,
@@ -163,6 +165,7 @@ impl Draft {
             declarations,
             stats,
             made_private,
+            made_public,
             notes,
         })
     }
@@ -207,9 +210,8 @@ impl Draft {
             stat += changes.stat;
             self.view.progress.advance(changes.seen);
             self.references.absorb(changes.references);
-            let room = changes::SAMPLE.saturating_sub(self.made_private.len());
-            self.made_private
-                .extend(changes.made_private.into_iter().take(room).map(|id| (slug.into(), id)));
+            self.made_private.entry(slug.into()).or_default().extend(changes.made_private.iter());
+            self.made_public.entry(slug.into()).or_default().extend(changes.made_public.iter());
         }
         let [a, b, c] = writers.map(|writer| writer.finish());
         self.trees.insert(slug.into(), [a?, b?, c?]);
@@ -243,7 +245,7 @@ impl Draft {
         let root = Root { metadata: self.metadata.clone(), public, private: commitment };
         self.staging.put_hashed(Kind::Root, root.encode())?;
         references::stage(&self.staging, root.hash(), files.counts)?;
-        self.note_earlier_releases()?;
+        self.note_moves()?;
 
         let remembered = self.trees.iter().filter(|(_, trees)| trees[2].count > 0);
         Ok(Content {

@@ -30,6 +30,7 @@ impl Draft {
                     let gave_up = failure.gave_up;
                     problems.push(
                         violation(failure)
+                            .hint("change or remove those records first, or loosen the schema")
                             .at(Place::new(&format!("{} {:?}", records.slug(), row.id).into(), 0)),
                     );
                     if gave_up {
@@ -62,14 +63,21 @@ impl Draft {
         self.set_schema(slug, &schema)
     }
 
-    /// A schema that the user gives must not make a private type public by leaving out a word.
-    pub(crate) fn check_stays_private(&self, slug: &str, schema: &Value) -> Result<()> {
-        let is_private = self.types.get(slug).is_some_and(|state| state.access == Access::Private);
-        if is_private && schema["private"] != true {
-            Err(Error::PrivateType(slug.into()))
-        } else {
-            Ok(())
+    /// Whether the type is private, or was when it was removed.
+    pub(crate) fn is_private_type(&self, slug: &str) -> bool {
+        self.private_types.contains(slug)
+            || self.types.get(slug).is_some_and(|state| state.access == Access::Private)
+    }
+
+    /// A private type stays so under a schema that is silent on it, and refuses one that says no.
+    pub(crate) fn keep_private(&self, slug: &str, schema: &mut Value) -> Result<()> {
+        if self.is_private_type(slug) {
+            if schema["private"] == false {
+                return Err(Error::PrivateType(slug.into()));
+            }
+            schema["private"] = true.into();
         }
+        Ok(())
     }
 }
 
@@ -80,7 +88,6 @@ impl Repo {
         attestory_tree::record::check_type(slug)
             .map_err(|error| Error::BadArgument(error.to_string()))?;
         self.edit(author, |draft| {
-            draft.check_stays_private(slug, schema.value())?;
             let mut description = Description::of(schema.value());
             if draft.types.contains_key(slug) {
                 let known = draft.base.version.description(slug)?;
@@ -99,7 +106,8 @@ impl Repo {
             }
             let is_annotated = description.inferred || description.key != Key::Given;
             description.inferred = false;
-            let value = schema.value().clone();
+            let mut value = schema.value().clone();
+            draft.keep_private(slug, &mut value)?;
             draft.change_schema(
                 slug,
                 Schema::new(if is_annotated { description.annotate(value) } else { value })?.into(),
@@ -108,8 +116,14 @@ impl Repo {
         })
     }
 
-    /// Lets a type's schema follow its data again.
-    pub fn infer_schema(&self, slug: &str, author: &Author) -> Result<Edited> {
+    /// Lets a type's schema follow its data again. With `public_columns`, it may name columns that
+    /// only private records have.
+    pub fn infer_schema(
+        &self,
+        slug: &str,
+        public_columns: bool,
+        author: &Author,
+    ) -> Result<Edited> {
         self.edit(author, |draft| {
             let version = draft.base.version.clone();
             let mut description = version.description(slug)?;
@@ -118,7 +132,14 @@ impl Repo {
             );
             description.shape.absorb(&version.shape_of(&draft.records(slug)?)?);
             description.inferred = true;
-            draft.check_public_columns(slug, &version.description(slug)?, &description)?;
+            if !public_columns {
+                draft.check_public_columns(
+                    slug,
+                    &version.description(slug)?,
+                    &description,
+                    false,
+                )?;
+            }
             draft.set_schema(slug, &Schema::new(description.to_schema())?)?;
             Then::commit(format!("Infer the schema of {slug}"))
         })

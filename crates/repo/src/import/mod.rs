@@ -8,7 +8,7 @@ mod sort;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use attestory_formats::{Description, Input, Key, ReadOptions, Reading, Survey};
+use attestory_formats::{Description, Input, Key, Problems, ReadOptions, Reading, Survey};
 use attestory_tree::Schema;
 
 use self::duplicates::Distinct;
@@ -111,7 +111,8 @@ fn plan(draft: &Draft, inputs: &[Input], options: &ImportOptions) -> Result<Read
         known.insert(slug.clone(), draft.base.version.description(slug)?);
     }
     if let Some(schema) = &options.schema {
-        for slug in inputs.iter().filter_map(|input| input.slug(&options.read)) {
+        let named = inputs.iter().filter_map(|input| input.slug(&options.read));
+        for slug in named.collect::<std::collections::BTreeSet<_>>() {
             let mut given = Description::of(schema.value());
             (given.inferred, given.is_new) = (false, true);
             if let Some(old) = known.get(&slug).filter(|_| given.key == Key::Given) {
@@ -135,15 +136,8 @@ fn import(
     match reading.revise(&survey) {
         Ok(true) => return Ok(None),
         Ok(false) => {}
-        Err(attestory_formats::Error::Refused(mut problems)) if survey.problems().total() > 0 => {
-            for slug in survey.types() {
-                if let Some(Err(Error::Refused(repeats))) =
-                    Distinct::new(sorter.take(slug)?, reading, slug).last()
-                {
-                    problems.absorb(repeats);
-                }
-            }
-            return Err(Error::Refused(problems));
+        Err(attestory_formats::Error::Refused(problems)) if survey.problems().total() > 0 => {
+            return Err(with_repeats(problems, &mut sorter, reading, &survey));
         }
         Err(error) => return Err(error.into()),
     }
@@ -167,10 +161,30 @@ fn import(
             {
                 return Ok(None);
             }
+            Err(Error::Refused(problems)) => {
+                return Err(with_repeats(problems, &mut sorter, reading, &survey));
+            }
             imported => types.push(imported?),
         }
     }
     Ok(Some(types))
+}
+
+/// Adds the repeated ids among the rows that are still in the sorter, to report all at once.
+fn with_repeats(
+    mut problems: Problems,
+    sorter: &mut Sorter,
+    reading: &Reading,
+    survey: &Survey,
+) -> Error {
+    for slug in survey.types() {
+        if let Ok(Some(Err(Error::Refused(repeats)))) =
+            sorter.take(slug).map(|rows| Distinct::new(rows, reading, slug).last())
+        {
+            problems.absorb(repeats);
+        }
+    }
+    Error::Refused(problems)
 }
 
 struct TypeImport<'a> {
@@ -199,13 +213,30 @@ impl TypeImport<'_> {
         {
             return Err(Error::KeyChange(slug.into()));
         }
-        description.private |=
-            is_new && (options.private || self.draft.private_types.contains(slug));
+        description.private |= self.draft.is_private_type(slug) || is_new && options.private;
         let schema = Arc::new(self.schema(&mut description, &old)?);
 
-        let all_private = options.private || schema.is_private();
-        let stat =
-            self.write(Distinct::new(sorter.take(slug)?, self.reading, slug), all_private)?;
+        let doubt =
+            self.doubt(&old, &description)?.filter(|_| !options.private && !schema.is_private());
+        let privacy =
+            Privacy { all: options.private || schema.is_private(), of_new_ids: doubt.is_some() };
+        let stat = self.write(Distinct::new(sorter.take(slug)?, self.reading, slug), privacy)?;
+        if let Some(reason) = doubt.filter(|_| stat.added > 0) {
+            self.draft.notes.push(format!("{reason}, so the new records of {slug} are private unless they say otherwise; `attestory access public` changes that"));
+        }
+        if !is_new
+            && old.key != description.key
+            && self
+                .draft
+                .view
+                .withheld
+                .get()?
+                .all()
+                .iter()
+                .any(|it| it.slug.as_deref() == Some(slug))
+        {
+            self.draft.notes.push(format!("{slug} has withheld records, which cannot be recognised under another key; check that they have not come back"));
+        }
         // JSON cannot show a column that has no values, so the same records keep their schema.
         let is_read_alike =
             description.key == old.key && description.private_column == old.private_column;
@@ -229,7 +260,12 @@ impl TypeImport<'_> {
                 .schema
                 .iter()
                 .for_each(|given| known.shape.absorb(&Description::of(given.value()).shape));
-            self.draft.check_public_columns(slug, &known, &Description::of(schema.value()))?;
+            self.draft.check_public_columns(
+                slug,
+                &known,
+                &Description::of(schema.value()),
+                options.private,
+            )?;
         }
         if options.schema.is_some() && options.update {
             self.draft.change_schema(slug, schema)?;
@@ -239,13 +275,28 @@ impl TypeImport<'_> {
         Ok(ImportedType { slug: slug.into(), is_new, description, schema_changes })
     }
 
+    /// Why a row with a new id may be one that was private.
+    fn doubt(&self, old: &Description, new: &Description) -> Result<Option<String>> {
+        if let Some(column) = self.reading.missing_private_column(self.slug) {
+            return Ok(Some(format!("the private column {column:?} is missing")));
+        }
+        let has_private =
+            self.draft.records(self.slug)?.tables[1..].iter().any(|it| it.tree().count > 0);
+        let reason = match &new.key {
+            Key::Keyless => Some("without a key, an edited private row looks like a new one"),
+            key => (self.draft.types.contains_key(self.slug) && *key != old.key)
+                .then_some("the key has changed"),
+        };
+        Ok(reason.filter(|_| has_private).map(String::from))
+    }
+
     fn schema(&self, description: &mut Description, old: &Description) -> Result<Schema> {
         let mut value = match &self.options.schema {
             Some(given) => given.value().clone(),
             None if description.inferred => return Ok(Schema::new(description.to_schema())?),
             None => self.draft.base.version.schema(self.slug)?,
         };
-        self.draft.check_stays_private(self.slug, &value)?;
+        self.draft.keep_private(self.slug, &mut value)?;
         if description.private {
             value["private"] = true.into();
         }
@@ -263,15 +314,18 @@ impl TypeImport<'_> {
             || description.private_column != old.private_column
             || self.options.schema.is_some();
         description.inferred = false;
-        let is_untouched = self.reading.is_record_lines(self.slug) || !is_news;
+        let has_nothing_to_note =
+            description.key == Key::Given && description.private_column.is_none();
+        let is_untouched =
+            self.reading.is_record_lines(self.slug) && has_nothing_to_note || !is_news;
         Ok(Schema::new(if is_untouched { value } else { description.annotate(value) })?)
     }
 
-    fn write(&mut self, rows: Distinct, all_private: bool) -> Result<Stat> {
+    fn write(&mut self, rows: Distinct, privacy: Privacy) -> Result<Stat> {
         let records = self.draft.records(self.slug)?;
         let coverage = if self.options.update { Coverage::Sparse } else { Coverage::Whole };
         let changes = records.compare(rows, coverage, move |records, loaded, batch| {
-            Ok(compare(records, loaded, batch, coverage, all_private))
+            Ok(compare(records, loaded, batch, coverage, privacy))
         });
         let (before, stat) = (records.count(), self.draft.write(self.slug, changes)?);
         if self.options.update || self.options.force {
@@ -292,13 +346,20 @@ impl TypeImport<'_> {
     }
 }
 
+/// Which rows are private beyond those that say so or were before.
+#[derive(Clone, Copy)]
+struct Privacy {
+    all: bool,
+    of_new_ids: bool,
+}
+
 /// A row is private if it says so, and otherwise stays in the set that its id was last in.
-pub(crate) fn compare(
+fn compare(
     records: &Records,
     loaded: &Loaded,
     batch: &Batch<Origin>,
     coverage: Coverage,
-    all_private: bool,
+    privacy: Privacy,
 ) -> Changes {
     let mut changes =
         Changes::with_capacity(if records.count() == 0 { batch.rows.bytes() } else { 0 });
@@ -313,8 +374,8 @@ pub(crate) fn compare(
             }
             Coverage::Sparse => loaded.slot(row.id),
         };
-        let access =
-            Access::private_if(all_private || origin.private().unwrap_or(old.is_private()));
+        let by_default = old.is_private() || privacy.of_new_ids && old == Slot::Empty;
+        let access = Access::private_if(privacy.all || origin.private().unwrap_or(by_default));
         changes.set(
             records,
             row.id,

@@ -1,27 +1,12 @@
 //! The last steps of a publish: the tiles, and then the checkpoint.
 
-use attestory_tlog::{
-    self as tlog, Appender, Checkpoint, Layout, Note, Policy, Reader, Signer, Tile, TreeHead,
-};
+use attestory_tlog::{self as tlog, Appender, Layout, Note, Policy, Reader, Tile, TreeHead};
 
 use super::publish::Leaves;
 use super::{CHECKPOINT, Site, read_checkpoint};
 use crate::error::retry;
 use crate::log::{self, Tiles};
 use crate::{Error, Result};
-
-/// Signs a checkpoint, and collects the cosignatures that `policy` asks for.
-pub(super) fn sign(
-    signer: &Signer,
-    head: TreeHead,
-    _leaves: &Leaves,
-    policy: &Policy,
-    _notes: &mut Vec<String>,
-) -> Result<Note> {
-    let note = signer.sign(&Checkpoint::new(signer.verifier().name(), head).to_string())?;
-    policy.verify(&note)?;
-    Ok(note)
-}
 
 impl Site {
     pub(super) fn verify(&self, note: &Note, policy: &Policy) -> Result<TreeHead> {
@@ -58,17 +43,20 @@ impl Site {
                         Err(self.fork("its checkpoint covers other leaves"))
                     };
                 }
-                Some((note, _)) if signed == head && policy.verify(note).is_ok() => {
-                    return Ok(note.clone());
-                }
                 _ if !leaves.start_with(signed) => {
                     return Err(self.fork("its checkpoint covers other leaves"));
                 }
                 _ => {}
             }
-            tile_files(leaves, signed.size)?
+            let written = if self.has_edge(signed)? { signed.size } else { 0 };
+            tile_files(leaves, written)?
                 .iter()
                 .try_for_each(|(path, bytes)| storage.write(path, bytes))?;
+            if let Some((note, _)) =
+                current.as_ref().filter(|(note, _)| signed == head && policy.verify(note).is_ok())
+            {
+                return Ok(note.clone());
+            }
             let note = sign(head)?;
             let swapped = storage.swap(
                 CHECKPOINT,
@@ -80,6 +68,17 @@ impl Site {
             let _ = self.remove_partials(Layout::new(signed.size), Layout::new(head.size));
             Ok(note)
         })
+    }
+
+    /// Whether the newest tiles of a tree are sound. If not, all are written again.
+    fn has_edge(&self, head: TreeHead) -> Result<bool> {
+        let reader = Reader::at(Tiles(self.storage().clone()), head, log::keys());
+        match reader
+            .and_then(|reader| head.size.checked_sub(1).map(|last| reader.get(last)).transpose())
+        {
+            Err(tlog::Error::Damaged { .. }) => Ok(false),
+            read => Ok(read.map(|_| true)?),
+        }
     }
 
     /// A partial tile stays until its full tile exists.

@@ -3,9 +3,11 @@
 use attestory_tlog::Signer;
 use attestory_tree::{Bump, LogEntry, Semver};
 
+use crate::fields::path_name;
 use crate::history::now;
 use crate::{
-    Access, Change, CommitId, Diff, Error, Release, Repo, Result, Version, View, Withholding,
+    Access, Change, CommitId, Diff, Error, Release, Repo, Result, Revision, Version, View,
+    Withholding,
 };
 
 /// A leaf of the log is at most 65,535 bytes, even with every character escaped.
@@ -27,7 +29,9 @@ pub struct Plan {
     pub public: Diff,
     /// By type, the first ids that are private in the last release and would be public.
     pub made_public: Vec<(String, Vec<String>)>,
-    /// What would be erased from the site.
+    /// By type, the names of fields that its public schema would gain.
+    pub new_names: Vec<(String, Vec<String>)>,
+    /// What would be logged as withheld, and erased from the site.
     pub withholdings: Vec<Withholding>,
     commit: CommitId,
 }
@@ -72,10 +76,13 @@ impl View {
                     (Some(base.entry.semver.next(bump)), explain(bump, &old.diff(&head)));
             }
         }
-        let made_public = made_public(&old, &head)?;
+        let released = base.as_ref().map(|base| self.revision(base.commit)).transpose()?;
+        let made_public =
+            released.map_or(Ok(Vec::new()), |it| made_public(&it, &self.revision(commit)?))?;
         let public = old.public_only().diff(&head.public_only());
+        let new_names = new_names(&public)?;
         let withholdings = self.unlogged_withholdings(withheld_checked, head)?;
-        Ok(Plan { base, semver, reasons, public, made_public, withholdings, commit })
+        Ok(Plan { base, semver, reasons, public, made_public, new_names, withholdings, commit })
     }
 
     /// The withheld hashes that a release shows, or that `head` is about to, and that the log lacks.
@@ -99,11 +106,20 @@ impl View {
     }
 }
 
-fn made_public(old: &Version, new: &Version) -> Result<Vec<(String, Vec<String>)>> {
+/// The ids that have left the private set or the remembered ones, and are in the public set.
+fn made_public(old: &Revision, new: &Revision) -> Result<Vec<(String, Vec<String>)>> {
     let mut types = Vec::new();
-    for slug in old.set(Access::Private).types.keys() {
-        let (public, mut ids) = (new.table(slug, Access::Public), Vec::new());
-        for changed in old.table(slug, Access::Private).diff(&new.table(slug, Access::Private)) {
+    for slug in new.version.set(Access::Public).types.keys() {
+        let (public, mut ids) = (new.version.table(slug, Access::Public), Vec::new());
+        let [old, new] = [old, new].map(|it| {
+            [
+                it.version.set(Access::Private).tree(slug),
+                it.content.private_ids.get(slug).copied().unwrap_or_default(),
+            ]
+        });
+        for changed in
+            old.into_iter().zip(new).flat_map(|(old, new)| public.at(old).diff(&public.at(new)))
+        {
             for (row, _) in changed?.iter().filter(|(_, now)| !now.is_present()) {
                 if ids.len() < MADE_PUBLIC_SHOWN && public.get(row.id)?.is_some() {
                     ids.push(row.id.to_owned());
@@ -111,6 +127,25 @@ fn made_public(old: &Version, new: &Version) -> Result<Vec<(String, Vec<String>)
             }
         }
         types.extend((!ids.is_empty()).then(|| (slug.clone(), ids)));
+    }
+    Ok(types)
+}
+
+/// The names of fields, at any depth, that public schemas gain.
+fn new_names(public: &Diff) -> Result<Vec<(String, Vec<String>)>> {
+    let mut types = Vec::new();
+    for change in
+        public.types().into_iter().filter(|it| it.new.is_some() && it.schema_change().is_some())
+    {
+        let [old, new] = public.versions();
+        let known =
+            change.old.map(|_| old.description(&change.slug)).transpose()?.unwrap_or_default();
+        let names = Vec::from_iter(
+            (&new.description(&change.slug)?.shape.paths() - &known.shape.paths())
+                .iter()
+                .map(|it| path_name(it)),
+        );
+        types.extend((!names.is_empty()).then_some((change.slug, names)));
     }
     Ok(types)
 }

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use attestory_store::Snapshot;
-use attestory_tlog::{Note, Policy, Signer, TreeHead};
+use attestory_tlog::{Checkpoint, Note, Policy, Signer, TreeHead};
 
 use super::{Site, SiteRefs, read_checkpoint, seal};
 use crate::erase::{apply_withholdings, stage_erasure};
@@ -34,8 +34,6 @@ pub struct PublishOptions {
     pub app_id: Option<String>,
     /// The commit to release, if not the current branch's head.
     pub commit: Option<CommitId>,
-    /// A tlog-policy whose witnesses must cosign, from now on.
-    pub policy: Option<String>,
 }
 
 /// What a publish did.
@@ -77,7 +75,7 @@ impl Repo {
     /// Releases the head on the home site, and copies the releases to the given site if it is another.
     pub fn publish(&self, options: &PublishOptions) -> Result<Published> {
         let refs = self.snapshot()?.refs().clone();
-        options.policy.as_deref().map(str::parse::<Policy>).transpose()?;
+
         let remembered = refs.home.as_deref().map(str::parse::<Location>);
         let target = options.site.clone().map(Ok).or(remembered).ok_or(Error::NoSite)??;
         let site = Site::open(&target)?;
@@ -132,17 +130,15 @@ impl Repo {
         // The leaves are kept before they are signed, so that no later checkpoint can contradict them.
         self.record_leaves(&leaves.texts, |refs| {
             refs.home = Some(home.to_string());
-            refs.policy = options.policy.clone().or(refs.policy.take());
+
             if refs.withheld == withheld {
                 refs.withheld_checked = leaves.texts.len() as u64;
             }
         })?;
-        let policy =
-            self.snapshot()?.refs().policy.as_deref().map(str::parse::<Policy>).transpose()?;
-        let policy = policy.unwrap_or_default().for_log(signer.verifier());
-        let checkpoint = site.advance_checkpoint(&leaves, &policy, |head| {
-            super::checkpoint::sign(&signer, head, &leaves, &policy, &mut published.notes)
-        })?;
+        let sign =
+            |head| Ok(signer.sign(&Checkpoint::new(signer.verifier().name(), head).to_string())?);
+        let checkpoint =
+            site.advance_checkpoint(&leaves, &Policy::of_log(signer.verifier()), sign)?;
         self.record_checkpoint(&checkpoint)?;
         published.sites.push(site.name());
         Ok(())
@@ -289,6 +285,7 @@ impl Site {
         self.check_is_ours(view)?;
         let mut leaves = Leaves { texts: view.log.texts(0..view.log.size())?, on_site: 0 };
         let Some(snapshot) = &self.snapshot else { return Ok(leaves) };
+        self.check_segments(snapshot)?;
         let sealed = snapshot.refs().seal.as_deref().and_then(|text| seal::open(text, &view.key));
         let sealed = sealed.ok_or_else(|| {
             Error::damaged(self.storage().locate("state"), "is not signed by this data set's key")
@@ -305,15 +302,38 @@ impl Site {
         if let Some((note, _)) = read_checkpoint(&**self.storage())?
             && !leaves.start_with(self.verify(&note, &Policy::of_log(view.key.clone()))?)
         {
-            let now = Self::open(&Location::Storage(self.storage().clone()))?.snapshot;
-            let has_moved = now.is_some_and(|now| !now.is_same_as(snapshot));
-            return Err(if has_moved {
-                attestory_store::Error::Changed(self.name()).into()
-            } else {
-                self.fork("its checkpoint covers other leaves")
-            });
+            return Err(
+                self.unless_overtaken(snapshot, self.fork("its checkpoint covers other leaves"))
+            );
         }
         Ok(leaves)
+    }
+
+    /// A release must not build on segments that have gone.
+    fn check_segments(&self, snapshot: &Snapshot<SiteRefs>) -> Result<()> {
+        let present: std::collections::HashSet<_> = self
+            .storage()
+            .list("segments")?
+            .into_iter()
+            .map(|name| format!("segments/{name}"))
+            .collect();
+        let missing = snapshot.files().find(|path| !present.contains(path));
+        missing.map_or(Ok(()), |path| {
+            Err(self.unless_overtaken(
+                snapshot,
+                Error::damaged(self.storage().locate(&path), "is missing"),
+            ))
+        })
+    }
+
+    /// What looks wrong with a site is only a race if its state has moved on since `snapshot`.
+    fn unless_overtaken(&self, snapshot: &Snapshot<SiteRefs>, error: Error) -> Error {
+        match self.store.snapshot() {
+            Ok(Some(now)) if !now.is_same_as(snapshot) => {
+                attestory_store::Error::Changed(self.name()).into()
+            }
+            _ => error,
+        }
     }
 
     pub(super) fn fork(&self, what: &str) -> Error {

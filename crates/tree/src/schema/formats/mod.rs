@@ -56,7 +56,18 @@ fn is_regex(text: &str) -> bool {
     let flags = regress::Flags { no_opt: true, ..Default::default() };
     // The parser recurses on alternatives, so its input needs a bound.
     let is_modest = text.matches('|').count() <= 2000;
-    !has_end_anchor && is_modest && regress::Regex::with_flags(text, flags).is_ok()
+    // It also lets a word boundary be repeated, which ECMAScript forbids as it does for `^`.
+    let (mut anchored, mut escaped, mut in_class) = (String::new(), false, false);
+    for character in text.chars() {
+        match (character, escaped) {
+            ('b' | 'B', true) if !in_class => anchored.replace_range(anchored.len() - 1.., "^"),
+            _ => anchored.push(character),
+        }
+        in_class =
+            if escaped { in_class } else { character == '[' || in_class && character != ']' };
+        escaped = character == '\\' && !escaped;
+    }
+    !has_end_anchor && is_modest && regress::Regex::with_flags(&anchored, flags).is_ok()
 }
 
 fn is_pointer(text: &str) -> bool {
