@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use attestory_repo::tlog::{Policy, Verifier};
+use attestory_repo::tlog::{Policy, Signer, Verifier};
 use attestory_repo::tree::{Hash, Schema};
 use attestory_repo::{Author, Error, Version, View};
 
@@ -118,6 +118,12 @@ pub(crate) fn parse_key(text: &str) -> Result<Verifier> {
     text.trim()
         .parse()
         .map_err(|error| Failure::usage(error).hint("a verifier key is one line: name+id+key"))
+}
+
+/// The key on a file's first line, where `tlog keygen` prints it.
+pub(crate) fn read_signer(path: &Path) -> Result<Signer> {
+    let signer = read_text(path, 1 << 16)?.split_whitespace().next().unwrap_or("").parse();
+    signer.map_err(|error| Failure::usage(format_args!("{}: {error}", path.display())))
 }
 
 /// A policy's text, and what it says.

@@ -4,6 +4,7 @@ mod arguments;
 mod commands;
 mod context;
 mod failure;
+mod log_store;
 mod output;
 mod progress;
 mod render;

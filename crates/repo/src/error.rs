@@ -107,6 +107,8 @@ pub enum Error {
     Behind { site: String, semver: Semver },
     #[error("the log at {site} is not the one that this data set knows: {what}")]
     Fork { site: String, what: String, evidence: Option<String> },
+    #[error("too few witnesses cosigned, so the checkpoint stays as it was\n  {}", .0.join("\n  "))]
+    NoQuorum(Vec<String>),
     #[error("{0} has not been released")]
     NotReleased(String),
     #[error("{slug} {id:?} is private, and a proof would show the ids beside it")]
@@ -195,7 +197,8 @@ Self::NoRevision(_) => "`attestory log` lists commits and releases".into(),
             Self::Behind { .. } => "pull from whoever published it, then publish again".into(),
             Self::Fork { evidence: Some(folder), .. } => format!("both signed checkpoints are kept in {folder}; show them to the publisher"),
             Self::Fork { .. } => "find out who else has the signing key before you publish again".into(),
-            Self::NotReleased(_) => "only what `attestory publish` has released can be proved or copied".into(),
+            Self::NoQuorum(_) => "nothing is lost: run the command again when they can cosign, or give another --policy".into(),
+Self::NotReleased(_) => "only what `attestory publish` has released can be proved or copied".into(),
             _ => return Vec::new(),
         };
         vec![hint]

@@ -85,6 +85,8 @@ pub(crate) struct Refs {
     pub(crate) withheld_checked: u64,
     /// The site that orders the releases.
     pub(crate) home: Option<String>,
+    /// The witnesses that checkpoints need, as a tlog-policy.
+    pub(crate) policy: Option<String>,
 }
 
 impl Refs {

@@ -87,6 +87,7 @@ impl Repo {
             withheld: None,
             withheld_checked: 0,
             home: None,
+            policy: None,
 
             collection: collection.clone(),
         };

@@ -23,6 +23,7 @@
 //! ```
 
 mod appender;
+mod audit;
 mod bundle;
 mod checkpoint;
 mod error;
@@ -43,6 +44,7 @@ pub mod witness;
 mod writer;
 
 pub use appender::Appender;
+pub use audit::{Audited, audit};
 pub use bundle::MAX_ENTRY_BYTES;
 pub use checkpoint::{Checkpoint, TreeHead};
 pub use error::{Error, Result};

@@ -38,6 +38,11 @@ impl Note {
         Ok(Self { text: text.into(), signatures })
     }
 
+    /// A log's signed checkpoint, if it has one. It is not verified.
+    pub fn read(source: &impl crate::TileSource) -> Result<Option<Self>> {
+        crate::store::read_note(source, crate::checkpoint::PATH)
+    }
+
     /// The signed text, with its final newline.
     pub fn text(&self) -> &str {
         &self.text

@@ -102,7 +102,7 @@ impl<S: TileSource> Reader<S> {
         Ok((found.path(), bytes.as_chunks().0[..tile.width.into()].to_vec()))
     }
 
-    fn hashes(&self, tile: Tile) -> Result<Arc<[Hash]>> {
+    pub(crate) fn hashes(&self, tile: Tile) -> Result<Arc<[Hash]>> {
         if !tile.is_full() {
             return Ok(self.edge[usize::from(tile.level)].as_slice().into());
         }

@@ -43,6 +43,18 @@ pub(crate) fn committed_head(source: &impl TileSource) -> Result<Option<(TreeHea
     }
 }
 
+/// Refuses a tree state that recovery would pass over. Tessera's, which is JSON, is no damage.
+pub(crate) fn check_state(source: &impl TileSource) -> Result<()> {
+    let is_tesseras = |bytes: &[u8]| serde_json::from_slice::<serde_json::Map<_, _>>(bytes).is_ok();
+    let is_passed_over = committed_head(source)?.is_some_and(|(_, recovered)| recovered);
+    match source.get(STATE_PATH, 1 << 16)? {
+        Some(bytes) if is_passed_over && !is_tesseras(&bytes) => {
+            Err(Error::damaged(STATE_PATH, "is unreadable, or behind the checkpoint"))
+        }
+        _ => Ok(()),
+    }
+}
+
 pub(crate) fn lost_state() -> Error {
     Error::damaged(
         STATE_PATH,

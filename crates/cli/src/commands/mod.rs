@@ -37,8 +37,10 @@ mod publish;
 mod rm;
 mod schema;
 mod show;
+mod tlog;
 mod verify;
 mod withhold;
+mod witness;
 
 commands! {
     init => Init,
@@ -60,4 +62,6 @@ commands! {
     fsck => Fsck,
     gc => Gc,
     withhold => Withhold,
+    tlog => Tlog,
+    witness => Witness,
 }

@@ -1,6 +1,9 @@
+use std::path::PathBuf;
+
 use attestory_repo::{Plan, PublishOptions, Published, Withholding};
 use serde_json::json;
 
+use crate::arguments::read_policy;
 use crate::context::Context;
 use crate::failure::Result;
 use crate::output::Output;
@@ -23,6 +26,10 @@ pub(crate) struct Args {
     #[arg(long)]
     dry_run: bool,
 
+    /// A tlog-policy file whose witnesses must cosign. It is remembered
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+
     /// Make SITE the home, in place of one that is gone for good
     #[arg(long, requires = "site")]
     home: bool,
@@ -35,6 +42,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     }
     let mut options = PublishOptions::default();
     options.site = args.site.as_deref().map(str::parse).transpose()?;
+    options.policy = args.policy.as_deref().map(read_policy).transpose()?.map(|(text, _)| text);
     (options.message, options.make_home) = (args.message, args.home);
     let Published { release, latest, withholdings, sites, notes, .. } = repo.publish(&options)?;
 

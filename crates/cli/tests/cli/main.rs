@@ -11,3 +11,5 @@ mod privacy;
 mod reference;
 mod schemas;
 mod shell;
+mod tlog;
+mod witness;

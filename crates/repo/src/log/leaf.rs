@@ -74,7 +74,7 @@ impl Withholding {
 }
 
 /// A release can be found in the tiled log by its semver and by its version hash, each as text.
-pub(crate) fn keys() -> Keys {
+pub fn log_keys() -> Keys {
     Keys::new(|entry| {
         let release = str::from_utf8(entry)
             .ok()

@@ -13,8 +13,8 @@ use attestory_tlog::{self as tlog, Note, Reader, merkle};
 use attestory_tree::Hash;
 
 pub(crate) use chain::check_leaves;
-pub(crate) use leaf::keys;
-pub use leaf::{LogLeaf, Release};
+
+pub use leaf::{LogLeaf, Release, log_keys};
 pub(crate) use tiles::Tiles;
 
 use crate::withheld::WithheldList;

@@ -5,7 +5,7 @@ use attestory_tlog::{self as tlog, Appender, Layout, Note, Policy, Reader, Tile,
 use super::publish::Leaves;
 use super::{CHECKPOINT, Site, read_checkpoint};
 use crate::error::retry;
-use crate::log::{self, Tiles};
+use crate::log::{Tiles, log_keys};
 use crate::{Error, Result};
 
 impl Site {
@@ -36,7 +36,7 @@ impl Site {
             match &current {
                 Some((note, _)) if signed.size > head.size => {
                     let extends =
-                        Reader::at(Tiles(storage.clone()), signed, log::keys())?.extends(&head)?;
+                        Reader::at(Tiles(storage.clone()), signed, log_keys())?.extends(&head)?;
                     return if extends {
                         Ok(note.clone())
                     } else {
@@ -72,7 +72,7 @@ impl Site {
 
     /// Whether the newest tiles of a tree are sound. If not, all are written again.
     fn has_edge(&self, head: TreeHead) -> Result<bool> {
-        let reader = Reader::at(Tiles(self.storage().clone()), head, log::keys());
+        let reader = Reader::at(Tiles(self.storage().clone()), head, log_keys());
         match reader
             .and_then(|reader| head.size.checked_sub(1).map(|last| reader.get(last)).transpose())
         {
@@ -103,7 +103,7 @@ impl Site {
 /// reads no tile and builds on none that could be damaged.
 fn tile_files(leaves: &Leaves, written: u64) -> tlog::Result<Vec<tlog::File>> {
     let mut appender =
-        Appender::resume(&Reader::at(tlog::MemoryStore::new(), TreeHead::of(&[]), log::keys())?)?;
+        Appender::resume(&Reader::at(tlog::MemoryStore::new(), TreeHead::of(&[]), log_keys())?)?;
     let (old, new) = leaves.texts.split_at(written as usize);
     old.iter().try_for_each(|leaf| appender.push(leaf.as_bytes()))?;
     appender.take_files();

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 pub use plan::Plan;
 pub use publish::{PublishOptions, Published};
 
-use crate::log::{self, Log, Tiles};
+use crate::log::{Log, Tiles, log_keys};
 use crate::progress::Silent;
 use crate::refs::Role;
 use crate::withheld::LazyWithheld;
@@ -94,7 +94,7 @@ impl View {
         };
 
         let log =
-            Arc::new(Log::tiled(Reader::at(Tiles(storage), verified.head, log::keys())?, note));
+            Arc::new(Log::tiled(Reader::at(Tiles(storage), verified.head, log_keys())?, note));
         let latest =
             log.releases().next_back().ok_or_else(|| Error::SiteMissing(site.name()))??;
         if !latest.entry.is_signed_by(verified.log.public_key()) {

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use attestory_store::Snapshot;
-use attestory_tlog::{Checkpoint, Note, Policy, Signer, TreeHead};
+use attestory_tlog::{Checkpoint, Note, Policy, Signer, TreeHead, merkle};
 
 use super::{Site, SiteRefs, read_checkpoint, seal};
 use crate::erase::{apply_withholdings, stage_erasure};
@@ -17,7 +17,7 @@ use crate::transfer::Transfer;
 use crate::withheld::WithheldList;
 use crate::{
     Commit, CommitId, Error, Location, LogLeaf, Release, Repo, Result, Unit, Version, View,
-    Withholding,
+    Withholding, cosign,
 };
 
 /// How to publish.
@@ -34,6 +34,8 @@ pub struct PublishOptions {
     pub app_id: Option<String>,
     /// The commit to release, if not the current branch's head.
     pub commit: Option<CommitId>,
+    /// A tlog-policy whose witnesses must cosign, from now on.
+    pub policy: Option<String>,
 }
 
 /// What a publish did.
@@ -76,6 +78,7 @@ impl Repo {
     pub fn publish(&self, options: &PublishOptions) -> Result<Published> {
         let refs = self.snapshot()?.refs().clone();
 
+        options.policy.as_deref().map(str::parse::<Policy>).transpose()?;
         let remembered = refs.home.as_deref().map(str::parse::<Location>);
         let target = options.site.clone().map(Ok).or(remembered).ok_or(Error::NoSite)??;
         let site = Site::open(&target)?;
@@ -89,7 +92,8 @@ impl Repo {
             Some(snapshot) => snapshot.refs().is_home,
         };
 
-        let mut published = Published::default();
+        let (mut published, signed_before) =
+            (Published::default(), self.view()?.log.signed_size()?);
         if is_home || options.make_home {
             self.release(&target, site, options, &mut published)?;
         } else {
@@ -111,6 +115,12 @@ impl Repo {
             published.sites.push(target.to_string());
         }
         published.latest = self.view()?.latest_release()?;
+        // One that was waiting for its checkpoint is released only now.
+        let waiting = published
+            .latest
+            .clone()
+            .filter(|latest| latest.index >= signed_before && latest.index < refs.log_size);
+        published.release = published.release.take().or(waiting);
         Ok(published)
     }
 
@@ -130,15 +140,24 @@ impl Repo {
         // The leaves are kept before they are signed, so that no later checkpoint can contradict them.
         self.record_leaves(&leaves.texts, |refs| {
             refs.home = Some(home.to_string());
+            refs.policy = options.policy.clone().or(refs.policy.take());
 
             if refs.withheld == withheld {
                 refs.withheld_checked = leaves.texts.len() as u64;
             }
         })?;
-        let sign =
-            |head| Ok(signer.sign(&Checkpoint::new(signer.verifier().name(), head).to_string())?);
-        let checkpoint =
-            site.advance_checkpoint(&leaves, &Policy::of_log(signer.verifier()), sign)?;
+        let policy =
+            self.snapshot()?.refs().policy.as_deref().map(str::parse::<Policy>).transpose()?;
+        let (policy, hashes) =
+            (policy.unwrap_or_default().for_log(signer.verifier()), leaf_hashes(&leaves.texts));
+        let checkpoint = site.advance_checkpoint(&leaves, &policy, |head| {
+            let mut note =
+                signer.sign(&Checkpoint::new(signer.verifier().name(), head).to_string())?;
+            published
+                .notes
+                .extend(cosign(&mut note, &policy, |old| merkle::consistency_proof(&hashes, old))?);
+            Ok(note)
+        })?;
         self.record_checkpoint(&checkpoint)?;
         published.sites.push(site.name());
         Ok(())

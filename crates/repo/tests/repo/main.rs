@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod fixture;
+mod independent_client;
 mod maintenance;
 mod proofs;
 mod publishing;

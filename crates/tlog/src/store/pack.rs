@@ -148,6 +148,11 @@ impl PackStore {
         write().map_err(in_pack(&self.path))
     }
 
+    /// Checks the hash of every record, live or not. A torn tail, which reading ignores, fails too.
+    pub fn check(&self) -> Result<()> {
+        self.current()?.check().map_err(in_pack(&self.path))
+    }
+
     /// Rewrites the pack with an index and one record for each live path.
     pub fn compact(&self) -> Result<Compacted> {
         self.change(|pack| {

@@ -65,6 +65,18 @@ impl Scanned {
         Ok(())
     }
 
+    /// Checks every record, live or not, and counts a torn tail as damage.
+    pub(super) fn check(&self) -> io::Result<()> {
+        let mut offset = MAGIC.len() as u64;
+        while offset < self.length {
+            let bytes = self.claimed(offset)?.filter(|bytes| Record::parse(bytes).is_some());
+            offset += bytes
+                .ok_or_else(|| damage(format!("has a damaged or torn record at byte {offset}")))?
+                .len() as u64;
+        }
+        Ok(())
+    }
+
     /// Takes in the records past `end`.
     pub(super) fn scan(&mut self) -> io::Result<()> {
         self.length = self.file.as_file().metadata()?.len();

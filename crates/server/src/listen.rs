@@ -1,0 +1,75 @@
+use std::io;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use axum::Router;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::server::graceful::GracefulShutdown;
+use hyper_util::service::TowerToHyperService;
+use tokio::net::TcpListener;
+use tokio::runtime::Runtime;
+
+/// How long a client may take over a request's head, and requests under way over a shutdown.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
+
+/// A socket that is listening.
+pub struct Server {
+    listener: TcpListener,
+    address: SocketAddr,
+    runtime: Runtime,
+}
+
+impl Server {
+    /// Starts listening. Port 0 takes any that is free.
+    pub fn bind(address: SocketAddr) -> io::Result<Self> {
+        let runtime = Runtime::new()?;
+        let listener = runtime.block_on(TcpListener::bind(address))?;
+        Ok(Self { address: listener.local_addr()?, listener, runtime })
+    }
+
+    /// Where it listens.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Serves until SIGINT or SIGTERM, and then finishes the requests under way.
+    pub(crate) fn run(self, routes: Router) {
+        let Self { listener, runtime, .. } = self;
+        runtime.block_on(async {
+            let (connections, mut stop) = (GracefulShutdown::new(), std::pin::pin!(stop_signal()));
+            loop {
+                let accepted = tokio::select! {
+                    accepted = listener.accept() => accepted,
+                    () = &mut stop => break,
+                };
+                let Ok((stream, _)) = accepted else {
+                    // Most likely out of file descriptors, which closing connections will free.
+                    tokio::time::sleep(Duration::from_millis(50)).await;
+                    continue;
+                };
+                let mut http = http1::Builder::new();
+                http.timer(TokioTimer::new()).header_read_timeout(PATIENCE);
+                let service = TowerToHyperService::new(routes.clone());
+                tokio::spawn(
+                    connections.watch(http.serve_connection(TokioIo::new(stream), service)),
+                );
+            }
+            drop(listener);
+            let _ = tokio::time::timeout(PATIENCE, connections.shutdown()).await;
+        });
+    }
+}
+
+async fn stop_signal() {
+    #[cfg(unix)]
+    if let Ok(mut terminate) =
+        tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())
+    {
+        return tokio::select! {
+            _ = terminate.recv() => {}
+            _ = tokio::signal::ctrl_c() => {}
+        };
+    }
+    let _ = tokio::signal::ctrl_c().await;
+}
