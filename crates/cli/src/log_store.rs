@@ -73,6 +73,13 @@ impl LogStore {
             return Err(Failure::refusal("this is a data set's site")
                 .hint("only `attestory publish` adds to its log"));
         }
+        if let Self::Pack(pack) = self
+            && let torn @ 1.. = pack.torn_bytes()?
+        {
+            out.warn(format_args!(
+                "the pack ends with a torn or damaged record of {torn} bytes, which is dropped"
+            ));
+        }
         let writer = Writer::open(self.files(), Keys::none())?;
         if let Some(torn) = writer.quarantined() {
             out.warn(format_args!(

@@ -9,6 +9,8 @@ pub struct Audited {
     pub signed: TreeHead,
     /// The tree of all that has been appended, which extends it.
     pub committed: TreeHead,
+    /// How many files lie past that tree: of a write under way or torn, or of a lost tree state.
+    pub files_beyond: u64,
 }
 
 /// Rehashes all of a log: its checkpoint's tree, what has been appended since, its sidecars, and
@@ -25,7 +27,12 @@ pub fn audit(store: &impl TileStore, policy: &Policy, keys: &Keys) -> Result<Aud
     }
     reader.audit()?;
 
+    let mut files_beyond = 0;
     for path in store.list("tile")? {
+        let is_within = |tile: Tile| {
+            reader.layout().tile(tile.level, tile.index).is_some_and(|now| tile.width <= now.width)
+        };
+        files_beyond += u64::from(!Tile::parse(&path).is_some_and(is_within));
         let older = |tile: &Tile| {
             reader.layout().tile(tile.level, tile.index).filter(|now| tile.width < now.width)
         };
@@ -33,8 +40,8 @@ pub fn audit(store: &impl TileStore, policy: &Policy, keys: &Keys) -> Result<Aud
         else {
             continue;
         };
-        let (bytes, width) =
-            (store.get(&path, MAX_BUNDLE_BYTES)?.unwrap_or_default(), usize::from(tile.width));
+        let Some(bytes) = store.get(&path, MAX_BUNDLE_BYTES)? else { continue };
+        let width = usize::from(tile.width);
         let is_sound = if path == tile.path() {
             bytes == reader.hashes(now)?[..width].as_flattened()
         } else {
@@ -45,5 +52,5 @@ pub fn audit(store: &impl TileStore, policy: &Policy, keys: &Keys) -> Result<Aud
             return Err(Error::damaged(path, "is not the start of its wider tile"));
         }
     }
-    Ok(Audited { signed, committed: reader.head() })
+    Ok(Audited { signed, committed: reader.head(), files_beyond })
 }

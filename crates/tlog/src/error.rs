@@ -33,6 +33,8 @@ pub enum Error {
     BadProof,
     #[error("the log's checkpoint is for {found}, not {expected}")]
     OtherOrigin { expected: String, found: String },
+    #[error("the log's checkpoint is signed by another key of that name")]
+    OtherKey,
     #[error("an earlier write failed; open the log again to recover it")]
     Poisoned,
 }

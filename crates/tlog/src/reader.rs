@@ -31,13 +31,34 @@ pub struct Reader<S> {
     pub(crate) edge: Edge,
     full_tiles: Cache<Tile, Arc<[Hash]>>,
     search: OnceLock<SearchIndex>,
+    /// The entries of the partial bundle, if they were read while it was sure to be there.
+    tail: Option<Vec<Vec<u8>>>,
 }
 
 impl<S: TileSource> Reader<S> {
     /// Reads all that the writer of a local log has appended, checkpointed or not.
     pub fn open(source: S, keys: Keys) -> Result<Self> {
-        let (head, _) = recovery::committed_head(&source)?.ok_or_else(recovery::lost_state)?;
-        Self::at(source, head, keys)
+        // A writer removes partial tiles as it replaces them, so the edge is read in one go.
+        let committed = || {
+            Ok::<_, Error>(recovery::committed_head(&source)?.ok_or_else(recovery::lost_state)?.0)
+        };
+        loop {
+            let head = committed()?;
+            let read = Reader::at(&source, head, keys.clone()).map(|reader| {
+                let tail = reader.layout().partial_at(0).map(|tile| reader.bundle(tile.index).ok());
+                (reader.edge, tail)
+            });
+            if matches!(read, Err(_) | Ok((_, Some(None)))) && committed()? != head {
+                continue;
+            }
+            let (edge, tail) = read?;
+            return Ok(Self { edge, tail: tail.flatten(), ..Self::unread(source, head, keys) });
+        }
+    }
+
+    fn unread(source: S, head: TreeHead, keys: Keys) -> Self {
+        let (edge, full_tiles) = (Edge::default(), Cache::new(CACHED_TILES));
+        Self { source, head, keys, edge, full_tiles, search: OnceLock::new(), tail: None }
     }
 
     /// Reads the tree of the source's checkpoint, which must meet `policy`.
@@ -49,8 +70,7 @@ impl<S: TileSource> Reader<S> {
 
     /// Reads the tree of a head that the caller trusts.
     pub fn at(source: S, head: TreeHead, keys: Keys) -> Result<Self> {
-        let (edge, full_tiles) = (Edge::default(), Cache::new(CACHED_TILES));
-        let mut reader = Self { source, head, keys, edge, full_tiles, search: OnceLock::new() };
+        let mut reader = Self::unread(source, head, keys);
         let mut paths = Vec::new();
         for tile in reader.layout().partial_tiles() {
             let (path, hashes) = reader.fetch_hashes(tile)?;
@@ -140,6 +160,9 @@ impl<S: TileSource> Reader<S> {
     pub fn bundle(&self, index: u64) -> Result<Vec<Vec<u8>>> {
         let tile =
             self.layout().tile(0, index).ok_or(self.out_of_range(index.saturating_mul(256)))?;
+        if let Some(tail) = self.tail.as_ref().filter(|_| !tile.is_full()) {
+            return Ok(tail.clone());
+        }
         let hashes = self.hashes(tile)?;
         let (found, bytes) = self.fetch(tile, Tile::bundle_path, MAX_BUNDLE_BYTES)?;
         let entries = bundle::decode(&bytes)
@@ -214,7 +237,7 @@ impl<S: TileSource> Reader<S> {
     /// Rehashes every entry and tile. If the log has a manifest, checks it and the sidecars too.
     pub fn audit(&self) -> Result<()> {
         let manifest = Manifest::read(&self.source)?;
-        let indexed = manifest.len() > 0
+        let indexed = self.source.get(crate::manifest::PATH, u64::MAX)?.is_some()
             || self.source.get(&Tile::full(0, 0).sidecar_path(), u64::MAX)?.is_some();
         for tile in self.layout().tiles().take_while(|tile| tile.level == 0) {
             let entries = self.bundle(tile.index)?;

@@ -5,6 +5,8 @@ use crate::text::decimal;
 use crate::{Error, Layout, Result, Tile, TileSource, TileStore, TreeHead, checkpoint};
 
 const STATE_PATH: &str = ".state/treeState";
+/// The head of a checkpoint that has been signed and perhaps shown to witnesses, but not stored.
+pub(crate) const SIGNING_PATH: &str = ".state/signing";
 
 /// Files that an interrupted write left past the tree state, moved aside when the log was opened.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,7 +19,11 @@ pub struct Quarantined {
 }
 
 pub(crate) fn write_state(store: &impl TileStore, head: &TreeHead) -> Result<()> {
-    store.put(STATE_PATH, format!("{}\n{}\n", head.size, const_hex::encode(head.root)).as_bytes())
+    write_head(store, STATE_PATH, head)
+}
+
+pub(crate) fn write_head(store: &impl TileStore, path: &str, head: &TreeHead) -> Result<()> {
+    store.put(path, format!("{}\n{}\n", head.size, const_hex::encode(head.root)).as_bytes())
 }
 
 fn parse_state(bytes: &[u8]) -> Option<TreeHead> {
@@ -32,8 +38,11 @@ pub(crate) fn checkpointed_head(source: &impl TileSource) -> Result<Option<TreeH
 /// The committed head, and whether it had to be recovered from the checkpoint because the tree
 /// state is lost, unreadable or behind. `None` if there is neither file.
 pub(crate) fn committed_head(source: &impl TileSource) -> Result<Option<(TreeHead, bool)>> {
+    // Read in this order, so that a writer at work cannot make the state seem to be behind.
+    let signing = source.get(SIGNING_PATH, 1 << 16)?.as_deref().and_then(parse_state);
+    let signed = signing.into_iter().chain(checkpointed_head(source)?).max_by_key(|head| head.size);
     let stored = source.get(STATE_PATH, 1 << 16)?;
-    match (stored.as_deref().and_then(parse_state), checkpointed_head(source)?) {
+    match (stored.as_deref().and_then(parse_state), signed) {
         (Some(state), signed) if signed.is_none_or(|it| it.size <= state.size) => {
             Ok(Some((state, false)))
         }
@@ -45,7 +54,10 @@ pub(crate) fn committed_head(source: &impl TileSource) -> Result<Option<(TreeHea
 
 /// Refuses a tree state that recovery would pass over. Tessera's, which is JSON, is no damage.
 pub(crate) fn check_state(source: &impl TileSource) -> Result<()> {
-    let is_tesseras = |bytes: &[u8]| serde_json::from_slice::<serde_json::Map<_, _>>(bytes).is_ok();
+    let is_tesseras = |bytes: &[u8]| {
+        serde_json::from_slice::<serde_json::Value>(bytes)
+            .is_ok_and(|it| it["size"].is_u64() && it["root"].is_string())
+    };
     let is_passed_over = committed_head(source)?.is_some_and(|(_, recovered)| recovered);
     match source.get(STATE_PATH, 1 << 16)? {
         Some(bytes) if is_passed_over && !is_tesseras(&bytes) => {

@@ -68,10 +68,7 @@ impl<S: TileStore> Witness<S> {
 
         let store = self.store.lock().unwrap_or_else(PoisonError::into_inner);
         let path = state_path(&sha256(checkpoint.origin.as_bytes()));
-        let stored =
-            read_note(&*store, &path).and_then(|it| it.map(|it| it.checkpoint()).transpose());
-        let old =
-            stored.map_err(|error| respond(500, error))?.map_or(TreeHead::of(&[]), |it| it.head);
+        let old = self.last_head(&*store, &path).map_err(|error| respond(500, error))?;
         if old.size != old_size {
             return Err(respond(409, old.size));
         }
@@ -82,6 +79,22 @@ impl<S: TileStore> Witness<S> {
         note.add(cosignature.clone());
         store.put(&path, note.to_string().as_bytes()).map_err(|error| respond(500, error))?;
         Ok(cosignature)
+    }
+
+    /// Damaged state must not pass for an earlier tree. A signature by any key that is still in
+    /// use vouches for it.
+    fn last_head(&self, store: &S, path: &str) -> Result<TreeHead, Error> {
+        let Some(note) = read_note(store, path)? else { return Ok(TreeHead::of(&[])) };
+        let own_key = self.cosigner.verifier();
+        if !self
+            .logs
+            .iter()
+            .chain([&own_key])
+            .any(|key| matches!(note.signature_by(key), Ok(Some(_))))
+        {
+            return Err(Error::damaged(path, "has no valid signature"));
+        }
+        Ok(note.checkpoint()?.head)
     }
 
     /// Answers `GET /<origin_hash>/checkpoint`, where the hash is SHA-256 in lower-case hex.

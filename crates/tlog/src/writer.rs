@@ -32,7 +32,11 @@ impl<S: TileStore> Writer<S> {
         let lock = store.lock("treeState")?;
         let (head, recovered) = match recovery::committed_head(&store)? {
             Some(found) => found,
-            None if store.list("tile")?.is_empty() => (TreeHead::of(&[]), true),
+            None if store.get(manifest::PATH, u64::MAX)?.is_none()
+                && store.list("tile")?.is_empty() =>
+            {
+                (TreeHead::of(&[]), true)
+            }
             None => return Err(recovery::lost_state()),
         };
         let reader = Reader::at(&store, head, keys.clone())?;
@@ -140,15 +144,19 @@ impl<S: TileStore> Writer<S> {
             if found != origin {
                 return Err(Error::OtherOrigin { expected: origin, found }.into());
             }
+            note.signature_by(&signer.verifier())?.ok_or(Error::OtherKey)?;
         }
         let reader = Reader::at(&self.store, self.head, self.keys.clone())?;
         check_checkpoint(&reader)?;
+        recovery::write_head(&self.store, recovery::SIGNING_PATH, &self.head)?;
         let mut note = signer.sign(&Checkpoint::new(&origin, self.head).to_string())?;
         cosign(&mut note, &reader)?;
         // If the write's outcome is unknown, either checkpoint may be the one that clients see.
         let appender = self.appender.take();
         self.store.put(checkpoint::PATH, note.to_string().as_bytes())?;
         (self.appender, self.checkpointed) = (appender, reader.layout());
+        // The checkpoint says as much now.
+        let _ = self.store.delete(recovery::SIGNING_PATH);
         Ok(note)
     }
 }

@@ -228,6 +228,10 @@ fn audit(out: &mut Output, log: &LogPath, trust: &TrustArgs) -> Result {
             }
             _ => error.into(),
         })?;
+    if audited.files_beyond > 0 {
+        let files = counted(audited.files_beyond, "file");
+        out.warn(format_args!("nothing vouches for {files} past the tree: a write is unfinished, or the tree state is lost"));
+    }
     let value =
         json!({"signed": head_json(audited.signed), "committed": head_json(audited.committed)});
     out.result(

@@ -9,6 +9,7 @@ use super::{File, Lock, TileSource, TileStore, check_path, check_size};
 use crate::{Error, Result};
 
 const TEMPORARY: &str = ".tmp";
+const TEMPORARY_PREFIX: &str = "tlog-write-";
 
 /// Files in a directory, which any web server can serve.
 #[derive(Clone, Debug)]
@@ -32,8 +33,9 @@ impl DirectoryStore {
         self.at(TEMPORARY, |folder| {
             make_folder(folder)?;
             // Made with the usual permissions, not a temporary file's, so that it can be served.
-            let mut file =
-                tempfile::Builder::new().make_in(folder, |path| fs::File::create_new(path))?;
+            let mut file = tempfile::Builder::new()
+                .prefix(TEMPORARY_PREFIX)
+                .make_in(folder, |path| fs::File::create_new(path))?;
             file.write_all(bytes)?;
             if sync {
                 file.as_file().sync_all()?;
@@ -169,8 +171,11 @@ impl TileStore for DirectoryStore {
         })?;
         let lock = Lock::on_file(&path, Duration::ZERO)?;
         if name == "treeState" {
-            // With no other writer, any temporary files are a crashed one's.
-            self.at(TEMPORARY, |folder| if_present(fs::remove_dir_all(folder)))?;
+            // With no other writer, these are a crashed one's.
+            let ours = format!("{TEMPORARY}/{TEMPORARY_PREFIX}");
+            for path in self.list(TEMPORARY)?.iter().filter(|path| path.starts_with(&ours)) {
+                self.at(path, |path| fs::remove_file(path))?;
+            }
         }
         Ok(lock)
     }

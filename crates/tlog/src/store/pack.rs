@@ -40,8 +40,13 @@ pub struct Compacted {
     pub paths: usize,
 }
 
+/// A pack has one lock and one file, whichever link it is reached by.
+fn real_path(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.into())
+}
+
 fn beside(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
+    let mut name = real_path(path).into_os_string();
     name.push(suffix);
     name.into()
 }
@@ -62,6 +67,8 @@ fn in_pack(path: &Path) -> impl Fn(io::Error) -> Error {
 fn replace(path: &Path, records: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let temporary = tempfile::TempPath::try_from_path(beside(path, ".compacting"))?;
     let mut out = BufWriter::new(File::create(&temporary)?);
+    let path = &real_path(path);
+    fs::metadata(path).map_or(Ok(()), |old| out.get_ref().set_permissions(old.permissions()))?;
     out.write_all(MAGIC)?;
     records(&mut out)?;
     out.into_inner()?.sync_all()?;
@@ -146,6 +153,11 @@ impl PackStore {
             pack.scan()
         };
         write().map_err(in_pack(&self.path))
+    }
+
+    /// How many bytes at the end are a torn record, which the next change cuts off.
+    pub fn torn_bytes(&self) -> Result<u64> {
+        self.current().map(|pack| pack.length.saturating_sub(pack.end))
     }
 
     /// Checks the hash of every record, live or not. A torn tail, which reading ignores, fails too.

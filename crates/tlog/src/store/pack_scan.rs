@@ -14,6 +14,8 @@ pub(super) struct Scanned {
     pub(super) end: u64,
     /// The file's length when it was last scanned. Past `end` is a torn tail.
     pub(super) length: u64,
+    /// Then nothing says where the compacted part ends, so no bad record can pass for a torn one.
+    index_is_damaged: bool,
 }
 
 fn damage(problem: String) -> io::Error {
@@ -24,7 +26,7 @@ impl Scanned {
     pub(super) fn open(file: File) -> io::Result<Self> {
         let length = file.metadata()?.len();
         let (file, end) = (Handle::from_file(file)?, MAGIC.len() as u64);
-        let mut pack = Self { file, table: Table::new(), end, length };
+        let mut pack = Self { file, table: Table::new(), end, length, index_is_damaged: false };
         if ![&MAGIC[..], OLD_MAGIC].contains(&pack.read(0, end)?.as_slice()) {
             return Err(damage("is not a pack".into()));
         }
@@ -60,7 +62,7 @@ impl Scanned {
                 return Err(damage("is cut short".into()));
             }
             Some((covered, table)) => (self.end, self.table) = (covered.max(self.end), table),
-            None => {}
+            None => self.index_is_damaged = true,
         }
         Ok(())
     }
@@ -84,7 +86,7 @@ impl Scanned {
             let bytes = self.claimed(self.end)?.unwrap_or_default();
             match Record::parse(&bytes) {
                 Some(record) => self.apply(&record),
-                None if self.has_record_after(self.end)? => {
+                None if self.cannot_be_torn(&bytes)? => {
                     return Err(damage(format!("has a damaged record at byte {}", self.end)));
                 }
                 None => break,
@@ -108,7 +110,12 @@ impl Scanned {
         self.end += record.header.length();
     }
 
-    /// Each record is synced before the next begins, so a sound one after a bad one means damage.
+    /// Each record is synced before the next begins, so nothing can follow a torn one.
+    fn cannot_be_torn(&self, claimed: &[u8]) -> io::Result<bool> {
+        let ends_early = !claimed.is_empty() && self.end + (claimed.len() as u64) < self.length;
+        Ok(self.index_is_damaged || ends_early || self.has_record_after(self.end)?)
+    }
+
     fn has_record_after(&self, start: u64) -> io::Result<bool> {
         const WINDOW: u64 = 1 << 20;
         // Bytes made to look like many long records could keep this hashing for hours.

@@ -118,3 +118,36 @@ fn a_lost_tree_state_is_never_an_empty_log() {
     assert_eq!(writer.append(b"entry 5").unwrap(), 5);
     Reader::open(&store, Keys::none()).unwrap().audit().unwrap();
 }
+
+#[test]
+fn what_was_signed_for_witnesses_outlasts_a_lost_tree_state() {
+    let store = log_of(3);
+    let mut writer = Writer::open(&store, Keys::none()).unwrap();
+    writer.checkpoint(&signer()).and_then(|_| writer.append_batch(entries(3..6))).unwrap();
+    assert!(
+        writer
+            .checkpoint_with(&signer(), |_, _| Err(Error::NoQuorum { missing: Vec::new() }))
+            .is_err()
+    );
+    drop(writer);
+    store.delete(".state/treeState").unwrap();
+    let mut writer = Writer::open(&store, Keys::none()).unwrap();
+    assert_eq!(writer.head(), TreeHead::of(&leaves(6)));
+    let namesake = Signer::from_seed("example.org/log", &[2; 32]).unwrap();
+    assert!(matches!(writer.checkpoint(&namesake), Err(Error::OtherKey)));
+}
+
+#[test]
+fn a_reader_keeps_its_tree_while_a_writer_replaces_the_partial_tiles() {
+    let store = log_of(3);
+    let reader = Reader::open(&store, Keys::none()).unwrap();
+    Writer::open(&store, Keys::none()).unwrap().append(b"more").unwrap();
+    assert_eq!(reader.get(2).unwrap(), b"entry 2");
+}
+
+#[test]
+fn a_log_is_not_started_over_a_file_that_it_would_replace() {
+    let store = MemoryStore::new();
+    store.put("manifest", b"something else's").unwrap();
+    assert!(Writer::open(&store, Keys::none()).is_err());
+}

@@ -75,3 +75,27 @@ fn a_lock_can_be_broken_only_once_its_holder_is_gone() {
     fs::write(folder.path().join("log.pack.lock"), "99999\n").unwrap();
     assert_eq!([(); 2].map(|()| PackStore::break_lock(&path).unwrap()), [true, false]);
 }
+
+#[test]
+fn damage_that_runs_over_several_records_to_the_end_is_no_torn_tail() {
+    let (_folder, path) = new_path();
+    let pack = PackStore::open(&path).unwrap();
+    ["a", "b", "c"].iter().for_each(|name| pack.put(name, b"bytes").unwrap());
+    drop(pack);
+    let mut bytes = fs::read(&path).unwrap();
+    bytes.iter_mut().rev().take(60).for_each(|byte| *byte = 0);
+    fs::write(&path, bytes).unwrap();
+    assert!(matches!(PackStore::open(&path), Err(Error::Damaged { .. })));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_to_a_pack_shares_its_lock_and_stays_a_link() {
+    let (folder, path) = new_path();
+    let (pack, link) = (PackStore::open(&path).unwrap(), folder.path().join("link.pack"));
+    std::os::unix::fs::symlink(&path, &link).unwrap();
+    assert!(matches!(PackStore::open(&link), Err(Error::Locked { .. })));
+    drop(pack);
+    PackStore::open(&link).unwrap().compact().unwrap();
+    assert!(link.is_symlink());
+}

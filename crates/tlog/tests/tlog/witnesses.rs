@@ -44,6 +44,12 @@ fn a_witness_refuses_a_history_rewritten_with_the_logs_own_key() {
     let impostor = Signer::from_seed("example.org/log", &[2; 32]).unwrap();
     assert!(matches!(ask(&impostor, &leaves(12)), Some(Refusal::UnknownKey)));
     assert!(ask(&signer(), &leaves(12)).is_none());
+
+    let (path, stored) = files(&state).remove(0);
+    state
+        .put(&path, String::from_utf8(stored).unwrap().replacen("\n12\n", "\n0\n", 1).as_bytes())
+        .unwrap();
+    assert!(matches!(ask(&signer(), &leaves(13)), Some(Refusal::Status(500))));
 }
 
 #[test]
