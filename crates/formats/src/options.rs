@@ -88,8 +88,6 @@ pub struct ReadOptions {
     pub header_row: Option<u64>,
     /// Whether a row may leave out its last cells.
     pub short_rows: bool,
-    /// The sheet of a workbook.
-    pub sheet: Option<String>,
     /// The decimal mark.
     pub decimal: Option<Decimal>,
     /// The order of day and month.

@@ -20,7 +20,7 @@ pub(crate) struct Args {
     #[arg(long = "type", value_name = "T")]
     slug: Option<String>,
 
-    /// The format [default: records, unless FILE ends in .csv, .tsv or .parquet]
+    /// The format [default: records, unless FILE ends in .csv or .tsv]
     #[arg(long, value_name = "F")]
     format: Option<OutputFormat>,
 

@@ -12,8 +12,8 @@ use crate::render;
 
 /// Commit files as the whole of their types, or as an update to them
 ///
-/// It reads CSV, TSV, NDJSON, Underlay record lines, a JSON array, xlsx and Parquet, and gzip or
-/// zstd around the text ones. It works out the delimiter, the header, the key and the column types,
+/// It reads CSV, TSV, NDJSON, Underlay record lines, or a JSON array, plain or in gzip or
+/// zstd. It works out the delimiter, the header, the key and the column types,
 /// and refuses what is ambiguous. If any row is refused, nothing is committed.
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -91,10 +91,6 @@ struct ReadingArgs {
     #[arg(long)]
     short_rows: bool,
 
-    /// The sheet of a workbook, by name or by number from 1
-    #[arg(long, value_name = "NAME")]
-    sheet: Option<String>,
-
     /// The decimal mark, where the cells do not settle it
     #[arg(long, value_name = "MARK")]
     decimal: Option<Mark>,
@@ -123,8 +119,6 @@ enum InputFormat {
     Ndjson,
     Records,
     Json,
-    Xlsx,
-    Parquet,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -156,8 +150,6 @@ impl ReadingArgs {
             InputFormat::Ndjson => Format::Ndjson,
             InputFormat::Records => Format::Records,
             InputFormat::Json => Format::Json,
-            InputFormat::Xlsx => Format::Xlsx,
-            InputFormat::Parquet => Format::Parquet,
         });
         options.decimal = self
             .decimal
@@ -165,8 +157,7 @@ impl ReadingArgs {
         options.dates = self.dates.map(|order| {
             if let Order::Dmy = order { DateOrder::DayFirst } else { DateOrder::MonthFirst }
         });
-        (options.encoding, options.delimiter, options.sheet) =
-            (self.encoding, self.delimiter, self.sheet);
+        (options.encoding, options.delimiter) = (self.encoding, self.delimiter);
         (options.header_row, options.short_rows) = (self.header_row, self.short_rows);
         (options.text, options.all_text, options.retype) = (self.text, self.all_text, self.retype);
         options

@@ -9,8 +9,6 @@ use crate::failure::{Failure, Result};
 use crate::render;
 
 /// Show or set the metadata, which is public
-///
-/// The site and the server's pages show name, description, readme, licence and author.
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
 pub(crate) struct Args {

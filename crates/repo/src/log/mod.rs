@@ -2,6 +2,7 @@
 
 mod chain;
 mod leaf;
+mod record;
 mod tiles;
 
 use std::cmp::Ordering;

@@ -2,7 +2,7 @@
 
 use attestory_tlog::{self as tlog, Appender, Layout, Note, Policy, Reader, Tile, TreeHead};
 
-use super::publish::Leaves;
+use super::catch_up::Leaves;
 use super::{CHECKPOINT, Site, read_checkpoint};
 use crate::error::retry;
 use crate::log::{Tiles, log_keys};

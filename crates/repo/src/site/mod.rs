@@ -1,5 +1,6 @@
 //! A site: a store of the released public sets, and the tiled log that vouches for them.
 
+mod catch_up;
 mod checkpoint;
 mod plan;
 mod publish;
@@ -35,8 +36,6 @@ pub(crate) struct SiteRefs {
     is_home: bool,
     /// The signed head of the log's leaves, which the tiles and the checkpoint follow.
     seal: Option<String>,
-    /// Whether `latest/` has each type as a plain file.
-    downloads: bool,
 }
 
 pub(crate) struct Site {

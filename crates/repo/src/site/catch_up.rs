@@ -1,0 +1,188 @@
+//! Compares a site's log with a data set's, and stores what the site lacks.
+
+use std::sync::Arc;
+
+use attestory_store::Snapshot;
+use attestory_tlog::{Note, Policy, TreeHead};
+
+use super::{Site, SiteRefs, read_checkpoint, seal};
+use crate::erase::stage_erasure;
+use crate::log::{Log, leaf_hashes, stage_leaves};
+use crate::refs::Role;
+use crate::transfer::Transfer;
+use crate::withheld::WithheldList;
+use crate::{Commit, Error, LogLeaf, Release, Result, Unit, Version, View};
+
+/// A log's leaves, and how many of them a site has.
+pub(super) struct Leaves {
+    pub(super) texts: Vec<Arc<str>>,
+    pub(super) on_site: usize,
+}
+
+impl Leaves {
+    /// Whether `head` is of the first so many leaves.
+    pub(super) fn start_with(&self, head: TreeHead) -> bool {
+        self.texts
+            .get(..head.size as usize)
+            .is_some_and(|texts| TreeHead::of(&leaf_hashes(texts)) == head)
+    }
+
+    pub(super) fn head(&self) -> TreeHead {
+        TreeHead::of(&leaf_hashes(&self.texts))
+    }
+}
+
+impl Site {
+    pub(super) fn check_is_ours(&self, view: &View) -> Result<()> {
+        match &self.snapshot {
+            Some(snapshot) if snapshot.refs().collection != view.collection => {
+                Err(Error::OtherCollection(self.name()))
+            }
+            Some(_) => Ok(()),
+            None => {
+                // Publishing must not overwrite a page or a log that is something else's.
+                let is_taken = |name: &String| {
+                    ["index.html", "checkpoint", "manifest", "tile", "latest", crate::repo::FOLDER]
+                        .contains(&name.as_str())
+                };
+                let has_state = || Ok::<_, Error>(Role::of(self.storage())?.is_some());
+                if self.storage().list("")?.iter().any(is_taken) && !has_state()? {
+                    Err(Error::NotEmpty(self.name()))
+                } else {
+                    Ok(())
+                }
+            }
+        }
+    }
+
+    /// The longer of the data set's log and the site's, which must be a start of the other.
+    pub(super) fn compare_logs(&self, view: &View) -> Result<Leaves> {
+        self.check_is_ours(view)?;
+        let mut leaves = Leaves { texts: view.log.texts(0..view.log.size())?, on_site: 0 };
+        let Some(snapshot) = &self.snapshot else { return Ok(leaves) };
+        self.check_segments(snapshot)?;
+        let sealed = snapshot.refs().seal.as_deref().and_then(|text| seal::open(text, &view.key));
+        let sealed = sealed.ok_or_else(|| {
+            Error::damaged(self.storage().locate("state"), "is not signed by this data set's key")
+        })?;
+        leaves.texts.extend(
+            Log::stored(snapshot.objects(), sealed.size, None)?
+                .texts(view.log.size()..sealed.size)?,
+        );
+        leaves.on_site = sealed.size as usize;
+        if !leaves.start_with(sealed) {
+            return Err(self.fork("it has other leaves"));
+        }
+        // Nothing may be added to a state that has been rolled back behind its own checkpoint.
+        if let Some((note, _)) = read_checkpoint(&**self.storage())?
+            && !leaves.start_with(self.verify(&note, &Policy::of_log(view.key.clone()))?)
+        {
+            return Err(
+                self.unless_overtaken(snapshot, self.fork("its checkpoint covers other leaves"))
+            );
+        }
+        Ok(leaves)
+    }
+
+    /// A release must not build on segments that have gone.
+    fn check_segments(&self, snapshot: &Snapshot<SiteRefs>) -> Result<()> {
+        let present: std::collections::HashSet<_> = self
+            .storage()
+            .list("segments")?
+            .into_iter()
+            .map(|name| format!("segments/{name}"))
+            .collect();
+        let missing = snapshot.files().find(|path| !present.contains(path));
+        missing.map_or(Ok(()), |path| {
+            Err(self.unless_overtaken(
+                snapshot,
+                Error::damaged(self.storage().locate(&path), "is missing"),
+            ))
+        })
+    }
+
+    /// What looks wrong with a site is only a race if its state has moved on since `snapshot`.
+    fn unless_overtaken(&self, snapshot: &Snapshot<SiteRefs>, error: Error) -> Error {
+        match self.store.snapshot() {
+            Ok(Some(now)) if !now.is_same_as(snapshot) => {
+                attestory_store::Error::Changed(self.name()).into()
+            }
+            _ => error,
+        }
+    }
+
+    pub(super) fn fork(&self, what: &str) -> Error {
+        Error::Fork { site: self.name(), what: what.into(), evidence: None }
+    }
+
+    /// Stores what the site lacks of `leaves`, and swaps in the state that `seal` vouches for.
+    pub(super) fn catch_up(
+        &mut self,
+        view: &View,
+        leaves: &Leaves,
+        seal: &Note,
+        is_home: bool,
+    ) -> Result<()> {
+        let empty = || {
+            let (collection, key) = (view.collection.clone(), view.key.to_string());
+            self.store.empty(SiteRefs { role: Role::Site, collection, key, is_home, seal: None })
+        };
+        let base = self.snapshot.clone().unwrap_or_else(empty);
+        if leaves.on_site == leaves.texts.len() && base.refs().is_home == is_home {
+            return Ok(self.store.sweep(&base)?);
+        }
+        let all = leaves
+            .texts
+            .iter()
+            .zip(0..)
+            .map(|(text, index)| LogLeaf::parse(index, text))
+            .collect::<Result<Vec<_>>>()?;
+        let (old, new) = all.split_at(leaves.on_site);
+        let withheld_in = |leaves: &[LogLeaf]| {
+            WithheldList::new(leaves.iter().cloned().filter_map(LogLeaf::into_withholding))
+        };
+
+        let mut transaction = self.store.begin(&base);
+        if self.snapshot.is_some() && !withheld_in(new).all().is_empty() {
+            stage_erasure(&mut transaction, &base, &withheld_in(new))?;
+        }
+        let staging = transaction.staging();
+        let transfer =
+            Transfer::new(staging, withheld_in(&all).into(), &view.objects, &view.progress);
+        let public = |release: Release| {
+            view.version(release.entry.version_hash).map(|version| version.public_only())
+        };
+        let mut previous = old
+            .iter()
+            .rev()
+            .cloned()
+            .find_map(LogLeaf::into_release)
+            .map_or(Ok(Version::empty(view)), public)?;
+        for release in new.iter().cloned().filter_map(LogLeaf::into_release) {
+            for commit in view.missing_commits(&[release.commit], |id| {
+                Ok(!Commit::is_held(staging.objects(), id)?)
+            })? {
+                commit.copy_to(staging, commit.parents.is_empty())?;
+            }
+            let version = public(release)?;
+            view.progress.start(
+                "Publishing",
+                version.types().iter().map(|info| info.count()).sum(),
+                Unit::Items,
+            );
+            transfer.version(&version, &previous, |_| true)?;
+            previous = version;
+        }
+        stage_leaves(staging, leaves.on_site as u64, &leaves.texts[leaves.on_site..])?;
+
+        let snapshot: Snapshot<_> = transaction.commit(|refs| {
+            if refs.seal != base.refs().seal {
+                return Err(attestory_store::Error::Changed(self.name()));
+            }
+            (refs.seal, refs.is_home) = (Some(seal.to_string()), is_home);
+            Ok(())
+        })?;
+        self.snapshot = Some(snapshot);
+        Ok(())
+    }
+}
