@@ -26,7 +26,7 @@ pub(crate) fn short_time(time: &str) -> String {
     format!("{:.16} UTC", time.replacen('T', " ", 1))
 }
 
-fn mark(change: Change) -> (Style, &'static str) {
+pub(crate) fn mark(change: Change) -> (Style, &'static str) {
     match change {
         Change::Added => (ADDED, "+"),
         Change::Removed => (REMOVED, "-"),
@@ -35,7 +35,7 @@ fn mark(change: Change) -> (Style, &'static str) {
 }
 
 /// The part of `text` from a little before `focus`, if the whole is too long.
-fn excerpt(text: &str, focus: usize) -> String {
+pub(crate) fn excerpt(text: &str, focus: usize) -> String {
     if text.len() <= LONGEST_VALUE {
         return text.into();
     }

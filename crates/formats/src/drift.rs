@@ -57,7 +57,7 @@ pub(crate) fn follow(
 }
 
 /// The first place where `new` has a type that `old` cannot take on unasked.
-fn type_change(old: &Shape, new: &Shape, column: &str, path: &str) -> Option<Problem> {
+pub(crate) fn type_change(old: &Shape, new: &Shape, column: &str, path: &str) -> Option<Problem> {
     let widened = old.types | NULL | if old.types & INTEGER != 0 { NUMBER } else { 0 };
     let is_foreign = |types: u8| old.types & !NULL != 0 && types & !widened != 0;
     if let Some((types, place)) = new.firsts.iter().find(|(types, _)| is_foreign(*types)) {

@@ -30,6 +30,7 @@ mod input;
 mod key;
 mod options;
 mod read;
+mod reconcile;
 mod shape;
 mod write;
 
@@ -40,5 +41,6 @@ pub use input::{Chunk, Input, MAX_COLUMNS, MAX_ROW_BYTES, decode_text};
 pub use key::Key;
 pub use options::{DateOrder, Decimal, Format, ReadOptions};
 pub use read::{Reading, Record, Sink, Survey};
+pub use reconcile::Reconciliation;
 pub use shape::Shape;
 pub use write::{CsvEncoder, CsvWarnings, write_data_line, write_record_line};

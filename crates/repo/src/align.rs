@@ -31,6 +31,26 @@ impl<T> Batch<T> {
     }
 }
 
+/// Gathers ids into batches. Each comes with something more, and with that thing's size.
+pub(crate) fn batches<T>(
+    mut items: impl Iterator<Item = Result<(String, T, usize)>>,
+) -> impl Iterator<Item = Result<Batch<T>>> {
+    std::iter::from_fn(move || {
+        let (mut batch, mut bytes) = (Batch::with_capacity(0), 0);
+        while bytes < BATCH_BYTES
+            && let Some(item) = items.next()
+        {
+            let (id, extra, size) = match item {
+                Ok(item) => item,
+                Err(error) => return Some(Err(error)),
+            };
+            batch.push(Row::absent(&id), extra);
+            bytes += id.len() + size;
+        }
+        (bytes > 0).then_some(Ok(batch))
+    })
+}
+
 /// Which of the old records a stream of rows speaks for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Coverage {

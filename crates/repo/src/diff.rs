@@ -201,16 +201,7 @@ impl Diff {
 
     /// How many records of a type differ. It reads no record that is stored apart.
     pub fn stat(&self, slug: &str) -> Result<Stat> {
-        let (old, new, mut stat) =
-            (self.old.records(slug)?, self.new.records(slug)?, Stat::default());
-        if old.count() == 0 || new.count() == 0 {
-            return Ok(Stat { added: new.count(), removed: old.count(), changed: 0 });
-        }
-        for change in old.changes(&new, None) {
-            let (_, old, new) = change?;
-            stat.count(Change::between(old.body().is_some(), new.body().is_some()));
-        }
-        Ok(stat)
+        self.old.records(slug)?.stat(&self.new.records(slug)?)
     }
 
     /// How many records of all types differ.
@@ -258,6 +249,21 @@ fn row_changes(
 }
 
 impl Records {
+    pub(crate) fn stat(&self, new: &Self) -> Result<Stat> {
+        if self.count() == 0 || new.count() == 0 {
+            return Ok(Stat { added: new.count(), removed: self.count(), changed: 0 });
+        }
+        let mut stat = Stat::default();
+        for change in self.changes(new, None) {
+            let (_, old, new) = change?;
+            let [was_there, is_there] = [old, new].map(|slot| slot.body().is_some());
+            if was_there || is_there {
+                stat.count(Change::between(was_there, is_there));
+            }
+        }
+        Ok(stat)
+    }
+
     /// The ids above `after` whose slots differ, in order.
     ///
     /// An id is in at most one tree on each side. So where it differs in one, any tree in which it

@@ -212,6 +212,8 @@ impl Repo {
                 "a reason is from 1 to {MAX_REASON_BYTES} bytes of text"
             )));
         }
+        // A record supplied to settle a conflict is stored where erasure does not look.
+        self.snapshot()?.refs().check_not_merging()?;
         let withheld = self.plan_withholding(subject)?;
         let mut hashes = withheld.hashes.clone();
         loop {

@@ -42,6 +42,30 @@ pub enum Error {
     NoRevision(String),
     #[error("{0} is the start of more than one commit or version")]
     AmbiguousRevision(String),
+    #[error("there is no branch {0}")]
+    NoBranch(String),
+    #[error("there is a branch {0} already")]
+    BranchExists(String),
+    #[error("{0} is the current branch")]
+    CurrentBranch(String),
+    #[error("the branch {0} has commits that no other branch or release has")]
+    Unmerged(String),
+    #[error(
+        "{0} was made without sight of the private set, so nothing can be built on it as it stands"
+    )]
+    Blind(String),
+    #[error("a merge has conflicts that are not resolved yet")]
+    Merging,
+    #[error("no merge is waiting for its conflicts to be resolved")]
+    NotMerging,
+    #[error("no conflict is open in {0}")]
+    NoConflict(String),
+    #[error("the record given for {slug} {id:?} is refused: {problem}")]
+    BadRecord { slug: String, id: String, problem: String },
+    #[error("the two sides parted at commit {0:.12}, whose version this copy does not hold")]
+    BaseNotHeld(CommitId),
+    #[error("the first commit changed nothing, so there is nothing to revert")]
+    FirstCommit,
     #[error("this copy does not hold {0}")]
     NotHeld(String),
     #[error("there is no type {slug}")]
@@ -169,6 +193,13 @@ impl Error {
             Self::NoDataSet(_) => "start one with `attestory init`, or point to one with -C DIR".into(),
             Self::LostState(_) => "restore it from a backup; to start afresh instead, move that folder away".into(),
 Self::NoRevision(_) => "`attestory log` lists commits and releases".into(),
+            Self::NoBranch(_) => "`attestory branch` lists the branches, and `attestory switch -c NAME` makes one".into(),
+            Self::CurrentBranch(_) => "switch to another first".into(),
+            Self::Unmerged(_) => "merge it first, or add --force to let those commits go".into(),
+            Self::Blind(rev) => format!("start the branch elsewhere, and `attestory merge {rev}` into it"),
+            Self::Merging => "`attestory conflicts` lists them; settle them with `attestory resolve`, or drop the merge with `attestory merge --abort`".into(),
+            Self::NoConflict(_) => "`attestory conflicts` lists those that are".into(),
+            Self::BaseNotHeld(_) => "merge in a copy that has it: the owner can pull from this one, or clone again without --depth and pull there".into(),
             Self::AmbiguousRevision(_) => "type more of it".into(),
             Self::NotHeld(_) => "clone again without --depth or --type, or pull from a copy that has it".into(),
             Self::NoType { known, .. } if known.is_empty() => "add one with `attestory import FILE`".into(),

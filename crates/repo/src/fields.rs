@@ -19,7 +19,8 @@ impl FieldChange {
     }
 }
 
-pub(crate) fn path_name(path: &[String]) -> String {
+/// A path with dots between its names. A name that could be misread is in quotes.
+pub fn path_name(path: &[String]) -> String {
     let spell = |name: &String| {
         let is_plain = !name.is_empty()
             && name.trim() == name

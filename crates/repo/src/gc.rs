@@ -111,7 +111,10 @@ impl Repo {
             marker.live.extend(
                 (0..refs.log_size)
                     .map(leaf_key)
-                    .chain(refs.withheld.map(|it| Kind::Withholdings.key(it))),
+                    .chain(refs.withheld.map(|it| Kind::Withholdings.key(it)))
+                    .chain(
+                        refs.merging.iter().filter_map(|it| Some(Kind::Choices.key(it.choices?))),
+                    ),
             );
 
             let mut transaction = self.store.begin(&snapshot);

@@ -25,6 +25,7 @@
 //! ```
 
 mod align;
+mod branch;
 mod diff;
 mod edit;
 mod erase;
@@ -37,6 +38,7 @@ mod history;
 mod import;
 mod location;
 mod log;
+mod merge;
 mod progress;
 mod proof;
 mod records;
@@ -58,13 +60,14 @@ pub use edit::{AddedFile, Author, Edited};
 pub use erase::{Subject, Withheld};
 pub use error::{Error, Result};
 pub use export::{ExportOptions, Exported};
-pub use fields::{FieldChange, changed_fields};
+pub use fields::{FieldChange, changed_fields, path_name};
 pub use fsck::Checked;
 pub use gc::Collected;
-pub use history::{Commit, CommitId, Revision};
+pub use history::{Commit, CommitId, Event, Revision};
 pub use import::{ImportOptions, Imported, ImportedType};
 pub use location::Location;
 pub use log::{LogLeaf, Release, log_keys};
+pub use merge::{Choice, Conflict, ConflictKind, Conflicts, Merged, Scope};
 pub use progress::{Progress, Unit};
 pub use proof::{Proof, Proved};
 pub use repo::{InitOptions, Repo};

@@ -21,6 +21,14 @@ pub(crate) enum Slot<B> {
 }
 
 impl<B> Slot<B> {
+    pub(crate) fn new(body: Option<B>, private: bool) -> Self {
+        match body {
+            Some(body) => Self::Held(Access::private_if(private), body),
+            None if private => Self::Remembered,
+            None => Self::Empty,
+        }
+    }
+
     pub(crate) fn is_private(&self) -> bool {
         matches!(self, Self::Remembered | Self::Held(Access::Private, _))
     }
@@ -31,7 +39,7 @@ impl<B> Slot<B> {
 
     /// What removing its record leaves.
     pub(crate) fn removed(&self) -> Self {
-        if self.is_private() { Self::Remembered } else { Self::Empty }
+        Self::new(None, self.is_private())
     }
 }
 
@@ -132,7 +140,8 @@ impl Records {
     }
 
     pub(crate) fn slot(&self, id: &str) -> Result<Slot<String>> {
-        Ok(self.load(self.span_from(None, id)?)?.slot(id).owned())
+        let [a, b, c] = self.tables.each_ref().map(|table| table.get(id));
+        Ok(Slot::of([a?, b?, c?].each_ref().map(|body| body.as_deref().unwrap_or(""))).owned())
     }
 
     /// The span that has `id` in it, starting above `after`.

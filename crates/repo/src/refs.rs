@@ -9,6 +9,7 @@ use attestory_tree::Hash;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::merge::Merging;
 use crate::{CommitId, Error, Result};
 
 pub(crate) const FIRST_BRANCH: &str = "main";
@@ -87,20 +88,37 @@ pub(crate) struct Refs {
     pub(crate) home: Option<String>,
     /// The witnesses that checkpoints need, as a tlog-policy.
     pub(crate) policy: Option<String>,
+    /// The merge into the current branch that has conflicts.
+    pub(crate) merging: Option<Merging>,
 }
 
 impl Refs {
-    /// Moves a branch, unless someone else has moved it first.
-    pub(crate) fn advance(&mut self, branch: &str, from: CommitId, to: CommitId) -> Result<()> {
-        let head = self.branches.get_mut(branch).filter(|head| **head == from);
-        *head.ok_or_else(|| Error::BranchMoved(branch.into()))? = to;
+    /// Moves the branch that was current in `before`, and ends its merge, unless someone else has
+    /// touched either since.
+    pub(crate) fn advance(&mut self, before: &Self, to: CommitId) -> Result<()> {
+        if self.branches.get(&before.branch) != Some(&before.head()?)
+            || self.merging != before.merging
+        {
+            return Err(Error::BranchMoved(before.branch.clone()));
+        }
+        self.branches.insert(before.branch.clone(), to);
+        self.merging = None;
         Ok(())
     }
 
+    pub(crate) fn check_branch(&self, expected: &str) -> Result<()> {
+        if self.branch == expected { Ok(()) } else { Err(Error::BranchMoved(expected.into())) }
+    }
+
+    pub(crate) fn check_not_merging(&self) -> Result<()> {
+        self.merging.as_ref().map_or(Ok(()), |_| Err(Error::Merging))
+    }
+
     pub(crate) fn head(&self) -> Result<CommitId> {
-        self.branches
-            .get(&self.branch)
-            .copied()
-            .ok_or_else(|| Error::NoRevision(self.branch.clone()))
+        self.head_of(&self.branch)
+    }
+
+    pub(crate) fn head_of(&self, branch: &str) -> Result<CommitId> {
+        self.branches.get(branch).copied().ok_or_else(|| Error::NoBranch(branch.into()))
     }
 }

@@ -88,6 +88,7 @@ impl Repo {
             withheld_checked: 0,
             home: None,
             policy: None,
+            merging: None,
 
             collection: collection.clone(),
         };

@@ -21,6 +21,8 @@ pub struct View {
     pub(crate) branches: BTreeMap<String, CommitId>,
     /// A site has no branches. Its head is its last release.
     pub(crate) branch: Option<String>,
+    /// What a merge that has conflicts is bringing in.
+    pub(crate) merging: Option<CommitId>,
     pub(crate) progress: Arc<dyn Progress>,
 }
 
@@ -41,6 +43,7 @@ impl View {
                 .map_err(|_| Error::damaged("the state's verifier key", "is not valid"))?,
             branches: refs.branches.clone(),
             branch: Some(refs.branch.clone()),
+            merging: refs.merging.as_ref().map(|merging| merging.commit),
             objects,
             progress,
         })
@@ -69,6 +72,11 @@ impl View {
     /// The current branch. A site has none.
     pub fn branch(&self) -> Option<&str> {
         self.branch.as_deref()
+    }
+
+    /// The commit that is being merged or reverted, while that has conflicts.
+    pub fn merging(&self) -> Option<CommitId> {
+        self.merging
     }
 
     /// The version with this hash.

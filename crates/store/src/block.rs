@@ -49,10 +49,12 @@ pub enum Kind {
     References = 11,
     /// The list of what has been withheld.
     Withholdings = 12,
+    /// The choices made so far in a merge that has conflicts.
+    Choices = 13,
 }
 
 impl Kind {
-    const NAMED: [(Self, &str); 12] = [
+    const NAMED: [(Self, &str); 13] = [
         (Self::Node, "tree node"),
         (Self::Leaf, "leaf"),
         (Self::Record, "record"),
@@ -65,6 +67,7 @@ impl Kind {
         (Self::LogLeaf, "log leaf"),
         (Self::References, "file references of version"),
         (Self::Withholdings, "list of withholdings"),
+        (Self::Choices, "list of merge choices"),
     ];
 
     pub(crate) fn from_byte(byte: u8) -> Option<Self> {

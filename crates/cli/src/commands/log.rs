@@ -1,11 +1,15 @@
 use attestory_repo::tree::{Semver, VersionHash};
 use attestory_repo::{Commit, Release, View};
+use renderdag::{Ancestor, GraphRowRenderer, Renderer};
 use serde_json::{Value, json};
 
 use crate::context::Context;
 use crate::failure::Result;
 use crate::output::{ADDED, CHANGED, FAINT, PLAIN};
 use crate::render::short_time;
+
+/// Shows where the graph leaves room for a commit's text.
+const TEXT_MARK: &str = "@";
 
 /// List commits and their releases, newest first
 #[derive(clap::Args)]
@@ -17,14 +21,19 @@ pub(crate) struct Args {
     /// At most this many
     #[arg(short = 'n', long, value_name = "N")]
     max_count: Option<usize>,
+    /// Start from every branch
+    #[arg(long, conflicts_with = "rev")]
+    all: bool,
+    /// Draw the lines of history
+    #[arg(long)]
+    graph: bool,
 }
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let (view, out) = (context.repo()?.view()?, &mut context.out);
-    for commit in view
-        .commits([view.resolve(&args.rev)?.commit.id])
-        .take(args.max_count.unwrap_or(usize::MAX))
-    {
+    let heads = if args.all { view.heads()? } else { vec![view.resolve(&args.rev)?.commit.id] };
+    let mut graph = GraphRowRenderer::new().output().with_min_row_height(1).build_box_drawing();
+    for commit in view.commits(heads).take(args.max_count.unwrap_or(usize::MAX)) {
         let commit = commit?;
         let release = view.release_of(&commit)?;
         if out.json {
@@ -35,12 +44,20 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
             ))?;
         } else {
             let (names, text, byline) = describe(&view, &commit, release.as_ref());
+            let parents = commit.parents.iter().map(|&parent| Ancestor::Parent(parent)).collect();
+            let row = args
+                .graph
+                .then(|| graph.next_row(commit.id, parents, "*".into(), TEXT_MARK.into()));
+            let row = row.unwrap_or_default();
+            let (lanes, below) = row.split_once(TEXT_MARK).unwrap_or_default();
             out.styled(&[
+                (FAINT, &lanes),
                 (CHANGED, &format_args!("{:.12} ", commit.id)),
                 (ADDED.bold(), &names),
                 (PLAIN, &text),
                 (FAINT, &byline),
             ])?;
+            below.lines().skip(1).try_for_each(|line| out.styled(&[(FAINT, &line)]))?;
         }
     }
     Ok(())

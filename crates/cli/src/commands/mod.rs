@@ -21,22 +21,29 @@ macro_rules! commands {
 }
 
 mod access;
+mod branch;
+mod conflicts;
 mod diff;
 mod export;
 mod file;
 mod fsck;
 mod gc;
 mod get;
+mod history;
 mod import;
 mod init;
 mod key;
 mod log;
+mod merge;
 mod meta;
 mod prove;
 mod publish;
+mod resolve;
+mod revert;
 mod rm;
 mod schema;
 mod show;
+mod switch;
 mod tlog;
 mod verify;
 mod withhold;
@@ -55,6 +62,13 @@ commands! {
     export => Export,
     diff => Diff,
     log => Log,
+    history => History,
+    branch => Branch,
+    switch => Switch,
+    merge => Merge,
+    conflicts => Conflicts,
+    resolve => Resolve,
+    revert => Revert,
     publish => Publish,
     key => Key,
     prove => Prove,

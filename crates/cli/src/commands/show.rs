@@ -22,6 +22,9 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let (view, out) = (context.repo()?.view()?, &mut context.out);
     let Revision { commit, version, .. } = view.resolve(&args.rev)?;
     let semver = view.release_of(&commit)?.map(|release| release.entry.semver);
+    if view.merging().is_some() {
+        out.note("a merge has conflicts; `attestory conflicts` lists them");
+    }
     if out.json {
         let mut value = super::log::commit_json(&commit, Some(version.hash()), semver);
         value["root"] = version.root().to_value();

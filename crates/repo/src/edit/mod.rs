@@ -16,6 +16,7 @@ use serde_json::{Map, Value};
 
 pub(crate) use changes::{Changes, ReferenceChanges};
 pub use files::AddedFile;
+pub(crate) use metadata::check_metadata;
 pub(crate) use schema::violation;
 
 use crate::error::retry;
@@ -77,6 +78,9 @@ pub(crate) struct Draft {
     pub(crate) base: Revision,
     /// A clone of a site has none. It carries the private commitment unchanged.
     salt: Option<Hash>,
+    pub(crate) carried_commitment: Option<Hash>,
+    /// In a merge, the version whose changes come in.
+    pub(crate) other_side: Option<Version>,
     pub(crate) types: BTreeMap<String, TypeState>,
     /// A removed type keeps its remembered ids here.
     trees: BTreeMap<String, [Tree; 3]>,
@@ -153,6 +157,8 @@ impl Draft {
             Default::default();
         let staging = staging.clone();
         Ok(Self {
+            carried_commitment: base.version.root.private,
+            other_side: None,
             staging,
             view,
             base,
@@ -215,7 +221,13 @@ impl Draft {
         }
         let [a, b, c] = writers.map(|writer| writer.finish());
         self.trees.insert(slug.into(), [a?, b?, c?]);
-        *self.stats.entry(slug.into()).or_default() += stat;
+        let total = match self.stats.get(slug).copied().unwrap_or_default() {
+            earlier if stat.is_empty() => earlier,
+            earlier if earlier.is_empty() => stat,
+            // Both writes may have changed one record.
+            _ => self.base.records(slug)?.stat(&self.records(slug)?)?,
+        };
+        self.stats.insert(slug.into(), total);
         Ok(stat)
     }
 
@@ -239,7 +251,7 @@ impl Draft {
                 self.staging
                     .put_hashed(Kind::PrivateSet, PrivateSet { set: private, salt }.encode())?,
             ),
-            None if private.is_empty() => self.base.version.root.private,
+            None if private.is_empty() => self.carried_commitment,
             None => return Err(Error::PublicCopy),
         };
         let root = Root { metadata: self.metadata.clone(), public, private: commitment };
@@ -285,6 +297,7 @@ impl Repo {
             loop {
                 let snapshot = self.snapshot()?;
                 let (transaction, refs) = (self.store.begin(&snapshot), snapshot.refs());
+                refs.check_not_merging()?;
                 let mut draft = Draft::new(
                     &self.view_of(&snapshot)?,
                     transaction.staging(),
@@ -306,26 +319,25 @@ impl Repo {
                         signature,
                     )?);
                 }
-                return self.conclude(transaction, draft, &content, &refs.branch, commit);
+                return self.conclude(transaction, draft, &content, refs, commit);
             }
         })
     }
 
-    /// Moves the branch from the draft's base to `commit`, if there is one.
+    /// Moves the branch that was current in `before` to `commit`, if there is one.
     pub(crate) fn conclude(
         &self,
         transaction: Transaction<Refs>,
         draft: Draft,
         content: &Content,
-        branch: &str,
+        before: &Refs,
         commit: Option<CommitId>,
     ) -> Result<Edited> {
         let (mut view, mut uncommitted) = (draft.view, None);
         match commit {
             None => uncommitted = Some(transaction),
             Some(commit) => {
-                let snapshot = transaction
-                    .commit(|refs| refs.advance(branch, draft.base.commit.id, commit))?;
+                let snapshot = transaction.commit(|refs| refs.advance(before, commit))?;
                 view = self.view_of(&snapshot)?;
             }
         }
@@ -333,7 +345,7 @@ impl Repo {
             draft.base.version.within(&view.objects).diff(&Version::load(&view, content.version)?);
         Ok(Edited {
             commit,
-            branch: branch.into(),
+            branch: before.branch.clone(),
             diff,
             stats: draft.stats,
             notes: draft.notes,

@@ -143,13 +143,13 @@ impl Draft {
 
     /// The size of a file, if it is held, or is withheld and was in a version.
     pub(crate) fn file_size(&self, file: Hash) -> Result<Option<u64>> {
-        if let Some(size) = self.declarations.get(&file).copied().flatten().or(self
-            .base
-            .version
-            .file(file)?
-            .map(|it| it.size))
-        {
+        if let Some(&Some(size)) = self.declarations.get(&file) {
             return Ok(Some(size));
+        }
+        for version in self.other_side.iter().chain([&self.base.version]) {
+            if let Some(entry) = version.file(file)? {
+                return Ok(Some(entry.size));
+            }
         }
         let key = Kind::File.key(file);
         if self.view.objects.contains(&key)? {

@@ -1,12 +1,14 @@
 //! Commits, and the ways to walk and to name them.
 
 mod commit;
+mod record;
 mod revision;
 
 use std::collections::{BinaryHeap, HashSet};
 
+pub(crate) use commit::{ALGORITHM, Content, Signature, now};
 pub use commit::{Commit, CommitId};
-pub(crate) use commit::{Content, Signature, now};
+pub use record::Event;
 pub use revision::Revision;
 
 use crate::{Result, View};
@@ -38,23 +40,28 @@ impl View {
         })
     }
 
-    /// Every branch's head, and the last release's commit.
-    pub(crate) fn heads(&self) -> Result<Vec<CommitId>> {
+    /// Every branch's head, the last release's commit, and what is being merged.
+    pub fn heads(&self) -> Result<Vec<CommitId>> {
         Ok(self
             .branches
             .values()
             .copied()
+            .chain(self.merging)
             .chain(self.latest_release()?.map(|release| release.commit))
             .collect())
     }
 
-    /// Whether `ancestor` is `id` or is behind it.
-    pub(crate) fn descends(&self, id: CommitId, ancestor: CommitId) -> Result<bool> {
+    /// Whether `ancestor` is one of `heads` or is behind one.
+    pub(crate) fn descend(
+        &self,
+        heads: impl IntoIterator<Item = CommitId>,
+        ancestor: CommitId,
+    ) -> Result<bool> {
         if !Commit::is_held(&self.objects, ancestor)? {
             return Ok(false);
         }
         let height = self.commit(ancestor)?.height;
-        for commit in self.commits([id]) {
+        for commit in self.commits(heads) {
             let commit = commit?;
             if commit.id == ancestor || commit.height < height {
                 return Ok(commit.id == ancestor);

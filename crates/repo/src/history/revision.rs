@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use attestory_tree::{Semver, VersionHash};
 
 use super::Content;
+use crate::records::Records;
 use crate::{Commit, CommitId, Error, Release, Result, Version, View};
 
 const SHORTEST_PREFIX: usize = 4;
@@ -18,6 +19,15 @@ pub struct Revision {
     /// Its version.
     pub version: Version,
     pub(crate) content: Content,
+}
+
+impl Revision {
+    /// A type's records, with the ids that were private when they were removed.
+    pub(crate) fn records(&self, slug: &str) -> Result<Records> {
+        let [public, private] = self.version.sets().map(|set| set.tree(slug));
+        let remembered = self.content.private_ids.get(slug).copied().unwrap_or_default();
+        Records::new(&self.version.objects, slug, [public, private, remembered])
+    }
 }
 
 impl View {

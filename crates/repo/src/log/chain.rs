@@ -54,7 +54,7 @@ impl View {
             return refuse("is not of its commit's version");
         }
         let Some(previous) = previous else { return Ok(()) };
-        if previous.commit == release.commit || !self.descends(release.commit, previous.commit)? {
+        if previous.commit == release.commit || !self.descend([release.commit], previous.commit)? {
             return refuse("does not descend from the release before it");
         }
         let [old, new] = match [previous, release].map(|it| self.version(it.entry.version_hash)) {

@@ -116,6 +116,7 @@ impl View {
             key: verified.log,
             branches,
             branch: None,
+            merging: None,
             progress: Arc::new(Silent),
         })
     }

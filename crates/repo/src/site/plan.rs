@@ -58,7 +58,7 @@ impl View {
                 (semver, reasons) = (Some(Semver::FIRST), vec!["it is the first release".into()])
             }
             Some(_) if head.hash() == old.hash() => {}
-            Some(base) if !self.descends(commit, base.commit)? => {
+            Some(base) if !self.descend([commit], base.commit)? => {
                 return Err(Error::Diverged { semver: base.entry.semver, commit: base.commit });
             }
             Some(base) => {

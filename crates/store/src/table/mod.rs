@@ -71,8 +71,20 @@ impl Table {
 
     /// The body of the row of `id`, if there is one.
     pub fn get(&self, id: &str) -> Result<Option<String>> {
-        let Some(leaf) = attestory_tree::leaf_for(self, &self.tree, id)? else { return Ok(None) };
-        Ok(Some(self.leaf(&leaf)?.rows.find(id)).filter(Row::is_present).map(|row| row.body.into()))
+        let leaf = match self.tree.root {
+            // Deriving the node of a root that is a leaf would hash every row.
+            Some(root)
+                if self.tree.count <= attestory_tree::shape::LEAF_MAX_ENTRIES as u64
+                    && self.objects.contains(&Kind::Leaf.key(root))? =>
+            {
+                self.leaf_by_hash(&root)?
+            }
+            _ => match attestory_tree::leaf_for(self, &self.tree, id)? {
+                Some(place) => self.leaf(&place)?,
+                None => return Ok(None),
+            },
+        };
+        Ok(Some(leaf.rows.find(id)).filter(Row::is_present).map(|row| row.body.into()))
     }
 
     /// The leaves in order, unread, from the one where `id` is or would be.

@@ -1,0 +1,49 @@
+use attestory_repo::{Conflicts, Merged};
+use serde_json::json;
+
+use crate::arguments::CommitArgs;
+use crate::context::Context;
+use crate::failure::{Failure, Result};
+use crate::output::Output;
+use crate::render::{self, counted};
+
+/// Bring another branch's changes into this one
+///
+/// It merges by record, and then by field. If the sides conflict, the branch stays where it is
+/// until `resolve` has settled every conflict.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// What to merge
+    #[arg(required_unless_present = "abort")]
+    rev: Option<String>,
+    /// Drop the merge or revert that has conflicts
+    #[arg(long, conflicts_with = "rev")]
+    abort: bool,
+    #[command(flatten)]
+    commit: CommitArgs,
+}
+
+pub(super) fn run(args: Args, context: &mut Context) -> Result {
+    let (repo, out) = (context.repo()?, &mut context.out);
+    let Some(rev) = args.rev else {
+        repo.abort_merge()?;
+        return out.result(json!({"aborted": true}), "Dropped the merge. The branch is as it was.");
+    };
+    report(out, &repo.merge(&rev, &args.commit.author())?)
+}
+
+/// Conflicts are an answer of "no".
+pub(super) fn report(out: &mut Output, merged: &Merged) -> Result {
+    match merged {
+        Merged::Done(edited) => render::edited(out, edited),
+        Merged::Stopped(Conflicts { count, first, .. }) => {
+            if out.json {
+                out.data(json!({"commit": null, "conflicts": count}))?;
+            }
+            let list: String = first.iter().map(|conflict| format!("\n  {conflict}")).collect();
+            let more = if *count > first.len() as u64 { "\n  …" } else { "" };
+            Err(Failure::refusal(format_args!("{}, so the branch has not moved{list}{more}", counted(*count, "conflict")))
+                .hint("`attestory conflicts` shows both sides, `attestory resolve` settles them, and `attestory merge --abort` gives up"))
+        }
+    }
+}

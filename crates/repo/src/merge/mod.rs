@@ -1,0 +1,323 @@
+//! `merge`, `revert` and `resolve`.
+//!
+//! A merge that stops at conflicts stores only the other side and the user's choices. The merge is
+//! worked out afresh from those each time, so there is no half-merged version to go stale.
+
+mod conflict;
+mod of_type;
+mod of_version;
+mod record;
+mod rekey;
+mod schema;
+mod values;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use attestory_store::{Snapshot, Transaction};
+use attestory_tree::Hash;
+use attestory_tree::json::{Parser, Rules, canonical};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use self::conflict::Choices;
+pub use self::conflict::{Choice, Conflict, ConflictKind, Scope};
+use self::of_version::Ancestry;
+use crate::edit::Draft;
+use crate::error::retry;
+use crate::refs::Refs;
+use crate::{Author, Commit, CommitId, Edited, Error, Repo, Result, Revision};
+
+const CONFLICTS_KEPT: usize = 10;
+
+type Report<'a> = dyn FnMut(Conflict) -> Result<()> + 'a;
+
+/// A merge or a revert. The refs keep it while it has conflicts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Merging {
+    /// What is merged, or reverted.
+    pub(crate) commit: CommitId,
+    is_revert: bool,
+    /// The message for its commit, if that has one.
+    message: String,
+    pub(crate) choices: Option<Hash>,
+}
+
+/// What a merge, a revert or a resolution came to.
+pub enum Merged {
+    /// It is complete. The branch has moved, unless there was nothing to bring in.
+    Done(Box<Edited>),
+    /// The branch stays where it was until these are resolved.
+    Stopped(Conflicts),
+}
+
+/// The conflicts that are open.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Conflicts {
+    /// How many there are.
+    pub count: u64,
+    /// The first few. [`Repo::conflicts`] gives all.
+    pub first: Vec<Conflict>,
+    /// How many are of what a resolution was for: it uncovered them, or did not mend them.
+    pub in_scope: u64,
+}
+
+/// How one merge treats its sides.
+struct Terms {
+    choices: Choices,
+    /// A revert makes nothing public.
+    keeps_private: bool,
+    /// Their side was made without sight of the private set.
+    is_blind: bool,
+    is_base_blind: bool,
+    /// The sides are merge bases, whose conflicts no one is asked about.
+    is_of_bases: bool,
+}
+
+impl Terms {
+    fn new(choices: Choices) -> Self {
+        Self {
+            choices,
+            keeps_private: false,
+            is_blind: false,
+            is_base_blind: false,
+            is_of_bases: false,
+        }
+    }
+
+    /// The choice for a type or its schema. Merge bases come in a fixed order, so any side will do.
+    fn choice(&self, kind: ConflictKind, slug: &str) -> Option<&Choice> {
+        if self.is_of_bases { Some(&Choice::Ours) } else { self.choices.first(kind, slug, "") }
+    }
+
+    /// What goes in a field on which the sides conflict. With no choice, its path joins `open`.
+    fn settle_field(
+        &self,
+        choice: Option<&Choice>,
+        path: &[String],
+        sides: [Option<&Value>; 3],
+        open: &mut Vec<Vec<String>>,
+    ) -> Option<Value> {
+        match choice {
+            _ if self.is_of_bases => Some(values::DISPUTED.into()),
+            Some(choice) => choice.pick(sides)?.cloned(),
+            None => {
+                open.push(path.into());
+                None
+            }
+        }
+    }
+}
+
+/// A merge that has been worked out, and not committed.
+struct Attempt {
+    transaction: Transaction<Refs>,
+    draft: Draft,
+    /// For a merge in which one side is behind the other, the one that is ahead.
+    ahead: Option<Revision>,
+    parents: Vec<Commit>,
+}
+
+impl Repo {
+    /// Merges `rev` into the current branch. If that is clean and `author` has no message, the
+    /// commit is the same whoever makes it, from either side.
+    pub fn merge(&self, rev: &str, author: &Author) -> Result<Merged> {
+        self.start(rev, false, author)
+    }
+
+    /// Commits the undoing of what the commit `rev` changed. Nothing that is private becomes public.
+    pub fn revert(&self, rev: &str, author: &Author) -> Result<Merged> {
+        self.start(rev, true, author)
+    }
+
+    fn start(&self, rev: &str, is_revert: bool, author: &Author) -> Result<Merged> {
+        retry(|| {
+            let snapshot = self.snapshot()?;
+            snapshot.refs().check_not_merging()?;
+            let commit = self.view_of(&snapshot)?.resolve(rev)?.commit.id;
+            let default =
+                if is_revert { format!("Revert {commit:.12}") } else { format!("Merge {rev}") };
+            let message = author.message.clone().unwrap_or(default);
+            let merging = Merging { commit, is_revert, message, choices: None };
+            self.advance(&snapshot, merging, None, author, &BTreeMap::new())
+        })
+    }
+
+    /// Gives `each` every conflict that is open. Resolving them can uncover more.
+    pub fn conflicts(&self, mut each: impl FnMut(Conflict) -> Result<()>) -> Result<()> {
+        let snapshot = self.snapshot()?;
+        let Some(merging) = &snapshot.refs().merging else { return Ok(()) };
+        self.attempt(
+            &snapshot,
+            merging,
+            Choices::load(snapshot.objects(), merging.choices)?,
+            &mut each,
+        )
+        .map(drop)
+    }
+
+    /// Settles the conflicts in each scope. Settling the last one completes the merge.
+    pub fn resolve(&self, chosen: &BTreeMap<Scope, Choice>, author: &Author) -> Result<Merged> {
+        retry(|| {
+            let snapshot = self.snapshot()?;
+            let merging = snapshot.refs().merging.clone().ok_or(Error::NotMerging)?;
+            let mut choices = Choices::load(snapshot.objects(), merging.choices)?;
+            let mut kinds = BTreeMap::<_, BTreeSet<_>>::new();
+            let attempt = self.attempt(&snapshot, &merging, choices.clone(), &mut |conflict| {
+                for scope in Scope::of(&conflict).into_iter().filter(|it| chosen.contains_key(it)) {
+                    kinds.entry(scope).or_default().insert(conflict.kind);
+                }
+                Ok(())
+            })?;
+            for (scope, choice) in chosen {
+                let kinds = kinds.get(scope).ok_or_else(|| Error::NoConflict(scope.to_string()))?;
+                attempt.draft.check_choice(scope, choice)?;
+                kinds.iter().for_each(|&kind| choices.add(scope, kind, choice));
+            }
+            self.advance(&snapshot, merging, Some(choices), author, chosen)
+        })
+    }
+
+    /// Drops the merge or revert that has conflicts, with the choices made for it.
+    pub fn abort_merge(&self) -> Result<()> {
+        self.update_refs(|refs| refs.merging.take().map(drop).ok_or(Error::NotMerging))
+    }
+
+    /// Commits the merge if it has no conflicts left, and otherwise stores how far it has come.
+    fn advance(
+        &self,
+        snapshot: &Snapshot<Refs>,
+        mut merging: Merging,
+        choices: Option<Choices>,
+        author: &Author,
+        chosen: &BTreeMap<Scope, Choice>,
+    ) -> Result<Merged> {
+        let (refs, mut open) = (snapshot.refs(), Conflicts::default());
+        let Attempt { transaction, mut draft, ahead, parents } = self.attempt(
+            snapshot,
+            &merging,
+            choices.clone().unwrap_or_default(),
+            &mut |conflict| {
+                open.count += 1;
+                open.in_scope +=
+                    u64::from(Scope::of(&conflict).iter().any(|it| chosen.contains_key(it)));
+                open.first.extend((open.first.len() < CONFLICTS_KEPT).then_some(conflict));
+                Ok(())
+            },
+        )?;
+        if open.count > 0 {
+            let transaction = self.store.begin(snapshot);
+            merging.choices = choices.map(|it| it.stage(transaction.staging())).transpose()?;
+            transaction.commit(|now| {
+                now.advance(refs, draft.base.commit.id)?;
+                now.merging = Some(merging.clone());
+                now.check_branch(&refs.branch)
+            })?;
+            return Ok(Merged::Stopped(open));
+        }
+
+        let (content, commit) = if let Some(ahead) = ahead {
+            let diff = draft.base.version.diff(&ahead.version);
+            for change in diff.types() {
+                draft.stats.insert(change.slug.clone(), diff.stat(&change.slug)?);
+            }
+            (ahead.content, Some(ahead.commit.id).filter(|&id| id != draft.base.commit.id))
+        } else {
+            let content = draft.finish()?;
+            let is_signed = merging.is_revert || choices.is_some() || author.message.is_some();
+            let signature = is_signed.then(|| author.sign(&merging.message));
+            let is_news = !merging.is_revert || content != draft.base.content;
+            let commit =
+                is_news.then(|| Commit::stage(&draft.staging, &parents, &content, signature));
+            (content, commit.transpose()?)
+        };
+        if commit.is_none() && refs.merging.is_some() {
+            self.abort_merge()?;
+        }
+        Ok(Merged::Done(self.conclude(transaction, draft, &content, refs, commit)?.into()))
+    }
+
+    fn attempt(
+        &self,
+        snapshot: &Snapshot<Refs>,
+        merging: &Merging,
+        choices: Choices,
+        report: &mut Report<'_>,
+    ) -> Result<Attempt> {
+        let (refs, view, transaction) =
+            (snapshot.refs(), self.view_of(snapshot)?, self.store.begin(snapshot));
+        let mut draft = Draft::new(&view, transaction.staging(), refs.head()?, refs.salt)?;
+        let (ours, other) = (draft.base.clone(), draft.view.revision(merging.commit)?);
+        let (mut ahead, mut parents) = (None, vec![ours.commit.clone()]);
+        if merging.is_revert {
+            let before = view.parent(&other.commit)?.ok_or(Error::FirstCommit)?;
+            let (before, terms) = (
+                draft.view.revision(before)?,
+                Terms { keeps_private: true, ..Terms::new(choices) },
+            );
+            draft.merge(&other, &before, terms, report)?;
+            if before.version.types().iter().zip(other.version.types()).any(|(old, new)| {
+                old.private.count < new.private.count && old.public.count > new.public.count
+            }) {
+                draft.notes.push(
+                    "what is private stays so; `attestory access public` changes that".into(),
+                );
+            }
+        } else {
+            let ancestry = Ancestry::new(&view, &[ours.commit.id, other.commit.id], refs.salt)?;
+            let bases = ancestry.bases(&[ours.commit.id], &[other.commit.id])?;
+            // What was made without sight of the private set must be checked against it.
+            let is_whole = refs.salt.is_none() || !other.content.public_only;
+            if bases == [other.commit.id] {
+                ahead = Some(ours);
+            } else if bases == [ours.commit.id] && is_whole {
+                ahead = Some(other);
+            } else {
+                let scratch = self.store.begin(snapshot);
+                let base = ancestry.merge_bases(&bases, scratch.staging())?;
+                draft.merge(&base, &other, Terms::new(choices), report)?;
+                parents.retain(|parent| bases != [parent.id]);
+                parents.push(other.commit);
+            }
+        }
+        Ok(Attempt { transaction, draft, ahead, parents })
+    }
+}
+
+impl Draft {
+    /// A supplied record must be within the input rules, and have the id that its key gives.
+    fn check_choice(&self, scope: &Scope, choice: &Choice) -> Result<()> {
+        let (slug, id, data) = match (scope, choice) {
+            (_, Choice::Ours | Choice::Theirs) | (Scope::Record(..), Choice::Remove) => {
+                return Ok(());
+            }
+            (Scope::Record(slug, id), Choice::Record { data, .. }) => (slug, id, canonical(data)),
+            _ => return Err(Error::BadArgument(format!("only a side can be chosen for {scope}"))),
+        };
+        let refused =
+            |problem: String| Error::BadRecord { slug: slug.clone(), id: id.clone(), problem };
+        let mut parser = Parser::default();
+        let json =
+            parser.parse(&data, Rules::StoredData).map_err(|error| refused(error.to_string()))?;
+        if attestory_tree::record::canonical(id, slug, &data).len()
+            > attestory_tree::record::MAX_RECORD_BYTES
+        {
+            return Err(refused("it is over 8 MiB".into()));
+        }
+        let mut keyed = Vec::new();
+        for version in self
+            .other_side
+            .iter()
+            .chain([&self.base.version])
+            .filter(|it| it.find_type(slug).is_some())
+        {
+            keyed.extend(version.description(slug)?.key.id_of(json).map(Result::ok));
+        }
+        if keyed.is_empty() || keyed.contains(&Some(id.clone())) {
+            Ok(())
+        } else {
+            Err(refused("its key gives another id, or none".into()))
+        }
+    }
+}
