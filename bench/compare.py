@@ -106,6 +106,15 @@ def run_ours(workload: Path, data: Path, work: Path) -> tuple[dict[str, Measure]
     steps["diff"] = run("delta", "diff")
     steps["export"] = run("delta", "export", "-o", work / "export.csv")
     steps["get"] = run("delta", "get", "Work", row.split(",")[0])
+
+    # The peer has written the other branch's edits, under a header of its own.
+    edits = (data / "peer/other.csv").read_text(encoding="utf-8").splitlines()[1:]
+    (work / "other.csv").write_text("\n".join([header, *edits]), encoding="utf-8")
+    run("delta", "branch", "other", "HEAD~")
+    run("delta", "switch", "other")
+    load("delta", work / "other.csv", "--update")
+    run("delta", "switch", "main")
+    steps["merge"] = run("delta", "merge", "other")
     return steps, facts
 
 

@@ -80,12 +80,12 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
 
 fn supplied(path: &Path, scopes: &[Scope]) -> Result<BTreeMap<Scope, Choice>> {
     let (text, name) = (read_text(path, MAX_FILE_BYTES)?, path.display());
-    let values = match parse(&text, Rules::Line) {
+    let values = match parse(&text, Rules::Document) {
         Ok(only) => vec![(1, Ok(only))],
         Err(error) if matches!(scopes, [Scope::Record(..)]) => vec![(1, Err(error))],
         Err(_) => {
             let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
-            lines.map(|(number, line)| (number, parse(line, Rules::Line))).collect()
+            lines.map(|(number, line)| (number, parse(line, Rules::Document))).collect()
         }
     };
     let mut chosen = BTreeMap::new();

@@ -7,6 +7,7 @@ mod erasure;
 mod files;
 mod import;
 mod main_job;
+mod merging;
 mod privacy;
 mod reference;
 mod schemas;

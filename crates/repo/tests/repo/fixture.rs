@@ -7,6 +7,7 @@ use attestory_repo::{
     Author, ExportOptions, ImportOptions, InitOptions, Location, PublishOptions, Published, Repo,
     Result, View,
 };
+use proptest::test_runner::{Config, RngSeed};
 
 pub(crate) fn signer() -> Signer {
     Signer::from_seed("example.org/test", &[7; 32]).unwrap()
@@ -65,4 +66,8 @@ pub(crate) fn sound_site(site: &Memory) -> View {
     let view = View::of_site(&at(site.clone()), &policy()).unwrap();
     assert_eq!(view.check().unwrap().problems, [""; 0]);
     view
+}
+
+pub(crate) fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }

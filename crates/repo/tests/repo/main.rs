@@ -5,5 +5,6 @@
 mod fixture;
 mod independent_client;
 mod maintenance;
+mod merging;
 mod proofs;
 mod publishing;
