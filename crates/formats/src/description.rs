@@ -1,10 +1,10 @@
-use attestory_tree::json::canonical;
+use attestory_tree::json::{Json, canonical};
 use attestory_tree::schema::MAX_SCHEMA_BYTES;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::shape::{DATE, STRING};
-use crate::{Key, Shape};
+use crate::{Error, Key, Place, ReadOptions, Shape, drift};
 
 const MEMBER: &str = "x-attestory";
 
@@ -110,6 +110,15 @@ impl Description {
 
     pub(crate) fn key_if_settled(&self) -> Option<Key> {
         Some(self.key.clone()).filter(|key| *key != Key::Given || !self.is_new)
+    }
+
+    /// Why an inferred schema could not follow a record with this data unasked, if it could not.
+    pub fn type_change(&self, data: Json<'_>) -> Option<String> {
+        let mut seen = Shape::default();
+        seen.observe(data, &Place::default());
+        let followed = drift::follow(&self.shape, &seen, false, &ReadOptions::default());
+        let Err(Error::Refused(problems)) = followed else { return None };
+        problems.first().first().filter(|_| self.inferred).map(|it| it.fault.message.clone())
     }
 
     /// Each column's name, and its type in words.

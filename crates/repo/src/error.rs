@@ -66,6 +66,10 @@ pub enum Error {
     BaseNotHeld(CommitId),
     #[error("the first commit changed nothing, so there is nothing to revert")]
     FirstCommit,
+    #[error("commit {0:.12} is not behind this branch, so there is nothing to revert")]
+    NotOnBranch(CommitId),
+    #[error("name the parent whose side is to stay")]
+    ChooseParent(Vec<CommitId>),
     #[error("this copy does not hold {0}")]
     NotHeld(String),
     #[error("there is no type {slug}")]
@@ -198,6 +202,10 @@ Self::NoRevision(_) => "`attestory log` lists commits and releases".into(),
             Self::Unmerged(_) => "merge it first, or add --force to let those commits go".into(),
             Self::Blind(rev) => format!("start the branch elsewhere, and `attestory merge {rev}` into it"),
             Self::Merging => "`attestory conflicts` lists them; settle them with `attestory resolve`, or drop the merge with `attestory merge --abort`".into(),
+            Self::ChooseParent(parents) => {
+                let flags = Vec::from_iter(parents.iter().map(|id| format!("--parent {id:.12}")));
+                format!("add {}; `attestory log --graph` shows which is which", flags.join(" or "))
+            }
             Self::NoConflict(_) => "`attestory conflicts` lists those that are".into(),
             Self::BaseNotHeld(_) => "merge in a copy that has it: the owner can pull from this one, or clone again without --depth and pull there".into(),
             Self::AmbiguousRevision(_) => "type more of it".into(),

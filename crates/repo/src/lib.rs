@@ -67,7 +67,7 @@ pub use history::{Commit, CommitId, Event, Revision};
 pub use import::{ImportOptions, Imported, ImportedType};
 pub use location::Location;
 pub use log::{LogLeaf, Release, log_keys};
-pub use merge::{Choice, Conflict, ConflictKind, Conflicts, Merged, Scope};
+pub use merge::{Choice, Conflict, ConflictKind, Conflicts, MergeOptions, Merged, Scope};
 pub use progress::{Progress, Unit};
 pub use proof::{Proof, Proved};
 pub use repo::{InitOptions, Repo};

@@ -1,3 +1,4 @@
+use attestory_repo::formats::Description;
 use attestory_repo::tree::json::canonical;
 use attestory_repo::{Conflict, ConflictKind, Error, path_name};
 use serde_json::{Value, json};
@@ -34,7 +35,12 @@ fn show(out: &mut Output, conflict: &Conflict) -> Result {
         let texts = [&conflict.base, &conflict.ours, &conflict.theirs].map(|side| {
             let value = side.as_ref().and_then(|whole| path.iter().try_fold(whole, Value::get));
             match value {
-                Some(_) if conflict.kind == ConflictKind::Type => "(has the type)".into(),
+                Some(schema) if conflict.kind == ConflictKind::Type => {
+                    format!(
+                        "columns: {}",
+                        Vec::from_iter(Description::of(schema).shape.columns()).join(", ")
+                    )
+                }
                 value => value.map_or("(absent)".into(), canonical),
             }
         });

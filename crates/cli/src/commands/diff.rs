@@ -31,6 +31,13 @@ pub(crate) struct Args {
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let view = args.source.view(context)?;
     let new = view.resolve(&args.new)?;
+    if args.old.is_none()
+        && new.commit.parents.len() > 1
+        && view.branch().is_some()
+        && let Some(parent) = view.parent(&new.commit)?
+    {
+        context.out.note(format_args!("this is a merge, and is compared with {parent:.12}"));
+    }
     let old = args
         .old
         .map_or_else(|| view.version_before(&new), |old| Ok(view.resolve(&old)?.version))?;

@@ -44,7 +44,12 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
             ))?;
         } else {
             let (names, text, byline) = describe(&view, &commit, release.as_ref());
-            let parents = commit.parents.iter().map(|&parent| Ancestor::Parent(parent)).collect();
+            // The newer parent is listed first, so it keeps the lane.
+            let mut parents = commit.parents.clone();
+            parents.sort_by_cached_key(|&id| {
+                std::cmp::Reverse(view.commit(id).ok().map(|it| it.time))
+            });
+            let parents = parents.into_iter().map(Ancestor::Parent).collect();
             let row = args
                 .graph
                 .then(|| graph.next_row(commit.id, parents, "*".into(), TEXT_MARK.into()));
@@ -77,7 +82,9 @@ pub(super) fn describe(
     let names: Vec<_> =
         release.map(|it| it.entry.semver.to_string()).into_iter().chain(branches).collect();
     let text = match (
-        commit.message.as_ref().or(release.and_then(|it| it.entry.message.as_ref())),
+        commit.message.as_ref().or(release
+            .filter(|_| commit.is_header_only())
+            .and_then(|it| it.entry.message.as_ref())),
         commit.parents.len(),
     ) {
         (Some(message), _) => message.lines().next().unwrap_or(""),

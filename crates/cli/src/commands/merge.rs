@@ -1,4 +1,4 @@
-use attestory_repo::{Conflicts, Merged};
+use attestory_repo::{Conflicts, MergeOptions, Merged};
 use serde_json::json;
 
 use crate::arguments::CommitArgs;
@@ -19,6 +19,9 @@ pub(crate) struct Args {
     /// Drop the merge or revert that has conflicts
     #[arg(long, conflicts_with = "rev")]
     abort: bool,
+    /// Let a public schema name columns that only private records have
+    #[arg(long)]
+    public_columns: bool,
     #[command(flatten)]
     commit: CommitArgs,
 }
@@ -29,7 +32,9 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         repo.abort_merge()?;
         return out.result(json!({"aborted": true}), "Dropped the merge. The branch is as it was.");
     };
-    report(out, &repo.merge(&rev, &args.commit.author())?)
+    let mut options = MergeOptions::default();
+    options.public_columns = args.public_columns;
+    report(out, &repo.merge(&rev, &options, &args.commit.author())?)
 }
 
 /// Conflicts are an answer of "no".

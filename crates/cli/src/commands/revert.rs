@@ -1,3 +1,5 @@
+use attestory_repo::MergeOptions;
+
 use crate::arguments::CommitArgs;
 use crate::context::Context;
 use crate::failure::Result;
@@ -9,11 +11,19 @@ use crate::failure::Result;
 pub(crate) struct Args {
     /// The commit to undo
     rev: String,
+    /// If it is a merge, the parent whose side stays
+    #[arg(long, value_name = "REV")]
+    parent: Option<String>,
+    /// Let a public schema name columns that only private records have
+    #[arg(long)]
+    public_columns: bool,
     #[command(flatten)]
     commit: CommitArgs,
 }
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
-    let reverted = context.repo()?.revert(&args.rev, &args.commit.author())?;
+    let mut options = MergeOptions::default();
+    (options.parent, options.public_columns) = (args.parent, args.public_columns);
+    let reverted = context.repo()?.revert(&args.rev, &options, &args.commit.author())?;
     super::merge::report(&mut context.out, &reverted)
 }

@@ -199,3 +199,95 @@ fn the_history_of_a_record_that_came_back() {
     let changes = json_lines(&shell, "history t n").into_iter().map(|line| line["change"].clone());
     assert_eq!(Vec::from_iter(changes), ["added", "removed", "added"]);
 }
+
+/// Runs each step. One that starts with a table imports it as the type `t`, with the flags after it.
+fn after(steps: &[&str]) -> Shell {
+    let shell = Shell::new();
+    for step in steps {
+        match step.rsplit_once('\n') {
+            Some((csv, flags)) => {
+                drop(shell.write("t.csv", csv).ok(&format!("import t.csv {flags}")))
+            }
+            None => drop(shell.run(step)),
+        }
+    }
+    shell
+}
+
+#[test]
+fn a_private_row_does_not_come_back_public_under_another_id() {
+    let keyless = "a,b\nx,SECRET\ny,2\n--keyless";
+    let marked = "a,b,p\nx,SECRET,true\ny,2,false\n--private-column p";
+    let keyed = "id,c,v\n1,a,SECRET\n2,b,y\n";
+    for steps in [
+        &[
+            keyed,
+            "id,c,v,p\n1,a,SECRET,true\n2,b,y,false\n--key c --private-column p",
+            "revert HEAD",
+        ][..],
+        &[keyless, "switch -c b", "a,b\nz,SECRET\ny,2\n", "switch main", marked, "merge b"],
+        &["a,b\nz,SECRET\ny,2\n--keyless", keyless, marked, "revert HEAD~"],
+        &[
+            keyed,
+            "switch -c b",
+            "id,c,v\n1,a,SECRET!\n2,b,y\n--key c",
+            "switch main",
+            "access private t 1",
+            "rm t 1",
+            "merge b",
+            "resolve --theirs",
+            "resolve --theirs",
+        ],
+    ] {
+        let shell = after(steps);
+        assert!(shell.ok("export").contains("SECRET"), "{steps:?}");
+        assert!(!shell.ok("export --public").contains("SECRET"), "{steps:?}");
+        assert!(["Merge", "Revert"].iter().any(|it| shell.ok("log -n 1").contains(it)));
+    }
+}
+
+#[test]
+fn a_merge_needs_a_flag_to_make_a_private_columns_name_public() {
+    let shell = after(&[
+        "id,v\n1,a\n--private",
+        "switch -c b",
+        "id,v,ill\n1,a,\n2,b,yes\n",
+        "switch main",
+        "access public t",
+    ]);
+    assert!(shell.refused("merge b").contains("--public-columns"));
+    shell.ok("merge b --public-columns");
+}
+
+#[test]
+fn repeats_of_a_keyless_row_merge_to_what_an_import_gives() {
+    let shell = after(&[
+        "a\nx\nx\nx\n--keyless",
+        "switch -c b",
+        "a\nx\nx\n",
+        "switch main",
+        "a\nx\nx\nx\nx\n",
+        "merge b",
+    ]);
+    assert!(shell.import("a\nx\nx\nx\n").contains("Nothing changed"));
+}
+
+#[test]
+fn a_supplied_record_keeps_the_columns_types() {
+    let shell = parted("id,v\n1,1\n", "id,v\n1,2\n", "id,v\n1,3\n");
+    shell.refused("merge other");
+    let refusal = shell.write("r", r#"{"id":"1","v":"4"}"#).refused("resolve t 1 --record r");
+    assert!(refusal.contains("has been integer"), "{refusal}");
+    shell.write("r", r#"{"id":"1","v":4}"#).ok("resolve t 1 --record r");
+}
+
+#[test]
+fn a_merge_repeats_no_change_in_history_and_is_reverted_to_a_named_parent() {
+    let shell = parted("id,a,b\n1,p,q\n", "id,a,b\n1,P,q\n", "id,a,b\n1,p,Q\n");
+    shell.refused("revert other");
+    shell.ok("merge other");
+    assert_eq!(json_lines(&shell, "history t 1").len(), 3);
+    assert!(shell.refused("revert HEAD").contains("--parent"));
+    shell.ok("revert HEAD --parent other");
+    assert_eq!(table(&shell), "id,a,b\n1,p,Q\n");
+}

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use attestory_store::{Row, pipeline};
 use attestory_tree::{Hash, Semver};
 
+use crate::merge::replay;
 use crate::records::Slot;
 use crate::{Access, Commit, CommitId, Error, RecordChange, Result, Version, View};
 
@@ -64,7 +65,19 @@ impl View {
             }
             followed.extend(parents);
         }
+        // A merge shows only how it differs from what the changes before it add up to.
+        let mut shown = None;
         events.reverse();
+        events.retain_mut(|Event { commit, change, .. }| {
+            if commit.parents.len() > 1 {
+                change.old = shown.take();
+            }
+            shown = match (&change.old, &shown, &change.new) {
+                (Some(old), Some(shown), Some(new)) => Some(replay(old, shown, new)),
+                _ => change.new.clone(),
+            };
+            change.old != change.new
+        });
         Ok(events)
     }
 

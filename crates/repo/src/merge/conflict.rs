@@ -42,7 +42,7 @@ pub struct Conflict {
     pub reason: String,
     /// The paths of the fields in question. There are none if the whole is.
     pub fields: Vec<Vec<String>>,
-    /// The data, schema or metadata in the merge base, unless it is absent or withheld there.
+    /// The data, schema or metadata in the merge base, unless it is absent there.
     pub base: Option<Value>,
     /// Likewise on the current branch.
     pub ours: Option<Value>,

@@ -9,6 +9,7 @@ mod of_version;
 mod record;
 mod rekey;
 mod schema;
+mod unmatched;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,10 +23,11 @@ use serde_json::Value;
 use self::conflict::Choices;
 pub use self::conflict::{Choice, Conflict, ConflictKind, Scope};
 use self::of_version::Ancestry;
+pub(crate) use self::record::replay;
 use crate::edit::Draft;
 use crate::error::retry;
 use crate::refs::Refs;
-use crate::{Author, Commit, CommitId, Edited, Error, Repo, Result, Revision};
+use crate::{Author, Commit, CommitId, Edited, Error, Repo, Result, Revision, View};
 
 const CONFLICTS_KEPT: usize = 10;
 
@@ -37,10 +39,22 @@ type Report<'a> = dyn FnMut(Conflict) -> Result<()> + 'a;
 pub(crate) struct Merging {
     /// What is merged, or reverted.
     pub(crate) commit: CommitId,
-    is_revert: bool,
+    /// In a revert, the parent to go back to.
+    revert_to: Option<CommitId>,
+    public_columns: bool,
     /// The message for its commit, if that has one.
     message: String,
     pub(crate) choices: Option<Hash>,
+}
+
+/// How to merge or revert.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct MergeOptions {
+    /// Whether a public schema may come to name columns that only private records have.
+    pub public_columns: bool,
+    /// To revert a merge, the `REV` of the parent whose side stays.
+    pub parent: Option<String>,
 }
 
 /// What a merge, a revert or a resolution came to.
@@ -68,6 +82,7 @@ struct Terms {
     choices: Choices,
     /// A revert makes nothing public.
     keeps_private: bool,
+    public_columns: bool,
     /// Their side was made without sight of the private set.
     is_blind: bool,
     is_base_blind: bool,
@@ -80,6 +95,7 @@ impl Terms {
         Self {
             choices,
             keeps_private: false,
+            public_columns: true,
             is_blind: false,
             is_base_blind: false,
             is_of_bases: false,
@@ -122,24 +138,38 @@ struct Attempt {
 impl Repo {
     /// Merges `rev` into the current branch. If that is clean and `author` has no message, the
     /// commit is the same whoever makes it, from either side.
-    pub fn merge(&self, rev: &str, author: &Author) -> Result<Merged> {
-        self.start(rev, false, author)
+    pub fn merge(&self, rev: &str, options: &MergeOptions, author: &Author) -> Result<Merged> {
+        self.start(rev, false, options, author)
     }
 
     /// Commits the undoing of what the commit `rev` changed. Nothing that is private becomes public.
-    pub fn revert(&self, rev: &str, author: &Author) -> Result<Merged> {
-        self.start(rev, true, author)
+    pub fn revert(&self, rev: &str, options: &MergeOptions, author: &Author) -> Result<Merged> {
+        self.start(rev, true, options, author)
     }
 
-    fn start(&self, rev: &str, is_revert: bool, author: &Author) -> Result<Merged> {
+    fn start(
+        &self,
+        rev: &str,
+        is_revert: bool,
+        options: &MergeOptions,
+        author: &Author,
+    ) -> Result<Merged> {
         retry(|| {
             let snapshot = self.snapshot()?;
             snapshot.refs().check_not_merging()?;
-            let commit = self.view_of(&snapshot)?.resolve(rev)?.commit.id;
+            let view = self.view_of(&snapshot)?;
+            let commit = view.resolve(rev)?.commit.id;
+            let revert_to = is_revert.then(|| view.revert_target(commit, options)).transpose()?;
             let default =
                 if is_revert { format!("Revert {commit:.12}") } else { format!("Merge {rev}") };
             let message = author.message.clone().unwrap_or(default);
-            let merging = Merging { commit, is_revert, message, choices: None };
+            let merging = Merging {
+                commit,
+                revert_to,
+                public_columns: options.public_columns,
+                message,
+                choices: None,
+            };
             self.advance(&snapshot, merging, None, author, &BTreeMap::new())
         })
     }
@@ -222,12 +252,16 @@ impl Repo {
             for change in diff.types() {
                 draft.stats.insert(change.slug.clone(), diff.stat(&change.slug)?);
             }
+            if author.message.is_some() {
+                draft.notes.push("one side is ahead of the other, so there is no merge commit to take the message".into());
+            }
             (ahead.content, Some(ahead.commit.id).filter(|&id| id != draft.base.commit.id))
         } else {
             let content = draft.finish()?;
-            let is_signed = merging.is_revert || choices.is_some() || author.message.is_some();
+            let is_signed =
+                merging.revert_to.is_some() || choices.is_some() || author.message.is_some();
             let signature = is_signed.then(|| author.sign(&merging.message));
-            let is_news = !merging.is_revert || content != draft.base.content;
+            let is_news = merging.revert_to.is_none() || content != draft.base.content;
             let commit =
                 is_news.then(|| Commit::stage(&draft.staging, &parents, &content, signature));
             (content, commit.transpose()?)
@@ -250,12 +284,10 @@ impl Repo {
         let mut draft = Draft::new(&view, transaction.staging(), refs.head()?, refs.salt)?;
         let (ours, other) = (draft.base.clone(), draft.view.revision(merging.commit)?);
         let (mut ahead, mut parents) = (None, vec![ours.commit.clone()]);
-        if merging.is_revert {
-            let before = view.parent(&other.commit)?.ok_or(Error::FirstCommit)?;
-            let (before, terms) = (
-                draft.view.revision(before)?,
-                Terms { keeps_private: true, ..Terms::new(choices) },
-            );
+        let terms = Terms { public_columns: merging.public_columns, ..Terms::new(choices) };
+        if let Some(before) = merging.revert_to {
+            let (before, terms) =
+                (draft.view.revision(before)?, Terms { keeps_private: true, ..terms });
             draft.merge(&other, &before, terms, report)?;
             if before.version.types().iter().zip(other.version.types()).any(|(old, new)| {
                 old.private.count < new.private.count && old.public.count > new.public.count
@@ -276,7 +308,7 @@ impl Repo {
             } else {
                 let scratch = self.store.begin(snapshot);
                 let base = ancestry.merge_bases(&bases, scratch.staging())?;
-                draft.merge(&base, &other, Terms::new(choices), report)?;
+                draft.merge(&base, &other, terms, report)?;
                 parents.retain(|parent| bases != [parent.id]);
                 parents.push(other.commit);
             }
@@ -285,8 +317,22 @@ impl Repo {
     }
 }
 
+impl View {
+    fn revert_target(&self, id: CommitId, options: &MergeOptions) -> Result<CommitId> {
+        let commit = self.commit(id)?;
+        if !self.descend([self.head_id()?], id)? {
+            return Err(Error::NotOnBranch(id));
+        }
+        match options.parent.as_deref().map(|rev| self.resolve(rev)).transpose()? {
+            Some(parent) if commit.parents.contains(&parent.commit.id) => Ok(parent.commit.id),
+            None if commit.parents.len() < 2 => self.parent(&commit)?.ok_or(Error::FirstCommit),
+            _ => Err(Error::ChooseParent(commit.parents)),
+        }
+    }
+}
+
 impl Draft {
-    /// A supplied record must be within the input rules, and have the id that its key gives.
+    /// A supplied record must be within the input rules, keep the columns' types, and have the id that its key gives.
     fn check_choice(&self, scope: &Scope, choice: &Choice) -> Result<()> {
         let (slug, id, data) = match (scope, choice) {
             (_, Choice::Ours | Choice::Theirs) | (Scope::Record(..), Choice::Remove) => {
@@ -305,14 +351,21 @@ impl Draft {
         {
             return Err(refused("it is over 8 MiB".into()));
         }
-        let mut keyed = Vec::new();
+        let (mut keyed, mut misfits) = (Vec::new(), Vec::new());
         for version in self
             .other_side
             .iter()
             .chain([&self.base.version])
             .filter(|it| it.find_type(slug).is_some())
         {
-            keyed.extend(version.description(slug)?.key.id_of(json).map(Result::ok));
+            let description = version.description(slug)?;
+            keyed.extend(description.key.id_of(json).map(Result::ok));
+            misfits.push(description.type_change(json));
+        }
+        if let Some(problem) =
+            misfits.into_iter().collect::<Option<Vec<_>>>().and_then(|mut all| all.pop())
+        {
+            return Err(refused(problem));
         }
         if keyed.is_empty() || keyed.contains(&Some(id.clone())) {
             Ok(())

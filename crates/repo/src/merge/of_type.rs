@@ -27,6 +27,8 @@ pub(super) struct TypeMerge<'a> {
     schemas: [Option<Value>; 3],
     descriptions: [Description; 3],
     records: [Records; 3],
+    /// The records under their own keys, once `records` have been given the chosen one.
+    before_rekeying: Option<[Records; 3]>,
 }
 
 impl<'a> TypeMerge<'a> {
@@ -45,7 +47,17 @@ impl<'a> TypeMerge<'a> {
         let descriptions =
             schemas.each_ref().map(|it| it.as_ref().map(Description::of).unwrap_or_default());
         let [a, b, c] = sides.map(|side| side.records(slug));
-        Ok(Self { draft, terms, report, slug, infos, schemas, descriptions, records: [a?, b?, c?] })
+        Ok(Self {
+            draft,
+            terms,
+            report,
+            slug,
+            infos,
+            schemas,
+            descriptions,
+            records: [a?, b?, c?],
+            before_rekeying: None,
+        })
     }
 
     pub(super) fn run(mut self) -> Result<()> {
@@ -96,6 +108,12 @@ impl<'a> TypeMerge<'a> {
         }
 
         let are_records_settled = self.merge_records()?;
+        if key == Key::Keyless {
+            self.draft.renumber_repeats(&self.records[0])?;
+            let note =
+                format!("{} has no key, so a row that both sides edited is there twice", self.slug);
+            self.draft.notes.push(note);
+        }
         let schemas = self.schemas.each_ref().map(|it| it.as_ref().unwrap_or(&Value::Null));
         let schema = match merge_schemas(schemas, &self.descriptions, choice) {
             MergedSchema::Open(fields) => {
@@ -150,7 +168,7 @@ impl<'a> TypeMerge<'a> {
             })?;
             rekeyed[1] = self.draft.records(self.slug)?;
         }
-        self.records = rekeyed;
+        self.before_rekeying = Some(std::mem::replace(&mut self.records, rekeyed));
         Ok(true)
     }
 
@@ -158,7 +176,9 @@ impl<'a> TypeMerge<'a> {
         let Some(side) =
             self.terms.choice(ConflictKind::Type, self.slug).and_then(|it| it.pick([0, 1, 2]))
         else {
-            return self.conflict(ConflictKind::Type, reason, Vec::new());
+            let [_, ours, theirs] = self.records.each_ref().map(Records::count);
+            let reason = format!("{reason} (records: {ours} in ours, {theirs} in theirs)");
+            return self.conflict(ConflictKind::Type, &reason, Vec::new());
         };
         let private = self.draft.is_private_type(self.slug) || self.descriptions[2].private;
         self.draft.rewrite(&self.records[2], |ours, theirs| {
@@ -255,7 +275,11 @@ impl<'a> TypeMerge<'a> {
                     continue 'records;
                 }
             }
-            let reason = format!("it would fail the merged schema: {problem}");
+            let was_tried =
+                self.terms.choices.first(ConflictKind::Invalid, self.slug, &id).is_some();
+            let subject =
+                if was_tried { "what was chosen fails too, and the merged record" } else { "it" };
+            let reason = format!("{subject} would fail the merged schema: {problem}");
             (self.report)(Conflict::new(
                 ConflictKind::Invalid,
                 [self.slug, &id],
@@ -289,7 +313,34 @@ impl<'a> TypeMerge<'a> {
                 slot.body().map_or(slot, |body| Slot::Held(Access::Private, body))
             })?;
         }
+        let merged = Description::of(&schema);
+        self.guard_privacy(&merged)?;
         self.draft.set_schema(self.slug, &Schema::new(schema)?)
+    }
+
+    /// No private row may come back public under another id, nor give its names to a public schema.
+    fn guard_privacy(&mut self, merged: &Description) -> Result<()> {
+        let own = self.before_rekeying.as_ref().unwrap_or(&self.records);
+        let hidden = own.each_ref().map(|it| [1, 2].map(|set| it.tables[set].tree()));
+        for side in 1..3 {
+            let is_news = hidden[side] != hidden[0] || self.terms.keeps_private && side == 1;
+            let [has_private, has_remembered] = hidden[side].map(|tree| tree.count > 0);
+            let is_rekeyed = self.before_rekeying.is_some() && merged.key != Key::Keyless;
+            let has_other_ids =
+                merged.key == Key::Keyless || self.descriptions[side].key != merged.key;
+            if is_news && has_other_ids && (has_remembered || has_private && !is_rekeyed) {
+                self.draft.hide_unmatched(&self.records[side], is_rekeyed)?;
+            }
+        }
+        if self.terms.public_columns {
+            return Ok(());
+        }
+        let mut known = Description::default();
+        self.descriptions
+            .iter()
+            .filter(|it| !it.private)
+            .for_each(|it| known.shape.absorb(&it.shape));
+        self.draft.check_public_columns(self.slug, &known, merged, false)
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use attestory_formats::Description;
 use attestory_store::{Row, Table};
+use attestory_tree::Hash;
 use attestory_tree::json::canonical;
 use attestory_tree::record::{self, MAX_RECORD_BYTES};
 use serde_json::Value;
@@ -14,7 +15,7 @@ use super::values::{DISPUTED, merge_fields, merge_flag};
 use crate::edit::Intake;
 use crate::fields::value_of;
 use crate::records::Slot;
-use crate::{Access, Choice, Conflict, ConflictKind, Result, Version, changed_fields};
+use crate::{Access, Choice, Conflict, ConflictKind, Record, Result, Version, changed_fields};
 
 /// An id's slots in the base, on our side and on theirs.
 pub(super) type Slots<'a> = [Slot<&'a str>; 3];
@@ -146,13 +147,15 @@ impl RecordMerge {
         }
         Ok(match self.terms.choices.first(ConflictKind::Record, self.slug(), id) {
             Some(choice) => Ok(self.choose(id, slots, choice)?),
-            None => Err(Conflict::new(
-                ConflictKind::Record,
-                [self.slug(), id],
-                reason,
-                self.values(id, slots)?,
-            )
-            .into()),
+            None => {
+                let mut values = self.values(id, slots)?;
+                for (value, _) in
+                    values.iter_mut().zip(slots).filter(|(_, slot)| slot.body().is_some())
+                {
+                    value.get_or_insert_with(|| "(withheld)".into());
+                }
+                Err(Conflict::new(ConflictKind::Record, [self.slug(), id], reason, values).into())
+            }
         })
     }
 
@@ -194,5 +197,21 @@ impl RecordMerge {
             data.transpose().map(|data| data.flatten().map(|data| value_of(&data)))
         });
         Ok([a?, b?, c?])
+    }
+}
+
+/// `shown` with the changes from `old` to `new` made to it, field by field.
+pub(crate) fn replay(old: &Record, shown: &Record, new: &Record) -> Record {
+    let sides = [old, shown, new];
+    let [Some(a), Some(b), Some(c)] = sides.map(|side| side.data.as_deref().map(value_of)) else {
+        return new.clone();
+    };
+    let merged = merge_fields([&a, &b, &c].map(Some), &mut |_, [.., new]| new.cloned());
+    let data = canonical(&merged.unwrap_or_default());
+    Record {
+        hash: Hash::of(record::canonical(&new.id, &new.slug, &data)),
+        data: Some(data),
+        access: Access::private_if(merge_flag(sides.map(|side| side.access == Access::Private))),
+        ..new.clone()
     }
 }

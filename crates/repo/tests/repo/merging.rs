@@ -76,7 +76,8 @@ fn model(base: &Table, ours: &Table, theirs: &Table) -> (Table, BTreeSet<String>
 /// Merges `rev` into `branch`. Gives the ids that were in conflict, and the new head.
 fn merge(repo: &Repo, branch: &str, rev: &str, choice: Choice) -> (BTreeSet<String>, CommitId) {
     repo.switch(branch).unwrap();
-    let (mut merged, mut ids) = (repo.merge(rev, &author()).unwrap(), BTreeSet::new());
+    let (mut merged, mut ids) =
+        (repo.merge(rev, &Default::default(), &author()).unwrap(), BTreeSet::new());
     while let Merged::Stopped(conflicts) = merged {
         ids.extend(conflicts.first.into_iter().filter_map(|conflict| conflict.id));
         merged = repo.resolve(&[(Scope::All, choice.clone())].into(), &author()).unwrap();
@@ -139,7 +140,7 @@ proptest! {
         prop_assume!(table != base());
         commit(&repo, &base(), has_schema);
         commit(&repo, &table, has_schema);
-        repo.revert("HEAD", &author()).unwrap();
+        repo.revert("HEAD", &Default::default(), &author()).unwrap();
         let view = repo.view().unwrap();
         prop_assert_eq!(view.head().unwrap().version.hash(), view.resolve("HEAD~2").unwrap().version.hash());
     }
