@@ -12,7 +12,7 @@ use super::record::RecordMerge;
 use super::schema::{MergedSchema, merge_schemas};
 use super::values::merge_flag;
 use super::{Report, Terms};
-use crate::align::{Coverage, batches};
+use crate::align::{BATCH_BYTES, Coverage, batches};
 use crate::edit::{Changes, Draft};
 use crate::records::{Records, Slot};
 use crate::{Access, Conflict, ConflictKind, Result, Revision, TypeInfo, Unit};
@@ -205,7 +205,8 @@ impl<'a> TypeMerge<'a> {
                 new
             };
             let bytes = [&old, &new].map(|slot| slot.borrowed().body().map_or(0, str::len));
-            Ok((id, (old, new), bytes[0] + bytes[1]))
+            // Small batches reach our leaves while the base leaves that they patch are still cached.
+Ok((id, (old, new), bytes[0] + bytes[1] + BATCH_BYTES / 32))
         });
         let merged =
             ours.compare(batches(changes), Coverage::Sparse, move |records, loaded, batch| {
