@@ -43,4 +43,6 @@ pub use options::{DateOrder, Decimal, Format, ReadOptions};
 pub use read::{Reading, Record, Sink, Survey};
 pub use reconcile::Reconciliation;
 pub use shape::Shape;
-pub use write::{CsvEncoder, CsvWarnings, write_data_line, write_record_line};
+pub use write::{
+    CsvEncoder, CsvWarnings, ParquetLayout, ParquetRows, write_data_line, write_record_line,
+};

@@ -82,6 +82,8 @@ pub struct ReadOptions {
     pub format: Option<Format>,
     /// The WHATWG label of the text's encoding, if it is not UTF-8 and has no byte-order mark.
     pub encoding: Option<String>,
+    /// The workbook's sheet, if it has several.
+    pub sheet: Option<String>,
     /// The byte between fields.
     pub delimiter: Option<u8>,
     /// The line that has the column names, from 1.

@@ -1,8 +1,10 @@
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::sync::Arc;
 
 use attestory_formats::{
-    CsvEncoder, CsvWarnings, Description, Format, Place, Shape, write_data_line, write_record_line,
+    CsvEncoder, CsvWarnings, Description, Format, ParquetLayout, Place, Shape, write_data_line,
+    write_record_line,
 };
 use attestory_tree::json::{Parser, Rules};
 use serde_json::json;
@@ -42,6 +44,18 @@ pub struct Exported {
     pub is_ambiguous: bool,
     /// What CSV could not say.
     pub csv: CsvWarnings,
+    /// How many fields are null, which Parquet cannot tell from absent.
+    pub nulls: u64,
+}
+
+impl std::ops::AddAssign for Exported {
+    fn add_assign(&mut self, other: Self) {
+        self.records += other.records;
+        self.withheld += other.withheld;
+        self.unmarked_private += other.unmarked_private;
+        self.csv += other.csv;
+        self.nulls += other.nulls;
+    }
 }
 
 /// How a type's records become rows.
@@ -51,7 +65,7 @@ struct Layout {
     /// Before the data's own columns come the id, if the data lacks it, and the privacy mark.
     id_column: Option<String>,
     private_column: Option<String>,
-    columns: Vec<String>,
+    description: Description,
     is_ambiguous: bool,
 }
 
@@ -67,7 +81,9 @@ impl View {
             .slug
             .as_ref()
             .map_or(Ok(version.types()), |slug| version.type_info(slug).map(|it| vec![it]))?;
-        if options.format != Format::Records && types.len() > 1 {
+        if options.format != Format::Records && types.len() > 1
+            || options.format == Format::Parquet && types.is_empty()
+        {
             return Err(Error::ChooseType(types.into_iter().map(|info| info.slug).collect()));
         }
         self.progress.start("Exporting", types.iter().map(|info| info.count()).sum(), Unit::Items);
@@ -75,18 +91,19 @@ impl View {
         for info in types {
             let layout = Arc::new(Layout::new(version, &info.slug, options)?);
             total.is_ambiguous |= layout.is_ambiguous;
-            out.write_all(&layout.header()?).map_err(Error::Output)?;
-            for part in version
-                .records(&info.slug)?
-                .scan(None, move |records, loaded| layout.encode(records, loaded))
-            {
-                let (bytes, part) = part?;
-                out.write_all(&bytes).map_err(Error::Output)?;
+            let (records, mut count) = (version.records(&info.slug)?, |part: Exported| {
                 self.progress.advance(part.records);
-                total.records += part.records;
-                total.withheld += part.withheld;
-                total.unmarked_private += part.unmarked_private;
-                total.csv += part.csv;
+                total += part;
+            });
+            if options.format == Format::Parquet {
+                layout.write_parquet(&records, out, count)?;
+                continue;
+            }
+            out.write_all(layout.header()?.as_bytes()).map_err(Error::Output)?;
+            for part in records.scan(None, move |records, loaded| layout.encode(records, loaded)) {
+                let (text, part) = part?;
+                out.write_all(text.as_bytes()).map_err(Error::Output)?;
+                count(part);
             }
         }
         Ok(total)
@@ -135,7 +152,7 @@ impl Layout {
         let description = match options.format {
             Format::Records => Description::default(),
             Format::Ndjson => version.description(slug)?,
-            Format::Csv | Format::Tsv => version.table_description(slug)?,
+            Format::Csv | Format::Tsv | Format::Parquet => version.table_description(slug)?,
             other => {
                 return Err(Error::BadArgument(format!(
                     "{other:?} can be imported, but not exported"
@@ -146,10 +163,11 @@ impl Layout {
         Ok(Self {
             version: version.clone(),
             options: options.clone(),
-            is_ambiguous: options.format != Format::Ndjson && description.is_ambiguous_as_csv(),
+            is_ambiguous: matches!(options.format, Format::Csv | Format::Tsv)
+                && description.is_ambiguous_as_csv(),
             id_column: description.id_column(),
             private_column: description.private_column.clone().filter(|_| has_private),
-            columns: description.shape.columns().map(String::from).collect(),
+            description,
         })
     }
 
@@ -159,18 +177,56 @@ impl Layout {
             Format::Tsv => b'\t',
             _ => return None,
         };
-        Some(CsvEncoder::new(&self.columns, delimiter, self.options.escape_formulas))
+        Some(CsvEncoder::new(
+            self.description.shape.columns(),
+            delimiter,
+            self.options.escape_formulas,
+        ))
     }
 
-    fn header(&self) -> Result<Vec<u8>> {
-        let Some(mut csv) = self.csv_encoder() else { return Ok(Vec::new()) };
-        let names = self.id_column.iter().chain(&self.private_column).chain(&self.columns);
-        csv.row(names.map(String::as_str), None)
+    fn header(&self) -> Result<String> {
+        let Some(mut csv) = self.csv_encoder() else { return Ok(String::new()) };
+        let names = self.id_column.iter().chain(&self.private_column).map(String::as_str);
+        csv.row(names.chain(self.description.shape.columns()), None)
             .and_then(|()| Ok(csv.finish()?.0))
             .map_err(Error::Output)
     }
 
-    fn encode(&self, records: &Records, loaded: &Loaded) -> Result<(Vec<u8>, Exported)> {
+    fn write_parquet(
+        self: Arc<Self>,
+        records: &Records,
+        out: &mut dyn Write,
+        mut count: impl FnMut(Exported),
+    ) -> Result<()> {
+        let (version, mut wide) = (self.version.clone(), BTreeSet::new());
+        for found in records.scan(None, move |records, loaded| {
+            let mut wide = BTreeSet::new();
+            for (row, _) in loaded.records() {
+                wide.extend(
+                    version
+                        .data(records.table(), row)?
+                        .iter()
+                        .flat_map(|data| ParquetLayout::wide_columns(data)),
+                );
+            }
+            Ok(wide)
+        }) {
+            wide.extend(found?);
+        }
+        let parquet =
+            Arc::new(ParquetLayout::new(&self.description, self.private_column.as_deref(), &wide));
+        let encoder = parquet.clone();
+        let parts = records.scan(None, move |records, loaded| {
+            let (lines, counts) = self.encode(records, loaded)?;
+            let rows = encoder.encode(&lines).map_err(Error::Output)?;
+            Ok((Exported { nulls: rows.nulls, ..counts }, rows))
+        });
+        let rows =
+            parts.map(|part| part.inspect(|(counts, _)| count(*counts)).map(|(_, rows)| rows));
+        parquet.write(rows, out, Error::Output)
+    }
+
+    fn encode(&self, records: &Records, loaded: &Loaded) -> Result<(String, Exported)> {
         let (mut csv, mut lines, mut counts) =
             (self.csv_encoder(), String::new(), Exported::default());
         for (row, access) in loaded.records() {
@@ -199,8 +255,8 @@ impl Layout {
                 write_data_line(&mut lines, &data, &Vec::from_iter(id.into_iter().chain(mark)));
             }
         }
-        let Some(csv) = csv else { return Ok((lines.into(), counts)) };
-        let (bytes, csv) = csv.finish().map_err(Error::Output)?;
-        Ok((bytes, Exported { csv, ..counts }))
+        let Some(csv) = csv else { return Ok((lines, counts)) };
+        let (text, csv) = csv.finish().map_err(Error::Output)?;
+        Ok((text, Exported { csv, ..counts }))
     }
 }

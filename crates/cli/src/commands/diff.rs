@@ -1,6 +1,6 @@
 use crate::arguments::SourceArgs;
 use crate::context::Context;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::render;
 
 /// Show what changed, by record and field
@@ -24,8 +24,22 @@ pub(crate) struct Args {
     #[arg(long = "type", value_name = "T")]
     slug: Option<String>,
 
+    /// Write the records' changes for programs
+    #[arg(long, value_name = "F", conflicts_with = "stat")]
+    format: Option<DiffFormat>,
+    /// In CSV, put an apostrophe before text that a spreadsheet would run as a formula
+    #[arg(long, requires = "format")]
+    escape_formulas: bool,
     #[command(flatten)]
     source: SourceArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum DiffFormat {
+    /// A row for each field: type, id, change, field, old, new
+    Csv,
+    /// A line for each record, as with --json
+    Ndjson,
 }
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
@@ -45,9 +59,20 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     if let Some(slug) = only.filter(|slug| old.find_type(slug).is_none()) {
         new.version.type_info(slug)?;
     }
-    if args.stat {
-        render::stat(&mut context.out, &diff, only)
-    } else {
-        render::diff(&mut context.out, &diff, only)
+    let out = &mut context.out;
+    match args.format {
+        None if args.stat => render::stat(out, &diff, only),
+        Some(DiffFormat::Csv) if out.json => {
+            Err(Failure::usage("with --json, standard output has JSON alone"))
+        }
+        Some(DiffFormat::Csv) => {
+            let warnings = diff.write_csv(only, args.escape_formulas, out)?;
+            super::export::warn_of_csv(out, warnings);
+            Ok(())
+        }
+        format => {
+            out.json |= format.is_some();
+            render::diff(out, &diff, only)
+        }
     }
 }

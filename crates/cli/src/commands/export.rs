@@ -1,6 +1,7 @@
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use attestory_repo::formats::Format;
+use attestory_repo::formats::{CsvWarnings, Format};
 use attestory_repo::{ExportOptions, Exported};
 
 use crate::arguments::SourceArgs;
@@ -20,7 +21,7 @@ pub(crate) struct Args {
     #[arg(long = "type", value_name = "T")]
     slug: Option<String>,
 
-    /// The format [default: records, unless FILE ends in .csv or .tsv]
+    /// The format [default: records, unless FILE ends in .csv, .tsv or .parquet]
     #[arg(long, value_name = "F")]
     format: Option<OutputFormat>,
 
@@ -50,6 +51,8 @@ enum OutputFormat {
     Tsv,
     /// Each record's data on a line
     Ndjson,
+    /// Typed columns
+    Parquet,
 }
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
@@ -63,6 +66,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         Some(OutputFormat::Csv) => Format::Csv,
         Some(OutputFormat::Tsv) => Format::Tsv,
         Some(OutputFormat::Ndjson) => Format::Ndjson,
+        Some(OutputFormat::Parquet) => Format::Parquet,
         None => implied
             .filter(|it| !matches!(it, Format::Ndjson | Format::Json))
             .unwrap_or(Format::Records),
@@ -74,6 +78,10 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         return Err(Failure::usage("with --json, standard output has JSON alone")
             .hint("add -o FILE, or leave out --json"));
     }
+    if options.format == Format::Parquet && args.output.is_none() && std::io::stdout().is_terminal()
+    {
+        return Err(Failure::usage("Parquet is not text").hint("add -o FILE"));
+    }
     (options.slug, options.escape_formulas) = (args.slug, args.escape_formulas);
     let exported = context
         .out
@@ -82,7 +90,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     Ok(())
 }
 
-pub(super) fn warn(out: &mut Output, exported: &Exported) {
+fn warn(out: &mut Output, exported: &Exported) {
     if exported.withheld > 0 {
         out.note(format_args!("left out {}", counted(exported.withheld, "withheld record")));
     }
@@ -92,15 +100,25 @@ pub(super) fn warn(out: &mut Output, exported: &Exported) {
             "this has {records}, and the format does not mark that; --public leaves them out"
         ));
     }
-    if exported.csv.blanks > 0 {
-        let values = counted(exported.csv.blanks, "value");
-        out.warn(format_args!("CSV cannot tell an empty string or a null from an absent field ({values}); --format ndjson can"));
+    if exported.nulls > 0 {
+        let values = counted(exported.nulls, "value");
+        out.warn(format_args!(
+            "Parquet cannot tell a null from an absent field ({values}); --format ndjson can"
+        ));
     }
     if exported.is_ambiguous {
         out.warn("a column has no name, or mixes text with other values, which CSV cannot tell apart; --format ndjson can");
     }
-    if exported.csv.formulas > 0 {
-        let cells = counted(exported.csv.formulas, "cell");
+    warn_of_csv(out, exported.csv);
+}
+
+pub(super) fn warn_of_csv(out: &mut Output, warnings: CsvWarnings) {
+    if warnings.blanks > 0 {
+        let values = counted(warnings.blanks, "value");
+        out.warn(format_args!("CSV cannot tell an empty string or a null from an absent field ({values}); --format ndjson can"));
+    }
+    if warnings.formulas > 0 {
+        let cells = counted(warnings.formulas, "cell");
         out.warn(format_args!("a spreadsheet may run {cells} as a formula; --escape-formulas makes the file safe to open in one"));
     }
 }

@@ -12,8 +12,8 @@ use crate::render;
 
 /// Commit files as the whole of their types, or as an update to them
 ///
-/// It reads CSV, TSV, NDJSON, Underlay record lines, or a JSON array, plain or in gzip or
-/// zstd. It works out the delimiter, the header, the key and the column types,
+/// It reads xlsx and Parquet; and CSV, TSV, NDJSON, Underlay record lines or a JSON array, plain or
+/// in gzip or zstd. It works out the delimiter, the header, the key and the column types,
 /// and refuses what is ambiguous. If any row is refused, nothing is committed.
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -75,6 +75,9 @@ struct ReadingArgs {
     #[arg(long)]
     format: Option<InputFormat>,
 
+    /// The workbook's sheet [default: the only one with cells, or the one named like the type]
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
     /// The text's encoding, such as windows-1252 [default: UTF-8, or what a byte-order mark says]
     #[arg(long, value_name = "LABEL")]
     encoding: Option<String>,
@@ -119,6 +122,8 @@ enum InputFormat {
     Ndjson,
     Records,
     Json,
+    Xlsx,
+    Parquet,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -150,6 +155,8 @@ impl ReadingArgs {
             InputFormat::Ndjson => Format::Ndjson,
             InputFormat::Records => Format::Records,
             InputFormat::Json => Format::Json,
+            InputFormat::Xlsx => Format::Xlsx,
+            InputFormat::Parquet => Format::Parquet,
         });
         options.decimal = self
             .decimal
@@ -157,7 +164,8 @@ impl ReadingArgs {
         options.dates = self.dates.map(|order| {
             if let Order::Dmy = order { DateOrder::DayFirst } else { DateOrder::MonthFirst }
         });
-        (options.encoding, options.delimiter) = (self.encoding, self.delimiter);
+        (options.sheet, options.encoding, options.delimiter) =
+            (self.sheet, self.encoding, self.delimiter);
         (options.header_row, options.short_rows) = (self.header_row, self.short_rows);
         (options.text, options.all_text, options.retype) = (self.text, self.all_text, self.retype);
         options

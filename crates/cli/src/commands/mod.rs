@@ -22,6 +22,7 @@ macro_rules! commands {
 
 mod access;
 mod branch;
+mod completions;
 mod conflicts;
 mod diff;
 mod export;
@@ -78,4 +79,5 @@ commands! {
     withhold => Withhold,
     tlog => Tlog,
     witness => Witness,
+    completions => Completions,
 }

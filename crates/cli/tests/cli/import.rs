@@ -128,3 +128,24 @@ fn a_title_is_passed_over_and_a_header_is_never_taken_for_one() {
         );
     }
 }
+
+#[test]
+fn input_past_a_limit_is_refused() {
+    let shell = Shell::new();
+    let names = Vec::from_iter((0..100_000).map(|n| format!("c{n}")));
+    let members = Vec::from_iter(names.iter().map(|name| format!("\"{name}\":1")));
+    let packed = |start: &str, part: &str| {
+        let frame = |text: &str| zstd::encode_all(text.as_bytes(), 1).unwrap();
+        [frame(start), frame(&part.repeat((1 << 20) / part.len())).repeat(1024)].concat()
+    };
+    shell.write("wide.csv", names.join(",")).write("wide.ndjson", format!("{{{}}}", members.join(",")));
+    shell.write("line.csv.zst", packed("id\n", "x")).write("bomb.ndjson.zst", packed("", "     \n"));
+    shell.write("cut.csv.zst", &packed("id\n", "a\n")[..40]);
+    assert_snapshot!(shell.transcript(
+        "import wide.csv
+         import wide.ndjson
+         import line.csv.zst
+         import bomb.ndjson.zst
+         import cut.csv.zst"
+    ));
+}

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod damage;
+mod drift;
 mod erasure;
 mod files;
 mod import;
@@ -14,3 +15,6 @@ mod schemas;
 mod shell;
 mod tlog;
 mod witness;
+mod spellings;
+mod workbooks;
+mod writing;

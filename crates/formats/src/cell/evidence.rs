@@ -2,6 +2,7 @@
 
 use super::{Column, Kind, Latitude, boolean, date, number};
 use crate::error::{argument, quoted};
+use crate::input::Dialect;
 use crate::{DateOrder, Decimal, Fault, Place, Problem, ReadOptions};
 
 const DECIMALS: [Decimal; 2] = [Decimal::Point, Decimal::Comma];
@@ -63,9 +64,9 @@ pub(crate) struct Evidence {
 }
 
 /// What the rest of a file suggests about its decimal mark.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(crate) struct Conventions {
-    pub(crate) delimiter: u8,
+    pub(crate) dialect: Dialect,
     /// Whether any column's numbers can only be read with a point, and with a comma.
     pub(crate) shown: [bool; 2],
 }
@@ -148,8 +149,9 @@ impl Evidence {
         };
         let all = |count: u64| count == self.cells && count > 0;
         // Between commas, a quoted "1,2" is more often a list.
-        let is_list =
-            decimal == Decimal::Comma && file.delimiter == b',' && options.decimal.is_none();
+        let is_list = decimal == Decimal::Comma
+            && file.dialect.delimiter == b','
+            && options.decimal.is_none();
         let is_codes = self.bare_exponents > 0 && self.measures == 0;
         let kind = match start.kind {
             Kind::Number(_) => Kind::Number(decimal),
@@ -203,8 +205,12 @@ impl Evidence {
             return (decimal, None);
         }
         // 1.234 has a decimal point, unless the file looks as if it came from where that is rare.
-        let expects_points = !file.shown[1] && (file.delimiter != b';' || file.shown[0]);
+        let expects_points = !file.shown[1] && (file.dialect.delimiter != b';' || file.shown[0]);
         let (way, dispute) = self.numbers.winner();
+        // In a sheet, text cells with commas say nothing of a true number such as 1.234.
+        if file.dialect.is_sheet && DECIMALS[way] == Decimal::Comma {
+            return (Decimal::Comma, self.numbers.disputed.as_ref());
+        }
         (DECIMALS[way], dispute.filter(|example| example.cell.contains(',') || !expects_points))
     }
 

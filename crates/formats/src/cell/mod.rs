@@ -20,3 +20,8 @@ pub(crate) enum Latitude {
     /// The user's schema gives the type, so a plus sign or leading zeros can go as well.
     Declared,
 }
+
+/// Whether a double holds the value of a number that is written with a point.
+pub(crate) fn is_exact_number(text: &str) -> bool {
+    number::read(text, crate::Decimal::Point, Latitude::New).is_some()
+}

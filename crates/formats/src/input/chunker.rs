@@ -114,7 +114,8 @@ impl Chunker {
         let first_line = self.line;
         self.line += match self.framing {
             Framing::Lines => memchr::memchr_iter(b'\n', &bytes).count() as u64,
-            _ => line_ends(&bytes),
+            Framing::Array(_) => line_ends(&bytes),
+            Framing::Delimited { dialect, .. } => dialect.line_ends(&bytes),
         };
         if let Framing::Delimited { dialect: dialect @ Dialect { spaced: true, .. }, .. } =
             self.framing

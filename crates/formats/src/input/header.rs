@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Dialect, Framing, Input, MAX_COLUMNS, bad_encoding, line_ends};
+use super::{Dialect, Framing, Input, MAX_COLUMNS, bad_encoding};
 use crate::error::quoted;
 use crate::options::plain_name;
 use crate::{Fault, Format, Place, ReadOptions, Result};
@@ -88,7 +88,8 @@ fn declared_delimiter(bytes: &[u8]) -> Option<(u8, usize)> {
 }
 
 fn choose_delimiter(bytes: &[u8], known: &HashSet<String>) -> u8 {
-    let rows = |delimiter| sample_rows(bytes, 0, Dialect { delimiter, spaced: false });
+    let rows =
+        |delimiter| sample_rows(bytes, 0, Dialect { delimiter, spaced: false, is_sheet: false });
     let best =
         DELIMITERS.into_iter().rev().max_by_key(|&delimiter| fit(&rows(delimiter))).unwrap_or(b',');
     let rows = rows(best);
@@ -137,16 +138,19 @@ impl Header {
             declared_delimiter(&bytes).map_or((None, 0), |(byte, length)| (Some(byte), length));
         let implied =
             (input.format == Some(Format::Tsv) && bytes.contains(&b'\t')).then_some(b'\t');
-        let delimiter = options
-            .delimiter
+        let is_sheet = input.format == Some(Format::Xlsx);
+        let delimiter = is_sheet
+            .then_some(b',')
+            .or(options.delimiter)
             .or(declared)
             .or(implied)
             .unwrap_or_else(|| choose_delimiter(&bytes, known));
-        let mut dialect = Dialect { delimiter, spaced: false };
+        let mut dialect = Dialect { delimiter, spaced: false, is_sheet };
 
-        let line_at = |offset: usize| 1 + line_ends(&bytes[..offset]);
+        let unspaced = dialect;
+        let line_at = |offset: usize| 1 + unspaced.line_ends(&bytes[..offset]);
         let from = match options.header_row {
-            Some(line) => line_start(&bytes, line),
+            Some(line) => line_start(&bytes, line, dialect),
             None => from,
         };
         let rows = sample_rows(&bytes, from, dialect);
@@ -169,7 +173,8 @@ impl Header {
         }
 
         let text = &bytes[row.start..row.end];
-        dialect.spaced = row.width() > 1
+        dialect.spaced = !is_sheet
+            && row.width() > 1
             && row.cells.iter().take(row.width()).skip(1).all(|it| it.starts_with(b" "));
         if let Err((_, message)) = dialect.whole_rows(text, true) {
             return refuse(
@@ -216,11 +221,10 @@ impl Header {
 }
 
 /// The offset at which a line starts, or the end if there are fewer.
-fn line_start(bytes: &[u8], line: u64) -> usize {
+fn line_start(bytes: &[u8], line: u64, dialect: Dialect) -> usize {
     let ends =
         memchr::memchr2_iter(b'\r', b'\n', bytes).filter(|&at| !bytes[at..].starts_with(b"\r\n"));
-    [0].into_iter()
-        .chain(ends.map(|at| at + 1))
-        .nth(line.saturating_sub(1) as usize)
-        .unwrap_or(bytes.len())
+    let starts = Vec::from_iter([0].into_iter().chain(ends.map(|at| at + 1)));
+    let found = starts.partition_point(|&start| 1 + dialect.line_ends(&bytes[..start]) < line);
+    starts.get(found).copied().unwrap_or(bytes.len())
 }

@@ -2,11 +2,14 @@
 
 mod chunker;
 mod header;
+mod parquet;
 mod quotes;
+mod sheet;
+mod spool;
 mod text;
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -32,6 +35,8 @@ pub struct Input {
     stem: Option<String>,
     pub(crate) is_table: bool,
     pub(crate) format: Option<Format>,
+    /// The columns of a Parquet file, which has them even where no row has a value.
+    pub(crate) columns: Vec<String>,
     text: Text,
 }
 
@@ -55,23 +60,52 @@ impl Input {
         Self::from_file(name, file, options)
     }
 
-    fn from_file(name: &str, file: File, options: &ReadOptions) -> Result<Self> {
+    fn from_file(name: &str, mut file: File, options: &ReadOptions) -> Result<Self> {
         let (stem, implied) = split_name(name);
         let stem = (name != "-").then(|| stem.to_owned());
         let name: Arc<str> = if stem.is_some() { name.into() } else { "standard input".into() };
-        let text = Text::open(&name, file, options)?;
-        let start = text.start()?;
+        let (mut format, mut columns) = (options.format.or(implied), Vec::new());
         let refuse = |message: &str, hint: &str| {
             Err(Fault::new("format", message).hint(hint).at(Place::new(&name, 0)).into())
         };
-        if start.starts_with(b"PK\x03\x04") || start.starts_with(b"PAR1") {
-            return refuse("this is not a text file", "save it as CSV");
+        let mut magic = Vec::new();
+        file.rewind()
+            .and_then(|()| (&file).take(5).read_to_end(&mut magic))
+            .map_err(Error::io(&name))?;
+        match magic[..] {
+            [b'P', b'K', 3, 4, ..] => format = Some(Format::Xlsx),
+            [b'P', b'A', b'R', b'1', 0..b' '] if !magic[4].is_ascii_whitespace() => {
+                format = Some(Format::Parquet)
+            }
+            [0xD0, 0xCF, 0x11, 0xE0, ..] => {
+                return refuse(
+                    "this is an xls workbook, or one with a password",
+                    "save it as plain xlsx, or as CSV",
+                );
+            }
+            _ => {}
         }
-        let is_table = match options.format.or(implied) {
-            Some(format) => matches!(format, Format::Csv | Format::Tsv),
-            None => !matches!(start.trim_ascii_start(), [b'{' | b'[', ..]),
+        let text = match format {
+            Some(Format::Xlsx) => {
+                let slug = options.slug.as_deref().or(stem.as_deref()).unwrap_or("");
+                spool::guarded(&name, || sheet::to_csv(&name, file, slug, options))?
+            }
+            _ if options.sheet.is_some() => {
+                return refuse("it is not a workbook", "leave out --sheet");
+            }
+            Some(Format::Parquet) => {
+                let (text, names) =
+                    spool::guarded(&name, || parquet::to_ndjson(&name, file, options))?;
+                columns = names;
+                text
+            }
+            _ => Text::open(&name, file, options)?,
         };
-        Ok(Self { name, stem, is_table, format: options.format.or(implied), text })
+        let is_table = match format {
+            Some(format) => matches!(format, Format::Csv | Format::Tsv | Format::Xlsx),
+            None => !matches!(text.start()?.trim_ascii_start(), [b'{' | b'[', ..]),
+        };
+        Ok(Self { name, stem, is_table, format, columns, text })
     }
 
     /// The type of its rows, unless they are record lines, which name their own.

@@ -16,6 +16,8 @@ pub(crate) struct Dialect {
     pub(crate) delimiter: u8,
     /// Whether a space after the delimiter is part of it.
     pub(crate) spaced: bool,
+    /// Whether it was a sheet, whose rows are counted in place of lines, and may be short.
+    pub(crate) is_sheet: bool,
 }
 
 /// The offset of a quote that opens a malformed field, and what is wrong with it.
@@ -30,6 +32,16 @@ impl Dialect {
             .has_headers(false)
             .flexible(true)
             .from_reader(guarded)
+    }
+
+    /// How many lines end in some whole rows.
+    pub(crate) fn line_ends(self, bytes: &[u8]) -> u64 {
+        if !self.is_sheet {
+            return line_ends(bytes);
+        }
+        let mut rows = 0;
+        let _ = self.scan(bytes, true, |from, to| rows += line_ends(&bytes[from..to]));
+        rows
     }
 
     fn starts_field(self, before: &[u8]) -> bool {

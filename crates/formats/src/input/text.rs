@@ -1,13 +1,14 @@
 //! A file's bytes as UTF-8: decompressed, decoded, and without a byte-order mark.
 
 use std::fs::File;
-use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use encoding_rs::{DecoderResult, Encoding, UTF_8};
 
 use super::line_ends;
+use super::spool::Spool;
 use crate::{Error, Fault, Place, ReadOptions, Result};
 
 /// Real tables shrink to a fiftieth at best. Past this allowance, this ratio is refused.
@@ -129,8 +130,7 @@ impl Text {
 
     /// A UTF-8 copy. Bytes that the encoding does not allow are refused, never replaced.
     fn decode(&self, encoding: &'static Encoding, options: &ReadOptions) -> Result<Self> {
-        let scratch = || Error::io("a temporary file");
-        let mut out = BufWriter::new(options.scratch_file().map_err(scratch())?);
+        let mut out = Spool::new(&self.name, self.size, options)?;
         let (mut reader, mut decoder) =
             (self.reader()?, encoding.new_decoder_without_bom_handling());
         let (mut line, mut has_more) = (1, true);
@@ -145,9 +145,9 @@ impl Text {
             if result != DecoderResult::InputEmpty {
                 return Err(bad_encoding(encoding.name()).at(Place::new(&self.name, line)).into());
             }
-            out.write_all(text.as_bytes()).map_err(scratch())?;
+            out.write(text.as_bytes())?;
         }
-        Self::of_utf8(&self.name, out.into_inner().map_err(|error| scratch()(error.into()))?)
+        out.finish()
     }
 }
 

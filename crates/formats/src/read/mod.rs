@@ -153,6 +153,7 @@ impl Reading {
             });
             let is_lines = input.format == Some(Format::Records)
                 || self.options.key.is_none()
+                    && input.columns.is_empty()
                     && !has_envelope_columns
                     && objects::has_envelopes(&input, framing)?;
             (if is_lines { Layout::RecordLines } else { Layout::Objects }, framing)
@@ -249,15 +250,13 @@ impl Reading {
 
     /// Whether any column is now read differently, and the ambiguities that remain.
     fn revise_columns(&mut self, slug: &str, survey: &Survey) -> (bool, Problems) {
-        let delimiter = self.sources.iter().find_map(|source| match &source.layout {
-            Layout::Table(header) if source.slug.as_deref() == Some(slug) => {
-                Some(header.dialect.delimiter)
-            }
+        let dialect = self.sources.iter().find_map(|source| match &source.layout {
+            Layout::Table(header) if source.slug.as_deref() == Some(slug) => Some(header.dialect),
             _ => None,
         });
-        match (self.plans.get_mut(slug), survey.types.get(slug), delimiter) {
-            (Some(plan), Some(seen), Some(delimiter)) => {
-                plan.revise(&seen.evidence, delimiter, &self.options)
+        match (self.plans.get_mut(slug), survey.types.get(slug), dialect) {
+            (Some(plan), Some(seen), Some(dialect)) => {
+                plan.revise(&seen.evidence, dialect, &self.options)
             }
             _ => Default::default(),
         }
@@ -348,7 +347,8 @@ impl Reading {
     pub fn has_header(&self, slug: &str) -> bool {
         self.sources
             .iter()
-            .any(|it| it.slug.as_deref() == Some(slug) && matches!(it.layout, Layout::Table(_)))
+            .filter(|it| it.slug.as_deref() == Some(slug))
+            .any(|it| it.input.is_table || !it.input.columns.is_empty())
     }
 
     /// The type's private column, if a table of its rows lacks it.
@@ -419,7 +419,7 @@ format!("{place}: {name} is not part of a record line, and is ignored; with --ke
     }
 }
 
-fn no_rows() -> Fault {
+pub(crate) fn no_rows() -> Fault {
     Fault::new("empty", "it has no header and no rows")
         .hint("check that the export or download finished")
 }

@@ -9,7 +9,7 @@ use crate::cell::read_privacy;
 use crate::error::quoted;
 use crate::input::{Chunker, Framing, bad_encoding, line_ends};
 use crate::key::{no_key, write_id, write_keyless_id};
-use crate::{Chunk, Fault, Input, Key, MAX_COLUMNS, Place, Problems, ReadOptions, Result};
+use crate::{Chunk, Fault, Input, Key, MAX_COLUMNS, Place, Problems, ReadOptions, Result, Shape};
 
 /// The text of each value, and its line.
 fn values(chunk: &Chunk) -> impl Iterator<Item = (&[u8], u64)> {
@@ -148,6 +148,13 @@ pub(super) fn convert_rows(
         || plan.private_column.is_some()
         || plan.key == Key::Given;
     let (mut parser, mut seen) = (Parser::default(), TypeSurvey::default());
+    let is_data = |name: &&String| {
+        let id_column = plan.id_column.as_ref().filter(|_| plan.key == Key::Given);
+        ![id_column, plan.private_column.as_ref()].contains(&Some(name))
+    };
+    seen.shape = Shape::of_columns(
+        reading.sources[chunk.input].input.columns.iter().filter(is_data).cloned(),
+    );
     let (mut id, mut data, mut rewritten) = (String::new(), String::new(), String::new());
     let mut convert = |text: &str, place: &Place, seen: &mut TypeSurvey| {
         let mut private = None;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::cell::{Column, Conventions, Evidence};
+use crate::input::Dialect;
 use crate::options::plain_name;
 use crate::{Description, Fault, Key, Place, Problems, ReadOptions, Result};
 
@@ -95,11 +96,12 @@ impl TypePlan {
     pub(super) fn revise(
         &mut self,
         evidence: &BTreeMap<String, Evidence>,
-        delimiter: u8,
+        dialect: Dialect,
         options: &ReadOptions,
     ) -> (bool, Problems) {
         let shown = [0, 1].map(|way| evidence.values().any(|column| column.shows()[way]));
-        let file = Conventions { delimiter, shown: [shown[0], shown[1] && delimiter != b','] };
+        let file =
+            Conventions { dialect, shown: [shown[0], shown[1] && dialect.delimiter != b','] };
         let (mut changed, mut ambiguities) = (false, Problems::default());
         for (name, evidence) in evidence {
             let (column, ambiguity) =

@@ -10,7 +10,7 @@ use super::plan::TypePlan;
 use super::{Reading, Record, Sink, Survey, TypeSurvey};
 use crate::cell::{Column, Evidence, Kind, read_privacy};
 use crate::error::quoted;
-use crate::input::{Header, bad_encoding, line_ends};
+use crate::input::{Header, bad_encoding};
 use crate::key::{no_key, no_such_column, write_keyless_id};
 use crate::options::{plain_name, same_name};
 use crate::shape::OBJECT;
@@ -82,7 +82,7 @@ pub(super) fn convert(
     while reader.read_byte_record(&mut record).unwrap_or(false) {
         let start =
             end + chunk.bytes[end..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
-        place.line += line_ends(&chunk.bytes[counted..start]);
+        place.line += header.dialect.line_ends(&chunk.bytes[counted..start]);
         (counted, end) = (start, reader.position().byte() as usize - 1);
         if record.as_slice().trim_ascii().is_empty() {
             continue;
@@ -172,7 +172,7 @@ impl<'a> Converter<'a> {
         Ok(Self {
             key: plan.key.columns().iter().map(in_fields).collect::<Result<_, _>>()?,
             unnamed: (0..names.len()).filter(|&position| names[position].is_empty()).collect(),
-            short_rows: reading.options.short_rows,
+            short_rows: reading.options.short_rows || header.dialect.is_sheet,
             id: String::new(),
             data: String::new(),
             header,

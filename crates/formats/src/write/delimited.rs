@@ -33,8 +33,12 @@ pub struct CsvEncoder {
 impl CsvEncoder {
     /// An encoder for these columns of the data. With `escape_formulas`, text that a spreadsheet
     /// would run gets an apostrophe before it.
-    pub fn new(columns: &[String], delimiter: u8, escape_formulas: bool) -> Self {
-        let mut sorted: Vec<_> = columns.iter().cloned().zip(0..).collect();
+    pub fn new<'a>(
+        columns: impl IntoIterator<Item = &'a str>,
+        delimiter: u8,
+        escape_formulas: bool,
+    ) -> Self {
+        let mut sorted: Vec<_> = columns.into_iter().map(String::from).zip(0..).collect();
         sorted.sort_by(|a, b| key_order(&a.0, &b.0));
         let writer =
             csv::WriterBuilder::new().delimiter(delimiter).flexible(true).from_writer(Vec::new());
@@ -94,7 +98,8 @@ impl CsvEncoder {
     }
 
     /// The rows written.
-    pub fn finish(self) -> io::Result<(Vec<u8>, CsvWarnings)> {
-        Ok((self.writer.into_inner().map_err(csv::IntoInnerError::into_error)?, self.warnings))
+    pub fn finish(self) -> io::Result<(String, CsvWarnings)> {
+        let bytes = self.writer.into_inner().map_err(csv::IntoInnerError::into_error)?;
+        Ok((String::from_utf8(bytes).map_err(io::Error::other)?, self.warnings))
     }
 }

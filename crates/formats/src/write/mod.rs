@@ -1,11 +1,14 @@
 //! Writes records out again.
 
 mod delimited;
+mod parquet;
 
 use attestory_tree::json::{Parser, Rules};
 use attestory_tree::record;
 
-pub use delimited::{CsvEncoder, CsvWarnings};
+pub use self::delimited::{CsvEncoder, CsvWarnings};
+pub(crate) use self::parquet::JSON_EXTENSION;
+pub use self::parquet::{ParquetLayout, ParquetRows};
 
 /// Canonical data can hold an integer that the input rules refuse, such as `1e16` printed in full.
 /// Gives a spelling of it that imports to the same hash.

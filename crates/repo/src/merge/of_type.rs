@@ -206,7 +206,7 @@ impl<'a> TypeMerge<'a> {
             };
             let bytes = [&old, &new].map(|slot| slot.borrowed().body().map_or(0, str::len));
             // Small batches reach our leaves while the base leaves that they patch are still cached.
-Ok((id, (old, new), bytes[0] + bytes[1] + BATCH_BYTES / 32))
+            Ok((id, (old, new), bytes[0] + bytes[1] + BATCH_BYTES / 32))
         });
         let merged =
             ours.compare(batches(changes), Coverage::Sparse, move |records, loaded, batch| {

@@ -8,3 +8,4 @@ mod maintenance;
 mod merging;
 mod proofs;
 mod publishing;
+mod round_trips;

@@ -1,3 +1,7 @@
+//! The differences between two versions.
+
+mod table;
+
 use std::collections::BTreeSet;
 use std::fmt;
 

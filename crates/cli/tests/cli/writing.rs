@@ -1,0 +1,64 @@
+//! What exports and diffs write.
+
+use insta::assert_snapshot;
+
+use crate::shell::Shell;
+
+#[test]
+fn an_export_warns_of_what_its_format_cannot_say() {
+    let shell = Shell::new();
+    shell.write("blanks.ndjson", "{\"id\":\"a\",\"s\":\"\"}\n{\"id\":\"b\",\"s\":null}\n");
+    shell.write("sums.csv", "id,sum,n\na,=1+1,-1\n").ok("import blanks.ndjson sums.csv");
+    assert_snapshot!(shell.transcript(
+        "export --type blanks --format csv
+         export --type blanks -o blanks.parquet
+         export --type sums --format csv
+         export --type sums --format csv --escape-formulas
+         export --format csv"
+    ));
+}
+
+#[test]
+fn a_diff_names_each_field_in_every_format() {
+    let shell = Shell::new();
+    let import = |rows: &str, other: &str| {
+        shell.write("t.json", rows).write("other.csv", other).ok("import t.json other.csv");
+    };
+    import(r#"[{"id":"x","a..b":1,"a":{"b":1}},{"id":"y","a":{"b":2}}]"#, "id\np\n");
+    import(r#"[{"id":"x","a..b":2,"a":{"b":1}},{"id":"=z","a":{"b":3}}]"#, "id\nq\n");
+    assert_snapshot!(shell.transcript(
+        "diff --type t
+         diff --format csv --escape-formulas
+         diff --format ndjson --type t
+         diff --type none"
+    ));
+}
+
+#[test]
+fn control_characters_in_data_are_shown_as_escapes() {
+    let shell = Shell::new();
+    let steering = "\u{1b}[2J\u{9b}\u{202e}\u{7}";
+    shell.write("t.csv", format!("id,{steering}\n{steering},{steering}\n"));
+    shell.write("twice.csv", format!("id\n{steering}\n{steering}\n"));
+    let seen = shell.transcript(&format!(
+        "import t.csv -m {steering}
+         diff
+         log
+         show
+         history t {steering}
+         import twice.csv"
+    ));
+    for line in seen.lines().filter(|line| !line.starts_with("$ ")) {
+        assert!(!line.contains(|c: char| c != '[' && c != '2' && c != 'J' && steering.contains(c)), "{line:?}");
+    }
+    assert!(seen.matches(r"\u001b[2J").count() >= 5, "{seen}");
+}
+
+#[test]
+fn completions_know_the_commands_and_their_flags() {
+    let shell = Shell::new();
+    for name in ["bash", "zsh", "fish", "powershell"] {
+        let script = shell.ok(&format!("completions {name}"));
+        assert!(script.contains("withhold") && script.contains("header-row"), "{name}");
+    }
+}

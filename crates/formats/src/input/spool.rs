@@ -1,0 +1,48 @@
+//! The text that a binary file, or one in another encoding, is turned into.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use super::text::{Text, check_expansion};
+use crate::{Error, Fault, Place, ReadOptions, Result};
+
+const SCRATCH: &str = "a temporary file";
+
+pub(super) struct Spool {
+    name: Arc<str>,
+    out: BufWriter<File>,
+    /// The original's size.
+    pub(super) stored: u64,
+    written: u64,
+}
+
+impl Spool {
+    pub(super) fn new(name: &Arc<str>, stored: u64, options: &ReadOptions) -> Result<Self> {
+        let out = BufWriter::new(options.scratch_file().map_err(Error::io(SCRATCH))?);
+        Ok(Self { name: name.clone(), out, stored, written: 0 })
+    }
+
+    pub(super) fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.written += bytes.len() as u64;
+        check_expansion(&self.name, self.stored, self.written)?;
+        self.out.write_all(bytes).map_err(Error::io(SCRATCH))
+    }
+
+    pub(super) fn finish(self) -> Result<Text> {
+        let file = self.out.into_inner().map_err(|error| Error::io(SCRATCH)(error.into()))?;
+        Text::of_utf8(&self.name, file)
+    }
+}
+
+pub(super) fn unreadable(name: &Arc<str>, format: &str, error: impl std::fmt::Display) -> Error {
+    let fault = Fault::new("format", format!("it cannot be read as {format}: {error}"));
+    fault.hint("check that the file is whole, or save it as CSV").at(Place::new(name, 0)).into()
+}
+
+/// The libraries for binary formats panic on some damaged files.
+pub(super) fn guarded<T>(name: &Arc<str>, read: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(read))
+        .unwrap_or_else(|_| Err(unreadable(name, "a table", "it is damaged")))
+}
