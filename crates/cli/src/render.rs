@@ -219,6 +219,10 @@ pub(crate) fn stat(out: &mut Output, diff: &Diff, only: Option<&str>) -> Result 
         return out.data(stat_json(diff, only)?);
     }
     surroundings(out, diff, only, false)?;
+    totals(out, diff, only)
+}
+
+pub(crate) fn totals(out: &mut Output, diff: &Diff, only: Option<&str>) -> Result {
     let (types, mut total) = (changed_types(diff, only), Stat::default());
     for slug in &types {
         let stat = diff.stat(slug)?;

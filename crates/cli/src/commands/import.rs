@@ -75,7 +75,7 @@ struct ReadingArgs {
     #[arg(long)]
     format: Option<InputFormat>,
 
-    /// The workbook's sheet [default: the only one with cells, or the one named like the type]
+    /// The workbook's sheet [default: the only one with a table, or the one named like the type]
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
     /// The text's encoding, such as windows-1252 [default: UTF-8, or what a byte-order mark says]
@@ -201,10 +201,13 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         return render::edited(out, &imported.edited);
     }
     imported.edited.notes.iter().for_each(|note| out.note(note));
-    if !out.json {
-        render::diff(out, &imported.edited.diff, None)?;
+    let diff = &imported.edited.diff;
+    if out.json {
+        render::stat(out, diff, None)?;
+    } else {
+        render::diff(out, diff, None)?;
+        render::totals(out, diff, None)?;
     }
-    render::stat(out, &imported.edited.diff, None)?;
     out.note("this was a dry run, so nothing was committed");
     Ok(())
 }

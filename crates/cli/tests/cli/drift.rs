@@ -9,7 +9,9 @@ fn columns_come_and_go_and_a_change_of_type_needs_a_flag() {
     let shell = Shell::new();
     shell.import("id,kg\na,3\n");
     shell.write("new.csv", "id,kg,bin\na,,east\n").write("half.csv", "id,kg\na,3.5\n");
-    shell.write("heavy.csv", "id,kg\na,heavy\n").write("heavy.json", r#"[{"id":"a","kg":"heavy"}]"#);
+    shell
+        .write("heavy.csv", "id,kg\na,heavy\n")
+        .write("heavy.json", r#"[{"id":"a","kg":"heavy"}]"#);
     assert_snapshot!(shell.transcript(
         "import new.csv --type t
          --json schema t
@@ -28,7 +30,10 @@ fn a_schema_says_how_cells_are_read() {
     shell.write("schema.json", r#"{"properties":{"seats":{"type":"integer"}}}"#);
     shell.write("t.csv", "id,seats\n1,12.0\n2,12.5\n");
     let message = shell.refused("import t.csv --schema schema.json");
-    assert!(message.starts_with("error: t.csv, line 3") && !message.contains("line 2"), "{message}");
+    assert!(
+        message.starts_with("error: t.csv, line 3") && !message.contains("line 2"),
+        "{message}"
+    );
 }
 
 #[test]

@@ -138,8 +138,12 @@ fn input_past_a_limit_is_refused() {
         let frame = |text: &str| zstd::encode_all(text.as_bytes(), 1).unwrap();
         [frame(start), frame(&part.repeat((1 << 20) / part.len())).repeat(1024)].concat()
     };
-    shell.write("wide.csv", names.join(",")).write("wide.ndjson", format!("{{{}}}", members.join(",")));
-    shell.write("line.csv.zst", packed("id\n", "x")).write("bomb.ndjson.zst", packed("", "     \n"));
+    shell
+        .write("wide.csv", names.join(","))
+        .write("wide.ndjson", format!("{{{}}}", members.join(",")));
+    shell
+        .write("line.csv.zst", packed("id\n", "x"))
+        .write("bomb.ndjson.zst", packed("{\"id\":1}\n", "     \n"));
     shell.write("cut.csv.zst", &packed("id\n", "a\n")[..40]);
     assert_snapshot!(shell.transcript(
         "import wide.csv

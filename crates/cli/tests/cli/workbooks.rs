@@ -6,7 +6,7 @@ use crate::shell::Shell;
 #[test]
 fn a_sheet_gives_the_same_version_as_its_csv() {
     let mut workbook = Workbook::new();
-    workbook.add_worksheet();
+    workbook.add_worksheet().write_column(0, 0, ["Read me", "Heights are in metres."]).unwrap();
     let sheet = workbook.add_worksheet();
     let styled = |code| Format::new().set_num_format(code);
     let time = |text| ExcelDateTime::parse_from_str(text).unwrap();

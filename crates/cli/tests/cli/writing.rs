@@ -49,7 +49,10 @@ fn control_characters_in_data_are_shown_as_escapes() {
          import twice.csv"
     ));
     for line in seen.lines().filter(|line| !line.starts_with("$ ")) {
-        assert!(!line.contains(|c: char| c != '[' && c != '2' && c != 'J' && steering.contains(c)), "{line:?}");
+        assert!(
+            !line.contains(|c: char| c != '[' && c != '2' && c != 'J' && steering.contains(c)),
+            "{line:?}"
+        );
     }
     assert!(seen.matches(r"\u001b[2J").count() >= 5, "{seen}");
 }

@@ -136,8 +136,12 @@ impl Header {
         let has_more = input.text.reader()?.fill(&mut bytes, SAMPLE_BYTES)?;
         let (declared, from) =
             declared_delimiter(&bytes).map_or((None, 0), |(byte, length)| (Some(byte), length));
-        let implied =
-            (input.format == Some(Format::Tsv) && bytes.contains(&b'\t')).then_some(b'\t');
+        // Files named .tsv do come with commas, but one with a single column has no tab either.
+        let is_one_name =
+            !bytes.iter().take_while(|&&byte| byte != b'\n').any(|byte| DELIMITERS.contains(byte));
+        let implied = (input.format == Some(Format::Tsv)
+            && (is_one_name || bytes.contains(&b'\t')))
+        .then_some(b'\t');
         let is_sheet = input.format == Some(Format::Xlsx);
         let delimiter = is_sheet
             .then_some(b',')

@@ -37,6 +37,8 @@ pub struct Input {
     pub(crate) format: Option<Format>,
     /// The columns of a Parquet file, which has them even where no row has a value.
     pub(crate) columns: Vec<String>,
+    /// What the user should know about how it was opened.
+    pub(crate) note: Option<String>,
     text: Text,
 }
 
@@ -64,7 +66,7 @@ impl Input {
         let (stem, implied) = split_name(name);
         let stem = (name != "-").then(|| stem.to_owned());
         let name: Arc<str> = if stem.is_some() { name.into() } else { "standard input".into() };
-        let (mut format, mut columns) = (options.format.or(implied), Vec::new());
+        let (mut format, mut columns, mut note) = (options.format.or(implied), Vec::new(), None);
         let refuse = |message: &str, hint: &str| {
             Err(Fault::new("format", message).hint(hint).at(Place::new(&name, 0)).into())
         };
@@ -88,7 +90,9 @@ impl Input {
         let text = match format {
             Some(Format::Xlsx) => {
                 let slug = options.slug.as_deref().or(stem.as_deref()).unwrap_or("");
-                spool::guarded(&name, || sheet::to_csv(&name, file, slug, options))?
+                let text;
+                (text, note) = spool::guarded(&name, || sheet::to_csv(&name, file, slug, options))?;
+                text
             }
             _ if options.sheet.is_some() => {
                 return refuse("it is not a workbook", "leave out --sheet");
@@ -105,7 +109,7 @@ impl Input {
             Some(format) => matches!(format, Format::Csv | Format::Tsv | Format::Xlsx),
             None => !matches!(text.start()?.trim_ascii_start(), [b'{' | b'[', ..]),
         };
-        Ok(Self { name, stem, is_table, format, columns, text })
+        Ok(Self { name, stem, is_table, format, columns, note, text })
     }
 
     /// The type of its rows, unless they are record lines, which name their own.

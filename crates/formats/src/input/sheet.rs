@@ -21,20 +21,24 @@ struct Workbook {
     xlsx: Xlsx<BufReader<File>>,
 }
 
-/// `slug` picks the sheet of that name, if there are several and the options name none.
+/// Gives the text, and a note if other sheets were passed over. `slug` picks the sheet of that
+/// name, if there are several and the options name none.
 pub(super) fn to_csv(
     name: &Arc<str>,
     file: File,
     slug: &str,
     options: &ReadOptions,
-) -> Result<Text> {
+) -> Result<(Text, Option<String>)> {
     let spool = Spool::new(name, file.metadata().map_err(Error::io(name))?.len(), options)?;
     check_parts(name, &file, spool.stored)?;
     let xlsx = Xlsx::new(BufReader::new(file)).map_err(damaged(name))?;
     let mut workbook = Workbook { name: name.clone(), xlsx };
-    let sheet = workbook.choose_sheet(slug, options)?;
+    let (sheet, has_others) = workbook.choose_sheet(slug, options)?;
+    let note = has_others.then(|| {
+        format!("{name}: read the sheet {} alone; --sheet chooses another", quoted(&sheet))
+    });
     let timed_columns = workbook.survey(&sheet)?;
-    workbook.write(&sheet, &timed_columns, options.decimal, spool)
+    Ok((workbook.write(&sheet, &timed_columns, options.decimal, spool)?, note))
 }
 
 fn damaged<E: std::fmt::Display>(name: &Arc<str>) -> impl Fn(E) -> Error {
@@ -57,42 +61,48 @@ fn check_parts(name: &Arc<str>, file: &File, stored: u64) -> Result<()> {
 }
 
 impl Workbook {
-    fn choose_sheet(&mut self, slug: &str, options: &ReadOptions) -> Result<String> {
-        let mut sheets = self.xlsx.sheets_metadata().to_vec();
-        sheets.retain(|sheet| sheet.typ == SheetType::WorkSheet);
-        let mut names = Vec::new();
-        for sheet in sheets {
-            if options.sheet.is_some()
-                || sheet.visible == SheetVisible::Visible
-                    && self.has_cells(&sheet.name).map_err(damaged(&self.name))?
-            {
-                names.push(sheet.name);
-            }
+    /// Also says whether the choice was a guess among several.
+    fn choose_sheet(&mut self, slug: &str, options: &ReadOptions) -> Result<(String, bool)> {
+        let (mut names, mut tables) = (Vec::new(), Vec::new());
+        for sheet in self.xlsx.sheets_metadata().to_vec() {
+            let width = match (sheet.typ, &options.sheet, sheet.visible) {
+                (SheetType::WorkSheet, Some(_), _) => 1,
+                (SheetType::WorkSheet, _, SheetVisible::Visible) => {
+                    self.width(&sheet.name).map_err(damaged(&self.name))?
+                }
+                _ => 0,
+            };
+            tables.extend((width > 1).then(|| sheet.name.clone()));
+            names.extend((width > 0).then_some(sheet.name));
         }
         let wanted = options.sheet.as_deref().unwrap_or(slug);
         let exact = names.iter().find(|name| *name == wanted);
         let named = exact.or_else(|| names.iter().find(|name| same_name(name, wanted)));
-        let message = match (named, &options.sheet, &names[..]) {
-            (Some(name), ..) | (_, None, [name]) => return Ok(name.clone()),
-            (_, None, []) => {
+        let message = match (named, &options.sheet, &names[..], &tables[..]) {
+            (Some(name), ..) | (_, None, [name], _) | (_, None, _, [name]) => {
+                return Ok((name.clone(), options.sheet.is_none() && names.len() > 1));
+            }
+            (_, None, [], _) => {
                 return Err(crate::read::no_rows().at(Place::new(&self.name, 0)).into());
             }
-            (_, None, _) => "it has several sheets".into(),
-            (_, Some(_), _) => format!("it has no sheet {}", quoted(wanted)),
+            (_, None, ..) => "it has several sheets".into(),
+            (_, Some(_), ..) => format!("it has no sheet {}", quoted(wanted)),
         };
         let names = Vec::from_iter(names.iter().map(|name| argument(name))).join(", ");
         let fault = Fault::new("sheet", message).hint(format!("choose one with --sheet: {names}"));
         Err(fault.at(Place::new(&self.name, 0)).into())
     }
 
-    fn has_cells(&mut self, sheet: &str) -> Result<bool, XlsxError> {
-        let mut cells = self.xlsx.worksheet_cells_reader(sheet)?;
+    /// The most cells in a row, up to 2. A sheet of notes has 1.
+    fn width(&mut self, sheet: &str) -> Result<u8, XlsxError> {
+        let (mut cells, mut last_row) = (self.xlsx.worksheet_cells_reader(sheet)?, None);
         while let Some(cell) = cells.next_cell()? {
-            if *cell.get_value() != DataRef::Empty {
-                return Ok(true);
+            let (row, _) = cell.get_position();
+            if *cell.get_value() != DataRef::Empty && last_row.replace(row) == Some(row) {
+                return Ok(2);
             }
         }
-        Ok(false)
+        Ok(last_row.is_some().into())
     }
 
     /// Refuses a formula that has no result, and gives the columns whose dates have times of day.

@@ -415,7 +415,13 @@ impl Reading {
         let ignored = survey.ignored_member.iter().map(|(place, name)| {
 format!("{place}: {name} is not part of a record line, and is ignored; with --key, whole lines are data")
 });
-        titles.chain(ignored).chain(plans.flatten()).chain(survey.notes.clone()).collect()
+        let sheets = self.sources.iter().filter_map(|source| source.input.note.clone());
+        sheets
+            .chain(titles)
+            .chain(ignored)
+            .chain(plans.flatten())
+            .chain(survey.notes.clone())
+            .collect()
     }
 }
 

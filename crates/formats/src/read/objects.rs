@@ -56,6 +56,11 @@ fn locate(error: InputError, text: &str) -> Fault {
         text if text.contains("}\r{") => {
             fault.hint("end the lines with LF or CRLF, not with CR alone")
         }
+        text if fault.code == "syntax"
+            && ["NaN", "Infinity"].iter().any(|word| text.contains(word)) =>
+        {
+            fault.hint("JSON has no NaN or Infinity; write null, or put them in quotes")
+        }
         _ => fault,
     }
 }

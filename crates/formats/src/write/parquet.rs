@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::extension::EXTENSION_TYPE_NAME_KEY;
 use arrow_schema::{DataType, Field, Schema, SchemaRef};
-use attestory_tree::json::{Json, Parser, Rules, View, write_string};
+use attestory_tree::json::{Json, MAX_SAFE_INTEGER, Parser, Rules, View, write_string};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
@@ -35,9 +35,9 @@ impl ParquetLayout {
     /// The columns in which canonical `data` has an integer past 2^53. They must be doubles.
     pub fn wide_columns(data: &str) -> Vec<String> {
         let mut parser = Parser::default();
-        let row =
-            (acceptable(data) != data).then(|| parser.parse(data, Rules::Stored).ok()).flatten();
-        let is_wide = |value: Json<'_>| acceptable(&value.canonical()) != value.canonical();
+        let row = (acceptable(data) != data || data.contains("e+"))
+            .then(|| parser.parse(data, Rules::Stored).ok())
+            .flatten();
         let members = row.into_iter().flat_map(|row| row.sorted_members());
         members.filter(|(_, value)| is_wide(*value)).map(|(name, _)| name.into()).collect()
     }
@@ -125,6 +125,15 @@ impl ParquetLayout {
             out.write_all(&std::mem::take(writer.inner_mut())).map_err(&output_error)?;
         }
         out.write_all(&writer.into_inner().map_err(failed)?).map_err(&output_error)
+    }
+}
+
+fn is_wide(value: Json<'_>) -> bool {
+    match value.view() {
+        View::Number(number) => number.abs() > MAX_SAFE_INTEGER as f64,
+        View::Object(mut members) => members.any(|(_, member)| is_wide(member)),
+        View::Array(mut items) => items.any(is_wide),
+        _ => false,
     }
 }
 

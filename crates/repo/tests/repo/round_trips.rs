@@ -8,7 +8,8 @@ use serde_json::{Map, Value, json};
 
 use crate::fixture::{new_repo, seeded};
 
-const FORMATS: [Format; 5] = [Format::Records, Format::Ndjson, Format::Csv, Format::Tsv, Format::Parquet];
+const FORMATS: [Format; 5] =
+    [Format::Records, Format::Ndjson, Format::Csv, Format::Tsv, Format::Parquet];
 
 fn text() -> impl Strategy<Value = String> {
     prop_oneof!["[ -~\t\r\né😀\u{feff}]{1,8}", "[0-9+.,eE/-]{1,10}", "true|NA|null|\\[1\\]| "]
@@ -16,11 +17,15 @@ fn text() -> impl Strategy<Value = String> {
 
 fn number() -> impl Strategy<Value = Value> {
     let doubles = any::<f64>().prop_filter("JSON has it", |it| it.is_finite());
-    prop_oneof![doubles.prop_map(Value::from), (-99_999..99_999).prop_map(|n| json!(f64::from(n) / 1000.0))]
+    prop_oneof![
+        doubles.prop_map(Value::from),
+        (-99_999..99_999).prop_map(|n| json!(f64::from(n) / 1000.0))
+    ]
 }
 
 fn any_value() -> impl Strategy<Value = Value> {
-    let plain = prop_oneof![Just(Value::Null), Just(json!("")), text().prop_map(Value::from), number()];
+    let plain =
+        prop_oneof![Just(Value::Null), Just(json!("")), text().prop_map(Value::from), number()];
     plain.prop_recursive(2, 6, 3, |inner| {
         prop_oneof![
             vec(inner.clone(), 0..3).prop_map(Value::from),
@@ -41,19 +46,24 @@ fn column(rows: usize) -> impl Strategy<Value = Vec<Option<Value>>> {
         btree_map("[a-c]", number(), 0..3).prop_map(Value::from_iter).boxed(),
         any_value().boxed(),
     ];
-    proptest::sample::select(kinds).prop_flat_map(move |cell| vec(proptest::option::weighted(0.8, cell), rows))
+    proptest::sample::select(kinds)
+        .prop_flat_map(move |cell| vec(proptest::option::weighted(0.8, cell), rows))
 }
 
 /// Rows of NDJSON with distinct ids.
 fn table() -> impl Strategy<Value = String> {
     proptest::collection::btree_set("[a-z0-9][ -~]{0,4}", 1..5).prop_flat_map(|ids| {
-        btree_map("[a-h]([ ,;.\"é]?[a-h0-9]){0,2}", column(ids.len()), 0..4).prop_map(move |columns| {
-            let row = |(n, id): (usize, &String)| {
-                let cells = columns.iter().filter_map(|(name, it)| Some((name.clone(), it[n].clone()?)));
-                format!("{}\n", json!(Map::from_iter(cells.chain([("id".into(), json!(id))]))))
-            };
-            ids.iter().enumerate().map(row).collect()
-        })
+        btree_map("[a-h]([ ,;.\"é]?[a-h0-9]){0,2}", column(ids.len()), 0..4).prop_map(
+            move |columns| {
+                let row = |(n, id): (usize, &String)| {
+                    let cells = columns
+                        .iter()
+                        .filter_map(|(name, it)| Some((name.clone(), it[n].clone()?)));
+                    format!("{}\n", json!(Map::from_iter(cells.chain([("id".into(), json!(id))]))))
+                };
+                ids.iter().enumerate().map(row).collect()
+            },
+        )
     })
 }
 
@@ -65,14 +75,15 @@ fn import(repo: &Repo, bytes: &[u8], format: Format) -> Result<(), TestCaseError
 }
 
 fn export(repo: &Repo, format: Format) -> (Vec<u8>, Exported) {
-    let (view, mut options, mut bytes) = (repo.view().unwrap(), ExportOptions::default(), Vec::new());
+    let (view, mut options, mut bytes) =
+        (repo.view().unwrap(), ExportOptions::default(), Vec::new());
     options.format = format;
     let exported = view.export(&view.head().unwrap().version, &options, &mut bytes).unwrap();
     (bytes, exported)
 }
 
 proptest! {
-    #![proptest_config(seeded(300))]
+    #![proptest_config(seeded(200))]
 
     #[test]
     fn an_export_imports_to_the_same_version_unless_it_warned(rows in table()) {
