@@ -118,18 +118,22 @@ def run_ours(workload: Path, data: Path, work: Path) -> tuple[dict[str, Measure]
     return steps, facts
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def prepare(description: str) -> tuple[Path, Path]:
+    """Reads the arguments, builds the command and makes the tables. Gives both folders."""
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("workload", type=Path)
     parser.add_argument("scratch", type=Path)
-    parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     workload, scratch = arguments.workload.resolve(), arguments.scratch.resolve()
-    subprocess.run(["cargo", "build", "--release", "-p", "attestory"], cwd=ROOT, check=True)
+    subprocess.run(["cargo", "build", "--release"], cwd=ROOT, check=True)
     generate(workload, scratch)
+    return workload, scratch
 
+
+def main() -> None:
+    workload, scratch = prepare(__doc__)
     ours, theirs = [], []
-    for _ in range(arguments.rounds):
+    for _ in range(3):
         theirs.append(run_peer(workload, scratch, scratch))
         steps, facts = run_ours(workload, scratch, scratch / "ours")
         ours.append(steps)

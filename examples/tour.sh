@@ -3,7 +3,7 @@
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
-cargo build --release --manifest-path "$root/Cargo.toml" --package attestory
+cargo build --release --manifest-path "$root/Cargo.toml"
 PATH=$(cd "${CARGO_TARGET_DIR:-$root/target}/release" && pwd):$PATH
 
 work=$(mktemp -d)

@@ -66,6 +66,12 @@ impl TrustArgs {
             .fold(policy, Policy::for_log))
     }
 
+    /// The key, and the policy's text.
+    pub(crate) fn parts(&self) -> Result<(Option<Verifier>, Option<String>)> {
+        let policy = self.policy.as_deref().map(read_policy).transpose()?;
+        Ok((self.key.as_deref().map(parse_key).transpose()?, policy.map(|(text, _)| text)))
+    }
+
     pub(crate) fn required_policy(&self) -> Result<Policy> {
         let policy = self.policy()?;
         if policy.logs().is_empty() {

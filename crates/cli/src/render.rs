@@ -3,7 +3,8 @@
 use anstyle::Style;
 use attestory_repo::tree::json::{Rules, canonical, parse};
 use attestory_repo::{
-    Access, Change, Diff, Edited, FieldChange, FileChange, Record, RecordChange, Stat,
+    Access, Change, Diff, Edited, Fetched, FieldChange, FileChange, Record, RecordChange, Stat,
+    Withholding,
 };
 use serde_json::{Value, json};
 
@@ -167,12 +168,11 @@ fn surroundings(out: &mut Output, diff: &Diff, only: Option<&str>, in_detail: bo
     Ok(())
 }
 
-pub(crate) fn changed_types(diff: &Diff, only: Option<&str>) -> Vec<String> {
-    diff.types()
-        .into_iter()
-        .map(|change| change.slug)
-        .filter(|slug| only.is_none_or(|only| only == slug))
-        .collect()
+/// A clone that has left a type out passes over it, unless it is asked for.
+fn changed_types(diff: &Diff, only: Option<&str>) -> Vec<String> {
+    let is_wanted =
+        |slug: &String| only.map_or_else(|| diff.holds(slug).unwrap_or(true), |only| only == slug);
+    diff.types().into_iter().map(|change| change.slug).filter(is_wanted).collect()
 }
 
 pub(crate) fn diff(out: &mut Output, diff: &Diff, only: Option<&str>) -> Result {
@@ -248,4 +248,34 @@ pub(crate) fn edited(out: &mut Output, edited: &Edited) -> Result {
         out.styled(&[(STRONG, slug), (PLAIN, &format_args!(": {stat}"))])?;
     }
     out.line(format_args!("Committed {commit:.12} on {}.", edited.branch))
+}
+
+pub(crate) fn subject(withholding: &Withholding) -> String {
+    let file = || {
+        format!(
+            "the file {}",
+            withholding.hashes.first().map_or(String::new(), |hash| format!("sha256:{hash}"))
+        )
+    };
+    withholding.record().map_or_else(file, |(slug, id)| format!("{slug} {id:?}"))
+}
+
+/// Notes what else a clone, pull or push did, and gives its counts as JSON.
+pub(crate) fn fetched(out: &mut Output, fetched: &Fetched) -> Value {
+    fetched.notes.iter().for_each(|note| out.note(note));
+    fetched
+        .withholdings
+        .iter()
+        .take(20)
+        .for_each(|it| out.note(format_args!("{} is withheld: {}", subject(it), it.reason)));
+    let releases = Vec::from_iter(fetched.releases.iter().map(|release| release.entry.semver));
+    json!({"commits": fetched.commits, "releases": releases, "withheld": fetched.withholdings})
+}
+
+pub(crate) fn fetched_counts(fetched: &Fetched) -> String {
+    format!(
+        "{} and {}",
+        counted(fetched.commits, "commit"),
+        counted(fetched.releases.len() as u64, "release")
+    )
 }

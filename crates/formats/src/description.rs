@@ -130,7 +130,10 @@ impl Description {
     pub fn is_ambiguous_as_csv(&self) -> bool {
         let is_mixed =
             |field: &Shape| field.types & (STRING | DATE) != 0 && !field.is_only(STRING | DATE);
-        self.shape.fields.iter().any(|(name, field)| is_mixed(field) || name.trim().is_empty())
+        self.shape
+            .fields
+            .iter()
+            .any(|(name, field)| is_mixed(field) || name.is_empty() || name.trim() != name)
     }
 
     /// The column that holds the id in a table, if the data does not determine it.

@@ -67,6 +67,11 @@ impl Shape {
         self.types & !OBJECT == 0 && !self.is_map
     }
 
+    /// Whether no field holds arrays or objects.
+    pub fn is_flat(&self) -> bool {
+        self.fields.values().all(|field| field.types & (ARRAY | OBJECT) == 0)
+    }
+
     #[inline]
     pub(crate) fn see(&mut self, types: u8, place: &Place) {
         if self.types & types != types {

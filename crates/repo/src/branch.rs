@@ -44,7 +44,17 @@ impl Repo {
     }
 
     /// Makes `name` the branch that commands read and commit to.
+    /// If only a remote has a branch of that name, it is made here first.
     pub fn switch(&self, name: &str) -> Result<()> {
+        let refs = self.snapshot()?.refs().clone();
+        let is_namesake =
+            |known: &&String| known.split_once('/').is_some_and(|(_, branch)| branch == name);
+        if let [only] = Vec::from_iter(refs.remote_branches.keys().filter(is_namesake))[..]
+            && !refs.branches.contains_key(name)
+        {
+            refs.check_not_merging()?;
+            self.create_branch(name, only)?;
+        }
         self.update_refs(|refs| {
             refs.check_not_merging()?;
             refs.head_of(name)?;

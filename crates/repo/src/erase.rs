@@ -102,7 +102,7 @@ pub(crate) fn stage_erasure<R: Clone + Serialize + DeserializeOwned>(
 }
 
 /// Adds withholdings to the list of a data set or remote, and erases what is new in them.
-pub(crate) fn apply_withholdings(store: &Store<Refs>, withholdings: &[Withholding]) -> Result<()> {
+fn apply_withholdings(store: &Store<Refs>, withholdings: &[Withholding]) -> Result<()> {
     retry(|| {
         let Some(snapshot) = store.snapshot()? else { return Ok(()) };
         let mut list = WithheldList::load(snapshot.objects(), snapshot.refs().withheld)?;
@@ -166,11 +166,33 @@ impl View {
 }
 
 impl Repo {
+    /// Erases what another copy has withheld, and gives what of it was news.
+    pub(crate) fn follow_withholdings(
+        &self,
+        withholdings: &[Withholding],
+    ) -> Result<Vec<Withholding>> {
+        if withholdings.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut known = WithheldList::clone(&*self.view()?.withheld.get()?);
+        let count = known.all().len();
+        withholdings.iter().for_each(|withholding| known.add(withholding.clone()));
+        let news = known.all()[count..].to_vec();
+        apply_withholdings(&self.store, &news)?;
+        if !news.is_empty() {
+            self.gc()?;
+        }
+        Ok(news)
+    }
+
     /// What [`withhold`](Self::withhold) would erase.
     pub fn plan_withholding(&self, subject: &Subject) -> Result<Withheld> {
         let snapshot = self.snapshot()?;
         let (view, mut hashes, mut files) =
             (self.view_of(&snapshot)?, BTreeSet::new(), BTreeSet::new());
+        if view.is_partial {
+            return Err(Error::NotHeld("every version, as withholding needs".into()));
+        }
         let list = view.withheld.get()?;
         match subject {
             Subject::File(hash)

@@ -141,6 +141,26 @@ pub enum Error {
     NotReleased(String),
     #[error("{slug} {id:?} is private, and a proof would show the ids beside it")]
     PrivateRecord { slug: String, id: String },
+    #[error("the clone of this data set was interrupted")]
+    CloneUnfinished,
+    #[error("there is no site, data set, remote or Underlay repository at {0}")]
+    NoSource(String),
+    #[error("there is no remote{}", .name.as_ref().map_or(" to use by default".into(), |name| format!(" called {name}")))]
+    NoRemote { name: Option<String>, known: Vec<String> },
+    #[error("there is a remote {0} already")]
+    RemoteExists(String),
+    #[error("{0} has other files in it, and is not a remote")]
+    NotRemote(String),
+    #[error("{place} is signed by {found}, which is not the trusted key")]
+    WrongKey { place: String, found: String },
+    #[error("{0} is refused: {1}")]
+    BadSource(String, Box<Error>),
+    #[error("the branch {branch} at {remote} has commits that this one lacks")]
+    WouldDropCommits { remote: String, branch: String },
+    #[error("only one of this copy and {0} has the private set")]
+    UnequalAccess(String),
+    #[error("the repository has {} collections", .0.len())]
+    ChooseCollection(Vec<String>),
     #[error("the proof does not hold: {0}")]
     BadProof(String),
 }
@@ -181,7 +201,12 @@ impl Error {
             | Self::NoDataSet(_)
             | Self::BadLocation(_)
             | Self::BadArgument(_) => false,
-            Self::BranchMoved(_) | Self::NoSite | Self::NoSigningKey | Self::ChooseType(_) => false,
+            Self::BranchMoved(_)
+            | Self::NoSite
+            | Self::NoRemote { .. }
+            | Self::ChooseCollection(_)
+            | Self::NoSigningKey
+            | Self::ChooseType(_) => false,
             _ => true,
         }
     }
@@ -209,7 +234,8 @@ Self::NoRevision(_) => "`attestory log` lists commits and releases".into(),
             Self::NoConflict(_) => "`attestory conflicts` lists those that are".into(),
             Self::BaseNotHeld(_) => "merge in a copy that has it: the owner can pull from this one, or clone again without --depth and pull there".into(),
             Self::AmbiguousRevision(_) => "type more of it".into(),
-            Self::NotHeld(_) => "clone again without --depth or --type, or pull from a copy that has it".into(),
+            Self::NotHeld(_) => "use a copy that has it, such as a clone made without --depth or --type".into(),
+            Self::WrongPlace { .. } => "a site is public, and `publish` writes it; a remote is private, and `push` writes it".into(),
             Self::NoType { known, .. } if known.is_empty() => "add one with `attestory import FILE`".into(),
             Self::NoType { known, .. } => format!("the types are {}", known.join(", ")),
             Self::NoFile(_) => "`attestory file ls` lists the files".into(),
@@ -231,7 +257,17 @@ Self::NoRevision(_) => "`attestory log` lists commits and releases".into(),
             Self::NoSigningKey | Self::WrongSigningKey(_) => {
                 "set ATTESTORY_SIGNING_KEY to what `attestory key --secret` prints in the original".into()
             }
-            Self::NothingToPublish => "import something first".into(),
+            Self::CloneUnfinished => "`attestory pull` finishes it".into(),
+Self::NoSource(_) => "check the address; an Underlay repository on a web host needs --collection ID".into(),
+Self::NoRemote { known, .. } if known.is_empty() => "add one with `attestory remote add NAME PLACE`, or give a path or an address".into(),
+Self::NoRemote { known, .. } => format!("name one of {}, or give a path or an address", known.join(", ")),
+Self::NotRemote(_) => "push to a new or empty place that only the team can read".into(),
+Self::WrongKey { .. } => "check the address and the key with the publisher".into(),
+Self::BadSource(..) => "no branch has moved; try again in case it was being written, and then tell whoever runs it, or use another copy".into(),
+Self::WouldDropCommits { .. } => "`attestory pull` merges them; then push again".into(),
+Self::UnequalAccess(_) => "an owner can pull from a clone of the site; nothing else passes between the two, but for what is published".into(),
+Self::ChooseCollection(ids) => format!("choose one with --collection: {}", ids.join(", ")),
+Self::NothingToPublish => "import something first".into(),
             Self::Diverged { semver, .. } => format!("`attestory merge {semver}` brings it in, so that nothing is undone unseen"),
             Self::Behind { .. } => "pull from whoever published it, then publish again".into(),
             Self::Fork { evidence: Some(folder), .. } => format!("both signed checkpoints are kept in {folder}; show them to the publisher"),

@@ -38,6 +38,8 @@ pub struct Exported {
     pub records: u64,
     /// How many were left out because they are withheld.
     pub withheld: u64,
+    /// How many types were left out because this clone does not hold them.
+    pub types_not_held: u64,
     /// How many are private, in a format that does not say so.
     pub unmarked_private: u64,
     /// Whether the table has a column that CSV cannot give back as it is.
@@ -77,17 +79,23 @@ impl View {
         options: &ExportOptions,
         out: &mut dyn Write,
     ) -> Result<Exported> {
-        let types = options
+        let (mut types, mut total) = (Vec::new(), Exported::default());
+        for info in options
             .slug
             .as_ref()
-            .map_or(Ok(version.types()), |slug| version.type_info(slug).map(|it| vec![it]))?;
+            .map_or(Ok(version.types()), |slug| version.type_info(slug).map(|it| vec![it]))?
+        {
+            match options.slug.is_none() && !version.holds(&info.slug)? {
+                true => total.types_not_held += 1,
+                false => types.push(info),
+            }
+        }
         if options.format != Format::Records && types.len() > 1
             || options.format == Format::Parquet && types.is_empty()
         {
             return Err(Error::ChooseType(types.into_iter().map(|info| info.slug).collect()));
         }
         self.progress.start("Exporting", types.iter().map(|info| info.count()).sum(), Unit::Items);
-        let mut total = Exported::default();
         for info in types {
             let layout = Arc::new(Layout::new(version, &info.slug, options)?);
             total.is_ambiguous |= layout.is_ambiguous;

@@ -55,12 +55,25 @@ impl View {
     }
 
     fn check_with(&self, report: Checked) -> Result<Checked> {
-        let (nodes, versions, files) = Default::default();
-        let mut checker =
-            Checker { view: self.within(&self.objects.verified()), report, nodes, versions, files };
+        let mut checker = self.checker(report);
         checker.attempt(Checker::log)?;
         checker.attempt(Checker::commits)?;
         Ok(checker.report)
+    }
+
+    /// Refuses a version that breaks any rule. It is for one that no trusted key vouches for.
+    pub(crate) fn check_version(&self, content: &Content) -> Result<()> {
+        let mut checker = self.checker(Checked::default());
+        checker.attempt(|checker| checker.version(content))?;
+        let problem = checker.report.problems.into_iter().next();
+        problem.map_or(Ok(()), |problem| {
+            Err(Error::damaged(content.version, format_args!("is refused: {problem}")))
+        })
+    }
+
+    fn checker(&self, report: Checked) -> Checker {
+        let (nodes, versions, files) = Default::default();
+        Checker { view: self.within(&self.objects.verified()), report, nodes, versions, files }
     }
 }
 
@@ -124,7 +137,7 @@ impl Checker {
     }
 
     fn version(&mut self, content: &Content) -> Result<()> {
-        let version = self.view.version(content.version)?;
+        let Some(version) = self.view.version_if_held(content.version)? else { return Ok(()) };
         self.versions.insert(content.version.0);
         for table in version.all_tables(content)? {
             let is_listed =
@@ -141,7 +154,7 @@ impl Checker {
             .filter(|info| info.public.count.min(info.private.count) > 0 && !content.public_only)
         {
             let trees = Hash::of(format!("{:?}", (info.public, info.private)));
-            if self.nodes.insert((trees, None, None, false)) {
+            if version.holds(&info.slug)? && self.nodes.insert((trees, None, None, false)) {
                 let mut clashes = version
                     .records(&info.slug)?
                     .scan(None, |_, loaded| Ok(loaded.clashes().next().map(String::from)));
@@ -189,7 +202,7 @@ impl Checker {
             Error::damaged(Kind::File.key(hash), "is referenced, and is not in the version")
         })?;
         match self.files.insert(hash).then(|| version.read_file(&file)) {
-            None | Some(Err(Error::Withheld { .. })) => Ok(()),
+            None | Some(Err(Error::Withheld { .. } | Error::NotHeld(_))) => Ok(()),
             Some(parts) => parts?.try_for_each(|part| part.map(drop)),
         }
     }

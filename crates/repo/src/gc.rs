@@ -22,7 +22,7 @@ pub struct Collected {
 }
 
 impl Version {
-    /// Every tree that the version and its commit's `content` name.
+    /// Every tree that the version and its commit's `content` name, but for those that a clone left out.
     pub(crate) fn all_tables(&self, content: &Content) -> Result<Vec<Table>> {
         let of_set = |access| {
             self.set(access)
@@ -42,7 +42,11 @@ impl Version {
             .chain(remembered)
             .chain([declared])
             .chain(self.reference_table()?);
-        Ok(tables.filter(|table| table.tree() != Tree::EMPTY).collect())
+        let mut held = Vec::new();
+        for table in tables.filter(|table| table.tree() != Tree::EMPTY) {
+            held.extend((!self.is_partial || table.is_held()?).then_some(table));
+        }
+        Ok(held)
     }
 }
 
@@ -56,7 +60,7 @@ struct Marker {
 
 impl Marker {
     fn mark_version(&mut self, view: &View, content: &Content, is_head: bool) -> Result<()> {
-        let version = view.version(content.version)?;
+        let Some(version) = view.version_if_held(content.version)? else { return Ok(()) };
         self.live.extend([Kind::Root, Kind::References].map(|kind| kind.key(content.version.0)));
         self.live.extend(version.root.private.map(|commitment| Kind::PrivateSet.key(commitment)));
         self.live.extend(version.types().iter().map(|info| Kind::Schema.key(info.schema)));

@@ -1,4 +1,5 @@
-//! Attestory as a library. It never touches the terminal, the environment or the home folder.
+//! Attestory as a library. It never touches the terminal or the home folder, and reads the
+//! environment only for the `AWS_*` settings of a bucket.
 //!
 //! A [`Repo`] makes changes, each in one atomic step. A [`View`] reads a data set or a site as it
 //! was at one moment.
@@ -39,13 +40,17 @@ mod import;
 mod location;
 mod log;
 mod merge;
+mod pack_storage;
+pub mod page;
 mod progress;
 mod proof;
 mod records;
 mod refs;
 mod repo;
 mod site;
+mod sync;
 mod transfer;
+mod underlay;
 mod version;
 mod view;
 mod withheld;
@@ -72,6 +77,7 @@ pub use progress::{Progress, Unit};
 pub use proof::{Proof, Proved};
 pub use repo::{InitOptions, Repo};
 pub use site::{Plan, PublishOptions, Published};
+pub use sync::{CloneOptions, Fetched, PullOptions, Pulled, PushOptions, Pushed};
 pub use version::{Access, FileEntry, Record, TypeInfo, Version};
 pub use view::View;
 pub use withheld::Withholding;

@@ -3,8 +3,9 @@ use std::path::PathBuf;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use attestory_store::storage::{Folder, Storage};
+use attestory_store::storage::{Bucket, Folder, Http, Storage};
 
+use crate::pack_storage::Pack;
 use crate::{Error, Result};
 
 /// Where a site or a remote is.
@@ -13,6 +14,12 @@ use crate::{Error, Result};
 pub enum Location {
     /// A folder.
     Folder(PathBuf),
+    /// A site in one file.
+    Pack(PathBuf),
+    /// An `s3://` address. It is reached with the usual `AWS_*` environment variables.
+    Bucket(String),
+    /// An `http://` or `https://` address, which can only be read.
+    Web(String),
     /// Any storage. A data set can remember it only by what the storage calls itself.
     Storage(Arc<dyn Storage>),
 }
@@ -33,6 +40,9 @@ impl Location {
     pub fn open(&self) -> Result<Arc<dyn Storage>> {
         Ok(match self {
             Self::Folder(path) => Arc::new(Folder::new(path)),
+            Self::Pack(path) => Arc::new(Pack::new(path.clone())),
+            Self::Bucket(url) => Arc::new(Bucket::from_env(url)?),
+            Self::Web(url) => Arc::new(Http::new(url)?),
             Self::Storage(storage) => storage.clone(),
         })
     }
@@ -43,11 +53,18 @@ impl FromStr for Location {
 
     /// A path is made absolute, so that it can be remembered.
     fn from_str(text: &str) -> Result<Self> {
-        if text.contains("://") || text.is_empty() {
-            return Err(Error::BadLocation(text.into()));
+        let url = || text.trim_end_matches("/index.html").trim_end_matches('/').to_owned();
+        match text.split_once("://") {
+            Some(("s3", _)) => return Ok(Self::Bucket(url())),
+            Some(("http" | "https", _)) => return Ok(Self::Web(url())),
+            None if !text.is_empty() => {}
+            _ => return Err(Error::BadLocation(text.into())),
         }
         let path = resolve(text.as_ref()).map_err(Error::io(text))?;
-        Self::check_outside_store(&path).map(|()| Self::Folder(path))
+        Self::check_outside_store(&path)?;
+        let is_pack =
+            path.extension().is_some_and(|it| it.eq_ignore_ascii_case("pack")) && !path.is_dir();
+        Ok(if is_pack { Self::Pack(path) } else { Self::Folder(path) })
     }
 }
 
@@ -63,7 +80,8 @@ fn resolve(path: &std::path::Path) -> std::io::Result<PathBuf> {
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Folder(path) => path.display().fmt(f),
+            Self::Folder(path) | Self::Pack(path) => path.display().fmt(f),
+            Self::Bucket(url) | Self::Web(url) => f.write_str(url),
             Self::Storage(storage) => f.write_str(&storage.locate("")),
         }
     }

@@ -120,8 +120,10 @@ pub(crate) struct Loaded {
 impl Records {
     pub(crate) fn new(objects: &Objects, slug: &str, trees: [Tree; 3]) -> Result<Self> {
         let tables = trees.map(|tree| Table::records(objects, slug, tree));
-        if !tables[0].is_held()? {
-            return Err(Error::NotHeld(format!("the records of {slug}")));
+        for table in &tables {
+            if !table.is_held()? {
+                return Err(Error::NotHeld(format!("the records of {slug}")));
+            }
         }
         Ok(Self { tables })
     }

@@ -1,15 +1,17 @@
 //! What a data set keeps in its state file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use attestory_store::storage::Storage;
 use attestory_store::{Snapshot, Store};
+use attestory_tlog::{Policy, Verifier};
 use attestory_tree::Hash;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::merge::Merging;
+use crate::transfer::Unfinished;
 use crate::{CommitId, Error, Result};
 
 pub(crate) const FIRST_BRANCH: &str = "main";
@@ -64,7 +66,26 @@ impl Role {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// What a clone leaves out.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Extent {
+    /// Of the commits that a pull brings, only so many behind each head come with their versions.
+    pub(crate) depth: Option<u64>,
+    /// The types whose records it has, unless it has all.
+    pub(crate) types: BTreeSet<String>,
+}
+
+impl Extent {
+    pub(crate) fn is_whole(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub(crate) fn has_type(&self, slug: &str) -> bool {
+        self.types.is_empty() || self.types.contains(slug)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Refs {
     pub(crate) role: Role,
@@ -90,9 +111,48 @@ pub(crate) struct Refs {
     pub(crate) policy: Option<String>,
     /// The merge into the current branch that has conflicts.
     pub(crate) merging: Option<Merging>,
+    /// Where to pull from and push to, by name.
+    pub(crate) remotes: BTreeMap<String, String>,
+    /// The remotes' branches as last seen, each called `remote/branch`.
+    pub(crate) remote_branches: BTreeMap<String, CommitId>,
+    pub(crate) extent: Extent,
+    /// How far an interrupted clone or pull came.
+    pub(crate) unfinished: Option<Unfinished>,
+    /// In a clone of an Underlay repository, the raw keys that have signed its log.
+    pub(crate) underlay_keys: BTreeSet<Hash>,
 }
 
 impl Refs {
+    /// With no branch yet.
+    pub(crate) fn new(role: Role, collection: &str, key: &Verifier, salt: Option<Hash>) -> Self {
+        Self {
+            role,
+            collection: collection.into(),
+            key: key.to_string(),
+            salt,
+            branches: BTreeMap::new(),
+            branch: FIRST_BRANCH.into(),
+            log_size: 0,
+            checkpoint: None,
+            withheld: None,
+            withheld_checked: 0,
+            home: None,
+            policy: None,
+            merging: None,
+            remotes: BTreeMap::new(),
+            remote_branches: BTreeMap::new(),
+            extent: Extent::default(),
+            unfinished: None,
+            underlay_keys: BTreeSet::new(),
+        }
+    }
+
+    /// The witnesses that checkpoints need, for the log that `key` signs.
+    pub(crate) fn policy(&self, key: &Verifier) -> Result<Policy> {
+        let policy = self.policy.as_deref().map(str::parse::<Policy>).transpose()?;
+        Ok(policy.unwrap_or_default().for_log(key.clone()))
+    }
+
     /// Moves the branch that was current in `before`, and ends its merge, unless someone else has
     /// touched either since.
     pub(crate) fn advance(&mut self, before: &Self, to: CommitId) -> Result<()> {
@@ -119,6 +179,13 @@ impl Refs {
     }
 
     pub(crate) fn head_of(&self, branch: &str) -> Result<CommitId> {
-        self.branches.get(branch).copied().ok_or_else(|| Error::NoBranch(branch.into()))
+        let missing = || {
+            if self.branches.is_empty() {
+                Error::CloneUnfinished
+            } else {
+                Error::NoBranch(branch.into())
+            }
+        };
+        self.branches.get(branch).copied().ok_or_else(missing)
     }
 }

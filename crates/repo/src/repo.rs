@@ -37,18 +37,18 @@ pub struct Repo {
 impl Repo {
     /// Starts a data set in `directory`, which is made if need be.
     pub fn init(directory: &Path, options: InitOptions) -> Result<Self> {
-        let repo = Self::in_folder(directory.join(FOLDER));
+        let repo = Self::in_directory(directory);
         if Role::of(repo.store.storage())?.is_some() {
             return Err(Error::Exists(directory.display().to_string()));
         }
-        if repo
-            .folder
-            .iter()
-            .any(|folder| folder.join(KEY_FILE).exists() || folder.join("segments").exists())
-        {
-            return Err(repo.lost_state());
-        }
+        repo.check_nothing_is_left()?;
         repo.create(options)
+    }
+
+    /// A folder that has lost only its state file must not be taken for an empty one.
+    pub(crate) fn check_nothing_is_left(&self) -> Result<()> {
+        let has = |name| self.folder.iter().any(|folder| folder.join(name).exists());
+        if has(KEY_FILE) || has("segments") { Err(self.lost_state()) } else { Ok(()) }
     }
 
     /// Starts a data set in any storage. Unless the options give a signing key, the only copy of
@@ -76,22 +76,7 @@ impl Repo {
             }
         }
 
-        let refs = Refs {
-            role: Role::DataSet,
-            key: signer.verifier().to_string(),
-            salt: Some(random_hash()?),
-            branches: Default::default(),
-            branch: FIRST_BRANCH.into(),
-            log_size: 0,
-            checkpoint: None,
-            withheld: None,
-            withheld_checked: 0,
-            home: None,
-            policy: None,
-            merging: None,
-
-            collection: collection.clone(),
-        };
+        let refs = Refs::new(Role::DataSet, &collection, &signer.verifier(), Some(random_hash()?));
         let transaction = self.store.begin(&self.store.empty(refs));
         let first = Commit::stage_first(transaction.staging(), &collection)?;
         let committed = transaction.commit(|refs| {
@@ -125,7 +110,12 @@ impl Repo {
         }
     }
 
-    pub(crate) fn in_folder(folder: PathBuf) -> Self {
+    /// The data set in `directory` itself, which need not exist until it [becomes a clone](Self::become_clone).
+    pub fn in_directory(directory: &Path) -> Self {
+        Self::in_folder(directory.join(FOLDER))
+    }
+
+    fn in_folder(folder: PathBuf) -> Self {
         Self { folder: Some(folder.clone()), ..Self::in_storage(Arc::new(Folder::new(folder))) }
     }
 
@@ -144,6 +134,13 @@ impl Repo {
     /// Where temporary files belong: on the data set's own disk, and as private as it is.
     pub fn scratch_folder(&self) -> Option<&Path> {
         self.folder.as_deref()
+    }
+
+    pub(crate) fn scratch_file(&self) -> Result<fs::File> {
+        self.folder
+            .as_ref()
+            .map_or_else(tempfile::tempfile, tempfile::tempfile_in)
+            .map_err(Error::io("a temporary file"))
     }
 
     pub(crate) fn snapshot(&self) -> Result<Snapshot<Refs>> {

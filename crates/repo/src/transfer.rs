@@ -9,21 +9,41 @@ use std::sync::Arc;
 
 use attestory_store::{Changed, Kind, Objects, Row, Rows, Staging, Table, pipeline};
 use attestory_tree::json::canonical;
-use attestory_tree::{Schema, Tree};
+use attestory_tree::{Hash, Schema, Tree};
+use serde::{Deserialize, Serialize};
 
 use crate::edit::Intake;
+use crate::refs::Extent;
 use crate::withheld::WithheldList;
 use crate::{Access, Commit, CommitId, Error, FileEntry, Progress, Result, Version, View};
 
-pub(crate) struct Transfer {
+/// Opens the bytes of a file.
+pub(crate) type OpenFile<'a> = &'a dyn Fn(Hash) -> Result<Box<dyn io::Read>>;
+
+/// A tree that has been copied in part. That part is a tree too, and the rest is its difference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Unfinished {
+    whole: Tree,
+    part: Tree,
+}
+
+pub(crate) struct Transfer<'a> {
     staging: Staging,
     intake: Intake,
     /// Where to read the trees that the destination holds. A local copy saves fetching them.
     held: Objects,
     progress: Arc<dyn Progress>,
+    pub(crate) extent: Extent,
+    /// Where files come from, if not from the versions' own store.
+    pub(crate) open_file: Option<OpenFile<'a>>,
+    /// After so many more bytes it pauses, so that what it has done can be committed.
+    pub(crate) budget: u64,
+    pub(crate) unfinished: Option<Unfinished>,
+    /// Once it is, it copies nothing more.
+    pub(crate) is_paused: bool,
 }
 
-impl Transfer {
+impl Transfer<'_> {
     /// `withheld` is the destination's list, and `held` must have the same rows withheld.
     pub(crate) fn new(
         staging: &Staging,
@@ -36,34 +56,25 @@ impl Transfer {
             intake: Intake::new(staging, withheld),
             held: held.clone(),
             progress: progress.clone(),
+            extent: Extent::default(),
+            open_file: None,
+            budget: u64::MAX,
+            unfinished: None,
+            is_paused: false,
         }
     }
 
     /// Copies the sets that `version` has, as changes from `base` where the destination holds that.
-    pub(crate) fn version(
-        &self,
-        version: &Version,
-        base: &Version,
-        wants_type: impl Fn(&str) -> bool,
-    ) -> Result<()> {
+    pub(crate) fn version(&mut self, version: &Version, base: &Version) -> Result<()> {
         for access in Access::BOTH {
             for slug in version.set(access).types.keys() {
                 self.schema(version, slug)?;
-                if wants_type(slug) {
-                    self.table(
-                        version,
-                        &version.table(slug, access),
-                        base.set(access).tree(slug),
-                        true,
-                    )?;
-                }
+                self.table(version, &version.table(slug, access), base.set(access).tree(slug))?;
             }
-            self.table(
-                version,
-                &version.file_table(access),
-                base.set(access).files,
-                wants_type(""),
-            )?;
+            self.table(version, &version.file_table(access), base.set(access).files)?;
+        }
+        if self.is_paused {
+            return Ok(());
         }
         if let Some(private) = &version.private {
             self.staging.put_hashed(Kind::PrivateSet, private.encode())?;
@@ -88,24 +99,34 @@ impl Transfer {
         Ok(())
     }
 
-    /// Copies a tree, and if it is one of files, with `with_files` their bytes too.
-    pub(crate) fn table(
-        &self,
-        version: &Version,
-        table: &Table,
-        base: Tree,
-        with_files: bool,
-    ) -> Result<()> {
-        let here = table.within(self.staging.objects());
-        if here.is_held()? {
+    /// Copies a tree, with the files that it needs, unless the destination leaves its type out.
+    pub(crate) fn table(&mut self, version: &Version, table: &Table, base: Tree) -> Result<()> {
+        if self.is_paused || table.slug().is_some_and(|slug| !self.extent.has_type(slug)) {
             return Ok(());
         }
-        let base = table.within(&self.held).at(base);
+        let (here, name) = (table.within(self.staging.objects()), table.slug().unwrap_or("files"));
+        match (here.is_held()?, table.is_held()?) {
+            // It may be held as a tree of another type, or with other totals.
+            (true, true) if base != table.tree() => {
+                return Ok(table
+                    .leaves()
+                    .take(1)
+                    .try_for_each(|leaf| table.leaf(&leaf?).map(drop))?);
+            }
+            (true, _) => return Ok(()),
+            (false, false) => {
+                return Err(Error::NotHeld(format!("the tree of {name} in {}", version.hash())));
+            }
+            (false, true) => {}
+        }
+        let resumed = self.unfinished.filter(|it| it.whole == table.tree()).map(|it| it.part);
+        let base = table.within(&self.held).at(resumed.unwrap_or(base));
         let base = if here.at(base.tree()).is_held()? && base.is_held()? {
             base
         } else {
             base.at(Tree::EMPTY)
         };
+
         let mut writer = base.writer(&self.staging)?.copying(table);
         let (source, owner, intake) = (table.clone(), version.clone(), self.intake.clone());
         let changes = base.diff(table).map(|changed| Ok(changed?));
@@ -116,27 +137,52 @@ impl Transfer {
         ) {
             let rows = rows?;
             for row in rows.iter() {
-                if table.slug().is_none() && row.is_present() && with_files {
-                    let (hash, size) = table.identity(row);
-                    self.file(version, &FileEntry { hash, size, access: Access::Public })?;
+                self.is_paused = self.budget == 0;
+                if self.is_paused {
+                    self.unfinished =
+                        Some(Unfinished { whole: table.tree(), part: writer.finish()? });
+                    return Ok(());
                 }
+                self.files_of(version, table, row)?;
                 writer.apply(row)?;
+                let size =
+                    if row.is_stub() { table.identity(row).1 } else { row.body.len() as u64 };
+                self.budget = self.budget.saturating_sub(size);
             }
             self.progress.advance(rows.len() as u64);
         }
         if writer.finish()? != table.tree() {
-            let what =
-                format!("the tree of {} in {}", table.slug().unwrap_or("files"), version.hash());
-            return Err(Error::damaged(what, "is not the one that its entries build"));
+            return Err(Error::damaged(
+                format_args!("the tree of {name} in {}", version.hash()),
+                "is not the one that its entries build",
+            ));
+        }
+        Ok(())
+    }
+
+    /// A copy that leaves types out gets only the files that its own records reference.
+    #[inline]
+    fn files_of(&self, version: &Version, table: &Table, row: Row<'_>) -> Result<()> {
+        let hashes = match (table.slug(), self.extent.types.is_empty()) {
+            (None, true) if row.is_present() => vec![table.identity(row).0],
+            (Some(_), false) => row.files(),
+            _ => return Ok(()),
+        };
+        for hash in hashes {
+            let unlisted =
+                || Error::damaged(Kind::File.key(hash), "is referenced, and is not in the version");
+            if self.intake.withheld.find(&hash).is_none()
+                && !self.staging.objects().contains(&Kind::File.key(hash))?
+            {
+                self.file(version, &version.file(hash)?.ok_or_else(unlisted)?)?;
+            }
         }
         Ok(())
     }
 
     fn file(&self, version: &Version, file: &FileEntry) -> Result<()> {
-        if self.intake.withheld.find(&file.hash).is_some()
-            || self.staging.objects().contains(&Kind::File.key(file.hash))?
-        {
-            return Ok(());
+        if let Some(open) = self.open_file {
+            return Ok(self.staging.put_file(file.hash, file.size, open(file.hash)?)?);
         }
         let mut reader = PartReader {
             parts: version.read_file(file)?,

@@ -94,6 +94,7 @@ pub struct Version {
     pub(crate) private: Option<PrivateSet>,
     pub(crate) objects: Objects,
     pub(crate) withheld: LazyWithheld,
+    pub(crate) is_partial: bool,
 }
 
 static NO_SET: AccessSet =
@@ -106,7 +107,14 @@ impl Version {
 
     pub(crate) fn empty(view: &View) -> Self {
         let (objects, withheld) = (view.objects.clone(), view.withheld.clone());
-        Self { hash: Self::empty_hash(), root: Root::default(), private: None, objects, withheld }
+        Self {
+            hash: Self::empty_hash(),
+            root: Root::default(),
+            private: None,
+            objects,
+            withheld,
+            is_partial: view.is_partial,
+        }
     }
 
     pub(crate) fn load(view: &View, hash: VersionHash) -> Result<Self> {
@@ -149,6 +157,11 @@ impl Version {
     #[must_use]
     pub fn public_only(&self) -> Self {
         Self { private: None, ..self.clone() }
+    }
+
+    /// The empty version, in the same store.
+    pub(crate) fn emptied(&self) -> Self {
+        Self { hash: Self::empty_hash(), root: Root::default(), private: None, ..self.clone() }
     }
 
     pub(crate) fn within(&self, objects: &Objects) -> Self {
@@ -209,6 +222,13 @@ impl Version {
     pub(crate) fn records(&self, slug: &str) -> Result<Records> {
         let [public, private] = self.sets().map(|set| set.tree(slug));
         Records::new(&self.objects, slug, [public, private, Tree::EMPTY])
+    }
+
+    /// Whether this copy has a type's records. A clone can leave some types out.
+    pub fn holds(&self, slug: &str) -> Result<bool> {
+        Ok(!self.is_partial
+            || self.table(slug, Access::Public).is_held()?
+                && self.table(slug, Access::Private).is_held()?)
     }
 
     /// The record of this type and id, if there is one.
@@ -304,10 +324,12 @@ impl Version {
         file: &FileEntry,
     ) -> Result<impl Iterator<Item = Result<Vec<u8>>> + Send + use<>> {
         let (key, size) = (Kind::File.key(file.hash), file.size);
-        if !self.objects.contains(&key)?
-            && let Some(reason) = self.withheld_reason(&file.hash)?
-        {
-            return Err(Error::Withheld { what: format!("the {key}"), reason });
+        if !self.objects.contains(&key)? {
+            match self.withheld_reason(&file.hash)? {
+                Some(reason) => return Err(Error::Withheld { what: format!("the {key}"), reason }),
+                None if self.is_partial => return Err(Error::NotHeld(format!("the {key}"))),
+                None => {}
+            }
         }
         let (mut parts, mut hasher, mut length) =
             (self.objects.stream(key).peekable(), Hasher::default(), 0);

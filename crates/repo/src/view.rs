@@ -1,9 +1,9 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use attestory_store::{Objects, Snapshot};
 use attestory_tlog::Verifier;
-use attestory_tree::VersionHash;
+use attestory_tree::{Hash, VersionHash};
 
 use crate::log::Log;
 use crate::refs::Refs;
@@ -23,6 +23,11 @@ pub struct View {
     pub(crate) branch: Option<String>,
     /// What a merge that has conflicts is bringing in.
     pub(crate) merging: Option<CommitId>,
+    pub(crate) remote_branches: BTreeMap<String, CommitId>,
+    /// Whether it is a clone that has left out versions or types.
+    pub(crate) is_partial: bool,
+    /// Other keys that may have signed releases, in a clone of an Underlay repository.
+    pub(crate) other_keys: BTreeSet<Hash>,
     pub(crate) progress: Arc<dyn Progress>,
 }
 
@@ -31,7 +36,14 @@ impl View {
         snapshot: &Snapshot<Refs>,
         progress: Arc<dyn Progress>,
     ) -> Result<Self> {
-        let (refs, objects) = (snapshot.refs(), snapshot.objects().clone());
+        Self::of_refs(snapshot.refs(), snapshot.objects().clone(), progress)
+    }
+
+    pub(crate) fn of_refs(
+        refs: &Refs,
+        objects: Objects,
+        progress: Arc<dyn Progress>,
+    ) -> Result<Self> {
         let (list, stored) = (refs.withheld, objects.clone());
         Ok(Self {
             log: Log::stored(&objects, refs.log_size, refs.checkpoint.as_deref())?.into(),
@@ -42,6 +54,9 @@ impl View {
                 .parse()
                 .map_err(|_| Error::damaged("the state's verifier key", "is not valid"))?,
             branches: refs.branches.clone(),
+            remote_branches: refs.remote_branches.clone(),
+            is_partial: !refs.extent.is_whole(),
+            other_keys: refs.underlay_keys.clone(),
             branch: Some(refs.branch.clone()),
             merging: refs.merging.as_ref().map(|merging| merging.commit),
             objects,
@@ -69,6 +84,11 @@ impl View {
         &self.branches
     }
 
+    /// The remotes' branches as last seen, each called `remote/branch`.
+    pub fn remote_branches(&self) -> &BTreeMap<String, CommitId> {
+        &self.remote_branches
+    }
+
     /// The current branch. A site has none.
     pub fn branch(&self) -> Option<&str> {
         self.branch.as_deref()
@@ -82,6 +102,14 @@ impl View {
     /// The version with this hash.
     pub fn version(&self, hash: VersionHash) -> Result<Version> {
         Version::load(self, hash)
+    }
+
+    /// Like [`version`](Self::version), but there is none if this is a clone that left it out.
+    pub(crate) fn version_if_held(&self, hash: VersionHash) -> Result<Option<Version>> {
+        match self.version(hash) {
+            Err(Error::NotHeld(_)) if self.is_partial => Ok(None),
+            version => version.map(Some),
+        }
     }
 
     /// The leaves of the log, oldest first.

@@ -26,6 +26,14 @@ pub struct Verifier {
 }
 
 impl Verifier {
+    /// The key of a log with this name and raw Ed25519 public key.
+    pub fn new(name: &str, public_key: &[u8; 32]) -> Result<Self> {
+        let key = VerifyingKey::from_bytes(public_key).ok().filter(|_| is_valid_name(name));
+        let key = key
+            .ok_or_else(|| Error::format("verifier key", "its name or its bytes are not valid"))?;
+        Ok(Self { name: name.into(), kind: NOTE_KEY, key })
+    }
+
     /// The key's name. A log's is its origin.
     pub fn name(&self) -> &str {
         &self.name

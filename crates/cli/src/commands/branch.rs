@@ -33,7 +33,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         );
     }
     let view = repo.view()?;
-    for (name, head) in view.branches() {
+    for (name, head) in view.branches().iter().chain(view.remote_branches()) {
         let is_current = view.branch() == Some(name);
         let (style, mark) = if is_current { (ADDED, '*') } else { (PLAIN, ' ') };
         if out.json {

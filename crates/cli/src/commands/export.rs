@@ -2,7 +2,7 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use attestory_repo::formats::{CsvWarnings, Format};
-use attestory_repo::{ExportOptions, Exported};
+use attestory_repo::{ExportOptions, Exported, View};
 
 use crate::arguments::SourceArgs;
 use crate::context::Context;
@@ -13,9 +13,9 @@ use crate::render::counted;
 /// Write a version's records
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// The version to read
-    #[arg(long, value_name = "REV", default_value = "HEAD")]
-    at: String,
+    /// The version to read, or the last release of an Underlay repository [default: HEAD, or all]
+    #[arg(long, value_name = "REV")]
+    at: Option<String>,
 
     /// One type. A table needs it if there are several
     #[arg(long = "type", value_name = "T")]
@@ -29,6 +29,9 @@ pub(crate) struct Args {
     #[arg(long)]
     public: bool,
 
+    /// Put the private sets into an Underlay repository too
+    #[arg(long, conflicts_with = "public")]
+    private: bool,
     /// In CSV, put an apostrophe before text that a spreadsheet would run as a formula
     #[arg(long)]
     escape_formulas: bool,
@@ -53,11 +56,16 @@ enum OutputFormat {
     Ndjson,
     /// Typed columns
     Parquet,
+    /// An Underlay repository of the releases and their signed log, in the folder or bucket that -o names
+    Underlay,
 }
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let view = args.source.view(context)?;
-    let version = view.resolve(&args.at)?.version;
+    if let Some(OutputFormat::Underlay) = args.format {
+        return export_underlay(&view, &args, &mut context.out);
+    }
+    let version = view.resolve(args.at.as_deref().unwrap_or("HEAD"))?.version;
     let version = if args.public { version.public_only() } else { version };
     let implied = args.output.as_ref().and_then(|path| Format::of_name(&path.to_string_lossy()));
     let mut options = ExportOptions::default();
@@ -67,7 +75,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         Some(OutputFormat::Tsv) => Format::Tsv,
         Some(OutputFormat::Ndjson) => Format::Ndjson,
         Some(OutputFormat::Parquet) => Format::Parquet,
-        None => implied
+        Some(OutputFormat::Underlay) | None => implied
             .filter(|it| !matches!(it, Format::Ndjson | Format::Json))
             .unwrap_or(Format::Records),
     };
@@ -90,7 +98,31 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     Ok(())
 }
 
+fn export_underlay(view: &View, args: &Args, out: &mut Output) -> Result {
+    let (Some(place), None) = (args.output.as_ref().filter(|it| it.as_os_str() != "-"), &args.slug)
+    else {
+        return Err(Failure::usage("an Underlay repository is a folder of whole versions")
+            .hint("give -o DIR, and no --type"));
+    };
+    let (place, last) = (
+        place.to_string_lossy().parse()?,
+        args.at.as_ref().map(|at| view.resolve(at)).transpose()?,
+    );
+    let count = view.export_underlay(&place, last.as_ref(), args.private)?;
+    let sets = if args.private { "both sets" } else { "the public sets" };
+    out.result(
+        serde_json::json!({"releases": count}),
+        format_args!("Wrote {sets} of {} to {place}", counted(count as u64, "release")),
+    )
+}
+
 fn warn(out: &mut Output, exported: &Exported) {
+    if exported.types_not_held > 0 {
+        out.note(format_args!(
+            "left out {} that this clone does not hold",
+            counted(exported.types_not_held, "type")
+        ));
+    }
     if exported.withheld > 0 {
         out.note(format_args!("left out {}", counted(exported.withheld, "withheld record")));
     }
@@ -107,7 +139,7 @@ fn warn(out: &mut Output, exported: &Exported) {
         ));
     }
     if exported.is_ambiguous {
-        out.warn("a column has no name, or mixes text with other values, which CSV cannot tell apart; --format ndjson can");
+        out.warn("a column has no name, has spaces around its name, or mixes text with other values, which CSV cannot tell apart; --format ndjson can");
     }
     warn_of_csv(out, exported.csv);
 }

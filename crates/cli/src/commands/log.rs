@@ -77,6 +77,7 @@ pub(super) fn describe(
     let branches = view
         .branches()
         .iter()
+        .chain(view.remote_branches())
         .filter(|(_, head)| **head == commit.id)
         .map(|(name, _)| name.clone());
     let names: Vec<_> =

@@ -37,18 +37,22 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     report(out, &repo.merge(&rev, &options, &args.commit.author())?)
 }
 
-/// Conflicts are an answer of "no".
 pub(super) fn report(out: &mut Output, merged: &Merged) -> Result {
     match merged {
         Merged::Done(edited) => render::edited(out, edited),
-        Merged::Stopped(Conflicts { count, first, .. }) => {
+        Merged::Stopped(conflicts) => {
             if out.json {
-                out.data(json!({"commit": null, "conflicts": count}))?;
+                out.data(json!({"commit": null, "conflicts": conflicts.count}))?;
             }
-            let list: String = first.iter().map(|conflict| format!("\n  {conflict}")).collect();
-            let more = if *count > first.len() as u64 { "\n  …" } else { "" };
-            Err(Failure::refusal(format_args!("{}, so the branch has not moved{list}{more}", counted(*count, "conflict")))
-                .hint("`attestory conflicts` shows both sides, `attestory resolve` settles them, and `attestory merge --abort` gives up"))
+            Err(refusal(conflicts))
         }
     }
+}
+
+/// Conflicts are an answer of "no".
+pub(super) fn refusal(Conflicts { count, first, .. }: &Conflicts) -> Failure {
+    let list: String = first.iter().map(|conflict| format!("\n  {conflict}")).collect();
+    let more = if *count > first.len() as u64 { "\n  …" } else { "" };
+    Failure::refusal(format_args!("{}, so the branch has not moved{list}{more}", counted(*count, "conflict")))
+        .hint("`attestory conflicts` shows both sides, `attestory resolve` settles them, and `attestory merge --abort` gives up")
 }

@@ -22,6 +22,7 @@ macro_rules! commands {
 
 mod access;
 mod branch;
+mod clone;
 mod completions;
 mod conflicts;
 mod diff;
@@ -39,6 +40,9 @@ mod merge;
 mod meta;
 mod prove;
 mod publish;
+mod pull;
+mod push;
+mod remote;
 mod resolve;
 mod revert;
 mod rm;
@@ -74,6 +78,10 @@ commands! {
     key => Key,
     prove => Prove,
     verify => Verify,
+    clone => Clone,
+    remote => Remote,
+    pull => Pull,
+    push => Push,
     fsck => Fsck,
     gc => Gc,
     withhold => Withhold,

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use attestory_repo::{Plan, PublishOptions, Published, Withholding};
+use attestory_repo::{Plan, PublishOptions, Published};
 use serde_json::json;
 
 use crate::arguments::read_policy;
@@ -15,7 +15,7 @@ use crate::render;
 /// written. The first site becomes the home, which orders the releases. Any other gets copies.
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A folder [default: the home site]
+    /// A folder, a .pack file or an s3:// address [default: the home site]
     site: Option<String>,
 
     /// The release's message, which can never be erased [default: the counts of its public changes]
@@ -30,6 +30,12 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
 
+    /// Also keep the last release on the site as latest/TYPE.csv, or NDJSON. It is remembered
+    #[arg(long)]
+    downloads: bool,
+    /// Remove those files, and stop keeping them
+    #[arg(long, conflicts_with = "downloads")]
+    no_downloads: bool,
     /// Make SITE the home, in place of one that is gone for good
     #[arg(long, requires = "site")]
     home: bool,
@@ -43,6 +49,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let mut options = PublishOptions::default();
     options.site = args.site.as_deref().map(str::parse).transpose()?;
     options.policy = args.policy.as_deref().map(read_policy).transpose()?.map(|(text, _)| text);
+    options.downloads = (args.downloads || args.no_downloads).then_some(args.downloads);
     (options.message, options.make_home) = (args.message, args.home);
     let Published { release, latest, withholdings, sites, notes, .. } = repo.publish(&options)?;
 
@@ -55,7 +62,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     withholdings.iter().try_for_each(|withholding| {
         out.line(format_args!(
             "Logged {} as withheld; the site has none of its data.",
-            subject(withholding)
+            render::subject(withholding)
         ))
     })?;
     entry.map_or(Ok(()), |entry| match release {
@@ -66,16 +73,6 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
             sites.join(" and ")
         )),
     })
-}
-
-pub(super) fn subject(withholding: &Withholding) -> String {
-    let file = || {
-        format!(
-            "the file {}",
-            withholding.hashes.first().map_or(String::new(), |hash| format!("sha256:{hash}"))
-        )
-    };
-    withholding.record().map_or_else(file, |(slug, id)| format!("{slug} {id:?}"))
 }
 
 fn show_plan(out: &mut Output, plan: &Plan) -> Result {
@@ -89,7 +86,7 @@ fn show_plan(out: &mut Output, plan: &Plan) -> Result {
     plan.withholdings.iter().try_for_each(|withholding| {
         out.line(format_args!(
             "This would log {} as withheld, and leave none of its data on the site.",
-            subject(withholding)
+            render::subject(withholding)
         ))
     })?;
     let Some(semver) = plan.semver else {

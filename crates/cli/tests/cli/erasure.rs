@@ -101,7 +101,7 @@ fn a_record_that_was_never_published_stays_out_of_the_log_until_a_release_has_it
     shell.ok("access private t hidden");
     shell.ok("withhold t hidden --reason ON-REQUEST --yes");
     shell.ok("publish site");
-    assert!(!shell.has("site", "hidden") && !shell.has("site", "ON-REQUEST"));
+    assert!(!shell.has("site", r#""hidden""#) && !shell.has("site", "ON-REQUEST"));
     shell.ok("access public t hidden");
     shell.ok("publish");
     assert!(shell.has("site/tile/entries", "ON-REQUEST"));

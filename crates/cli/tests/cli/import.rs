@@ -111,7 +111,12 @@ fn what_is_exported_imports_to_the_same_version() {
 
 #[test]
 fn a_title_is_passed_over_and_a_header_is_never_taken_for_one() {
-    for csv in ["Trees\nid,n\na,1\n", "Street trees,\n,\nid,n\na,1\n", "sep=;\nid;n\na;1\n"] {
+    for csv in [
+        "Trees\nid,n\na,1\n",
+        "Trees, 2026\n\nid,n\na,1\n",
+        "Street trees,\n,\nid,n\na,1\n",
+        "sep=;\nid;n\na;1\n",
+    ] {
         let shell = Shell::new();
         shell.import(csv);
         assert_eq!(shell.ok("export --format csv"), "id,n\na,1\n", "{csv}");
@@ -143,7 +148,7 @@ fn input_past_a_limit_is_refused() {
         .write("wide.ndjson", format!("{{{}}}", members.join(",")));
     shell
         .write("line.csv.zst", packed("id\n", "x"))
-        .write("bomb.ndjson.zst", packed("{\"id\":1}\n", "     \n"));
+        .write("bomb.ndjson.zst", packed("{\"id\":1}\n", "\n"));
     shell.write("cut.csv.zst", &packed("id\n", "a\n")[..40]);
     assert_snapshot!(shell.transcript(
         "import wide.csv

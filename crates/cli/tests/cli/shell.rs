@@ -8,6 +8,7 @@ use serde_json::Value;
 /// A temporary folder with a data set in it, where commands run.
 pub(crate) struct Shell {
     folder: tempfile::TempDir,
+    pub(crate) environment: Vec<(&'static str, String)>,
 }
 
 /// Splits at spaces, except within single quotes.
@@ -22,7 +23,7 @@ fn words(line: &str) -> Vec<&str> {
 
 impl Shell {
     pub(crate) fn new() -> Self {
-        let shell = Self { folder: tempfile::tempdir().unwrap() };
+        let shell = Self { folder: tempfile::tempdir().unwrap(), environment: Vec::new() };
         shell.ok("init --origin example.org/test");
         shell
     }
@@ -43,8 +44,26 @@ impl Shell {
             .current_dir(self.path(""))
             .env_clear()
             .env("ATTESTORY_AUTHOR", "Tester")
+            .envs(self.environment.clone())
             .stdin(Stdio::null());
         command
+    }
+
+    /// A shell script that runs in `folder`, with the command on its path.
+    pub(crate) fn script(&self, script: &str, folder: &str) -> Command {
+        let binaries = Path::new(env!("CARGO_BIN_EXE_attestory")).parent().unwrap();
+        let mut command = Command::new("sh");
+        command.args(["-ec", script]).current_dir(self.path(folder)).env_clear();
+        command.env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()));
+        command
+    }
+
+    pub(crate) fn copy(&self, from: &str, to: &str) {
+        for file in self.files(from) {
+            let target = self.path(to).join(file.strip_prefix(self.path(from)).unwrap());
+            fs::create_dir_all(target.parent().unwrap()).unwrap();
+            fs::copy(file, target).unwrap();
+        }
     }
 
     pub(crate) fn run(&self, line: &str) -> Output {

@@ -116,8 +116,16 @@ fn choose_header(rows: &[SampleRow], known: &HashSet<String>) -> usize {
         let is_note = |it: &SampleRow| {
             filled(it) <= 2 && (row.follows_blank || has_numbers_below && filled(row) > 4)
         };
+        // A sentence with a comma in it is as wide as a table of two columns.
+        let is_sentence = |it: &SampleRow| {
+            let is_spaced = |row: &SampleRow| row.cells.iter().any(|cell| cell.starts_with(b" "));
+            is_spaced(it) && !is_spaced(row) && row.follows_blank && has_numbers_below
+        };
         above.iter().all(|it| {
-            filled(it) < filled(row) && it.width() < row.width() && (is_title(it) || is_note(it))
+            is_sentence(it)
+                || filled(it) < filled(row)
+                    && it.width() < row.width()
+                    && (is_title(it) || is_note(it))
         })
     };
     let rows = &rows[..rows.len().min(30)];

@@ -17,6 +17,7 @@ pub(crate) use chunker::{ArrayPart, Chunker, Framing};
 pub use chunker::{Chunk, MAX_ROW_BYTES};
 pub(crate) use header::Header;
 pub(crate) use quotes::{Dialect, line_ends};
+use spool::Converted;
 use text::Text;
 pub(crate) use text::bad_encoding;
 pub use text::decode_text;
@@ -38,7 +39,7 @@ pub struct Input {
     /// The columns of a Parquet file, which has them even where no row has a value.
     pub(crate) columns: Vec<String>,
     /// What the user should know about how it was opened.
-    pub(crate) note: Option<String>,
+    pub(crate) notes: Vec<String>,
     text: Text,
 }
 
@@ -66,7 +67,7 @@ impl Input {
         let (stem, implied) = split_name(name);
         let stem = (name != "-").then(|| stem.to_owned());
         let name: Arc<str> = if stem.is_some() { name.into() } else { "standard input".into() };
-        let (mut format, mut columns, mut note) = (options.format.or(implied), Vec::new(), None);
+        let mut format = options.format.or(implied);
         let refuse = |message: &str, hint: &str| {
             Err(Fault::new("format", message).hint(hint).at(Place::new(&name, 0)).into())
         };
@@ -79,6 +80,11 @@ impl Input {
             [b'P', b'A', b'R', b'1', 0..b' '] if !magic[4].is_ascii_whitespace() => {
                 format = Some(Format::Parquet)
             }
+            [0x1F, 0x8B, ..] | [0x28, 0xB5, 0x2F, 0xFD, ..]
+                if matches!(format, Some(Format::Xlsx | Format::Parquet)) =>
+            {
+                return refuse("only the text formats can be compressed", "decompress it first");
+            }
             [0xD0, 0xCF, 0x11, 0xE0, ..] => {
                 return refuse(
                     "this is an xls workbook, or one with a password",
@@ -87,29 +93,28 @@ impl Input {
             }
             _ => {}
         }
-        let text = match format {
+        let Converted { text, columns, notes } = match format {
             Some(Format::Xlsx) => {
                 let slug = options.slug.as_deref().or(stem.as_deref()).unwrap_or("");
-                let text;
-                (text, note) = spool::guarded(&name, || sheet::to_csv(&name, file, slug, options))?;
-                text
+                spool::guarded(&name, || sheet::to_csv(&name, file, slug, options))?
             }
             _ if options.sheet.is_some() => {
                 return refuse("it is not a workbook", "leave out --sheet");
             }
             Some(Format::Parquet) => {
-                let (text, names) =
-                    spool::guarded(&name, || parquet::to_ndjson(&name, file, options))?;
-                columns = names;
-                text
+                spool::guarded(&name, || parquet::to_ndjson(&name, file, options))?
             }
-            _ => Text::open(&name, file, options)?,
+            _ => Converted {
+                text: Text::open(&name, file, options)?,
+                columns: Vec::new(),
+                notes: Vec::new(),
+            },
         };
         let is_table = match format {
             Some(format) => matches!(format, Format::Csv | Format::Tsv | Format::Xlsx),
             None => !matches!(text.start()?.trim_ascii_start(), [b'{' | b'[', ..]),
         };
-        Ok(Self { name, stem, is_table, format, columns, note, text })
+        Ok(Self { name, stem, is_table, format, columns, notes, text })
     }
 
     /// The type of its rows, unless they are record lines, which name their own.

@@ -8,7 +8,10 @@ use std::sync::Arc;
 use attestory_tree::json::write_number;
 use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Style, Xlsx, XlsxError};
 
-use super::spool::{Spool, unreadable};
+use jiff::SignedDuration;
+use jiff::civil::{Date, date};
+
+use super::spool::{Converted, Spool, unreadable};
 use super::text::{Text, check_expansion};
 use crate::error::{argument, quoted};
 use crate::options::same_name;
@@ -21,14 +24,13 @@ struct Workbook {
     xlsx: Xlsx<BufReader<File>>,
 }
 
-/// Gives the text, and a note if other sheets were passed over. `slug` picks the sheet of that
-/// name, if there are several and the options name none.
+/// `slug` picks the sheet of that name, if there are several and the options name none.
 pub(super) fn to_csv(
     name: &Arc<str>,
     file: File,
     slug: &str,
     options: &ReadOptions,
-) -> Result<(Text, Option<String>)> {
+) -> Result<Converted> {
     let spool = Spool::new(name, file.metadata().map_err(Error::io(name))?.len(), options)?;
     check_parts(name, &file, spool.stored)?;
     let xlsx = Xlsx::new(BufReader::new(file)).map_err(damaged(name))?;
@@ -38,7 +40,8 @@ pub(super) fn to_csv(
         format!("{name}: read the sheet {} alone; --sheet chooses another", quoted(&sheet))
     });
     let timed_columns = workbook.survey(&sheet)?;
-    Ok((workbook.write(&sheet, &timed_columns, options.decimal, spool)?, note))
+    let text = workbook.write(&sheet, &timed_columns, options.decimal, spool)?;
+    Ok(Converted { text, columns: Vec::new(), notes: note.into_iter().collect() })
 }
 
 fn damaged<E: std::fmt::Display>(name: &Arc<str>) -> impl Fn(E) -> Error {
@@ -139,8 +142,9 @@ impl Workbook {
         decimal: Option<Decimal>,
         mut spool: Spool,
     ) -> Result<Text> {
+        let epoch = if self.xlsx.has_1904_epoch() { date(1904, 1, 1) } else { date(1899, 12, 30) };
         let mut cells = self.xlsx.worksheet_cells_reader(sheet).map_err(damaged(&self.name))?;
-        let widths = Vec::from_iter(cells.styles().iter().map(padded_width));
+        let masks = Vec::from_iter(cells.styles().iter().map(digit_mask));
         let mut last = None;
         while let Some((cell, style)) =
             cells.next_cell_with_style_id().map_err(damaged(&self.name))?
@@ -156,9 +160,9 @@ impl Workbook {
                 DataRef::Error(error) => error.to_string(),
                 DataRef::Int(number) => number.to_string(),
                 DataRef::Float(number) => {
-                    spell_number(*number, widths.get(style).copied().unwrap_or(0), decimal)
+                    spell_number(*number, masks.get(style).map_or("", String::as_str), decimal)
                 }
-                DataRef::DateTime(time) => spell_time(time, timed_columns.contains(&column)),
+                DataRef::DateTime(time) => spell_time(time, epoch, timed_columns.contains(&column)),
             };
             if last >= Some((row, column)) || row >= MAX_ROWS || column as usize >= MAX_COLUMNS {
                 return Err(damaged(&self.name)(
@@ -175,23 +179,29 @@ impl Workbook {
     }
 }
 
-/// How many digits a format such as `00000` shows, as for postcodes.
-fn padded_width(style: &Style) -> usize {
+/// A format such as `00000` or `000-00-0000`, which makes a number a code. Any other gives nothing.
+fn digit_mask(style: &Style) -> String {
     let code = style.number_format.as_ref().map_or("", |format| &format.format_code);
-    if code.bytes().all(|byte| byte == b'0') { code.len().min(255) } else { 0 }
+    let positive = code.split(';').next().unwrap_or("");
+    let mask = positive.rsplit(']').next().unwrap_or("").replace(['\\', '"'], "");
+    let is_mask =
+        mask.starts_with('0') && mask.ends_with('0') && mask.chars().all(|c| "0- ".contains(c));
+    if is_mask { mask } else { String::new() }
 }
 
-fn spell_number(number: f64, width: usize, decimal: Option<Decimal>) -> String {
+fn spell_number(number: f64, mask: &str, decimal: Option<Decimal>) -> String {
     let mut text = String::new();
     write_number(&mut text, number);
-    match decimal {
-        _ if text.bytes().all(|byte| byte.is_ascii_digit()) => format!("{text:0>width$}"),
-        Some(Decimal::Comma) => text.replace('.', ","),
-        _ => text,
+    if !text.bytes().all(|byte| byte.is_ascii_digit()) {
+        return if decimal == Some(Decimal::Comma) { text.replace('.', ",") } else { text };
     }
+    let filled = Vec::from_iter(
+        mask.chars().rev().map(|c| if c == '0' { text.pop().unwrap_or(c) } else { c }),
+    );
+    text.chars().chain(filled.into_iter().rev()).collect()
 }
 
-fn spell_time(time: &ExcelDateTime, has_time_of_day: bool) -> String {
+fn spell_time(time: &ExcelDateTime, epoch: Date, has_time_of_day: bool) -> String {
     let clock = |millis: u64| {
         let (seconds, fraction) = (millis / 1000, millis % 1000);
         let whole = format!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
@@ -202,9 +212,15 @@ fn spell_time(time: &ExcelDateTime, has_time_of_day: bool) -> String {
         let sign = if days < 0.0 { "-" } else { "" };
         return format!("{sign}{}", clock((days.abs() * 86_400_000.0).round() as u64));
     }
-    // Past these, a spreadsheet shows no date either.
+    // Excel shows no date before its epoch, but other spreadsheets count back from it.
+    if (-690_000.0..0.0).contains(&days)
+        && let Ok(day) = epoch.checked_add(SignedDuration::from_hours(24 * days.floor() as i64))
+    {
+        let millis = ((days - days.floor()) * 86_400_000.0).round() as u64;
+        return if has_time_of_day { format!("{day} {}", clock(millis)) } else { day.to_string() };
+    }
     if !(1.0..2_958_466.0).contains(&days) {
-        return spell_number(days, 0, None);
+        return spell_number(days, "", None);
     }
     let (year, month, day, hour, minute, second, milli) = time.to_ymd_hms_milli();
     let seconds =

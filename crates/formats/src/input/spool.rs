@@ -10,23 +10,37 @@ use crate::{Error, Fault, Place, ReadOptions, Result};
 
 const SCRATCH: &str = "a temporary file";
 
+/// A binary file as text.
+pub(super) struct Converted {
+    pub(super) text: Text,
+    /// The columns, if the text does not list them.
+    pub(super) columns: Vec<String>,
+    pub(super) notes: Vec<String>,
+}
+
 pub(super) struct Spool {
     name: Arc<str>,
     out: BufWriter<File>,
     /// The original's size.
     pub(super) stored: u64,
     written: u64,
+    allowed: u64,
 }
 
 impl Spool {
     pub(super) fn new(name: &Arc<str>, stored: u64, options: &ReadOptions) -> Result<Self> {
         let out = BufWriter::new(options.scratch_file().map_err(Error::io(SCRATCH))?);
-        Ok(Self { name: name.clone(), out, stored, written: 0 })
+        Ok(Self { name: name.clone(), out, stored, written: 0, allowed: 0 })
+    }
+
+    /// So many bytes are of our own making, and do not count as the file's expansion.
+    pub(super) fn allow(&mut self, bytes: u64) {
+        self.allowed += bytes;
     }
 
     pub(super) fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.written += bytes.len() as u64;
-        check_expansion(&self.name, self.stored, self.written)?;
+        check_expansion(&self.name, self.stored, self.written.saturating_sub(self.allowed))?;
         self.out.write_all(bytes).map_err(Error::io(SCRATCH))
     }
 

@@ -105,6 +105,8 @@ struct Source {
     slug: Option<String>,
     layout: Layout,
     framing: Framing,
+    /// The columns of a Parquet file, spelled as the type has them.
+    columns: Vec<String>,
 }
 
 /// Inputs, and the current plan for turning them into records. Clones are cheap enough to give
@@ -169,7 +171,9 @@ impl Reading {
             self.plans.entry(slug.clone()).or_insert_with(|| TypePlan::new(known, &self.options));
             Some(slug)
         };
-        self.sources.push(Source { input, slug, layout, framing });
+        let mut columns = input.columns.clone();
+        known.inspect(|known| table::respell(&mut columns, known));
+        self.sources.push(Source { input, slug, layout, framing, columns });
         Ok(())
     }
 
@@ -415,7 +419,7 @@ impl Reading {
         let ignored = survey.ignored_member.iter().map(|(place, name)| {
 format!("{place}: {name} is not part of a record line, and is ignored; with --key, whole lines are data")
 });
-        let sheets = self.sources.iter().filter_map(|source| source.input.note.clone());
+        let sheets = self.sources.iter().flat_map(|source| source.input.notes.clone());
         sheets
             .chain(titles)
             .chain(ignored)

@@ -11,6 +11,9 @@ use crate::input::{Chunker, Framing, bad_encoding, line_ends};
 use crate::key::{no_key, write_id, write_keyless_id};
 use crate::{Chunk, Fault, Input, Key, MAX_COLUMNS, Place, Problems, ReadOptions, Result, Shape};
 
+/// For some of a row's names, the type's own, and whether the value becomes text.
+type Adapted<'a> = std::collections::HashMap<&'a str, (&'a str, bool)>;
+
 /// The text of each value, and its line.
 fn values(chunk: &Chunk) -> impl Iterator<Item = (&[u8], u64)> {
     let (mut line, mut counted, mut start) = (chunk.first_line, 0, 0);
@@ -148,7 +151,21 @@ pub(super) fn convert_rows(
     sink: &mut Sink<'_>,
 ) {
     let options = &reading.options;
-    let needs_rewriting = options.all_text
+    let source = &reading.sources[chunk.input];
+    // A Parquet file is a table, so it is read by the type's names, and with its key as text if that was.
+    let is_text_key =
+        |name: &String| plan.key.columns().contains(name) && plan.is_known_as_text(name);
+    let pairs = source
+        .input
+        .columns
+        .iter()
+        .zip(&source.columns)
+        .filter(|(own, known)| own != known || is_text_key(known));
+    let adapted = Adapted::from_iter(
+        pairs.map(|(own, known)| (own.as_str(), (known.as_str(), is_text_key(known)))),
+    );
+    let needs_rewriting = !adapted.is_empty()
+        || options.all_text
         || !options.text.is_empty()
         || plan.private_column.is_some()
         || plan.key == Key::Given;
@@ -157,16 +174,14 @@ pub(super) fn convert_rows(
         let id_column = plan.id_column.as_ref().filter(|_| plan.key == Key::Given);
         ![id_column, plan.private_column.as_ref()].contains(&Some(name))
     };
-    seen.shape = Shape::of_columns(
-        reading.sources[chunk.input].input.columns.iter().filter(is_data).cloned(),
-    );
+    seen.shape = Shape::of_columns(source.columns.iter().filter(is_data).cloned());
     let (mut id, mut data, mut rewritten) = (String::new(), String::new(), String::new());
     let mut convert = |text: &str, place: &Place, seen: &mut TypeSurvey| {
         let mut private = None;
         id.clear();
         let text = if needs_rewriting {
             let row = parser.parse(text, Rules::StoredData).map_err(|error| locate(error, text))?;
-            private = rewrite(row, plan, options, &mut rewritten, &mut id)?;
+            private = rewrite(row, plan, options, &adapted, &mut rewritten, &mut id)?;
             &rewritten
         } else {
             text
@@ -227,6 +242,7 @@ fn rewrite(
     row: Json<'_>,
     plan: &TypePlan,
     options: &ReadOptions,
+    adapted: &Adapted<'_>,
     out: &mut String,
     id: &mut String,
 ) -> Result<Option<bool>, Fault> {
@@ -238,6 +254,7 @@ fn rewrite(
     out.clear();
     for (name, value) in check_object(row)? {
         let is_null = matches!(value.view(), View::Null);
+        let (name, is_text) = adapted.get(name).copied().unwrap_or((name, false));
         if Some(name) == id_column {
             id.extend((!is_null).then(|| as_text(value)));
         } else if Some(name) == plan.private_column.as_deref() {
@@ -250,7 +267,7 @@ fn rewrite(
             out.push(if out.is_empty() { '{' } else { ',' });
             write_string(out, name);
             out.push(':');
-            match options.keeps_as_text(name) && !is_null {
+            match (is_text || options.keeps_as_text(name)) && !is_null {
                 true => write_string(out, &as_text(value)),
                 false => value.write_as_typed(out),
             }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::cell::{Column, Conventions, Evidence};
+use crate::cell::{Column, Conventions, Evidence, Kind};
 use crate::input::Dialect;
 use crate::options::plain_name;
 use crate::{Description, Fault, Key, Place, Problems, ReadOptions, Result};
@@ -79,6 +79,10 @@ impl TypePlan {
         };
         let fault = Fault::new("no_key", "no likely column has a different value in every row");
         Err(fault.hint("name the key's columns with --key A,B, or import the rows without one with --keyless").at(place.clone()).into())
+    }
+
+    pub(super) fn is_known_as_text(&self, name: &str) -> bool {
+        self.known.get(name).is_some_and(|column| column.kind == Kind::Text)
     }
 
     /// How the column is read before its cells have been seen.

@@ -247,7 +247,7 @@ impl<'a> Converter<'a> {
             .find(|&at| !cell(at).trim().is_empty())
         {
             None => Ok(()),
-            Some(at) if at >= named => Err(counts().hint(
+            Some(at) if at >= named && !self.header.dialect.is_sheet => Err(counts().hint(
                 "quote any field that holds the delimiter, or correct the guesses with --delimiter or --header-row",
             )),
             Some(at) => Err(Fault::new(

@@ -10,12 +10,15 @@ pub struct CsvWarnings {
     pub blanks: u64,
     /// Text that a spreadsheet would run as a formula.
     pub formulas: u64,
+    /// Such text that has been given an apostrophe, as asked.
+    pub escaped: u64,
 }
 
 impl std::ops::AddAssign for CsvWarnings {
     fn add_assign(&mut self, other: Self) {
         self.blanks += other.blanks;
         self.formulas += other.formulas;
+        self.escaped += other.escaped;
     }
 }
 
@@ -58,6 +61,7 @@ impl CsvEncoder {
                 text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
             warnings.formulas += u64::from(is_formula && !*escape_formulas);
             if is_formula && *escape_formulas {
+                warnings.escaped += 1;
                 writer.write_field(format!("'{text}"))
             } else {
                 writer.write_field(text)

@@ -41,7 +41,7 @@ impl Change {
 }
 
 /// Counts of changed records.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, serde::Deserialize)]
 pub struct Stat {
     /// New ids.
     pub added: u64,
@@ -168,6 +168,11 @@ impl Diff {
             slug,
         };
         slugs.into_iter().map(change).filter(|change| change.old != change.new).collect()
+    }
+
+    /// Whether this copy has a type's records on both sides. A clone can leave some types out.
+    pub fn holds(&self, slug: &str) -> Result<bool> {
+        Ok(self.old.holds(slug)? && self.new.holds(slug)?)
     }
 
     /// What differs in the schema of a type that both versions have.

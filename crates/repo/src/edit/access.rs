@@ -139,7 +139,8 @@ impl Draft {
         let (withheld, mut searched) = (self.view.withheld.get()?, HashSet::new());
         for release in self.view.releases().rev().take_while(|_| !ids.is_empty()) {
             let entry = release?.entry;
-            let table = self.view.version(entry.version_hash)?.table(slug, Access::Public);
+            let Some(version) = self.view.version_if_held(entry.version_hash)? else { continue };
+            let table = version.table(slug, Access::Public);
             for place in table.leaves() {
                 let place = place?;
                 let mut within =

@@ -21,6 +21,13 @@ pub struct AddedFile {
     file: File,
 }
 
+impl AddedFile {
+    pub(crate) fn reopen(&self) -> Result<File> {
+        let mut file = self.file.try_clone().map_err(Error::io(&self.name))?;
+        file.rewind().map(|()| file).map_err(Error::io(&self.name))
+    }
+}
+
 struct Reporting<'a, R>(R, &'a dyn Progress);
 
 impl<R: Read> Read for Reporting<'_, R> {

@@ -44,7 +44,7 @@ impl Author {
 
     pub(crate) fn sign(&self, default_message: &str) -> Signature {
         let message = self.message.clone().unwrap_or_else(|| default_message.into());
-        Signature { author: self.name.clone(), time: now(), message }
+        Signature { author: self.name.clone(), time: now(), message, nonce: None }
     }
 }
 
@@ -198,6 +198,15 @@ impl Draft {
         self.types.insert(slug.into(), state);
         self.private_types.remove(slug);
         Ok(())
+    }
+
+    /// Takes a type as `other` has it, without reading its records.
+    pub(crate) fn take_type(&mut self, slug: &str, other: &Revision) {
+        if let Some(info) = other.version.find_type(slug) {
+            let remembered = other.content.private_ids.get(slug).copied().unwrap_or_default();
+            self.types.insert(slug.into(), TypeState { schema: info.schema, access: info.access });
+            self.trees.insert(slug.into(), [info.public, info.private, remembered]);
+        }
     }
 
     /// Applies changes, in order of id, to a type's records.

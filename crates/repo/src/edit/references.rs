@@ -164,7 +164,8 @@ impl Draft {
         let is_withheld = self.view.withheld.get()?.find(&file).is_some();
         for commit in self.view.commits(self.view.heads()?).take_while(|_| is_withheld) {
             if let Some(version) = self.view.version_of(&commit?)?
-                && let Some(entry) = self.view.version(version)?.file(file)?
+                && let Some(version) = self.view.version_if_held(version)?
+                && let Some(entry) = version.file(file)?
             {
                 return Ok(Some(entry.size));
             }

@@ -79,6 +79,9 @@ pub(crate) struct Signature {
     pub(crate) author: String,
     pub(crate) time: String,
     pub(crate) message: String,
+    /// It is random, unless every peer is to make the same commit.
+    #[serde(skip)]
+    pub(crate) nonce: Option<Hash>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -179,7 +182,15 @@ impl Commit {
 
     /// Stages the entry that starts a collection. It stands for the empty version.
     pub(crate) fn stage_first(staging: &Staging, collection: &str) -> Result<CommitId> {
-        Self::stage_new(staging, &[], json!({"collection": collection, "hashAlgorithm": "sha256"}))
+        Self::first(collection)?.stage_whole(staging)
+    }
+
+    pub(crate) fn first_id(collection: &str) -> Result<CommitId> {
+        Ok(Self::first(collection)?.id)
+    }
+
+    fn first(collection: &str) -> Result<Self> {
+        Self::new(&[], json!({"collection": collection, "hashAlgorithm": "sha256"}))
     }
 
     /// Stages a commit on `parents`, none of which may be behind another.
@@ -198,7 +209,7 @@ impl Commit {
                     .into_iter()
                     .flatten()
                     .for_each(|(name, value)| payload[name] = value.clone());
-                json!(random_hash()?)
+                json!(signature.nonce.map_or_else(random_hash, Ok)?)
             }
             None => {
                 let mut nonces: Vec<_> = parents.iter().map(Self::nonce).collect();
@@ -206,7 +217,7 @@ impl Commit {
                 json!(Hash::of(nonces.concat()))
             }
         };
-        Self::stage_new(staging, parents, payload)
+        Self::new(parents, payload)?.stage_whole(staging)
     }
 
     fn nonce(&self) -> String {
@@ -214,7 +225,7 @@ impl Commit {
         own.map_or_else(|| self.id.to_string(), String::from)
     }
 
-    fn stage_new(staging: &Staging, parents: &[Self], payload: Value) -> Result<CommitId> {
+    fn new(parents: &[Self], payload: Value) -> Result<Self> {
         let literal =
             literal(&payload).ok_or_else(|| Error::damaged("a new commit", "is not a literal"))?;
         let header = Header::new(
@@ -222,8 +233,11 @@ impl Commit {
             &literal,
             parents.iter().map(|parent| parent.id.into()).collect(),
         );
-        let commit = Self { payload: Some(payload), ..Self::of_header(header, 0) };
-        commit.copy_to(staging, true).map(|()| commit.id)
+        Ok(Self { payload: Some(payload), ..Self::of_header(header, 0) })
+    }
+
+    fn stage_whole(&self, staging: &Staging) -> Result<CommitId> {
+        self.copy_to(staging, true).map(|()| self.id)
     }
 
     /// Stages this commit, whose parents must be there already.

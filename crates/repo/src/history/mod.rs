@@ -40,11 +40,12 @@ impl View {
         })
     }
 
-    /// Every branch's head, the last release's commit, and what is being merged.
+    /// The head of every branch, here or on a remote, the last release's commit, and what is being merged.
     pub fn heads(&self) -> Result<Vec<CommitId>> {
         Ok(self
             .branches
             .values()
+            .chain(self.remote_branches.values())
             .copied()
             .chain(self.merging)
             .chain(self.latest_release()?.map(|release| release.commit))

@@ -38,9 +38,7 @@ impl View {
 
     pub(crate) fn head_id(&self) -> Result<CommitId> {
         match &self.branch {
-            Some(branch) => {
-                self.branches.get(branch).copied().ok_or_else(|| Error::NoRevision(branch.clone()))
-            }
+            Some(branch) => self.branches.get(branch).copied().ok_or(Error::CloneUnfinished),
             None => {
                 Ok(self.latest_release()?.ok_or_else(|| Error::NoRevision("HEAD".into()))?.commit)
             }
@@ -103,7 +101,7 @@ impl View {
 
     fn resolve_name(&self, name: &str) -> Result<Option<CommitId>> {
         let commit_of = |release: Option<Release>| release.map(|release| release.commit);
-        match (name, self.branches.get(name), name.parse()) {
+        match (name, self.branches.get(name).or(self.remote_branches.get(name)), name.parse()) {
             ("HEAD", ..) => self.head_id().map(Some),
             ("latest", ..) => self.latest_release().map(commit_of),
             (_, Some(&head), _) => Ok(Some(head)),

@@ -17,7 +17,8 @@ pub(crate) fn check_leaves(
         let leaf = LogLeaf::parse(index, text)?;
         if let LogLeaf::Release(release) = &leaf {
             let (entry, before) = (&release.entry, previous.as_ref().map(|it| &it.entry));
-            let problem = if !entry.is_signed_by(view.key.public_key()) {
+            let mut keys = view.other_keys.iter().map(|key| &key.0).chain([view.key.public_key()]);
+            let problem = if !keys.any(|key| entry.is_signed_by(key)) {
                 Some("is not signed by the log's key")
             } else if entry.collection_id != view.collection {
                 Some("is of another collection")

@@ -250,7 +250,9 @@ impl Repo {
         let (content, commit) = if let Some(ahead) = ahead {
             let diff = draft.base.version.diff(&ahead.version);
             for change in diff.types() {
-                draft.stats.insert(change.slug.clone(), diff.stat(&change.slug)?);
+                if diff.holds(&change.slug)? {
+                    draft.stats.insert(change.slug.clone(), diff.stat(&change.slug)?);
+                }
             }
             if author.message.is_some() {
                 draft.notes.push("one side is ahead of the other, so there is no merge commit to take the message".into());

@@ -14,7 +14,7 @@ use super::values::{changed_side, merge_fields, merge_flag};
 use super::{Report, Terms};
 use crate::edit::{Draft, check_metadata};
 use crate::history::{ALGORITHM, Content};
-use crate::{CommitId, Conflict, ConflictKind, Error, Result, Revision, Version, View};
+use crate::{Access, CommitId, Conflict, ConflictKind, Error, Result, Revision, Version, View};
 
 impl Draft {
     /// Applies what changed from `base` to `theirs`. What conflicts stays as it is here.
@@ -54,7 +54,15 @@ impl Draft {
         for slug in BTreeSet::from_iter(slugs) {
             let [base, ours, theirs] = sides
                 .map(|side| (side.version.find_type(&slug), side.content.private_ids.get(&slug)));
-            if theirs != base && theirs != ours {
+            if theirs == base || theirs == ours {
+                continue;
+            }
+            let has_same_files = Access::BOTH
+                .iter()
+                .all(|&it| sides[0].version.set(it).files == sides[2].version.set(it).files);
+            if ours == base && has_same_files && !sides[2].version.holds(&slug)? {
+                self.take_type(&slug, sides[2]);
+            } else {
                 TypeMerge::new(self, &terms, &mut |conflict| report(conflict), &slug, sides)?
                     .run()?;
             }

@@ -42,8 +42,16 @@ impl Site {
             None => {
                 // Publishing must not overwrite a page or a log that is something else's.
                 let is_taken = |name: &String| {
-                    ["index.html", "checkpoint", "manifest", "tile", "latest", crate::repo::FOLDER]
-                        .contains(&name.as_str())
+                    [
+                        "index.html",
+                        "index.json",
+                        "checkpoint",
+                        "manifest",
+                        "tile",
+                        "latest",
+                        crate::repo::FOLDER,
+                    ]
+                    .contains(&name.as_str())
                 };
                 let has_state = || Ok::<_, Error>(Role::of(self.storage())?.is_some());
                 if self.storage().list("")?.iter().any(is_taken) && !has_state()? {
@@ -147,7 +155,7 @@ impl Site {
             stage_erasure(&mut transaction, &base, &withheld_in(new))?;
         }
         let staging = transaction.staging();
-        let transfer =
+        let mut transfer =
             Transfer::new(staging, withheld_in(&all).into(), &view.objects, &view.progress);
         let public = |release: Release| {
             view.version(release.entry.version_hash).map(|version| version.public_only())
@@ -170,7 +178,7 @@ impl Site {
                 version.types().iter().map(|info| info.count()).sum(),
                 Unit::Items,
             );
-            transfer.version(&version, &previous, |_| true)?;
+            transfer.version(&version, &previous)?;
             previous = version;
         }
         stage_leaves(staging, leaves.on_site as u64, &leaves.texts[leaves.on_site..])?;

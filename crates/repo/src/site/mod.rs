@@ -2,6 +2,8 @@
 
 mod catch_up;
 mod checkpoint;
+mod downloads;
+mod front;
 mod plan;
 mod publish;
 mod seal;
@@ -117,6 +119,9 @@ impl View {
             branches,
             branch: None,
             merging: None,
+            remote_branches: Default::default(),
+            is_partial: false,
+            other_keys: Default::default(),
             progress: Arc::new(Silent),
         })
     }

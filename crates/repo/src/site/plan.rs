@@ -41,12 +41,18 @@ impl Repo {
     pub fn plan_release(&self) -> Result<Plan> {
         let snapshot = self.snapshot()?;
         let view = self.view_of(&snapshot)?;
-        view.plan_release(view.head_id()?, snapshot.refs().withheld_checked)
+        view.plan_release(view.head_id()?, &view, snapshot.refs().withheld_checked)
     }
 }
 
 impl View {
-    pub(super) fn plan_release(&self, commit: CommitId, withheld_checked: u64) -> Result<Plan> {
+    /// The earlier releases are read from `released`.
+    pub(super) fn plan_release(
+        &self,
+        commit: CommitId,
+        released: &Self,
+        withheld_checked: u64,
+    ) -> Result<Plan> {
         let (base, head) = (self.latest_release()?, self.revision(commit)?.version);
         let old = base
             .as_ref()
@@ -76,26 +82,33 @@ impl View {
                     (Some(base.entry.semver.next(bump)), explain(bump, &old.diff(&head)));
             }
         }
-        let released = base.as_ref().map(|base| self.revision(base.commit)).transpose()?;
+        let last = base.as_ref().map(|base| self.revision(base.commit)).transpose()?;
         let made_public =
-            released.map_or(Ok(Vec::new()), |it| made_public(&it, &self.revision(commit)?))?;
+            last.map_or(Ok(Vec::new()), |it| made_public(&it, &self.revision(commit)?))?;
         let public = old.public_only().diff(&head.public_only());
         let new_names = new_names(&public)?;
-        let withholdings = self.unlogged_withholdings(withheld_checked, head)?;
+        let withholdings = self.unlogged_withholdings(released, withheld_checked, head)?;
         Ok(Plan { base, semver, reasons, public, made_public, new_names, withholdings, commit })
     }
 
     /// The withheld hashes that a release shows, or that `head` is about to, and that the log lacks.
     /// No other hash may go there: it would let a guess at private data be checked.
-    fn unlogged_withholdings(&self, checked: u64, head: Version) -> Result<Vec<Withholding>> {
+    fn unlogged_withholdings(
+        &self,
+        released: &Self,
+        checked: u64,
+        head: Version,
+    ) -> Result<Vec<Withholding>> {
         let (own, mut leaves) = (self.withheld.get()?, Vec::new());
         if own.all().is_empty() {
             return Ok(leaves);
         }
-        let (logged, versions) =
-            (self.log.withheld()?, [self.released_versions(checked)?, vec![head]].concat());
+        let (logged, versions) = (self.log.withheld()?, released.released_versions(checked)?);
         for unlogged in own.all().iter().filter_map(|withholding| logged.news_in(withholding)) {
-            let shown = Vec::from_iter(self.shown_in(&versions, &unlogged)?);
+            let shown = Vec::from_iter(
+                &released.shown_in(&versions, &unlogged)?
+                    | &self.shown_in(std::slice::from_ref(&head), &unlogged)?,
+            );
             let leaf = |hashes: &[_]| Withholding {
                 hashes: hashes.iter().copied().collect(),
                 ..unlogged.clone()

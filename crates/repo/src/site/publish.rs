@@ -9,7 +9,6 @@ use attestory_tlog::{Checkpoint, Policy, Signer, merkle};
 
 use super::catch_up::Leaves;
 use super::{Site, seal};
-use crate::erase::apply_withholdings;
 use crate::error::retry;
 use crate::log::{check_leaves, leaf_hashes};
 use crate::{
@@ -32,6 +31,8 @@ pub struct PublishOptions {
     pub commit: Option<CommitId>,
     /// A tlog-policy whose witnesses must cosign, from now on.
     pub policy: Option<String>,
+    /// Whether the site keeps the last release as plain files in `latest/`, from now on.
+    pub downloads: Option<bool>,
 }
 
 /// What a publish did.
@@ -80,7 +81,12 @@ impl Repo {
                     let home = home?;
                     let site = Site::open(&home)?;
                     site.snapshot.as_ref().ok_or_else(|| Error::HomeMissing(site.name()))?;
-                    self.release(&home, site, options, &mut published)?;
+                    self.release(
+                        &home,
+                        site,
+                        &PublishOptions { downloads: None, ..options.clone() },
+                        &mut published,
+                    )?;
                 }
                 (_, Ok(_) | Err(Error::NoSigningKey)) => published.notes.push(
                     "only the existing releases are copied; new ones are made on the home site"
@@ -88,7 +94,7 @@ impl Repo {
                 ),
                 (_, Err(error)) => return Err(error),
             }
-            retry(|| self.copy_releases(Site::open(&target)?))?;
+            retry(|| self.copy_releases(Site::open(&target)?, options.downloads))?;
             published.sites.push(target.to_string());
         }
         published.latest = self.view()?.latest_release()?;
@@ -123,10 +129,8 @@ impl Repo {
                 refs.withheld_checked = leaves.texts.len() as u64;
             }
         })?;
-        let policy =
-            self.snapshot()?.refs().policy.as_deref().map(str::parse::<Policy>).transpose()?;
         let (policy, hashes) =
-            (policy.unwrap_or_default().for_log(signer.verifier()), leaf_hashes(&leaves.texts));
+            (self.snapshot()?.refs().policy(&signer.verifier())?, leaf_hashes(&leaves.texts));
         let checkpoint = site.advance_checkpoint(&leaves, &policy, |head| {
             let mut note =
                 signer.sign(&Checkpoint::new(signer.verifier().name(), head).to_string())?;
@@ -134,8 +138,11 @@ impl Repo {
                 .notes
                 .extend(cosign(&mut note, &policy, |old| merkle::consistency_proof(&hashes, old))?);
             Ok(note)
-        })?;
-        self.record_checkpoint(&checkpoint)?;
+        });
+        let recorded = checkpoint.and_then(|note| self.record_checkpoint(&note));
+        // What is withheld leaves the downloads even if the witnesses are away.
+        let presented = site.present(&self.view()?, options.downloads);
+        recorded.and(presented)?;
         published.sites.push(site.name());
         Ok(())
     }
@@ -155,8 +162,16 @@ impl Repo {
         if view.log.size() != leaves.texts.len() as u64 {
             return Err(attestory_store::Error::Changed(site.name()).into());
         }
+        // A shallow clone has to ask the site what its earlier releases show.
+        let on_site = site
+            .snapshot
+            .as_ref()
+            .filter(|_| view.is_partial)
+            .map(|it| view.within(&it.objects().verified()));
+        let commit = options.commit.map_or_else(|| view.head_id(), Ok)?;
         let plan = view.plan_release(
-            options.commit.map_or_else(|| view.head_id(), Ok)?,
+            commit,
+            on_site.as_ref().unwrap_or(&view),
             snapshot.refs().withheld_checked,
         )?;
         let release = plan.sign(&view, signer, view.log.size(), options)?;
@@ -187,12 +202,12 @@ impl Repo {
                 leaf => withholdings.extend(leaf.into_withholding()),
             }
         }
-        apply_withholdings(&self.store, &withholdings)?;
+        self.follow_withholdings(&withholdings)?;
         self.record_leaves(texts, |_| {})
     }
 
     /// Gives a site that is not the home all that the data set's checkpoint covers. It needs no key.
-    fn copy_releases(&self, mut site: Site) -> Result<()> {
+    fn copy_releases(&self, mut site: Site, downloads: Option<bool>) -> Result<()> {
         let view = self.view()?;
         let checkpoint = view
             .log
@@ -207,6 +222,7 @@ impl Repo {
             site.advance_checkpoint(&leaves, &Policy::of_log(view.key.clone()), |_| {
                 Ok(checkpoint.clone())
             })?;
+            site.present(&view, downloads)?;
         }
         Ok(())
     }

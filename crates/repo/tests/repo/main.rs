@@ -4,8 +4,10 @@
 
 mod fixture;
 mod independent_client;
+mod lying_sources;
 mod maintenance;
 mod merging;
 mod proofs;
 mod publishing;
 mod round_trips;
+mod underlay;

@@ -1,5 +1,5 @@
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -18,6 +18,25 @@ impl Folder {
     /// The storage at `root`, which is made when it is first written.
     pub fn new(root: impl Into<PathBuf>) -> Self {
         Self { root: root.into() }
+    }
+
+    fn replace(&self, path: &str, mut contents: impl Read) -> Result<()> {
+        let target = self.root.join(path);
+        let mut write = || {
+            make_folder(parent(&target))?;
+            // It starts with the file's own name, so that a sweep can tell whose it was. It gets
+            // the usual permissions, not a temporary file's, so that a web server can read it.
+            let mut prefix = target.file_name().unwrap_or_default().to_owned();
+            prefix.push(".tmp");
+            let create = |path: &Path| File::create_new(path);
+            let mut file =
+                tempfile::Builder::new().prefix(&prefix).make_in(parent(&target), create)?;
+            io::copy(&mut contents, file.as_file_mut())?;
+            file.as_file().sync_all()?;
+            Ok(file.into_temp_path().persist(&target)?)
+        };
+        write().map_err(Error::io(self.locate(path)))?;
+        sync_parent(&target).map_err(|source| Error::Unsynced { path: self.locate(path), source })
     }
 
     /// Runs `action` on the file at `path`. A file that is not there gives `None`.
@@ -77,22 +96,11 @@ impl Storage for Folder {
     }
 
     fn write(&self, path: &str, bytes: &[u8]) -> Result<()> {
-        let target = self.root.join(path);
-        let write = || {
-            make_folder(parent(&target))?;
-            // It starts with the file's own name, so that a sweep can tell whose it was. It gets
-            // the usual permissions, not a temporary file's, so that a web server can read it.
-            let mut prefix = target.file_name().unwrap_or_default().to_owned();
-            prefix.push(".tmp");
-            let create = |path: &Path| File::create_new(path);
-            let mut file =
-                tempfile::Builder::new().prefix(&prefix).make_in(parent(&target), create)?;
-            file.as_file_mut().write_all(bytes)?;
-            file.as_file().sync_all()?;
-            Ok(file.into_temp_path().persist(&target)?)
-        };
-        write().map_err(Error::io(self.locate(path)))?;
-        sync_parent(&target).map_err(|source| Error::Unsynced { path: self.locate(path), source })
+        self.replace(path, bytes)
+    }
+
+    fn write_file(&self, path: &str, file: File) -> Result<()> {
+        self.replace(path, file)
     }
 
     fn swap(&self, path: &str, expected: Option<&str>, bytes: &[u8]) -> Result<Option<String>> {

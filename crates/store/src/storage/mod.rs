@@ -1,14 +1,22 @@
 //! The one interface to the places where files are kept.
 
+mod bucket;
 mod faulty;
 mod folder;
+mod http;
 mod memory;
+mod reader;
 
+use std::fs::File;
+use std::io::Read;
 use std::ops::Range;
 
+pub use bucket::Bucket;
 pub use faulty::{Call, Fault, Faulty};
 pub use folder::Folder;
+pub use http::Http;
 pub use memory::Memory;
+pub use reader::FileReader;
 
 use crate::{Error, Result};
 
@@ -58,6 +66,13 @@ pub trait Storage: Send + Sync {
     /// Creates or replaces a file.
     fn write(&self, path: &str, bytes: &[u8]) -> Result<()>;
 
+    /// Like [`write`](Self::write), with the rest of a local file, which may be too large for memory.
+    fn write_file(&self, path: &str, mut file: File) -> Result<()> {
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes).map_err(Error::io(path))?;
+        self.write(path, &bytes)
+    }
+
     /// Writes a file only if its tag is `expected`, where `None` means that it is absent.
     /// Gives the new tag if it did.
     fn swap(&self, path: &str, expected: Option<&str>, bytes: &[u8]) -> Result<Option<String>>;
@@ -67,9 +82,38 @@ pub trait Storage: Send + Sync {
 
     /// The names of the files and folders directly in `folder`, which is empty for the top.
     fn list(&self, folder: &str) -> Result<Vec<String>>;
+
+    /// Frees the bytes of removed and replaced files, if the storage still has them.
+    fn purge(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Refuses a file of more than `limit` bytes.
 pub fn check_size(storage: &dyn Storage, path: &str, size: u64, limit: u64) -> Result<()> {
     if size <= limit { Ok(()) } else { Err(Error::damaged(storage.locate(path), "is too large")) }
+}
+
+/// The `Content-Type` and `Cache-Control` that a site's file is served with.
+pub fn web_headers(path: &str) -> (&'static str, &'static str) {
+    let content_type = match path.rsplit('.').next() {
+        Some("html") => "text/html; charset=utf-8",
+        Some("csv") => "text/csv; charset=utf-8",
+        Some("ndjson") => "application/x-ndjson",
+        Some("json" | "state") => "application/json",
+        Some("txt" | "checkpoint") => "text/plain; charset=utf-8",
+        _ => "application/octet-stream",
+    };
+    let cache_control = match path.split('/').next() {
+        Some("tile") => "public, max-age=31536000, immutable",
+        // A segment never changes either, but a withholding removes it.
+        Some("segments") => "public, max-age=86400, immutable",
+        _ => "no-cache",
+    };
+    (content_type, cache_control)
+}
+
+/// The innermost cause, which is the one that people can act on.
+fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }

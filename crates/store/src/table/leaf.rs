@@ -87,6 +87,14 @@ fn append(rows: &mut Rows, more: Rows) -> Option<()> {
     Some(())
 }
 
+impl Staging {
+    /// Adds the rows of a leaf that are only said to have this hash. Such a transaction is for
+    /// [verified](Objects::verified) reading, and must not be committed.
+    pub fn put_unchecked_leaf(&self, hash: Hash, rows: &Rows) -> Result<()> {
+        NewLeaf { staging: self, hash, rows }.store_in_full()
+    }
+}
+
 /// A leaf to be stored.
 pub(super) struct NewLeaf<'a> {
     pub(super) staging: &'a Staging,

@@ -155,6 +155,26 @@ impl PackStore {
         write().map_err(in_pack(&self.path))
     }
 
+    /// Puts a file if `accept` holds of what is there now, in one step. Says whether it did.
+    pub fn put_if(
+        &self,
+        path: &str,
+        bytes: &[u8],
+        accept: impl FnOnce(Option<Vec<u8>>) -> bool,
+    ) -> Result<bool> {
+        self.change(|pack| {
+            let old = pack
+                .table
+                .get(check_path(path)?)
+                .map(|&place| read_record(pack, path, place, |it| it.body()));
+            let is_accepted = accept(old.transpose().map_err(in_pack(&self.path))?);
+            if is_accepted {
+                self.append(pack, Kind::Put, path, bytes)?;
+            }
+            Ok(is_accepted)
+        })
+    }
+
     /// How many bytes at the end are a torn record, which the next change cuts off.
     pub fn torn_bytes(&self) -> Result<u64> {
         self.current().map(|pack| pack.length.saturating_sub(pack.end))

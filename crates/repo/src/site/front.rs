@@ -1,0 +1,54 @@
+//! What a site shows to people: `index.html`, the figures behind it, and the downloads.
+//!
+//! No reader of the data depends on any of it, so it is written last.
+
+use attestory_tlog::Policy;
+
+use super::{Site, read_checkpoint};
+use crate::page::{Overview, ReleaseFigures};
+use crate::{Location, Result, View};
+
+const FIGURES: &str = "index.json";
+const MAX_FIGURES_BYTES: u64 = 16 << 20;
+
+impl Site {
+    /// Shows the last release under the checkpoint that `view` has.
+    pub(super) fn present(&self, view: &View, downloads: Option<bool>) -> Result<()> {
+        let storage = self.storage();
+        let of_site = || {
+            View::of_site(&Location::Storage(storage.clone()), &Policy::of_log(view.key.clone()))
+        };
+        let mut shown = if view.is_partial { of_site()? } else { view.clone() };
+        loop {
+            self.write_front(&shown, downloads)?;
+            // What a slower publisher writes must not outlast what a later one has erased.
+            if read_checkpoint(&**storage)?.map(|(note, _)| note.text().to_owned())
+                == shown.log.checkpoint.as_ref().map(|it| it.text().into())
+            {
+                return Ok(storage.purge()?);
+            }
+            shown = of_site()?;
+        }
+    }
+
+    fn write_front(&self, view: &View, downloads: Option<bool>) -> Result<()> {
+        let (storage, signed) = (self.storage(), view.log.signed_size()?);
+        let Some(release) = view
+            .releases()
+            .rev()
+            .find(|it| it.as_ref().map_or(true, |it| it.index < signed))
+            .transpose()?
+        else {
+            return Ok(());
+        };
+        let downloads = self.update_downloads(view, &release, downloads)?;
+        // Counting a release's changes costs a diff, so the counts are kept.
+        let kept = storage
+            .read(FIGURES, MAX_FIGURES_BYTES)?
+            .and_then(|file| serde_json::from_slice::<Vec<ReleaseFigures>>(&file.bytes).ok());
+        let overview = Overview::new(view, &release, &kept.unwrap_or_default())?;
+        storage
+            .write(FIGURES, format!("{}\n", serde_json::json!(overview.figures())).as_bytes())?;
+        Ok(storage.write("index.html", overview.site_page(&downloads).as_bytes())?)
+    }
+}

@@ -1,0 +1,106 @@
+use std::collections::BTreeSet;
+
+use attestory_tlog::{Policy, Verifier};
+
+use super::source::{Source, blame};
+use super::{DEFAULT_REMOTE, Fetched};
+use crate::refs::{Extent, Refs, Role};
+use crate::repo::make_folder;
+use crate::{Error, Location, Repo, Result};
+
+/// How to clone.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct CloneOptions {
+    /// The key to trust. Without it, or a policy that names a log, the first key seen is pinned.
+    pub key: Option<Verifier>,
+    /// A tlog-policy whose witnesses must have cosigned, now and in later pulls.
+    pub policy: Option<String>,
+    /// Only so many of the newest versions, here and in each later pull.
+    pub depth: Option<u64>,
+    /// Only the records of these types, if any are named.
+    pub types: BTreeSet<String>,
+    /// Which collection of an Underlay repository.
+    pub collection: Option<String>,
+}
+
+impl CloneOptions {
+    fn trust(&self) -> Result<Policy> {
+        let policy = self.policy.as_deref().map(str::parse::<Policy>).transpose()?;
+        Ok(self.key.clone().into_iter().fold(policy.unwrap_or_default(), Policy::for_log))
+    }
+
+    /// The refs of a clone that has fetched nothing yet.
+    fn first_refs(&self, source: &Source, location: &Location) -> Result<Refs> {
+        let trust = self.trust()?;
+        let (mut refs, key, checkpoint) = match source {
+            Source::Underlay(repository) => (repository.first_refs()?, repository.key()?, None),
+            Source::Store(peer) => {
+                let view = &peer.view;
+                let mut refs = Refs::new(Role::DataSet, &view.collection, &view.key, peer.salt());
+                refs.underlay_keys = view.other_keys.clone();
+                for slug in &self.types {
+                    let head =
+                        peer.heads.get(view.branch().unwrap_or("")).or(peer.heads.values().next());
+                    head.map(|&head| view.revision(head)?.version.type_info(slug)).transpose()?;
+                }
+                (refs, view.key.clone(), view.log.checkpoint.as_ref())
+            }
+        };
+        let is_trusted = |it: &Verifier| it.public_key() == key.public_key();
+        if !trust.logs().is_empty() && !trust.logs().iter().any(is_trusted) {
+            return Err(Error::WrongKey { place: location.to_string(), found: key.to_string() });
+        }
+        match checkpoint {
+            Some(note) => drop(trust.for_log(key).verify(note)?),
+            None if trust.witnesses().is_empty() => {}
+            None => return Err(Error::NotReleased(format!("{location}, with witnesses,"))),
+        }
+        refs.policy.clone_from(&self.policy);
+        refs.extent =
+            Extent { depth: self.depth.map(|depth| depth.max(1)), types: self.types.clone() };
+        refs.remotes.insert(DEFAULT_REMOTE.into(), location.to_string());
+        Ok(refs)
+    }
+}
+
+impl Repo {
+    /// Makes this empty place a verified copy of a site, a data set, a remote or an Underlay
+    /// repository. If it is interrupted, the same call or a pull goes on from where it stopped.
+    pub fn become_clone(&self, location: &Location, options: &CloneOptions) -> Result<Fetched> {
+        let exists = || Error::Exists(self.store.storage().locate(""));
+        let earlier = Role::DataSet.snapshot(&self.store)?;
+        if earlier.as_ref().is_some_and(|it| !it.refs().branches.is_empty()) {
+            return Err(exists());
+        }
+        let source = Source::open(location, &options.trust()?, options.collection.as_deref())
+            .map_err(blame(location))?;
+        let first = options.first_refs(&source, location).map_err(blame(location))?;
+        let identity = |refs: &Refs| {
+            (refs.collection.clone(), refs.key.clone(), refs.salt, refs.extent.clone())
+        };
+        match &earlier {
+            Some(earlier) if identity(earlier.refs()) != identity(&first) => return Err(exists()),
+            Some(_) => {}
+            None => {
+                self.check_nothing_is_left()?;
+                self.folder.as_deref().map(make_folder).transpose()?;
+            }
+        }
+        let start = earlier.clone().unwrap_or_else(|| self.store.empty(first.clone()));
+        self.store.begin(&start).commit(|refs| {
+            (refs.remotes, refs.policy) = (first.remotes.clone(), first.policy.clone());
+            Ok::<_, Error>(())
+        })?;
+
+        let fetched = self.fetch(location, &source);
+        if let (Err(error), None, Some(folder)) = (&fetched, earlier, &self.folder)
+            && error.is_refusal()
+        {
+            // Going on would be refused too, so there is nothing to keep.
+            let _ = std::fs::remove_dir_all(folder)
+                .and_then(|()| folder.parent().map_or(Ok(()), std::fs::remove_dir));
+        }
+        fetched
+    }
+}

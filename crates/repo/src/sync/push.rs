@@ -1,0 +1,136 @@
+use std::collections::BTreeMap;
+
+use super::receive::Direction;
+use super::source::{Peer, storage_at};
+use super::{DEFAULT_REMOTE, Fetched};
+use crate::error::retry;
+use crate::refs::{Refs, Role};
+use crate::{CommitId, Error, Location, Repo, Result, Withholding};
+
+/// How to push.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct PushOptions {
+    /// The branches to push, if not the current one.
+    pub branches: Vec<String>,
+}
+
+/// What a push did.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Pushed {
+    /// What the remote got.
+    pub sent: Fetched,
+    /// The branches that moved there.
+    pub moved: BTreeMap<String, CommitId>,
+    /// What was erased here, because the remote had withheld it.
+    pub withholdings: Vec<Withholding>,
+}
+
+impl Repo {
+    /// Sends branches, with their drafts and private sets, to a remote or another data set. An empty
+    /// place becomes a remote, and the first one pushed to is remembered as `origin`.
+    pub fn push(&self, location: &Location, options: &PushOptions) -> Result<Pushed> {
+        let (mut pushed, own) = (Pushed::default(), self.snapshot()?.refs().clone());
+        let branches = if options.branches.is_empty() {
+            vec![own.branch.clone()]
+        } else {
+            options.branches.clone()
+        };
+        branches.iter().try_for_each(|branch| own.head_of(branch).map(drop))?;
+        let remote = retry(|| self.open_remote(location, &own))?;
+        retry(|| self.push_to(&remote, &branches, &mut pushed))?;
+        self.update_refs(|refs| {
+            if refs.remotes.is_empty() {
+                refs.remotes.insert(DEFAULT_REMOTE.into(), location.to_string());
+            }
+            if let Some(name) = refs.name_of(location) {
+                refs.remote_branches.extend(
+                    pushed.moved.iter().map(|(branch, head)| (format!("{name}/{branch}"), *head)),
+                );
+            }
+            Ok(())
+        })?;
+        Ok(pushed)
+    }
+
+    fn open_remote(&self, location: &Location, own: &Refs) -> Result<Self> {
+        let storage = storage_at(location)?;
+        let remote = Self::in_storage(storage.clone()).with_progress(self.progress.clone());
+        match Role::of(&storage)? {
+            Some(Role::Site) => return Err(Role::Remote.mismatch(Role::Site, &storage)),
+            Some(_) => return Ok(remote),
+            None => {}
+        }
+        let is_public = match location {
+            Location::Folder(path) => path
+                .ancestors()
+                .any(|above| above.join("checkpoint").is_file() && above.join("state").is_file()),
+            other => matches!(other, Location::Pack(_)),
+        };
+        if is_public {
+            return Err(Error::WrongPlace {
+                place: location.to_string(),
+                found: "a place for a site",
+                expected: Role::Remote.described(),
+            });
+        }
+        // Another push may be making the remote at this moment.
+        if storage.list("")?.iter().any(|name| {
+            !name.starts_with('.') && !name.starts_with("state") && name != "lost+found"
+        }) {
+            return Role::of(&storage)?.map_or(Err(Error::NotRemote(location.to_string())), |_| {
+                self.open_remote(location, own)
+            });
+        }
+        let mut refs = Refs::new(Role::Remote, &own.collection, &self.view()?.key, own.salt);
+        (refs.branch, refs.underlay_keys) = (own.branch.clone(), own.underlay_keys.clone());
+        remote.store.begin(&remote.store.empty(refs)).commit(|_| Ok::<_, Error>(()))?;
+        Ok(remote)
+    }
+
+    fn push_to(&self, remote: &Self, branches: &[String], pushed: &mut Pushed) -> Result<()> {
+        let (name, snapshot) = (remote.store.storage().locate(""), remote.snapshot()?);
+        let (before, there, mut own) =
+            (snapshot.refs(), remote.view_of(&snapshot)?, self.snapshot()?);
+        match (before.salt, own.refs().salt) {
+            _ if before.collection != own.refs().collection => {
+                return Err(Error::OtherCollection(name));
+            }
+            (other, salt) if other != salt => return Err(Error::UnequalAccess(name)),
+            _ => {}
+        }
+        pushed.withholdings.extend(self.follow_withholdings(there.withheld.get()?.all())?);
+        own = self.snapshot()?;
+
+        let (view, mut heads) = (self.view_of(&own)?, BTreeMap::new());
+        for branch in branches {
+            let head = own.refs().head_of(branch)?;
+            match before.branches.get(branch) {
+                Some(&other)
+                    if !view.descend([head], other)? && !there.descend([other], head)? =>
+                {
+                    return Err(Error::WouldDropCommits { remote: name, branch: branch.clone() });
+                }
+                Some(&other) if other == head || !view.descend([head], other)? => {}
+                _ => drop(heads.insert(branch.clone(), head)),
+            }
+        }
+        let peer = Peer { name, view, refs: Some(own.refs().clone()), heads };
+        remote.receive(&peer, Direction::PushFrom(self), &mut pushed.sent, |refs| {
+            if let Some(moved) =
+                peer.heads.keys().find(|it| refs.branches.get(*it) != before.branches.get(*it))
+            {
+                return Err(Error::BranchMoved(moved.clone()));
+            }
+            if peer.heads.contains_key(&refs.branch) {
+                refs.check_not_merging()?;
+            }
+            refs.branches.extend(peer.heads.clone());
+            refs.adopt_publishing(own.refs());
+            Ok(())
+        })?;
+        pushed.moved = peer.heads;
+        Ok(())
+    }
+}

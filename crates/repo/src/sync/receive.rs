@@ -1,0 +1,323 @@
+//! Copies what one store lacks from another. A pull and a push are the same work, either way round.
+
+use std::collections::{HashMap, HashSet};
+
+use attestory_store::{Kind, Staging, Table};
+
+use super::Fetched;
+use super::log::News;
+use super::source::Peer;
+use crate::history::Content;
+use crate::log::stage_leaves;
+use crate::refs::Refs;
+use crate::transfer::Transfer;
+use crate::{Commit, CommitId, Error, Repo, Result, Unit, Version, View};
+
+/// An interrupted pull loses at most so many bytes of records.
+const PULL_BYTES_PER_COMMIT: u64 = 96 << 20;
+
+#[derive(Clone, Copy)]
+pub(super) enum Direction<'a> {
+    /// The peer is not trusted.
+    Pull,
+    /// The peer is this data set.
+    PushFrom(&'a Repo),
+}
+
+impl Repo {
+    /// Takes the peer's log, its withholdings and all behind its heads, and only then lets
+    /// `update` move branches.
+    pub(super) fn receive(
+        &self,
+        peer: &Peer,
+        direction: Direction<'_>,
+        fetched: &mut Fetched,
+        update: impl Fn(&mut Refs) -> Result<()>,
+    ) -> Result<()> {
+        let mut attempt = || -> Result<bool> {
+            let (snapshot, keeper) = (
+                self.snapshot()?,
+                if let Direction::PushFrom(own) = direction { own } else { self },
+            );
+            let (refs, is_pull) = (snapshot.refs(), matches!(direction, Direction::Pull));
+            check_peer(peer, refs, is_pull)?;
+            let mut news = peer.news(&self.view_of(&snapshot)?, refs, keeper)?;
+            // Anyone can clone a site, so only an owner's word erases anything unsigned.
+            if !is_pull || peer.salt().is_some() {
+                news.withholdings.extend_from_slice(peer.view.withheld.get()?.all());
+            }
+            let erased = self.follow_withholdings(&news.withholdings)?;
+            if !erased.is_empty() {
+                fetched.withholdings.extend(erased);
+                return Ok(false);
+            }
+
+            // A push reads the remote's trees from its own copy, which must have the same rows erased.
+            let count = |view: &View| {
+                view.withheld
+                    .get()
+                    .map(|list| list.all().iter().map(|it| it.hashes.len()).sum::<usize>())
+            };
+            if !is_pull && count(&peer.view)? != count(&self.view_of(&snapshot)?)? {
+                return Err(attestory_store::Error::Changed(peer.name.clone()).into());
+            }
+
+            let transaction = self.store.begin(&snapshot);
+            let mut next = refs.clone();
+            next.log_size += news.texts.len() as u64;
+            next.checkpoint = news.checkpoint.as_ref().map(ToString::to_string).or(next.checkpoint);
+            stage_leaves(transaction.staging(), refs.log_size, &news.texts)?;
+            let mut job = Job::new(peer, is_pull, &next, transaction.staging(), self)?;
+            job.copy(&news)?;
+            let Job { commits, transfer: Transfer { is_paused, unfinished, .. }, .. } = job;
+            let apply = |now: &mut Refs| {
+                if (now.log_size, &now.checkpoint) != (refs.log_size, &refs.checkpoint) {
+                    return Err(attestory_store::Error::Changed("the log".into()).into());
+                }
+                now.unfinished = unfinished.filter(|_| is_paused);
+                if is_paused {
+                    return Ok(());
+                }
+                (now.log_size, now.checkpoint) = (next.log_size, next.checkpoint.clone());
+                update(now)
+            };
+            let mut applied = refs.clone();
+            apply(&mut applied)?;
+            if applied != *refs || commits > 0 {
+                transaction.commit(apply)?;
+            }
+            fetched.commits += commits;
+            (fetched.releases, fetched.notes) = (news.releases, news.notes);
+            Ok(!is_paused)
+        };
+        while !attempt()? {}
+        Ok(())
+    }
+}
+
+fn check_peer(peer: &Peer, refs: &Refs, is_pull: bool) -> Result<()> {
+    let is_other_salt = refs.salt.zip(peer.salt()).is_some_and(|(own, other)| own != other);
+    if peer.view.collection != refs.collection
+        || peer.view.key.to_string() != refs.key
+        || is_other_salt
+    {
+        return Err(Error::OtherCollection(peer.name.clone()));
+    }
+    if refs.salt != peer.salt() && !(is_pull && refs.salt.is_some()) {
+        return Err(Error::UnequalAccess(peer.name.clone()));
+    }
+    Ok(())
+}
+
+struct Job<'a> {
+    peer: &'a Peer,
+    is_pull: bool,
+    has_salt: bool,
+    staging: Staging,
+    /// The receiver as it will be.
+    here: View,
+    /// The peer, which in a pull is read only where the receiver lacks something.
+    there: View,
+    transfer: Transfer<'a>,
+    /// What the last copied version was, as a base for the next.
+    last: Option<Content>,
+    commits: u64,
+}
+
+impl<'a> Job<'a> {
+    fn new(
+        peer: &'a Peer,
+        is_pull: bool,
+        refs: &Refs,
+        staging: &Staging,
+        receiver: &Repo,
+    ) -> Result<Self> {
+        let here = View::of_refs(refs, staging.objects().clone(), receiver.progress.clone())?;
+        let there = if is_pull {
+            peer.view.within(&peer.view.objects.verified_beside(&here.objects))
+        } else {
+            peer.view.clone()
+        };
+        let local = if is_pull { &here } else { &there };
+        let mut transfer =
+            Transfer::new(staging, here.withheld.get()?, &local.objects, &here.progress);
+        (transfer.extent, transfer.unfinished) = (refs.extent.clone(), refs.unfinished);
+        transfer.budget = if is_pull { PULL_BYTES_PER_COMMIT } else { u64::MAX };
+        Ok(Self {
+            peer,
+            is_pull,
+            has_salt: refs.salt.is_some(),
+            staging: staging.clone(),
+            here,
+            there,
+            transfer,
+            last: None,
+            commits: 0,
+        })
+    }
+
+    fn copy(&mut self, news: &News) -> Result<()> {
+        let released: HashMap<_, _> =
+            news.releases.iter().map(|it| (it.commit, it.entry.version_hash)).collect();
+        let previous = self.here.releases().rev().nth(news.releases.len()).transpose()?;
+        self.last = previous.as_ref().map(|it| Content::of_version(it.entry.version_hash, true));
+        let is_site = self.peer.refs.is_none();
+        let content_of = |commit: &Commit| {
+            let own = commit.content.clone().filter(|_| !is_site || commit.parents.is_empty());
+            own.or_else(|| Some(Content::of_version(*released.get(&commit.id)?, true)))
+        };
+
+        let heads = Vec::from_iter(
+            self.peer.heads.values().copied().chain(news.releases.last().map(|it| it.commit)),
+        );
+        let wanted = self.within_depth(&heads, |commit| content_of(commit).is_some())?;
+        let (objects, offered) = (&self.here.objects, &self.peer.view.objects);
+        let missing = self.peer.view.missing_commits(&heads, |id| {
+            let payload = Kind::Payload.key(id.0);
+            Ok(!Commit::is_held(objects, id)?
+                || !is_site && !objects.contains(&payload)? && offered.contains(&payload)?)
+        })?;
+        for commit in &missing {
+            self.check_commit(commit, news)?;
+            if let Some(content) = content_of(commit)
+                .filter(|_| wanted.as_ref().is_none_or(|it| it.contains(&commit.id)))
+            {
+                self.content(&content, commit)?;
+            }
+            if self.transfer.is_paused {
+                return Ok(());
+            }
+            commit.copy_to(&self.staging, !is_site || commit.parents.is_empty())?;
+            self.commits += u64::from(!commit.parents.is_empty());
+        }
+        // A shallow clone can have a head's commit without its version.
+        for &head in &heads {
+            let commit = self.here.commit(head)?;
+            let unknown = || Error::NotHeld(format!("the version of commit {head:.12}"));
+            self.content(&self.here.content_of(&commit)?.ok_or_else(unknown)?, &commit)?;
+        }
+        if self.transfer.is_paused || !self.is_pull {
+            return Ok(());
+        }
+
+        let befores = previous
+            .iter()
+            .map(Some)
+            .chain(previous.is_none().then_some(None))
+            .chain(news.releases.iter().map(Some));
+        news.releases
+            .iter()
+            .zip(befores)
+            .try_for_each(|(release, before)| self.here.check_release(release, before))?;
+        let is_strangers =
+            |it: &&Commit| !is_site && self.peer.salt().is_none() && heads.contains(&it.id);
+        missing
+            .iter()
+            .filter(is_strangers)
+            .filter_map(|it| it.content.as_ref())
+            .try_for_each(|it| self.here.check_version(it))
+    }
+
+    /// The commits whose versions are to be copied, if not all.
+    fn within_depth(
+        &self,
+        heads: &[CommitId],
+        has_version: impl Fn(&Commit) -> bool,
+    ) -> Result<Option<HashSet<CommitId>>> {
+        let Some(depth) = self.transfer.extent.depth else { return Ok(None) };
+        let mut wanted = HashSet::new();
+        for &head in heads {
+            let commits =
+                self.peer.view.commits([head]).filter(|it| it.as_ref().map_or(true, &has_version));
+            for commit in commits.take(depth as usize) {
+                wanted.insert(commit?.id);
+            }
+        }
+        Ok(Some(wanted))
+    }
+
+    fn check_commit(&self, commit: &Commit, news: &News) -> Result<()> {
+        let refuse = |problem| Err(Error::damaged(Kind::Header.key(commit.id.0), problem));
+        if !self.is_pull {
+            return Ok(());
+        }
+        if commit.parents.is_empty() {
+            let is_ours =
+                commit.id == Commit::first_id(&self.here.collection)? && !commit.is_header_only();
+            return if is_ours { Ok(()) } else { refuse("starts another data set") };
+        }
+        if self.has_salt && (commit.is_header_only() || self.peer.refs.is_none()) {
+            // Merged without its private set, the release would lose that for good.
+            let behind = |it: &crate::Release| {
+                Err(Error::Behind { site: self.peer.name.clone(), semver: it.entry.semver })
+            };
+            return news.releases.last().map_or_else(|| refuse("has no payload"), behind);
+        }
+        if self.peer.salt().is_none()
+            && commit
+                .content
+                .as_ref()
+                .is_some_and(|it| *it != Content::of_version(it.version, true))
+        {
+            return refuse("claims a private set that its maker did not have");
+        }
+        for &parent in commit.parents.iter().filter(|_| commit.parents.len() > 1) {
+            if self
+                .here
+                .descend(commit.parents.iter().copied().filter(|&other| other != parent), parent)?
+            {
+                return refuse("has one parent behind another");
+            }
+        }
+        Ok(())
+    }
+
+    fn content(&mut self, content: &Content, commit: &Commit) -> Result<()> {
+        let is_whole = |version: &Version| {
+            content.public_only || version.root.private.is_none() || version.private.is_some()
+        };
+        let local = if self.is_pull { self.here.clone() } else { self.there.clone() };
+        let mut base = self.last.replace(content.clone());
+        if let Some(&parent) = commit.parents.first() {
+            base = local.commit(parent)?.content.or(base);
+        }
+        let held = |view: &View, content: &Content| match view.version(content.version) {
+            Err(Error::NotHeld(_)) => Ok(None),
+            version => version.map(Some),
+        };
+        let version = match held(&self.here, content)?.filter(is_whole) {
+            Some(version) => version,
+            None => {
+                let version = self.there.version(content.version)?;
+                let version = if content.public_only { version.public_only() } else { version };
+                if !is_whole(&version) {
+                    return Err(Error::NotHeld(format!("the private set of {}", content.version)));
+                }
+                let before = base.as_ref().map(|base| held(&local, base)).transpose()?.flatten();
+                let stage = if self.is_pull { "Fetching" } else { "Pushing" };
+                self.here.progress.start(
+                    stage,
+                    version.types().iter().map(|info| info.count()).sum(),
+                    Unit::Items,
+                );
+                self.transfer
+                    .version(&version, &before.unwrap_or_else(|| Version::empty(&local)))?;
+                version
+            }
+        };
+        let base = base.unwrap_or_else(|| content.clone());
+        for (slug, &ids) in &content.private_ids {
+            let before = base.private_ids.get(slug).copied().unwrap_or_default();
+            self.transfer.table(
+                &version,
+                &Table::records(&self.there.objects, slug, ids),
+                before,
+            )?;
+        }
+        self.transfer.table(
+            &version,
+            &Table::files(&self.there.objects, content.declared),
+            base.declared,
+        )
+    }
+}
