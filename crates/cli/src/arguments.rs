@@ -6,6 +6,8 @@ use attestory_repo::tlog::{Policy, Signer, Verifier};
 use attestory_repo::tree::{Hash, Schema};
 use attestory_repo::{Author, Error, Version, View};
 
+use attestory_server::Root;
+
 use crate::context::{Context, read_text};
 use crate::failure::{Failure, Result};
 
@@ -118,6 +120,33 @@ impl SourceArgs {
     pub(crate) fn view(&self, context: &mut Context) -> Result<View> {
         self.site(context)?.map_or_else(|| Ok(context.repo()?.view()?), Ok)
     }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct RootArgs {
+    /// The folder or s3:// address of the collections
+    #[arg(
+        long,
+        global = true,
+        value_name = "ROOT",
+        env = "ATTESTORY_ROOT",
+        hide_env_values = true
+    )]
+    root: Option<String>,
+}
+
+impl RootArgs {
+    pub(crate) fn open(&self) -> Result<Root> {
+        open_root(
+            self.root
+                .as_deref()
+                .ok_or_else(|| Failure::usage("say where the collections are, with --root ROOT"))?,
+        )
+    }
+}
+
+pub(crate) fn open_root(text: &str) -> Result<Root> {
+    Ok(Root::open(&text.parse()?)?)
 }
 
 pub(crate) fn parse_key(text: &str) -> Result<Verifier> {

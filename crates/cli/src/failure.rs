@@ -76,3 +76,13 @@ impl From<attestory_repo::tlog::Error> for Failure {
         Self { hints: Vec::new(), ..Error::from(error).into() }
     }
 }
+
+impl From<attestory_server::Error> for Failure {
+    fn from(error: attestory_server::Error) -> Self {
+        match error {
+            attestory_server::Error::Repo(error) => error.into(),
+            attestory_server::Error::BadName(_) => Self::usage(error),
+            _ => Self::refusal(error),
+        }
+    }
+}

@@ -23,7 +23,7 @@ pub(crate) const ERROR: Style = REMOVED.bold();
 const NOTE: Style = AnsiColor::Cyan.on_default().bold();
 
 /// `text` with what could steer a terminal written as a JSON escape, apart from what is `kept`.
-fn escape<'a>(text: &'a str, kept: &str) -> Cow<'a, str> {
+pub(crate) fn escape<'a>(text: &'a str, kept: &str) -> Cow<'a, str> {
     let steers = |c: char| {
         (c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'))
             && !kept.contains(c)

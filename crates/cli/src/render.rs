@@ -273,9 +273,11 @@ pub(crate) fn fetched(out: &mut Output, fetched: &Fetched) -> Value {
 }
 
 pub(crate) fn fetched_counts(fetched: &Fetched) -> String {
-    format!(
-        "{} and {}",
-        counted(fetched.commits, "commit"),
-        counted(fetched.releases.len() as u64, "release")
-    )
+    let (commits, releases) =
+        (counted(fetched.commits, "commit"), counted(fetched.releases.len() as u64, "release"));
+    if fetched.has_drafts {
+        format!("{commits} and {releases}")
+    } else {
+        format!("and verified {releases}")
+    }
 }

@@ -80,6 +80,22 @@ fn leaves_for<'a>(
     Ok(leaves)
 }
 
+/// The hashes of every stored version of a record, and the files that those reference.
+fn stored_versions(
+    snapshot: &Snapshot<Refs>,
+    slug: &str,
+    id: &str,
+) -> Result<(BTreeSet<Hash>, BTreeSet<Hash>)> {
+    let (mut hashes, mut files) = (BTreeSet::new(), BTreeSet::new());
+    for (table, leaf) in leaves_for(snapshot.objects(), stored_sets(snapshot)?.iter(), slug, id)? {
+        if let Some(row) = Some(table.leaf(&leaf)?.rows().find(id)).filter(Row::is_present) {
+            hashes.insert(table.identity(row).0);
+            files.extend(row.files());
+        }
+    }
+    Ok((hashes, files))
+}
+
 /// Makes the transaction erase from `snapshot` all that `news` names.
 pub(crate) fn stage_erasure<R: Clone + Serialize + DeserializeOwned>(
     transaction: &mut Transaction<R>,
@@ -174,9 +190,20 @@ impl Repo {
         if withholdings.is_empty() {
             return Ok(Vec::new());
         }
-        let mut known = WithheldList::clone(&*self.view()?.withheld.get()?);
+        let snapshot = self.snapshot()?;
+        let mut known = WithheldList::load(snapshot.objects(), snapshot.refs().withheld)?;
         let count = known.all().len();
-        withholdings.iter().for_each(|withholding| known.add(withholding.clone()));
+        for withholding in withholdings {
+            let mut widened = withholding.clone();
+            // An owner's other versions of the record are from before it heard, so they are meant too.
+            if let Some((slug, id)) = withholding
+                .record()
+                .filter(|(slug, id)| snapshot.refs().salt.is_some() && !known.names(slug, id))
+            {
+                widened.hashes.extend(stored_versions(&snapshot, slug, id)?.0);
+            }
+            known.add(widened);
+        }
         let news = known.all()[count..].to_vec();
         apply_withholdings(&self.store, &news)?;
         if !news.is_empty() {
@@ -202,16 +229,7 @@ impl Repo {
             }
             Subject::File(hash) => return Err(Error::NoFile(hash.to_string())),
             Subject::Record { slug, id } => {
-                for (table, leaf) in
-                    leaves_for(&view.objects, stored_sets(&snapshot)?.iter(), slug, id)?
-                {
-                    if let Some(row) =
-                        Some(table.leaf(&leaf)?.rows().find(id)).filter(Row::is_present)
-                    {
-                        hashes.insert(table.identity(row).0);
-                        files.extend(row.files());
-                    }
-                }
+                (hashes, files) = stored_versions(&snapshot, slug, id)?;
                 if hashes.is_empty() {
                     return Err(Error::NoRecord { slug: slug.clone(), id: id.clone() });
                 }

@@ -102,6 +102,8 @@ pub enum Error {
     PublicCopy,
     #[error("{record} references the file {hash}, which this data set does not hold")]
     MissingFile { record: String, hash: Hash },
+    #[error("{} of the files that the version needs have not been uploaded", .0.len())]
+    FilesNeeded(Vec<Hash>),
     #[error("the file {0} is there only because records reference it")]
     FileNotDeclared(Hash),
     #[error("a table holds one type, and this version has {}", .0.len())]
@@ -159,6 +161,14 @@ pub enum Error {
     WouldDropCommits { remote: String, branch: String },
     #[error("only one of this copy and {0} has the private set")]
     UnequalAccess(String),
+    #[error("{0} is not a site: it offers drafts, which no signature covers")]
+    Unsigned(String),
+    #[error("the remote {0} is not there any more")]
+    RemoteGone(String),
+    #[error("{private} is for private data, and would be within the site {site}")]
+    WouldExpose { private: String, site: String },
+    #[error("{0} has private sets in it")]
+    HasPrivateSets(String),
     #[error("the repository has {} collections", .0.len())]
     ChooseCollection(Vec<String>),
     #[error("the proof does not hold: {0}")]
@@ -258,9 +268,13 @@ Self::NoRevision(_) => "`attestory log` lists commits and releases".into(),
                 "set ATTESTORY_SIGNING_KEY to what `attestory key --secret` prints in the original".into()
             }
             Self::CloneUnfinished => "`attestory pull` finishes it".into(),
-Self::NoSource(_) => "check the address; an Underlay repository on a web host needs --collection ID".into(),
+Self::NoSource(_) => "check the address; from a web host, download a .pack first, and give an Underlay repository --collection ID".into(),
 Self::NoRemote { known, .. } if known.is_empty() => "add one with `attestory remote add NAME PLACE`, or give a path or an address".into(),
 Self::NoRemote { known, .. } => format!("name one of {}, or give a path or an address", known.join(", ")),
+Self::Unsigned(_) => "if it should be a site, do not trust it; if you trust whoever can write to it, add --drafts".into(),
+Self::RemoteGone(_) => "if it is gone for good, forget it with `attestory remote rm`, and push again".into(),
+Self::WouldExpose { .. } => "keep the two apart, so that a host of the site cannot serve both".into(),
+Self::HasPrivateSets(_) => "export to a new folder, or add --private".into(),
 Self::NotRemote(_) => "push to a new or empty place that only the team can read".into(),
 Self::WrongKey { .. } => "check the address and the key with the publisher".into(),
 Self::BadSource(..) => "no branch has moved; try again in case it was being written, and then tell whoever runs it, or use another copy".into(),

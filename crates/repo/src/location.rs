@@ -6,6 +6,7 @@ use std::sync::Arc;
 use attestory_store::storage::{Bucket, Folder, Http, Storage};
 
 use crate::pack_storage::Pack;
+use crate::refs::Role;
 use crate::{Error, Result};
 
 /// Where a site or a remote is.
@@ -34,6 +35,35 @@ impl Location {
             )));
         }
         Ok(())
+    }
+
+    /// Refuses a place for private data that is within a site, which a web host would serve.
+    pub(crate) fn check_outside_sites(&self) -> Result<()> {
+        let above = match self {
+            Self::Folder(path) => {
+                Vec::from_iter(path.ancestors().map(|it| Self::Folder(it.into())))
+            }
+            Self::Bucket(url) => url
+                .match_indices('/')
+                .skip(2)
+                .map(|(at, _)| Self::Bucket(url[..at].into()))
+                .collect(),
+            _ => Vec::new(),
+        };
+        // A place that may not be read is not this user's site.
+        let is_site = |it: &Self| {
+            it.open()
+                .and_then(|storage| Role::of(&storage))
+                .is_ok_and(|role| role == Some(Role::Site))
+        };
+        above.into_iter().find(is_site).map_or(Ok(()), |site| {
+            Err(Error::WouldExpose { private: self.to_string(), site: site.to_string() })
+        })
+    }
+
+    /// How a data set keeps it: as it is shown, but with any password.
+    pub(crate) fn remembered(&self) -> String {
+        if let Self::Web(url) = self { url.clone() } else { self.to_string() }
     }
 
     /// The storage there.
@@ -81,7 +111,17 @@ impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Folder(path) | Self::Pack(path) => path.display().fmt(f),
-            Self::Bucket(url) | Self::Web(url) => f.write_str(url),
+            Self::Bucket(url) => f.write_str(url),
+            // Without any user name and password.
+            Self::Web(url) => {
+                let (scheme, rest) = url.split_once("://").unwrap_or(("", url));
+                let host = rest
+                    .split('/')
+                    .next()
+                    .and_then(|authority| authority.rfind('@'))
+                    .map_or(0, |at| at + 1);
+                write!(f, "{scheme}://{}", &rest[host..])
+            }
             Self::Storage(storage) => f.write_str(&storage.locate("")),
         }
     }

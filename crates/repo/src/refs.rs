@@ -115,6 +115,8 @@ pub(crate) struct Refs {
     pub(crate) remotes: BTreeMap<String, String>,
     /// The remotes' branches as last seen, each called `remote/branch`.
     pub(crate) remote_branches: BTreeMap<String, CommitId>,
+    /// For each place that has been used, whether its unsigned drafts are taken.
+    pub(crate) takes_drafts: BTreeMap<String, bool>,
     pub(crate) extent: Extent,
     /// How far an interrupted clone or pull came.
     pub(crate) unfinished: Option<Unfinished>,
@@ -141,6 +143,7 @@ impl Refs {
             merging: None,
             remotes: BTreeMap::new(),
             remote_branches: BTreeMap::new(),
+            takes_drafts: BTreeMap::new(),
             extent: Extent::default(),
             unfinished: None,
             underlay_keys: BTreeSet::new(),

@@ -9,7 +9,7 @@ use attestory_tlog::Signer;
 
 use crate::progress::Silent;
 use crate::refs::{FIRST_BRANCH, Refs, Role};
-use crate::{Commit, Error, Progress, Result, View};
+use crate::{Commit, Error, Location, Progress, Result, View};
 
 pub(crate) const FOLDER: &str = ".attestory";
 const KEY_FILE: &str = "signing-key";
@@ -20,6 +20,8 @@ const KEY_FILE: &str = "signing-key";
 pub struct InitOptions {
     /// The log's name. The default is made from the collection id.
     pub origin: Option<String>,
+    /// The collection id, in place of a [new one](new_collection_id).
+    pub collection: Option<String>,
     /// The key to sign with, in place of a new one. It is not written anywhere.
     pub signer: Option<Signer>,
 }
@@ -58,7 +60,7 @@ impl Repo {
     }
 
     fn create(mut self, options: InitOptions) -> Result<Self> {
-        let collection = new_collection_id()?;
+        let collection = options.collection.clone().map_or_else(new_collection_id, Ok)?;
         let origin = options
             .origin
             .or(options.signer.as_ref().map(|signer| signer.verifier().name().into()));
@@ -90,11 +92,15 @@ impl Repo {
         Ok(self)
     }
 
-    /// Opens the data set in `directory`, or in the nearest folder above it that has one.
+    /// Opens the data set or remote in `directory`, or the data set in the nearest folder above it that has one.
     pub fn open(directory: &Path) -> Result<Self> {
         let start = directory
             .canonicalize()
             .map_err(|_| Error::NoDataSet(directory.display().to_string()))?;
+        let remote = Self::in_folder(start.clone());
+        if Role::of(remote.store.storage()).is_ok_and(|role| role == Some(Role::Remote)) {
+            return Ok(remote);
+        }
         let found =
             start.ancestors().map(|above| above.join(FOLDER)).find(|folder| folder.is_dir());
         found.map(Self::in_folder).ok_or_else(|| Error::NoDataSet(start.display().to_string()))
@@ -156,6 +162,37 @@ impl Repo {
         self.view_of(&self.snapshot()?)
     }
 
+    /// The releases that are under the checkpoint, with no branch or draft. If `known`
+    /// still has them as they are, that is given back, with all that it has cached.
+    pub fn released(&self, known: Option<&View>) -> Result<View> {
+        let snapshot = self.snapshot()?;
+        let mut refs = snapshot.refs().clone();
+        if refs.underlay_keys.is_empty() {
+            refs.log_size = self.view_of(&snapshot)?.log.signed_size()?;
+        }
+        (refs.branches, refs.remote_branches, refs.merging) = Default::default();
+        let view = View {
+            branch: None,
+            ..View::of_refs(&refs, snapshot.objects().clone(), self.progress.clone())?
+        };
+        let identity = |view: &View| {
+            Ok::<_, Error>((
+                view.log.size(),
+                view.log.checkpoint.clone(),
+                view.withheld.get()?.all().len(),
+            ))
+        };
+        Ok(match known {
+            Some(known) if identity(known)? == identity(&view)? => known.clone(),
+            _ => view,
+        })
+    }
+
+    /// The site that orders the releases, if there is one.
+    pub fn home(&self) -> Result<Option<Location>> {
+        self.snapshot()?.refs().home.as_deref().map(str::parse).transpose()
+    }
+
     pub(crate) fn view_of(&self, snapshot: &Snapshot<Refs>) -> Result<View> {
         View::of_data_set(snapshot, self.progress.clone())
     }
@@ -187,7 +224,7 @@ impl Repo {
 }
 
 /// A random UUID.
-fn new_collection_id() -> Result<String> {
+pub fn new_collection_id() -> Result<String> {
     let hex = random_hash()?.to_string();
     Ok(format!(
         "{}-{}-4{}-a{}-{}",

@@ -207,7 +207,7 @@ fn admit(version: &Version, table: &Table, intake: &Intake, changed: &Changed) -
             let unlisted = || {
                 Error::damaged(
                     format_args!("the record {slug} {:?}", row.id),
-                    "is withheld there and not here",
+                    "has been withheld in one copy, which the publisher has not logged",
                 )
             };
             let data = version.data(table, row)?.ok_or_else(unlisted)?;

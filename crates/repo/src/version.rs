@@ -127,7 +127,10 @@ impl Version {
             view.objects.get(&key)?.ok_or_else(|| Error::NotHeld(format!("the version {hash}")))?;
         let root = Root::decode(&bytes, &hash).map_err(|problem| Error::damaged(key, problem))?;
         let mut private = None;
-        if let Some(key) = root.private.map(|commitment| Kind::PrivateSet.key(commitment))
+        if let Some(key) = root
+            .private
+            .filter(|_| !view.hides_private)
+            .map(|commitment| Kind::PrivateSet.key(commitment))
             && let Some(bytes) = view.objects.get(&key)?
         {
             private = Some(
@@ -237,20 +240,6 @@ impl Version {
         self.record(slug, id, slot.borrowed())
     }
 
-    /// Up to `limit` records of a type, in order, with ids above `after`.
-    pub fn page(&self, slug: &str, after: Option<&str>, limit: usize) -> Result<Vec<Record>> {
-        let (records, mut page) = (self.records(slug)?, Vec::new());
-        let mut spans = records.spans(after.map(String::from));
-        while page.len() < limit
-            && let Some(span) = spans.next()
-        {
-            for (id, slot) in records.load(span?)?.slots().take(limit - page.len()) {
-                page.extend(self.record(slug, id, slot)?);
-            }
-        }
-        Ok(page)
-    }
-
     pub(crate) fn record(&self, slug: &str, id: &str, slot: Slot<&str>) -> Result<Option<Record>> {
         let Slot::Held(access, body) = slot else { return Ok(None) };
         let (table, row) = (self.table(slug, access), Row::new(id, body));
@@ -303,6 +292,15 @@ impl Version {
             }
         }
         Ok(files.into_values().collect())
+    }
+
+    /// How many files it has, and their size in bytes. One that is in both sets counts once.
+    pub fn file_totals(&self) -> Result<(u64, u64)> {
+        let [public, private] = self.sets().map(|set| set.files);
+        if public.count.min(private.count) == 0 {
+            return Ok((public.count + private.count, public.bytes + private.bytes));
+        }
+        Ok(self.files()?.iter().fold((0, 0), |(count, bytes), file| (count + 1, bytes + file.size)))
     }
 
     /// The file with this hash, if the version has it.

@@ -26,6 +26,8 @@ pub struct View {
     pub(crate) remote_branches: BTreeMap<String, CommitId>,
     /// Whether it is a clone that has left out versions or types.
     pub(crate) is_partial: bool,
+    /// Whether it reads as if it held no private set.
+    pub(crate) hides_private: bool,
     /// Other keys that may have signed releases, in a clone of an Underlay repository.
     pub(crate) other_keys: BTreeSet<Hash>,
     pub(crate) progress: Arc<dyn Progress>,
@@ -56,6 +58,7 @@ impl View {
             branches: refs.branches.clone(),
             remote_branches: refs.remote_branches.clone(),
             is_partial: !refs.extent.is_whole(),
+            hides_private: false,
             other_keys: refs.underlay_keys.clone(),
             branch: Some(refs.branch.clone()),
             merging: refs.merging.as_ref().map(|merging| merging.commit),
@@ -67,6 +70,17 @@ impl View {
     /// The same, with a transaction's objects as well.
     pub(crate) fn within(&self, objects: &Objects) -> Self {
         Self { objects: objects.clone(), ..self.clone() }
+    }
+
+    /// The same, with no way to any private set.
+    #[must_use]
+    pub fn public_only(&self) -> Self {
+        Self { hides_private: true, ..self.clone() }
+    }
+
+    /// The version that there is before the first commit.
+    pub fn empty_version(&self) -> Version {
+        Version::empty(self)
     }
 
     /// The collection id.

@@ -1,17 +1,23 @@
+use std::convert::Infallible;
 use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use axum::Router;
+use axum::http::Request;
+use axum::response::Response;
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::Service;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
-use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
-use tokio::runtime::Runtime;
+use tokio::runtime::{Builder, Runtime};
 
 /// How long a client may take over a request's head, and requests under way over a shutdown.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Further requests wait for one of these.
+const MAX_WORKING_THREADS: usize = 128;
 
 /// A socket that is listening.
 pub struct Server {
@@ -23,9 +29,16 @@ pub struct Server {
 impl Server {
     /// Starts listening. Port 0 takes any that is free.
     pub fn bind(address: SocketAddr) -> io::Result<Self> {
-        let runtime = Runtime::new()?;
+        let runtime = Builder::new_multi_thread()
+            .max_blocking_threads(MAX_WORKING_THREADS)
+            .enable_all()
+            .build()?;
         let listener = runtime.block_on(TcpListener::bind(address))?;
         Ok(Self { address: listener.local_addr()?, listener, runtime })
+    }
+
+    pub(crate) fn runtime(&self) -> &Runtime {
+        &self.runtime
     }
 
     /// Where it listens.
@@ -34,7 +47,12 @@ impl Server {
     }
 
     /// Serves until SIGINT or SIGTERM, and then finishes the requests under way.
-    pub(crate) fn run(self, routes: Router) {
+    pub(crate) fn run<S>(self, service_for: impl Fn(SocketAddr) -> S)
+    where
+        S: Service<Request<Incoming>, Response = Response, Error = Infallible, Future: Send>
+            + Send
+            + 'static,
+    {
         let Self { listener, runtime, .. } = self;
         runtime.block_on(async {
             let (connections, mut stop) = (GracefulShutdown::new(), std::pin::pin!(stop_signal()));
@@ -43,14 +61,14 @@ impl Server {
                     accepted = listener.accept() => accepted,
                     () = &mut stop => break,
                 };
-                let Ok((stream, _)) = accepted else {
+                let Ok((stream, peer)) = accepted else {
                     // Most likely out of file descriptors, which closing connections will free.
                     tokio::time::sleep(Duration::from_millis(50)).await;
                     continue;
                 };
                 let mut http = http1::Builder::new();
                 http.timer(TokioTimer::new()).header_read_timeout(PATIENCE);
-                let service = TowerToHyperService::new(routes.clone());
+                let (service, _) = (service_for(peer), stream.set_nodelay(true));
                 tokio::spawn(
                     connections.watch(http.serve_connection(TokioIo::new(stream), service)),
                 );

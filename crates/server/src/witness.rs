@@ -3,14 +3,16 @@
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
-use attestory_tlog::witness::{self, Witness};
-use attestory_tlog::{Note, TileStore};
+use attestory_repo::tlog::witness::{self, Witness};
+use attestory_repo::tlog::{Note, TileStore};
 use axum::Router;
 use axum::body::{Body, to_bytes};
 use axum::extract::Path;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+
+use hyper_util::service::TowerToHyperService;
 
 use crate::Server;
 use crate::listen::PATIENCE;
@@ -40,11 +42,10 @@ impl Server {
         let latest = async move |Path(origin_hash): Path<String>| {
             answer(move || monitoring.checkpoint(&origin_hash)).await
         };
-        self.run(
-            Router::new()
-                .route("/add-checkpoint", post(add))
-                .route("/{origin_hash}/checkpoint", get(latest)),
-        );
+        let routes = Router::new()
+            .route("/add-checkpoint", post(add))
+            .route("/{origin_hash}/checkpoint", get(latest));
+        self.run(|_| TowerToHyperService::new(routes.clone()));
     }
 }
 

@@ -18,6 +18,9 @@ pub(crate) struct Args {
     dir: PathBuf,
     #[command(flatten)]
     trust: TrustArgs,
+    /// Take a remote's unsigned drafts, even with --key or --policy, or from a web host
+    #[arg(long)]
+    drafts: bool,
     /// Fetch only the newest N versions, now and in each pull
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     depth: Option<u64>,
@@ -34,6 +37,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     (options.key, options.policy) = args.trust.parts()?;
     (options.depth, options.types, options.collection) =
         (args.depth, args.types.into_iter().collect(), args.collection);
+    options.drafts = args.drafts;
     let repo = Repo::in_directory(&args.dir).with_progress(out.bar.clone());
     let fetched = repo.become_clone(&args.source.parse()?, &options).map_err(|error| {
         let can_resume = !error.is_refusal() && repo.view().is_ok();
@@ -55,7 +59,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     out.result(
         value,
         format_args!(
-            "Cloned and verified {}{latest}, into {}",
+            "Cloned {}{latest}, into {}",
             render::fetched_counts(&fetched),
             args.dir.display()
         ),

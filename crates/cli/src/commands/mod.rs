@@ -23,6 +23,7 @@ macro_rules! commands {
 mod access;
 mod branch;
 mod clone;
+mod collection;
 mod completions;
 mod conflicts;
 mod diff;
@@ -47,9 +48,11 @@ mod resolve;
 mod revert;
 mod rm;
 mod schema;
+mod serve;
 mod show;
 mod switch;
 mod tlog;
+mod token;
 mod verify;
 mod withhold;
 mod witness;
@@ -85,6 +88,9 @@ commands! {
     fsck => Fsck,
     gc => Gc,
     withhold => Withhold,
+    serve => Serve,
+    collection => Collection,
+    token => Token,
     tlog => Tlog,
     witness => Witness,
     completions => Completions,

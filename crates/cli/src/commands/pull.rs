@@ -21,6 +21,9 @@ pub(crate) struct Args {
     /// Only fetch. The branches can then be read as REMOTE/BRANCH, or as pulled/BRANCH
     #[arg(long, conflicts_with = "branch")]
     no_merge: bool,
+    /// Take unsigned drafts from a place that is not known to have them. It is remembered
+    #[arg(long)]
+    drafts: bool,
     /// A tlog-policy file whose witnesses must have cosigned. It is remembered
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
@@ -35,6 +38,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let (repo, out, mut options) = (context.repo()?, &mut context.out, PullOptions::default());
     (options.branch, options.fetch_only, options.merge.public_columns) =
         (args.branch, args.no_merge, args.public_columns);
+    options.drafts = args.drafts;
     options.policy = args.policy.as_deref().map(read_policy).transpose()?.map(|(text, _)| text);
     let Pulled { fetched, merged, .. } =
         repo.pull(&repo.find_remote(args.remote.as_deref())?, &options, &args.commit.author())?;
@@ -55,10 +59,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
             .map_or(String::new(), |it| format!(", up to {}", it.entry.semver));
         match fetched.commits + fetched.releases.len() as u64 {
             0 => out.line("There are no new commits or releases.")?,
-            _ => out.line(format_args!(
-                "Fetched and verified {}{latest}.",
-                render::fetched_counts(&fetched)
-            ))?,
+            _ => out.line(format_args!("Fetched {}{latest}.", render::fetched_counts(&fetched)))?,
         }
         edited.map(|edited| render::edited(out, edited)).transpose()?;
     }

@@ -33,7 +33,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         out.result(json!({"name": name, "place": place}), format_args!("{name}  {place}"))
     };
     match args.action {
-        None => repo.remotes()?.iter().try_for_each(|(name, place)| show(name, place)),
+        None => repo.remotes()?.iter().try_for_each(|(name, place)| show(name, &place.to_string())),
         Some(Action::Add { name, place }) => {
             let place: Location = place.parse()?;
             repo.add_remote(&name, &place)?;

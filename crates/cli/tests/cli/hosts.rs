@@ -63,6 +63,7 @@ fn a_bucket_is_a_site_with_the_headers_that_the_web_needs() {
     shell.ok("fsck --from s3://bucket/a/site");
     assert_eq!(shell.ok("-C copy export"), shell.ok("export"));
     shell.refused("push s3://bucket/a/site");
+    shell.refused("push s3://bucket/a/site/team");
 
     let head = |path: &str| {
         let url = format!("http://127.0.0.1:{}/bucket/a/site/{path}", minio.port);

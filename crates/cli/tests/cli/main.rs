@@ -13,6 +13,7 @@ mod merging;
 mod privacy;
 mod reference;
 mod schemas;
+mod server;
 mod services;
 mod sharing;
 mod shell;

@@ -22,11 +22,11 @@ impl Drop for Service {
     }
 }
 
-/// The whole response to a GET.
+/// The start of the status line of a GET.
 pub(crate) fn get(port: u16, path: &str) -> std::io::Result<String> {
     let (mut stream, mut response) = (TcpStream::connect(("127.0.0.1", port))?, Vec::new());
-    write!(stream, "GET {path} HTTP/1.0\r\nHost: 127.0.0.1\r\n\r\n")?;
-    stream.read_to_end(&mut response).map(|_| String::from_utf8_lossy(&response).into())
+    write!(stream, "GET {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nConnection: close\r\n\r\n")?;
+    stream.take(15).read_to_end(&mut response).map(|_| String::from_utf8_lossy(&response).into())
 }
 
 impl Service {

@@ -51,6 +51,7 @@ fn a_team_shares_drafts_and_private_rows() {
          push ./team
          publish team
          clone team mate --key $KEY
+         clone team mate --key $KEY --drafts
          -C mate import two.csv --type t --update
          -C mate switch -c idea
          -C mate push --all
@@ -271,6 +272,7 @@ fn an_underlay_repository_holds_the_releases_and_clones_back() {
     assert!(!shell.path("archive/private").exists());
 
     shell.ok("export --format underlay -o archive --private");
+    shell.refused("export --format underlay -o archive");
     shell.ok("clone archive restored");
     assert_eq!(shell.ok("-C restored export"), shell.ok("export"));
     for copy in ["copy", "restored"] {
@@ -311,4 +313,66 @@ fn the_nightly_job_in_the_docs_runs_on_a_fresh_machine() {
         fs::read_to_string(shell.path("site/latest/stations.csv")).unwrap(),
         "id,bikes\na,3\nb,1\n"
     );
+}
+
+#[test]
+fn a_site_cannot_pass_off_commits_by_calling_itself_a_remote() {
+    let shell = published();
+    for line in
+        ["clone site reader", "clone site forger", "-C forger rm t a", "-C forger push ./fake"]
+    {
+        shell.ok(line);
+    }
+    fs::remove_dir_all(shell.path("site")).unwrap();
+    shell.copy("fake", "site");
+    for line in [
+        "-C reader pull",
+        "-C reader pull fake",
+        "pull site",
+        &format!("clone site fresh --key {}", shell.ok("key")),
+    ] {
+        assert!(shell.refused(line).contains("no signature covers"), "{line}");
+    }
+    shell.ok("-C reader get t a");
+    shell.ok("-C reader pull fake --drafts");
+    shell.refused("-C reader get t a");
+}
+
+#[test]
+fn a_withholding_also_erases_the_versions_that_its_maker_had_not_seen() {
+    let shell = published();
+    shell.write("pushed.csv", "id,n,m\na,7070707,1\n").write("kept.csv", "id,n,m\na,8080808,1\n");
+    for line in [
+        "push ./team",
+        "clone team mate",
+        "-C mate import pushed.csv --type t --update",
+        "-C mate push",
+        "-C mate import kept.csv --type t --update",
+    ] {
+        shell.ok(line);
+    }
+    shell.ok("withhold t a --reason Asked --yes");
+    shell.ok("switch -c redacted");
+    shell.import("id,n,m\na,0,0\n");
+    for line in ["push", "-C mate push", "switch main", "pull", "publish"] {
+        shell.ok(line);
+    }
+    assert!(!shell.has("team", ":7070707") && !shell.has("mate", ":8080808"));
+    for rev in ["HEAD", "HEAD~"] {
+        shell.refused(&format!("get t a --at {rev}"));
+    }
+    shell.ok("-C team get t a --at redacted");
+}
+
+#[test]
+fn private_data_is_never_written_within_a_site() {
+    let shell = published();
+    shell.ok("push ./www/team");
+    for line in
+        ["push site/team", "export --format underlay --private -o site/archive", "publish www"]
+    {
+        assert!(shell.refused(line).contains("within the site"), "{line}");
+    }
+    fs::remove_dir_all(shell.path("www")).unwrap();
+    assert!(shell.refused("push").contains("not there any more"));
 }

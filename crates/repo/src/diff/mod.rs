@@ -91,6 +91,11 @@ pub struct RecordChange {
 }
 
 impl RecordChange {
+    /// The change from `old` to `new`.
+    pub fn new(id: &str, old: Option<Record>, new: Option<Record>) -> Self {
+        Self { id: id.into(), old, new }
+    }
+
     /// Whether it was added, removed or changed.
     pub fn change(&self) -> Change {
         Change::between(self.old.is_some(), self.new.is_some())

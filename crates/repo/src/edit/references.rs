@@ -141,6 +141,15 @@ impl Draft {
         Ok(FileTrees { sets: [public?, private?], declared: declared?, counts: Some(counts?) })
     }
 
+    pub(crate) fn newly_referenced_files(&self) -> std::collections::BTreeSet<Hash> {
+        self.references
+            .counts
+            .iter()
+            .filter(|(_, steps)| steps.iter().any(|&step| step > 0))
+            .map(|(&file, _)| file)
+            .collect()
+    }
+
     /// The size of a file, if it is held, or is withheld and was in a version.
     pub(crate) fn file_size(&self, file: Hash) -> Result<Option<u64>> {
         if let Some(&Some(size)) = self.declarations.get(&file) {

@@ -14,7 +14,7 @@ use attestory_tree::Schema;
 use self::duplicates::Distinct;
 use self::pass::Pass;
 pub(crate) use self::run::Origin;
-pub(crate) use self::sort::Sorter;
+pub(crate) use self::sort::{Sorted, Sorter};
 use crate::align::{Batch, Coverage};
 use crate::edit::{Changes, Draft, Then};
 use crate::records::{Loaded, Records, Slot};

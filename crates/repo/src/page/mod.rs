@@ -5,6 +5,7 @@ mod markdown;
 
 use std::collections::HashMap;
 
+use attestory_store::storage::Storage;
 use attestory_tree::{Semver, VersionHash};
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -16,6 +17,7 @@ use crate::{Release, Result, Stat, Version, View};
 pub const STYLE: &str = include_str!("style.css");
 /// A static page cannot know its own address.
 const FILL_IN_ADDRESS: &str = "if(location.host)for(const e of document.querySelectorAll('var'))e.textContent=new URL('.',location).href";
+pub(crate) const FIGURES: &str = "index.json";
 const RELEASES_SHOWN: usize = 400;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 
@@ -44,10 +46,21 @@ pub struct ReleaseFigures {
     pub changes: Stat,
 }
 
+impl ReleaseFigures {
+    /// Those that a site keeps, since counting a release's changes costs a diff.
+    pub fn on_site(site: &dyn Storage) -> Result<Vec<Self>> {
+        Ok(site
+            .read(FIGURES, 16 << 20)?
+            .and_then(|file| serde_json::from_slice(&file.bytes).ok())
+            .unwrap_or_default())
+    }
+}
+
 /// A data set as of one release.
 pub struct Overview {
     key: String,
-    origin: String,
+    /// What to call it if its metadata has no name. It is the log's, unless it is changed.
+    pub default_name: String,
     version: Version,
     /// Newest first.
     releases: Vec<(Release, ReleaseFigures)>,
@@ -87,7 +100,7 @@ impl Overview {
         }
         Ok(Self {
             key: view.key.to_string(),
-            origin: view.key.name().into(),
+            default_name: view.key.name().into(),
             version: public(last)?,
             releases,
         })
@@ -102,9 +115,9 @@ impl Overview {
         names.iter().find_map(|name| self.version.root.metadata.as_ref()?.get(*name)?.as_str())
     }
 
-    /// The data set's name, or else its log's.
+    /// The data set's name.
     pub fn name(&self) -> &str {
-        self.metadata(&["name", "title"]).unwrap_or(&self.origin)
+        self.metadata(&["name", "title"]).unwrap_or(&self.default_name)
     }
 
     /// The page's main part, as HTML. `address` is where to clone from. `data` is HTML that leads to

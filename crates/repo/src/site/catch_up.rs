@@ -54,7 +54,26 @@ impl Site {
                     .contains(&name.as_str())
                 };
                 let has_state = || Ok::<_, Error>(Role::of(self.storage())?.is_some());
-                if self.storage().list("")?.iter().any(is_taken) && !has_state()? {
+                let names = self.storage().list("")?;
+                let is_private = |name: &&String| {
+                    ["state", ".attestory/state"].iter().any(|state| {
+                        let file = self
+                            .storage()
+                            .read(&format!("{name}/{state}"), 16 << 20)
+                            .ok()
+                            .flatten();
+                        file.and_then(|it| {
+                            serde_json::from_slice::<serde_json::Value>(&it.bytes).ok()
+                        })
+                        .is_some_and(|it| it["refs"]["salt"].is_string())
+                    })
+                };
+                if let Some(name) = names.iter().take(50).find(is_private) {
+                    Err(Error::WouldExpose {
+                        private: self.storage().locate(name),
+                        site: self.name(),
+                    })
+                } else if names.iter().any(is_taken) && !has_state()? {
                     Err(Error::NotEmpty(self.name()))
                 } else {
                     Ok(())

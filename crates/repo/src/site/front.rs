@@ -5,11 +5,8 @@
 use attestory_tlog::Policy;
 
 use super::{Site, read_checkpoint};
-use crate::page::{Overview, ReleaseFigures};
+use crate::page::{FIGURES, Overview, ReleaseFigures};
 use crate::{Location, Result, View};
-
-const FIGURES: &str = "index.json";
-const MAX_FIGURES_BYTES: u64 = 16 << 20;
 
 impl Site {
     /// Shows the last release under the checkpoint that `view` has.
@@ -42,11 +39,7 @@ impl Site {
             return Ok(());
         };
         let downloads = self.update_downloads(view, &release, downloads)?;
-        // Counting a release's changes costs a diff, so the counts are kept.
-        let kept = storage
-            .read(FIGURES, MAX_FIGURES_BYTES)?
-            .and_then(|file| serde_json::from_slice::<Vec<ReleaseFigures>>(&file.bytes).ok());
-        let overview = Overview::new(view, &release, &kept.unwrap_or_default())?;
+        let overview = Overview::new(view, &release, &ReleaseFigures::on_site(&**storage)?)?;
         storage
             .write(FIGURES, format!("{}\n", serde_json::json!(overview.figures())).as_bytes())?;
         Ok(storage.write("index.html", overview.site_page(&downloads).as_bytes())?)

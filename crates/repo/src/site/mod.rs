@@ -15,7 +15,7 @@ use attestory_store::{Snapshot, Store};
 use attestory_tlog::{Note, Policy, Reader, Verifier};
 use serde::{Deserialize, Serialize};
 
-pub use plan::Plan;
+pub use plan::{MAX_MESSAGE_BYTES, Plan};
 pub use publish::{PublishOptions, Published};
 
 use crate::log::{Log, Tiles, log_keys};
@@ -121,6 +121,7 @@ impl View {
             merging: None,
             remote_branches: Default::default(),
             is_partial: false,
+            hides_private: false,
             other_keys: Default::default(),
             progress: Arc::new(Silent),
         })

@@ -10,8 +10,9 @@ use crate::{
     Withholding,
 };
 
-/// A leaf of the log is at most 65,535 bytes, even with every character escaped.
-const MAX_MESSAGE_BYTES: usize = 10_000;
+/// The longest message of a release, with its application id. A leaf of the log is at most 65,535
+/// bytes, even with every character escaped.
+pub const MAX_MESSAGE_BYTES: usize = 10_000;
 const MADE_PUBLIC_SHOWN: usize = 100;
 const MAX_HASHES_PER_LEAF: usize = 500;
 

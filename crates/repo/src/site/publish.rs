@@ -33,6 +33,7 @@ pub struct PublishOptions {
     pub policy: Option<String>,
     /// Whether the site keeps the last release as plain files in `latest/`, from now on.
     pub downloads: Option<bool>,
+    only_finish: bool,
 }
 
 /// What a publish did.
@@ -76,6 +77,9 @@ impl Repo {
             self.release(&target, site, options, &mut published)?;
         } else {
             site.check_is_ours(&self.view()?)?;
+            if !refs.extent.is_whole() {
+                return Err(Error::NotHeld("every release, as a copy of the site needs".into()));
+            }
             match (refs.home.as_deref().map(str::parse::<Location>), self.signer()) {
                 (Some(home), Ok(_)) => {
                     let home = home?;
@@ -105,6 +109,18 @@ impl Repo {
             .filter(|latest| latest.index >= signed_before && latest.index < refs.log_size);
         published.release = published.release.take().or(waiting);
         Ok(published)
+    }
+
+    /// Finishes a publish to the home site `home` that was interrupted after its commit point.
+    pub fn finish_publishing(&self, home: &Location) -> Result<()> {
+        let (site, view) = (Site::open(home)?, self.view()?);
+        let sealed =
+            site.snapshot.as_ref().and_then(|it| seal::open(it.refs().seal.as_deref()?, &view.key));
+        if sealed.map_or(0, |head| head.size) > view.log.signed_size()? {
+            let options = PublishOptions { only_finish: true, ..PublishOptions::default() };
+            self.release(home, site, &options, &mut Published::default())?;
+        }
+        Ok(())
     }
 
     fn release(
@@ -168,7 +184,8 @@ impl Repo {
             .as_ref()
             .filter(|_| view.is_partial)
             .map(|it| view.within(&it.objects().verified()));
-        let commit = options.commit.map_or_else(|| view.head_id(), Ok)?;
+        let released = view.latest_release()?.filter(|_| options.only_finish).map(|it| it.commit);
+        let commit = released.or(options.commit).map_or_else(|| view.head_id(), Ok)?;
         let plan = view.plan_release(
             commit,
             on_site.as_ref().unwrap_or(&view),

@@ -16,6 +16,9 @@ pub struct CloneOptions {
     pub key: Option<Verifier>,
     /// A tlog-policy whose witnesses must have cosigned, now and in later pulls.
     pub policy: Option<String>,
+    /// Whether the source may be a remote or a data set, whose drafts no key vouches for, even
+    /// though it is a web host or there is a key to trust.
+    pub drafts: bool,
     /// Only so many of the newest versions, here and in each later pull.
     pub depth: Option<u64>,
     /// Only the records of these types, if any are named.
@@ -33,6 +36,11 @@ impl CloneOptions {
     /// The refs of a clone that has fetched nothing yet.
     fn first_refs(&self, source: &Source, location: &Location) -> Result<Refs> {
         let trust = self.trust()?;
+        let wants_signed =
+            self.key.is_some() || self.policy.is_some() || matches!(location, Location::Web(_));
+        if source.has_drafts() && wants_signed && !self.drafts {
+            return Err(Error::Unsigned(location.to_string()));
+        }
         let (mut refs, key, checkpoint) = match source {
             Source::Underlay(repository) => (repository.first_refs()?, repository.key()?, None),
             Source::Store(peer) => {
@@ -59,7 +67,8 @@ impl CloneOptions {
         refs.policy.clone_from(&self.policy);
         refs.extent =
             Extent { depth: self.depth.map(|depth| depth.max(1)), types: self.types.clone() };
-        refs.remotes.insert(DEFAULT_REMOTE.into(), location.to_string());
+        refs.remotes.insert(DEFAULT_REMOTE.into(), location.remembered());
+        refs.takes_drafts.insert(location.to_string(), source.has_drafts());
         Ok(refs)
     }
 }
@@ -90,6 +99,7 @@ impl Repo {
         let start = earlier.clone().unwrap_or_else(|| self.store.empty(first.clone()));
         self.store.begin(&start).commit(|refs| {
             (refs.remotes, refs.policy) = (first.remotes.clone(), first.policy.clone());
+            refs.takes_drafts.clone_from(&first.takes_drafts);
             Ok::<_, Error>(())
         })?;
 

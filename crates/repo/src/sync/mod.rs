@@ -27,6 +27,8 @@ const UNNAMED_REMOTE: &str = "pulled";
 pub struct Fetched {
     /// How many commits.
     pub commits: u64,
+    /// Whether they came from a remote or a data set, and so may be drafts that no one has signed.
+    pub has_drafts: bool,
     /// The releases, oldest first.
     pub releases: Vec<Release>,
     /// What it has erased, because the other had.
@@ -39,7 +41,7 @@ impl Refs {
     fn name_of(&self, location: &Location) -> Option<String> {
         self.remotes
             .iter()
-            .find(|(_, place)| **place == location.to_string())
+            .find(|(_, place)| **place == location.remembered())
             .map(|(name, _)| name.clone())
     }
 
@@ -53,8 +55,13 @@ impl Refs {
 
 impl Repo {
     /// The remotes, by name.
-    pub fn remotes(&self) -> Result<BTreeMap<String, String>> {
-        Ok(self.snapshot()?.refs().remotes.clone())
+    pub fn remotes(&self) -> Result<BTreeMap<String, Location>> {
+        self.snapshot()?
+            .refs()
+            .remotes
+            .iter()
+            .map(|(name, place)| Ok((name.clone(), place.parse()?)))
+            .collect()
     }
 
     /// Gives a place a name.
@@ -65,7 +72,7 @@ impl Repo {
                 "a remote's name has no / in it, and is not {UNNAMED_REMOTE}"
             )));
         }
-        self.update_refs(|refs| match refs.remotes.insert(name.into(), location.to_string()) {
+        self.update_refs(|refs| match refs.remotes.insert(name.into(), location.remembered()) {
             Some(_) => Err(Error::RemoteExists(name.into())),
             None => Ok(()),
         })
@@ -86,7 +93,7 @@ impl Repo {
     /// The place that a remote's name, a path or an address stands for. The default is `origin`,
     /// or the only remote.
     pub fn find_remote(&self, text: Option<&str>) -> Result<Location> {
-        let remotes = self.remotes()?;
+        let remotes = self.snapshot()?.refs().remotes.clone();
         let only = remotes.values().next().filter(|_| remotes.len() == 1 && text.is_none());
         // A misspelt name must not become a new folder of private data.
         let place = text

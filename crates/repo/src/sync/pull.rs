@@ -13,6 +13,8 @@ use crate::{Author, CommitId, Error, Location, MergeOptions, Merged, Repo, Resul
 pub struct PullOptions {
     /// The branch to merge, if not the one with the current branch's name.
     pub branch: Option<String>,
+    /// Whether to take unsigned drafts from a place that is not known to have them, from now on.
+    pub drafts: bool,
     /// Whether to stop short of merging.
     pub fetch_only: bool,
     /// A tlog-policy whose witnesses must have cosigned, from now on.
@@ -51,6 +53,9 @@ impl Repo {
         refs.check_not_merging()?;
         let source = Source::open(location, &refs.policy(&view.key)?, Some(&refs.collection))
             .map_err(blame(location))?;
+        if source.has_drafts() && !options.drafts && !refs.expects_drafts(location, &source) {
+            return Err(Error::Unsigned(location.to_string()));
+        }
         let (wanted, heads) = match &source {
             Source::Store(peer) if peer.refs.is_some() => {
                 (refs.branch.as_str(), Vec::from_iter(peer.heads.keys().map(String::as_str)))
@@ -84,6 +89,7 @@ impl Repo {
                 &refs.name_of(location).unwrap_or(UNNAMED_REMOTE.into()),
                 heads,
             );
+            refs.takes_drafts.insert(location.to_string(), source.has_drafts());
             if refs.branches.is_empty() {
                 refs.branches.clone_from(heads);
                 let names = || heads.keys();
@@ -94,7 +100,7 @@ impl Repo {
                     .unwrap_or_default();
             }
         };
-        let mut fetched = Fetched::default();
+        let mut fetched = Fetched { has_drafts: source.has_drafts(), ..Fetched::default() };
         let attempt = || match source {
             Source::Store(peer) => self.receive(peer, Direction::Pull, &mut fetched, |refs| {
                 record(refs, &peer.heads, peer.view.branch().unwrap_or(FIRST_BRANCH));
@@ -116,6 +122,15 @@ impl Repo {
 }
 
 impl Refs {
+    /// A host that has been a site must not slip in forged commits by calling itself a remote.
+    fn expects_drafts(&self, location: &Location, source: &Source) -> bool {
+        let (place, is_owner) = (location.to_string(), self.salt.is_some());
+        let is_team = is_owner && matches!(source, Source::Store(peer) if peer.salt() == self.salt);
+        let by_default =
+            is_owner && !matches!(location, Location::Web(_)) && self.home.as_ref() != Some(&place);
+        is_team || self.takes_drafts.get(&place).copied().unwrap_or(by_default)
+    }
+
     /// Owners share where and how they publish, so that a fresh clone of a remote can.
     pub(super) fn adopt_publishing(&mut self, other: &Self) {
         if self.salt.is_some() && self.salt == other.salt {

@@ -31,7 +31,13 @@ impl Repo {
     /// Sends branches, with their drafts and private sets, to a remote or another data set. An empty
     /// place becomes a remote, and the first one pushed to is remembered as `origin`.
     pub fn push(&self, location: &Location, options: &PushOptions) -> Result<Pushed> {
-        let (mut pushed, own) = (Pushed::default(), self.snapshot()?.refs().clone());
+        let (mut pushed, own) = (
+            Pushed {
+                sent: Fetched { has_drafts: true, ..Fetched::default() },
+                ..Pushed::default()
+            },
+            self.snapshot()?.refs().clone(),
+        );
         let branches = if options.branches.is_empty() {
             vec![own.branch.clone()]
         } else {
@@ -44,6 +50,7 @@ impl Repo {
             if refs.remotes.is_empty() {
                 refs.remotes.insert(DEFAULT_REMOTE.into(), location.to_string());
             }
+            refs.takes_drafts.insert(location.to_string(), true);
             if let Some(name) = refs.name_of(location) {
                 refs.remote_branches.extend(
                     pushed.moved.iter().map(|(branch, head)| (format!("{name}/{branch}"), *head)),
@@ -62,19 +69,23 @@ impl Repo {
             Some(_) => return Ok(remote),
             None => {}
         }
-        let is_public = match location {
-            Location::Folder(path) => path
-                .ancestors()
-                .any(|above| above.join("checkpoint").is_file() && above.join("state").is_file()),
-            other => matches!(other, Location::Pack(_)),
-        };
-        if is_public {
+        if let Location::Pack(_) = location {
             return Err(Error::WrongPlace {
                 place: location.to_string(),
                 found: "a place for a site",
                 expected: Role::Remote.described(),
             });
         }
+        // It may be a share that is not mounted.
+        if own.name_of(location).is_some_and(|name| {
+            own.remote_branches.keys().any(|it| it.split('/').next() == Some(&name))
+        }) {
+            return Err(Error::RemoteGone(location.to_string()));
+        }
+        if !own.extent.is_whole() {
+            return Err(Error::NotHeld("every version, as a new remote needs".into()));
+        }
+        location.check_outside_sites()?;
         // Another push may be making the remote at this moment.
         if storage.list("")?.iter().any(|name| {
             !name.starts_with('.') && !name.starts_with("state") && name != "lost+found"

@@ -42,8 +42,8 @@ impl Repo {
             let (refs, is_pull) = (snapshot.refs(), matches!(direction, Direction::Pull));
             check_peer(peer, refs, is_pull)?;
             let mut news = peer.news(&self.view_of(&snapshot)?, refs, keeper)?;
-            // Anyone can clone a site, so only an owner's word erases anything unsigned.
-            if !is_pull || peer.salt().is_some() {
+            // Anyone can clone a site, so no such clone's word erases anything of an owner's.
+            if peer.refs.is_some() && peer.salt() == refs.salt {
                 news.withholdings.extend_from_slice(peer.view.withheld.get()?.all());
             }
             let erased = self.follow_withholdings(&news.withholdings)?;

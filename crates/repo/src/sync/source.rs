@@ -45,6 +45,11 @@ pub(super) fn storage_at(location: &Location) -> Result<Arc<dyn Storage>> {
 }
 
 impl Source {
+    /// Whether it offers branches that no signature covers. Any host can claim to.
+    pub(super) fn has_drafts(&self) -> bool {
+        matches!(self, Self::Store(peer) if peer.refs.is_some())
+    }
+
     /// A site's checkpoint must meet `policy`. `collection` chooses one in an Underlay repository.
     pub(super) fn open(
         location: &Location,

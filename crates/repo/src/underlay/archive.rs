@@ -62,7 +62,7 @@ impl View {
                 return Err(Error::NotHeld(format!("the private set of {}", release.entry.semver)));
             }
             let version = if with_private { version } else { version.public_only() };
-            version.check_nothing_is_withheld(true).map(|()| version)
+            version.check_nothing_is_withheld(&release.entry.semver, true).map(|()| version)
         };
         let versions = releases.iter().map(version).collect::<Result<Vec<_>>>()?;
 
@@ -73,6 +73,11 @@ impl View {
                 found: role.described(),
                 expected: "an Underlay repository",
             });
+        }
+        if with_private {
+            location.check_outside_sites()?;
+        } else if !storage.list("private")?.is_empty() {
+            return Err(Error::HasPrivateSets(location.to_string()));
         }
         let written = Repository::open(storage.clone(), Some(&self.collection))?.map(|it| it.last);
         if written.as_ref().is_some_and(|last| !releases.iter().any(|it| it.entry == *last)) {

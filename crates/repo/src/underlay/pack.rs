@@ -17,7 +17,7 @@ impl Version {
     /// Writes the Underlay pack of this version against `base`, or else of all that it reaches.
     /// It has the private set, unless this is [`public_only`](Self::public_only).
     pub fn write_underlay_pack(&self, base: Option<&Self>, out: &mut dyn Write) -> Result<()> {
-        self.check_nothing_is_withheld(false)?;
+        self.check_nothing_is_withheld(&self.hash(), false)?;
         let base = base.map_or_else(
             || self.emptied(),
             |base| if self.private.is_some() { base.clone() } else { base.public_only() },

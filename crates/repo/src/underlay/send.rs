@@ -39,7 +39,11 @@ fn new_nodes(table: &Table, known: &mut HashSet<Hash>) -> Result<Vec<Subtree>> {
 
 impl Version {
     /// Refuses a version that has a withheld record, or `with_files` a withheld file.
-    pub(super) fn check_nothing_is_withheld(&self, with_files: bool) -> Result<()> {
+    pub(super) fn check_nothing_is_withheld(
+        &self,
+        name: &dyn std::fmt::Display,
+        with_files: bool,
+    ) -> Result<()> {
         for withholding in self.withheld.get()?.all() {
             let mut found = None;
             if let Some((slug, id)) = withholding.record() {
@@ -54,10 +58,7 @@ impl Version {
                 found = found.or(self.file(hash)?.map(|_| format!("the file {hash}")));
             }
             if let Some(what) = found {
-                let what = format!(
-                    "Underlay's forms cannot hold {:.17}, in which {what}",
-                    self.hash().to_string()
-                );
+                let what = format!("Underlay's forms cannot hold {name}, in which {what}");
                 return Err(Error::Withheld { what, reason: withholding.reason.clone() });
             }
         }

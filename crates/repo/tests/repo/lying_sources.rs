@@ -14,7 +14,7 @@ use crate::fixture::{at, copy_of, export, new_repo, numbered_rows, publish, sign
 fn clone_into(storage: &Memory, source: impl Storage + 'static) -> Result<Repo> {
     let (repo, mut options) =
         (Repo::in_storage(Arc::new(storage.clone())), CloneOptions::default());
-    options.key = Some(signer().verifier());
+    (options.key, options.drafts) = (Some(signer().verifier()), true);
     repo.become_clone(&at(source), &options).map(|_| repo)
 }
 

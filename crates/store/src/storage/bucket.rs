@@ -84,6 +84,16 @@ impl Bucket {
         open().map_err(Error::io(url))
     }
 
+    /// The files in one of its folders.
+    #[must_use]
+    pub fn below(&self, folder: &str) -> Self {
+        Self {
+            url: self.locate(folder),
+            prefix: self.prefix.parts().chain(folder.split('/').map(Into::into)).collect(),
+            ..self.clone()
+        }
+    }
+
     fn call<T>(
         &self,
         path: &str,
@@ -95,7 +105,10 @@ impl Bucket {
                 S3Error::PermissionDenied { .. } | S3Error::Unauthenticated { .. } => {
                     "access is denied; check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_REGION".into()
                 }
-                error => root_cause(&error),
+                error => {
+    let cause = root_cause(&error);
+    cause.split_once("<Message>").and_then(|(_, rest)| rest.split_once('<')).map_or(&*cause, |(message, _)| message).to_owned()
+}
             };
             Error::io(self.locate(path))(io::Error::other(problem))
         })

@@ -46,7 +46,9 @@ impl Folder {
         action: impl FnOnce(PathBuf) -> io::Result<T>,
     ) -> Result<Option<T>> {
         match action(self.root.join(path)) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::IsADirectory) => {
+                Ok(None)
+            }
             result => result.map(Some).map_err(|error| Error::io(self.locate(path))(error)),
         }
     }

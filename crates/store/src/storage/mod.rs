@@ -18,7 +18,7 @@ pub use http::Http;
 pub use memory::Memory;
 pub use reader::FileReader;
 
-use crate::{Error, Result};
+pub use crate::{Error, Result};
 
 /// A whole file, and the tag that names this version of it to [`Storage::swap`].
 #[derive(Clone, Debug, PartialEq, Eq)]

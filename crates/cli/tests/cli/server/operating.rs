@@ -1,0 +1,162 @@
+use std::sync::Mutex;
+use std::thread;
+use std::time::Duration;
+
+use attestory_repo::tree::Semver;
+use serde_json::{Value, json};
+
+use super::{Caller, add_collection, eventually, hosted, line, operator, serve};
+use crate::services::Service;
+
+#[test]
+fn tokens_are_stored_hashed_and_can_be_revoked() {
+    let (shell, _server, writer) = hosted();
+    writer.push(&json!({"schemas": {"T": {}}}), &[line("a", json!(1))]);
+    shell.ok("collection private city/trees");
+    let secret = writer.token.as_ref().unwrap();
+    assert!(!shell.has("root", secret) && !shell.ok("token ls").contains(secret));
+    eventually(|| writer.stranger().get("versions/latest/records/T/a").status == 404);
+    shell.ok(&format!("clone {} copy", writer.url().replace("//", &format!("//token:{secret}@"))));
+    shell.ok(&format!("token rm {}", shell.json("token ls")["id"].as_str().unwrap()));
+    eventually(|| writer.get("").status == 401);
+    shell.refused("collection add city/trees");
+    for name in ["api/x", "a/b/c", "../x", "A/b", "a-/b"] {
+        assert_eq!(shell.run(&format!("collection add {name}")).status.code(), Some(2), "{name}");
+    }
+}
+
+#[test]
+fn requests_are_counted_and_limited() {
+    let shell = operator();
+    let server = serve(&shell, "--root root --rate-limit 5");
+    let caller = Caller::new(&server, "no/such", None);
+    let limited =
+        (0..10_000).map(|_| caller.get("")).find(|response| response.status != 404).unwrap();
+    assert!(limited.status == 429 && limited.headers.contains_key("retry-after"));
+    eventually(|| {
+        thread::sleep(Duration::from_millis(300));
+        caller
+            .get("/metrics")
+            .text()
+            .contains(r#"attestory_requests_total{route="getCollection",status="404"}"#)
+    });
+}
+
+#[test]
+#[cfg(unix)]
+fn a_shutdown_finishes_the_commit_under_way() {
+    let (shell, mut server, writer) = hosted();
+    let push = writer.open(&json!({"schemas": {"T": {}}}));
+    writer.expect(
+        200,
+        "POST",
+        &format!("{push}/records"),
+        String::from_iter((0..50_000).map(|n| format!("{}\n", line(&n.to_string(), json!(n))))),
+    );
+    let id = writer.json("")["id"].as_str().unwrap().to_owned();
+    writer.expect(202, "POST", &format!("{push}/commit?async=true"), "");
+    shell.script(&format!("kill -TERM {}", server.process.id()), "").status().unwrap();
+    assert!(server.process.wait().unwrap().success());
+    assert_eq!(shell.json(&format!("-C root/{id} show"))["semver"], "v1.0.0");
+}
+
+/// Pushes one record, through whichever server answers, until that is acknowledged.
+fn push_until_acknowledged(servers: &Mutex<[Caller; 2]>, first: usize, id: &str) -> Value {
+    let call = |path: &str, body: String| {
+        let answers = (first..).map(|turn| {
+            let caller = servers.lock().unwrap()[turn % 2].clone();
+            caller.try_call("POST", path, body.clone())
+        });
+        answers.take(1000).flatten().find(|response| response.status != 202).unwrap()
+    };
+    loop {
+        let push =
+            format!("push/{}", call("push", "{}".into()).json()["session_id"].as_str().unwrap());
+        assert_eq!(call(&format!("{push}/records"), line(id, json!(1)).to_string()).status, 200);
+        let response = call(&format!("{push}/commit"), String::new());
+        if response.status == 201 {
+            return response.json();
+        }
+        assert!(
+            response.status == 409 && response.json()["currentVersion"].is_string(),
+            "{}",
+            response.text()
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs MinIO"]
+fn two_servers_on_one_bucket_lose_no_release_though_one_is_killed_mid_commit() {
+    let mut shell = operator();
+    let _minio = Service::minio(&mut shell);
+    shell.environment.push(("ATTESTORY_ROOT", "s3://bucket/root".into()));
+    let token = add_collection(&shell, "city/trees", "");
+    let start = || serve(&shell, "--root s3://bucket/root --rate-limit 0");
+    let (steady, mut doomed) = (start(), start());
+    let caller = |server: &Service| Caller::new(server, "city/trees", Some(&token));
+    let servers = Mutex::new([caller(&steady), caller(&doomed)]);
+    let mut acknowledged = vec![caller(&steady).push(&json!({"schemas": {"T": {}}}), &[])];
+
+    // A kill lands at each of several points of a commit, and the other server finishes it.
+    for delay in (0..200).step_by(20) {
+        let (own, other) = (caller(&doomed), caller(&steady));
+        let push = own.open(&json!({}));
+        own.expect(
+            200,
+            "POST",
+            &format!("{push}/records"),
+            line(&format!("killed-{delay}"), json!(1)).to_string(),
+        );
+        own.expect(202, "POST", &format!("{push}/commit?async=true"), "");
+        thread::sleep(Duration::from_millis(delay));
+        doomed.process.kill().unwrap();
+        acknowledged.push(other.expect(201, "POST", &format!("{push}/commit"), ""));
+        doomed = start();
+    }
+    servers.lock().unwrap()[1] = caller(&doomed);
+    thread::scope(|scope| {
+        let servers = &servers;
+        let clients = Vec::from_iter((0..4).map(|n| {
+            scope.spawn(move || {
+                Vec::from_iter(
+                    (0..4)
+                        .map(|round| push_until_acknowledged(servers, n, &format!("{n}-{round}"))),
+                )
+            })
+        }));
+        while !clients.iter().all(|client| client.is_finished()) {
+            thread::sleep(Duration::from_millis(700));
+            doomed.process.kill().unwrap();
+            doomed = start();
+            servers.lock().unwrap()[1] = caller(&doomed);
+        }
+        acknowledged.extend(clients.into_iter().flat_map(|client| client.join().unwrap()));
+    });
+
+    let reader = caller(&steady);
+    let entries = reader.json("log")["entries"].as_array().unwrap().clone();
+    assert!(
+        entries
+            .iter()
+            .map(|it| it["semver"].as_str().unwrap().parse::<Semver>().unwrap())
+            .is_sorted_by(|a, b| a < b)
+    );
+    assert_eq!(entries.len(), acknowledged.len());
+    for result in acknowledged {
+        assert!(
+            entries
+                .iter()
+                .any(|it| (&it["semver"], &it["versionHash"])
+                    == (&result["semver"], &result["hash"])),
+            "{result}"
+        );
+    }
+    shell.ok(&format!(
+        "clone {} copy --key {}",
+        reader.url(),
+        reader.json("")["verifierKey"].as_str().unwrap()
+    ));
+    shell.ok(&format!("fsck --from {}", reader.url()));
+    assert_eq!(shell.ok("-C copy export").lines().count(), 10 + 16);
+}

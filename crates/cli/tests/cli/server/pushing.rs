@@ -1,0 +1,228 @@
+use std::fs;
+
+use attestory_repo::tree::Hash;
+use serde_json::{Value, json};
+
+use super::{Caller, add_collection, eventually, hosted, line, operator, private, serve};
+
+fn schema() -> Value {
+    json!({"schemas": {"T": {"type": "object", "properties": {"n": {"type": "integer"}, "scan": {}}}}})
+}
+
+#[test]
+#[ignore = "needs curl and jq"]
+fn the_push_in_the_docs_gives_the_same_trees_as_an_import() {
+    let (shell, _server, writer) = hosted();
+    let page = include_str!("../../../../../docs/server.md");
+    let script = page
+        .split("## Pushing")
+        .nth(1)
+        .unwrap()
+        .split("```sh\n")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap();
+    shell.write(
+        "trees.schema.json",
+        r#"{"type": "object", "properties": {"height": {"type": "number"}}}"#,
+    );
+    let lines = (0..5000).map(|n| {
+        format!("{{\"id\": \"t{n}\", \"type\": \"Tree\", \"data\": {{\"height\": {n}.50}}}}\n")
+    });
+    shell
+        .write("trees.ndjson", String::from_iter(lines))
+        .ok("import trees.ndjson --schema trees.schema.json");
+    let output = shell
+        .script(script, "")
+        .env("URL", writer.url())
+        .env("TOKEN", writer.token.as_ref().unwrap())
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+
+    shell.ok(&format!("clone {} copy", writer.url()));
+    assert_eq!(shell.json("-C copy show")["root"]["public"], shell.json("show")["root"]["public"]);
+    assert_eq!(writer.json("")["head"]["hash"], shell.version());
+}
+
+#[test]
+fn a_push_is_refused_with_the_status_that_the_specification_gives() {
+    let (shell, _server, writer) = hosted();
+    for (status, body) in [
+        (400, "[]"),
+        (400, "{"),
+        (400, r#"{"metadata": 1}"#),
+        (400, r#"{"metadata_patch": null}"#),
+        (409, r#"{"base": "v1.0.0"}"#),
+        (422, r#"{"schemas": {"T": {"type": 1}}}"#),
+        (422, r#"{"schemas": {"a/b": {}}}"#),
+    ] {
+        writer.expect(status, "POST", "push", body);
+    }
+    let opened = writer.expect(200, "POST", "push", schema().to_string());
+    let push = format!("push/{}", opened["session_id"].as_str().unwrap());
+    let (records, limit) =
+        (format!("{push}/records"), |name: &str| opened["limits"][name].as_u64().unwrap() as usize);
+    writer.expect(400, "POST", &records, "\n \n");
+    writer.expect(413, "POST", &records, "{}\n".repeat(limit("batch_lines") + 1));
+    assert!(
+        writer
+            .try_call("POST", &records, " ".repeat(limit("batch_bytes") + 1))
+            .map_or(true, |it| it.status == 413)
+    );
+    let lines = [
+        line("kept-out", json!({})),
+        line("b", json!({"n": "x"})),
+        line("c", json!({"other": 1})),
+        json!({"id": "d", "type": "U", "data": 1}),
+        line("", json!({})),
+    ];
+    let refusal = writer.expect(422, "POST", &records, lines.map(|it| it.to_string()).join("\n\n"));
+    assert_eq!(
+        Vec::from_iter(
+            refusal["validationErrors"].as_array().unwrap().iter().map(|it| it["line"].clone())
+        ),
+        [2, 3, 4, 5]
+    );
+    writer.expect(422, "POST", &format!("{push}/deletes"), r#"{"type": "U", "id": "a"}"#);
+    writer.expect(400, "PUT", &format!("files/{}", Hash::of("a")), "b");
+    let other = Caller {
+        token: Some(shell.ok("token add city/trees --write").trim().into()),
+        ..writer.clone()
+    };
+    other.expect(403, "GET", &push, "");
+
+    let (rival, scan) =
+        (writer.open(&schema()), json!({"$file": format!("sha256:{}", Hash::of("scan"))}));
+    writer.expect(200, "POST", &records, line("a", json!({"scan": scan})).to_string());
+    assert_eq!(
+        writer.expect(422, "POST", &format!("{push}/commit"), "")["filesNeeded"],
+        json!([Hash::of("scan")])
+    );
+    assert_eq!(writer.json(&push)["status"], "open");
+    writer.put_file("scan");
+    let result = writer.expect(201, "POST", &format!("{push}/commit"), "");
+    assert_eq!(
+        (&result["semver"], &result["recordCount"], &result["fileCount"]),
+        (&json!("v1.0.0"), &json!(1), &json!(1))
+    );
+    assert_eq!(writer.expect(201, "POST", &format!("{push}/commit"), ""), result);
+    writer.expect(409, "POST", &records, line("late", json!({})).to_string());
+    assert_eq!(
+        writer.expect(409, "POST", &format!("{rival}/commit"), "")["currentVersion"],
+        "v1.0.0"
+    );
+    assert_eq!(
+        writer.expect(409, "POST", &format!("{}/commit", writer.open(&json!({}))), "")["hash"],
+        result["hash"]
+    );
+    let stricter = writer.open(&json!({"schemas": {"T": {"required": ["n"]}}}));
+    assert_eq!(writer.expect(422, "POST", &format!("{stricter}/commit"), "")["totalErrors"], 1);
+    writer.expect(409, "POST", &format!("{stricter}/commit"), "");
+
+    let pushes = Vec::from_iter((0..limit("open_sessions")).map(|_| writer.open(&json!({}))));
+    assert!(writer.call("POST", "push", "").headers.contains_key("retry-after"));
+    writer.expect(200, "DELETE", &pushes[0], "");
+    writer.expect(404, "GET", &pushes[0], "");
+    writer.open(&json!({}));
+}
+
+#[test]
+fn the_later_line_counts_and_the_server_gives_the_semver() {
+    let (_shell, _server, writer) = hosted();
+    let delete = |id: &str| json!({"type": "T", "id": id});
+    let [one, two] = [1, 2].map(|n| json!({"n": n}));
+    let mut request = schema();
+    (request["strip_unknown_fields"], request["metadata"]) =
+        (true.into(), json!({"name": "Trees", "licence": "CC0"}));
+    writer.push(
+        &request,
+        &[
+            line("a", one.clone()),
+            line("b", one.clone()),
+            delete("a"),
+            delete("b"),
+            line("b", json!({"n": 2, "x": 0})),
+            private(line("c", one.clone())),
+        ],
+    );
+    let state = || {
+        let records = writer.json("versions/latest/records")["records"].as_array().unwrap().clone();
+        json!([
+            writer.json("")["head"]["semver"],
+            Value::from_iter(records.iter().map(|it| json!([it["id"], it["data"], it["private"]])))
+        ])
+    };
+    assert_eq!(state(), json!(["v1.0.0", [["b", two, null], ["c", one, true]]]));
+    let moved =
+        writer.push(&json!({"base": "1.0.0"}), &[line("c", one.clone()), delete("never-there")]);
+    assert_eq!(moved["changes"], json!({"added": 0, "removed": 0, "updated": 1}));
+    assert_eq!(state(), json!(["v1.1.0", [["b", two, null], ["c", one, null]]]));
+
+    let patch = json!({"metadata_patch": {"name": "Oaks"}, "files": {"add": [Hash::of("notes")]}, "message": "Renamed", "app_id": "tests"});
+    assert_eq!(
+        writer.expect(200, "POST", "push", patch.to_string())["needed_files"],
+        json!([Hash::of("notes")])
+    );
+    writer.put_file("notes");
+    writer.push(&patch, &[]);
+    let version = writer.json("versions/v1.1.1");
+    assert_eq!(
+        json!([version["metadata"], version["message"], version["appId"], version["fileCount"]]),
+        json!([{"name": "Oaks", "licence": "CC0"}, "Renamed", "tests", 1])
+    );
+
+    writer.push(&json!({"schemas": {"T": {"private": true}}}), &[]);
+    assert_eq!(state(), json!(["v2.0.0", [["b", two, true], ["c", one, true]]]));
+    writer.push(&json!({"schemas": {"T": {}}}), &[private(line("b", one.clone()))]);
+    assert_eq!(state(), json!(["v3.0.0", [["b", one, true], ["c", one, null]]]));
+    writer.push(
+        &json!({"schemas": {"U": {}}, "metadata": null, "files": {"remove": [Hash::of("notes")]}}),
+        &[],
+    );
+    assert_eq!(state(), json!(["v4.0.0", []]));
+}
+
+#[test]
+fn a_push_survives_a_restart_and_expires() {
+    let shell = operator();
+    let token = add_collection(&shell, "city/trees", "");
+    let [kept, forgotten] = {
+        let server = serve(&shell, "--root root");
+        let writer = Caller::new(&server, "city/trees", Some(&token));
+        [0, 1].map(|_| {
+            let push = writer.open(&schema());
+            writer.expect(
+                200,
+                "POST",
+                &format!("{push}/records"),
+                line("a", json!({})).to_string(),
+            );
+            push
+        })
+    };
+    let files_of = |push: &str| {
+        Vec::from_iter(
+            shell
+                .files("root")
+                .into_iter()
+                .filter(|path| path.to_str().unwrap().contains(&push[5..])),
+        )
+    };
+    let state = files_of(&forgotten)
+        .into_iter()
+        .find(|path| path.parent().unwrap().ends_with("pushes"))
+        .unwrap();
+    let mut aged: Value = serde_json::from_slice(&fs::read(&state).unwrap()).unwrap();
+    aged["touched"] = 0.into();
+    fs::write(state, aged.to_string()).unwrap();
+
+    let server = serve(&shell, "--root root");
+    let writer = Caller::new(&server, "city/trees", Some(&token));
+    writer.expect(202, "POST", &format!("{kept}/commit?async=true"), "");
+    eventually(|| writer.json(&kept)["result"]["recordCount"] == 1);
+    eventually(|| files_of(&forgotten).is_empty() && files_of(&kept).len() == 1);
+    writer.expect(404, "POST", &format!("{forgotten}/commit"), "");
+}

@@ -1,0 +1,181 @@
+//! Every route, as every kind of caller.
+
+use attestory_repo::tree::Hash;
+use serde_json::{Value, json};
+
+use super::{Caller, Response, add_collection, line, operator, private, serve};
+
+/// Two releases. With `secrets`, they also have private records, a private type and private files.
+fn fill(writer: &Caller, secrets: bool) {
+    let shown = writer.put_file("a public file");
+    let (mut request, mut lines) =
+        (json!({"schemas": {"T": {}}}), vec![line("a", json!({"n": 1, "scan": shown}))]);
+    if secrets {
+        request["schemas"]["SecretType"] = json!({"private": true, "title": "secret"});
+        lines.push(private(line(
+            "secret-id",
+            json!({"secret": writer.put_file("a secret file"), "scan": shown}),
+        )));
+        lines.push(json!({"id": "secret-id", "type": "SecretType", "data": {"secret": 1}}));
+    }
+    writer.push(&request, &lines);
+    let change = secrets.then(|| {
+        private(line("secret-id", json!({"secret": writer.put_file("another secret file")})))
+    });
+    writer
+        .push(&json!({}), &Vec::from_iter([line("b", json!({"n": 2}))].into_iter().chain(change)));
+}
+
+/// Each route of the OpenAPI document, aimed at public and at private things, and with each parameter.
+fn requests(caller: &Caller, push: &str) -> Vec<(String, String)> {
+    let mut requests = Vec::new();
+    for (path, methods) in caller.json("/openapi.json")["paths"].as_object().unwrap() {
+        for (method, operation) in methods.as_object().unwrap() {
+            for (slug, id, file) in [
+                ("T", "a", "a public file"),
+                ("T", "secret-id", "a secret file"),
+                ("SecretType", "secret-id", "another secret file"),
+            ] {
+                let hash = Hash::of(file).to_string();
+                let values = [
+                    ("v", "latest"),
+                    ("type", slug),
+                    ("id", id),
+                    ("hash", &hash),
+                    ("sid", push),
+                    ("rest", "manifest"),
+                    ("from", if path.ends_with("diff") { "v1.0.0" } else { id }),
+                    ("after", if path.ends_with("log") { "1" } else { id }),
+                    ("after_type", slug),
+                    ("since", "v1.0.0"),
+                    ("base", "v1.0.0"),
+                    ("version", "v1.0.0"),
+                    ("sets", "all"),
+                    ("offset", "1"),
+                    ("limit", "1"),
+                ];
+                let filled = values
+                    .iter()
+                    .fold(path.replace("{owner}/{slug}", "NAME"), |path, (name, value)| {
+                        path.replace(&format!("{{{name}}}"), value)
+                    });
+                let takes = |name: &str| {
+                    operation["parameters"]
+                        .as_array()
+                        .unwrap()
+                        .iter()
+                        .any(|it| it["name"] == name && it["in"] == "query")
+                };
+                let queries = Vec::from_iter(
+                    values
+                        .iter()
+                        .filter(|(name, _)| takes(name))
+                        .map(|(name, value)| format!("{name}={value}")),
+                );
+                requests.extend(
+                    [String::new(), queries.join("&")]
+                        .iter()
+                        .chain(&queries)
+                        .map(|query| (method.to_uppercase(), format!("{filled}?{query}"))),
+                );
+            }
+        }
+    }
+    requests.sort();
+    requests.dedup();
+    requests
+}
+
+/// All of a response that does not differ between any two collections: no hashes, keys or times.
+fn outline(response: &Response, name: &str) -> (u16, Vec<String>, String) {
+    fn numbers(value: &Value) -> Value {
+        match value {
+            Value::Object(members) => {
+                members.iter().map(|(name, it)| (name, numbers(it))).collect()
+            }
+            Value::Array(items) => items.iter().map(numbers).collect(),
+            Value::String(text) if text.len() > 15 => "…".into(),
+            other => other.clone(),
+        }
+    }
+    let headers = response.headers.iter().map(|(name, value)| {
+        format!("{name} {:?}", (name == "x-underlay-record-count").then_some(value))
+    });
+    let text = response.text();
+    let body = match serde_json::from_str(&text.replace(name, "NAME")) {
+        Ok(value) if response.status == 200 => numbers(&value).to_string(),
+        _ if response.status != 200 => text,
+        _ if text.starts_with("<!DOCTYPE") => text.matches('<').count().to_string(),
+        _ => String::new(),
+    };
+    (response.status, headers.collect(), body)
+}
+
+#[test]
+fn no_response_count_or_error_gives_away_what_is_private() {
+    let shell = operator();
+    let collections = [("mixed", ""), ("plain", ""), ("closed", "--private"), ("other", "")];
+    let tokens =
+        collections.map(|(slug, flags)| add_collection(&shell, &format!("o/{slug}"), flags));
+    let server = serve(&shell, "--root root --rate-limit 0");
+    let caller =
+        |slug: &str, token: Option<&str>| Caller::new(&server, &format!("o/{slug}"), token);
+    for ((slug, _), token) in collections.iter().zip(&tokens) {
+        fill(&caller(slug, Some(token)), *slug != "plain" && *slug != "other");
+    }
+    let (writer, stranger) = (caller("mixed", Some(&tokens[0])), caller("mixed", None));
+    let reader = caller("mixed", Some(shell.ok("token add o/mixed").trim()));
+    let requests = requests(&stranger, &writer.open(&json!({}))[5..]);
+    assert!(requests.len() > 100);
+
+    let mut reveals_to_owners = 0;
+    for (method, path) in &requests {
+        let call = |caller: &Caller, slug: &str| {
+            caller.call(method, &path.replace("NAME", &format!("o/{slug}")), "")
+        };
+        let is_counted = path.starts_with("/metrics");
+        for outsider in [&stranger, &caller("mixed", Some(&tokens[3]))] {
+            let seen = call(outsider, "mixed");
+            assert!(
+                seen.status < 500 && (method == "GET" || seen.status == 403),
+                "{method} {path}: {}",
+                seen.status
+            );
+            let asked_for = |word: &str| path.contains(word);
+            let text = ["secret-id", "SecretType"]
+                .into_iter()
+                .filter(|it| asked_for(it))
+                .fold(seen.text(), |text, it| text.replace(it, ""));
+            assert!(
+                !text.to_lowercase().contains("secret")
+                    && !text.contains("o/closed")
+                    && !text.contains("\"salt\""),
+                "{path}"
+            );
+            if path.contains("NAME") {
+                assert_eq!(
+                    outline(&seen, "mixed"),
+                    outline(&call(outsider, "plain"), "plain"),
+                    "{method} {path}"
+                );
+                let [hidden, absent] = ["closed", "absent"].map(|slug| call(outsider, slug));
+                assert_eq!(
+                    (hidden.status, outline(&hidden, "closed")),
+                    (404, outline(&absent, "absent")),
+                    "{method} {path}"
+                );
+            }
+        }
+        let (read, written) = (call(&reader, "mixed"), call(&writer, "mixed"));
+        assert!(read.status < 500 && written.status < 500, "{method} {path}");
+        if method != "GET" || path.contains("/push") {
+            assert!(read.status == 403 && written.status != 403, "{method} {path}");
+        } else if !is_counted {
+            assert!(read.bytes == written.bytes, "{path}");
+            reveals_to_owners += usize::from(read.text().contains("\"secret\""));
+        }
+    }
+    assert!(reveals_to_owners > 10, "{reveals_to_owners}");
+    shell.ok(&format!("clone {} copy", stranger.url()));
+    assert!(!shell.has("copy", "secret"));
+}

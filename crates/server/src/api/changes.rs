@@ -1,0 +1,153 @@
+//! What differs between versions, and manifests.
+
+use attestory_repo::tree::json::{Rules, parse};
+use attestory_repo::{Access, Change, Record, RecordChange, Release};
+use serde_json::{Value, json};
+
+use super::paging::{self, Cursor};
+use crate::call::{Call, Scene};
+use crate::reply::{Answer, Refusal, Reply};
+
+const RELEASES_IN_HISTORY: usize = 500;
+const FILES_IN_MANIFEST: usize = 25_000;
+
+fn word(change: Change) -> &'static str {
+    if change == Change::Changed { "updated" } else { change.as_str() }
+}
+
+/// The releases up to `last` that changed a record, oldest first, and whether older ones may have.
+pub(crate) fn events(
+    scene: &Scene,
+    slug: &str,
+    id: &str,
+    last: u64,
+) -> Answer<(Vec<(Release, RecordChange)>, bool)> {
+    let mut releases =
+        scene.view.releases().rev().filter(|it| it.as_ref().map_or(true, |it| it.index <= last));
+    let record = |release: &Release| scene.view.version(release.entry.version_hash)?.get(slug, id);
+    let (mut events, mut later) = (
+        Vec::new(),
+        releases.next().transpose()?.map(|it| record(&it).map(|found| (it, found))).transpose()?,
+    );
+    for _ in 0..RELEASES_IN_HISTORY {
+        let Some((release, new)) = later else { break };
+        later = releases
+            .next()
+            .transpose()?
+            .map(|it| record(&it).map(|found| (it, found)))
+            .transpose()?;
+        let old = later.as_ref().and_then(|(_, old)| old.clone());
+        if old.as_ref().map(|it| it.hash) != new.as_ref().map(|it| it.hash) {
+            events.push((release, RecordChange::new(id, old, new)));
+        }
+    }
+    events.reverse();
+    Ok((events, later.is_some()))
+}
+
+pub(crate) fn history(call: &Call<'_>, scene: &Scene) -> Answer {
+    let (slug, id) = (call.parameter("type"), call.parameter("id"));
+    let (events, truncated) = events(scene, slug, id, u64::MAX)?;
+    if events.is_empty() && scene.release("latest")?.1.get(slug, id)?.is_none() {
+        return Err(Refusal::not_found());
+    }
+    let changes = events.iter().map(|(Release { entry, .. }, change)| {
+        let hash = change.new.as_ref().map(|it| it.hash);
+        json!({"seq": entry.seq, "semver": entry.semver, "createdAt": entry.created_at, "change": word(change.change()), "hash": hash})
+    });
+    Ok(Reply::json(
+        &json!({"type": slug, "id": id, "changes": Vec::from_iter(changes), "truncated": truncated}),
+    ))
+}
+
+/// The arrays `added`, `updated` and `removed`.
+fn sort_by_change(
+    changes: &[(String, RecordChange)],
+    describe: impl Fn(&RecordChange, &mut Value),
+) -> Value {
+    let mut lists = json!({"added": [], "updated": [], "removed": []});
+    for (slug, change) in changes {
+        let mut item = json!({"id": change.id, "type": slug});
+        describe(change, &mut item);
+        lists[word(change.change())]
+            .as_array_mut()
+            .into_iter()
+            .for_each(|list| list.push(item.take()));
+    }
+    lists
+}
+
+pub(crate) fn diff(call: &Call<'_>, scene: &Scene) -> Answer {
+    let ((release, version), cursor) = (call.release(scene)?, call.query::<Cursor>("cursor")?);
+    let (from, old) = call
+        .release_in_query(scene, "from")?
+        .map_or_else(|| scene.before(&release), |(it, old)| Ok((Some(it.entry.semver), old)))?;
+    let diff = old.diff(&version);
+    let is_move = |it: &RecordChange| {
+        it.old.as_ref().zip(it.new.as_ref()).is_some_and(|(old, new)| old.hash == new.hash)
+    };
+    let start = cursor.clone().unwrap_or_default();
+    let changes =
+        paging::changes(&diff, &start).filter(|it| !it.as_ref().is_ok_and(|(_, it)| is_move(it)));
+    let (changes, pagination) = paging::page(changes, call.limit(500, 5000)?)?;
+    let mut value =
+        sort_by_change(&changes, |change, item| match change.new.as_ref().map(|it| &it.data) {
+            Some(Some(data)) => item["data"] = parse(data, Rules::Stored).unwrap_or_default(),
+            Some(None) => (item["data"], item["withheld"]) = (Value::Null, true.into()),
+            None => {}
+        });
+    let files = if cursor.is_none() { diff.files()? } else { Vec::new() };
+    let [added, removed] = [Change::Added, Change::Removed]
+        .map(|kind| files.iter().filter(|it| it.change == kind).count());
+    value["meta"] = json!({
+        "schemaChanged": diff.types().iter().any(|it| it.schema_change().is_some()),
+        "metadataChanged": old.root().metadata != version.root().metadata,
+        "filesAdded": added, "filesRemoved": removed,
+    });
+    (value["from"], value["to"], value["pagination"]) =
+        (json!(from), json!(release.entry.semver), pagination);
+    Ok(Reply::json(&value))
+}
+
+fn identify(record: &Record, item: &mut Value) {
+    item["hash"] = json!(record.hash);
+    if record.access == Access::Private {
+        item["private"] = true.into();
+    }
+}
+
+pub(crate) fn manifest(call: &Call<'_>, scene: &Scene) -> Answer {
+    let ((release, version), cursor, limit) =
+        (call.release(scene)?, call.query::<Cursor>("cursor")?, call.limit(10_000, 25_000)?);
+    let files = if cursor.is_none() { version.files()? } else { Vec::new() };
+    let mut value = json!({
+        "semver": release.entry.semver, "hash": version.hash(),
+        "schemas": Value::from_iter(version.types().into_iter().map(|it| (it.slug, json!(it.schema)))),
+        "files": Vec::from_iter(files.iter().take(FILES_IN_MANIFEST).map(|it| it.hash)),
+        "filesTruncated": files.len() > FILES_IN_MANIFEST,
+    });
+    let cursor = cursor.unwrap_or_default();
+    let Some((since, old)) = call.release_in_query(scene, "since")? else {
+        let (records, pagination) = paging::page(paging::records(&version, None, &cursor), limit)?;
+        let describe = |record: &Record| {
+            let mut item = json!({"id": record.id, "type": record.slug});
+            identify(record, &mut item);
+            item
+        };
+        (value["records"], value["pagination"]) =
+            (records.iter().map(describe).collect(), pagination);
+        return Ok(Reply::json(&value));
+    };
+    let (changes, pagination) = paging::page(paging::changes(&old.diff(&version), &cursor), limit)?;
+    value["delta"] = sort_by_change(&changes, |RecordChange { old, new, .. }, item| {
+        new.iter().chain(old).take(1).for_each(|record| identify(record, item));
+        if let (Some(old), Some(new)) = (old, new) {
+            item["previousHash"] = json!(old.hash);
+            if old.access != new.access {
+                item["previousPrivate"] = (old.access == Access::Private).into();
+            }
+        }
+    });
+    (value["since"], value["pagination"]) = (json!(since.entry.semver), pagination);
+    Ok(Reply::json(&value))
+}

@@ -1,0 +1,78 @@
+//! The collection's site, for `clone`, `pull` and any tlog-tiles client.
+
+use std::io;
+use std::ops::Range;
+
+use attestory_repo::Error;
+use attestory_repo::storage::{Fetched, FileReader, web_headers};
+use axum::http::{StatusCode, header};
+
+use crate::call::{Call, Scene};
+use crate::reply::{Answer, Refusal, Reply};
+
+/// A longer range is answered with the whole file, which streams.
+const MAX_RANGE_BYTES: u64 = 5 << 20;
+
+fn range(call: &Call<'_>) -> Option<Range<u64>> {
+    let (first, last) = call
+        .request
+        .headers
+        .get(header::RANGE)?
+        .to_str()
+        .ok()?
+        .strip_prefix("bytes=")?
+        .split_once('-')?;
+    let range = first.parse().ok()?..last.parse::<u32>().ok().map(u64::from)? + 1;
+    (!range.is_empty() && range.end - range.start <= MAX_RANGE_BYTES).then_some(range)
+}
+
+pub(crate) fn file(call: &Call<'_>, scene: &Scene) -> Answer {
+    let path = call.parameter("rest");
+    let is_plain = |part: &str| {
+        part.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && part.bytes().all(|b| b.is_ascii_alphanumeric() || b".-".contains(&b))
+    };
+    let is_of_site = match Vec::from_iter(path.split('/'))[..] {
+        ["checkpoint" | "state" | "manifest"] => true,
+        ["segments", name] => {
+            name.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-') && is_plain(name)
+        }
+        ["tile", .., last] => {
+            path.split('/').all(is_plain) && last.bytes().all(|byte| byte.is_ascii_digit())
+        }
+        _ => false,
+    };
+    let site = scene
+        .open
+        .site()?
+        .filter(|_| is_of_site && path.len() < 200)
+        .ok_or_else(Refusal::not_found)?;
+    let (content_type, cache_control) = web_headers(path);
+    let reply = match range(call)
+        .map(|range| Ok::<_, Error>((range.start, site.read_range(path, range)?)))
+        .transpose()?
+    {
+        Some((_, None)) => return Err(Refusal::not_found()),
+        Some((_, Some(Fetched::Whole(bytes)))) => Reply::new(content_type, bytes),
+        Some((_, Some(Fetched::Range(bytes)))) if bytes.is_empty() => {
+            return Err(Refusal::new(StatusCode::RANGE_NOT_SATISFIABLE, "The file is shorter"));
+        }
+        Some((start, Some(Fetched::Range(bytes)))) => {
+            let span = format!("bytes {start}-{}/*", start + bytes.len() as u64 - 1);
+            Reply::new(content_type, bytes)
+                .status(StatusCode::PARTIAL_CONTENT)
+                .header("content-range", span)
+        }
+        None if path.starts_with("segments/") => {
+            let mut file = FileReader::open(site, path)?.ok_or_else(Refusal::not_found)?;
+            Reply::stream(content_type, move |out| {
+                io::copy(&mut file, out).map(drop).map_err(Error::Output)
+            })
+        }
+        None => Reply::new(
+            content_type,
+            site.read(path, 32 << 20)?.ok_or_else(Refusal::not_found)?.bytes,
+        ),
+    };
+    Ok(reply.header("cache-control", cache_control))
+}

@@ -1,0 +1,138 @@
+//! The collections that a server has, and what it keeps of them in memory.
+
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
+
+use attestory_repo::page::ReleaseFigures;
+use attestory_repo::storage::Storage;
+use attestory_repo::tlog::Signer;
+use attestory_repo::{Repo, Result, View};
+use quick_cache::sync::Cache;
+
+use crate::catalog::Catalog;
+use crate::documents::now;
+use crate::fresh::Fresh;
+use crate::pushes::Pushes;
+use crate::{Collection, Error, Root};
+
+/// Each holds caches of its own.
+const OPEN_COLLECTIONS: usize = 32;
+
+/// What a server serves.
+pub struct Host {
+    backing: Backing,
+    catalog: Fresh<Catalog>,
+    open: Cache<String, Arc<Open>>,
+}
+
+enum Backing {
+    DataSet(Box<Repo>, Arc<Catalog>),
+    Root(Root, Option<Box<Signer>>),
+}
+
+pub(crate) struct Open {
+    repo: Repo,
+    site: OnceLock<Arc<dyn Storage>>,
+    /// A server that cannot sign takes none.
+    pub(crate) pushes: Option<Arc<Pushes>>,
+    pub(crate) figures: Mutex<Vec<ReleaseFigures>>,
+    releases: Fresh<View>,
+}
+
+impl Host {
+    /// The public sets of one data set's releases, to read, as the collection `local/NAME`.
+    pub fn of_data_set(repo: Repo) -> Result<Self, Error> {
+        let view = repo.view()?;
+        let name = view
+            .key()
+            .name()
+            .rsplit('/')
+            .next()
+            .filter(|name| *name != view.collection())
+            .unwrap_or("data");
+        let slug = name.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        let created_at =
+            view.releases().next().transpose()?.map_or_else(now, |first| first.entry.created_at);
+        let collection = Collection {
+            id: view.collection().into(),
+            owner: "local".into(),
+            slug: if slug.is_empty() { "data".into() } else { slug },
+            is_public: true,
+            created_at,
+        };
+        Ok(Self::new(Backing::DataSet(repo.into(), Catalog::of(vec![collection]).into())))
+    }
+
+    /// A root's collections. Without the key that they were made with, they can only be read.
+    pub fn of_root(root: Root, signer: Option<Signer>) -> Result<Self, Error> {
+        if let Some((first, signer)) = root.collections()?.first().zip(signer.clone()) {
+            Repo::in_storage(root.data_set(&first.id)).with_signer(signer).signer()?;
+        }
+        Ok(Self::new(Backing::Root(root, signer.map(Box::new))))
+    }
+
+    fn new(backing: Backing) -> Self {
+        Self { backing, catalog: Fresh::default(), open: Cache::new(OPEN_COLLECTIONS) }
+    }
+
+    pub(crate) fn is_one_data_set(&self) -> bool {
+        matches!(self.backing, Backing::DataSet(..))
+    }
+
+    pub(crate) fn catalog(&self, since: Option<Instant>) -> Result<(Arc<Catalog>, Instant)> {
+        self.catalog.get(since, |_| match &self.backing {
+            Backing::DataSet(_, catalog) => Ok(catalog.clone()),
+            Backing::Root(root, _) => root.catalog().map(Arc::new),
+        })
+    }
+
+    pub(crate) fn open(&self, id: &str) -> Result<Arc<Open>> {
+        self.open.get_or_insert_with(id, || self.open_afresh(id).map(Arc::new))
+    }
+
+    fn open_afresh(&self, id: &str) -> Result<Open> {
+        let (repo, site, pushes) = match &self.backing {
+            Backing::DataSet(repo, _) => (Repo::clone(repo), OnceLock::new(), None),
+            Backing::Root(root, signer) => {
+                let (repo, site) =
+                    (Repo::in_storage(root.data_set(id)), root.storage(&format!("{id}/site")));
+                let pushes = signer.clone().map(|signer| {
+                    Pushes::new(repo.clone().with_signer(*signer), site.clone(), root.storage(id))
+                        .into()
+                });
+                (repo, site.into(), pushes)
+            }
+        };
+        Ok(Open { repo, site, pushes, figures: Mutex::default(), releases: Fresh::default() })
+    }
+
+    /// Removes expired uploads, and finishes any publish that a dead server left.
+    pub(crate) fn sweep(&self) -> Vec<attestory_repo::Error> {
+        let sweep = |collection: &Collection| {
+            self.open_afresh(&collection.id)?
+                .pushes
+                .map_or(Ok(()), |pushes| pushes.sweep().map(drop))
+        };
+        self.catalog(None).map_or_else(
+            |error| vec![error],
+            |(catalog, _)| catalog.collections.iter().filter_map(|it| sweep(it).err()).collect(),
+        )
+    }
+}
+
+impl Open {
+    /// A data set has none until it is first published.
+    pub(crate) fn site(&self) -> Result<Option<&Arc<dyn Storage>>> {
+        if self.site.get().is_none()
+            && let Some(home) = self.repo.home()?
+        {
+            let _ = self.site.set(home.open()?);
+        }
+        Ok(self.site.get())
+    }
+
+    pub(crate) fn releases(&self, since: Option<Instant>) -> Result<(Arc<View>, Instant)> {
+        let since = since.max(self.pushes.as_ref().and_then(|pushes| pushes.last_release()));
+        self.releases.get(since, |old| self.repo.released(old.as_deref()).map(Arc::new))
+    }
+}

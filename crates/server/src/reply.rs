@@ -1,0 +1,154 @@
+use std::io::Write;
+
+use attestory_repo::Error;
+use attestory_repo::page::url_part;
+use axum::body::Bytes;
+use axum::http::StatusCode;
+use serde_json::{Value, json};
+
+pub(crate) type Answer<T = Reply> = Result<T, Refusal>;
+pub(crate) type Writer = Box<dyn FnOnce(&mut dyn Write) -> attestory_repo::Result<()> + Send>;
+
+pub(crate) const JSON: &str = "application/json";
+pub(crate) const NDJSON: &str = "application/x-ndjson";
+pub(crate) const BYTES: &str = "application/octet-stream";
+
+pub(crate) struct Reply {
+    pub(crate) status: StatusCode,
+    pub(crate) headers: Vec<(&'static str, String)>,
+    pub(crate) body: Content,
+}
+
+pub(crate) enum Content {
+    Whole(Bytes),
+    /// If it fails before it has written much, the answer is that error instead.
+    Stream(Writer),
+}
+
+impl Reply {
+    pub(crate) fn new(content_type: &str, bytes: impl Into<Bytes>) -> Self {
+        Self {
+            status: StatusCode::OK,
+            headers: vec![("content-type", content_type.into())],
+            body: Content::Whole(bytes.into()),
+        }
+    }
+
+    pub(crate) fn json(value: &Value) -> Self {
+        Self::new(JSON, value.to_string())
+    }
+
+    pub(crate) fn stream(
+        content_type: &str,
+        write: impl FnOnce(&mut dyn Write) -> attestory_repo::Result<()> + Send + 'static,
+    ) -> Self {
+        Self { body: Content::Stream(Box::new(write)), ..Self::new(content_type, "") }
+    }
+
+    pub(crate) fn status(self, status: StatusCode) -> Self {
+        Self { status, ..self }
+    }
+
+    pub(crate) fn header(mut self, name: &'static str, value: impl ToString) -> Self {
+        self.headers.push((name, value.to_string()));
+        self
+    }
+
+    /// A browser saves it, and never shows or runs it.
+    pub(crate) fn attachment(self, name: &str) -> Self {
+        self.header(
+            "content-disposition",
+            format!("attachment; filename*=UTF-8''{}", url_part(name)),
+        )
+    }
+}
+
+/// An answer of "no", or a failure.
+#[derive(Debug)]
+pub(crate) struct Refusal {
+    pub(crate) status: StatusCode,
+    pub(crate) body: Value,
+    /// For the operator alone, since it can name paths and private records.
+    pub(crate) cause: Option<String>,
+}
+
+impl Refusal {
+    pub(crate) fn new(status: StatusCode, message: impl ToString) -> Self {
+        Self { status, body: json!({"error": message.to_string()}), cause: None }
+    }
+
+    /// The one answer for all that does not exist, and all that the caller may not read.
+    pub(crate) fn not_found() -> Self {
+        Self::new(StatusCode::NOT_FOUND, "Not found")
+    }
+
+    pub(crate) fn bad_request(message: impl ToString) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, message)
+    }
+
+    pub(crate) fn with(mut self, name: &str, value: impl serde::Serialize) -> Self {
+        self.body[name] = json!(value);
+        self
+    }
+
+    /// Adds the status, and the headers that it calls for, to the reply that shows it.
+    pub(crate) fn dress(&self, reply: Reply) -> Reply {
+        match self.status {
+            StatusCode::UNAUTHORIZED => reply.header("www-authenticate", "Bearer"),
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
+                reply.header("retry-after", 1)
+            }
+            _ => reply,
+        }
+        .status(self.status)
+    }
+
+    pub(crate) fn to_json(&self) -> Reply {
+        self.dress(Reply::json(&self.body))
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        let unprocessable = Self::new(StatusCode::UNPROCESSABLE_ENTITY, &error);
+        match error {
+            Error::NoType { .. }
+            | Error::NoRecord { .. }
+            | Error::NoFile(_)
+            | Error::NotHeld(_)
+            | Error::NotReleased(_) => Self::not_found(),
+            Error::Withheld { .. } => Self::new(StatusCode::UNAVAILABLE_FOR_LEGAL_REASONS, error),
+            Error::BadArgument(_) | Error::NotTabular(_) | Error::PrivateRecord { .. } => {
+                Self::bad_request(error)
+            }
+            Error::Schema(_) => unprocessable,
+            Error::FilesNeeded(files) => unprocessable.with("filesNeeded", files),
+            Error::Refused(problems) => {
+                let listed = problems
+                    .first()
+                    .iter()
+                    .map(|it| json!({"record": *it.place.file, "message": it.fault.message}));
+                let refusal = Self::new(
+                    StatusCode::UNPROCESSABLE_ENTITY,
+                    "Records of the base fail a changed schema",
+                );
+                refusal
+                    .with("validationErrors", Vec::from_iter(listed))
+                    .with("totalErrors", problems.total())
+            }
+            _ => Self {
+                cause: Some(error.to_string()),
+                ..Self::new(
+                    StatusCode::INTERNAL_SERVER_ERROR,
+                    "The server failed; its log says why",
+                )
+            },
+        }
+    }
+}
+
+impl From<attestory_repo::storage::Error> for Refusal {
+    fn from(error: attestory_repo::storage::Error) -> Self {
+        Error::from(error).into()
+    }
+}

@@ -1,0 +1,123 @@
+//! Every route. Requests are matched against this table, and the OpenAPI document is made from it.
+
+use Handler::{Collection, Server};
+
+use crate::api::{changes, downloads, operations, push, records, releases, site};
+use crate::call::{Call, Scene};
+use crate::reply::Answer;
+use crate::{openapi, pages};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Handler {
+    Server(fn(&Call<'_>) -> Answer),
+    /// It is reached only if the caller may read the collection.
+    Collection(fn(&Call<'_>, &Scene) -> Answer),
+}
+
+pub(crate) struct Route {
+    pub(crate) name: &'static str,
+    pub(crate) method: &'static str,
+    pub(crate) path: &'static str,
+    pub(crate) handler: Handler,
+    /// The names of its query parameters, with spaces between.
+    pub(crate) query: &'static str,
+    pub(crate) summary: &'static str,
+}
+
+const fn route(
+    name: &'static str,
+    method: &'static str,
+    path: &'static str,
+    handler: Handler,
+    query: &'static str,
+    summary: &'static str,
+) -> Route {
+    Route { name, method, path, handler, query, summary }
+}
+
+macro_rules! api {
+    ($path:literal) => {
+        concat!("/api/collections/{owner}/{slug}", $path)
+    };
+}
+
+/// The first that matches counts.
+#[rustfmt::skip]
+pub(crate) const ROUTES: &[Route] = &[
+    route("health", "GET", "/health", Server(operations::health), "",
+        "Whether the server can read its store"),
+    route("metrics", "GET", "/metrics", Server(operations::metrics), "",
+        "Prometheus metrics"),
+    route("openApi", "GET", "/openapi.json", Server(openapi::document), "",
+        "This document"),
+    route("listCollections", "GET", "/api/collections", Server(releases::collections), "",
+        "The collections that the caller may read"),
+    route("getCollection", "GET", api!(""), Collection(releases::collection), "",
+        "The collection"),
+    route("listVersions", "GET", api!("/versions"), Collection(releases::versions), "limit offset",
+        "Its versions, newest first"),
+    route("getVersion", "GET", api!("/versions/{v}"), Collection(releases::version), "",
+        "One version, with its metadata and schemas"),
+    route("getSchemas", "GET", api!("/schemas"), Collection(releases::schemas), "version raw",
+        "A version's type set"),
+    route("getLog", "GET", api!("/log"), Collection(releases::log), "after limit",
+        "The signed version log"),
+    route("listRecords", "GET", api!("/versions/{v}/records"), Collection(records::page), "type limit cursor offset",
+        "A page of records"),
+    route("getRecord", "GET", api!("/versions/{v}/records/{type}/{id}"), Collection(records::one), "",
+        "One record"),
+    route("streamRecords", "GET", api!("/versions/{v}/records.ndjson"), Collection(records::stream), "type after_type after",
+        "Every record, as NDJSON"),
+    route("streamPublicRecords", "GET", api!("/versions/{v}/records.ndjson.gz"), Collection(records::stream_public), "type",
+        "The public records' canonical forms, in gzip"),
+    route("getProof", "GET", api!("/versions/{v}/proof/{type}/{id}"), Collection(records::proof), "",
+        "A proof that a record is in the public set, or is not"),
+    route("getHistory", "GET", api!("/records/{type}/{id}/history"), Collection(changes::history), "",
+        "One record across versions"),
+    route("getDiff", "GET", api!("/versions/{v}/diff"), Collection(changes::diff), "from limit cursor",
+        "The records that two versions differ by"),
+    route("getManifest", "GET", api!("/versions/{v}/manifest"), Collection(changes::manifest), "since limit cursor",
+        "A version's ids and hashes, or their changes"),
+    route("listFiles", "GET", api!("/versions/{v}/files"), Collection(downloads::files), "",
+        "A version's files"),
+    route("getFile", "GET", api!("/files/{hash}"), Collection(downloads::file), "",
+        "A file's bytes"),
+    route("getExport", "GET", api!("/export"), Collection(downloads::export), "version format",
+        "A version as a tar archive"),
+    route("getPack", "GET", api!("/versions/{v}/pack"), Collection(downloads::pack), "base sets",
+        "A version's objects, as an Underlay pack"),
+    route("getTable", "GET", api!("/versions/{v}/table/{type}"), Collection(downloads::table), "format",
+        "One type as csv, ndjson or parquet"),
+    route("openPush", "POST", api!("/push"), Collection(push::open), "",
+        "Open a push against a base"),
+    route("pushRecords", "POST", api!("/push/{sid}/records"), Collection(push::records), "",
+        "Upload record lines"),
+    route("pushDeletes", "POST", api!("/push/{sid}/deletes"), Collection(push::deletes), "",
+        "Upload lines of type and id to delete"),
+    route("putFile", "PUT", api!("/files/{hash}"), Collection(push::file), "",
+        "Upload a file"),
+    route("commitPush", "POST", api!("/push/{sid}/commit"), Collection(push::commit), "async",
+        "Commit the push as the next release"),
+    route("getPush", "GET", api!("/push/{sid}"), Collection(push::status), "",
+        "The push's status"),
+    route("abandonPush", "DELETE", api!("/push/{sid}"), Collection(push::abandon), "",
+        "Abandon the push"),
+    route("getSiteFile", "GET", api!("/{*rest}"), Collection(site::file), "",
+        "The site: checkpoint, state, manifest, tile/… and segments/…"),
+    route("homePage", "GET", "/", Server(pages::home), "offset",
+        "The page of collections"),
+    route("collectionPage", "GET", "/{owner}/{slug}", Collection(pages::collection), "",
+        "The page of the last release"),
+    route("releasePage", "GET", "/{owner}/{slug}/releases/{v}", Collection(pages::collection), "",
+        "The page of a release"),
+    route("recordsPage", "GET", "/{owner}/{slug}/releases/{v}/records/{type}", Collection(pages::records), "offset from",
+        "A table of records"),
+    route("recordPage", "GET", "/{owner}/{slug}/releases/{v}/record/{type}", Collection(pages::record), "id",
+        "A record, with its history"),
+    route("proofDownload", "GET", "/{owner}/{slug}/releases/{v}/proof/{type}", Collection(records::proof), "id",
+        "A proof, for any id"),
+    route("changesPage", "GET", "/{owner}/{slug}/releases/{v}/changes", Collection(pages::changes), "cursor",
+        "What a release changed"),
+    route("pageSiteFile", "GET", "/{owner}/{slug}/{*rest}", Collection(site::file), "",
+        "The site again, so that the address of a page can be cloned"),
+];

@@ -1,0 +1,246 @@
+//! What happens to every request: limits, a thread to work on, headers, the log and the metrics.
+
+use std::convert::Infallible;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::body::{Body, Bytes};
+use axum::http::{HeaderName, HeaderValue, Method, Request, StatusCode, header};
+use axum::response::Response;
+use hyper::body::Incoming;
+use quick_cache::sync::Cache;
+use tokio::sync::Semaphore;
+
+use crate::call::{Call, Outcome};
+use crate::metrics::Metrics;
+use crate::rate::RateLimit;
+use crate::reply::{Content, JSON, Refusal, Reply};
+use crate::{Host, Server, stream};
+
+const MAX_STREAMS: usize = 32;
+/// Until a response starts. An upload has this long for its body too.
+pub(crate) const DEADLINE: Duration = Duration::from_secs(300);
+const SWEEP_EVERY: Duration = Duration::from_secs(600);
+const RECENT_RECORDS: usize = 4096;
+const MAX_RECENT_BYTES: usize = 4096;
+const CONTENT_POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; frame-ancestors 'none'";
+
+type Log = Arc<dyn Fn(&str) + Send + Sync>;
+
+/// How to serve.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct ServeOptions {
+    /// The most requests a second from one client, if there is a limit.
+    pub rate_limit: Option<u32>,
+    /// The address of the proxy that the server is behind. Pages link to it, and clients are told
+    /// apart by the last address in `X-Forwarded-For`.
+    pub public_url: Option<String>,
+    /// Takes a line for each request.
+    pub request_log: Option<Log>,
+    /// Takes a line for each failure.
+    pub error_log: Option<Log>,
+}
+
+pub(crate) struct Service {
+    pub(crate) host: Host,
+    pub(crate) options: ServeOptions,
+    pub(crate) metrics: Metrics,
+    rate: Option<RateLimit>,
+    streams: Arc<Semaphore>,
+    /// Records that strangers have just asked for, by path. Answering those takes no thread.
+    recent: Cache<String, Recent>,
+}
+
+#[derive(Clone)]
+struct Recent {
+    route: &'static str,
+    collection: String,
+    body: Bytes,
+    until: Instant,
+}
+
+impl Server {
+    /// Serves the API and the pages until SIGINT or SIGTERM, and then finishes what is under way.
+    pub fn run_host(self, host: Host, options: ServeOptions) {
+        let (rate, streams) =
+            (options.rate_limit.map(RateLimit::new), Semaphore::new(MAX_STREAMS).into());
+        let service = Arc::new(Service {
+            host,
+            options,
+            metrics: Metrics::default(),
+            rate,
+            streams,
+            recent: Cache::new(RECENT_RECORDS),
+        });
+        let sweeper = service.clone();
+        self.runtime().spawn(async move {
+            loop {
+                let service = sweeper.clone();
+                let _ = tokio::task::spawn_blocking(move || {
+                    service.host.sweep().into_iter().for_each(|it| service.report(&it.into()))
+                })
+                .await;
+                tokio::time::sleep(SWEEP_EVERY).await;
+            }
+        });
+        self.run(|peer| {
+            let service = service.clone();
+            hyper::service::service_fn(move |request| service.clone().respond(request, peer))
+        });
+    }
+}
+
+impl Service {
+    pub(crate) fn report(&self, refusal: &Refusal) {
+        self.options.error_log.iter().zip(&refusal.cause).for_each(|(log, cause)| log(cause));
+    }
+
+    pub(crate) fn forget_recent(&self) {
+        self.recent.clear();
+    }
+
+    fn client(&self, request: &Request<Incoming>, peer: SocketAddr) -> IpAddr {
+        let forwarded = || {
+            request
+                .headers()
+                .get_all("x-forwarded-for")
+                .iter()
+                .next_back()?
+                .to_str()
+                .ok()?
+                .rsplit(',')
+                .next()?
+                .trim()
+                .parse()
+                .ok()
+        };
+        self.options.public_url.as_ref().and_then(|_| forwarded()).unwrap_or(peer.ip())
+    }
+
+    async fn respond(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+        peer: SocketAddr,
+    ) -> Result<Response, Infallible> {
+        let (started, client) = (Instant::now(), self.client(&request, peer));
+        let (method, uri) = (request.method().clone(), request.uri().clone());
+        let has_token = request.headers().contains_key(header::AUTHORIZATION);
+        let Outcome { route, collection, reply, .. } =
+            if self.rate.as_ref().is_none_or(|rate| rate.allows(client)) {
+                self.clone().answer(request, !has_token && method == Method::GET).await
+            } else {
+                Outcome::of(
+                    Refusal::new(StatusCode::TOO_MANY_REQUESTS, "Too many requests").to_json(),
+                )
+            };
+
+        let mut response = self.clone().send(reply).await;
+        let headers = response.headers_mut();
+        headers.extend(collection.and_then(|id| {
+            Some((HeaderName::from_static("x-underlay-collection"), id.try_into().ok()?))
+        }));
+        headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+        headers.insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(CONTENT_POLICY));
+        if has_token {
+            headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("private, no-store"));
+        }
+        headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-cache"));
+
+        let (status, time) = (response.status().as_u16(), started.elapsed());
+        self.metrics.record(route, status, time);
+        if let Some(log) = &self.options.request_log {
+            log(&format!(
+                "{:.3} {client} {method} {} {status} {:.1}ms",
+                jiff::Timestamp::now(),
+                uri.path(),
+                1000.0 * time.as_secs_f64()
+            ));
+        }
+        Ok(response)
+    }
+
+    async fn answer(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+        is_anonymous_get: bool,
+    ) -> Outcome {
+        let recent = is_anonymous_get.then(|| self.recent.get(request.uri().path())).flatten();
+        if let Some(Recent { route, collection, body, .. }) =
+            recent.filter(|it| Instant::now() < it.until)
+        {
+            return Outcome {
+                route,
+                collection: Some(collection),
+                ..Outcome::of(Reply::new(JSON, body))
+            };
+        }
+        let work = tokio::task::spawn_blocking(move || {
+            let (path, outcome) = (request.uri().path().to_owned(), Call::dispatch(&self, request));
+            if let Outcome {
+                route,
+                collection: Some(collection),
+                keep_until: Some(until),
+                reply: Reply { body: Content::Whole(body), .. },
+            } = &outcome
+                && is_anonymous_get
+                && body.len() <= MAX_RECENT_BYTES
+            {
+                self.recent.insert(
+                    path,
+                    Recent {
+                        route,
+                        collection: collection.clone(),
+                        body: body.clone(),
+                        until: *until,
+                    },
+                );
+            }
+            outcome
+        });
+        let failed = |status, message| Outcome::of(Refusal::new(status, message).to_json());
+        match tokio::time::timeout(DEADLINE, work).await {
+            Ok(done) => done
+                .unwrap_or_else(|_| failed(StatusCode::INTERNAL_SERVER_ERROR, "The server failed")),
+            Err(_) => failed(StatusCode::SERVICE_UNAVAILABLE, "This took too long"),
+        }
+    }
+
+    async fn send(self: Arc<Self>, mut reply: Reply) -> Response {
+        let body = loop {
+            let write = match reply.body {
+                Content::Whole(bytes) => break Body::from(bytes),
+                Content::Stream(write) => write,
+            };
+            let (service, permit) = (
+                self.clone(),
+                tokio::time::timeout(Duration::from_secs(10), self.streams.clone().acquire_owned())
+                    .await,
+            );
+            let started = match permit {
+                Ok(Ok(permit)) => {
+                    stream::start(write, permit, move |refusal| service.report(refusal)).await
+                }
+                _ => Err(Refusal::new(
+                    StatusCode::TOO_MANY_REQUESTS,
+                    "Too many downloads are under way",
+                )),
+            };
+            match started {
+                Ok(body) => break body,
+                Err(refusal) => {
+                    self.report(&refusal);
+                    reply = refusal.to_json();
+                }
+            }
+        };
+        let mut response = Response::new(body);
+        *response.status_mut() = reply.status;
+        let headers = reply.headers.into_iter().filter_map(|(name, value)| {
+            Some((HeaderName::from_static(name), HeaderValue::try_from(value).ok()?))
+        });
+        response.headers_mut().extend(headers);
+        response
+    }
+}
