@@ -164,7 +164,7 @@ impl Repo {
 
     /// The releases that are under the checkpoint, with no branch or draft. If `known`
     /// still has them as they are, that is given back, with all that it has cached.
-    pub fn released(&self, known: Option<&View>) -> Result<View> {
+    pub fn released(&self, known: Option<&View>, cache_bytes: u64) -> Result<View> {
         let snapshot = self.snapshot()?;
         let mut refs = snapshot.refs().clone();
         if refs.underlay_keys.is_empty() {
@@ -173,7 +173,11 @@ impl Repo {
         (refs.branches, refs.remote_branches, refs.merging) = Default::default();
         let view = View {
             branch: None,
-            ..View::of_refs(&refs, snapshot.objects().clone(), self.progress.clone())?
+            ..View::of_refs(
+                &refs,
+                snapshot.objects().with_cache(cache_bytes),
+                self.progress.clone(),
+            )?
         };
         let identity = |view: &View| {
             Ok::<_, Error>((

@@ -9,17 +9,16 @@ use attestory_repo::tree::{Hash, Semver, VersionHash};
 use attestory_repo::{Release, Version, View};
 use axum::body::{Body, HttpBody, to_bytes};
 use axum::http::request::Parts;
-use axum::http::{Method, Request, StatusCode, header};
+use axum::http::{Request, StatusCode, header};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use hyper::body::Incoming;
-use percent_encoding::percent_decode_str;
 use tokio::runtime::Handle;
 
 use crate::catalog::Catalog;
 use crate::host::Open;
 use crate::reply::{Answer, Refusal, Reply};
-use crate::routes::{Handler, ROUTES, Route};
+use crate::routes::{Handler, Match};
 use crate::service::{DEADLINE, Service};
 use crate::{Collection, Scope, Token, pages};
 
@@ -27,7 +26,7 @@ pub(crate) struct Outcome {
     pub(crate) route: &'static str,
     /// Its id, if the caller may read it.
     pub(crate) collection: Option<String>,
-    /// Until when the same path gets the same reply.
+    /// Until when what it was read from counts as fresh.
     pub(crate) keep_until: Option<Instant>,
     pub(crate) reply: Reply,
 }
@@ -59,26 +58,6 @@ pub(crate) struct Scene {
     fresh_until: Instant,
 }
 
-impl Route {
-    /// The path's parameters, if it is this route's. One in `{*braces}` takes all the rest.
-    fn parameters(&self, segments: &[String]) -> Option<Vec<(&'static str, String)>> {
-        let (mut found, mut segments) = (Vec::new(), segments.iter());
-        for part in self.path.split('/').skip(1) {
-            let segment = segments.next()?;
-            match part.strip_prefix('{').map(|name| name.trim_end_matches('}')) {
-                None if part == segment => {}
-                Some("*rest") => found.push((
-                    "rest",
-                    segments.by_ref().fold(segment.clone(), |rest, next| rest + "/" + next),
-                )),
-                Some(name) if !segment.is_empty() => found.push((name, segment.clone())),
-                _ => return None,
-            }
-        }
-        segments.next().is_none().then_some(found)
-    }
-}
-
 /// A bearer token, or the password of Basic, which is what a URL with one in it sends.
 fn secret(request: &Parts) -> Option<Vec<u8>> {
     let (scheme, text) =
@@ -98,10 +77,14 @@ fn secret(request: &Parts) -> Option<Vec<u8>> {
 }
 
 impl<'a> Call<'a> {
-    pub(crate) fn dispatch(service: &'a Arc<Service>, request: Request<Incoming>) -> Outcome {
+    pub(crate) fn dispatch(
+        service: &'a Arc<Service>,
+        request: Request<Incoming>,
+        route: Answer<Match>,
+    ) -> Outcome {
         let (request, body) = request.into_parts();
         let (path, mut outcome) = (request.uri.path().to_owned(), Outcome::of(Reply::new("", "")));
-        let answer = Self::route(&request).and_then(|(route, parameters)| {
+        let answer = route.and_then(|(route, parameters)| {
             outcome.route = route.name;
             let (call, fresh_until) = Self::new(service, request, parameters, Body::new(body))?;
             match route.handler {
@@ -110,8 +93,7 @@ impl<'a> Call<'a> {
                     let scene = call.scene(call.parameter("owner"), call.parameter("slug"))?;
                     outcome.collection = Some(scene.collection.id.clone());
                     let reply = handle(&call, &scene)?;
-                    outcome.keep_until =
-                        (route.name == "getRecord").then_some(fresh_until.min(scene.fresh_until));
+                    outcome.keep_until = Some(fresh_until.min(scene.fresh_until));
                     Ok(reply)
                 }
             }
@@ -125,39 +107,6 @@ impl<'a> Call<'a> {
             }
         });
         Outcome { reply, ..outcome }
-    }
-
-    fn route(request: &Parts) -> Answer<(&'static Route, Vec<(&'static str, String)>)> {
-        let decode = |part| percent_decode_str(part).decode_utf8().map(String::from);
-        let mut segments: Vec<_> = request
-            .uri
-            .path()
-            .split('/')
-            .skip(1)
-            .map(decode)
-            .collect::<Result<_, _>>()
-            .map_err(|_| Refusal::bad_request("The path is not UTF-8"))?;
-        if segments.len() > 1 {
-            segments.pop_if(|last| last.is_empty());
-        }
-        let method = if request.method == Method::HEAD { "GET" } else { request.method.as_str() };
-        let mut refusal = Refusal::not_found();
-        // An owner cannot be called api, so no page has such a path.
-        for route in
-            ROUTES.iter().filter(|route| route.path.starts_with("/api/") == (segments[0] == "api"))
-        {
-            match route.parameters(&segments) {
-                Some(parameters) if route.method == method => return Ok((route, parameters)),
-                Some(_) => {
-                    refusal = Refusal::new(
-                        StatusCode::METHOD_NOT_ALLOWED,
-                        "This path does not take that method",
-                    )
-                }
-                None => {}
-            }
-        }
-        Err(refusal)
     }
 
     fn new(

@@ -17,6 +17,8 @@ use crate::{Collection, Error, Root};
 
 /// Each holds caches of its own.
 const OPEN_COLLECTIONS: usize = 32;
+/// For decoded records, shared out among the collections.
+const CACHE_BYTES: u64 = 224 << 20;
 
 /// What a server serves.
 pub struct Host {
@@ -37,6 +39,7 @@ pub(crate) struct Open {
     pub(crate) pushes: Option<Arc<Pushes>>,
     pub(crate) figures: Mutex<Vec<ReleaseFigures>>,
     releases: Fresh<View>,
+    cache_bytes: u64,
 }
 
 impl Host {
@@ -79,6 +82,10 @@ impl Host {
         matches!(self.backing, Backing::DataSet(..))
     }
 
+    pub(crate) fn is_in_a_bucket(&self) -> bool {
+        matches!(&self.backing, Backing::Root(root, _) if root.storage("").is_remote())
+    }
+
     pub(crate) fn catalog(&self, since: Option<Instant>) -> Result<(Arc<Catalog>, Instant)> {
         self.catalog.get(since, |_| match &self.backing {
             Backing::DataSet(_, catalog) => Ok(catalog.clone()),
@@ -103,7 +110,16 @@ impl Host {
                 (repo, site.into(), pushes)
             }
         };
-        Ok(Open { repo, site, pushes, figures: Mutex::default(), releases: Fresh::default() })
+        let cache_bytes = CACHE_BYTES
+            / self.catalog(None)?.0.collections.len().clamp(1, OPEN_COLLECTIONS / 2) as u64;
+        Ok(Open {
+            repo,
+            site,
+            pushes,
+            cache_bytes,
+            figures: Mutex::default(),
+            releases: Fresh::default(),
+        })
     }
 
     /// Removes expired uploads, and finishes any publish that a dead server left.
@@ -133,6 +149,7 @@ impl Open {
 
     pub(crate) fn releases(&self, since: Option<Instant>) -> Result<(Arc<View>, Instant)> {
         let since = since.max(self.pushes.as_ref().and_then(|pushes| pushes.last_release()));
-        self.releases.get(since, |old| self.repo.released(old.as_deref()).map(Arc::new))
+        self.releases
+            .get(since, |old| self.repo.released(old.as_deref(), self.cache_bytes).map(Arc::new))
     }
 }

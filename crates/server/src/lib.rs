@@ -5,7 +5,7 @@
 //! use attestory_server::{Host, ServeOptions, Server};
 //!
 //! let host = Host::of_data_set(Repo::open("airports".as_ref())?)?;
-//! Server::bind("127.0.0.1:8080".parse()?)?.run_host(host, ServeOptions::default());
+//! Server::bind("127.0.0.1:8080".parse()?)?.run_host(host, ServeOptions::default())?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 

@@ -1,10 +1,12 @@
 //! Every route. Requests are matched against this table, and the OpenAPI document is made from it.
 
 use Handler::{Collection, Server};
+use axum::http::{Method, StatusCode};
+use percent_encoding::percent_decode_str;
 
 use crate::api::{changes, downloads, operations, push, records, releases, site};
 use crate::call::{Call, Scene};
-use crate::reply::Answer;
+use crate::reply::{Answer, Refusal};
 use crate::{openapi, pages};
 
 #[derive(Clone, Copy)]
@@ -33,6 +35,62 @@ const fn route(
     summary: &'static str,
 ) -> Route {
     Route { name, method, path, handler, query, summary }
+}
+
+pub(crate) const RECORD_ROUTE: &str = "getRecord";
+
+/// A route, and the parameters in a request's path.
+pub(crate) type Match = (&'static Route, Vec<(&'static str, String)>);
+
+impl Route {
+    /// The path's parameters, if it is this route's. One in `{*braces}` takes all the rest.
+    fn parameters(&self, segments: &[String]) -> Option<Vec<(&'static str, String)>> {
+        let (mut found, mut segments) = (Vec::new(), segments.iter());
+        for part in self.path.split('/').skip(1) {
+            let segment = segments.next()?;
+            match part.strip_prefix('{').map(|name| name.trim_end_matches('}')) {
+                None if part == segment => {}
+                Some("*rest") => found.push((
+                    "rest",
+                    segments.by_ref().fold(segment.clone(), |rest, next| rest + "/" + next),
+                )),
+                Some(name) if !segment.is_empty() => found.push((name, segment.clone())),
+                _ => return None,
+            }
+        }
+        segments.next().is_none().then_some(found)
+    }
+}
+
+pub(crate) fn find(method: &Method, path: &str) -> Answer<Match> {
+    let decode = |part| percent_decode_str(part).decode_utf8().map(String::from);
+    let mut segments: Vec<_> = path
+        .split('/')
+        .skip(1)
+        .map(decode)
+        .collect::<Result<_, _>>()
+        .map_err(|_| Refusal::bad_request("The path is not UTF-8"))?;
+    if segments.len() > 1 {
+        segments.pop_if(|last| last.is_empty());
+    }
+    let method = if *method == Method::HEAD { "GET" } else { method.as_str() };
+    let mut refusal = Refusal::not_found();
+    // An owner cannot be called api, so no page has such a path.
+    for route in
+        ROUTES.iter().filter(|route| route.path.starts_with("/api/") == (segments[0] == "api"))
+    {
+        match route.parameters(&segments) {
+            Some(parameters) if route.method == method => return Ok((route, parameters)),
+            Some(_) => {
+                refusal = Refusal::new(
+                    StatusCode::METHOD_NOT_ALLOWED,
+                    "This path does not take that method",
+                )
+            }
+            None => {}
+        }
+    }
+    Err(refusal)
 }
 
 macro_rules! api {
@@ -64,7 +122,7 @@ pub(crate) const ROUTES: &[Route] = &[
         "The signed version log"),
     route("listRecords", "GET", api!("/versions/{v}/records"), Collection(records::page), "type limit cursor offset",
         "A page of records"),
-    route("getRecord", "GET", api!("/versions/{v}/records/{type}/{id}"), Collection(records::one), "",
+    route(RECORD_ROUTE, "GET", api!("/versions/{v}/records/{type}/{id}"), Collection(records::one), "",
         "One record"),
     route("streamRecords", "GET", api!("/versions/{v}/records.ndjson"), Collection(records::stream), "type after_type after",
         "Every record, as NDJSON"),

@@ -10,13 +10,15 @@ use axum::http::{HeaderName, HeaderValue, Method, Request, StatusCode, header};
 use axum::response::Response;
 use hyper::body::Incoming;
 use quick_cache::sync::Cache;
+use tokio::runtime::{Builder, Handle};
 use tokio::sync::Semaphore;
 
 use crate::call::{Call, Outcome};
 use crate::metrics::Metrics;
 use crate::rate::RateLimit;
 use crate::reply::{Content, JSON, Refusal, Reply};
-use crate::{Host, Server, stream};
+use crate::routes::RECORD_ROUTE;
+use crate::{Host, Server, routes, stream};
 
 const MAX_STREAMS: usize = 32;
 /// Until a response starts. An upload has this long for its body too.
@@ -49,6 +51,8 @@ pub(crate) struct Service {
     pub(crate) metrics: Metrics,
     rate: Option<RateLimit>,
     streams: Arc<Semaphore>,
+    /// Few threads read single records, since each holds on to memory that it has freed.
+    lookups: Handle,
     /// Records that strangers have just asked for, by path. Answering those takes no thread.
     recent: Cache<String, Recent>,
 }
@@ -63,7 +67,10 @@ struct Recent {
 
 impl Server {
     /// Serves the API and the pages until SIGINT or SIGTERM, and then finishes what is under way.
-    pub fn run_host(self, host: Host, options: ServeOptions) {
+    pub fn run_host(self, host: Host, options: ServeOptions) -> std::io::Result<()> {
+        let threads =
+            if host.is_in_a_bucket() { 32 } else { std::thread::available_parallelism()?.get() };
+        let pool = Builder::new_current_thread().max_blocking_threads(threads).build()?;
         let (rate, streams) =
             (options.rate_limit.map(RateLimit::new), Semaphore::new(MAX_STREAMS).into());
         let service = Arc::new(Service {
@@ -72,6 +79,7 @@ impl Server {
             metrics: Metrics::default(),
             rate,
             streams,
+            lookups: pool.handle().clone(),
             recent: Cache::new(RECENT_RECORDS),
         });
         let sweeper = service.clone();
@@ -89,6 +97,7 @@ impl Server {
             let service = service.clone();
             hyper::service::service_fn(move |request| service.clone().respond(request, peer))
         });
+        Ok(())
     }
 }
 
@@ -176,29 +185,35 @@ impl Service {
                 ..Outcome::of(Reply::new(JSON, body))
             };
         }
-        let work = tokio::task::spawn_blocking(move || {
-            let (path, outcome) = (request.uri().path().to_owned(), Call::dispatch(&self, request));
-            if let Outcome {
-                route,
-                collection: Some(collection),
-                keep_until: Some(until),
-                reply: Reply { body: Content::Whole(body), .. },
-            } = &outcome
-                && is_anonymous_get
-                && body.len() <= MAX_RECENT_BYTES
-            {
-                self.recent.insert(
-                    path,
-                    Recent {
-                        route,
-                        collection: collection.clone(),
-                        body: body.clone(),
-                        until: *until,
-                    },
-                );
-            }
-            outcome
-        });
+        let route = routes::find(request.method(), request.uri().path());
+        let is_lookup = route.as_ref().is_ok_and(|(route, _)| route.name == RECORD_ROUTE);
+        let work = if is_lookup { self.lookups.clone() } else { Handle::current() }.spawn_blocking(
+            move || {
+                let (path, outcome) =
+                    (request.uri().path().to_owned(), Call::dispatch(&self, request, route));
+                if let Outcome {
+                    route,
+                    collection: Some(collection),
+                    keep_until: Some(until),
+                    reply: Reply { body: Content::Whole(body), .. },
+                } = &outcome
+                    && is_anonymous_get
+                    && is_lookup
+                    && body.len() <= MAX_RECENT_BYTES
+                {
+                    self.recent.insert(
+                        path,
+                        Recent {
+                            route,
+                            collection: collection.clone(),
+                            body: body.clone(),
+                            until: *until,
+                        },
+                    );
+                }
+                outcome
+            },
+        );
         let failed = |status, message| Outcome::of(Refusal::new(status, message).to_json());
         match tokio::time::timeout(DEADLINE, work).await {
             Ok(done) => done

@@ -90,6 +90,14 @@ impl Objects {
         Self::with([&held.0.sources[..], &self.0.sources].concat(), false, Some(self.verified()))
     }
 
+    /// These objects, with a cache of their own that keeps about so many bytes of leaves.
+    #[must_use]
+    pub fn with_cache(&self, bytes: u64) -> Self {
+        let objects = Self::with(self.0.sources.clone(), self.0.trusted, self.0.fallback.clone());
+        objects.0.leaves.get_or_init(|| sized_cache(bytes));
+        objects
+    }
+
     pub(crate) fn is_trusted(&self) -> bool {
         self.0.trusted
     }

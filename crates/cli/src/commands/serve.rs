@@ -64,6 +64,5 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let url = format!("http://{}", server.address());
     context.out.result(json!({"url": url}), format_args!("Serving at {url}"))?;
     context.out.finish()?;
-    server.run_host(host, options);
-    Ok(())
+    server.run_host(host, options).map_err(Failure::io("starting threads"))
 }

@@ -118,7 +118,7 @@ pub(crate) fn home(call: &Call<'_>) -> Answer {
             span.faint { (listed.name()) }
             @if let Some(text) = about["description"].as_str() { p { (text) } }
             p.faint { @match latest {
-                Some(Release { entry, .. }) => { (entry.semver) ", " (format!("{:.10}", entry.created_at)) ", " (grouped(records)) " records" }
+                Some(Release { entry, .. }) => { (entry.semver) ", " (format!("{:.10}", entry.created_at)) ", " (grouped(records)) @if records == 1 { " record" } @else { " records" } }
                 None => "No releases yet",
             } }
         } });
