@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time attestory and DoltLite on the same table, in one run, and print the ratios.
+"""Time attestory, DoltLite and git on the same table, in one run, and print the ratios.
 
     bench/compare.py WORKLOAD SCRATCH
 
@@ -7,69 +7,30 @@ WORKLOAD is the folder that has make-works and peer-doltlite. The peer needs
 `pip install doltlite==0.51.3` and the sqlite3 shell. SCRATCH keeps the generated tables.
 """
 
-import argparse
 import json
-import os
 import shutil
 import statistics
 import subprocess
 import sys
-import time
-from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-ATTESTORY = ROOT / "target/release/attestory"
-TABLES = {
-    "v1.csv": "--format csv",
-    "v2.csv": "--format csv --edit 0.01",
-    "d2.csv": "--format csv --edit 0.01 --only-edited",
-    "v1.ndjson": "",
-    "v2.ndjson": "--edit 0.01",
-}
+from measuring import ATTESTORY, Measure, empty_folder, measure, megabytes, prepare
+from with_git import run_git
+
+ROUNDS = 3
 
 
-@dataclass
-class Measure:
-    seconds: float
-    megabytes: float
-
-
-def measure(*command: str | Path) -> Measure:
-    """The wall time and peak memory of one process, whose output is dropped."""
-    os.sync()
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"failed: {' '.join(map(str, command))}")
-    return Measure(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
-
-
-def megabytes(folder: Path) -> float:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 1e6
-
-
-def generate(workload: Path, data: Path) -> None:
-    data.mkdir(parents=True, exist_ok=True)
-    for name, options in TABLES.items():
-        if not (data / name).exists():
-            with (data / "partial").open("wb") as out:
-                command = [sys.executable, str(workload / "make-works"), "1000000"]
-                subprocess.run(command + options.split(), stdout=out, check=True)
-            (data / "partial").rename(data / name)
-
-
-def run_peer(workload: Path, data: Path, scratch: Path) -> dict[str, Measure]:
-    command: list[str | Path] = [sys.executable, workload / "peer-doltlite", data, scratch / "peer"]
+def run_doltlite(workload: Path, data: Path) -> tuple[dict[str, Measure], list[float]]:
+    """Gives each step, and the size after each version and a gc."""
+    command: list[str | Path] = [sys.executable, workload / "peer-doltlite", data, data / "peer"]
     table = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-    rows = (line.split() for line in table.splitlines()[1:])
-    return {step: Measure(float(wall), float(rss)) for step, wall, _, rss, _ in rows}
+    rows = [line.split() for line in table.splitlines()[1:]]
+    steps = {step: Measure(float(wall), float(rss)) for step, wall, _, rss, _ in rows}
+    return steps, [int(row[-1]) / 1e6 for row in rows if row[0] == "gc"][:2]
 
 
 def run_ours(workload: Path, data: Path, work: Path) -> tuple[dict[str, Measure], list[str]]:
-    shutil.rmtree(work, ignore_errors=True)
-    work.mkdir(parents=True)
+    empty_folder(work)
     steps, facts = {}, []
 
     def run(name: str, *arguments: str | Path) -> Measure:
@@ -118,32 +79,34 @@ def run_ours(workload: Path, data: Path, work: Path) -> tuple[dict[str, Measure]
     return steps, facts
 
 
-def prepare(description: str) -> tuple[Path, Path]:
-    """Reads the arguments, builds the command and makes the tables. Gives both folders."""
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("workload", type=Path)
-    parser.add_argument("scratch", type=Path)
-    arguments = parser.parse_args()
-    workload, scratch = arguments.workload.resolve(), arguments.scratch.resolve()
-    subprocess.run(["cargo", "build", "--release"], cwd=ROOT, check=True)
-    generate(workload, scratch)
-    return workload, scratch
+def median(rounds: list[dict[str, Measure]], step: str) -> Measure:
+    """The median time, and the most memory."""
+    seconds = statistics.median(steps[step].seconds for steps in rounds)
+    return Measure(seconds, max(steps[step].megabytes for steps in rounds))
 
 
 def main() -> None:
     workload, scratch = prepare(__doc__)
-    ours, theirs = [], []
-    for _ in range(3):
-        theirs.append(run_peer(workload, scratch, scratch))
+    ours = []
+    peers: dict[str, list[dict[str, Measure]]] = {"DoltLite": [], "git": []}
+    for _ in range(ROUNDS):
+        doltlite = run_doltlite(workload, scratch)
         steps, facts = run_ours(workload, scratch, scratch / "ours")
         ours.append(steps)
+        git = run_git(scratch, scratch / "ours", scratch / "git")
+        for name, (steps, sizes) in zip(peers, [doltlite, git], strict=True):
+            peers[name].append(steps)
+            facts.append(f"{name}: v1 takes {sizes[0]:.1f} MB; v2 adds {sizes[1] - sizes[0]:.1f}")
 
-    print(f"{'median of rounds':32} {'seconds':>8} {'peak MB':>8} {'DoltLite':>9} {'ratio':>7}")
+    print(f"{'':30} {'seconds':>8} {'MB':>5}", *(f"{it:>9} {'MB':>5} {'ratio':>7}" for it in peers))
     for step in ours[0]:
-        seconds = statistics.median(run[step].seconds for run in ours)
-        peer = statistics.median(run[step.split(":")[0]].seconds for run in theirs)
-        memory = max(run[step].megabytes for run in ours)
-        print(f"{step:32} {seconds:8.3f} {memory:8.0f} {peer:9.3f} {peer / seconds:6.1f}x")
+        own = median(ours, step)
+        theirs = (median(rounds, step.split(":")[0]) for rounds in peers.values())
+        cells = (
+            f"{it.seconds:9.3f} {it.megabytes:5.0f} {it.seconds / own.seconds:6.2f}x"
+            for it in theirs
+        )
+        print(f"{step:30} {own.seconds:8.3f} {own.megabytes:5.0f}", *cells)
     print(*facts, sep="\n")
 
 

@@ -11,10 +11,9 @@ import itertools
 import shutil
 import statistics
 import subprocess
-import sys
 from pathlib import Path
 
-from compare import ATTESTORY, ROOT, generate, measure
+from measuring import ATTESTORY, empty_folder, measure, prepare
 
 COMMITS = 5000
 
@@ -23,11 +22,9 @@ def median_seconds(store: Path, *arguments: str | Path) -> float:
     return statistics.median(measure(ATTESTORY, "-C", store, *arguments).seconds for _ in range(11))
 
 
-def main(workload: Path, scratch: Path) -> None:
-    subprocess.run(["cargo", "build", "--release", "-p", "attestory"], cwd=ROOT, check=True)
-    generate(workload, scratch)
-    work = scratch / "history"
-    shutil.rmtree(work, ignore_errors=True)
+def main() -> None:
+    _, scratch = prepare(__doc__)
+    work = empty_folder(scratch / "history")
     short, long, edit = work / "short", work / "long", work / "Work.csv"
     measure(ATTESTORY, "init", long)
     measure(ATTESTORY, "-C", long, "import", scratch / "v1.csv", "--type", "Work")
@@ -53,8 +50,4 @@ def main(workload: Path, scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    match sys.argv[1:]:
-        case [workload_folder, scratch_folder]:
-            main(Path(workload_folder).resolve(), Path(scratch_folder).resolve())
-        case _:
-            sys.exit(__doc__)
+    main()

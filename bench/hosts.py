@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from compare import ATTESTORY, Measure, measure, prepare
+from measuring import ATTESTORY, Measure, measure, prepare
 
 ROUNDS = 5
 

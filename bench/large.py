@@ -7,12 +7,11 @@ bench/large.py SCRATCH
 import hashlib
 import json
 import random
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from compare import ATTESTORY, ROOT, measure
+from measuring import ATTESTORY, build, measure
 
 
 def main(work: Path) -> None:
@@ -48,6 +47,6 @@ def main(work: Path) -> None:
 
 
 if __name__ == "__main__":
-    subprocess.run(["cargo", "build", "--release", "-p", "attestory"], cwd=ROOT, check=True)
+    build()
     with tempfile.TemporaryDirectory(dir=sys.argv[1]) as folder:
         main(Path(folder))

@@ -15,7 +15,7 @@ import urllib.parse
 import urllib.request
 from pathlib import Path
 
-from compare import ATTESTORY, measure, prepare
+from measuring import ATTESTORY, measure, prepare
 from hosts import free_port, nginx, running
 
 RANDOM_PATHS = """
