@@ -82,6 +82,8 @@ impl From<attestory_server::Error> for Failure {
         match error {
             attestory_server::Error::Repo(error) => error.into(),
             attestory_server::Error::BadName(_) => Self::usage(error),
+            attestory_server::Error::NoRoot(_) => Self::usage(error)
+                .hint("check the address, or make the first with `attestory collection add`"),
             _ => Self::refusal(error),
         }
     }

@@ -261,14 +261,14 @@ Self::NoRevision(_) => "`attestory log` lists commits and releases".into(),
             Self::ChooseType(types) => format!("choose one with --type: {}", types.join(", ")),
             Self::NotTabular(_) => "use --format records".into(),
             Self::NoSite => "name a site: `attestory publish SITE`".into(),
-            Self::SiteMissing(site) => format!("check the address; `attestory publish {site}` makes a site there"),
+            Self::SiteMissing(site) => format!("check the address, and that there has been a release; `attestory publish {site}` makes a site there"),
             Self::NotEmpty(_) => "publish to a new or empty folder; if this is what is left of a site, remove it first".into(),
             Self::NotHome(_) | Self::HomeMissing(_) => "publish to the home site, or if that is gone for good, add --home".into(),
             Self::NoSigningKey | Self::WrongSigningKey(_) => {
                 "set ATTESTORY_SIGNING_KEY to what `attestory key --secret` prints in the original".into()
             }
             Self::CloneUnfinished => "`attestory pull` finishes it".into(),
-Self::NoSource(_) => "check the address; from a web host, download a .pack first, and give an Underlay repository --collection ID".into(),
+Self::NoSource(_) => "check the address, and that there has been a release; from a web host, download a .pack first, and give an Underlay repository --collection ID".into(),
 Self::NoRemote { known, .. } if known.is_empty() => "add one with `attestory remote add NAME PLACE`, or give a path or an address".into(),
 Self::NoRemote { known, .. } => format!("name one of {}, or give a path or an address", known.join(", ")),
 Self::Unsigned(_) => "if it should be a site, do not trust it; if you trust whoever can write to it, add --drafts".into(),

@@ -29,6 +29,8 @@ pub enum Error {
     Exists(String),
     #[error("there is no collection {0}")]
     NoCollection(String),
+    #[error("there are no collections at {0}")]
+    NoRoot(String),
     #[error("there is no token {0}")]
     NoToken(String),
 }
@@ -156,6 +158,19 @@ impl Root {
 
     pub(crate) fn catalog(&self) -> attestory_repo::Result<Catalog> {
         self.check_format(read_json(&*self.storage(""), CATALOG)?.unzip().0)
+    }
+
+    /// A server must not take a share that is not mounted for an empty one.
+    pub(crate) fn served_catalog(&self) -> attestory_repo::Result<Catalog> {
+        let catalog = self.catalog()?;
+        if catalog.collections.is_empty() {
+            return Err(attestory_repo::storage::Error::damaged(
+                self.storage("").locate(CATALOG),
+                "is missing",
+            )
+            .into());
+        }
+        Ok(catalog)
     }
 
     fn update(

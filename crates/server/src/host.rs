@@ -68,7 +68,10 @@ impl Host {
 
     /// A root's collections. Without the key that they were made with, they can only be read.
     pub fn of_root(root: Root, signer: Option<Signer>) -> Result<Self, Error> {
-        if let Some((first, signer)) = root.collections()?.first().zip(signer.clone()) {
+        let collections = root.collections()?;
+        let first =
+            collections.first().ok_or_else(|| Error::NoRoot(root.storage("").locate("")))?;
+        if let Some(signer) = signer.clone() {
             Repo::in_storage(root.data_set(&first.id)).with_signer(signer).signer()?;
         }
         Ok(Self::new(Backing::Root(root, signer.map(Box::new))))
@@ -89,7 +92,7 @@ impl Host {
     pub(crate) fn catalog(&self, since: Option<Instant>) -> Result<(Arc<Catalog>, Instant)> {
         self.catalog.get(since, |_| match &self.backing {
             Backing::DataSet(_, catalog) => Ok(catalog.clone()),
-            Backing::Root(root, _) => root.catalog().map(Arc::new),
+            Backing::Root(root, _) => root.served_catalog().map(Arc::new),
         })
     }
 

@@ -12,8 +12,10 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use tokio::net::TcpListener;
 use tokio::runtime::{Builder, Runtime};
+use tokio_io_timeout::TimeoutStream;
 
-/// How long a client may take over a request's head, and requests under way over a shutdown.
+/// How long a client may take over a request's head or go without reading, and requests under way
+/// over a shutdown.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Further requests wait for one of these.
@@ -69,8 +71,11 @@ impl Server {
                 let mut http = http1::Builder::new();
                 http.timer(TokioTimer::new()).header_read_timeout(PATIENCE);
                 let (service, _) = (service_for(peer), stream.set_nodelay(true));
+                let mut stream = TimeoutStream::new(stream);
+                stream.set_write_timeout(Some(PATIENCE));
                 tokio::spawn(
-                    connections.watch(http.serve_connection(TokioIo::new(stream), service)),
+                    connections
+                        .watch(http.serve_connection(TokioIo::new(Box::pin(stream)), service)),
                 );
             }
             drop(listener);

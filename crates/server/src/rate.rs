@@ -18,15 +18,18 @@ impl RateLimit {
     }
 
     pub(crate) fn allows(&self, client: IpAddr) -> bool {
-        // One IPv6 client has a whole /64.
-        let client = match client.to_canonical() {
-            IpAddr::V6(address) => IpAddr::V6((address.to_bits() >> 64 << 64).into()),
-            address => address,
-        };
         let count =
             self.counts.get_or_insert_with(&(client, self.started.elapsed().as_secs()), || {
                 Ok::<_, ()>(Arc::default())
             });
         count.is_ok_and(|count| count.fetch_add(1, Relaxed) < self.most)
+    }
+}
+
+/// What counts as one client. In IPv6, one has a whole /64.
+pub(crate) fn network(address: IpAddr) -> IpAddr {
+    match address.to_canonical() {
+        IpAddr::V6(address) => IpAddr::V6((address.to_bits() >> 64 << 64).into()),
+        address => address,
     }
 }

@@ -86,6 +86,11 @@ impl Refusal {
         Self::new(StatusCode::BAD_REQUEST, message)
     }
 
+    pub(crate) fn wrong_method(allowed: &[&str]) -> Self {
+        Self::new(StatusCode::METHOD_NOT_ALLOWED, "This path does not take that method")
+            .with("allow", allowed.join(", ").replace("GET", "GET, HEAD"))
+    }
+
     pub(crate) fn with(mut self, name: &str, value: impl serde::Serialize) -> Self {
         self.body[name] = json!(value);
         self
@@ -94,6 +99,9 @@ impl Refusal {
     /// Adds the status, and the headers that it calls for, to the reply that shows it.
     pub(crate) fn dress(&self, reply: Reply) -> Reply {
         match self.status {
+            StatusCode::METHOD_NOT_ALLOWED => {
+                reply.header("allow", self.body["allow"].as_str().unwrap_or(""))
+            }
             StatusCode::UNAUTHORIZED => reply.header("www-authenticate", "Bearer"),
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => {
                 reply.header("retry-after", 1)

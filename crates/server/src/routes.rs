@@ -1,7 +1,7 @@
 //! Every route. Requests are matched against this table, and the OpenAPI document is made from it.
 
 use Handler::{Collection, Server};
-use axum::http::{Method, StatusCode};
+use axum::http::Method;
 use percent_encoding::percent_decode_str;
 
 use crate::api::{changes, downloads, operations, push, records, releases, site};
@@ -74,23 +74,21 @@ pub(crate) fn find(method: &Method, path: &str) -> Answer<Match> {
         segments.pop_if(|last| last.is_empty());
     }
     let method = if *method == Method::HEAD { "GET" } else { method.as_str() };
-    let mut refusal = Refusal::not_found();
+    let mut allowed = Vec::new();
     // An owner cannot be called api, so no page has such a path.
     for route in
         ROUTES.iter().filter(|route| route.path.starts_with("/api/") == (segments[0] == "api"))
     {
         match route.parameters(&segments) {
+            Some(_)
+                if route.path.ends_with("{*rest}")
+                    && (route.method != method || !allowed.is_empty()) => {}
             Some(parameters) if route.method == method => return Ok((route, parameters)),
-            Some(_) => {
-                refusal = Refusal::new(
-                    StatusCode::METHOD_NOT_ALLOWED,
-                    "This path does not take that method",
-                )
-            }
+            Some(_) => allowed.push(route.method),
             None => {}
         }
     }
-    Err(refusal)
+    Err(if allowed.is_empty() { Refusal::not_found() } else { Refusal::wrong_method(&allowed) })
 }
 
 macro_rules! api {

@@ -11,16 +11,14 @@ use axum::response::Response;
 use hyper::body::Incoming;
 use quick_cache::sync::Cache;
 use tokio::runtime::{Builder, Handle};
-use tokio::sync::Semaphore;
 
 use crate::call::{Call, Outcome};
 use crate::metrics::Metrics;
-use crate::rate::RateLimit;
+use crate::rate::{RateLimit, network};
 use crate::reply::{Content, JSON, Refusal, Reply};
 use crate::routes::RECORD_ROUTE;
 use crate::{Host, Server, routes, stream};
 
-const MAX_STREAMS: usize = 32;
 /// Until a response starts. An upload has this long for its body too.
 pub(crate) const DEADLINE: Duration = Duration::from_secs(300);
 const SWEEP_EVERY: Duration = Duration::from_secs(600);
@@ -50,7 +48,7 @@ pub(crate) struct Service {
     pub(crate) options: ServeOptions,
     pub(crate) metrics: Metrics,
     rate: Option<RateLimit>,
-    streams: Arc<Semaphore>,
+    streams: stream::Turns,
     /// Few threads read single records, since each holds on to memory that it has freed.
     lookups: Handle,
     /// Records that strangers have just asked for, by path. Answering those takes no thread.
@@ -71,8 +69,7 @@ impl Server {
         let threads =
             if host.is_in_a_bucket() { 32 } else { std::thread::available_parallelism()?.get() };
         let pool = Builder::new_current_thread().max_blocking_threads(threads).build()?;
-        let (rate, streams) =
-            (options.rate_limit.map(RateLimit::new), Semaphore::new(MAX_STREAMS).into());
+        let (rate, streams) = (options.rate_limit.map(RateLimit::new), stream::Turns::new());
         let service = Arc::new(Service {
             host,
             options,
@@ -136,16 +133,15 @@ impl Service {
         let (started, client) = (Instant::now(), self.client(&request, peer));
         let (method, uri) = (request.method().clone(), request.uri().clone());
         let has_token = request.headers().contains_key(header::AUTHORIZATION);
-        let Outcome { route, collection, reply, .. } =
-            if self.rate.as_ref().is_none_or(|rate| rate.allows(client)) {
-                self.clone().answer(request, !has_token && method == Method::GET).await
-            } else {
-                Outcome::of(
-                    Refusal::new(StatusCode::TOO_MANY_REQUESTS, "Too many requests").to_json(),
-                )
-            };
+        let Outcome { route, collection, reply, .. } = if uri.path() == "/health"
+            || self.rate.as_ref().is_none_or(|rate| rate.allows(network(client)))
+        {
+            self.clone().answer(request, !has_token && method == Method::GET).await
+        } else {
+            Outcome::of(Refusal::new(StatusCode::TOO_MANY_REQUESTS, "Too many requests").to_json())
+        };
 
-        let mut response = self.clone().send(reply).await;
+        let mut response = self.clone().send(reply, network(client)).await;
         let headers = response.headers_mut();
         headers.extend(collection.and_then(|id| {
             Some((HeaderName::from_static("x-underlay-collection"), id.try_into().ok()?))
@@ -222,25 +218,18 @@ impl Service {
         }
     }
 
-    async fn send(self: Arc<Self>, mut reply: Reply) -> Response {
+    async fn send(self: Arc<Self>, mut reply: Reply, client: IpAddr) -> Response {
         let body = loop {
             let write = match reply.body {
                 Content::Whole(bytes) => break Body::from(bytes),
                 Content::Stream(write) => write,
             };
-            let (service, permit) = (
-                self.clone(),
-                tokio::time::timeout(Duration::from_secs(10), self.streams.clone().acquire_owned())
-                    .await,
-            );
-            let started = match permit {
-                Ok(Ok(permit)) => {
-                    stream::start(write, permit, move |refusal| service.report(refusal)).await
+            let service = self.clone();
+            let started = match self.streams.wait(client).await {
+                Ok(turn) => {
+                    stream::start(write, turn, move |refusal| service.report(refusal)).await
                 }
-                _ => Err(Refusal::new(
-                    StatusCode::TOO_MANY_REQUESTS,
-                    "Too many downloads are under way",
-                )),
+                Err(refusal) => Err(refusal),
             };
             match started {
                 Ok(body) => break body,

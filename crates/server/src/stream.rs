@@ -1,16 +1,54 @@
 //! Sends a response while a thread writes it, holding only a little of it at a time.
 
 use std::io::{self, BufWriter, Write};
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
 
 use axum::body::{Body, Bytes};
+use axum::http::StatusCode;
 use futures_util::{StreamExt, stream};
+use quick_cache::sync::Cache;
 use tokio::runtime::Handle;
-use tokio::sync::{OwnedSemaphorePermit, mpsc};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
 use crate::listen::PATIENCE;
 use crate::reply::{Answer, Refusal, Writer};
 
 const PART_BYTES: usize = 256 << 10;
+const MAX_STREAMS: usize = 32;
+const MAX_STREAMS_PER_CLIENT: usize = 8;
+const WAIT_FOR_A_TURN: Duration = Duration::from_secs(10);
+
+type Turn = [OwnedSemaphorePermit; 2];
+
+/// Each stream holds a thread, so there are few, and no one client gets them all.
+pub(crate) struct Turns {
+    all: Arc<Semaphore>,
+    by_client: Cache<IpAddr, Arc<Semaphore>>,
+}
+
+impl Turns {
+    pub(crate) fn new() -> Self {
+        Self { all: Semaphore::new(MAX_STREAMS).into(), by_client: Cache::new(10_000) }
+    }
+
+    pub(crate) async fn wait(&self, client: IpAddr) -> Answer<Turn> {
+        let own = self.by_client.get_or_insert_with(&client, || {
+            Ok::<_, ()>(Semaphore::new(MAX_STREAMS_PER_CLIENT).into())
+        });
+        let both = async {
+            Some([
+                own.ok()?.acquire_owned().await.ok()?,
+                self.all.clone().acquire_owned().await.ok()?,
+            ])
+        };
+        let turn = tokio::time::timeout(WAIT_FOR_A_TURN, both).await.ok().flatten();
+        turn.ok_or_else(|| {
+            Refusal::new(StatusCode::TOO_MANY_REQUESTS, "Too many downloads are under way")
+        })
+    }
+}
 
 struct Pipe(mpsc::Sender<Answer<Bytes>>, Handle);
 
@@ -36,7 +74,7 @@ impl Write for Pipe {
 /// A failure after the first part breaks the connection, so that the body cannot pass for whole.
 pub(crate) async fn start(
     write: Writer,
-    permit: OwnedSemaphorePermit,
+    turn: Turn,
     report: impl Fn(&Refusal) + Send + 'static,
 ) -> Answer<Body> {
     let (sender, mut receiver) = mpsc::channel(4);
@@ -45,10 +83,8 @@ pub(crate) async fn start(
         let written =
             write(&mut out).and_then(|()| out.flush().map_err(attestory_repo::Error::Output));
         // An empty part marks the end.
-        let _ = (
-            out.into_parts().0.send(written.map(|()| Bytes::new()).map_err(Refusal::from)),
-            permit,
-        );
+        let _ =
+            (out.into_parts().0.send(written.map(|()| Bytes::new()).map_err(Refusal::from)), turn);
     });
     let lost = || Refusal::from(attestory_repo::Error::Output(io::ErrorKind::TimedOut.into()));
     let first = receiver.recv().await.ok_or_else(lost)??;

@@ -26,6 +26,9 @@ pub(crate) struct Args {
     #[arg(long)]
     dry_run: bool,
 
+    /// Erase what has been withheld from the site, and leave the drafts unreleased
+    #[arg(long, conflicts_with_all = ["dry_run", "message"])]
+    no_release: bool,
     /// A tlog-policy file whose witnesses must cosign. It is remembered
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
@@ -50,7 +53,8 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     options.site = args.site.as_deref().map(str::parse).transpose()?;
     options.policy = args.policy.as_deref().map(read_policy).transpose()?.map(|(text, _)| text);
     options.downloads = (args.downloads || args.no_downloads).then_some(args.downloads);
-    (options.message, options.make_home) = (args.message, args.home);
+    (options.message, options.make_home, options.no_release) =
+        (args.message, args.home, args.no_release);
     let Published { release, latest, withholdings, sites, notes, .. } = repo.publish(&options)?;
 
     notes.iter().for_each(|note| out.note(note));

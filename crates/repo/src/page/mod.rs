@@ -61,6 +61,8 @@ pub struct Overview {
     key: String,
     /// What to call it if its metadata has no name. It is the log's, unless it is changed.
     pub default_name: String,
+    /// Whether it can be cloned from its address. A server of a clone has no site.
+    pub has_site: bool,
     version: Version,
     /// Newest first.
     releases: Vec<(Release, ReleaseFigures)>,
@@ -101,6 +103,7 @@ impl Overview {
         Ok(Self {
             key: view.key.to_string(),
             default_name: view.key.name().into(),
+            has_site: true,
             version: public(last)?,
             releases,
         })
@@ -167,10 +170,12 @@ impl Overview {
                 p { "Every release is signed, and stands in a log that can only grow. This is the verifier key. "
                     "Compare it with one that the publisher gave you some other way." }
                 pre { (self.key) }
-                p { "With Attestory, copy and check the whole history:" }
-                pre { "attestory clone " var { (address) } " data --key '" (key) "'" }
-                p { "Or prove that one record is in this release, and check the proof offline:" }
-                pre { "attestory prove '" (slug) "' ID --from " var { (address) } " > proof.json\nattestory verify proof.json --key '" (key) "'" }
+                @if self.has_site {
+                    p { "With Attestory, copy and check the whole history:" }
+                    pre { "attestory clone " var { (address) } " data --key '" (key) "'" }
+                    p { "Or prove that one record is in this release, and check the proof offline:" }
+                    pre { "attestory prove '" (slug) "' ID --from " var { (address) } " > proof.json\nattestory verify proof.json --key '" (key) "'" }
+                }
             }
         };
         page.into_string()

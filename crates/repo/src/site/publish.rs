@@ -33,7 +33,8 @@ pub struct PublishOptions {
     pub policy: Option<String>,
     /// Whether the site keeps the last release as plain files in `latest/`, from now on.
     pub downloads: Option<bool>,
-    only_finish: bool,
+    /// Whether to log what has been withheld, and release nothing new.
+    pub no_release: bool,
 }
 
 /// What a publish did.
@@ -117,7 +118,7 @@ impl Repo {
         let sealed =
             site.snapshot.as_ref().and_then(|it| seal::open(it.refs().seal.as_deref()?, &view.key));
         if sealed.map_or(0, |head| head.size) > view.log.signed_size()? {
-            let options = PublishOptions { only_finish: true, ..PublishOptions::default() };
+            let options = PublishOptions { no_release: true, ..PublishOptions::default() };
             self.release(home, site, &options, &mut Published::default())?;
         }
         Ok(())
@@ -184,8 +185,11 @@ impl Repo {
             .as_ref()
             .filter(|_| view.is_partial)
             .map(|it| view.within(&it.objects().verified()));
-        let released = view.latest_release()?.filter(|_| options.only_finish).map(|it| it.commit);
-        let commit = released.or(options.commit).map_or_else(|| view.head_id(), Ok)?;
+        let commit = match (options.no_release, view.latest_release()?) {
+            (true, Some(latest)) => latest.commit,
+            (true, None) => return Err(Error::NotReleased("this data set".into())),
+            (false, _) => options.commit.map_or_else(|| view.head_id(), Ok)?,
+        };
         let plan = view.plan_release(
             commit,
             on_site.as_ref().unwrap_or(&view),

@@ -1,12 +1,13 @@
 //! What differs between versions, and manifests.
 
-use attestory_repo::tree::json::{Rules, parse};
+use std::collections::BTreeMap;
+
 use attestory_repo::{Access, Change, Record, RecordChange, Release};
 use serde_json::{Value, json};
 
 use super::paging::{self, Cursor};
 use crate::call::{Call, Scene};
-use crate::reply::{Answer, Refusal, Reply};
+use crate::reply::{Answer, JSON, Refusal, Reply};
 
 const RELEASES_IN_HISTORY: usize = 500;
 const FILES_IN_MANIFEST: usize = 25_000;
@@ -16,29 +17,36 @@ fn word(change: Change) -> &'static str {
 }
 
 /// The releases up to `last` that changed a record, oldest first, and whether older ones may have.
+/// The newest keep their data, up to `data_bytes` in all.
 pub(crate) fn events(
     scene: &Scene,
     slug: &str,
     id: &str,
     last: u64,
+    mut data_bytes: usize,
 ) -> Answer<(Vec<(Release, RecordChange)>, bool)> {
-    let mut releases =
+    let releases =
         scene.view.releases().rev().filter(|it| it.as_ref().map_or(true, |it| it.index <= last));
-    let record = |release: &Release| scene.view.version(release.entry.version_hash)?.get(slug, id);
-    let (mut events, mut later) = (
-        Vec::new(),
-        releases.next().transpose()?.map(|it| record(&it).map(|found| (it, found))).transpose()?,
-    );
+    let mut states = releases.map(|release| {
+        let release = release?;
+        scene
+            .view
+            .version(release.entry.version_hash)?
+            .get(slug, id)
+            .map(|record| (release, record))
+    });
+    let (mut events, mut later) = (Vec::new(), states.next().transpose()?);
     for _ in 0..RELEASES_IN_HISTORY {
         let Some((release, new)) = later else { break };
-        later = releases
-            .next()
-            .transpose()?
-            .map(|it| record(&it).map(|found| (it, found)))
-            .transpose()?;
+        later = states.next().transpose()?;
         let old = later.as_ref().and_then(|(_, old)| old.clone());
         if old.as_ref().map(|it| it.hash) != new.as_ref().map(|it| it.hash) {
-            events.push((release, RecordChange::new(id, old, new)));
+            let mut change = RecordChange::new(id, old, new);
+            for record in change.old.iter_mut().chain(&mut change.new) {
+                data_bytes = data_bytes.saturating_sub(record.data.as_ref().map_or(0, String::len));
+                record.data.take_if(|_| data_bytes == 0);
+            }
+            events.push((release, change));
         }
     }
     events.reverse();
@@ -47,7 +55,7 @@ pub(crate) fn events(
 
 pub(crate) fn history(call: &Call<'_>, scene: &Scene) -> Answer {
     let (slug, id) = (call.parameter("type"), call.parameter("id"));
-    let (events, truncated) = events(scene, slug, id, u64::MAX)?;
+    let (events, truncated) = events(scene, slug, id, u64::MAX, 0)?;
     if events.is_empty() && scene.release("latest")?.1.get(slug, id)?.is_none() {
         return Err(Refusal::not_found());
     }
@@ -61,20 +69,23 @@ pub(crate) fn history(call: &Call<'_>, scene: &Scene) -> Answer {
 }
 
 /// The arrays `added`, `updated` and `removed`.
-fn sort_by_change(
+fn sort_by_change<T>(
     changes: &[(String, RecordChange)],
-    describe: impl Fn(&RecordChange, &mut Value),
-) -> Value {
-    let mut lists = json!({"added": [], "updated": [], "removed": []});
+    describe: impl Fn(&RecordChange, Value) -> T,
+) -> BTreeMap<&'static str, Vec<T>> {
+    let mut lists = BTreeMap::from(["added", "updated", "removed"].map(|word| (word, Vec::new())));
     for (slug, change) in changes {
-        let mut item = json!({"id": change.id, "type": slug});
-        describe(change, &mut item);
-        lists[word(change.change())]
-            .as_array_mut()
-            .into_iter()
-            .for_each(|list| list.push(item.take()));
+        let item = describe(change, json!({"id": change.id, "type": slug}));
+        lists.entry(word(change.change())).or_default().push(item);
     }
     lists
+}
+
+/// An object that has members, with one more, whose value is JSON text. As a `Value`, a record's
+/// data could take a hundred times its size.
+fn with_member(mut object: String, name: &str, value: &str) -> String {
+    object.pop();
+    format!(r#"{object},"{name}":{value}}}"#)
 }
 
 pub(crate) fn diff(call: &Call<'_>, scene: &Scene) -> Answer {
@@ -90,23 +101,28 @@ pub(crate) fn diff(call: &Call<'_>, scene: &Scene) -> Answer {
     let changes =
         paging::changes(&diff, &start).filter(|it| !it.as_ref().is_ok_and(|(_, it)| is_move(it)));
     let (changes, pagination) = paging::page(changes, call.limit(500, 5000)?)?;
-    let mut value =
+    let lists =
         sort_by_change(&changes, |change, item| match change.new.as_ref().map(|it| &it.data) {
-            Some(Some(data)) => item["data"] = parse(data, Rules::Stored).unwrap_or_default(),
-            Some(None) => (item["data"], item["withheld"]) = (Value::Null, true.into()),
-            None => {}
+            Some(Some(data)) => with_member(item.to_string(), "data", data),
+            Some(None) => {
+                with_member(with_member(item.to_string(), "data", "null"), "withheld", "true")
+            }
+            None => item.to_string(),
         });
     let files = if cursor.is_none() { diff.files()? } else { Vec::new() };
     let [added, removed] = [Change::Added, Change::Removed]
         .map(|kind| files.iter().filter(|it| it.change == kind).count());
-    value["meta"] = json!({
+    let meta = json!({
         "schemaChanged": diff.types().iter().any(|it| it.schema_change().is_some()),
         "metadataChanged": old.root().metadata != version.root().metadata,
         "filesAdded": added, "filesRemoved": removed,
     });
-    (value["from"], value["to"], value["pagination"]) =
-        (json!(from), json!(release.entry.semver), pagination);
-    Ok(Reply::json(&value))
+    let rest =
+        json!({"from": from, "to": release.entry.semver, "meta": meta, "pagination": pagination});
+    let add = |object, (word, items): (_, Vec<_>)| {
+        with_member(object, word, &format!("[{}]", items.join(",")))
+    };
+    Ok(Reply::new(JSON, lists.into_iter().fold(rest.to_string(), add)))
 }
 
 fn identify(record: &Record, item: &mut Value) {
@@ -139,15 +155,17 @@ pub(crate) fn manifest(call: &Call<'_>, scene: &Scene) -> Answer {
         return Ok(Reply::json(&value));
     };
     let (changes, pagination) = paging::page(paging::changes(&old.diff(&version), &cursor), limit)?;
-    value["delta"] = sort_by_change(&changes, |RecordChange { old, new, .. }, item| {
-        new.iter().chain(old).take(1).for_each(|record| identify(record, item));
+    let delta = sort_by_change(&changes, |RecordChange { old, new, .. }, mut item| {
+        new.iter().chain(old).take(1).for_each(|record| identify(record, &mut item));
         if let (Some(old), Some(new)) = (old, new) {
             item["previousHash"] = json!(old.hash);
             if old.access != new.access {
                 item["previousPrivate"] = (old.access == Access::Private).into();
             }
         }
+        item
     });
-    (value["since"], value["pagination"]) = (json!(since.entry.semver), pagination);
+    (value["since"], value["delta"], value["pagination"]) =
+        (json!(since.entry.semver), json!(delta), pagination);
     Ok(Reply::json(&value))
 }

@@ -1,8 +1,16 @@
+//! The OpenAPI document.
+
+mod bodies;
+
 use serde_json::{Value, json};
 
 use crate::call::Call;
-use crate::reply::{Answer, BYTES, JSON, NDJSON, Reply};
+use crate::reply::{Answer, JSON, Reply};
 use crate::routes::{ROUTES, Route};
+
+const REFUSALS: &str = "400: a malformed request. 401: a bad token. 403: one that may not do this. \
+    404: what does not exist, or the caller may not read. 409: the head moved, or the push is not \
+    open. 413: too large. 422: refused records, or missing files. 429: too many. 451: withheld.";
 
 fn parameter(name: &str, place: &str) -> Value {
     let (kind, description) = match name {
@@ -26,15 +34,15 @@ fn operation(route: &Route, path: &str) -> Value {
         "operationId": route.name,
         "summary": route.summary,
         "parameters": Vec::from_iter(in_path.chain(in_query)),
-        "responses": {"2XX": {"description": route.summary}, "default": {"$ref": "#/components/responses/Error"}},
+        "responses": { "default": {"$ref": "#/components/responses/Error"}},
     });
-    let body = match route.name {
-        "openPush" => JSON,
-        "pushRecords" | "pushDeletes" => NDJSON,
-        "putFile" => BYTES,
-        _ => return operation,
-    };
-    operation["requestBody"] = json!({"content": {body: {}}});
+    for (status, content) in bodies::responses(route.name) {
+        operation["responses"][status.to_string()] =
+            json!({"description": route.summary, "content": content});
+    }
+    if let Some(content) = bodies::request(route.name) {
+        operation["requestBody"] = json!({"content": content});
+    }
     operation
 }
 
@@ -44,7 +52,7 @@ pub(crate) fn document(call: &Call<'_>) -> Answer {
         let path = route.path.replace('*', "");
         paths[&path][route.method.to_lowercase()] = operation(route, &path);
     }
-    let error = json!({"type": "object", "required": ["error"], "properties": {"error": {"type": "string"}}});
+    let error = json!({"$ref": "#/components/schemas/Error"});
     Ok(Reply::json(&json!({
         "openapi": "3.1.0",
         "info": {
@@ -56,9 +64,10 @@ pub(crate) fn document(call: &Call<'_>) -> Answer {
         "security": [{}, {"token": []}],
         "paths": paths,
         "components": {
+            "schemas": bodies::components(),
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
             "responses": {"Error": {
-                "description": "What does not exist, and what the caller may not read, are the same 404",
+                "description": REFUSALS,
                 "content": {JSON: {"schema": error}, "text/html": {}},
             }},
         },

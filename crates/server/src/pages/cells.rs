@@ -1,9 +1,11 @@
 //! How values look in tables.
 
-use attestory_repo::tree::json::{Rules, canonical, parse};
+use std::collections::BTreeMap;
+
+use attestory_repo::tree::json::canonical;
 use attestory_repo::{FieldChange, Record, Version};
 use maud::{Markup, html};
-use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::reply::Answer;
 
@@ -11,18 +13,32 @@ use crate::reply::Answer;
 pub(super) const SHORT: usize = 300;
 pub(super) const LONG: usize = 20_000;
 
-pub(super) fn text(value: &Value, most: usize) -> String {
-    let text =
-        value.as_str().filter(|it| !it.is_empty()).map_or_else(|| canonical(value), String::from);
-    if text.len() > most { format!("{}…", &text[..text.floor_char_boundary(most)]) } else { text }
+/// How a cell shows the value whose canonical form is `json`.
+pub(super) fn text(json: &str, most: usize) -> String {
+    let string = serde_json::from_str::<String>(json).ok().filter(|it| !it.is_empty());
+    let text = string.as_deref().unwrap_or(json);
+    if text.len() > most {
+        format!("{}…", &text[..text.floor_char_boundary(most)])
+    } else {
+        text.into()
+    }
 }
 
-/// A record's fields. Data that is not an object is one field.
-pub(super) fn fields(record: &Record) -> serde_json::Map<String, Value> {
-    match record.data.as_deref().and_then(|data| parse(data, Rules::Stored).ok()) {
-        Some(Value::Object(fields)) => fields,
-        data => data.into_iter().map(|data| ("(data)".into(), data)).collect(),
+/// A record's fields, each as JSON text. Data that is not an object is one field.
+pub(super) fn fields(record: &Record) -> BTreeMap<String, &str> {
+    let Some(data) = record.data.as_deref() else { return BTreeMap::new() };
+    match serde_json::from_str::<BTreeMap<String, &RawValue>>(data) {
+        Ok(fields) => fields.into_iter().map(|(name, value)| (name, value.get())).collect(),
+        Err(_) => [("(data)".into(), data)].into(),
     }
+}
+
+/// The file that a value references, if any.
+pub(super) fn file(json: &str) -> Option<&str> {
+    serde_json::from_str::<BTreeMap<&str, &RawValue>>(json)
+        .ok()?
+        .get("$file")
+        .and_then(|it| serde_json::from_str(it.get()).ok())
 }
 
 /// The names that these records have, in the type's order. A key that only repeats the id is left out.
@@ -34,8 +50,9 @@ pub(super) fn columns<'a>(
     let description = version.description(slug)?;
     let mut names = std::collections::BTreeSet::new();
     for record in records {
-        let is_id = |name: &String, value: &Value| {
-            *value == *record.id && (name == "id" || description.key.columns() == [name.clone()])
+        let id = canonical(&record.id.as_str().into());
+        let is_id = |name: &String, json: &str| {
+            json == id && (name == "id" || description.key.columns() == [name.clone()])
         };
         names.extend(
             fields(record)
@@ -50,7 +67,7 @@ pub(super) fn columns<'a>(
     Ok(ordered)
 }
 
-pub(super) fn change(old: Option<&Value>, new: Option<&Value>, most: usize) -> Markup {
+pub(super) fn change(old: Option<&str>, new: Option<&str>, most: usize) -> Markup {
     html! {
         @if let Some(old) = old { del { (text(old, most)) } " " }
         @if let Some(new) = new { ins { (text(new, most)) } }
@@ -58,5 +75,5 @@ pub(super) fn change(old: Option<&Value>, new: Option<&Value>, most: usize) -> M
 }
 
 pub(super) fn changed_fields(changes: &[FieldChange]) -> Markup {
-    html! { table.fields { @for it in changes.iter().take(100) { tr { th { (it.name()) } td { (change(it.old.as_ref(), it.new.as_ref(), SHORT)) } } } } }
+    html! { table.fields { @for it in changes.iter().take(100) { tr { th { (it.name()) } td { (change(it.old.as_ref().map(canonical).as_deref(), it.new.as_ref().map(canonical).as_deref(), SHORT)) } } } } }
 }

@@ -67,12 +67,17 @@ fn table(version: &Version, changes: &[(String, RecordChange)], links: &Links) -
         changes.iter().flat_map(|(_, it)| it.old.iter().chain(&it.new)),
     )?;
     if columns.len() > COLUMNS_SHOWN {
-        let edited = std::collections::HashSet::<_>::from_iter(
-            changes
-                .iter()
-                .flat_map(|(_, it)| it.fields())
-                .filter_map(|it| it.path.into_iter().next()),
-        );
+        let mut edited = std::collections::HashSet::new();
+        for (old, new) in changes.iter().filter_map(|(_, it)| it.old.as_ref().zip(it.new.as_ref()))
+        {
+            let [old, new] = [old, new].map(cells::fields);
+            edited.extend(
+                old.keys()
+                    .chain(new.keys())
+                    .filter(|name| old.get(*name) != new.get(*name))
+                    .cloned(),
+            );
+        }
         columns.sort_by_key(|name| !edited.contains(name));
         columns.truncate(COLUMNS_SHOWN);
     }
@@ -84,7 +89,7 @@ fn table(version: &Version, changes: &[(String, RecordChange)], links: &Links) -
             td { span { @match change.change() { Change::Added => ins { "added" }, Change::Removed => span.removed { "removed" }, Change::Changed => "changed" } } }
             td { a href=(links.record(slug, &change.id)) { (change.id) } }
             @if is_withheld { td.faint colspan=(columns.len().max(1)) { "Withheld" } }
-            @else { @for name in &columns { td { @match (old.get(name), new.get(name)) {
+            @else { @for name in &columns { td { @match (old.get(name).copied(), new.get(name).copied()) {
                 (Some(old), Some(new)) if old == new => span.faint { (cells::text(new, SHORT)) },
                 (old, new) => span.marked { (cells::change(old, new, SHORT)) },
             } } } }

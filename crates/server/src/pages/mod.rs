@@ -191,6 +191,7 @@ fn overview(scene: &Scene, release: &Release) -> Answer<Overview> {
     }
     let mut overview = Overview::new(&scene.view, release, &known)?;
     overview.default_name.clone_from(&scene.collection.slug);
+    overview.has_site = scene.open.site()?.is_some();
     known.extend(overview.figures());
     known.sort_by_key(|it| it.semver);
     known.dedup();

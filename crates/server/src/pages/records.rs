@@ -12,6 +12,8 @@ use crate::reply::{Answer, Refusal};
 
 const RECORDS_PER_PAGE: u64 = 50;
 const COLUMNS_SHOWN: usize = 60;
+/// A history shows the changed fields of so much of its newest data.
+const HISTORY_BYTES: usize = 512 << 10;
 
 pub(crate) fn records(call: &Call<'_>, scene: &Scene) -> Answer {
     let ((release, version), slug) = (call.release(scene)?, call.parameter("type"));
@@ -35,7 +37,11 @@ pub(crate) fn records(call: &Call<'_>, scene: &Scene) -> Answer {
     columns.truncate(COLUMNS_SHOWN);
     let rows = Vec::from_iter(records.iter().map(|record| (record, cells::fields(record))));
     let is_numeric = |name: &String| {
-        rows.iter().all(|(_, fields)| fields.get(name).is_none_or(|it| it.is_number()))
+        rows.iter().all(|(_, fields)| {
+            fields
+                .get(name)
+                .is_none_or(|it| it.starts_with(|c: char| c == '-' || c.is_ascii_digit()))
+        })
     };
     let columns = Vec::from_iter(columns.iter().map(|name| (name, is_numeric(name))));
 
@@ -72,7 +78,7 @@ pub(crate) fn record(call: &Call<'_>, scene: &Scene) -> Answer {
         Links::new(call, scene, &release),
     );
     let (record, (events, is_truncated)) =
-        (version.get(slug, &id)?, events(scene, slug, &id, release.index)?);
+        (version.get(slug, &id)?, events(scene, slug, &id, release.index, HISTORY_BYTES)?);
     if record.is_none() && events.is_empty() {
         return Err(Refusal::not_found());
     }
@@ -87,7 +93,7 @@ pub(crate) fn record(call: &Call<'_>, scene: &Scene) -> Answer {
         .flatten();
     let is_provable =
         withheld.is_none() && record.as_ref().is_none_or(|it| it.access == Access::Public);
-    let file = |name: &String| fields.get(name)?.get("$file")?.as_str();
+    let file = |name: &String| cells::file(fields.get(name)?);
     let content = html! {
         header.title {
             h1 { (id) }

@@ -28,11 +28,13 @@ fn tokens_are_stored_hashed_and_can_be_revoked() {
 #[test]
 fn requests_are_counted_and_limited() {
     let shell = operator();
+    add_collection(&shell, "city/trees", "");
     let server = serve(&shell, "--root root --rate-limit 5");
     let caller = Caller::new(&server, "no/such", None);
     let limited =
         (0..10_000).map(|_| caller.get("")).find(|response| response.status != 404).unwrap();
     assert!(limited.status == 429 && limited.headers.contains_key("retry-after"));
+    assert!((0..20).all(|_| caller.get("/health").status == 200));
     eventually(|| {
         thread::sleep(Duration::from_millis(300));
         caller
@@ -40,6 +42,39 @@ fn requests_are_counted_and_limited() {
             .text()
             .contains(r#"attestory_requests_total{route="getCollection",status="404"}"#)
     });
+}
+
+#[test]
+fn a_root_that_is_missing_is_not_taken_for_an_empty_one() {
+    let (shell, _server, writer) = hosted();
+    assert_eq!(shell.run("serve --root typo --listen 127.0.0.1:0").status.code(), Some(2));
+    std::fs::rename(shell.path("root"), shell.path("unmounted")).unwrap();
+    eventually(|| writer.stranger().get("/health").status == 500);
+}
+
+#[test]
+fn a_record_is_erased_from_a_hosted_collection_that_has_a_draft() {
+    let (shell, _server, writer) = hosted();
+    writer.push(&json!({"schemas": {"T": {}}}), &[line("a", json!("to be erased"))]);
+    let data_set = format!("-C root/{}", writer.json("")["id"].as_str().unwrap());
+    for command in
+        ["meta set name Draft", "withhold T a --reason Asked --yes", "publish --no-release"]
+    {
+        shell.ok(&format!("{data_set} {command}"));
+    }
+    assert!(!shell.has("root", "to be erased"));
+    eventually(|| writer.stranger().get("versions/latest/records/T/a").status == 451);
+    assert_eq!(writer.json("")["versionCount"], 1);
+}
+
+#[test]
+fn a_wrong_method_is_told_apart_from_a_wrong_path() {
+    let (_shell, _server, writer) = hosted();
+    for (method, path, allowed) in [("GET", "push", "POST"), ("POST", "versions", "GET, HEAD")] {
+        let response = writer.call(method, path, "");
+        assert_eq!((response.status, response.headers["allow"].to_str().unwrap()), (405, allowed));
+    }
+    writer.expect(404, "POST", "nothing", "");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Every route, as every kind of caller.
 
-use attestory_repo::tree::Hash;
+use attestory_repo::tree::json::{Parser, Rules};
+use attestory_repo::tree::{Hash, Schema};
 use serde_json::{Value, json};
 
 use super::{Caller, Response, add_collection, line, operator, private, serve};
@@ -27,7 +28,7 @@ fn fill(writer: &Caller, secrets: bool) {
 }
 
 /// Each route of the OpenAPI document, aimed at public and at private things, and with each parameter.
-fn requests(caller: &Caller, push: &str) -> Vec<(String, String)> {
+fn requests(caller: &Caller, push: &str) -> Vec<(String, String, Value)> {
     let mut requests = Vec::new();
     for (path, methods) in caller.json("/openapi.json")["paths"].as_object().unwrap() {
         for (method, operation) in methods.as_object().unwrap() {
@@ -72,16 +73,19 @@ fn requests(caller: &Caller, push: &str) -> Vec<(String, String)> {
                         .filter(|(name, _)| takes(name))
                         .map(|(name, value)| format!("{name}={value}")),
                 );
-                requests.extend(
-                    [String::new(), queries.join("&")]
-                        .iter()
-                        .chain(&queries)
-                        .map(|query| (method.to_uppercase(), format!("{filled}?{query}"))),
-                );
+                requests.extend([String::new(), queries.join("&")].iter().chain(&queries).map(
+                    |query| {
+                        (
+                            method.to_uppercase(),
+                            format!("{filled}?{query}"),
+                            operation["responses"].clone(),
+                        )
+                    },
+                ));
             }
         }
     }
-    requests.sort();
+    requests.sort_by(|a, b| (&a.0, &a.1).cmp(&(&b.0, &b.1)));
     requests.dedup();
     requests
 }
@@ -111,6 +115,29 @@ fn outline(response: &Response, name: &str) -> (u16, Vec<String>, String) {
     (response.status, headers.collect(), body)
 }
 
+fn check_against_the_document(response: &Response, responses: &Value, components: &Value) {
+    let described = if response.status < 400 {
+        &responses[response.status.to_string()]
+    } else {
+        &components["responses"]["Error"]
+    };
+    let media_type = response.headers["content-type"].to_str().unwrap().split(';').next().unwrap();
+    let content = described["content"].get(media_type).or(described["content"].get("*/*"));
+    assert!(content.is_some(), "{media_type} is not in {responses}");
+    if let Some(schema) =
+        content.unwrap().get("schema").filter(|_| media_type == "application/json")
+    {
+        let schema = json!({"allOf": [schema], "definitions": components["schemas"]}).to_string();
+        let schema = Schema::new(
+            serde_json::from_str(&schema.replace("components/schemas", "definitions")).unwrap(),
+        )
+        .unwrap();
+        let verdict =
+            schema.validate(Parser::default().parse(&response.text(), Rules::Stored).unwrap());
+        assert!(verdict.is_ok(), "{verdict:?}: {}", response.text());
+    }
+}
+
 #[test]
 fn no_response_count_or_error_gives_away_what_is_private() {
     let shell = operator();
@@ -129,7 +156,8 @@ fn no_response_count_or_error_gives_away_what_is_private() {
     assert!(requests.len() > 100);
 
     let mut reveals_to_owners = 0;
-    for (method, path) in &requests {
+    let components = &stranger.json("/openapi.json")["components"];
+    for (method, path, responses) in &requests {
         let call = |caller: &Caller, slug: &str| {
             caller.call(method, &path.replace("NAME", &format!("o/{slug}")), "")
         };
@@ -168,6 +196,7 @@ fn no_response_count_or_error_gives_away_what_is_private() {
         }
         let (read, written) = (call(&reader, "mixed"), call(&writer, "mixed"));
         assert!(read.status < 500 && written.status < 500, "{method} {path}");
+        check_against_the_document(&written, responses, components);
         if method != "GET" || path.contains("/push") {
             assert!(read.status == 403 && written.status != 403, "{method} {path}");
         } else if !is_counted {
