@@ -10,4 +10,5 @@ mod merging;
 mod proofs;
 mod publishing;
 mod round_trips;
+mod simulation;
 mod underlay;
