@@ -6,10 +6,13 @@ mod damage;
 mod drift;
 mod erasure;
 mod files;
+mod formats;
 mod hosts;
 mod import;
 mod main_job;
 mod merging;
+#[cfg(unix)]
+mod mishaps;
 mod privacy;
 mod reference;
 mod schemas;

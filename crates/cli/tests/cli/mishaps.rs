@@ -1,0 +1,158 @@
+//! The real command when it is killed, runs out of room, may not write, or has company.
+
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+use std::{fs, thread};
+
+use crate::shell::Shell;
+
+const COMMANDS: [&str; 5] = [
+    "-C own import next/t.csv",
+    "-C own publish",
+    "-C own withhold t r7 --reason Asked --yes",
+    "-C own gc",
+    "-C copy pull",
+];
+
+fn table(step: usize) -> String {
+    (0..20_000).fold("id,n\n".into(), |csv: String, n| csv + &format!("r{n},{}\n", n * step % 9973))
+}
+
+/// A data set with a release, its site and a clone.
+fn published() -> Shell {
+    let shell = Shell::new();
+    fs::create_dir(shell.path("next")).unwrap();
+    shell.write("t.csv", table(1)).write("next/t.csv", table(7));
+    for line in ["init own", "-C own import t.csv", "-C own publish site", "clone site copy"] {
+        shell.ok(line);
+    }
+    shell
+}
+
+/// The records of each copy, once it has passed `fsck`.
+fn records(shell: &Shell) -> [String; 3] {
+    ["-C own", "-C copy", "--from site"].map(|place| {
+        shell.ok(&format!("fsck {place}"));
+        shell.ok(&format!("export {place}"))
+    })
+}
+
+/// Runs each command under a mishap that comes later and later, until it gets through.
+fn survive(mishap: impl Fn(&Shell, &str, u32) -> bool) {
+    let (shell, undisturbed) = (published(), published());
+    for line in COMMANDS {
+        let old = records(&shell);
+        undisturbed.ok(line);
+        let new = records(&undisturbed);
+        for attempt in 0.. {
+            let is_done = mishap(&shell, line, attempt);
+            for (copy, found) in records(&shell).iter().enumerate() {
+                assert!(
+                    *found == new[copy] || !is_done && *found == old[copy],
+                    "{line}, {attempt}"
+                );
+            }
+            if is_done {
+                break;
+            }
+        }
+    }
+}
+
+#[test]
+fn a_command_that_is_killed_leaves_the_old_state_or_the_new() {
+    survive(|shell, line, attempt| {
+        let mut process =
+            shell.command(line).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        thread::sleep(Duration::from_millis(u64::from(attempt * attempt)));
+        process.kill().unwrap();
+        process.wait().unwrap().code().inspect(|&code| assert_eq!(code, 0, "{line}")).is_some()
+    });
+}
+
+/// A limit on the size of files fails writes part of the way through, as a full disk does.
+fn with_little_room(shell: &Shell, line: &str, attempt: u32) -> bool {
+    let script = format!("trap '' XFSZ; ulimit -f {}; attestory {line}", (1 << attempt) - 1);
+    let output = shell.script(&script, "").output().unwrap();
+    let message = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        output.status.success()
+            || output.status.code() == Some(2) && message.contains("File too large"),
+        "{line}: {message}"
+    );
+    output.status.success()
+}
+
+#[test]
+fn a_command_that_runs_out_of_room_says_so_and_can_be_run_again() {
+    survive(with_little_room);
+    let shell = published();
+    for line in ["init new", "clone site other"] {
+        assert!((0..20).find(|&attempt| with_little_room(&shell, line, attempt)) > Some(0));
+    }
+}
+
+#[test]
+fn a_read_only_data_set_can_be_read_and_refuses_changes() {
+    let shell = published();
+    let before = records(&shell);
+    fs::copy(env!("CARGO_BIN_EXE_attestory"), shell.path("attestory")).unwrap();
+    assert!(shell.script("chmod -R a+rX,a-w .", "").status().unwrap().success());
+    let run = |line: &str| {
+        let mut command = Command::new("sh");
+        // Permissions do not bind root.
+        if shell.path("").metadata().unwrap().uid() == 0 {
+            command.uid(65534);
+        }
+        command
+            .args(["-c", &format!("./attestory {line}")])
+            .current_dir(shell.path(""))
+            .output()
+            .unwrap()
+    };
+    let reads = ["export", "diff", "log", "prove t r7", "history t r7", "fsck"]
+        .map(|line| run(&format!("-C own {line}")));
+    let writes = [COMMANDS[0], COMMANDS[2], COMMANDS[3]].map(run);
+    shell.script("chmod -R u+w .", "").status().unwrap();
+
+    assert!(reads.iter().all(|output| output.status.success()), "{reads:?}");
+    for output in writes {
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert!(
+            output.status.code() == Some(2) && message.contains("Permission denied"),
+            "{message}"
+        );
+    }
+    assert!(records(&shell) == before);
+}
+
+#[test]
+fn commands_that_run_at_once_all_succeed_and_lose_nothing() {
+    let shell = &published();
+    thread::scope(|scope| {
+        for writer in 0..4 {
+            scope.spawn(move || {
+                for round in 0..5 {
+                    shell
+                        .write(&format!("{writer}.csv"), format!("id,n\nnew-{writer}-{round},1\n"));
+                    shell.ok(&format!("-C own import {writer}.csv --type t --update"));
+                }
+            });
+        }
+        for line in [
+            "-C own gc",
+            "-C own publish",
+            "-C own publish",
+            "-C own export",
+            "-C own fsck",
+            "-C copy pull",
+        ] {
+            scope.spawn(move || (0..5).for_each(|_| drop(shell.ok(line))));
+        }
+    });
+    shell.ok("-C own publish");
+    shell.ok("-C copy pull");
+    assert!(records(shell).iter().all(|lines| lines.matches(r#"{"id":"new-"#).count() == 2 * 20));
+}
