@@ -1,0 +1,49 @@
+//! The stored data that targets start from, and the checksums that a liar would recompute.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::sync::LazyLock;
+
+use attestory_repo::storage::Memory;
+use attestory_repo::tlog::Policy;
+use attestory_repo::tree::Hash;
+use attestory_repo::tree::json::canonical;
+use serde_json::Value;
+
+/// The files of the format 1 fixture.
+pub static FIXTURE: LazyLock<BTreeMap<String, Vec<u8>>> = LazyLock::new(|| {
+    let archive = include_bytes!("../../crates/cli/tests/fixtures/format-1.tar.gz");
+    let mut files = BTreeMap::new();
+    for entry in tar::Archive::new(flate2::read::GzDecoder::new(&archive[..])).entries().unwrap() {
+        let (mut entry, mut bytes) = (entry.unwrap(), Vec::new());
+        entry.read_to_end(&mut bytes).unwrap();
+        if entry.header().entry_type().is_file() {
+            files.insert(entry.path().unwrap().display().to_string()[2..].into(), bytes);
+        }
+    }
+    files
+});
+
+/// A copy of one of its folders.
+pub fn folder(name: &str) -> Memory {
+    let memory = Memory::default();
+    let below = |(path, bytes): (&String, &Vec<u8>)| {
+        Some((path.strip_prefix(name)?.strip_prefix('/')?.into(), bytes.clone()))
+    };
+    memory.files().extend(FIXTURE.iter().filter_map(below));
+    memory
+}
+
+/// The policy that trusts its key.
+pub fn policy() -> Policy {
+    Policy::of_log(str::from_utf8(&FIXTURE["expected/key"]).unwrap().trim().parse().unwrap())
+}
+
+/// Writes a state file whose checksum is right.
+pub fn put_state(storage: &Memory, mut state: Value) {
+    if let Some(members) = state.as_object_mut() {
+        members.remove("checksum");
+        state["checksum"] = format!("{:.16}", Hash::of(canonical(&state))).into();
+    }
+    storage.files().insert("state".into(), state.to_string().into());
+}
