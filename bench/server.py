@@ -15,8 +15,8 @@ import urllib.parse
 import urllib.request
 from pathlib import Path
 
-from measuring import ATTESTORY, measure, prepare
 from hosts import free_port, nginx, running
+from measuring import ATTESTORY, measure, prepare
 
 RANDOM_PATHS = """
 local paths = {{}}

@@ -31,9 +31,9 @@ def run_git(data: Path, edits: Path, work: Path) -> tuple[dict[str, Measure], li
     steps["diff"] = run("git diff HEAD~")
     steps["export"] = run("git show HEAD:works.csv >../git-export.csv")
     steps["get"] = run('git grep -F "$0," HEAD', key)
-    for step, file in [("commit-delta", data / "d2.csv"), ("commit-one-row", edits / "one.csv")]:
+    for step, rows in [("commit-delta", data / "d2.csv"), ("commit-one-row", edits / "one.csv")]:
         run(f"git switch -qc {step} main~")
-        steps[step] = run(UPSERT, file)
+        steps[step] = run(UPSERT, rows)
     run("git switch -qc other main~")
     run(UPSERT, edits / "other.csv")
     run("git switch -q main")

@@ -32,6 +32,7 @@ impl From<Problem> for Error {
 
 /// Where something is in the input.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub struct Place {
     /// The file's name.
     pub file: Arc<str>,
@@ -99,6 +100,7 @@ impl From<InputError> for Fault {
 
 /// A [`Fault`] at a [`Place`].
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Problem {
     /// Where.
     pub place: Place,

@@ -10,6 +10,7 @@ use crate::{Fault, Shape};
 
 /// What gives the records of a type their ids.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Key {
     /// The ids come with the records, as in record lines.
     #[default]

@@ -54,6 +54,7 @@ pub(crate) fn split_name(name: &str) -> (&str, Option<Format>) {
 
 /// The mark before a number's fraction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Decimal {
     /// 1,234.5
     Point,
@@ -63,6 +64,7 @@ pub enum Decimal {
 
 /// How to read a date such as 03/04/2026.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum DateOrder {
     /// The 3rd of April.
     DayFirst,

@@ -18,6 +18,7 @@ const MAX_REASON_BYTES: usize = 2000;
 
 /// What to withhold.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Subject {
     /// Every version of a record.
     Record {

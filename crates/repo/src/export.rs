@@ -121,7 +121,7 @@ impl View {
 impl Version {
     /// A type's description with every column that its records have, which a schema that the user
     /// set need not list.
-    pub fn table_description(&self, slug: &str) -> Result<Description> {
+    pub(crate) fn table_description(&self, slug: &str) -> Result<Description> {
         let mut description = self.description(slug)?;
         if !description.inferred {
             let listed: Vec<_> = description.shape.columns().map(String::from).collect();

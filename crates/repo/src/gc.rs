@@ -15,10 +15,20 @@ use crate::{Access, Error, Repo, Result, Unit, Version, View};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Collected {
-    /// How many segment and index files it had, and has.
-    pub files: [usize; 2],
+    /// What it was.
+    pub before: StoreSize,
+    /// What it is.
+    pub after: StoreSize,
+}
+
+/// How large a store is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct StoreSize {
+    /// How many segment and index files it has.
+    pub files: usize,
     /// Their size in bytes.
-    pub bytes: [u64; 2],
+    pub bytes: u64,
 }
 
 impl Version {
@@ -133,9 +143,9 @@ impl Repo {
                 self.progress.advance(1);
             }
             transaction.retain(move |key| live.contains(key));
-            let (before, after) =
-                (snapshot.size(), transaction.commit(|_| Ok::<_, Error>(()))?.size());
-            Ok(Collected { files: [before.0, after.0], bytes: [before.1, after.1] })
+            let sizes = [snapshot.size(), transaction.commit(|_| Ok::<_, Error>(()))?.size()];
+            let [before, after] = sizes.map(|(files, bytes)| StoreSize { files, bytes });
+            Ok(Collected { before, after })
         })
     }
 }

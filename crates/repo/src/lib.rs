@@ -43,6 +43,8 @@ mod location;
 mod log;
 mod merge;
 mod pack_storage;
+// Shared with the server alone, and no part of the stable interface.
+#[doc(hidden)]
 pub mod page;
 mod progress;
 mod proof;
@@ -70,7 +72,7 @@ pub use error::{Error, Result};
 pub use export::{ExportOptions, Exported};
 pub use fields::{FieldChange, changed_fields, path_name};
 pub use fsck::Checked;
-pub use gc::Collected;
+pub use gc::{Collected, StoreSize};
 pub use history::{Commit, CommitId, Event, Revision};
 pub use import::{ImportOptions, Imported, ImportedType};
 pub use location::Location;

@@ -122,6 +122,8 @@ pub(crate) struct Refs {
     pub(crate) unfinished: Option<Unfinished>,
     /// In a clone of an Underlay repository, the raw keys that have signed its log.
     pub(crate) underlay_keys: BTreeSet<Hash>,
+    /// Whether that repository said that even its public sets are for owners alone.
+    pub(crate) is_private: bool,
 }
 
 impl Refs {
@@ -147,6 +149,7 @@ impl Refs {
             extent: Extent::default(),
             unfinished: None,
             underlay_keys: BTreeSet::new(),
+            is_private: false,
         }
     }
 

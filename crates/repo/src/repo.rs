@@ -44,13 +44,26 @@ impl Repo {
             return Err(Error::Exists(directory.display().to_string()));
         }
         repo.check_nothing_is_left()?;
-        repo.create(options)
+        repo.clone().create(options).inspect_err(|error| {
+            // What is left would be taken for a data set that has lost its state.
+            if matches!(error, Error::Store(_))
+                && matches!(Role::of(repo.store.storage()), Ok(None))
+            {
+                let folder = directory.join(FOLDER);
+                let _ = (
+                    fs::remove_file(folder.join(KEY_FILE)),
+                    fs::remove_dir_all(folder.join("segments")),
+                );
+            }
+        })
     }
 
     /// A folder that has lost only its state file must not be taken for an empty one.
     pub(crate) fn check_nothing_is_left(&self) -> Result<()> {
-        let has = |name| self.folder.iter().any(|folder| folder.join(name).exists());
-        if has(KEY_FILE) || has("segments") { Err(self.lost_state()) } else { Ok(()) }
+        let has_key = self.folder.iter().any(|folder| folder.join(KEY_FILE).exists());
+        let has_segments =
+            self.folder.is_some() && !self.store.storage().list("segments")?.is_empty();
+        if has_key || has_segments { Err(self.lost_state()) } else { Ok(()) }
     }
 
     /// Starts a data set in any storage. Unless the options give a signing key, the only copy of

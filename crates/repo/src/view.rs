@@ -30,6 +30,7 @@ pub struct View {
     pub(crate) hides_private: bool,
     /// Other keys that may have signed releases, in a clone of an Underlay repository.
     pub(crate) other_keys: BTreeSet<Hash>,
+    pub(crate) is_private: bool,
     pub(crate) progress: Arc<dyn Progress>,
 }
 
@@ -60,6 +61,7 @@ impl View {
             is_partial: !refs.extent.is_whole(),
             hides_private: false,
             other_keys: refs.underlay_keys.clone(),
+            is_private: refs.is_private,
             branch: Some(refs.branch.clone()),
             merging: refs.merging.as_ref().map(|merging| merging.commit),
             objects,
@@ -91,6 +93,11 @@ impl View {
     /// The key that checks the releases. Its name is the log's origin.
     pub fn key(&self) -> &Verifier {
         &self.key
+    }
+
+    /// Whether it came from an Underlay repository whose `visibility` is private.
+    pub fn is_private(&self) -> bool {
+        self.is_private
     }
 
     /// The branches.

@@ -1,5 +1,6 @@
 //! Collects cosignatures over HTTP.
 
+use std::cell::LazyCell;
 use std::io::{self, Read};
 use std::time::Duration;
 
@@ -18,7 +19,12 @@ pub fn cosign(
     policy: &Policy,
     consistency: impl Fn(u64) -> Option<Vec<Hash>>,
 ) -> Result<Vec<String>> {
-    let refusals = witness::collect(checkpoint, policy, consistency, post);
+    let client = LazyCell::new(|| {
+        Client::builder().timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none()).build()
+    });
+    let refusals = witness::collect(checkpoint, policy, consistency, |url, body| {
+        post(client.as_ref().map_err(|error| io::Error::other(error.to_string()))?, url, body)
+    });
     let refusals = refusals
         .iter()
         .map(|(name, why)| format!("the witness {name} did not cosign: {why}"))
@@ -29,17 +35,12 @@ pub fn cosign(
     }
 }
 
-fn post(url: &str, body: &str) -> io::Result<Response> {
-    let client =
-        Client::builder().timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none()).build();
-    let response = client
-        .and_then(|client| client.post(url).body(body.to_owned()).send())
-        .map_err(|error| {
-            let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| {
-                error.source()
-            });
-            io::Error::other(format!("{url}: {}", causes.last().unwrap_or(&error)))
-        })?;
+fn post(client: &Client, url: &str, body: &str) -> io::Result<Response> {
+    let response = client.post(url).body(body.to_owned()).send().map_err(|error| {
+        let causes =
+            std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+        io::Error::other(format!("{url}: {}", causes.last().unwrap_or(&error)))
+    })?;
     let content_type = response.headers().get("content-type").and_then(|value| value.to_str().ok());
     let (status, content_type) =
         (response.status().as_u16(), content_type.unwrap_or("").to_owned());

@@ -196,7 +196,16 @@ impl<'a> Call<'a> {
         scene: &Scene,
         name: &str,
     ) -> Answer<Option<(Release, Version)>> {
-        self.query::<String>(name)?.map(|selector| scene.release(&selector)).transpose()
+        let Some(selector) = self.query::<String>(name)? else { return Ok(None) };
+        if selector != "latest"
+            && selector.parse::<Semver>().is_err()
+            && selector.parse::<VersionHash>().is_err()
+        {
+            return Err(Refusal::bad_request(format!(
+                "The parameter {name} is a semver, a version hash or latest"
+            )));
+        }
+        scene.release(&selector).map(Some)
     }
 
     /// Reads the body, which nothing does until the caller is known to be allowed to send one.

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use attestory_repo::storage::{Bucket, Folder, Storage};
+use attestory_repo::storage::{self, Bucket, Folder, Storage};
 use attestory_repo::tlog::Signer;
 use attestory_repo::tree::Hash;
 use attestory_repo::{InitOptions, Location, Repo};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::documents::{now, random_hex, read_json, update_json};
 
@@ -31,6 +32,8 @@ pub enum Error {
     NoCollection(String),
     #[error("there are no collections at {0}")]
     NoRoot(String),
+    #[error("this is a copy of a private collection, and serving it would show it to anyone")]
+    Private,
     #[error("there is no token {0}")]
     NoToken(String),
 }
@@ -147,28 +150,28 @@ impl Root {
         self.storage(&format!("{id}/.attestory"))
     }
 
-    fn check_format(&self, catalog: Option<Catalog>) -> attestory_repo::Result<Catalog> {
-        let catalog = catalog.unwrap_or(Catalog::of(Vec::new()));
-        let newer = || attestory_repo::storage::Error::NewerFormat {
-            path: self.storage("").locate(CATALOG),
-            found: catalog.format,
-        };
-        if catalog.format == FORMAT { Ok(catalog) } else { Err(newer().into()) }
+    /// The format is looked at first, since a newer one may have any other members.
+    fn parse_catalog(&self, stored: Option<Value>) -> attestory_repo::Result<Catalog> {
+        let Some(stored) = stored else { return Ok(Catalog::of(Vec::new())) };
+        let path = self.storage("").locate(CATALOG);
+        Ok(match stored["format"].as_u64() {
+            Some(found) if found > FORMAT => Err(storage::Error::NewerFormat { path, found }),
+            _ => serde_json::from_value(stored)
+                .map_err(|_| storage::Error::damaged(path, "is malformed")),
+        }?)
     }
 
     pub(crate) fn catalog(&self) -> attestory_repo::Result<Catalog> {
-        self.check_format(read_json(&*self.storage(""), CATALOG)?.unzip().0)
+        self.parse_catalog(read_json(&*self.storage(""), CATALOG)?.unzip().0)
     }
 
     /// A server must not take a share that is not mounted for an empty one.
     pub(crate) fn served_catalog(&self) -> attestory_repo::Result<Catalog> {
         let catalog = self.catalog()?;
         if catalog.collections.is_empty() {
-            return Err(attestory_repo::storage::Error::damaged(
-                self.storage("").locate(CATALOG),
-                "is missing",
-            )
-            .into());
+            return Err(
+                storage::Error::damaged(self.storage("").locate(CATALOG), "is missing").into()
+            );
         }
         Ok(catalog)
     }
@@ -178,8 +181,8 @@ impl Root {
         mut change: impl FnMut(&mut Catalog) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let update = |old| {
-            let mut catalog = self.check_format(old)?;
-            change(&mut catalog).map(|()| catalog)
+            let mut catalog = self.parse_catalog(old)?;
+            change(&mut catalog).map(|()| json!(catalog))
         };
         update_json(&*self.storage(""), CATALOG, update).map(drop)
     }

@@ -46,6 +46,9 @@ impl Host {
     /// The public sets of one data set's releases, to read, as the collection `local/NAME`.
     pub fn of_data_set(repo: Repo) -> Result<Self, Error> {
         let view = repo.view()?;
+        if view.is_private() {
+            return Err(Error::Private);
+        }
         let name = view
             .key()
             .name()

@@ -1,11 +1,18 @@
 //! Attestory's HTTP services: the Underlay API with pages to browse, and a witness.
 //!
-//! ```no_run
-//! use attestory_repo::Repo;
-//! use attestory_server::{Host, ServeOptions, Server};
+//! ```
+//! use attestory_repo::{Location, tlog::Signer};
+//! use attestory_server::{Host, Root, Scope, ServeOptions, Server};
 //!
-//! let host = Host::of_data_set(Repo::open("airports".as_ref())?)?;
-//! Server::bind("127.0.0.1:8080".parse()?)?.run_host(host, ServeOptions::default())?;
+//! # let folder = tempfile::tempdir()?;
+//! let root = Root::open(&Location::Folder(folder.path().into()))?;
+//! let signer = Signer::generate("data.example.org")?;
+//! root.create_collection("city/trees", true, &signer)?;
+//! let (_, secret) = root.create_token("city/trees", Scope::Write, "Survey team")?;
+//!
+//! let (host, server) = (Host::of_root(root, Some(signer))?, Server::bind("127.0.0.1:0".parse()?)?);
+//! println!("Push to http://{}/api/collections/city/trees with {secret}", server.address());
+//! std::thread::spawn(|| server.run_host(host, ServeOptions::default()));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 

@@ -9,19 +9,19 @@ use std::sync::mpsc::{Receiver, sync_channel};
 const MAX_BYTES_IN_FLIGHT: usize = 48 << 20;
 
 /// Jobs under way, oldest first.
-pub struct Pipeline<T> {
+pub(crate) struct Pipeline<T> {
     jobs: VecDeque<(Receiver<T>, usize)>,
     bytes: usize,
 }
 
 impl<T: Send + 'static> Pipeline<T> {
     /// A pipeline with no jobs.
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self { jobs: VecDeque::new(), bytes: 0 }
     }
 
     /// Starts a job that needs about `bytes` of memory until its result is taken.
-    pub fn spawn(&mut self, bytes: usize, job: impl FnOnce() -> T + Send + 'static) {
+    pub(crate) fn spawn(&mut self, bytes: usize, job: impl FnOnce() -> T + Send + 'static) {
         let (sender, receiver) = sync_channel(1);
         rayon::spawn_fifo(move || drop(sender.send(job())));
         self.jobs.push_back((receiver, bytes));
@@ -29,30 +29,24 @@ impl<T: Send + 'static> Pipeline<T> {
     }
 
     /// Queues a result that needs no work.
-    pub fn push(&mut self, result: T) {
+    pub(crate) fn push(&mut self, result: T) {
         let (sender, receiver) = sync_channel(1);
         drop(sender.send(result));
         self.jobs.push_back((receiver, 0));
     }
 
     /// Waits for the oldest result, if there are jobs.
-    pub fn pop(&mut self) -> Option<T> {
+    pub(crate) fn pop(&mut self) -> Option<T> {
         let (receiver, bytes) = self.jobs.pop_front()?;
         self.bytes -= bytes;
         receiver.recv().ok()
     }
 
     /// Waits for the oldest result, if there are jobs enough to keep the cores busy.
-    pub fn pop_if_full(&mut self) -> Option<T> {
+    pub(crate) fn pop_if_full(&mut self) -> Option<T> {
         let is_full = self.jobs.len() > 4 * rayon::current_num_threads()
             || self.jobs.len() > 1 && self.bytes > MAX_BYTES_IN_FLIGHT;
         if is_full { self.pop() } else { None }
-    }
-}
-
-impl<T: Send + 'static> Default for Pipeline<T> {
-    fn default() -> Self {
-        Self::new()
     }
 }
 

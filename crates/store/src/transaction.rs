@@ -132,8 +132,14 @@ impl<R: Clone + Serialize + DeserializeOwned> Transaction<R> {
         let now = self.store.snapshot()?.ok_or_else(|| self.changed());
         match (now, failure) {
             (Ok(now), _) if now.state.swaps.contains(&id) => Ok(Outcome::Won(now)),
-            (Ok(now), _) if now.state.serial >= next.serial + REMEMBERED_SWAPS as u64 => {
-                Err(self.changed())
+            (Ok(now), failure)
+                if now.state.serial >= next.serial + REMEMBERED_SWAPS as u64
+                    && (failure.is_some() || self.store.storage().is_remote()) =>
+            {
+                let problem = "so many writers followed that this one's change may or may not be in; look before trying again";
+                Err(Error::io(self.store.storage().locate(state::PATH))(std::io::Error::other(
+                    problem,
+                )))
             }
             (Ok(now), failure) if failure.is_none() || now.state.serial >= next.serial => {
                 Ok(Outcome::Lost(now))

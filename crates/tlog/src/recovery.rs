@@ -31,16 +31,18 @@ fn parse_state(bytes: &[u8]) -> Option<TreeHead> {
     Some(TreeHead { size: decimal(size)?, root: const_hex::decode_to_array(root).ok()? })
 }
 
-pub(crate) fn checkpointed_head(source: &impl TileSource) -> Result<Option<TreeHead>> {
-    read_note(source, checkpoint::PATH)?.map(|note| Ok(note.checkpoint()?.head)).transpose()
+/// The largest head that has been signed, whether or not its checkpoint was then stored.
+pub(crate) fn signed_head(source: &impl TileSource) -> Result<Option<TreeHead>> {
+    let signing = source.get(SIGNING_PATH, 1 << 16)?.as_deref().and_then(parse_state);
+    let stored = read_note(source, checkpoint::PATH)?.map(|note| note.checkpoint()).transpose()?;
+    Ok(signing.into_iter().chain(stored.map(|it| it.head)).max_by_key(|head| head.size))
 }
 
 /// The committed head, and whether it had to be recovered from the checkpoint because the tree
 /// state is lost, unreadable or behind. `None` if there is neither file.
 pub(crate) fn committed_head(source: &impl TileSource) -> Result<Option<(TreeHead, bool)>> {
     // Read in this order, so that a writer at work cannot make the state seem to be behind.
-    let signing = source.get(SIGNING_PATH, 1 << 16)?.as_deref().and_then(parse_state);
-    let signed = signing.into_iter().chain(checkpointed_head(source)?).max_by_key(|head| head.size);
+    let signed = signed_head(source)?;
     let stored = source.get(STATE_PATH, 1 << 16)?;
     match (stored.as_deref().and_then(parse_state), signed) {
         (Some(state), signed) if signed.is_none_or(|it| it.size <= state.size) => {

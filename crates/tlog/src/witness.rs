@@ -134,7 +134,7 @@ pub enum Refusal {
     UnknownLog,
     #[error("it knows this log by another key")]
     UnknownKey,
-    #[error("it has cosigned another history of this log")]
+    #[error("it has cosigned a longer log, or another history of it")]
     Inconsistent,
     #[error("it answered with HTTP status {0}")]
     Status(u16),

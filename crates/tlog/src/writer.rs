@@ -149,21 +149,23 @@ impl<S: TileStore> Writer<S> {
         let reader = Reader::at(&self.store, self.head, self.keys.clone())?;
         check_checkpoint(&reader)?;
         recovery::write_head(&self.store, recovery::SIGNING_PATH, &self.head)?;
+        // Witnesses may serve it even if it is never stored, so its partial tiles must stay.
+        self.checkpointed = reader.layout();
         let mut note = signer.sign(&Checkpoint::new(&origin, self.head).to_string())?;
         cosign(&mut note, &reader)?;
         // If the write's outcome is unknown, either checkpoint may be the one that clients see.
         let appender = self.appender.take();
         self.store.put(checkpoint::PATH, note.to_string().as_bytes())?;
-        (self.appender, self.checkpointed) = (appender, reader.layout());
+        self.appender = appender;
         // The checkpoint says as much now.
         let _ = self.store.delete(recovery::SIGNING_PATH);
         Ok(note)
     }
 }
 
-/// Checks that the tree extends the stored checkpoint, and gives that checkpoint's layout.
+/// Checks that the tree extends the last signed checkpoint, and gives that checkpoint's layout.
 fn check_checkpoint(reader: &Reader<&impl TileStore>) -> Result<Layout> {
-    let signed = recovery::checkpointed_head(reader.source())?.unwrap_or(TreeHead::of(&[]));
+    let signed = recovery::signed_head(reader.source())?.unwrap_or(TreeHead::of(&[]));
     if !reader.extends(&signed)? {
         return Err(Error::damaged(checkpoint::PATH, "is not of this tree, nor of an earlier one"));
     }

@@ -93,7 +93,7 @@ impl Subtree {
     }
 
     /// Whether all of the subtree, and any key that could join it, comes before `key`.
-    pub fn ends_before(&self, key: &str) -> bool {
+    pub(crate) fn ends_before(&self, key: &str) -> bool {
         !self.last && self.child.last_key.as_str() < key
     }
 }

@@ -137,3 +137,9 @@ proptest! {
         prop_assert_eq!(validate(json!({"pattern": pattern}), json!(text)).is_ok(), expected);
     }
 }
+
+#[test]
+fn an_enum_has_values_and_no_repeats_as_the_meta_schema_asks() {
+    let is_accepted = |values| Schema::new(json!({"enum": values})).is_ok();
+    assert_eq!([json!([]), json!([1, 1]), json!([1, "1"])].map(is_accepted), [false, false, true]);
+}

@@ -25,7 +25,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     depth: Option<u64>,
     /// Fetch only this type's records. It can be repeated
-    #[arg(long = "type", value_name = "T")]
+    #[arg(long = "type", value_name = "TYPE")]
     types: Vec<String>,
     /// Which collection of an Underlay repository [default: its only one]
     #[arg(long, value_name = "ID")]

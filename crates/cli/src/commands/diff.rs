@@ -21,11 +21,11 @@ pub(crate) struct Args {
     stat: bool,
 
     /// Only this type
-    #[arg(long = "type", value_name = "T")]
+    #[arg(long = "type", value_name = "TYPE")]
     slug: Option<String>,
 
     /// Write the records' changes for programs
-    #[arg(long, value_name = "F", conflicts_with = "stat")]
+    #[arg(long, value_name = "FORMAT", conflicts_with = "stat")]
     format: Option<DiffFormat>,
     /// In CSV, put an apostrophe before text that a spreadsheet would run as a formula
     #[arg(long, requires = "format")]

@@ -18,11 +18,11 @@ pub(crate) struct Args {
     at: Option<String>,
 
     /// One type. A table needs it if there are several
-    #[arg(long = "type", value_name = "T")]
+    #[arg(long = "type", value_name = "TYPE")]
     slug: Option<String>,
 
     /// The format [default: records, unless FILE ends in .csv, .tsv or .parquet]
-    #[arg(long, value_name = "F")]
+    #[arg(long, value_name = "FORMAT")]
     format: Option<OutputFormat>,
 
     /// Leave out what is private

@@ -12,8 +12,7 @@ pub(crate) struct Args {}
 
 pub(super) fn run(_: Args, context: &mut Context) -> Result {
     let collected = context.repo()?.gc()?;
-    let [before, after] = [0, 1].map(|when| {
-        format!("{} in {} files", DecimalBytes(collected.bytes[when]), collected.files[when])
-    });
+    let [before, after] = [collected.before, collected.after]
+        .map(|size| format!("{} in {} files", DecimalBytes(size.bytes), size.files));
     context.out.result(json!(collected), format_args!("The store had {before}, and has {after}."))
 }

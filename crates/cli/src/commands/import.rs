@@ -22,7 +22,7 @@ pub(crate) struct Args {
     files: Vec<PathBuf>,
 
     /// The records' type [default: each file's stem]
-    #[arg(long = "type", value_name = "T")]
+    #[arg(long = "type", value_name = "TYPE")]
     slug: Option<String>,
 
     /// The columns that identify a row. They are remembered [default: chosen from the data]
@@ -220,7 +220,7 @@ fn describe(out: &mut Output, imported: &ImportedType, is_dry_run: bool) -> Resu
         let key = match &description.key {
             Key::Columns(columns) => format!(", with the key {}", columns.join(", ")),
             Key::Keyless => ", with no key".into(),
-            Key::Given => String::new(),
+            _ => String::new(),
         };
         lines = vec![format!(
             "New {}type {slug}{key}",

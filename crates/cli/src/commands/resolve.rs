@@ -22,7 +22,7 @@ pub(crate) struct Args {
     #[arg(value_name = "TYPE")]
     slug: Option<String>,
     /// Only these records'
-    #[arg(value_name = "ID")]
+    #[arg(value_name = "ID", allow_negative_numbers = true)]
     ids: Vec<String>,
     /// Only that of the type's schema
     #[arg(long, requires = "slug", conflicts_with_all = ["ids", "record", "remove"])]

@@ -13,7 +13,7 @@ pub(crate) struct Args {
     slug: String,
 
     /// The records' ids [default: the type itself, with all its records]
-    #[arg(value_name = "ID")]
+    #[arg(value_name = "ID", allow_negative_numbers = true)]
     ids: Vec<String>,
 
     #[command(flatten)]

@@ -46,8 +46,8 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         }
     };
     let what = |count: usize| match subject {
-        Subject::File(_) => name.clone(),
         Subject::Record { .. } => format!("{} of {name}", counted(count as u64, "version")),
+        _ => name.clone(),
     };
     let count = if args.yes { 0 } else { repo.plan_withholding(&subject)?.hashes.len() };
     match (count > 0)

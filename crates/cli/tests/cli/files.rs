@@ -53,6 +53,6 @@ fn a_declared_file_outlasts_snapshots_and_is_stored_once() {
     shell.import("id\na\n");
     shell.ok("file add one");
     assert_eq!(shell.json("file ls")["size"], bytes.len());
-    assert!(shell.json("gc")["bytes"][0].as_u64().unwrap() < bytes.len() as u64 * 11 / 10);
+    assert!(shell.json("gc")["before"]["bytes"].as_u64().unwrap() < bytes.len() as u64 * 11 / 10);
     assert!(shell.run(&format!("file cat {}", Hash::of(&bytes))).stdout == bytes);
 }

@@ -27,7 +27,9 @@ fn a_web_host_is_a_whole_source_even_if_it_ignores_ranges() {
         .next()
         .unwrap()
         .to_owned();
-    for (name, directives) in [("ranges", ""), ("whole", "max_ranges 0;")] {
+    for (name, directives) in
+        [("ranges", ""), ("whole", "max_ranges 0;"), ("gzip", "gzip on; gzip_types *;")]
+    {
         let nginx = Service::nginx(&shell, directives);
         let host = format!("http://127.0.0.1:{}", nginx.port);
         shell.ok(&format!("clone {host}/site/ {name} --key {key}"));

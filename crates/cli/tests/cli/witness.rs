@@ -85,11 +85,7 @@ fn a_witness_refuses_history_rewritten_with_the_publishers_own_key() {
             "-C again publish site --policy '{}'",
             honest.path("policy").display()
         ));
-        assert!(
-            String::from_utf8(output.stderr)
-                .unwrap()
-                .contains("it has cosigned another history of this log")
-        );
+        assert!(String::from_utf8(output.stderr).unwrap().contains("another history"));
         assert!(!rewriter.path("site/checkpoint").exists());
     }
 }

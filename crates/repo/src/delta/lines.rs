@@ -8,6 +8,7 @@ use super::Delta;
 
 /// The body of one request of a push.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Upload {
     /// Record lines. Here a line without `private` is public.
     Records(Vec<u8>),
@@ -77,7 +78,12 @@ impl Delta {
         for (bytes, line) in upload.lines().zip(1..) {
             let text = simdutf8::basic::from_utf8(bytes)
                 .map_err(|_| refusal("syntax", "this is not UTF-8 text"));
-            let json = text.and_then(|text| Ok(parser.parse(text, Rules::Line)?));
+            let json = text.and_then(|text| {
+                Ok(parser.parse(
+                    text,
+                    if let Upload::Records(_) = upload { Rules::Line } else { Rules::Document },
+                )?)
+            });
             let change = json.and_then(|json| {
                 if let Upload::Records(_) = upload { self.record(json) } else { self.delete(json) }
             });
@@ -115,8 +121,9 @@ impl Delta {
 
     fn record(&self, line: Json<'_>) -> Result<Change, Refusal> {
         let Line { id, slug, data: json, private } = Line::read(line)?;
-        let (schema, mut data) = (self.schema(slug)?, json.canonical());
+        let mut data = json.canonical();
         check_size(id, slug, &data)?;
+        let schema = self.schema(slug)?;
         let listed = schema.value()["properties"]
             .as_object()
             .filter(|_| matches!(json.view(), View::Object(_)));

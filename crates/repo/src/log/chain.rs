@@ -22,7 +22,9 @@ pub(crate) fn check_leaves(
                 Some("is not signed by the log's key")
             } else if entry.collection_id != view.collection {
                 Some("is of another collection")
-            } else if !entry.follows(before) || before.is_none() && entry.semver != Semver::FIRST {
+            } else if !entry.follows(before)
+                || before.is_none() && entry.semver != Semver::FIRST && view.other_keys.is_empty()
+            {
                 Some("does not follow the release before it")
             } else {
                 None
@@ -57,6 +59,10 @@ impl View {
         let Some(previous) = previous else { return Ok(()) };
         if previous.commit == release.commit || !self.descend([release.commit], previous.commit)? {
             return refuse("does not descend from the release before it");
+        }
+        // A collection converted from Underlay v1 keeps the numbers that it had there.
+        if !self.other_keys.is_empty() {
+            return Ok(());
         }
         let [old, new] = match [previous, release].map(|it| self.version(it.entry.version_hash)) {
             [Err(Error::NotHeld(_)), _] | [_, Err(Error::NotHeld(_))] => return Ok(()),

@@ -170,6 +170,11 @@ impl Site {
         };
 
         let mut transaction = self.store.begin(&base);
+        // A publish that died has left segments, whose version may never be released. This removes them.
+        if self.storage().list("segments")?.len() > base.size().0 {
+            transaction.retain(|_| true);
+        }
+
         if self.snapshot.is_some() && !withheld_in(new).all().is_empty() {
             stage_erasure(&mut transaction, &base, &withheld_in(new))?;
         }

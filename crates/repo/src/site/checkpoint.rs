@@ -57,7 +57,13 @@ impl Site {
             {
                 return Ok(note.clone());
             }
-            let note = sign(head)?;
+            // A witness refuses a publisher that another has overtaken.
+            let note = sign(head).map_err(|error| match read_checkpoint(&**storage) {
+                Ok(now) if now != current => {
+                    attestory_store::Error::Changed(storage.locate(CHECKPOINT)).into()
+                }
+                _ => error,
+            })?;
             let swapped = storage.swap(
                 CHECKPOINT,
                 current.as_ref().map(|(_, tag)| tag.as_str()),

@@ -122,6 +122,7 @@ impl View {
             remote_branches: Default::default(),
             is_partial: false,
             hides_private: false,
+            is_private: false,
             other_keys: Default::default(),
             progress: Arc::new(Silent),
         })

@@ -46,7 +46,7 @@ impl CloneOptions {
             Source::Store(peer) => {
                 let view = &peer.view;
                 let mut refs = Refs::new(Role::DataSet, &view.collection, &view.key, peer.salt());
-                refs.underlay_keys = view.other_keys.clone();
+                (refs.underlay_keys, refs.is_private) = (view.other_keys.clone(), view.is_private);
                 for slug in &self.types {
                     let head =
                         peer.heads.get(view.branch().unwrap_or("")).or(peer.heads.values().next());

@@ -96,6 +96,7 @@ impl Repo {
         }
         let mut refs = Refs::new(Role::Remote, &own.collection, &self.view()?.key, own.salt);
         (refs.branch, refs.underlay_keys) = (own.branch.clone(), own.underlay_keys.clone());
+        refs.is_private = own.is_private;
         remote.store.begin(&remote.store.empty(refs)).commit(|_| Ok::<_, Error>(()))?;
         Ok(remote)
     }

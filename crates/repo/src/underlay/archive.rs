@@ -29,7 +29,7 @@ impl View {
             "slug": slug.replace(['.', ':'], "-"),
             "name": metadata("name").unwrap_or(slug),
             "description": metadata("description"),
-            "visibility": "public",
+            "visibility": if self.is_private { "private" } else { "public" },
             "ark": null,
             "keys": Vec::from_iter(keys.iter().map(key)),
         })

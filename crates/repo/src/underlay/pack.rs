@@ -112,6 +112,9 @@ impl Repo {
             if with_private && content.public_only {
                 return Err(Error::Blind(hash.to_string()));
             }
+            if view.version(hash)?.private.is_some_and(|set| Some(set.salt) != refs.salt) {
+                return Err(Error::OtherCollection("the Underlay pack's private set".into()));
+            }
             view.check_version(&content)?;
             let commit = Commit::stage(
                 staging,

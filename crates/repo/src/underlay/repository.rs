@@ -33,6 +33,7 @@ pub(crate) struct Repository {
     pub(super) last: LogEntry,
     /// The raw keys that `collection.json` lists.
     keys: BTreeSet<Hash>,
+    is_private: bool,
 }
 
 fn read_json(storage: &dyn Storage, path: &str) -> Result<Option<Value>> {
@@ -92,7 +93,7 @@ impl Repository {
                 .then_some(Hash(key))
         };
         let keys = description["keys"].as_array().into_iter().flatten().filter_map(key).collect();
-        Ok(Some(Self { storage, last, keys }))
+        Ok(Some(Self { storage, last, keys, is_private: description["visibility"] == "private" }))
     }
 
     /// The key that signed the last entry, and so vouches for those before it.
@@ -114,10 +115,17 @@ impl Repository {
         let read = |path: String| {
             FileReader::open(&self.storage, &path)?.map(|file| read_small(file, &path)).transpose()
         };
-        let (hash, mut salt) = (self.last.version_hash, None);
-        let root =
-            read(Object::Root.path(hash.0))?.and_then(|bytes| Root::decode(&bytes, &hash).ok());
-        if let Some(commitment) = root.and_then(|root| root.private)
+        let (mut newest_commitment, mut salt) = (None, None);
+        for seq in (1..=self.last.seq).rev() {
+            let hash = read_entry(&*self.storage, &self.last.collection_id, seq)?.version_hash;
+            let root =
+                read(Object::Root.path(hash.0))?.and_then(|bytes| Root::decode(&bytes, &hash).ok());
+            newest_commitment = root.and_then(|root| root.private);
+            if newest_commitment.is_some() {
+                break;
+            }
+        }
+        if let Some(commitment) = newest_commitment
             && let Some(bytes) = read(Object::PrivateSet.path(commitment))?
         {
             let private = PrivateSet::decode(&bytes, &commitment);
@@ -131,6 +139,7 @@ impl Repository {
         }
         Ok(Refs {
             underlay_keys: self.keys.clone(),
+            is_private: self.is_private,
             ..Refs::new(Role::DataSet, &self.last.collection_id, &self.key()?, salt)
         })
     }

@@ -17,7 +17,7 @@ fn gc_keeps_every_version_and_leaves_two_files() {
     };
     let (before, old_reader) = (versions(), repo.view().unwrap());
 
-    assert_eq!(repo.gc().unwrap().files[1], 2);
+    assert_eq!(repo.gc().unwrap().after.files, 2);
     assert!(versions() == before && export(&old_reader, "HEAD").unwrap() == before[0]);
     assert_eq!(storage.files().len(), 3);
     assert_eq!(repo.fsck().unwrap().problems, [""; 0]);

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use attestory_repo::storage::{Fault, Faulty, Memory};
+use attestory_repo::storage::{Call, Fault, Faulty, Memory};
 use attestory_repo::{Error, Subject};
 
 use crate::fixture::*;
@@ -89,4 +89,21 @@ fn a_partial_tile_stays_until_its_full_tile_exists() {
     }
     assert!(site.files().contains_key("manifest"));
     assert!(export(&sound_site(&site), "v1.6.0").unwrap().contains(r#""n":7"#));
+}
+
+#[test]
+fn the_next_release_removes_what_a_publish_that_died_has_left() {
+    let ((repo, _), site) = (new_repo(), Memory::default());
+    update(&repo, "id,n\na,1\n");
+    publish(&repo, site.clone()).unwrap();
+    update(&repo, "id,n\na,2\n");
+    let before = site.files().clone();
+    let dies = |call, _: &str| matches!(call, Call::Swap | Call::Delete).then_some(Fault::Refused);
+    publish(&repo, Faulty::new(site.clone(), dies)).unwrap_err();
+    let left = Vec::from_iter(site.files().keys().filter(|it| !before.contains_key(*it)).cloned());
+
+    update(&repo, "id,n\na,3\n");
+    publish(&repo, site.clone()).unwrap();
+    assert!(!left.is_empty() && left.iter().all(|path| !site.files().contains_key(path)));
+    sound_site(&site);
 }

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use attestory_repo::storage::Memory;
 use attestory_repo::tree::{Hash, LogEntry, Node, Record, Semver, TreeKind, VersionHash};
-use attestory_repo::{Author, CloneOptions, Repo, Subject};
+use attestory_repo::{Access, Author, CloneOptions, Error, Repo, Subject};
 use base64::Engine;
 use serde_json::json;
 
-use crate::fixture::{at, export, new_repo, numbered_rows, update};
+use crate::fixture::{at, export, new_repo, numbered_rows, publish, update};
 
 fn gzip(text: &str) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
@@ -72,12 +72,12 @@ fn foreign_version(ids: &[&str]) -> (VersionHash, Vec<(String, Vec<u8>)>) {
 }
 
 #[test]
-fn another_writers_repository_is_cloned_though_it_changed_its_key() {
+fn another_writers_repository_is_cloned_though_it_changed_its_key_and_kept_older_numbers() {
     let (storage, mut keys, mut previous) = (Memory::default(), Vec::new(), None::<LogEntry>);
     for (seq, ids) in [(1, &["a", "b"][..]), (2, &["a", "b", "c"])] {
         let (version, objects) = foreign_version(ids);
         let mut entry: LogEntry = serde_json::from_value(json!({
-            "collectionId": "c1", "seq": seq, "semver": Semver { major: 1, minor: seq - 1, patch: 0 }, "versionHash": version,
+            "collectionId": "c1", "seq": seq, "semver": Semver { major: 3, minor: 0, patch: seq }, "versionHash": version,
             "baseSemver": previous.as_ref().map(|it| it.semver), "prev": previous.as_ref().map(LogEntry::hash),
             "createdAt": "2026-01-01T00:00:00.000Z", "message": null, "appId": null, "actorId": "someone", "keyId": "", "sig": "",
         })).unwrap();
@@ -101,7 +101,7 @@ fn another_writers_repository_is_cloned_though_it_changed_its_key() {
     repo.become_clone(&at(storage), &CloneOptions::default()).unwrap();
     assert_eq!(repo.fsck().unwrap().problems, [""; 0]);
     assert_eq!(
-        ["v1.0.0", "HEAD"].map(|rev| export(&repo.view().unwrap(), rev).unwrap().lines().count()),
+        ["v3.0.1", "HEAD"].map(|rev| export(&repo.view().unwrap(), rev).unwrap().lines().count()),
         [2, 3]
     );
 }
@@ -165,4 +165,32 @@ fn a_pack_that_fails_any_check_is_refused_whole() {
         assert!(error.is_damage() && *storage.files() == before, "{error}");
     }
     repo.receive_underlay_pack(&tar_of(&sound)[..], &[], &author).unwrap();
+}
+
+#[test]
+fn a_clone_keeps_the_visibility_and_the_private_sets_of_earlier_releases() {
+    let ((repo, _), [site, archive]) = (new_repo(), <[Memory; 2]>::default());
+    update(&repo, "id,n\na,1\nb,2\n");
+    for access in [Access::Private, Access::Public] {
+        repo.set_access(access, "t", &["a".into()], &Author::default()).unwrap();
+        publish(&repo, site.clone()).unwrap();
+    }
+    let view = repo.view().unwrap();
+    view.export_underlay(&at(archive.clone()), None, true).unwrap();
+    let mut description = view.underlay_collection(None);
+    description["visibility"] = "private".into();
+    archive.files().insert(
+        format!("collections/{}/collection.json", view.collection()),
+        description.to_string().into(),
+    );
+
+    let copy = Repo::in_storage(Arc::new(Memory::default()));
+    copy.become_clone(&at(archive), &CloneOptions::default()).unwrap();
+    assert_eq!(export(&copy.view().unwrap(), "v1.0.0").unwrap(), export(&view, "v1.0.0").unwrap());
+    assert_eq!(copy.view().unwrap().underlay_collection(None)["visibility"], "private");
+
+    let mut pack = Vec::new();
+    view.resolve("v1.0.0").unwrap().version.write_underlay_pack(None, &mut pack).unwrap();
+    let refusal = new_repo().0.receive_underlay_pack(&pack[..], &[], &Author::default());
+    assert!(matches!(refusal, Err(Error::OtherCollection(_))), "another salt");
 }

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use attestory_repo::tree::json::canonical;
+use attestory_repo::tree::json::{Parser, Rules, View, canonical};
 use attestory_repo::{FieldChange, Record, Version};
 use maud::{Markup, html};
-use serde_json::value::RawValue;
 
 use crate::reply::Answer;
 
@@ -25,20 +24,21 @@ pub(super) fn text(json: &str, most: usize) -> String {
 }
 
 /// A record's fields, each as JSON text. Data that is not an object is one field.
-pub(super) fn fields(record: &Record) -> BTreeMap<String, &str> {
-    let Some(data) = record.data.as_deref() else { return BTreeMap::new() };
-    match serde_json::from_str::<BTreeMap<String, &RawValue>>(data) {
-        Ok(fields) => fields.into_iter().map(|(name, value)| (name, value.get())).collect(),
-        Err(_) => [("(data)".into(), data)].into(),
+pub(super) fn fields(record: &Record) -> BTreeMap<String, String> {
+    let mut parser = Parser::default();
+    let Some(data) = record.data.as_deref().and_then(|data| parser.parse(data, Rules::Stored).ok())
+    else {
+        return BTreeMap::new();
+    };
+    match data.view() {
+        View::Object(members) => members.map(|(name, it)| (name.into(), it.canonical())).collect(),
+        _ => [("(data)".into(), data.canonical())].into(),
     }
 }
 
 /// The file that a value references, if any.
-pub(super) fn file(json: &str) -> Option<&str> {
-    serde_json::from_str::<BTreeMap<&str, &RawValue>>(json)
-        .ok()?
-        .get("$file")
-        .and_then(|it| serde_json::from_str(it.get()).ok())
+pub(super) fn file(json: &str) -> Option<String> {
+    Some(Parser::default().parse(json, Rules::Stored).ok()?.get("$file")?.as_str()?.into())
 }
 
 /// The names that these records have, in the type's order. A key that only repeats the id is left out.

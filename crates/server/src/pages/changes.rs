@@ -89,7 +89,7 @@ fn table(version: &Version, changes: &[(String, RecordChange)], links: &Links) -
             td { span { @match change.change() { Change::Added => ins { "added" }, Change::Removed => span.removed { "removed" }, Change::Changed => "changed" } } }
             td { a href=(links.record(slug, &change.id)) { (change.id) } }
             @if is_withheld { td.faint colspan=(columns.len().max(1)) { "Withheld" } }
-            @else { @for name in &columns { td { @match (old.get(name).copied(), new.get(name).copied()) {
+            @else { @for name in &columns { td { @match (old.get(name).map(String::as_str), new.get(name).map(String::as_str)) {
                 (Some(old), Some(new)) if old == new => span.faint { (cells::text(new, SHORT)) },
                 (old, new) => span.marked { (cells::change(old, new, SHORT)) },
             } } } }

@@ -101,7 +101,7 @@ pub(crate) fn record(call: &Call<'_>, scene: &Scene) -> Answer {
         }
         @if let Some(reason) = withheld { p { "Its data has been withheld: " (reason) } }
         table.fields { @for name in &columns { tr { th { (name) } td {
-            @if let Some(file) = file(name) { a href={ (links.api) "/files/" (url_part(file)) } { "Download the file" } }
+            @if let Some(file) = file(name) { a href={ (links.api) "/files/" (url_part(&file)) } { "Download the file" } }
             @else if let Some(value) = fields.get(name) { (cells::text(value, LONG)) }
         } } } }
         @if is_provable {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use attestory_repo::tree::json::{Rules, parse};
+use attestory_repo::tree::json::{Code, Rules, parse};
 use attestory_repo::tree::record::check_type;
 use attestory_repo::tree::{Hash, Schema};
 use attestory_repo::{Delta, MAX_MESSAGE_BYTES, Release, View};
@@ -49,7 +49,13 @@ impl Opening {
             .map_err(|error| malformed(&error))?
             .trim_start_matches('\u{feff}');
         let value = parse(if text.trim().is_empty() { "{}" } else { text }, Rules::Document)
-            .map_err(|error| malformed(&error))?;
+            .map_err(|error| match error.code {
+                Code::Syntax => malformed(&error),
+                _ => Refusal::new(
+                    StatusCode::UNPROCESSABLE_ENTITY,
+                    format!("The body breaks an input rule: {error}"),
+                ),
+            })?;
         value.as_object().ok_or_else(|| malformed(&"it is not an object"))?;
         let request = Request::deserialize(&value).map_err(|error| malformed(&error))?;
 

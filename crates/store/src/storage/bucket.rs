@@ -5,10 +5,11 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::client::{HttpError, HttpErrorKind};
 use object_store::path::Path;
 use object_store::{
     Attribute, Attributes, ClientConfigKey, Error as S3Error, ObjectStore, ObjectStoreExt, PutMode,
-    PutOptions, RetryConfig, UpdateVersion,
+    PutOptions, PutPayload, RetryConfig, UpdateVersion,
 };
 use tokio::runtime::{Builder, Runtime};
 
@@ -26,6 +27,9 @@ pub struct Bucket {
     url: String,
     prefix: Path,
     client: AmazonS3,
+    /// It gives up on a stalled download, which would cut a slow upload short.
+    reader: AmazonS3,
+    is_anonymous: bool,
     runtime: &'static Runtime,
 }
 
@@ -57,27 +61,38 @@ impl Bucket {
             if bucket.is_empty() || !bucket.chars().all(is_plain) {
                 return Err(io::Error::other("it does not start with a bucket's name"));
             }
-            let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket);
-            // The library's 30 seconds would be too few for a segment on a slow link.
-            let timeout = AmazonS3ConfigKey::Client(ClientConfigKey::Timeout);
-            if std::env::var_os("AWS_TIMEOUT").is_none() {
-                builder = builder.with_config(timeout, "10m");
-            }
-            // Only an endpoint that the user gave can be plain HTTP.
             let retry = RetryConfig {
                 max_retries: 6,
-                retry_timeout: Duration::from_secs(120),
+                retry_timeout: Duration::from_secs(600),
                 ..RetryConfig::default()
             };
-            let client = builder
-                .with_allow_http(true)
+            let mut builder = AmazonS3Builder::from_env()
+                .with_bucket_name(bucket)
                 .with_disable_bulk_delete(true)
-                .with_retry(retry)
+                .with_retry(retry);
+            // The library's 30 seconds would be too few for a segment on a slow link. Only an
+            // endpoint that the user gave can be plain HTTP.
+            for (variable, key, default) in [
+                ("AWS_TIMEOUT", ClientConfigKey::Timeout, "10m"),
+                ("AWS_ALLOW_HTTP", ClientConfigKey::AllowHttp, "true"),
+            ] {
+                if std::env::var_os(variable).is_none() {
+                    builder = builder.with_config(AmazonS3ConfigKey::Client(key), default);
+                }
+            }
+            let is_anonymous = builder
+                .get_config_value(&AmazonS3ConfigKey::SkipSignature)
+                .is_some_and(|it| it == "true");
+            let reader = builder
+                .clone()
+                .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::ReadTimeout), "30s")
                 .build()?;
             Ok(Self {
                 url: url.into(),
                 prefix: Path::parse(prefix).map_err(io::Error::other)?,
-                client,
+                client: builder.build()?,
+                reader,
+                is_anonymous,
                 runtime: runtime()?,
             })
         };
@@ -103,7 +118,7 @@ impl Bucket {
         key.and_then(|key| self.runtime.block_on(request(&key))).map_err(|error| {
             let problem = match error {
                 S3Error::PermissionDenied { .. } | S3Error::Unauthenticated { .. } => {
-                    "access is denied; check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_REGION".into()
+                    "access is denied; check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_REGION, and that they allow s3:ListBucket".into()
                 }
                 error => {
     let cause = root_cause(&error);
@@ -116,25 +131,47 @@ impl Bucket {
 
     fn put(&self, path: &str, mode: PutMode, bytes: &[u8]) -> Result<Option<String>> {
         let options = PutOptions { mode, attributes: attributes(path), ..PutOptions::default() };
-        let is_conditional = options.mode != PutMode::Overwrite;
+        let is_creation = options.mode == PutMode::Create;
         self.call(path, async |key| {
-            match self.client.put_opts(key, bytes.to_vec().into(), options).await {
-                Err(S3Error::AlreadyExists { .. } | S3Error::Precondition { .. })
-                    if is_conditional =>
-                {
-                    Ok(None)
-                }
+            let payload = PutPayload::from(bytes.to_vec());
+            match again_if_cut(|| self.client.put_opts(key, payload.clone(), options.clone())).await
+            {
+                Err(S3Error::Precondition { .. }) => Ok(None),
+                // For an update this is a 409, which does not say that another writer has won.
+                Err(S3Error::AlreadyExists { .. }) if is_creation => Ok(None),
                 result => Ok(Some(result?.e_tag.unwrap_or_default())),
             }
         })
     }
+
+    fn if_found<T>(&self, result: Result<T, S3Error>) -> Result<Option<T>, S3Error> {
+        match result {
+            Err(S3Error::NotFound { .. }) => Ok(None),
+            // S3 answers 403 for a missing file to whoever may not list the bucket.
+            Err(S3Error::PermissionDenied { .. }) if self.is_anonymous => Ok(None),
+            result => result.map(Some),
+        }
+    }
 }
 
-fn if_found<T>(result: Result<T, S3Error>) -> Result<Option<T>, S3Error> {
-    match result {
-        Err(S3Error::NotFound { .. }) => Ok(None),
-        result => result.map(Some),
+/// The library does not repeat a conditional PUT or a DELETE whose connection breaks. Here that is
+/// safe, since whoever swaps allows for a refusal of what has gone through.
+async fn again_if_cut<T, F: Future<Output = Result<T, S3Error>>>(
+    request: impl Fn() -> F,
+) -> Result<T, S3Error> {
+    let is_cut = |error: &S3Error| {
+        let causes = std::iter::successors(Some(error as &dyn std::error::Error), |it| it.source());
+        causes
+            .filter_map(|it| it.downcast_ref::<HttpError>())
+            .any(|it| it.kind() == HttpErrorKind::Interrupted)
+    };
+    for _ in 0..3 {
+        match request().await {
+            Err(error) if is_cut(&error) => {}
+            result => return result,
+        }
     }
+    request().await
 }
 
 impl Storage for Bucket {
@@ -147,7 +184,8 @@ impl Storage for Bucket {
     }
 
     fn read(&self, path: &str, limit: u64) -> Result<Option<Tagged>> {
-        let Some(found) = self.call(path, async |key| if_found(self.client.get(key).await))? else {
+        let Some(found) = self.call(path, async |key| self.if_found(self.reader.get(key).await))?
+        else {
             return Ok(None);
         };
         check_size(self, path, found.meta.size, limit)?;
@@ -157,9 +195,9 @@ impl Storage for Bucket {
 
     fn read_range(&self, path: &str, range: Range<u64>) -> Result<Option<Fetched>> {
         self.call(path, async |key| {
-            match if_found(self.client.get_range(key, range.clone()).await) {
+            match self.if_found(self.reader.get_range(key, range.clone()).await) {
                 // A range that starts past the end is an error like any other.
-                Err(_) if self.client.head(key).await.is_ok_and(|it| it.size <= range.start) => {
+                Err(_) if self.reader.head(key).await.is_ok_and(|it| it.size <= range.start) => {
                     Ok(Some(Fetched::Range(Vec::new())))
                 }
                 result => Ok(result?.map(|bytes| Fetched::Range(bytes.into()))),
@@ -203,9 +241,9 @@ impl Storage for Bucket {
         }
         let tag = self.put(path, PutMode::Create, bytes)?;
         // Some hosts accept the conditions and ignore them. Writers would lose each other's commits.
-        if tag.is_some()
-            && self.put(path, PutMode::Create, bytes).is_ok_and(|again| again.is_some())
-        {
+        let wrong = UpdateVersion { e_tag: Some(format!("\"{}\"", "0".repeat(32))), version: None };
+        let is_ignored = |condition| self.put(path, condition, bytes).is_ok_and(|it| it.is_some());
+        if tag.is_some() && (is_ignored(PutMode::Create) || is_ignored(PutMode::Update(wrong))) {
             self.delete(path)?;
             return Err(Error::io(&self.url)(io::Error::other(
                 "this host ignores conditional writes, so it is not safe to write to",
@@ -215,12 +253,15 @@ impl Storage for Bucket {
     }
 
     fn delete(&self, path: &str) -> Result<()> {
-        self.call(path, async |key| if_found(self.client.delete(key).await)).map(drop)
+        self.call(path, async |key| match again_if_cut(|| self.client.delete(key)).await {
+            Err(S3Error::NotFound { .. }) => Ok(()),
+            result => result,
+        })
     }
 
     fn list(&self, folder: &str) -> Result<Vec<String>> {
         let found =
-            self.call(folder, async |key| self.client.list_with_delimiter(Some(key)).await)?;
+            self.call(folder, async |key| self.reader.list_with_delimiter(Some(key)).await)?;
         let paths = found.common_prefixes.iter().chain(found.objects.iter().map(|it| &it.location));
         let mut names = Vec::from_iter(paths.filter_map(|path| path.filename().map(String::from)));
         names.sort_unstable();

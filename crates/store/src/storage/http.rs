@@ -2,8 +2,11 @@ use std::io::{self, Read};
 use std::ops::Range;
 use std::time::Duration;
 
+use flate2::read::GzDecoder;
 use reqwest::blocking::{Client, Response};
-use reqwest::header::{CACHE_CONTROL, CONTENT_RANGE, HeaderName, RANGE};
+use reqwest::header::{
+    ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_RANGE, HeaderName, RANGE,
+};
 use reqwest::{StatusCode, Url};
 
 use super::{Fetched, Storage, Tagged, check_size, root_cause};
@@ -46,12 +49,14 @@ impl Http {
     fn get<T>(
         &self,
         path: &str,
-        header: (HeaderName, &str),
+        headers: &[(HeaderName, &str)],
         read: impl Fn(Response) -> io::Result<T>,
     ) -> Result<Option<T>> {
         let mut attempt = 1;
         loop {
-            let response = self.client.get(self.url(path)).header(&header.0, header.1).send();
+            let request = self.client.get(self.url(path));
+            let response =
+                headers.iter().fold(request, |it, (name, value)| it.header(name, *value)).send();
             let (problem, may_pass) = match response {
                 Ok(response) if is_absence(&response) => return Ok(None),
                 Ok(response) => match response.status() {
@@ -128,16 +133,27 @@ impl Storage for Http {
     }
 
     fn read(&self, path: &str, limit: u64) -> Result<Option<Tagged>> {
-        let bytes = self.get(path, (CACHE_CONTROL, "no-cache"), |body| {
-            read_up_to(body, limit.saturating_add(1))
-        })?;
+        // A tiled log's host may answer in gzip even unasked.
+        let (headers, most) = (
+            [(CACHE_CONTROL, "no-cache"), (ACCEPT_ENCODING, "gzip, identity")],
+            limit.saturating_add(1),
+        );
+        let bytes =
+            self.get(path, &headers, |body| match body.headers().get(CONTENT_ENCODING) {
+                Some(encoding) if encoding == "gzip" => {
+                    read_up_to(GzDecoder::new(body.take(most.saturating_add(1 << 16))), most)
+                }
+                _ => read_up_to(body, most),
+            })?;
         check_size(self, path, bytes.as_ref().map_or(0, Vec::len) as u64, limit)?;
         Ok(bytes.map(Tagged::by_hash))
     }
 
     fn read_range(&self, path: &str, range: Range<u64>) -> Result<Option<Fetched>> {
         let wanted = format!("bytes={}-{}", range.start, range.end.saturating_sub(1));
-        self.get(path, (RANGE, &wanted), |response| read_part(response, &range))
+        self.get(path, &[(RANGE, &wanted), (ACCEPT_ENCODING, "identity")], |response| {
+            read_part(response, &range)
+        })
     }
 
     fn write(&self, _: &str, _: &[u8]) -> Result<()> {

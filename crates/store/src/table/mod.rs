@@ -88,7 +88,7 @@ impl Table {
     }
 
     /// The leaves in order, unread, from the one where `id` is or would be.
-    pub fn leaves_from(&self, id: &str) -> impl Iterator<Item = Result<Subtree>> + Send + use<> {
+    fn leaves_from(&self, id: &str) -> impl Iterator<Item = Result<Subtree>> + Send + use<> {
         let table = self.clone();
         let mut start =
             Some(Cursor::new(self, &self.tree).and_then(|mut it| Ok((it.seek(self, id)?, it))));

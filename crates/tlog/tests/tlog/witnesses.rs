@@ -79,3 +79,20 @@ fn a_policy_that_could_count_a_witness_twice_or_means_nothing_is_refused() {
         assert!(policy(rules).is_err(), "{rules}");
     }
 }
+
+#[test]
+fn a_checkpoint_that_missed_its_quorum_keeps_its_partial_tiles() {
+    for is_reopened in [false, true] {
+        let store = log_of(5);
+        let mut writer = Writer::open(&store, Keys::none()).unwrap();
+        writer
+            .checkpoint_with(&signer(), |_, _| Err(Error::NoQuorum { missing: Vec::new() }))
+            .unwrap_err();
+        if is_reopened {
+            drop(writer);
+            writer = Writer::open(&store, Keys::none()).unwrap();
+        }
+        writer.append(b"another").unwrap();
+        assert_eq!(file(&store, "tile/0/000.p/5"), leaves(5).concat());
+    }
+}

@@ -108,7 +108,7 @@ fn tree(n: usize, growth: usize) -> Value {
         "Acer campestre",
     ][n % 5];
     let street = ["Mill Lane", "Station Road", "Orchard Way", "The Green"][n / 3 % 4];
-    let data = json!({"species": species, "street": street, "planted": 1950 + n * 7 % 70, "height_m": (40 + n * 37 % 190 + growth) as f64 / 10.0, "protected": n % 7 == 0});
+    let data = json!({"species": species, "street": street, "planted": 1950 + n * 7 % 70, "height_m": (40 + n * 37 % 190 + growth) as f64 / 10.0, "protected": n.is_multiple_of(7)});
     json!({"id": format!("T{n:04}"), "type": "trees", "data": data})
 }
 

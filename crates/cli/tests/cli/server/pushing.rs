@@ -58,6 +58,7 @@ fn a_push_is_refused_with_the_status_that_the_specification_gives() {
         (409, r#"{"base": "v1.0.0"}"#),
         (422, r#"{"schemas": {"T": {"type": 1}}}"#),
         (422, r#"{"schemas": {"a/b": {}}}"#),
+        (422, r#"{"schemas": {"T": {"title": "a", "title": "b"}}}"#),
     ] {
         writer.expect(status, "POST", "push", body);
     }

@@ -21,7 +21,7 @@ fn all_pages(caller: &Caller, path: &str, pointer: &str) -> Vec<Value> {
 #[test]
 fn every_way_of_listing_agrees_with_a_plain_sorted_list() {
     let (_shell, _server, writer) = hosted();
-    let make = |n: usize| json!({"id": format!("r/{n} é"), "type": if n % 9 == 0 { "U" } else { "T" }, "data": {"n": n}, "private": n % 3 == 1});
+    let make = |n: usize| json!({"id": format!("r/{n} é"), "type": if n.is_multiple_of(9) { "U" } else { "T" }, "data": {"n": n}, "private": n % 3 == 1});
     let mut lines = Vec::from_iter((0..6000).map(make));
     writer.push(&json!({"schemas": {"T": {}, "U": {}}}), &lines);
     lines.sort_by_key(|it| [&it["type"], &it["id"]].map(|it| it.as_str().unwrap().to_owned()));
@@ -86,6 +86,7 @@ fn every_way_of_listing_agrees_with_a_plain_sorted_list() {
             "records?cursor=!",
             "records?offset=-1",
             "pack?sets=some",
+            "pack?base=junk",
         ] {
             caller.expect(400, "GET", &format!("versions/latest/{path}"), "");
         }
