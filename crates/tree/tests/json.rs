@@ -51,6 +51,9 @@ proptest! {
     #[test]
     fn keys_sort_by_utf16(a in text(), b in text()) {
         prop_assert_eq!(key_order(&a, &b), a.encode_utf16().cmp(b.encode_utf16()));
+        let object = serde_json::json!({a: 1, b: 2});
+        let parsed = Parser::default().parse(&object.to_string(), Rules::Data).unwrap().canonical();
+        prop_assert_eq!(parsed, canonical(&object));
     }
 
     #[test]

@@ -10,6 +10,8 @@ use crate::align::Batch;
 
 /// Small, since a merge holds one batch of each run.
 const BATCH_BYTES: usize = 128 << 10;
+/// So many rows are found before any is copied, so that their cache misses overlap.
+const LOOKAHEAD: usize = 32;
 
 /// Where a row came from and what it said of its privacy. Origins sort in the order of the input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,12 +66,14 @@ pub(super) fn sort(batches: Vec<Batch<Origin>>) -> Run {
 
     let mut order = order.into_iter();
     Box::new(std::iter::from_fn(move || {
-        let mut sorted = Batch::with_capacity(BATCH_BYTES + (8 << 10));
-        while sorted.rows.text().len() < BATCH_BYTES
-            && let Some((_, number, position)) = order.next()
-        {
-            let batch = &batches[number as usize];
-            sorted.push(batch.rows.get(position as usize)?, batch.extras[position as usize]);
+        let mut sorted = Batch::with_capacity(BATCH_BYTES + (16 << 10));
+        let mut found = Vec::with_capacity(LOOKAHEAD);
+        while sorted.rows.text().len() < BATCH_BYTES && order.len() > 0 {
+            for (_, number, position) in order.by_ref().take(LOOKAHEAD) {
+                let batch = &batches[number as usize];
+                found.push((batch.rows.get(position as usize)?, batch.extras[position as usize]));
+            }
+            found.drain(..).for_each(|(row, origin)| sorted.push(row, origin));
         }
         (!sorted.rows.is_empty()).then_some(Ok(sorted))
     }))

@@ -16,7 +16,7 @@ use crate::align::Batch;
 use crate::{Error, Result};
 
 /// One run of this size fills while the last is written out.
-const RUN_BYTES: usize = 112 << 20;
+const RUN_BYTES: usize = 64 << 20;
 
 type RunsByType = Vec<(String, Run)>;
 

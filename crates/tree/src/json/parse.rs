@@ -81,7 +81,8 @@ pub struct Parser {
     pub(super) unescaped: String,
     /// For each object, its keys' tokens in canonical order.
     pub(super) sorted_keys: Vec<u32>,
-    open_keys: Vec<u32>,
+    /// Each has its [`key_rank`] above its token.
+    open_keys: Vec<u64>,
     /// The tokens of numbers that overflow a double.
     pub(super) overflows: Vec<u32>,
 }
@@ -115,6 +116,16 @@ impl Parser {
         let source = if token.kind == Kind::EscapedString { &self.unescaped } else { text };
         &source[token.range()]
     }
+}
+
+/// A number from a key's first four bytes that never contradicts [`key_order`].
+#[inline]
+fn key_rank(key: &str) -> u32 {
+    let rank = |at: usize| match key.as_bytes().get(at) {
+        Some(&lead @ 0xEE..=0xEF) => lead + 10,
+        byte => byte.copied().unwrap_or(0),
+    };
+    u32::from_be_bytes([0, 1, 2, 3].map(rank))
 }
 
 /// A parse under way. Its steps give `None` at the first fault of any kind.
@@ -210,8 +221,10 @@ impl Reading<'_> {
         while !self.eat(b'}') {
             (self.tape.open_keys.len() == first_key || self.eat(b',')).then_some(())?;
             (self.peek()? == b'"').then_some(())?;
-            self.tape.open_keys.push(self.tape.tokens.len() as u32);
+            let key = self.tape.tokens.len() as u32;
             self.string()?;
+            let rank = key_rank(self.tape.string(self.text, key));
+            self.tape.open_keys.push(u64::from(rank) << 32 | u64::from(key));
             self.eat(b':').then_some(())?;
             self.value(levels_left)?;
         }
@@ -225,13 +238,17 @@ impl Reading<'_> {
     fn sort_keys(&mut self, first_key: usize) -> Option<()> {
         let mut open_keys = std::mem::take(&mut self.tape.open_keys);
         let mut distinct = true;
-        // Any sort has to compare each key with its neighbour in the result.
-        open_keys[first_key..].sort_unstable_by(|&a, &b| {
-            let order = key_order(self.tape.string(self.text, a), self.tape.string(self.text, b));
-            distinct &= order != Ordering::Equal || a == b;
-            order
-        });
-        self.tape.sorted_keys.extend(open_keys.drain(first_key..));
+        open_keys[first_key..].sort_unstable();
+        for ties in open_keys[first_key..].chunk_by_mut(|a, b| a >> 32 == b >> 32) {
+            // Any sort has to compare each key with its neighbour in the result.
+            ties.sort_unstable_by(|&a, &b| {
+                let [first, second] = [a, b].map(|key| self.tape.string(self.text, key as u32));
+                let order = key_order(first, second);
+                distinct &= order != Ordering::Equal || a == b;
+                order
+            });
+        }
+        self.tape.sorted_keys.extend(open_keys.drain(first_key..).map(|key| key as u32));
         self.tape.open_keys = open_keys;
         distinct.then_some(())
     }

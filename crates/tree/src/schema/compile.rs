@@ -110,7 +110,7 @@ impl<'a> Compiler<'a> {
         let members = |keyword: &str| place.schema[keyword].as_object().into_iter().flatten();
         let named =
             members("properties").map(|(name, schema)| (name.clone(), self.id(schema, place)));
-        let named: std::collections::BTreeMap<_, _> = named.collect();
+        let named: foldhash::HashMap<_, _> = named.collect();
         let mut patterns = Vec::new();
         for (source, schema) in members("patternProperties") {
             let at = pointer(&pointer(&place.at, "patternProperties"), source);

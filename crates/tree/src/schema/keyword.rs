@@ -1,6 +1,6 @@
 //! A compiled schema.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use super::pattern::Pattern;
 
@@ -52,7 +52,7 @@ pub(super) enum Keyword {
         if_present: Option<String>,
     },
     Properties {
-        named: BTreeMap<String, Id>,
+        named: foldhash::HashMap<String, Id>,
         patterns: Vec<(Pattern, Id)>,
         rest: Option<Id>,
     },
