@@ -18,6 +18,11 @@ from measuring import ATTESTORY, Measure, empty_folder, measure, megabytes, prep
 from with_git import run_git
 
 ROUNDS = 3
+# What Underlay's reference code gives for the two versions as record lines.
+TREE_ROOTS = [
+    "e54b3783f43055a0f8a042407f312cb287dc625d8a0c234e00afe19b82912f58",
+    "957ea71b5d91a8d01e4ba26a3b6f7450eb764fafb78559a84407f259a4dadb49",
+]
 
 
 def run_doltlite(workload: Path, data: Path) -> tuple[dict[str, Measure], list[float]]:
@@ -56,9 +61,9 @@ def run_ours(workload: Path, data: Path, work: Path) -> tuple[dict[str, Measure]
         steps[f"commit-snapshot: {label}"] = load(kind, data / f"v2.{kind}")
         run(kind, "publish")
         added = [megabytes(store) - before[0], megabytes(site) - before[1]]
-        facts.append(f"{label}: v1 takes {before[0]:.1f} MB; tree root {first_root}")
+        facts.append(f"{label}: v1 takes {before[0]:.1f} MB")
         facts.append(f"{label}: v2 adds {added[0]:.2f} MB, and {added[1]:.2f} MB to the site")
-        facts.append(f"{label}: v2 has the tree root {root(kind)}")
+        assert kind == "csv" or [first_root, root(kind)] == TREE_ROOTS
 
     header, row = (data / "d2.csv").read_text(encoding="utf-8").splitlines()[:2]
     (work / "one.csv").write_text(f"{header}\n{row}\n", encoding="utf-8")
@@ -94,9 +99,12 @@ def main() -> None:
         steps, facts = run_ours(workload, scratch, scratch / "ours")
         ours.append(steps)
         git = run_git(scratch, scratch / "ours", scratch / "git")
-        for name, (steps, sizes) in zip(peers, [doltlite, git], strict=True):
-            peers[name].append(steps)
-            facts.append(f"{name}: v1 takes {sizes[0]:.1f} MB; v2 adds {sizes[1] - sizes[0]:.1f}")
+        peers["DoltLite"].append(doltlite[0])
+        peers["git"].append(git[0])
+        for name, (first, *later) in [("DoltLite, after gc", doltlite[1]), ("git", git[1])]:
+            added = ", or after gc ".join(f"{size - first:.1f} MB" for size in later)
+            facts.append(f"{name}: v1 takes {first:.1f} MB; v2 adds {added}")
+    facts.append(f"DoltLite starts in {median(peers['DoltLite'], 'start-only').seconds:.3f} s")
 
     print(f"{'':30} {'seconds':>8} {'MB':>5}", *(f"{it:>9} {'MB':>5} {'ratio':>7}" for it in peers))
     for step in ours[0]:

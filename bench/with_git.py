@@ -10,7 +10,7 @@ UPSERT = f'{SORT} -s -u "$0" works.csv >next && mv next works.csv && git commit 
 
 
 def run_git(data: Path, edits: Path, work: Path) -> tuple[dict[str, Measure], list[float]]:
-    """`edits` has one.csv and other.csv. Gives each step, and the size after each version."""
+    """`edits` has one.csv and other.csv. Gives each step, and the size after v1, v2 and a gc."""
     empty_folder(work)
 
     def run(script: str, argument: str | Path = "sh") -> Measure:
@@ -25,6 +25,8 @@ def run_git(data: Path, edits: Path, work: Path) -> tuple[dict[str, Measure], li
     sizes = [megabytes(work / ".git")]
     steps["commit-snapshot"] = snapshot("v2.csv")
     sizes.append(megabytes(work / ".git"))
+    run("rm -rf ../packed.git; cp -r .git ../packed.git; git -C ../packed.git gc -q")
+    sizes.append(megabytes(work.parent / "packed.git"))
 
     with (edits / "one.csv").open(encoding="utf-8", newline="") as file:
         key = list(csv.reader(file))[1][0]
@@ -37,6 +39,6 @@ def run_git(data: Path, edits: Path, work: Path) -> tuple[dict[str, Measure], li
     run("git switch -qc other main~")
     run(UPSERT, edits / "other.csv")
     run("git switch -q main")
-    # Edits on neighbouring lines conflict, which is status 1.
-    steps["merge"] = run("git merge -q --no-edit other || [ $? = 1 ]")
+    # It stops at edits on neighbouring lines, which it takes for conflicts.
+    steps["merge"] = run("git merge -q --no-edit other || git ls-files -u | grep -q works.csv")
     return steps, sizes

@@ -11,6 +11,10 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         let is_it =
             |line: &&str| line.starts_with(&start[..start.len() - 1]) && !line.ends_with("true}");
         // The withheld record is in the release, though not in its export.
-        assert!(proved.record.as_deref() == records.lines().find(is_it) || proved.id == "r9");
+        assert!(
+            proved.record.as_deref() == records.lines().find(is_it)
+                || proved.id == "r9"
+                    && proved.record.is_some_and(|it| it.contains(r#""n":9,"note":"row 9 é""#))
+        );
     }
 });

@@ -269,7 +269,7 @@ pub(crate) fn fetched(out: &mut Output, fetched: &Fetched) -> Value {
         .take(20)
         .for_each(|it| out.note(format_args!("{} is withheld: {}", subject(it), it.reason)));
     let releases = Vec::from_iter(fetched.releases.iter().map(|release| release.entry.semver));
-    json!({"commits": fetched.commits, "releases": releases, "withheld": fetched.withholdings})
+    json!({"commits": fetched.commits, "semvers": releases, "withholdings": fetched.withholdings})
 }
 
 pub(crate) fn fetched_counts(fetched: &Fetched) -> String {

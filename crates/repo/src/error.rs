@@ -299,6 +299,7 @@ impl From<attestory_formats::Error> for Error {
         match error {
             attestory_formats::Error::Refused(problems) => Self::Refused(problems),
             attestory_formats::Error::Io { name, source } => Self::Io { name, source },
+            other => Self::BadArgument(other.to_string()),
         }
     }
 }

@@ -10,6 +10,7 @@ use attestory_tree::{Cursor, Hash, Schema, Subtree};
 
 use crate::history::Content;
 use crate::log::{check_leaves, leaf_hashes};
+use crate::refs::Role;
 use crate::{Error, LogLeaf, Repo, Result, Unit, Version, View};
 
 /// What a check found.
@@ -43,6 +44,9 @@ impl Repo {
     /// Checks every block's checksum, and then everything that [`View::check`] does.
     pub fn fsck(&self) -> Result<Checked> {
         let snapshot = self.snapshot()?;
+        if snapshot.refs().role == Role::DataSet && snapshot.refs().branches.is_empty() {
+            return Err(Error::CloneUnfinished);
+        }
         let problems = snapshot.check()?.iter().map(ToString::to_string).collect();
         self.view_of(&snapshot)?.check_with(Checked { problems, ..Checked::default() })
     }
@@ -124,12 +128,11 @@ impl Checker {
     fn commits(&mut self) -> Result<()> {
         let commits = self.view.commits(self.view.heads()?).collect::<Result<Vec<_>>>()?;
         self.report.commits = commits.len() as u64;
-        self.view.progress.start("Checking", commits.len() as u64, Unit::Items);
+
         for commit in commits.iter().rev() {
             if let Some(content) = self.view.content_of(commit)? {
                 self.attempt(|checker| checker.version(&content))?;
             }
-            self.view.progress.advance(1);
         }
         self.report.versions =
             self.versions.iter().filter(|&&hash| hash != Version::empty_hash().0).count() as u64;
@@ -186,10 +189,15 @@ impl Checker {
                 leaves.extend(cursor.skip().filter(|_| is_new));
             }
         }
+        let counts = Vec::from_iter(leaves.iter().map(|leaf| leaf.child.count));
+        self.view.progress.start("Checking", counts.iter().sum(), Unit::Items);
         let (owner, table, schema) = (version.clone(), table.clone(), Arc::new(schema));
         let check =
             move |leaf: Subtree| check_leaf(&owner, &table, &leaf, schema.as_ref().as_ref());
-        for files in pipeline::map(leaves.into_iter().map(Ok), Table::leaf_bytes, check) {
+        for (files, count) in
+            pipeline::map(leaves.into_iter().map(Ok), Table::leaf_bytes, check).zip(counts)
+        {
+            self.view.progress.advance(count);
             self.attempt(|checker| {
                 files?.into_iter().try_for_each(|file| checker.attempt(|it| it.file(version, file)))
             })?;

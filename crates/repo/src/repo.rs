@@ -39,23 +39,28 @@ pub struct Repo {
 impl Repo {
     /// Starts a data set in `directory`, which is made if need be.
     pub fn init(directory: &Path, options: InitOptions) -> Result<Self> {
-        let repo = Self::in_directory(directory);
-        if Role::of(repo.store.storage())?.is_some() {
-            return Err(Error::Exists(directory.display().to_string()));
+        let (repo, folder) = (Self::in_directory(directory), directory.join(FOLDER));
+        let check_is_free = || match Role::of(repo.store.storage())? {
+            Some(_) => Err(Error::Exists(directory.display().to_string())),
+            None => repo.check_nothing_is_left(),
+        };
+        check_is_free()?;
+        // It is made aside and renamed, since half of one would look like one that has lost its state.
+        let failed = || Error::io(folder.display());
+        let aside = fs::create_dir_all(directory)
+            .and_then(|()| tempfile::Builder::new().prefix(FOLDER).tempdir_in(directory))
+            .map_err(failed())?;
+        let made = Self::in_folder(aside.path().join(FOLDER)).create(options)?;
+        let rename = || fs::rename(aside.path().join(FOLDER), &folder);
+        if rename().is_err() {
+            // Either another init has won, or a clone died before it had anything.
+            check_is_free()?;
+            fs::remove_dir_all(&folder).and_then(|()| rename()).map_err(failed())?;
         }
-        repo.check_nothing_is_left()?;
-        repo.clone().create(options).inspect_err(|error| {
-            // What is left would be taken for a data set that has lost its state.
-            if matches!(error, Error::Store(_))
-                && matches!(Role::of(repo.store.storage()), Ok(None))
-            {
-                let folder = directory.join(FOLDER);
-                let _ = (
-                    fs::remove_file(folder.join(KEY_FILE)),
-                    fs::remove_dir_all(folder.join("segments")),
-                );
-            }
-        })
+        if cfg!(unix) {
+            fs::File::open(folder.join("..")).and_then(|it| it.sync_all()).map_err(failed())?;
+        }
+        Ok(Self { signer: made.signer, ..repo })
     }
 
     /// A folder that has lost only its state file must not be taken for an empty one.

@@ -24,7 +24,7 @@ pub(crate) type OpenFile<'a> = &'a dyn Fn(Hash) -> Result<Box<dyn io::Read>>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Unfinished {
     whole: Tree,
-    part: Tree,
+    pub(crate) part: Tree,
 }
 
 pub(crate) struct Transfer<'a> {

@@ -28,7 +28,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
             false => ("Made", repo.create_branch(&name, &args.rev)?),
         };
         return out.result(
-            json!({"name": name, "commit": head}),
+            json!({"branch": name, "commit": head}),
             format_args!("{verb} the branch {name}, at {head:.12}."),
         );
     }
@@ -37,7 +37,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         let is_current = view.branch() == Some(name);
         let (style, mark) = if is_current { (ADDED, '*') } else { (PLAIN, ' ') };
         if out.json {
-            out.data(json!({"name": name, "commit": head, "current": is_current}))?;
+            out.data(json!({"branch": name, "commit": head, "current": is_current}))?;
         } else {
             out.styled(&[
                 (style, &format_args!("{mark} {name} ")),

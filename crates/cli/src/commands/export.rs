@@ -65,6 +65,19 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     if let Some(OutputFormat::Underlay) = args.format {
         return export_underlay(&view, &args, &mut context.out);
     }
+    if args.private {
+        return Err(Failure::usage("--private goes with --format underlay")
+            .hint("the other formats have the private records unless you add --public"));
+    }
+    if args
+        .output
+        .as_ref()
+        .and_then(|it| it.extension())
+        .is_some_and(|it| it == "gz" || it == "zst")
+    {
+        return Err(Failure::usage("an export is not compressed")
+            .hint("leave out -o, and pipe it to gzip or zstd"));
+    }
     let version = view.resolve(args.at.as_deref().unwrap_or("HEAD"))?.version;
     let version = if args.public { version.public_only() } else { version };
     let implied = args.output.as_ref().and_then(|path| Format::of_name(&path.to_string_lossy()));

@@ -95,6 +95,9 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
                 out.result(value, format_args!("sha256:{}  {:>12}  {access}{}", file.hash, file.size, if withheld { ", withheld" } else { "" }))
             })
         }
+        Action::Cat { output: None, .. } if out.json => {
+            Err(Failure::usage("with --json, standard output has JSON alone").hint("add -o FILE"))
+        }
         Action::Cat { hash, at, output } => {
             let version = repo.view()?.resolve(&at)?.version;
             let file = version.file(file_hash(&version, &hash)?)?.ok_or(Error::NoFile(hash))?;

@@ -22,7 +22,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         (checked, &mut context.out);
     notes.iter().for_each(|note| out.note(note));
     if out.json {
-        out.data(json!({"ok": problems.is_empty(), "commits": commits, "versions": versions, "releases": releases, "withheld": withheld, "problems": problems}))?;
+        out.data(json!({"ok": problems.is_empty(), "commits": commits, "versions": versions, "releases": releases, "withheldCount": withheld, "problems": problems}))?;
     } else if problems.is_empty() {
         let counts = [
             counted(commits, "commit"),

@@ -16,5 +16,5 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         true => context.signing_repo()?.signer()?.to_secret(),
         false => context.repo()?.view()?.key().to_string(),
     };
-    context.out.result(json!({"key": key}), &key)
+    context.out.result(json!({if args.secret { "signer" } else { "key" }: key}), &key)
 }

@@ -61,7 +61,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let entry = release.as_ref().or(latest.as_ref()).map(|release| &release.entry);
     if out.json {
         let (semver, version) = (entry.map(|it| it.semver), entry.map(|it| it.version_hash));
-        return out.data(json!({"released": release.is_some(), "semver": semver, "version": version, "withheld": withholdings, "sites": sites}));
+        return out.data(json!({"released": release.is_some(), "semver": semver, "version": version, "withholdings": withholdings, "sites": sites}));
     }
     withholdings.iter().try_for_each(|withholding| {
         out.line(format_args!(
@@ -85,7 +85,7 @@ fn show_plan(out: &mut Output, plan: &Plan) -> Result {
         let by_type =
             |lists: &[(String, Vec<String>)]| serde_json::Value::from_iter(lists.to_vec());
         let public = render::stat_json(&plan.public, None)?;
-        return out.data(json!({"semver": plan.semver, "base": base, "reasons": plan.reasons, "public": public, "madePublic": by_type(&plan.made_public), "newNames": by_type(&plan.new_names), "withheld": plan.withholdings}));
+        return out.data(json!({"semver": plan.semver, "base": base, "reasons": plan.reasons, "public": public, "madePublic": by_type(&plan.made_public), "newNames": by_type(&plan.new_names), "withholdings": plan.withholdings}));
     }
     plan.withholdings.iter().try_for_each(|withholding| {
         out.line(format_args!(

@@ -20,6 +20,8 @@ enum Action {
         /// A folder, a .pack file, or an http(s):// or s3:// address
         place: String,
     },
+    /// List them. This is the default
+    Ls,
     /// Forget a remote. Nothing changes there
     Rm {
         /// Its name
@@ -33,7 +35,9 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         out.result(json!({"name": name, "place": place}), format_args!("{name}  {place}"))
     };
     match args.action {
-        None => repo.remotes()?.iter().try_for_each(|(name, place)| show(name, &place.to_string())),
+        None | Some(Action::Ls) => {
+            repo.remotes()?.iter().try_for_each(|(name, place)| show(name, &place.to_string()))
+        }
         Some(Action::Add { name, place }) => {
             let place: Location = place.parse()?;
             repo.add_remote(&name, &place)?;

@@ -19,7 +19,7 @@ pub(crate) struct Args {
     /// Where to listen
     #[arg(long, value_name = "ADDR:PORT", default_value = "127.0.0.1:8080")]
     listen: SocketAddr,
-    /// The folder or s3:// address of the collections
+    /// The folder or s3:// address of the collections. So that none is served by accident, ATTESTORY_ROOT is not read
     #[arg(long, value_name = "ROOT")]
     root: Option<String>,
     /// The address of the proxy in front, whose X-Forwarded-For is then trusted

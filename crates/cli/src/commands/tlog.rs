@@ -131,7 +131,7 @@ fn keygen(out: &mut Output, name: &str) -> Result {
     let signer = Signer::generate(name).map_err(Failure::usage)?;
     let (secret, verifier) = (signer.to_secret(), signer.verifier().to_string());
     if out.json {
-        out.data(json!({"signer": secret, "verifier": verifier}))
+        out.data(json!({"signer": secret, "key": verifier}))
     } else {
         out.data(format_args!("{secret}\n{verifier}"))
     }
@@ -179,7 +179,7 @@ fn find(out: &mut Output, store: &LogStore, key: &str) -> Result {
         .map_err(|_| Failure::usage("a key is written in hex, two digits for each byte"))?;
     match &Reader::open(store.files(), store.keys()?)?.find(&bytes)?[..] {
         [] => Err(Failure::refusal(format_args!("no entry has the key {key}"))),
-        indexes => indexes.iter().try_for_each(|index| out.data(index)),
+        indexes => indexes.iter().try_for_each(|index| out.result(json!({"index": index}), index)),
     }
 }
 

@@ -68,7 +68,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         format!("Withheld {}.", what(withheld.hashes.len()))
     };
     out.result(
-        json!({"hashes": withheld.hashes, "public": withheld.is_public, "files": withheld.files}),
+        json!({"hashes": withheld.hashes, "isPublic": withheld.is_public, "files": withheld.files}),
         text,
     )?;
     if withheld.is_public {

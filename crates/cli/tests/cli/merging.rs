@@ -80,7 +80,7 @@ fn a_dropped_column_conflicts_with_an_edit_of_it() {
         shell.refused("merge other");
         assert_eq!(shell.json("show")["commit"], head);
         let conflict = shell.json("conflicts");
-        assert_eq!((&conflict["id"], &conflict["fields"]), (&json!("1"), &json!([["fax"]])));
+        assert_eq!((&conflict["id"], &conflict["paths"]), (&json!("1"), &json!([["fax"]])));
         shell.ok(&format!("resolve --{side}"));
         assert_eq!(table(&shell), expected);
     }
@@ -140,7 +140,7 @@ fn changing_a_type_conflicts_with_removing_it() {
 fn inferred_schemas_conflict_on_a_columns_type_and_on_the_key() {
     let shell = parted("id\n1\n2\n", "id,x\n1,5\n2,\n", "id,x\n1,\n2,five\n");
     shell.refused("merge other");
-    assert_eq!(shell.json("conflicts")["fields"], json!([["properties", "x"]]));
+    assert_eq!(shell.json("conflicts")["paths"], json!([["properties", "x"]]));
 
     let shell = parted("id,c,n\n1,a,1\n", "id,c,n\n1,a,2\n", "id,c,n\n1,a,1\n2,b,3\n");
     on_other(&shell, "import t.csv --key c");

@@ -8,11 +8,14 @@ use std::{fs, thread};
 
 use crate::shell::Shell;
 
-const COMMANDS: [&str; 5] = [
+/// A pull erases before it moves a branch, so no pull here brings both kinds of news.
+const COMMANDS: [&str; 7] = [
     "-C own import next/t.csv",
     "-C own publish",
+    "-C copy pull",
     "-C own withhold t r7 --reason Asked --yes",
     "-C own gc",
+    "-C own publish",
     "-C copy pull",
 ];
 
@@ -95,6 +98,52 @@ fn a_command_that_runs_out_of_room_says_so_and_can_be_run_again() {
 }
 
 #[test]
+#[ignore = "needs strace"]
+fn an_init_or_a_clone_that_is_killed_at_any_sync_can_be_run_again() {
+    let shell = published();
+    for line in ["init new", "clone site new"] {
+        let is_killed = |sync: &u32| {
+            let script = format!(
+                "rm -rf new; strace -fo trace -e inject=fsync:signal=KILL:when={sync} attestory {line}"
+            );
+            let is_killed = !shell.script(&script, "").output().unwrap().status.success();
+            let again = String::from_utf8(shell.run(line).stderr).unwrap();
+            assert!(!again.contains("error") || again.contains("is a data set already"), "{again}");
+            assert!(shell.path("new/.attestory/state").exists());
+            shell.ok("-C new fsck");
+            is_killed
+        };
+        assert!((3..50).contains(&(1..=50).take_while(is_killed).count()));
+    }
+}
+
+/// A power cut loses what has not been synced, so the order of these calls is what makes a commit last.
+#[test]
+#[ignore = "needs strace"]
+fn each_file_is_synced_and_renamed_and_its_folder_synced_before_the_state_changes() {
+    let shell = published();
+    let script = format!("strace -fyo trace -e trace=fsync,/^rename attestory {}", COMMANDS[0]);
+    assert!(shell.script(&script, "").output().unwrap().status.success());
+    let trace = fs::read_to_string(shell.path("trace")).unwrap();
+    let step = |line: &str| match (line.contains("fsync("), line.contains(".tmp")) {
+        (true, true) => Some("file "),
+        (true, false) => Some("folder "),
+        _ => line.contains("rename").then_some(if line.contains("state") {
+            "state "
+        } else {
+            "segment "
+        }),
+    };
+    let steps = trace
+        .replace(shell.path("").to_str().unwrap(), "")
+        .lines()
+        .filter(|it| !it.contains("resumed"))
+        .filter_map(step)
+        .collect::<String>();
+    assert_eq!(steps, "file segment folder file segment folder file state folder ");
+}
+
+#[test]
 fn a_read_only_data_set_can_be_read_and_refuses_changes() {
     let shell = published();
     let before = records(&shell);
@@ -114,7 +163,7 @@ fn a_read_only_data_set_can_be_read_and_refuses_changes() {
     };
     let reads = ["export", "diff", "log", "prove t r7", "history t r7", "fsck"]
         .map(|line| run(&format!("-C own {line}")));
-    let writes = [COMMANDS[0], COMMANDS[2], COMMANDS[3]].map(run);
+    let writes = [COMMANDS[0], COMMANDS[3], COMMANDS[4]].map(run);
     shell.script("chmod -R u+w .", "").status().unwrap();
 
     assert!(reads.iter().all(|output| output.status.success()), "{reads:?}");

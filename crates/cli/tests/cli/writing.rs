@@ -65,3 +65,12 @@ fn completions_know_the_commands_and_their_flags() {
         assert!(script.contains("withhold") && script.contains("header-row"), "{name}");
     }
 }
+
+#[test]
+fn a_name_or_flag_that_promises_what_an_export_does_not_do_is_refused() {
+    let shell = Shell::new();
+    shell.import("id\na\n");
+    for line in ["export -o t.csv.gz", "export --private"] {
+        assert_eq!(shell.run(line).status.code(), Some(2), "{line}");
+    }
+}

@@ -41,6 +41,7 @@ pub struct Conflict {
     /// Why, as a clause.
     pub reason: String,
     /// The paths of the fields in question. There are none if the whole is.
+    #[serde(rename = "paths")]
     pub fields: Vec<Vec<String>>,
     /// The data, schema or metadata in the merge base, unless it is absent there.
     pub base: Option<Value>,

@@ -6,7 +6,7 @@ use attestory_store::Snapshot;
 use attestory_tlog::{Note, Policy, TreeHead};
 
 use super::{Site, SiteRefs, read_checkpoint, seal};
-use crate::erase::stage_erasure;
+
 use crate::log::{Log, leaf_hashes, stage_leaves};
 use crate::refs::Role;
 use crate::transfer::Transfer;
@@ -25,6 +25,19 @@ impl Leaves {
         self.texts
             .get(..head.size as usize)
             .is_some_and(|texts| TreeHead::of(&leaf_hashes(texts)) == head)
+    }
+
+    /// The withholdings from this leaf on.
+    pub(super) fn withheld_from(&self, start: u64) -> Result<WithheldList> {
+        let leaves = self
+            .texts
+            .iter()
+            .zip(0..)
+            .skip(start as usize)
+            .map(|(text, index)| LogLeaf::parse(index, text));
+        Ok(WithheldList::new(
+            leaves.collect::<Result<Vec<_>>>()?.into_iter().filter_map(LogLeaf::into_withholding),
+        ))
     }
 
     pub(super) fn head(&self) -> TreeHead {
@@ -152,7 +165,14 @@ impl Site {
     ) -> Result<()> {
         let empty = || {
             let (collection, key) = (view.collection.clone(), view.key.to_string());
-            self.store.empty(SiteRefs { role: Role::Site, collection, key, is_home, seal: None })
+            self.store.empty(SiteRefs {
+                role: Role::Site,
+                collection,
+                key,
+                is_home,
+                seal: None,
+                erased: leaves.texts.len() as u64,
+            })
         };
         let base = self.snapshot.clone().unwrap_or_else(empty);
         if leaves.on_site == leaves.texts.len() && base.refs().is_home == is_home {
@@ -165,22 +185,15 @@ impl Site {
             .map(|(text, index)| LogLeaf::parse(index, text))
             .collect::<Result<Vec<_>>>()?;
         let (old, new) = all.split_at(leaves.on_site);
-        let withheld_in = |leaves: &[LogLeaf]| {
-            WithheldList::new(leaves.iter().cloned().filter_map(LogLeaf::into_withholding))
-        };
-
         let mut transaction = self.store.begin(&base);
         // A publish that died has left segments, whose version may never be released. This removes them.
         if self.storage().list("segments")?.len() > base.size().0 {
             transaction.retain(|_| true);
         }
 
-        if self.snapshot.is_some() && !withheld_in(new).all().is_empty() {
-            stage_erasure(&mut transaction, &base, &withheld_in(new))?;
-        }
         let staging = transaction.staging();
         let mut transfer =
-            Transfer::new(staging, withheld_in(&all).into(), &view.objects, &view.progress);
+            Transfer::new(staging, leaves.withheld_from(0)?.into(), &view.objects, &view.progress);
         let public = |release: Release| {
             view.version(release.entry.version_hash).map(|version| version.public_only())
         };

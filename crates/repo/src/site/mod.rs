@@ -3,6 +3,7 @@
 mod catch_up;
 mod checkpoint;
 mod downloads;
+mod erasure;
 mod front;
 mod plan;
 mod publish;
@@ -38,6 +39,8 @@ pub(crate) struct SiteRefs {
     is_home: bool,
     /// The signed head of the log's leaves, which the tiles and the checkpoint follow.
     seal: Option<String>,
+    /// What the withholdings among so many leaves name is gone from the segments.
+    erased: u64,
 }
 
 pub(crate) struct Site {

@@ -1,4 +1,4 @@
-//! Publishing, in this order: segments, the swap of the site's state, tiles, the checkpoint.
+//! Publishing, in this order: segments, the swap of the site's state, tiles, the checkpoint, erasure.
 //!
 //! The swap is the commit point. All that follows it can be derived from it, so whoever publishes
 //! next finishes what was interrupted.
@@ -156,8 +156,11 @@ impl Repo {
                 .extend(cosign(&mut note, &policy, |old| merkle::consistency_proof(&hashes, old))?);
             Ok(note)
         });
+        // What is withheld leaves the site even if the witnesses are away.
+        if let Ok(_) | Err(Error::NoQuorum(_)) = checkpoint {
+            site.erase_withheld(&leaves)?;
+        }
         let recorded = checkpoint.and_then(|note| self.record_checkpoint(&note));
-        // What is withheld leaves the downloads even if the witnesses are away.
         let presented = site.present(&self.view()?, options.downloads);
         recorded.and(presented)?;
         published.sites.push(site.name());
@@ -243,6 +246,7 @@ impl Repo {
             site.advance_checkpoint(&leaves, &Policy::of_log(view.key.clone()), |_| {
                 Ok(checkpoint.clone())
             })?;
+            site.erase_withheld(&leaves)?;
             site.present(&view, downloads)?;
         }
         Ok(())

@@ -300,6 +300,7 @@ impl<'a> Job<'a> {
                     version.types().iter().map(|info| info.count()).sum(),
                     Unit::Items,
                 );
+                self.here.progress.advance(self.transfer.unfinished.map_or(0, |it| it.part.count));
                 self.transfer
                     .version(&version, &before.unwrap_or_else(|| Version::empty(&local)))?;
                 version

@@ -59,8 +59,6 @@ struct World {
     /// For the site, that of its last release.
     clocks: [Clock; 6],
     releases: Vec<Clock>,
-    /// Whether a publish has failed since the last that succeeded.
-    is_publishing: bool,
     /// The ids whose withholding has been acknowledged.
     erased: Vec<String>,
 }
@@ -76,7 +74,7 @@ impl World {
             weather,
             clocks: Default::default(),
             releases: vec![Clock::default()],
-            is_publishing: false,
+
             erased: Vec::new(),
         };
         let mut options = InitOptions::default();
@@ -159,8 +157,6 @@ impl World {
             Ok(())
             | Err(Error::WouldDropCommits { .. } | Error::Behind { .. } | Error::Diverged { .. }) =>
                 {}
-            // Between its two swaps, a site that has erased a record cannot yet show why.
-            Err(Error::BadSource(..)) if self.is_publishing && changed == READER => {}
             Err(error) => assert!(has_struck && !error.is_damage(), "{error}"),
         }
 
@@ -179,7 +175,6 @@ impl World {
             }
         }
         if changed == SITE {
-            self.is_publishing = result.is_err() && (has_struck || self.is_publishing);
             self.check_site();
             assert!(result.is_err() || self.clocks[SITE] == new);
         }
@@ -188,14 +183,10 @@ impl World {
 
     fn check_site(&mut self) {
         let view = View::of_site(&at(self.disks[SITE].clone()), &policy()).unwrap();
-        let mut problems = view.check().unwrap().problems;
-        let is_sound = problems.is_empty();
-        problems.retain(|it| !(self.is_publishing && it.contains("no withholding names it")));
-        assert_eq!(problems, [""; 0]);
-
+        assert_eq!(view.check().unwrap().problems, [""; 0]);
         let clock = |release: Result<attestory_repo::Release>| {
             let version = view.version(release.unwrap().entry.version_hash).unwrap();
-            if is_sound { self.model.check(&version, false) } else { Model::clock_of(&version) }
+            self.model.check(&version, false)
         };
         let releases = Vec::from_iter(view.releases().map(clock));
         assert!(releases.starts_with(&self.releases), "a release was lost");

@@ -96,7 +96,7 @@ impl Model {
         self.rows(clock).into_iter().map(line).collect()
     }
 
-    pub(super) fn clock_of(version: &Version) -> Clock {
+    fn clock_of(version: &Version) -> Clock {
         let data = version.get("t", "clock").unwrap().unwrap().data.unwrap();
         let fields: Value = serde_json::from_str(&data).unwrap();
         OWNERS.map(|owner| fields[owner].as_u64().unwrap() as usize)
