@@ -96,12 +96,9 @@ impl Sorter {
         self.finish_spilling().map_err(scratch_error)?;
         let mut heap = BinaryHeap::new();
         for mut run in self.spilled.remove(slug).into_iter().flatten().chain([last]) {
-            heap.extend(
-                run.next()
-                    .transpose()
-                    .map_err(scratch_error)?
-                    .map(|batch| Box::new(Cursor { batch, position: 0, run })),
-            );
+            heap.extend(run.next().transpose().map_err(scratch_error)?.map(|batch| {
+                Box::new(Cursor { prefix: prefix(&batch, 0), batch, position: 0, run })
+            }));
         }
         Ok(Sorted(heap))
     }
@@ -123,14 +120,31 @@ impl Sorted {
         if first.position == first.batch.rows.len() {
             match first.run.next().transpose().map_err(scratch_error)? {
                 Some(batch) => (first.batch, first.position) = (batch, 0),
-                None => drop(PeekMut::pop(first)),
+                None => {
+                    PeekMut::pop(first);
+                    return Ok(());
+                }
             }
         }
+        first.prefix = prefix(&first.batch, first.position);
         Ok(())
     }
 }
 
+/// The first 16 bytes of a row's id, as a number that sorts as they do.
+#[inline]
+fn prefix(batch: &Batch<Origin>, position: usize) -> u128 {
+    let (id, mut bytes) = (batch.rows.get(position).map_or("", |row| row.id).as_bytes(), [0; 16]);
+    match id.first_chunk() {
+        Some(first) => bytes = *first,
+        None => bytes[..id.len()].copy_from_slice(id),
+    }
+    u128::from_be_bytes(bytes)
+}
+
 struct Cursor {
+    /// It settles most comparisons, of which a merge of many runs makes ten for each row.
+    prefix: u128,
     batch: Batch<Origin>,
     position: usize,
     run: Run,
@@ -147,9 +161,11 @@ impl Ord for Cursor {
     /// Reversed, since the heap gives its greatest.
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        let [own, other] =
-            [self, other].map(|cursor| cursor.current().map(|(row, origin)| (row.id, origin)));
-        other.cmp(&own)
+        other.prefix.cmp(&self.prefix).then_with(|| {
+            let [own, other] =
+                [self, other].map(|cursor| cursor.current().map(|(row, origin)| (row.id, origin)));
+            other.cmp(&own)
+        })
     }
 }
 
