@@ -14,12 +14,25 @@ use serde::{Deserialize, Serialize};
 use crate::{Release, Result, Stat, Version, View};
 
 /// The style sheet of every page, for light and dark.
-pub const STYLE: &str = include_str!("style.css");
+const STYLE: &str = include_str!("style.css");
 /// A static page cannot know its own address.
 const FILL_IN_ADDRESS: &str = "if(location.host)for(const e of document.querySelectorAll('var'))e.textContent=new URL('.',location).href";
 pub(crate) const FIGURES: &str = "index.json";
 const RELEASES_SHOWN: usize = 400;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
+
+/// The `head` of every page.
+pub fn head(title: &str) -> Markup {
+    html! {
+        head {
+            meta charset="utf-8";
+            meta name="viewport" content="width=device-width, initial-scale=1";
+            link rel="icon" href="data:,";
+            title { (title) }
+            style { (PreEscaped(STYLE)) }
+        }
+    }
+}
 
 /// Text as one part of a URL's path or query.
 pub fn url_part(text: &str) -> String {
@@ -219,13 +232,7 @@ impl Overview {
         };
         let page = html! {
             (DOCTYPE) html lang="en" {
-                head {
-                    meta charset="utf-8";
-                    meta name="viewport" content="width=device-width, initial-scale=1";
-                    link rel="icon" href="data:,";
-                    title { (self.name()) }
-                    style { (PreEscaped(STYLE)) }
-                }
+                (head(self.name()))
                 body {
                     main { (PreEscaped(self.to_html("THIS-SITE", &data.into_string(), |_| None))) }
                     footer { "Published with Attestory." }

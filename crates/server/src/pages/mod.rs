@@ -7,7 +7,7 @@ mod records;
 use std::sync::PoisonError;
 
 use attestory_repo::Release;
-use attestory_repo::page::{Overview, ReleaseFigures, STYLE, grouped, url_part};
+use attestory_repo::page::{Overview, ReleaseFigures, grouped, head, url_part};
 use axum::http::{StatusCode, header};
 pub(crate) use changes::changes;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
@@ -59,13 +59,7 @@ fn page(
 ) -> Reply {
     let page = html! {
         (DOCTYPE) html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                link rel="icon" href="data:,";
-                title { (title) }
-                style { (PreEscaped(STYLE)) }
-            }
+            (head(title))
             body.wide[is_wide] {
                 nav {
                     @if !service.host.is_one_data_set() { a href={ (base(service)) "/" } { "Collections" } }
