@@ -33,6 +33,13 @@ impl Key {
         format!("{id}-{number:010}")
     }
 
+    /// The id of the first keyless row with this canonical data.
+    pub fn keyless_id(data: &str) -> String {
+        let mut id = String::new();
+        write_keyless_id(data, &mut id);
+        id
+    }
+
     /// The id of a record with this data, if the key is made of columns.
     pub fn id_of(&self, data: Json<'_>) -> Option<Result<String, Fault>> {
         let mut id = String::new();

@@ -112,7 +112,39 @@ fn checksum(key: &Key, number: u32, bytes: &[u8]) -> [u8; 4] {
     hasher.finalize().to_be_bytes()
 }
 
+/// What a block's checksum takes from its key and number.
+pub(crate) fn fingerprint(key: &Key, number: u32) -> u32 {
+    u32::from_be_bytes(checksum(key, number, &[]))
+}
+
+/// The length of the block that `bytes` start with, and the [`fingerprint`] of the key that it was
+/// stored under. A CRC can be run backwards, so this needs no index.
+pub(crate) fn identify(bytes: &[u8]) -> Option<(usize, u32)> {
+    const POLYNOMIAL: u32 = 0xEDB8_8320;
+    let (&[flags, ref length @ ..], payload) = bytes.split_first_chunk::<HEADER_BYTES>()?;
+    let payload_bytes = match flags & COMPRESSED {
+        0 => u32::from_be_bytes(*length) as usize,
+        _ => zstd::zstd_safe::find_frame_compressed_size(payload).ok()?,
+    };
+    let (covered, rest) = bytes.split_at_checked(HEADER_BYTES.checked_add(payload_bytes)?)?;
+    let mut register = !u32::from_be_bytes(*rest.first_chunk()?);
+    for &byte in covered.iter().rev() {
+        for _ in 0..8 {
+            let carry = register >> 31;
+            register = ((register ^ (carry * POLYNOMIAL)) << 1) | carry;
+        }
+        register ^= u32::from(byte);
+    }
+    Some((payload_bytes + OVERHEAD_BYTES, !register))
+}
+
 impl Block {
+    /// A block whose key is not known, so that its checksum cannot be checked.
+    pub(crate) fn unchecked(bytes: Vec<u8>) -> Option<Self> {
+        let block = Self(bytes);
+        (block.0.len() >= OVERHEAD_BYTES && block.raw_length() <= BLOCK_BYTES).then_some(block)
+    }
+
     pub(crate) fn pack(key: &Key, number: u32, raw: &[u8], more: bool) -> Self {
         // zstd fails when its output would not fit, which is when it would not help.
         let mut smaller = Vec::with_capacity(raw.len() - raw.len() / 16);

@@ -27,7 +27,7 @@ impl LayerReader {
         Self { layer, pages: RwLock::default() }
     }
 
-    fn read_page(&self, files: &ReadAhead, page: u64) -> Result<Arc<[Entry]>> {
+    pub(crate) fn read_page(&self, files: &ReadAhead, page: u64) -> Result<Arc<[Entry]>> {
         let (file, size, range) = self.layer.shape().locate(page);
         let (name, start) = (&self.layer.index[file], range.start);
         let is_sound = |entry: &Entry| {
@@ -100,6 +100,10 @@ impl Layers {
         Self { files: ReadAhead::new(storage), layers: RwLock::new(layers) }
     }
 
+    pub(crate) fn is_remote(&self) -> bool {
+        self.files.storage.is_remote()
+    }
+
     /// Runs `action`, and again on newer layers if a writer has merged these and removed them.
     fn with_layers<T>(&self, action: impl Fn(&[LayerReader]) -> Result<T>) -> Result<T> {
         for _ in 0..100 {
@@ -141,6 +145,32 @@ impl Layers {
             keys.sort_unstable();
             keys.dedup();
             Ok(keys)
+        })
+    }
+
+    /// Checks about `budget` bytes of blocks, starting from the segment that `turn` picks.
+    pub(crate) fn spot_check(&self, budget: u64, turn: u64) -> Result<()> {
+        self.with_layers(|layers| {
+            let mut segments = Vec::from_iter(layers.iter().flat_map(|layer| {
+                (0..layer.layer.segments.len() as u32).map(move |segment| (layer, segment))
+            }));
+            let start = turn.checked_rem(segments.len() as u64).unwrap_or(0);
+            segments.rotate_left(start as usize);
+            let mut left = budget;
+            for (layer, segment) in segments {
+                let mut entries = layer.entries(&self.files)?;
+                left = left.saturating_sub(layer.layer.shape().bytes());
+                entries.retain(|entry| entry.segment == segment);
+                entries.sort_unstable_by_key(|entry| entry.offset);
+                for entry in entries {
+                    layer.block(&self.files, &entry)?;
+                    left = left.saturating_sub(entry.length.into());
+                    if left == 0 {
+                        return Ok(());
+                    }
+                }
+            }
+            Ok(())
         })
     }
 

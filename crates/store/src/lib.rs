@@ -32,11 +32,13 @@ mod error;
 mod index;
 mod layer;
 mod layers;
+mod loose;
 mod merge;
 mod objects;
 pub mod pipeline;
 mod read_ahead;
 mod rows;
+mod salvage;
 mod staging;
 mod state;
 pub mod storage;
@@ -48,10 +50,11 @@ pub use block::{Key, Kind};
 pub use error::{Error, Result};
 pub use objects::Objects;
 pub use rows::{Body, MAX_INLINE_BYTES, Row, Rows, Stub};
+pub use salvage::Salvage;
 pub use staging::Staging;
 pub use state::FORMAT;
 pub use store::{Snapshot, Store};
-pub use table::{Changed, Leaf, Table, TableWriter};
+pub use table::{AddedLeaf, Changed, Leaf, Table, TableWriter};
 pub use transaction::Transaction;
 
 /// 32 bytes from the operating system's random source.

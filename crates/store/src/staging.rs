@@ -8,14 +8,17 @@ use crate::block::{BLOCK_BYTES, Block};
 use crate::layer::LayerWriter;
 use crate::objects::{MAX_BLOCKS, Source, take_blocks};
 use crate::pipeline::Pipeline;
-use crate::{Error, Key, Kind, MAX_INLINE_BYTES, Objects, Result, Stub};
+use crate::{AddedLeaf, Error, Key, Kind, MAX_INLINE_BYTES, Objects, Result, Stub};
 
 /// Takes a transaction's new objects, from any thread.
 #[derive(Clone)]
 pub struct Staging {
     writer: Arc<Staged>,
     objects: Objects,
+    pub(crate) inspector: Option<Arc<Inspector>>,
 }
+
+type Inspector = dyn Fn(&AddedLeaf<'_>) -> bool + Send + Sync;
 
 struct Staged(Mutex<LayerWriter>);
 
@@ -46,7 +49,23 @@ impl Source for Staged {
 impl Staging {
     pub(crate) fn new(writer: LayerWriter, base: &Objects) -> Self {
         let writer = Arc::new(Staged(Mutex::new(writer)));
-        Self { objects: base.under(writer.clone()), writer }
+        Self { objects: base.under(writer.clone()), writer, inspector: None }
+    }
+
+    /// The same staging, which shows `inspect` each leaf before it is stored. A leaf that it
+    /// refuses is left out, and then the transaction must not be committed.
+    #[must_use]
+    pub fn inspected(
+        &self,
+        inspect: impl Fn(&AddedLeaf<'_>) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        Self { inspector: Some(Arc::new(inspect)), ..self.clone() }
+    }
+
+    /// The keys of the objects staged so far, in order.
+    pub fn keys(&self) -> Vec<Key> {
+        let writer = self.writer();
+        writer.entries.keys().filter(|(_, number)| *number == 0).map(|(key, _)| *key).collect()
     }
 
     pub(crate) fn writer(&self) -> MutexGuard<'_, LayerWriter> {

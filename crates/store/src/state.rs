@@ -13,7 +13,7 @@ use crate::{Error, Result};
 /// The version of the stored format.
 pub const FORMAT: u64 = 1;
 pub(crate) const PATH: &str = "state";
-const MAX_BYTES: u64 = 16 << 20;
+pub(crate) const MAX_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct State<R> {
@@ -38,14 +38,21 @@ impl<R> State<R> {
     where
         R: DeserializeOwned,
     {
-        let Some(file) = storage.read(PATH, MAX_BYTES)? else { return Ok(None) };
-        let damaged = |problem| Error::damaged(storage.locate(PATH), problem);
+        Self::read_from(storage, PATH)
+    }
+
+    pub(crate) fn read_from(storage: &dyn Storage, path: &str) -> Result<Option<(Self, String)>>
+    where
+        R: DeserializeOwned,
+    {
+        let Some(file) = storage.read(path, MAX_BYTES)? else { return Ok(None) };
+        let damaged = |problem| Error::damaged(storage.locate(path), problem);
         let mut value: Value = serde_json::from_slice(&file.bytes)
             .map_err(|_| damaged("is damaged: it is not JSON"))?;
         match value["format"].as_u64() {
             Some(FORMAT) => {}
             Some(found @ FORMAT..) => {
-                return Err(Error::NewerFormat { path: storage.locate(PATH), found });
+                return Err(Error::NewerFormat { path: storage.locate(path), found });
             }
             _ => return Err(damaged("is not a state file")),
         }

@@ -137,4 +137,11 @@ impl<R> Snapshot<R> {
     pub fn check(&self) -> Result<Vec<Error>> {
         self.layers.check()
     }
+
+    /// Checks as many blocks as cost little: all of a small store, and of a large one a part that
+    /// moves on with each commit.
+    pub fn spot_check(&self) -> Result<()> {
+        let budget = if self.layers.is_remote() { 256 << 10 } else { 64 << 20 };
+        self.layers.spot_check(budget, self.state.serial)
+    }
 }

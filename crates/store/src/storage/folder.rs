@@ -12,12 +12,19 @@ const LOCK: &str = ".lock";
 #[derive(Clone, Debug)]
 pub struct Folder {
     root: PathBuf,
+    keeps_spares: bool,
 }
 
 impl Folder {
     /// The storage at `root`, which is made when it is first written.
     pub fn new(root: impl Into<PathBuf>) -> Self {
-        Self { root: root.into() }
+        Self { root: root.into(), keeps_spares: false }
+    }
+
+    /// Makes each swap leave a second copy of its file, for a [salvage](crate::Store::salvage).
+    #[must_use]
+    pub fn keeping_spares(self) -> Self {
+        Self { keeps_spares: true, ..self }
     }
 
     fn replace(&self, path: &str, mut contents: impl Read) -> Result<()> {
@@ -116,6 +123,10 @@ impl Storage for Folder {
             return Ok(None);
         }
         self.write(path, bytes)?;
+        if self.keeps_spares {
+            // The swap stands without it, and a salvage can tell a spare that is torn or stale.
+            let _ = fs::write(self.root.join(crate::salvage::spare_of(path)), bytes);
+        }
         Ok(Some(Tagged::by_hash(bytes.into()).tag))
     }
 

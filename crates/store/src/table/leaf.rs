@@ -10,7 +10,7 @@ use crate::objects::unpack;
 use crate::read_ahead::Weigh;
 use crate::rows::Span;
 use crate::staging::pack;
-use crate::{Error, Kind, Objects, Result, Rows, Staging};
+use crate::{Error, Kind, Objects, Result, Row, Rows, Staging};
 
 /// Racing writers can leave a chain longer than either of them meant, though never by this much.
 const MAX_READS: usize = 4 * MAX_COST;
@@ -71,7 +71,7 @@ impl Leaf {
     }
 }
 
-fn append(rows: &mut Rows, more: Rows) -> Option<()> {
+pub(super) fn append(rows: &mut Rows, more: Rows) -> Option<()> {
     let shift = u32::try_from(rows.text.len()).ok().filter(|&shift| shift < 1 << 30)?;
     if shift == 0 {
         *rows = more;
@@ -91,13 +91,25 @@ impl Staging {
     /// Adds the rows of a leaf that are only said to have this hash. Such a transaction is for
     /// [verified](Objects::verified) reading, and must not be committed.
     pub fn put_unchecked_leaf(&self, hash: Hash, rows: &Rows) -> Result<()> {
-        NewLeaf { staging: self, hash, rows }.store_in_full()
+        NewLeaf { staging: self, slug: None, hash, rows }.store_in_full()
     }
+}
+
+/// A leaf on its way into a store, as an [inspector](Staging::inspected) sees it.
+#[non_exhaustive]
+pub struct AddedLeaf<'a> {
+    /// Its hash.
+    pub hash: Hash,
+    /// Its records' type. A leaf of files has none.
+    pub slug: Option<&'a str>,
+    /// The rows that its bytes hold, whole or in part. It takes its other rows from its bases.
+    pub rows: Vec<Row<'a>>,
 }
 
 /// A leaf to be stored.
 pub(super) struct NewLeaf<'a> {
     pub(super) staging: &'a Staging,
+    pub(super) slug: Option<&'a str>,
     pub(super) hash: Hash,
     pub(super) rows: &'a Rows,
 }
@@ -165,6 +177,27 @@ impl NewLeaf<'_> {
 
     pub(super) fn store(&self, bytes: &[u8], cost: u8) -> Result<()> {
         let key = Kind::Leaf.key(self.hash);
-        self.staging.put_blocks(key, cost, &pack(&key, bytes)?)
+        let written = || match Patch::parse(bytes) {
+            Some(patch) => patch.written().filter_map(|at| self.rows.get(at)).collect(),
+            None => self.rows.iter().collect(),
+        };
+        if self.passes(written) {
+            self.staging.put_blocks(key, cost, &pack(&key, bytes)?)?;
+        }
+        Ok(())
+    }
+
+    /// Stores it as the blocks of a full leaf that has the same rows.
+    pub(super) fn store_blocks(&self, blocks: &[Block]) -> Result<()> {
+        if self.passes(|| self.rows.iter().collect()) {
+            self.staging.put_blocks(Kind::Leaf.key(self.hash), 1, blocks)?;
+        }
+        Ok(())
+    }
+
+    fn passes<'r>(&'r self, written: impl FnOnce() -> Vec<Row<'r>>) -> bool {
+        self.staging.inspector.as_ref().is_none_or(|inspect| {
+            inspect(&AddedLeaf { hash: self.hash, slug: self.slug, rows: written() })
+        })
     }
 }

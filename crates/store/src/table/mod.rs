@@ -2,6 +2,7 @@
 
 mod diff;
 mod leaf;
+mod mend;
 mod patch;
 mod rewrite;
 mod writer;
@@ -15,7 +16,7 @@ use attestory_tree::{
 };
 
 pub use diff::Changed;
-pub use leaf::Leaf;
+pub use leaf::{AddedLeaf, Leaf};
 pub use writer::TableWriter;
 
 use crate::{Body, Error, Kind, Objects, Result, Row, Rows, Stub};
@@ -88,7 +89,7 @@ impl Table {
     }
 
     /// The leaves in order, unread, from the one where `id` is or would be.
-    fn leaves_from(&self, id: &str) -> impl Iterator<Item = Result<Subtree>> + Send + use<> {
+    pub fn leaves_from(&self, id: &str) -> impl Iterator<Item = Result<Subtree>> + Send + use<> {
         let table = self.clone();
         let mut start =
             Some(Cursor::new(self, &self.tree).and_then(|mut it| Ok((it.seek(self, id)?, it))));
@@ -122,9 +123,14 @@ impl Table {
         Ok(leaf)
     }
 
-    fn leaf_by_hash(&self, hash: &Hash) -> Result<Arc<Leaf>> {
+    /// Reads any stored leaf, which need not be of this tree or even of [its type](Self::is_type_of).
+    pub fn leaf_by_hash(&self, hash: &Hash) -> Result<Arc<Leaf>> {
         let read = self.objects.leaves().get_or_insert_with(hash, || {
-            let leaf = Leaf::load(&self.objects, hash)?;
+            // An erasure can replace a leaf and its bases between the reads of the two.
+            let leaf = match Leaf::load(&self.objects, hash) {
+                Err(Error::Damaged { .. }) => Leaf::load(&self.objects, hash),
+                first => first,
+            }?;
             if !self.objects.is_trusted() {
                 self.verify(hash, &leaf.rows)?;
             }
@@ -136,6 +142,12 @@ impl Table {
             }
             (read, _) => read,
         }
+    }
+
+    /// Whether the leaf under `hash` holds records of this table's type. A stored leaf does not
+    /// name its type, but no other type gives its rows that hash.
+    pub fn is_type_of(&self, hash: &Hash, leaf: &Leaf) -> bool {
+        self.summary(&leaf.rows).hash == *hash
     }
 
     fn verify(&self, hash: &Hash, rows: &Rows) -> Result<()> {

@@ -147,6 +147,50 @@ impl<'a> Patch<'a> {
         (text.is_empty() && (1..=LEAF_MAX_ENTRIES).contains(&rows.len())).then_some(())
     }
 
+    /// The positions, among the leaf's rows, of those that this patch inserts or edits.
+    pub(super) fn written(&self) -> impl Iterator<Item = usize> {
+        let mut next = 0;
+        self.steps.iter().filter_map(move |step| match *step {
+            Step::Keep(count) => {
+                next += count as usize;
+                None
+            }
+            Step::Skip(_) => None,
+            Step::Insert { .. } | Step::Edit { .. } => {
+                next += 1;
+                Some(next - 1)
+            }
+        })
+    }
+
+    /// Makes this patch keep each stub among its bases' rows that it would edit, and gives the
+    /// positions of those stubs among the leaf's rows.
+    pub(super) fn keep_edited_stubs(&self, bases: &Rows) -> Option<(Rows, Vec<usize>)> {
+        let (mut steps, mut text, mut kept) = (Vec::new(), String::new(), Vec::new());
+        let (mut old, mut new, mut rest) = (0, 0, self.text);
+        for &step in &self.steps {
+            let (old_rows, new_rows, length) = match step {
+                Step::Keep(count) => (count, count, 0),
+                Step::Skip(count) => (count, 0, 0),
+                Step::Insert { id, body } => (0, 1, id.checked_add(body)?),
+                Step::Edit { length, .. } => (1, 1, length),
+            };
+            let own;
+            (own, rest) = rest.split_at_checked(length as usize)?;
+            if matches!(step, Step::Edit { .. }) && bases.get(old)?.is_stub() {
+                steps.push(Step::Keep(1));
+                kept.push(new);
+            } else {
+                steps.push(step);
+                text.push_str(own);
+            }
+            (old, new) = (old + old_rows as usize, new + new_rows as usize);
+        }
+        let mut rows = bases.clone();
+        Patch { bases: Vec::new(), steps, text: &text }.apply(&mut rows)?;
+        Some((rows, kept))
+    }
+
     /// The stubs that this patch inserts.
     pub(super) fn stubs(&self) -> impl Iterator<Item = Stub> {
         let mut at = 0_usize;

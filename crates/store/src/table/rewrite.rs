@@ -6,7 +6,7 @@ use attestory_tree::{Hash, Subtree};
 
 use super::leaf::NewLeaf;
 use super::patch::{self, MAX_COST, Patch};
-use crate::{Body, Error, Key, Kind, Leaf, Result, Row, Rows, Staging, Table};
+use crate::{Body, Error, Key, Kind, Leaf, Result, Row, Rows, Staging, Stub, Table};
 
 impl Table {
     /// Stages `leaf` with the body that `stub_for` gives in place of each row that it gives one for.
@@ -20,23 +20,50 @@ impl Table {
         leaf: &Subtree,
         stub_for: impl Fn(Row<'_>) -> Result<Option<String>>,
     ) -> Result<()> {
-        let erased = |leaf: &Leaf| {
-            let mut rows = Rows::default();
+        self.leaf(leaf)?;
+        self.erase_by_hash(staging, leaf.child.hash, stub_for).map(drop)
+    }
+
+    /// Like [`erase`](Self::erase), for any stored leaf of this type. Says whether the leaf or one
+    /// of its bases had anything to erase. If not, nothing is staged.
+    pub fn erase_by_hash(
+        &self,
+        staging: &Staging,
+        hash: Hash,
+        stub_for: impl Fn(Row<'_>) -> Result<Option<String>>,
+    ) -> Result<bool> {
+        let mut has_erased = false;
+        let mut erased = |leaf: &Leaf| {
+            let mut rows = Rows::with_capacity(leaf.rows.text.len());
             for row in leaf.rows.iter() {
-                rows.push(Row::new(row.id, stub_for(row)?.as_deref().unwrap_or(row.body)));
+                let stub = stub_for(row)?.filter(|stub| stub != row.body);
+                has_erased |= stub.is_some();
+                rows.push(Row::new(row.id, stub.as_deref().unwrap_or(row.body)));
             }
             Ok(rows)
         };
-        let (hash, leaf) = (leaf.child.hash, self.leaf(leaf)?);
+        let leaf = self.leaf_by_hash(&hash)?;
         let bases = leaf
             .bases
             .iter()
             .map(|base| erased(&*self.leaf_by_hash(base)?))
             .collect::<Result<Vec<_>>>()?;
         let rows = erased(&leaf)?;
-        let bytes = patch::encode(&rows, &Vec::from_iter(leaf.bases.iter().copied().zip(&bases)));
-        let cost = self.objects.cost(&Kind::Leaf.key(hash))?.unwrap_or(1);
-        NewLeaf { staging, hash, rows: &rows }.store(&bytes, cost)
+        if has_erased {
+            let bases = Vec::from_iter(leaf.bases.iter().copied().zip(&bases));
+            let cost = self.objects.cost(&Kind::Leaf.key(hash))?.unwrap_or(1);
+            NewLeaf { staging, slug: self.slug(), hash, rows: &rows }
+                .store(&patch::encode(&rows, &bases), cost)?;
+        }
+        Ok(has_erased)
+    }
+
+    /// The stubs in the bytes stored under `hash`. The leaf's other stubs are in its bases.
+    pub fn own_stubs(&self, hash: Hash) -> Result<Vec<Stub>> {
+        let key = Kind::Leaf.key(hash);
+        let bytes = self.objects.require(&key)?;
+        let patch = Patch::parse(&bytes).ok_or_else(|| Error::damaged(key, "is malformed"))?;
+        Ok(patch.stubs().collect())
     }
 
     /// Readies the leaf under `hash` for a commit that keeps only the leaves in `live`.
@@ -60,7 +87,7 @@ impl Table {
             patch.stubs().collect()
         } else {
             let leaf = self.leaf_by_hash(&hash)?;
-            let new = NewLeaf { staging, hash, rows: &leaf.rows };
+            let new = NewLeaf { staging, slug: self.slug(), hash, rows: &leaf.rows };
             let origins_are_live = leaf.origins.iter().all(is_live);
             if !(origins_are_live
                 && new.store_against_origins(&self.objects, [&*leaf].into_iter())?)

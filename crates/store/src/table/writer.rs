@@ -175,10 +175,11 @@ fn store_leaf(
         Some((child, leaf)) => (child, leaf.blocks.clone()),
         None => (old.summary(rows), None),
     };
-    let (key, leaf) = (Kind::Leaf.key(child.hash), NewLeaf { staging, hash: child.hash, rows });
-    if !staging.objects().contains(&key)? && !leaf.store_as_patch(&old.objects, replaced)? {
-        blocks
-            .map_or_else(|| leaf.store_in_full(), |blocks| staging.put_blocks(key, 1, &blocks))?;
+    let leaf = NewLeaf { staging, slug: old.slug(), hash: child.hash, rows };
+    if !staging.objects().contains(&Kind::Leaf.key(child.hash))?
+        && !leaf.store_as_patch(&old.objects, replaced)?
+    {
+        blocks.map_or_else(|| leaf.store_in_full(), |blocks| leaf.store_blocks(&blocks))?;
     }
     Ok(child)
 }
