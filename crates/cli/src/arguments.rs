@@ -89,7 +89,7 @@ impl TrustArgs {
 pub(crate) struct SourceArgs {
     /// Read this site's releases instead of a data set, checking all against its checkpoint
     #[arg(long, value_name = "SITE")]
-    from: Option<String>,
+    pub(crate) from: Option<String>,
 
     #[command(flatten)]
     trust: TrustArgs,

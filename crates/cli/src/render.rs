@@ -232,6 +232,14 @@ pub(crate) fn totals(out: &mut Output, diff: &Diff, only: Option<&str>) -> Resul
     if types.len() == 1 { Ok(()) } else { out.line(total) }
 }
 
+/// Adds the rows that came under withheld ids, if any did.
+pub(crate) fn with_returned(mut value: Value, edited: &Edited) -> Value {
+    if !edited.returned.is_empty() {
+        value["returned"] = json!(edited.returned);
+    }
+    value
+}
+
 /// Reports a change that was committed, or found to change nothing.
 pub(crate) fn edited(out: &mut Output, edited: &Edited) -> Result {
     edited.notes.iter().for_each(|note| out.note(note));
@@ -239,7 +247,7 @@ pub(crate) fn edited(out: &mut Output, edited: &Edited) -> Result {
         let mut value = stats_json(edited.stats.iter());
         (value["commit"], value["version"]) =
             (json!(edited.commit), json!(edited.diff.versions()[1].hash()));
-        return out.data(value);
+        return out.data(with_returned(value, edited));
     }
     let Some(commit) = edited.commit else {
         return out.line("Nothing changed, so there is no new commit.");

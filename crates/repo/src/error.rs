@@ -27,6 +27,8 @@ pub enum Error {
     NoDataSet(String),
     #[error("the file state is missing from {0}")]
     LostState(String),
+    #[error("{0} has no state file that can be read, and no spare one")]
+    NoSpareState(String),
     #[error("{0} is a data set already")]
     Exists(String),
     #[error("{place} is {found}, not {expected}")]
@@ -76,6 +78,8 @@ pub enum Error {
     NoType { slug: String, known: Vec<String> },
     #[error("{slug} has no record {id:?}")]
     NoRecord { slug: String, id: String },
+    #[error("{slug} has no records under {} of these ids, such as {}", .ids.len(), first_few(.ids))]
+    NoRecords { slug: String, ids: Vec<String> },
     #[error("there is no file {0}")]
     NoFile(String),
     #[error("{what} is withheld: {reason}")]
@@ -135,10 +139,15 @@ pub enum Error {
     Diverged { semver: Semver, commit: CommitId },
     #[error("{site} has the release {semver}, which this copy lacks")]
     Behind { site: String, semver: Semver },
+    #[error("the log at {0} is longer than the one that this copy has")]
+    Ahead(String),
     #[error("the log at {site} is not the one that this data set knows: {what}")]
     Fork { site: String, what: String, evidence: Option<String> },
     #[error("too few witnesses cosigned, so the checkpoint stays as it was\n  {}", .0.join("\n  "))]
     NoQuorum(Vec<String>),
+    /// The last check before a site is changed has found what must not go there.
+    #[error("nothing more was added to the site, because{}", .0.iter().map(|it| format!("\n  {it}")).collect::<String>())]
+    Unpublishable(Vec<String>),
     #[error("{0} has not been released")]
     NotReleased(String),
     #[error("{slug} {id:?} is private, and a proof would show the ids beside it")]
@@ -173,6 +182,10 @@ pub enum Error {
     ChooseCollection(Vec<String>),
     #[error("the proof does not hold: {0}")]
     BadProof(String),
+}
+
+fn first_few(ids: &[String]) -> String {
+    Vec::from_iter(ids.iter().take(5).map(|id| format!("{id:?}"))).join(", ")
 }
 
 impl Error {
@@ -225,13 +238,13 @@ impl Error {
     pub fn hints(&self) -> Vec<String> {
         let hint = match self {
             Self::Refused(problems) => return problems.hints().into_iter().map(String::from).collect(),
-            _ if self.is_damage() => "`attestory fsck` lists a data set's damage, and with --from SITE a site's; \
- restore the file, or remove a damaged site and publish to it again".into(),
+            _ if self.is_damage() => "`attestory fsck --repair` mends a data set; `attestory publish --repair` mends its site, and `attestory push --repair` a remote".into(),
             _ if self.is_race() => "nothing was changed; run the command again".into(),
             Self::Store(attestory_store::Error::NewerFormat { .. }) => "upgrade attestory".into(),
             Self::NoDataSet(_) => "start one with `attestory init`, or point to one with -C DIR".into(),
-            Self::LostState(_) => "restore it from a backup; to start afresh instead, move that folder away".into(),
-Self::NoRevision(_) => "`attestory log` lists commits and releases".into(),
+            Self::LostState(_) => "`attestory fsck --repair` rebuilds it, and keeps the signing key and the commits".into(),
+            Self::NoSpareState(_) => "name a remote or the site with --from PLACE, to say which data set this is".into(),
+            Self::NoRevision(_) => "`attestory log` lists commits and releases".into(),
             Self::NoBranch(_) => "`attestory branch` lists the branches, and `attestory switch -c NAME` makes one".into(),
             Self::CurrentBranch(_) => "switch to another first".into(),
             Self::Unmerged(_) => "merge it first, or add --force to let those commits go".into(),
@@ -242,7 +255,7 @@ Self::NoRevision(_) => "`attestory log` lists commits and releases".into(),
                 format!("add {}; `attestory log --graph` shows which is which", flags.join(" or "))
             }
             Self::NoConflict(_) => "`attestory conflicts` lists those that are".into(),
-            Self::BaseNotHeld(_) => "merge in a copy that has it: the owner can pull from this one, or clone again without --depth and pull there".into(),
+            Self::BaseNotHeld(_) => "`attestory pull` fetches the base of its own merge; for any other, merge in a clone made without --depth".into(),
             Self::AmbiguousRevision(_) => "type more of it".into(),
             Self::NotHeld(_) => "use a copy that has it, such as a clone made without --depth or --type".into(),
             Self::WrongPlace { .. } => "a site is public, and `publish` writes it; a remote is private, and `push` writes it".into(),
@@ -261,33 +274,35 @@ Self::NoRevision(_) => "`attestory log` lists commits and releases".into(),
             Self::ChooseType(types) => format!("choose one with --type: {}", types.join(", ")),
             Self::NotTabular(_) => "use --format records".into(),
             Self::NoSite => "name a site: `attestory publish SITE`".into(),
-            Self::SiteMissing(site) => format!("check the address, and that there has been a release; `attestory publish {site}` makes a site there"),
-            Self::NotEmpty(_) => "publish to a new or empty folder; if this is what is left of a site, remove it first".into(),
-            Self::NotHome(_) | Self::HomeMissing(_) => "publish to the home site, or if that is gone for good, add --home".into(),
+            Self::SiteMissing(site) => format!("check the address, and that there has been a release; `attestory publish {site}` makes a site there, but if there was one, first pull from a copy that has its last release"),
+            Self::NotEmpty(_) => "publish to a new or empty folder; if this is what is left of this data set's site, add --repair".into(),
+            Self::NotHome(_) | Self::HomeMissing(_) => "publish to the home site; if that is gone for good, pull from a copy that has its last release, and then add --home".into(),
             Self::NoSigningKey | Self::WrongSigningKey(_) => {
                 "set ATTESTORY_SIGNING_KEY to what `attestory key --secret` prints in the original".into()
             }
             Self::CloneUnfinished => "`attestory pull` finishes it".into(),
-Self::NoSource(_) => "check the address, and that there has been a release; from a web host, download a .pack first, and give an Underlay repository --collection ID".into(),
-Self::NoRemote { known, .. } if known.is_empty() => "add one with `attestory remote add NAME PLACE`, or give a path or an address".into(),
-Self::NoRemote { known, .. } => format!("name one of {}, or give a path or an address", known.join(", ")),
-Self::Unsigned(_) => "if it should be a site, do not trust it; if you trust whoever can write to it, add --drafts".into(),
-Self::RemoteGone(_) => "if it is gone for good, forget it with `attestory remote rm`, and push again".into(),
-Self::WouldExpose { .. } => "keep the two apart, so that a host of the site cannot serve both".into(),
-Self::HasPrivateSets(_) => "export to a new folder, or add --private".into(),
-Self::NotRemote(_) => "push to a new or empty place that only the team can read".into(),
-Self::WrongKey { .. } => "check the address and the key with the publisher".into(),
-Self::BadSource(..) => "no branch has moved; try again in case it was being written, and then tell whoever runs it, or use another copy".into(),
-Self::WouldDropCommits { .. } => "`attestory pull` merges them; then push again".into(),
-Self::UnequalAccess(_) => "an owner can pull from a clone of the site; nothing else passes between the two, but for what is published".into(),
-Self::ChooseCollection(ids) => format!("choose one with --collection: {}", ids.join(", ")),
-Self::NothingToPublish => "import something first".into(),
+            Self::NoSource(_) => "check the address, and that there has been a release; from a web host, download a .pack first, and give an Underlay repository --collection ID".into(),
+            Self::NoRemote { known, .. } if known.is_empty() => "add one with `attestory remote add NAME PLACE`, or give a path or an address".into(),
+            Self::NoRemote { known, .. } => format!("name one of {}, or give a path or an address", known.join(", ")),
+            Self::Unsigned(_) => "if it should be a site, do not trust it; if you trust whoever can write to it, add --drafts".into(),
+            Self::RemoteGone(_) => "if it is gone for good, forget it with `attestory remote rm`, and push again".into(),
+            Self::WouldExpose { .. } => "keep the two apart, so that a host of the site cannot serve both".into(),
+            Self::HasPrivateSets(_) => "export to a new folder, or add --private".into(),
+            Self::NotRemote(_) => "push to a new or empty place that only the team can read; if this is what is left of a remote, add --repair".into(),
+            Self::WrongKey { .. } => "check the address and the key with the publisher".into(),
+            Self::BadSource(..) => "no branch has moved; try again in case it was being written, and then tell whoever runs it, or pull from another copy".into(),
+            Self::WouldDropCommits { .. } => "`attestory pull` merges them; then push again".into(),
+            Self::UnequalAccess(_) => "an owner can pull from a clone of the site; nothing else passes between the two, but for what is published".into(),
+            Self::ChooseCollection(ids) => format!("choose one with --collection: {}", ids.join(", ")),
+            Self::NothingToPublish => "import something first".into(),
             Self::Diverged { semver, .. } => format!("`attestory merge {semver}` brings it in, so that nothing is undone unseen"),
-            Self::Behind { .. } => "pull from whoever published it, then publish again".into(),
+            Self::Behind { site, .. } => format!("pull from a remote that has it, or else run `attestory pull {site}`, which keeps your drafts and private records; then publish again"),
+            Self::Ahead(site) => format!("pull from a remote or a clone that has its last release, or else run `attestory pull {site}`; then try again"),
             Self::Fork { evidence: Some(folder), .. } => format!("both signed checkpoints are kept in {folder}; show them to the publisher"),
             Self::Fork { .. } => "find out who else has the signing key before you publish again".into(),
             Self::NoQuorum(_) => "nothing is lost: run the command again when they can cosign, or give another --policy".into(),
-Self::NotReleased(_) => "only what `attestory publish` has released can be proved or copied".into(),
+            Self::Unpublishable(_) => "for each record, `attestory withhold` erases it, `attestory access private` keeps it off the site, and `attestory access public` allows it".into(),
+            Self::NotReleased(_) => "only what `attestory publish` has released can be proved or copied".into(),
             _ => return Vec::new(),
         };
         vec![hint]

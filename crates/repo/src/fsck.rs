@@ -4,14 +4,16 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use attestory_store::{Kind, Table, pipeline};
-use attestory_tlog::{Policy, TreeHead};
+
 use attestory_tree::json::{Parser, Rules};
 use attestory_tree::{Cursor, Hash, Schema, Subtree};
 
+use crate::erase::{file_still_stored, still_stored};
 use crate::history::Content;
-use crate::log::{check_leaves, leaf_hashes};
+use crate::log::check_leaves;
 use crate::refs::Role;
-use crate::{Error, LogLeaf, Repo, Result, Unit, Version, View};
+use crate::withheld::WithheldList;
+use crate::{Error, Fate, LogLeaf, Repo, Result, Returned, Unit, Version, View};
 
 /// What a check found.
 #[derive(Debug, Default)]
@@ -38,31 +40,32 @@ struct Checker {
     nodes: HashSet<(Hash, Option<Hash>, Option<String>, bool)>,
     versions: HashSet<Hash>,
     files: HashSet<Hash>,
+    /// The withholdings whose data should be gone by now.
+    erased: Arc<WithheldList>,
 }
 
 impl Repo {
-    /// Checks every block's checksum, and then everything that [`View::check`] does.
+    /// Checks every block's checksum, that no withheld data is stored, and all that [`View::check`] does.
     pub fn fsck(&self) -> Result<Checked> {
         let snapshot = self.snapshot()?;
         if snapshot.refs().role == Role::DataSet && snapshot.refs().branches.is_empty() {
             return Err(Error::CloneUnfinished);
         }
         let problems = snapshot.check()?.iter().map(ToString::to_string).collect();
-        self.view_of(&snapshot)?.check_with(Checked { problems, ..Checked::default() })
+        let mut checker =
+            self.view_of(&snapshot)?.checker(Checked { problems, ..Checked::default() });
+        checker.attempt(|checker| {
+            checker.report.problems.extend(self.describe_leftovers()?);
+            Ok(())
+        })?;
+        checker.everything()
     }
 }
 
 impl View {
     /// Checks the log, every commit, and every tree, record and file that they reach.
     pub fn check(&self) -> Result<Checked> {
-        self.check_with(Checked::default())
-    }
-
-    fn check_with(&self, report: Checked) -> Result<Checked> {
-        let mut checker = self.checker(report);
-        checker.attempt(Checker::log)?;
-        checker.attempt(Checker::commits)?;
-        Ok(checker.report)
+        self.checker(Checked::default()).everything()
     }
 
     /// Refuses a version that breaks any rule. It is for one that no trusted key vouches for.
@@ -76,12 +79,49 @@ impl View {
     }
 
     fn checker(&self, report: Checked) -> Checker {
-        let (nodes, versions, files) = Default::default();
-        Checker { view: self.within(&self.objects.verified()), report, nodes, versions, files }
+        let (nodes, versions, files, erased) = Default::default();
+        Checker { view: self.within(&self.objects.verified()), report, nodes, versions, files, erased }
     }
 }
 
 impl Checker {
+    fn everything(mut self) -> Result<Checked> {
+        self.attempt(Self::log)?;
+        self.attempt(Self::erasures)?;
+ self.attempt(Self::commits)?;
+        self.attempt(Self::returned_rows)?;
+        self.attempt(|checker| {
+            checker.report.problems.extend(checker.view.describe_downloads()?);
+            Ok(())
+        })?;
+        Ok(self.report)
+    }
+
+    /// A publish erases only after its checkpoint stands, so one that was cut short is no damage.
+    fn erasures(&mut self) -> Result<()> {
+        let all = self.view.withheld.get()?;
+        self.erased = match self.view.erased_leaves {
+            None => all.clone(),
+            Some(count) => self.view.log.withheld_before(count)?.into(),
+        };
+        if self.erased.hash_count() < all.hash_count() {
+            self.report.notes.push("a publish has logged an erasure and not finished it; the next one will".into());
+        }
+        Ok(())
+    }
+
+    /// Notes the head's public data under withheld ids. It is no damage: it may have come later.
+    fn returned_rows(&mut self) -> Result<()> {
+        let returned = self.view.head()?.version.returned()?;
+        for Returned { slug, id, .. } in
+            returned.iter().filter(|it| it.fate == Fate::Public).take(20)
+        {
+            self.report.notes.push(format!(
+                "{slug} {id:?} was withheld, and has other data that is public; if the owner did not mean that, withholding it again erases it"
+            ));
+        }
+        Ok(())
+    }
     /// Notes damage and goes on. Any other error ends the check.
     fn attempt(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         match step(self) {
@@ -113,15 +153,8 @@ impl Checker {
                 LogLeaf::Withheld(_) => {}
             }
         }
-        if let Some(note) = &log.checkpoint {
-            let head = Policy::of_log(view.key.clone()).verify(note)?.head;
-            if texts.get(..head.size as usize).map(|it| TreeHead::of(&leaf_hashes(it)))
-                != Some(head)
-            {
-                return Err(Error::damaged("the checkpoint", "is not of this log"));
-            }
-        }
-        self.report.withheld = view.withheld.get()?.all().len() as u64;
+        view.check_checkpoint()?;
+        self.report.withheld = view.withheld.get()?.count() as u64;
         log.audit()
     }
 
@@ -192,8 +225,8 @@ impl Checker {
         let counts = Vec::from_iter(leaves.iter().map(|leaf| leaf.child.count));
         self.view.progress.start("Checking", counts.iter().sum(), Unit::Items);
         let (owner, table, schema) = (version.clone(), table.clone(), Arc::new(schema));
-        let check =
-            move |leaf: Subtree| check_leaf(&owner, &table, &leaf, schema.as_ref().as_ref());
+        let erased = self.erased.clone();
+        let check = move |leaf: Subtree| check_leaf(&owner, &table, &leaf, schema.as_ref().as_ref(), &erased);
         for (files, count) in
             pipeline::map(leaves.into_iter().map(Ok), Table::leaf_bytes, check).zip(counts)
         {
@@ -209,6 +242,11 @@ impl Checker {
         let file = version.file(hash)?.ok_or_else(|| {
             Error::damaged(Kind::File.key(hash), "is referenced, and is not in the version")
         })?;
+        if self.erased.find(&hash).is_some()
+            && self.view.objects.contains(&Kind::File.key(hash))?
+        {
+            return Err(file_still_stored(hash));
+        }
         match self.files.insert(hash).then(|| version.read_file(&file)) {
             None | Some(Err(Error::Withheld { .. } | Error::NotHeld(_))) => Ok(()),
             Some(parts) => parts?.try_for_each(|part| part.map(drop)),
@@ -222,15 +260,20 @@ fn check_leaf(
     table: &Table,
     place: &Subtree,
     schema: Option<&Schema>,
+ erased: &WithheldList,
 ) -> Result<Vec<Hash>> {
     place.check_boundaries(&*place.open(table)?)?;
     let (leaf, mut parser, mut files) = (table.leaf(place)?, Parser::default(), Vec::new());
+    
     for row in leaf.rows().iter() {
         let Some(slug) = table.slug() else {
             files.push(table.identity(row).0);
             continue;
         };
         files.extend(row.files());
+        if erased.stub_for(slug, row).is_some() && table.data(row)?.is_some() {
+            return Err(still_stored(slug, row.id));
+        }
         if let Some((data, schema)) = version.data(table, row)?.zip(schema)
             && let Ok(Err(violation)) =
                 parser.parse(&data, Rules::Stored).map(|json| schema.validate(json))

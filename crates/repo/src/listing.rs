@@ -90,17 +90,8 @@ impl Version {
     /// The ids of a type's records that are withheld.
     pub fn withheld_ids(&self, slug: &str) -> Result<std::collections::BTreeSet<String>> {
         let mut ids = std::collections::BTreeSet::new();
-        for (_, id) in self
-            .withheld
-            .get()?
-            .all()
-            .iter()
-            .filter_map(|it| it.record())
-            .filter(|(of, _)| *of == slug)
-        {
-            ids.extend(
-                self.get(slug, id)?.filter(|record| record.data.is_none()).map(|record| record.id),
-            );
+        for id in self.withheld.get()?.ids(slug) {
+            ids.extend(self.get(slug, &id)?.filter(|record| record.data.is_none()).map(|_| id));
         }
         Ok(ids)
     }

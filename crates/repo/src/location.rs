@@ -61,6 +61,16 @@ impl Location {
         })
     }
 
+    /// A sentence on what git keeps, if this is a site in a git work tree.
+    pub(crate) fn git_warning(&self) -> Option<String> {
+        let (Self::Folder(path) | Self::Pack(path)) = self else { return None };
+        let tree = path.ancestors().find(|above| above.join(".git").exists())?;
+        Some(format!(
+            "{self} is in the git work tree {}; whatever is committed there stays in git's history, where no withholding reaches it",
+            tree.display()
+        ))
+    }
+
     /// How a data set keeps it: as it is shown, but with any password.
     pub(crate) fn remembered(&self) -> String {
         if let Self::Web(url) = self { url.clone() } else { self.to_string() }

@@ -1,14 +1,16 @@
 //! A type's records across its trees, as one sorted sequence.
 
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Bound;
 use std::sync::Arc;
 
 use attestory_store::{Leaf, Objects, Row, Rows, Table, pipeline};
-use attestory_tree::{Subtree, Tree, leaf_for};
+use attestory_tree::{Cursor, Subtree, Tree, leaf_for};
 
 use crate::{Access, Error, Result};
 
 /// The body of a row in the tree of ids that were private when they were removed.
-const REMEMBERED: &str = "true";
+pub(crate) const REMEMBERED: &str = "true";
 
 /// All that there is to say about one id.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -141,6 +143,11 @@ impl Records {
         self.tables[..2].iter().map(|table| table.tree().count).sum()
     }
 
+    /// The trees of the private records and of the remembered ids.
+    pub(crate) fn hidden(&self) -> [Tree; 2] {
+        [self.tables[1].tree(), self.tables[2].tree()]
+    }
+
     pub(crate) fn slot(&self, id: &str) -> Result<Slot<String>> {
         let [a, b, c] = self.tables.each_ref().map(|table| table.get(id));
         Ok(Slot::of([a?, b?, c?].each_ref().map(|body| body.as_deref().unwrap_or(""))).owned())
@@ -224,6 +231,50 @@ impl Records {
             move |(span, _)| work(&records, &records.load(span)?),
         )
     }
+}
+
+/// The ids among `ids` that are above `after`, up to and including `through`.
+pub(crate) fn ids_between<'a>(
+    ids: &'a BTreeSet<String>,
+    after: Option<&str>,
+    through: &'a str,
+) -> impl Iterator<Item = &'a String> {
+    let start = after.map_or(Bound::Unbounded, Bound::Excluded);
+    ids.range::<str, _>((start, Bound::Unbounded)).take_while(move |id| id.as_str() <= through)
+}
+
+/// The rows that these tables of one type have under any of `ids`, read on every core. A leaf that
+/// several of the tables share is read once.
+pub(crate) fn rows_among<T: IntoIterator<Item = Table>>(
+    tables: T,
+    ids: BTreeSet<String>,
+) -> Result<impl Iterator<Item = Result<Rows>> + use<T>> {
+    let (mut leaves, mut seen) = (Vec::new(), HashSet::new());
+    for table in tables.into_iter().filter(|_| !ids.is_empty()) {
+        if table.tree().root.is_none_or(|root| seen.contains(&root)) {
+            continue;
+        }
+        if !table.is_held()? {
+            return Err(Error::NotHeld(format!("the records of {}", table.slug().unwrap_or(""))));
+        }
+        let mut cursor = Cursor::new(&table, &table.tree())?;
+        while let Some(Subtree { level, child, after, .. }) = cursor.peek() {
+            let is_wanted = seen.insert(child.hash)
+                && ids_between(&ids, after.as_deref(), &child.last_key).next().is_some();
+            if is_wanted && *level > 0 {
+                cursor.descend(&table)?;
+            } else {
+                leaves
+                    .extend(cursor.skip().filter(|_| is_wanted).map(|it| Ok((table.clone(), it))));
+            }
+        }
+    }
+    let read = move |(table, place): (Table, Subtree)| {
+        let leaf = table.leaf(&place)?;
+        let wanted = ids_between(&ids, place.after.as_deref(), &place.child.last_key);
+        Ok(wanted.map(|id| leaf.rows().find(id)).filter(Row::is_present).collect())
+    };
+    Ok(pipeline::map(leaves, |(_, place)| Table::leaf_bytes(place), read))
 }
 
 impl Loaded {

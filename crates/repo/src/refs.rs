@@ -105,6 +105,9 @@ pub(crate) struct Refs {
     /// The releases among so many leaves are known to show no withheld record that the log does
     /// not name.
     pub(crate) withheld_checked: u64,
+    /// Whether the store is known to hold no data that its list of withholdings is about.
+    #[serde(default)]
+    pub(crate) is_swept: bool,
     /// The site that orders the releases.
     pub(crate) home: Option<String>,
     /// The witnesses that checkpoints need, as a tlog-policy.
@@ -140,6 +143,7 @@ impl Refs {
             checkpoint: None,
             withheld: None,
             withheld_checked: 0,
+            is_swept: true,
             home: None,
             policy: None,
             merging: None,
@@ -151,6 +155,10 @@ impl Refs {
             underlay_keys: BTreeSet::new(),
             is_private: false,
         }
+    }
+
+    pub(crate) fn may_have_leftovers(&self) -> bool {
+        self.withheld.is_some() && !self.is_swept
     }
 
     /// The witnesses that checkpoints need, for the log that `key` signs.

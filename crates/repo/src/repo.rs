@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use attestory_store::storage::{Folder, Storage};
-use attestory_store::{Snapshot, Store, random_hash};
+use attestory_store::{Objects, Snapshot, Store, random_hash};
 use attestory_tlog::Signer;
 
 use crate::progress::Silent;
 use crate::refs::{FIRST_BRANCH, Refs, Role};
+use crate::withheld::WithheldList;
 use crate::{Commit, Error, Location, Progress, Result, View};
 
 pub(crate) const FOLDER: &str = ".attestory";
@@ -34,6 +35,9 @@ pub struct Repo {
     pub(crate) folder: Option<PathBuf>,
     signer: Option<Signer>,
     pub(crate) progress: Arc<dyn Progress>,
+    /// Other copies to read from, besides its remotes and its home site.
+    pub(crate) sources: Vec<Location>,
+    pub(crate) bytes_per_commit: u64,
 }
 
 impl Repo {
@@ -115,7 +119,8 @@ impl Repo {
         let start = directory
             .canonicalize()
             .map_err(|_| Error::NoDataSet(directory.display().to_string()))?;
-        let remote = Self::in_folder(start.clone());
+        let remote =
+            Self { folder: Some(start.clone()), ..Self::in_storage(Arc::new(Folder::new(&start))) };
         if Role::of(remote.store.storage()).is_ok_and(|role| role == Some(Role::Remote)) {
             return Ok(remote);
         }
@@ -131,6 +136,8 @@ impl Repo {
             folder: None,
             signer: None,
             progress: Arc::new(Silent),
+            sources: Vec::new(),
+            bytes_per_commit: 96 << 20,
         }
     }
 
@@ -140,7 +147,8 @@ impl Repo {
     }
 
     fn in_folder(folder: PathBuf) -> Self {
-        Self { folder: Some(folder.clone()), ..Self::in_storage(Arc::new(Folder::new(folder))) }
+        let storage = Arc::new(Folder::new(&folder).keeping_spares());
+        Self { folder: Some(folder), ..Self::in_storage(storage) }
     }
 
     /// Signs with this key, and not with the one in the data set's folder.
@@ -153,6 +161,21 @@ impl Repo {
     #[must_use]
     pub fn with_progress(self, progress: Arc<dyn Progress>) -> Self {
         Self { progress, ..self }
+    }
+
+    /// Reads from `source` too, and not only from the remotes and the home site, when it needs
+    /// what a partial clone has left out or what a [repair](Self::repair) must mend.
+    #[must_use]
+    pub fn with_source(mut self, source: Location) -> Self {
+        self.sources.push(source);
+        self
+    }
+
+    /// Makes a clone or a pull save its work after each so many bytes of records, which is the
+    /// most that an interruption can lose. The default is 96 MiB.
+    #[must_use]
+    pub fn saving_every(self, bytes: u64) -> Self {
+        Self { bytes_per_commit: bytes.max(1), ..self }
     }
 
     /// Where temporary files belong: on the data set's own disk, and as private as it is.
@@ -189,23 +212,21 @@ impl Repo {
             refs.log_size = self.view_of(&snapshot)?.log.signed_size()?;
         }
         (refs.branches, refs.remote_branches, refs.merging) = Default::default();
-        let view = View {
-            branch: None,
-            ..View::of_refs(
-                &refs,
-                snapshot.objects().with_cache(cache_bytes),
-                self.progress.clone(),
-            )?
-        };
+        let objects = snapshot.objects().with_cache(cache_bytes);
+        let view = View { branch: None, ..self.view_with(&refs, objects)? };
         let identity = |view: &View| {
             Ok::<_, Error>((
                 view.log.size(),
                 view.log.checkpoint.clone(),
-                view.withheld.get()?.all().len(),
+                view.withheld.get()?.hash_count(),
             ))
         };
         Ok(match known {
-            Some(known) if identity(known)? == identity(&view)? => known.clone(),
+            Some(known)
+                if identity(known)? == identity(&view)? && !known.withheld.has_moved_on() =>
+            {
+                known.clone()
+            }
             _ => view,
         })
     }
@@ -216,7 +237,19 @@ impl Repo {
     }
 
     pub(crate) fn view_of(&self, snapshot: &Snapshot<Refs>) -> Result<View> {
-        View::of_data_set(snapshot, self.progress.clone())
+        self.view_with(snapshot.refs(), snapshot.objects().clone())
+    }
+
+    pub(crate) fn view_with(&self, refs: &Refs, objects: Objects) -> Result<View> {
+        let (mut view, repo) = (View::of_refs(refs, objects, self.progress.clone())?, self.clone());
+        view.withheld = view.withheld.following(move || {
+            let now = repo.snapshot()?;
+            WithheldList::load(now.objects(), now.refs().withheld)
+        });
+        if view.is_partial {
+            view.lenders = self.other_copies(refs);
+        }
+        Ok(view)
     }
 
     /// Changes the refs alone.
@@ -227,7 +260,8 @@ impl Repo {
         crate::error::retry(|| self.store.begin(&self.snapshot()?).commit(&mut update).map(drop))
     }
 
-    /// The key that signs this data set's releases.
+    /// The key that signs this data set's releases. If the state is too damaged to say which key
+    /// that is, it is the one that this copy has.
     pub fn signer(&self) -> Result<Signer> {
         let signer = match (&self.signer, &self.folder) {
             (Some(signer), _) => signer.clone(),
@@ -235,7 +269,12 @@ impl Repo {
             (None, None) => return Err(Error::NoSigningKey),
         };
         // One secret may serve many logs, each under its own name.
-        let key = self.view()?.key().clone();
+        let key = match self.view() {
+            Err(error) if error.is_damage() || matches!(error, Error::LostState(_)) => {
+                return Ok(signer);
+            }
+            view => view?.key().clone(),
+        };
         let signer = Signer::from_seed(key.name(), signer.seed())?;
         if signer.verifier() == key {
             Ok(signer)

@@ -12,10 +12,13 @@ use attestory_tree::json::canonical;
 use attestory_tree::{Hash, Schema, Tree};
 use serde::{Deserialize, Serialize};
 
-use crate::edit::Intake;
+use crate::erase::Arrivals;
 use crate::refs::Extent;
-use crate::withheld::WithheldList;
-use crate::{Access, Commit, CommitId, Error, FileEntry, Progress, Result, Version, View};
+use crate::row_key::RowKey;
+use crate::withheld::{Cover, WithheldList};
+use crate::{
+    Access, Commit, CommitId, Error, FileEntry, Progress, Result, Version, View, Withholding,
+};
 
 /// Opens the bytes of a file.
 pub(crate) type OpenFile<'a> = &'a dyn Fn(Hash) -> Result<Box<dyn io::Read>>;
@@ -29,7 +32,9 @@ pub(crate) struct Unfinished {
 
 pub(crate) struct Transfer<'a> {
     staging: Staging,
-    intake: Intake,
+    withheld: Arc<WithheldList>,
+    /// The withholdings that the source had not heard of, and the versions of them that it brings.
+    unheard: (Arc<WithheldList>, Arrivals),
     /// Where to read the trees that the destination holds. A local copy saves fetching them.
     held: Objects,
     progress: Arc<dyn Progress>,
@@ -53,7 +58,8 @@ impl Transfer<'_> {
     ) -> Self {
         Self {
             staging: staging.clone(),
-            intake: Intake::new(staging, withheld),
+            withheld,
+            unheard: Default::default(),
             held: held.clone(),
             progress: progress.clone(),
             extent: Extent::default(),
@@ -64,12 +70,37 @@ impl Transfer<'_> {
         }
     }
 
+    /// Erases on arrival each version of a withheld record, unless its source `has_heard` of that.
+    pub(crate) fn erasing(
+        self,
+        arrivals: &Arrivals,
+        has_heard: impl Fn(&Withholding) -> bool,
+    ) -> Self {
+        let unheard =
+            self.withheld.all().iter().filter(|it| it.record().is_some() && !has_heard(it));
+        Self { unheard: (WithheldList::new(unheard.cloned()).into(), arrivals.clone()), ..self }
+    }
+
+    /// Refuses to let the copy be committed before the list names all that was erased on arrival.
+    pub(crate) fn check_arrivals(&self) -> Result<()> {
+        match self.unheard.1.are_waiting() {
+            true => Err(attestory_store::Error::Changed("the list of withholdings".into()).into()),
+            false => Ok(()),
+        }
+    }
+
     /// Copies the sets that `version` has, as changes from `base` where the destination holds that.
     pub(crate) fn version(&mut self, version: &Version, base: &Version) -> Result<()> {
         for access in Access::BOTH {
             for slug in version.set(access).types.keys() {
                 self.schema(version, slug)?;
-                self.table(version, &version.table(slug, access), base.set(access).tree(slug))?;
+                let (table, base) = (version.table(slug, access), base.set(access).tree(slug));
+                let mut key = RowKey::default();
+                if self.unheard.0.of_type(slug).next().is_some() {
+                    key = RowKey(version.description(slug)?.key);
+                }
+                let unheard = Cover::new(&key, self.unheard.0.of_type(slug));
+                self.copy(version, &table, base, unheard)?;
             }
             self.table(version, &version.file_table(access), base.set(access).files)?;
         }
@@ -99,8 +130,13 @@ impl Transfer<'_> {
         Ok(())
     }
 
-    /// Copies a tree, with the files that it needs, unless the destination leaves its type out.
+    /// Copies a tree of files or of remembered ids.
     pub(crate) fn table(&mut self, version: &Version, table: &Table, base: Tree) -> Result<()> {
+        self.copy(version, table, base, Cover::default())
+    }
+
+    /// Copies a tree, with the files that it needs, unless the destination leaves its type out.
+    fn copy(&mut self, version: &Version, table: &Table, base: Tree, unheard: Cover) -> Result<()> {
         if self.is_paused || table.slug().is_some_and(|slug| !self.extent.has_type(slug)) {
             return Ok(());
         }
@@ -128,13 +164,16 @@ impl Transfer<'_> {
         };
 
         let mut writer = base.writer(&self.staging)?.copying(table);
-        let (source, owner, intake) = (table.clone(), version.clone(), self.intake.clone());
+        let admission = Admission {
+            version: version.clone(),
+            table: table.clone(),
+            staging: self.staging.clone(),
+            withheld: self.withheld.clone(),
+            unheard,
+            arrivals: self.unheard.1.clone(),
+        };
         let changes = base.diff(table).map(|changed| Ok(changed?));
-        for rows in pipeline::map(
-            changes,
-            |_| 1 << 20,
-            move |changed| admit(&owner, &source, &intake, &changed),
-        ) {
+        for rows in pipeline::map(changes, |_| 1 << 20, move |changed| admission.admit(&changed)) {
             let rows = rows?;
             for row in rows.iter() {
                 self.is_paused = self.budget == 0;
@@ -171,7 +210,7 @@ impl Transfer<'_> {
         for hash in hashes {
             let unlisted =
                 || Error::damaged(Kind::File.key(hash), "is referenced, and is not in the version");
-            if self.intake.withheld.find(&hash).is_none()
+            if self.withheld.find(&hash).is_none()
                 && !self.staging.objects().contains(&Kind::File.key(hash))?
             {
                 self.file(version, &version.file(hash)?.ok_or_else(unlisted)?)?;
@@ -184,38 +223,62 @@ impl Transfer<'_> {
         if let Some(open) = self.open_file {
             return Ok(self.staging.put_file(file.hash, file.size, open(file.hash)?)?);
         }
-        let mut reader = PartReader {
-            parts: version.read_file(file)?,
-            part: io::Cursor::default(),
-            failure: None,
-        };
-        let stored = self.staging.put_file(file.hash, file.size, &mut reader);
-        reader.failure.map_or(Ok(stored?), Err)
+        copy_file(&self.staging, file.hash, file.size, version.read_file(file)?)
     }
 }
 
-/// The new rows as the destination must keep them, with large records copied beside them.
-fn admit(version: &Version, table: &Table, intake: &Intake, changed: &Changed) -> Result<Rows> {
-    let mut rows = Rows::default();
-    for (_, row) in changed.iter() {
-        let Some(slug) = table.slug().filter(|_| row.is_present()) else {
-            rows.push(row);
-            continue;
-        };
-        let mut body = intake.withheld.stub_for(slug, row);
-        if body.is_none() && row.is_stub() {
-            let unlisted = || {
-                Error::damaged(
-                    format_args!("the record {slug} {:?}", row.id),
-                    "has been withheld in one copy, which the publisher has not logged",
-                )
-            };
-            let data = version.data(table, row)?.ok_or_else(unlisted)?;
-            body = Some(intake.stub(slug, row.id, &data)?.unwrap_or_else(|| data.into()));
+/// Stages a file from its parts.
+pub(crate) fn copy_file(
+    staging: &Staging,
+    hash: Hash,
+    size: u64,
+    parts: impl Iterator<Item = Result<Vec<u8>>>,
+) -> Result<()> {
+    let mut reader = PartReader { parts, part: io::Cursor::default(), failure: None };
+    let stored = staging.put_file(hash, size, &mut reader);
+    reader.failure.map_or_else(|| Ok(stored?), Err)
+}
+
+/// Decides how the destination keeps the rows of one table, on any thread.
+struct Admission {
+    version: Version,
+    table: Table,
+    staging: Staging,
+    withheld: Arc<WithheldList>,
+    unheard: Cover,
+    arrivals: Arrivals,
+}
+
+impl Admission {
+    /// The new rows as the destination must keep them, with large records copied beside them.
+    fn admit(&self, changed: &Changed) -> Result<Rows> {
+        let mut rows = Rows::default();
+        for (_, row) in changed.iter() {
+            let slug = self.table.slug().filter(|_| row.is_present());
+            let body = slug.map(|slug| self.other_body(slug, row)).transpose()?.flatten();
+            rows.push(Row::new(row.id, body.as_deref().unwrap_or(row.body)));
         }
-        rows.push(Row::new(row.id, body.as_deref().unwrap_or(row.body)));
+        Ok(rows)
     }
-    Ok(rows)
+
+    #[inline]
+    fn other_body(&self, slug: &str, row: Row<'_>) -> Result<Option<String>> {
+        let mut stub = self.withheld.stub_for(slug, row);
+        if stub.is_none() && !self.unheard.is_empty() {
+            stub = self.arrivals.stub_for(&self.unheard, &self.table, row)?;
+        }
+        if stub.is_some() || !row.is_stub() {
+            return Ok(stub);
+        }
+        let unlisted = || {
+            Error::damaged(
+                format_args!("the record {slug} {:?}", row.id),
+                "has been withheld in one copy, which the publisher has not logged",
+            )
+        };
+        let data = self.version.data(&self.table, row)?.ok_or_else(unlisted)?;
+        Ok(Some(self.staging.detach(slug, row.id, &data)?.unwrap_or_else(|| data.into())))
+    }
 }
 
 /// Reads a file's parts as a stream, and keeps the error that ended them.

@@ -257,12 +257,22 @@ impl Version {
     /// damage, or else a host could censor unseen.
     #[inline]
     pub(crate) fn data<'a>(&self, table: &Table, row: Row<'a>) -> Result<Option<Cow<'a, str>>> {
+        // Once a reader has learned of an erasure, it stops giving what it has cached too.
+        if self.withheld.has_moved_on() && self.withheld.get()?.stub_for(table.slug().unwrap_or(""), row).is_some() {
+            return Ok(None);
+        }
         let data = table.data(row)?;
-        if data.is_none() && self.withheld_reason(&table.identity(row).0)?.is_none() {
+        if data.is_none() && !self.is_withheld_by_now(&table.identity(row).0)? {
             let record = format!("the record {} {:?}", table.slug().unwrap_or(""), row.id);
             return Err(Error::damaged(record, "has no data, and no withholding names it"));
         }
         Ok(data)
+    }
+
+    /// Whether missing data is withheld, which it may have been since this reader began.
+    fn is_withheld_by_now(&self, hash: &Hash) -> Result<bool> {
+        Ok(self.withheld.get()?.find(hash).is_some()
+            || self.withheld.refresh()?.find(hash).is_some())
     }
 
     /// The record's canonical form, or an error that says why it is withheld.
@@ -323,6 +333,7 @@ impl Version {
     ) -> Result<impl Iterator<Item = Result<Vec<u8>>> + Send + use<>> {
         let (key, size) = (Kind::File.key(file.hash), file.size);
         if !self.objects.contains(&key)? {
+            self.is_withheld_by_now(&file.hash)?;
             match self.withheld_reason(&file.hash)? {
                 Some(reason) => return Err(Error::Withheld { what: format!("the {key}"), reason }),
                 None if self.is_partial => return Err(Error::NotHeld(format!("the {key}"))),

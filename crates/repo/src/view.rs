@@ -1,14 +1,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use attestory_store::{Objects, Snapshot};
+use attestory_store::Objects;
 use attestory_tlog::Verifier;
 use attestory_tree::{Hash, VersionHash};
 
 use crate::log::Log;
 use crate::refs::Refs;
 use crate::withheld::{LazyWithheld, WithheldList};
-use crate::{CommitId, Error, LogLeaf, Progress, Release, Result, Version};
+use crate::{CommitId, Error, Location, LogLeaf, Progress, Release, Result, Version, Withholding};
 
 /// A data set or a site at one moment. It takes no lock, and is cheap to clone.
 #[derive(Clone)]
@@ -32,16 +32,13 @@ pub struct View {
     pub(crate) other_keys: BTreeSet<Hash>,
     pub(crate) is_private: bool,
     pub(crate) progress: Arc<dyn Progress>,
+    /// In a partial clone, the places that may have what it left out.
+    pub(crate) lenders: Vec<Location>,
+    /// On a site, how many leaves of the log have had their erasures applied.
+    pub(crate) erased_leaves: Option<u64>,
 }
 
 impl View {
-    pub(crate) fn of_data_set(
-        snapshot: &Snapshot<Refs>,
-        progress: Arc<dyn Progress>,
-    ) -> Result<Self> {
-        Self::of_refs(snapshot.refs(), snapshot.objects().clone(), progress)
-    }
-
     pub(crate) fn of_refs(
         refs: &Refs,
         objects: Objects,
@@ -66,6 +63,8 @@ impl View {
             merging: refs.merging.as_ref().map(|merging| merging.commit),
             objects,
             progress,
+            lenders: Vec::new(),
+ erased_leaves: None,
         })
     }
 
@@ -136,6 +135,11 @@ impl View {
     /// The leaves of the log, oldest first.
     pub fn log_leaves(&self) -> impl DoubleEndedIterator<Item = Result<LogLeaf>> {
         self.log.leaves()
+    }
+
+    /// What this copy knows to be withheld, in the order in which it heard.
+    pub fn withholdings(&self) -> Result<Vec<Withholding>> {
+        Ok(self.withheld.get()?.all().iter().cloned().map(Withholding::published).collect())
     }
 
     /// The releases, oldest first. The newest are as quick to reach as the oldest.

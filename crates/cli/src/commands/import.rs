@@ -203,7 +203,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     imported.edited.notes.iter().for_each(|note| out.note(note));
     let diff = &imported.edited.diff;
     if out.json {
-        render::stat(out, diff, None)?;
+        out.data(render::with_returned(render::stat_json(diff, None)?, &imported.edited))?;
     } else {
         render::diff(out, diff, None)?;
         render::totals(out, diff, None)?;

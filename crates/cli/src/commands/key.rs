@@ -14,7 +14,13 @@ pub(crate) struct Args {
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let key = match args.secret {
         true => context.signing_repo()?.signer()?.to_secret(),
-        false => context.repo()?.view()?.key().to_string(),
+        false => {
+            let repo = context.repo()?;
+            let of_state = repo.view().map(|view| view.key().clone());
+            of_state
+                .or_else(|error| repo.signer().map(|it| it.verifier()).map_err(|_| error))?
+                .to_string()
+        }
     };
     context.out.result(json!({if args.secret { "signer" } else { "key" }: key}), &key)
 }

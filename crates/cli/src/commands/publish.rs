@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use attestory_repo::{Plan, PublishOptions, Published};
+use attestory_repo::{Fate, Plan, PublishOptions, Published, Returned, Withholding};
 use serde_json::json;
 
 use crate::arguments::read_policy;
@@ -8,6 +8,8 @@ use crate::context::Context;
 use crate::failure::Result;
 use crate::output::Output;
 use crate::render;
+
+const LISTED: usize = 20;
 
 /// Release the head to a site
 ///
@@ -42,6 +44,9 @@ pub(crate) struct Args {
     /// Make SITE the home, in place of one that is gone for good
     #[arg(long, requires = "site")]
     home: bool,
+    /// Write all of the site again first, to mend any damage there
+    #[arg(long, conflicts_with = "dry_run")]
+    repair: bool,
 }
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
@@ -55,19 +60,19 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     options.downloads = (args.downloads || args.no_downloads).then_some(args.downloads);
     (options.message, options.make_home, options.no_release) =
         (args.message, args.home, args.no_release);
-    let Published { release, latest, withholdings, sites, notes, .. } = repo.publish(&options)?;
+    options.repair = args.repair;
+    let Published { release, latest, withholdings, sites, notes, inspected, .. } =
+        repo.publish(&options)?;
 
     notes.iter().for_each(|note| out.note(note));
     let entry = release.as_ref().or(latest.as_ref()).map(|release| &release.entry);
     if out.json {
         let (semver, version) = (entry.map(|it| it.semver), entry.map(|it| it.version_hash));
-        return out.data(json!({"released": release.is_some(), "semver": semver, "version": version, "withholdings": withholdings, "sites": sites}));
+        let inspected = json!({"objects": inspected.objects, "rows": inspected.rows, "seconds": inspected.time.as_secs_f64()});
+        return out.data(json!({"inspected": inspected, "released": release.is_some(), "semver": semver, "version": version, "withholdings": withholdings, "sites": sites}));
     }
-    withholdings.iter().try_for_each(|withholding| {
-        out.line(format_args!(
-            "Logged {} as withheld; the site has none of its data.",
-            render::subject(withholding)
-        ))
+    list_withheld(out, &withholdings, |what| {
+        format!("Logged {what} as withheld; the site has none of its data.")
     })?;
     entry.map_or(Ok(()), |entry| match release {
         Some(_) => out.line(format_args!("Published {} to {}", entry.semver, sites.join(" and "))),
@@ -79,20 +84,45 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     })
 }
 
+/// Writes a `sentence` for each of the first few records or files, and one for all the rest.
+fn list_withheld(
+    out: &mut Output,
+    withholdings: &[Withholding],
+    sentence: impl Fn(&str) -> String,
+) -> Result {
+    let mut subjects = Vec::from_iter(withholdings.iter().map(render::subject));
+    subjects.dedup();
+    let rest = subjects
+        .len()
+        .checked_sub(LISTED)
+        .filter(|&more| more > 0)
+        .map(|more| format!("each of {more} more"));
+    subjects.into_iter().take(LISTED).chain(rest).try_for_each(|what| out.line(sentence(&what)))
+}
+
 fn show_plan(out: &mut Output, plan: &Plan) -> Result {
     let base = plan.base.as_ref().map(|base| base.entry.semver);
     if out.json {
         let by_type =
             |lists: &[(String, Vec<String>)]| serde_json::Value::from_iter(lists.to_vec());
         let public = render::stat_json(&plan.public, None)?;
-        return out.data(json!({"semver": plan.semver, "base": base, "reasons": plan.reasons, "public": public, "madePublic": by_type(&plan.made_public), "newNames": by_type(&plan.new_names), "withholdings": plan.withholdings}));
+        return out.data(json!({"semver": plan.semver, "base": base, "reasons": plan.reasons, "public": public, "madePublic": by_type(&plan.made_public), "newNames": by_type(&plan.new_names), "withholdings": plan.withholdings, "returned": plan.returned}));
     }
-    plan.withholdings.iter().try_for_each(|withholding| {
-        out.line(format_args!(
-            "This would log {} as withheld, and leave none of its data on the site.",
-            render::subject(withholding)
-        ))
+    list_withheld(out, &plan.withholdings, |what| {
+        format!("This would log {what} as withheld, and leave none of its data on the site.")
     })?;
+    for Returned { slug, id, fate, .. } in plan.returned.iter().take(LISTED) {
+        let outcome = match fate {
+            Fate::Private => "is private, and would stay off the site",
+            _ => {
+                "is public though no one has allowed that, and a publish that adds it would be refused"
+            }
+        };
+        out.line(format_args!("{slug} {id:?} was withheld; the data now under its id {outcome}."))?;
+    }
+    if let Some(more @ 1..) = plan.returned.len().checked_sub(LISTED) {
+        out.line(format_args!("{more} more withheld ids have data again, and --json lists them."))?;
+    }
     let Some(semver) = plan.semver else {
         return out
             .line("There would be no new release: the head's version is the last release's.");

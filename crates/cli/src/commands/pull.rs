@@ -51,7 +51,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         value["conflicts"] =
             json!(if let Some(Merged::Stopped(conflicts)) = &merged { conflicts.count } else { 0 });
         edited.iter().flat_map(|it| &it.notes).for_each(|note| out.note(note));
-        out.data(value)?;
+        out.data(edited.into_iter().fold(value, |value, it| render::with_returned(value, it)))?;
     } else {
         let latest = fetched
             .releases

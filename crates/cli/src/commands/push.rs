@@ -18,15 +18,19 @@ pub(crate) struct Args {
     /// Push every branch
     #[arg(long, conflicts_with = "branches")]
     all: bool,
+    /// Check all of the remote first, and mend it from this copy
+    #[arg(long)]
+    repair: bool,
 }
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let (repo, out, mut options) = (context.repo()?, &mut context.out, PushOptions::default());
     options.branches =
         if args.all { repo.view()?.branches().keys().cloned().collect() } else { args.branches };
+    options.repair = args.repair;
     let remote = repo.find_remote(args.remote.as_deref())?;
     let Pushed { sent, moved, withholdings, .. } = repo.push(&remote, &options)?;
-    withholdings.iter().for_each(|it| {
+    withholdings.iter().take(20).for_each(|it| {
         out.note(format_args!("{} is withheld there, and now here too", render::subject(it)))
     });
     let mut value = render::fetched(out, &sent);

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::sync::Arc;
 
-use attestory_formats::ReadOptions;
+use attestory_formats::{Description, ReadOptions};
 use attestory_store::{Row, pipeline};
 use attestory_tree::{Hash, Schema};
 pub use lines::{BadLine, Upload};
@@ -17,6 +17,7 @@ use crate::edit::{Changes, Draft, check_metadata};
 use crate::error::retry;
 use crate::import::{Origin, Sorted, Sorter};
 use crate::records::Slot;
+use crate::row_key::RowKey;
 use crate::{Access, Author, Commit, CommitId, Error, Repo, Result, Version};
 
 /// All that a push says of its version, apart from the records.
@@ -129,7 +130,16 @@ impl Draft {
         uploads: &impl Uploads,
         mut sorter: Sorter,
     ) -> Result<()> {
-        let (shared, intake) = (Arc::new(delta.clone()), self.intake()?);
+        let key_of = |slug: &str| {
+            RowKey(
+                delta
+                    .schemas
+                    .get(slug)
+                    .map(|it| Description::of(it.value()).key)
+                    .unwrap_or_default(),
+            )
+        };
+        let (shared, intake) = (Arc::new(delta.clone()), self.intake(key_of)?);
         let numbered = uploads.batches().enumerate().map(|(number, upload)| Ok((number, upload?)));
         let read = move |(number, upload): (usize, Upload)| {
             let mut batches = BTreeMap::<_, Batch<Origin>>::new();
@@ -175,7 +185,7 @@ impl Draft {
                             loaded.slot(row.id),
                             Access::private_if(is_private || origin.private() == Some(true)),
                         );
-                        changes.set(
+                        changes.set_as_told(
                             records,
                             row.id,
                             old,

@@ -10,6 +10,7 @@ use super::{Changes, Draft, Then};
 use crate::align::{Batch, Coverage};
 use crate::fields::path_name;
 use crate::records::{Records, Slot};
+use crate::row_key::Doubt;
 use crate::{Access, Author, Edited, Error, Repo, Result, Stat, Unit};
 
 type SlotFn = for<'a> fn(Slot<&'a str>) -> Slot<&'a str>;
@@ -26,6 +27,7 @@ fn mover(access: Access) -> SlotFn {
 }
 
 impl Draft {
+    /// Does to every id of a type what someone has asked for.
     pub(crate) fn change_all(&mut self, slug: &str, change: SlotFn) -> Result<Stat> {
         let records = self.records(slug)?;
         self.view.progress.start("Writing", records.count(), Unit::Items);
@@ -34,7 +36,9 @@ impl Draft {
             Coverage::Whole,
             move |records, loaded, _| {
                 let mut changes = Changes::default();
-                loaded.slots().for_each(|(id, slot)| changes.set(records, id, slot, change(slot)));
+                loaded
+                    .slots()
+                    .for_each(|(id, slot)| changes.set_as_told(records, id, slot, change(slot)));
                 Ok(changes)
             },
         );
@@ -58,7 +62,7 @@ impl Draft {
                     if slot.body().is_none() && change(slot) == slot {
                         return Err(Error::NoRecord { slug: records.slug().into(), id: id.into() });
                     }
-                    changes.set(records, id, slot, change(slot));
+                    changes.set_as_told(records, id, slot, change(slot));
                 }
                 Ok(changes)
             },
@@ -115,6 +119,15 @@ impl Draft {
     /// Says which records became public, and that making one private leaves it in earlier releases.
     pub(super) fn note_moves(&mut self) -> Result<()> {
         for (slug, ids) in std::mem::take(&mut self.made_public) {
+            // The guard has taken back those that are withheld.
+            let held_back = HashSet::<_>::from_iter(
+                self.returns
+                    .list()
+                    .into_iter()
+                    .filter(|it| it.slug == slug && it.fate == super::Fate::Private)
+                    .map(|it| it.id),
+            );
+            let ids = Rows::from_iter(ids.iter().filter(|row| !held_back.contains(row.id)));
             let more =
                 if ids.len() > 1 { format!(" and {} more", ids.len() - 1) } else { String::new() };
             self.notes.extend(
@@ -189,17 +202,31 @@ impl Repo {
                 if (info.access, access) == (Access::Private, Access::Public) {
                     return Err(Error::PrivateType(slug.into()));
                 }
-                let stat = draft.change_each(slug, ids, mover(access))?;
-let column = draft.base.version.description(slug)?.private_column;
-draft.notes.extend(column.map(|it| format!("the column {it:?} overrides this at the next import, unless its cell agrees or is empty")));
-                return Then::commit(format!(
-                    "Make {} of the records of {slug} {word}",
-                    stat.changed
-                ));
+                let mut ids = ids.to_vec();
+                if access == Access::Public {
+                    // A withheld id can be reopened while it has no record.
+                    let records = draft.records(slug)?;
+                    for id in draft.reopen(slug, &ids)? {
+                        if records.slot(&id)? == Slot::Empty {
+                            ids.retain(|named| *named != id);
+                        }
+                    }
+                }
+                let stat = draft.change_each(slug, &ids, mover(access))?;
+                let column = draft.base.version.description(slug)?.private_column;
+                draft.notes.extend(column.map(|it| format!(
+                    "the column {it:?} overrides this at the next import, unless its cell agrees or is empty"
+                )));
+                return Then::commit(format!("Make {} of the records of {slug} {word}", stat.changed));
             }
-            // An id that was private when it was removed stays so, unless it is named.
-let keep_remembered: SlotFn = |slot| slot.body().map_or(slot, |body| Slot::Held(Access::Public, body));
-draft.change_all(slug, if access == Access::Public { keep_remembered } else { mover(access) })?;
+            if access == Access::Public {
+                // An id that was private when it was removed stays so, unless it is named.
+                draft.change_all(slug, |slot| slot.body().map_or(slot, |body| Slot::Held(Access::Public, body)))?;
+                let former = draft.former_keys.get_mut(slug).into_iter().flat_map(|it| it.0.values_mut());
+                former.filter(|doubt| **doubt == Doubt::Open).for_each(|doubt| *doubt = Doubt::Dismissed);
+            } else {
+                draft.change_all(slug, mover(access))?;
+            }
             if info.access != access {
                 let mut schema = draft.base.version.schema(slug)?;
                 match access {

@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use attestory_store::{Row, Rows};
 use attestory_tree::Hash;
 
+use super::intake::KEPT_OUT;
 use crate::records::{Records, Slot};
 use crate::{Access, Change, Stat};
 
@@ -20,6 +21,15 @@ impl ReferenceChanges {
             self.counts.entry(file).or_default()[access as usize] += step;
             if step > 0 {
                 self.referrers.entry(file).or_insert_with(|| format!("{slug} {:?}", row.id));
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn replace(&mut self, slug: &str, id: &str, old: Slot<&str>, new: Slot<&str>) {
+        for (slot, step) in [(old, -1), (new, 1)] {
+            if let Slot::Held(access, body) = slot {
+                self.add(slug, Row::new(id, body), access, step);
             }
         }
     }
@@ -45,6 +55,8 @@ pub(crate) struct Changes {
     /// The ids that became private, and those that ceased to be.
     pub(super) made_private: Rows,
     pub(super) made_public: Rows,
+    /// The ids that someone has said are public.
+    pub(super) told_public: Rows,
     /// How many ids were looked at.
     pub(super) seen: u64,
 }
@@ -58,10 +70,35 @@ impl Changes {
         }
     }
 
-    /// Says what becomes of the next id.
+    /// Says what becomes of the next id. One that is private stays so, whatever `new` says.
     #[inline]
     pub(crate) fn set(&mut self, records: &Records, id: &str, old: Slot<&str>, new: Slot<&str>) {
+        let new = if old.is_private() { Slot::new(new.body(), true) } else { new };
+        self.record(records, id, old, new);
+    }
+
+    /// Like [`set`](Self::set), where someone has said which set the id is to be in. Nothing else
+    /// makes a private id public.
+    #[inline]
+    pub(crate) fn set_as_told(
+        &mut self,
+        records: &Records,
+        id: &str,
+        old: Slot<&str>,
+        new: Slot<&str>,
+    ) {
+        if matches!(new, Slot::Held(Access::Public, _)) && new != old {
+            self.told_public.push(Row::absent(id));
+        }
+        self.record(records, id, old, new);
+    }
+
+    #[inline]
+    fn record(&mut self, records: &Records, id: &str, old: Slot<&str>, new: Slot<&str>) {
         self.seen += 1;
+        if new.body() == Some(KEPT_OUT) {
+            return;
+        }
         let mut differs = false;
         for ((rows, old), new) in self.rows.iter_mut().zip(old.bodies()).zip(new.bodies()) {
             if !(old.is_empty() && new.is_empty()
@@ -75,11 +112,7 @@ impl Changes {
             return;
         }
         self.stat.count(Change::between(old.body().is_some(), new.body().is_some()));
-        for (slot, step) in [(old, -1), (new, 1)] {
-            if let Slot::Held(access, body) = slot {
-                self.references.add(records.slug(), Row::new(id, body), access, step);
-            }
-        }
+        self.references.replace(records.slug(), id, old, new);
         match (old.is_private(), new) {
             (false, Slot::Held(Access::Private, _)) => self.made_private.push(Row::absent(id)),
             (true, Slot::Held(Access::Public, _)) => self.made_public.push(Row::absent(id)),

@@ -3,27 +3,35 @@
 mod access;
 mod changes;
 mod files;
+mod guard;
+mod intake;
 mod metadata;
 mod references;
+mod reopen;
 mod schema;
+mod succession;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use attestory_store::{Kind, Row, Rows, Staging, Transaction};
+use attestory_store::{Kind, Rows, Staging, Transaction};
 use attestory_tree::{AccessSet, Hash, PrivateSet, Root, Schema, Tree, TypeEntry};
 use serde_json::{Map, Value};
 
 pub(crate) use changes::{Changes, ReferenceChanges};
 pub use files::AddedFile;
+pub(crate) use guard::{OtherSide, Predecessor};
+pub use intake::{Fate, Returned};
+pub(crate) use intake::{Intake, KEPT_OUT};
 pub(crate) use metadata::check_metadata;
 pub(crate) use schema::violation;
 
+use self::intake::Returns;
 use crate::error::retry;
 use crate::history::{Content, Signature, now};
 use crate::records::Records;
 use crate::refs::Refs;
-use crate::withheld::WithheldList;
+use crate::row_key::{FormerKeys, RowKey};
+use crate::version::load_schema;
 use crate::{Access, Commit, CommitId, Diff, Error, Repo, Result, Revision, Stat, Version, View};
 
 /// Who makes a commit, and why.
@@ -61,6 +69,8 @@ pub struct Edited {
     pub stats: BTreeMap<String, Stat>,
     /// What the user should know, a sentence each.
     pub notes: Vec<String>,
+    /// The rows that came under withheld ids.
+    pub returned: Vec<Returned>,
     /// Keeps a dry run's objects readable.
     _uncommitted: Option<Transaction<Refs>>,
 }
@@ -94,28 +104,19 @@ pub(crate) struct Draft {
     made_private: BTreeMap<String, Rows>,
     made_public: BTreeMap<String, Rows>,
     pub(crate) notes: Vec<String>,
-}
-
-/// Turns canonical data into the body of a row, on any thread.
-#[derive(Clone)]
-pub(crate) struct Intake {
-    staging: Staging,
-    pub(crate) withheld: Arc<WithheldList>,
-}
-
-impl Intake {
-    pub(crate) fn new(staging: &Staging, withheld: Arc<WithheldList>) -> Self {
-        Self { staging: staging.clone(), withheld }
-    }
-
-    /// The stub to keep in place of the data, if that is withheld or too large for a leaf.
-    #[inline]
-    pub(crate) fn stub(&self, slug: &str, id: &str, data: &str) -> Result<Option<String>> {
-        match self.withheld.stub_for(slug, Row::new(id, data)) {
-            None => Ok(self.staging.detach(slug, id, data)?),
-            withheld => Ok(withheld),
-        }
-    }
+    /// The revisions whose private rows must stay private. The first is the one that it replaces.
+    pub(crate) predecessors: Vec<Predecessor>,
+    pub(crate) former_keys: BTreeMap<String, FormerKeys>,
+    pub(crate) unseen: BTreeMap<CommitId, CommitId>,
+    /// For each type, the ids that someone has said are public.
+    told_public: BTreeMap<String, HashSet<String>>,
+    /// Each type's key and trees when it was last guarded.
+    guarded: BTreeMap<String, (Option<RowKey>, [Tree; 3])>,
+    returns: Returns,
+    /// The types that a merge has taken from the other side without reading their records.
+    unread: BTreeSet<String>,
+    /// The list of withholdings, if the draft has reopened an id in it.
+    new_withheld: Option<Hash>,
 }
 
 impl Draft {
@@ -142,6 +143,7 @@ impl Draft {
                 base.commit.id
             )));
         }
+        let base = if salt.is_some() { view.with_former_keys(base)? } else { base };
         let mut types = BTreeMap::new();
         let remembered = base.content.private_ids.iter();
         let mut trees: BTreeMap<_, _> = remembered
@@ -151,33 +153,43 @@ impl Draft {
             types.insert(info.slug.clone(), TypeState { schema: info.schema, access: info.access });
             trees.entry(info.slug).or_default()[..2].copy_from_slice(&[info.public, info.private]);
         }
-        let (metadata, private_types) =
-            (base.version.root.metadata.clone(), base.content.private_types.clone());
-        let (references, declarations, stats, made_private, made_public, notes) =
-            Default::default();
-        let staging = staging.clone();
         Ok(Self {
+            staging: staging.clone(),
+            view,
+            salt,
             carried_commitment: base.version.root.private,
             other_side: None,
-            staging,
-            view,
-            base,
-            salt,
             types,
             trees,
-            metadata,
-            private_types,
-            references,
-            declarations,
-            stats,
-            made_private,
-            made_public,
-            notes,
+            metadata: base.version.root.metadata.clone(),
+            private_types: base.content.private_types.clone(),
+            references: ReferenceChanges::default(),
+            declarations: BTreeMap::new(),
+            stats: BTreeMap::new(),
+            made_private: BTreeMap::new(),
+            made_public: BTreeMap::new(),
+            notes: Vec::new(),
+            predecessors: vec![Predecessor::new(&base, None)],
+            former_keys: base.content.former_keys.clone().unwrap_or_default(),
+            unseen: base.content.unseen.clone(),
+            told_public: BTreeMap::new(),
+            guarded: BTreeMap::new(),
+            returns: Returns::default(),
+            unread: BTreeSet::new(),
+            new_withheld: None,
+            base,
         })
     }
 
-    pub(crate) fn intake(&self) -> Result<Intake> {
-        Ok(Intake::new(&self.staging, self.view.withheld.get()?))
+    fn trees(&self, slug: &str) -> [Tree; 3] {
+        self.trees.get(slug).copied().unwrap_or_default()
+    }
+
+    /// A type's key as it is so far, if the type is there.
+    fn key(&self, slug: &str) -> Result<Option<RowKey>> {
+        let schema =
+            self.types.get(slug).map(|state| load_schema(&self.view.objects, state.schema));
+        Ok(schema.transpose()?.map(|it| RowKey(attestory_formats::Description::of(&it).key)))
     }
 
     pub(crate) fn has_private_set(&self) -> bool {
@@ -186,7 +198,7 @@ impl Draft {
 
     /// A type's records as they are so far.
     pub(crate) fn records(&self, slug: &str) -> Result<Records> {
-        Records::new(&self.view.objects, slug, self.trees.get(slug).copied().unwrap_or_default())
+        Records::new(&self.view.objects, slug, self.trees(slug))
     }
 
     /// Gives a type its schema, and makes it if need be. Its records must already fit.
@@ -202,11 +214,14 @@ impl Draft {
 
     /// Takes a type as `other` has it, without reading its records.
     pub(crate) fn take_type(&mut self, slug: &str, other: &Revision) {
-        if let Some(info) = other.version.find_type(slug) {
-            let remembered = other.content.private_ids.get(slug).copied().unwrap_or_default();
-            self.types.insert(slug.into(), TypeState { schema: info.schema, access: info.access });
-            self.trees.insert(slug.into(), [info.public, info.private, remembered]);
-        }
+        let [public, private] = other.version.sets().map(|set| set.tree(slug));
+        let remembered = other.content.private_ids.get(slug).copied().unwrap_or_default();
+        self.types.remove(slug);
+        let info = other.version.find_type(slug);
+        self.types
+            .extend(info.map(|it| (it.slug, TypeState { schema: it.schema, access: it.access })));
+        self.trees.insert(slug.into(), [public, private, remembered]);
+        self.unread.insert(slug.into());
     }
 
     /// Applies changes, in order of id, to a type's records.
@@ -217,6 +232,10 @@ impl Draft {
     ) -> Result<Stat> {
         let [a, b, c] = self.records(slug)?.tables.map(|table| table.writer(&self.staging));
         let (mut writers, mut stat) = ([a?, b?, c?], Stat::default());
+        // Only a type with something to guard needs to remember what was said.
+        let is_guarded = self.predecessors.len() > 1
+            || self.base.records(slug)?.hidden() != [Tree::EMPTY; 2]
+            || self.view.withheld.get()?.of_type(slug).next().is_some();
         for changes in all_changes {
             let changes = changes?;
             for (writer, rows) in writers.iter_mut().zip(&changes.rows) {
@@ -225,6 +244,9 @@ impl Draft {
             stat += changes.stat;
             self.view.progress.advance(changes.seen);
             self.references.absorb(changes.references);
+            let told =
+                changes.told_public.iter().filter(|_| is_guarded).map(|row| row.id.to_owned());
+            self.told_public.entry(slug.into()).or_default().extend(told);
             self.made_private.entry(slug.into()).or_default().extend(changes.made_private.iter());
             self.made_public.entry(slug.into()).or_default().extend(changes.made_public.iter());
         }
@@ -242,11 +264,12 @@ impl Draft {
 
     /// Stages the version, and gives what a commit of it would say.
     pub(crate) fn finish(&mut self) -> Result<Content> {
+        self.guard_all()?;
         let files = self.update_files()?;
         let [mut public, mut private] =
             files.sets.map(|files| AccessSet { files, ..AccessSet::default() });
         for (slug, state) in &self.types {
-            let [in_public, in_private, _] = self.trees.get(slug).copied().unwrap_or_default();
+            let [in_public, in_private, _] = self.trees(slug);
             let entry = |tree| (slug.clone(), TypeEntry { schema: state.schema, tree });
             public.types.extend((state.access == Access::Public).then(|| entry(in_public)));
             private.types.extend(
@@ -267,6 +290,7 @@ impl Draft {
         self.staging.put_hashed(Kind::Root, root.encode())?;
         references::stage(&self.staging, root.hash(), files.counts)?;
         self.note_moves()?;
+        self.note_returns();
 
         let remembered = self.trees.iter().filter(|(_, trees)| trees[2].count > 0);
         Ok(Content {
@@ -275,6 +299,8 @@ impl Draft {
             private_ids: remembered.map(|(slug, trees)| (slug.clone(), trees[2])).collect(),
             private_types: self.private_types.clone(),
             public_only: self.salt.is_none(),
+            former_keys: self.salt.map(|_| self.former_keys.clone()),
+            unseen: self.unseen.clone(),
         })
     }
 }
@@ -343,12 +369,21 @@ impl Repo {
         commit: Option<CommitId>,
     ) -> Result<Edited> {
         let (mut view, mut uncommitted) = (draft.view, None);
-        match commit {
-            None => uncommitted = Some(transaction),
-            Some(commit) => {
-                let snapshot = transaction.commit(|refs| refs.advance(before, commit))?;
-                view = self.view_of(&snapshot)?;
-            }
+        if commit.is_none() && draft.new_withheld.is_none() {
+            uncommitted = Some(transaction);
+        } else {
+            let snapshot = transaction.commit(|refs| {
+                if draft.new_withheld.is_some() {
+                    if refs.withheld != before.withheld {
+                        return Err(
+                            attestory_store::Error::Changed("the withholdings".into()).into()
+                        );
+                    }
+                    refs.withheld = draft.new_withheld;
+                }
+                commit.map_or(Ok(()), |commit| refs.advance(before, commit))
+            })?;
+            view = self.view_of(&snapshot)?;
         }
         let diff =
             draft.base.version.within(&view.objects).diff(&Version::load(&view, content.version)?);
@@ -358,6 +393,7 @@ impl Repo {
             diff,
             stats: draft.stats,
             notes: draft.notes,
+            returned: draft.returns.list(),
             _uncommitted: uncommitted,
         })
     }

@@ -9,7 +9,8 @@ use attestory_tree::{Hash, Tree, VersionHash};
 use serde_json::json;
 
 use super::{Draft, ReferenceChanges};
-use crate::{Access, Error, Result, Version};
+use crate::records::Records;
+use crate::{Access, Error, Result, Version, View};
 
 const SLUG: &str = "references";
 
@@ -87,8 +88,11 @@ impl Draft {
         let [public, private] = Access::BOTH.map(|access| base.file_table(access));
         let (declared, stored) = (public.at(self.base.content.declared), base.reference_table()?);
         changes.counts.retain(|_, steps| *steps != [0, 0]);
-        if changes.counts.is_empty() && self.declarations.is_empty() {
-            let counts = stored.map(|table| table.tree());
+        let files_of = |version: &Version| version.sets().map(|set| set.files);
+        let has_other_files = !self.unread.is_empty()
+            && self.other_side.as_ref().is_some_and(|other| files_of(other) != files_of(&base));
+        if changes.counts.is_empty() && self.declarations.is_empty() && !has_other_files {
+            let counts = stored.filter(|_| self.unread.is_empty()).map(|table| table.tree());
             return Ok(FileTrees {
                 sets: [public.tree(), private.tree()],
                 declared: declared.tree(),
@@ -96,8 +100,14 @@ impl Draft {
             });
         }
         if stored.is_none() {
-            changes.absorb(base.count_references()?);
+            changes.absorb(
+                self.view.or_borrowing(|view| base.within(&view.objects).count_references())?,
+            );
         }
+        for slug in &self.unread {
+            changes.absorb(self.view.or_borrowing(|view| self.changed_references(slug, view))?);
+        }
+        changes.counts.retain(|_, steps| stored.is_none() || *steps != [0, 0]);
         let counts = stored.unwrap_or_else(|| Table::records(&base.objects, SLUG, Tree::EMPTY));
         for &file in self.declarations.keys() {
             changes.counts.entry(file).or_default();
@@ -139,6 +149,20 @@ impl Draft {
         }
         let [public, private, declared, counts] = writers.map(|writer| writer.finish());
         Ok(FileTrees { sets: [public?, private?], declared: declared?, counts: Some(counts?) })
+    }
+
+    /// How the references of a type's records differ between the base and the draft.
+    fn changed_references(&self, slug: &str, view: &View) -> Result<ReferenceChanges> {
+        let old = self.base.version.within(&view.objects).records(slug)?;
+        let [public, private, _] = self.trees(slug);
+        let mut changes = ReferenceChanges::default();
+        for change in
+            old.changes(&Records::new(&view.objects, slug, [public, private, Tree::EMPTY])?, None)
+        {
+            let (id, old, new) = change?;
+            changes.replace(slug, &id, old.borrowed(), new.borrowed());
+        }
+        Ok(changes)
     }
 
     pub(crate) fn newly_referenced_files(&self) -> std::collections::BTreeSet<Hash> {

@@ -11,6 +11,7 @@ use attestory_tree::{Hash, Tree, VersionHash};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::row_key::FormerKeys;
 use crate::{Error, Result, Version};
 
 pub(crate) const ALGORITHM: Algorithm = Algorithm::Sha256;
@@ -59,17 +60,25 @@ pub(crate) struct Content {
     /// Made without sight of the private set, whose commitment it only carries.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) public_only: bool,
+    /// For each type, the keys that it has had before. A commit that lacks this member leaves
+    /// them to be read from its history.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) former_keys: Option<BTreeMap<String, FormerKeys>>,
+    /// The releases that were merged from their public sets alone. Each maps to the commit since
+    /// which its private changes have not been merged.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) unseen: BTreeMap<CommitId, CommitId>,
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
 impl Content {
     /// What a version alone says.
     pub(crate) fn of_version(version: VersionHash, public_only: bool) -> Self {
-        let (declared, private_ids, private_types) = Default::default();
-        Self { version, declared, private_ids, private_types, public_only }
+        let (declared, private_ids, private_types, former_keys, unseen) = Default::default();
+        Self { version, declared, private_ids, private_types, public_only, former_keys, unseen }
     }
 }
 
@@ -143,6 +152,14 @@ impl Commit {
             )?;
         }
         Ok(commit)
+    }
+
+    /// The id of the commit whose stored header these bytes are, if they are one.
+    pub(crate) fn id_of_header(bytes: &[u8]) -> Option<CommitId> {
+        let stored: StoredHeader = serde_json::from_slice(bytes).ok()?;
+        let header =
+            Header { payload_hash: stored.payload_hash, predecessors: stored.prev_entry_hashes };
+        Some(header.hash(ALGORITHM).into())
     }
 
     fn of_header(header: Header, height: u64) -> Self {

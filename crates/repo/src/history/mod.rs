@@ -1,12 +1,13 @@
 //! Commits, and the ways to walk and to name them.
 
 mod commit;
+mod former_keys;
 mod record;
 mod revision;
 
 use std::collections::{BinaryHeap, HashSet};
 
-pub(crate) use commit::{ALGORITHM, Content, Signature, now};
+pub(crate) use commit::{ALGORITHM, Content, Signature, is_default, now};
 pub use commit::{Commit, CommitId};
 pub use record::Event;
 pub use revision::Revision;

@@ -18,6 +18,7 @@ pub(crate) use self::sort::{Sorted, Sorter};
 use crate::align::{Batch, Coverage};
 use crate::edit::{Changes, Draft, Then};
 use crate::records::{Loaded, Records, Slot};
+use crate::row_key::RowKey;
 use crate::{Access, Author, Edited, Error, Repo, Result, Stat, Unit};
 
 /// A snapshot that removes more than half of at least this many records looks like a cut-off file.
@@ -216,27 +217,15 @@ impl TypeImport<'_> {
         description.private |= self.draft.is_private_type(slug) || is_new && options.private;
         let schema = Arc::new(self.schema(&mut description, &old)?);
 
-        let doubt =
-            self.doubt(&old, &description)?.filter(|_| !options.private && !schema.is_private());
-        let privacy =
-            Privacy { all: options.private || schema.is_private(), of_new_ids: doubt.is_some() };
+        let all = options.private || schema.is_private();
+        let missing_column = self.reading.missing_private_column(slug).filter(|_| !all);
+        let privacy = Privacy { all, of_new_ids: missing_column.is_some() };
         let stat = self.write(Distinct::new(sorter.take(slug)?, self.reading, slug), privacy)?;
-        if let Some(reason) = doubt.filter(|_| stat.added > 0) {
-            self.draft.notes.push(format!("{reason}, so the new records of {slug} are private unless they say otherwise; `attestory access public` changes that"));
+        if let Some(column) = missing_column.filter(|_| stat.added > 0) {
+            self.draft.notes.push(format!("the private column {column:?} is missing, so the new records of {slug} are private unless they say otherwise; `attestory access public` changes that"));
         }
-        if !is_new
-            && old.key != description.key
-            && self
-                .draft
-                .view
-                .withheld
-                .get()?
-                .all()
-                .iter()
-                .any(|it| it.slug.as_deref() == Some(slug))
-        {
-            self.draft.notes.push(format!("{slug} has withheld records, which cannot be recognised under another key; check that they have not come back"));
-        }
+        // The columns of rows that this makes private must not be named either.
+        self.draft.guard(slug, Some(&RowKey(description.key.clone())))?;
         // JSON cannot show a column that has no values, so the same records keep their schema.
         let is_read_alike =
             description.key == old.key && description.private_column == old.private_column;
@@ -273,21 +262,6 @@ impl TypeImport<'_> {
             self.draft.set_schema(slug, &schema)?;
         }
         Ok(ImportedType { slug: slug.into(), is_new, description, schema_changes })
-    }
-
-    /// Why a row with a new id may be one that was private.
-    fn doubt(&self, old: &Description, new: &Description) -> Result<Option<String>> {
-        if let Some(column) = self.reading.missing_private_column(self.slug) {
-            return Ok(Some(format!("the private column {column:?} is missing")));
-        }
-        let has_private =
-            self.draft.records(self.slug)?.tables[1..].iter().any(|it| it.tree().count > 0);
-        let reason = match &new.key {
-            Key::Keyless => Some("without a key, an edited private row looks like a new one"),
-            key => (self.draft.types.contains_key(self.slug) && *key != old.key)
-                .then_some("the key has changed"),
-        };
-        Ok(reason.filter(|_| has_private).map(String::from))
     }
 
     fn schema(&self, description: &mut Description, old: &Description) -> Result<Schema> {
@@ -374,14 +348,17 @@ fn compare(
             }
             Coverage::Sparse => loaded.slot(row.id),
         };
-        let by_default = old.is_private() || privacy.of_new_ids && old == Slot::Empty;
-        let access = Access::private_if(privacy.all || origin.private().unwrap_or(by_default));
-        changes.set(
-            records,
-            row.id,
-            old,
-            if row.is_present() { Slot::Held(access, row.body) } else { old.removed() },
-        );
+        let told = origin.private().filter(|_| !privacy.all);
+        let private = told.unwrap_or(privacy.all || privacy.of_new_ids && old == Slot::Empty);
+        let new = if row.is_present() {
+            Slot::Held(Access::private_if(private), row.body)
+        } else {
+            old.removed()
+        };
+        match told {
+            Some(_) => changes.set_as_told(records, row.id, old, new),
+            None => changes.set(records, row.id, old, new),
+        }
     }
     old_slots.for_each(|(id, old)| changes.set(records, id, old, old.removed()));
     changes

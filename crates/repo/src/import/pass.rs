@@ -11,6 +11,7 @@ use attestory_tree::json::{Parser, Rules};
 use super::{ImportOptions, Origin, Sorter};
 use crate::align::Batch;
 use crate::edit::{Draft, Intake, violation};
+use crate::row_key::RowKey;
 use crate::{Error, Result, Unit};
 
 pub(super) struct Pass {
@@ -42,7 +43,7 @@ impl Pass {
         }
         Ok(Self {
             reading: reading.clone(),
-            intake: draft.intake()?,
+            intake: draft.intake(|slug| RowKey(reading.key(slug).clone()))?,
             enforced,
             given: options.schema.clone(),
         })
@@ -113,13 +114,12 @@ impl Pass {
 
     fn take(&self, record: &Record<'_>, chunk: &Chunk, converted: &mut Converted) -> Result<()> {
         let &Record { slug, id, data, .. } = record;
-        if self.intake.withheld.names(slug, id) {
+        if self.intake.withheld.stub_for(slug, Row::new(id, data)).is_some() {
             let place =
                 attestory_formats::Place::new(&self.reading.name(record.input), record.line);
-            converted.notes.push(match self.intake.withheld.stub_for(slug, Row::new(id, data)) {
-                Some(_) => format!("{place}: {slug} {id:?} is withheld, and stays so; remove it from the source too"),
-                None => format!("{place}: {slug} {id:?} was withheld, and this is other data under its id, so it is kept"),
-            });
+            converted.notes.push(format!(
+                "{place}: {slug} {id:?} is withheld, and stays so; remove it from the source too"
+            ));
         }
         let batches = &mut converted.batches;
         let position = batches.iter().rposition(|(known, _)| known == slug).unwrap_or_else(|| {

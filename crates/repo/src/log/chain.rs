@@ -1,6 +1,9 @@
 use std::sync::Arc;
 
+use attestory_tlog::{Policy, TreeHead};
 use attestory_tree::{Bump, Semver};
+
+use super::leaf_hashes;
 
 use crate::{Error, LogLeaf, Release, Result, View};
 
@@ -40,6 +43,17 @@ pub(crate) fn check_leaves(
 }
 
 impl View {
+    /// Checks that the checkpoint, if there is one, is signed by the key and is of this log.
+    pub(crate) fn check_checkpoint(&self) -> Result<()> {
+        let Some(note) = &self.log.checkpoint else { return Ok(()) };
+        let head = Policy::of_log(self.key.clone()).verify(note)?.head;
+        if head.size > self.log.size()
+            || TreeHead::of(&leaf_hashes(&self.log.texts(0..head.size)?)) != head
+        {
+            return Err(Error::damaged("the checkpoint", "is not of this log"));
+        }
+        Ok(())
+    }
     /// Checks a release against the commits and versions, as far as this reader has them.
     pub(crate) fn check_release(
         &self,
@@ -69,8 +83,11 @@ impl View {
             [old, new] => [old?, new?],
         };
         // A change to a private set that this reader lacks can call for any greater step.
+        // So can one that the publisher may have lacked.
+        let content = self.commit(release.commit)?.content;
         let is_blind = old.root.private != new.root.private
-            && [&old, &new].iter().any(|it| it.root.private.is_some() && it.private.is_none());
+            && (content.is_none_or(|it| !it.unseen.is_empty())
+                || [&old, &new].iter().any(|it| it.root.private.is_some() && it.private.is_none()));
         let [old, new] =
             [old, new].map(|version| if is_blind { version.public_only() } else { version });
         let least = Bump::between(old.sets(), new.sets());

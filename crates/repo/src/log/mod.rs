@@ -9,8 +9,9 @@ use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
+use attestory_store::storage::Storage;
 use attestory_store::{Key, Kind, Objects, Staging};
-use attestory_tlog::{self as tlog, Note, Reader, merkle};
+use attestory_tlog::{self as tlog, Note, Reader, TreeHead, merkle};
 use attestory_tree::Hash;
 
 pub(crate) use chain::check_leaves;
@@ -31,7 +32,7 @@ pub(crate) struct Log {
 
 enum Source {
     Objects(Objects),
-    Tiles(Box<Reader<Tiles>>),
+    Tiles(Box<Reader<Tiles>>, Arc<dyn Storage>),
 }
 
 pub(crate) fn leaf_key(index: u64) -> Key {
@@ -61,13 +62,15 @@ impl Log {
         })
     }
 
-    pub(crate) fn tiled(reader: Reader<Tiles>, checkpoint: Note) -> Self {
-        Self {
-            size: reader.head().size,
+    /// The log of a site, whose checkpoint has been found to have this head.
+    pub(crate) fn tiled(site: Arc<dyn Storage>, head: TreeHead, checkpoint: Note) -> Result<Self> {
+        let reader = Reader::at(Tiles(site.clone()), head, log_keys())?;
+        Ok(Self {
+            size: head.size,
             checkpoint: Some(checkpoint),
-            source: Source::Tiles(reader.into()),
+            source: Source::Tiles(reader.into(), site),
             read: Mutex::default(),
-        }
+        })
     }
 
     pub(crate) fn size(&self) -> u64 {
@@ -86,7 +89,7 @@ impl Log {
         }
         let (first, entries) = match &self.source {
             Source::Objects(objects) => (index, vec![objects.require(&leaf_key(index))?]),
-            Source::Tiles(reader) => (index / 256 * 256, reader.bundle(index / 256)?),
+            Source::Tiles(reader, _) => (index / 256 * 256, reader.bundle(index / 256)?),
         };
         let not_text =
             |index| Error::damaged(format_args!("leaf {index} of the log"), "is not text");
@@ -113,8 +116,12 @@ impl Log {
     }
 
     pub(crate) fn withheld(&self) -> Result<WithheldList> {
-        let withholdings =
-            self.leaves().filter_map(|leaf| leaf.map(LogLeaf::into_withholding).transpose());
+        self.withheld_before(self.size)
+    }
+
+    /// The withholdings among the first `count` leaves.
+    pub(crate) fn withheld_before(&self, count: u64) -> Result<WithheldList> {
+        let withholdings = self.leaves().take(count as usize).filter_map(|leaf| leaf.map(LogLeaf::into_withholding).transpose());
         Ok(WithheldList::new(withholdings.collect::<Result<Vec<_>>>()?))
     }
 
@@ -146,15 +153,20 @@ impl Log {
             Source::Objects(_) => {
                 merkle::inclusion_proof(&leaf_hashes(&self.texts(0..self.signed_size()?)?), index)
             }
-            Source::Tiles(reader) => Some(reader.inclusion(index)?),
+            Source::Tiles(reader, _) => Some(reader.inclusion(index)?),
         };
         Ok(path
             .zip(self.checkpoint.clone())
             .map(|(path, checkpoint)| tlog::Proof::new(index, path, checkpoint)))
     }
 
+    /// The site that it is read from, if it is tiled.
+    pub(crate) fn site(&self) -> Option<&Arc<dyn Storage>> {
+        if let Source::Tiles(_, site) = &self.source { Some(site) } else { None }
+    }
+
     /// Rehashes every tile, if the log is tiled.
     pub(crate) fn audit(&self) -> Result<()> {
-        if let Source::Tiles(reader) = &self.source { Ok(reader.audit()?) } else { Ok(()) }
+        if let Source::Tiles(reader, _) = &self.source { Ok(reader.audit()?) } else { Ok(()) }
     }
 }

@@ -198,6 +198,14 @@ impl Choices {
         self.all(kind, slug, id).next()
     }
 
+    pub(super) fn forget_records(&mut self, is_erased: impl Fn(&str, &str) -> bool) {
+        for ((scope, _), choices) in &mut self.0 {
+            if matches!(scope, Scope::Record(slug, id) if is_erased(slug, id)) {
+                choices.retain(|choice| !matches!(choice, Choice::Record { .. }));
+            }
+        }
+    }
+
     pub(super) fn supply_records(&self) -> bool {
         self.0.values().flatten().any(|choice| matches!(choice, Choice::Record { .. }))
     }

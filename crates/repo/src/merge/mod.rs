@@ -8,13 +8,14 @@ mod of_type;
 mod of_version;
 mod record;
 mod rekey;
+mod repeats;
 mod schema;
-mod unmatched;
+mod unseen;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use attestory_store::{Snapshot, Transaction};
+use attestory_store::{Snapshot, Staging, Transaction};
 use attestory_tree::Hash;
 use attestory_tree::json::{Parser, Rules, canonical};
 use serde::{Deserialize, Serialize};
@@ -30,6 +31,8 @@ use crate::refs::Refs;
 use crate::{Author, Commit, CommitId, Edited, Error, Repo, Result, Revision, View};
 
 const CONFLICTS_KEPT: usize = 10;
+const UNSEEN_PRIVATE_SET: &str = "these releases came without their private records, so this copy keeps its own; \
+    a record that they removed will be private if it returns, but one that they added as private is not known here";
 
 type Report<'a> = dyn FnMut(Conflict) -> Result<()> + 'a;
 
@@ -45,6 +48,22 @@ pub(crate) struct Merging {
     /// The message for its commit, if that has one.
     message: String,
     pub(crate) choices: Option<Hash>,
+}
+
+impl Merging {
+    /// Drops the records that were supplied for the ids that `is_erased` picks. Their conflicts open again.
+    pub(crate) fn forget_records(
+        &mut self,
+        staging: &Staging,
+        is_erased: impl Fn(&str, &str) -> bool,
+    ) -> Result<()> {
+        if self.choices.is_some() {
+            let mut choices = Choices::load(staging.objects(), self.choices)?;
+            choices.forget_records(is_erased);
+            self.choices = Some(choices.stage(staging)?);
+        }
+        Ok(())
+    }
 }
 
 /// How to merge or revert.
@@ -86,6 +105,8 @@ struct Terms {
     /// Their side was made without sight of the private set.
     is_blind: bool,
     is_base_blind: bool,
+    /// What their side lacks may have been made private there, out of our sight.
+    may_have_hidden: bool,
     /// The sides are merge bases, whose conflicts no one is asked about.
     is_of_bases: bool,
 }
@@ -98,6 +119,7 @@ impl Terms {
             public_columns: true,
             is_blind: false,
             is_base_blind: false,
+            may_have_hidden: false,
             is_of_bases: false,
         }
     }
@@ -247,7 +269,10 @@ impl Repo {
             return Ok(Merged::Stopped(open));
         }
 
-        let (content, commit) = if let Some(ahead) = ahead {
+        let (content, commit) = if let Some(mut ahead) = ahead {
+            if ahead.commit.id != draft.base.commit.id {
+                ahead = draft.guard_successor(ahead, refs.salt)?;
+            }
             let diff = draft.base.version.diff(&ahead.version);
             for change in diff.types() {
                 if diff.holds(&change.slug)? {
@@ -299,20 +324,34 @@ impl Repo {
                 );
             }
         } else {
-            let ancestry = Ancestry::new(&view, &[ours.commit.id, other.commit.id], refs.salt)?;
+            let ancestry = Ancestry::new(&view, [&ours, &other], refs.salt)?;
             let bases = ancestry.bases(&[ours.commit.id], &[other.commit.id])?;
             // What was made without sight of the private set must be checked against it.
             let is_whole = refs.salt.is_none() || !other.content.public_only;
-            if bases == [other.commit.id] {
+            let is_only_base = |side: &Revision| {
+                Ok::<_, Error>(
+                    bases == [side.commit.id] && !ancestry.unseen.sets_apart(side.commit.id)?,
+                )
+            };
+            if is_only_base(&other)? {
                 ahead = Some(ours);
-            } else if bases == [ours.commit.id] && is_whole {
+            } else if is_only_base(&ours)? && is_whole {
                 ahead = Some(other);
             } else {
                 let scratch = self.store.begin(snapshot);
                 let base = ancestry.merge_bases(&bases, scratch.staging())?;
-                draft.merge(&base, &other, terms, report)?;
-                parents.retain(|parent| bases != [parent.id]);
+                let may_have_hidden = !is_whole
+                    && ancestry.unseen.arriving()?.is_some()
+                    && base.version.root.private.or(other.version.root.private).is_some();
+                if may_have_hidden {
+                    draft.notes.push(UNSEEN_PRIVATE_SET.into());
+                }
+                draft.merge(&base, &other, Terms { may_have_hidden, ..terms }, report)?;
+                if refs.salt.is_some() {
+                    draft.unseen = ancestry.unseen.after_merge(&bases)?;
+                }
                 parents.push(other.commit);
+                parents.retain(|parent| bases != [parent.id]);
             }
         }
         Ok(Attempt { transaction, draft, ahead, parents })
@@ -334,6 +373,15 @@ impl View {
 }
 
 impl Draft {
+    /// The revision that is to follow the draft's base: `ahead`, or a commit on it that makes
+    /// private what its maker did not know to be withheld.
+    fn guard_successor(&mut self, ahead: Revision, salt: Option<Hash>) -> Result<Revision> {
+        let mut next = Self::on(self.view.clone(), &self.staging, ahead.clone(), salt)?;
+        let Some(content) = next.succeed(&self.base)? else { return Ok(ahead) };
+        self.take_remarks(next);
+        self.view.revision(Commit::stage(&self.staging, &[ahead.commit], &content, None)?)
+    }
+
     /// A supplied record must be within the input rules, keep the columns' types, and have the id that its key gives.
     fn check_choice(&self, scope: &Scope, choice: &Choice) -> Result<()> {
         let (slug, id, data) = match (scope, choice) {
@@ -345,6 +393,11 @@ impl Draft {
         };
         let refused =
             |problem: String| Error::BadRecord { slug: slug.clone(), id: id.clone(), problem };
+        // The choices are stored as they are given until the merge is done.
+        if self.view.withheld.get()?.stub_for(slug, attestory_store::Row::new(id, &data)).is_some()
+        {
+            return Err(refused("that version of it is withheld".into()));
+        }
         let mut parser = Parser::default();
         let json =
             parser.parse(&data, Rules::StoredData).map_err(|error| refused(error.to_string()))?;
@@ -352,6 +405,18 @@ impl Draft {
             > attestory_tree::record::MAX_RECORD_BYTES
         {
             return Err(refused("it is over 8 MiB".into()));
+        }
+        let key = self.base.key(slug)?.unwrap_or_default();
+        if self
+            .view
+            .withheld
+            .get()?
+            .closed(slug, &key)
+            .of_row(id, Some(&data))
+            .iter()
+            .any(|it| it.keep_out)
+        {
+            return Err(refused("it is withheld and kept out".into()));
         }
         let (mut keyed, mut misfits) = (Vec::new(), Vec::new());
         for version in self

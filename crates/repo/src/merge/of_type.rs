@@ -15,6 +15,7 @@ use super::{Report, Terms};
 use crate::align::{BATCH_BYTES, Coverage, batches};
 use crate::edit::{Changes, Draft};
 use crate::records::{Records, Slot};
+use crate::row_key::RowKey;
 use crate::{Access, Conflict, ConflictKind, Result, Revision, TypeInfo, Unit};
 
 /// Each array has the base's, ours and theirs.
@@ -27,8 +28,8 @@ pub(super) struct TypeMerge<'a> {
     schemas: [Option<Value>; 3],
     descriptions: [Description; 3],
     records: [Records; 3],
-    /// The records under their own keys, once `records` have been given the chosen one.
-    before_rekeying: Option<[Records; 3]>,
+    /// The key that the merged records will have.
+    key: RowKey,
 }
 
 impl<'a> TypeMerge<'a> {
@@ -52,11 +53,11 @@ impl<'a> TypeMerge<'a> {
             terms,
             report,
             slug,
-            infos,
             schemas,
+            key: RowKey(descriptions[if infos[2] == infos[0] { 1 } else { 2 }].key.clone()),
             descriptions,
             records: [a?, b?, c?],
-            before_rekeying: None,
+            infos,
         })
     }
 
@@ -168,7 +169,10 @@ impl<'a> TypeMerge<'a> {
             })?;
             rekeyed[1] = self.draft.records(self.slug)?;
         }
-        self.before_rekeying = Some(std::mem::replace(&mut self.records, rekeyed));
+        for (predecessor, records) in self.draft.predecessors.iter_mut().zip(&rekeyed[1..]) {
+            predecessor.rekeyed.insert(self.slug.into(), records.clone());
+        }
+        (self.records, self.key) = (rekeyed, RowKey(key.clone()));
         Ok(true)
     }
 
@@ -189,7 +193,8 @@ impl<'a> TypeMerge<'a> {
 
     fn record_merge(&self) -> Result<RecordMerge> {
         let tables = self.records.each_ref().map(|records| records.table().clone());
-        let (intake, version) = (self.draft.intake()?, self.draft.base.version.clone());
+        let (intake, version) =
+            (self.draft.intake(|_| self.key.clone())?, self.draft.base.version.clone());
         Ok(RecordMerge::new(self.terms.clone(), intake, version, tables, &self.descriptions))
     }
 
@@ -214,6 +219,10 @@ impl<'a> TypeMerge<'a> {
                 for (Row { id, .. }, (base, theirs)) in batch.iter() {
                     let ours = loaded.slot(id);
                     match merge.merge(id, [base.borrowed(), ours, theirs.borrowed()])? {
+                        // It is public only if the other side was told to make it so.
+                        Ok(slot) if ours.is_private() => {
+                            changes.set_as_told(records, id, ours, slot.borrowed())
+                        }
                         Ok(slot) => changes.set(records, id, ours, slot.borrowed()),
                         Err(conflict) => conflicts.push(*conflict),
                     }
@@ -295,7 +304,9 @@ impl<'a> TypeMerge<'a> {
         let mut flags = self.descriptions.each_ref().map(|it| it.private);
         // A side that removed the type did not make it public.
         (1..3).filter(|&side| self.infos[side].is_none()).for_each(|side| flags[side] = flags[0]);
-        merge_flag(flags) || self.terms.keeps_private && self.draft.is_private_type(self.slug)
+        merge_flag(flags)
+            || self.terms.keeps_private && self.draft.is_private_type(self.slug)
+            || self.terms.may_have_hidden && self.infos[0].is_some() && self.infos[2].is_none()
     }
 
     fn conclude(&mut self, schema: Option<Value>, private: bool) -> Result<()> {
@@ -321,18 +332,7 @@ impl<'a> TypeMerge<'a> {
 
     /// No private row may come back public under another id, nor give its names to a public schema.
     fn guard_privacy(&mut self, merged: &Description) -> Result<()> {
-        let own = self.before_rekeying.as_ref().unwrap_or(&self.records);
-        let hidden = own.each_ref().map(|it| [1, 2].map(|set| it.tables[set].tree()));
-        for side in 1..3 {
-            let is_news = hidden[side] != hidden[0] || self.terms.keeps_private && side == 1;
-            let [has_private, has_remembered] = hidden[side].map(|tree| tree.count > 0);
-            let is_rekeyed = self.before_rekeying.is_some() && merged.key != Key::Keyless;
-            let has_other_ids =
-                merged.key == Key::Keyless || self.descriptions[side].key != merged.key;
-            if is_news && has_other_ids && (has_remembered || has_private && !is_rekeyed) {
-                self.draft.hide_unmatched(&self.records[side], is_rekeyed)?;
-            }
-        }
+        self.draft.guard(self.slug, Some(&RowKey(merged.key.clone())))?;
         if self.terms.public_columns {
             return Ok(());
         }

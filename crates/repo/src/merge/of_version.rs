@@ -10,11 +10,13 @@ use serde_json::Value;
 
 use super::conflict::Choices;
 use super::of_type::TypeMerge;
+use super::unseen::Unseen;
 use super::values::{changed_side, merge_fields, merge_flag};
 use super::{Report, Terms};
-use crate::edit::{Draft, check_metadata};
+use crate::edit::{Draft, OtherSide, Predecessor, check_metadata};
 use crate::history::{ALGORITHM, Content};
-use crate::{Access, CommitId, Conflict, ConflictKind, Error, Result, Revision, Version, View};
+use crate::row_key::Doubt;
+use crate::{CommitId, Conflict, ConflictKind, Error, Result, Revision, Version, View};
 
 impl Draft {
     /// Applies what changed from `base` to `theirs`. What conflicts stays as it is here.
@@ -26,13 +28,20 @@ impl Draft {
         report: &mut Report<'_>,
     ) -> Result<()> {
         let (ours, mut base, mut theirs) = (self.base.clone(), base.clone(), theirs.clone());
+        if self.has_private_set() {
+            (base, theirs) =
+                (self.view.with_former_keys(base)?, self.view.with_former_keys(theirs)?);
+        }
         terms.is_base_blind = self.has_private_set() && base.content.public_only;
         terms.is_blind = self.has_private_set() && theirs.content.public_only
             || terms.is_base_blind && terms.keeps_private;
         if terms.is_blind {
             [base, theirs] = [base, theirs].map(|it| Revision {
                 version: it.version.public_only(),
-                content: Content::of_version(it.content.version, true),
+                content: Content {
+                    former_keys: it.content.former_keys,
+                    ..Content::of_version(it.content.version, true)
+                },
                 ..it
             });
         }
@@ -40,6 +49,15 @@ impl Draft {
         let commitments = sides.map(|side| side.version.root.private);
         self.carried_commitment = changed_side(commitments).unwrap_or(commitments[1]);
         self.other_side = Some(theirs.version.clone());
+        // What a revert brings back is older than anything that has been made private since.
+        let other = |side: &Revision| OtherSide { revision: side.clone(), base: base.clone() };
+        self.predecessors = vec![
+            Predecessor::new(&ours, (!terms.keeps_private).then(|| other(&theirs))),
+            Predecessor::new(&theirs, Some(other(&ours))),
+        ];
+        if !terms.keeps_private {
+            self.merge_former_keys(&base, &theirs);
+        }
 
         let was_private =
             |slug: &String| merge_flag(sides.map(|side| side.content.private_types.contains(slug)));
@@ -57,10 +75,8 @@ impl Draft {
             if theirs == base || theirs == ours {
                 continue;
             }
-            let has_same_files = Access::BOTH
-                .iter()
-                .all(|&it| sides[0].version.set(it).files == sides[2].version.set(it).files);
-            if ours == base && has_same_files && !sides[2].version.holds(&slug)? {
+            let is_held = sides[0].version.holds(&slug)? && sides[2].version.holds(&slug)?;
+            if ours == base && !is_held {
                 self.take_type(&slug, sides[2]);
             } else {
                 TypeMerge::new(self, &terms, &mut |conflict| report(conflict), &slug, sides)?
@@ -70,6 +86,19 @@ impl Draft {
         self.private_types.retain(|slug| !self.types.contains_key(slug));
         self.merge_declared_files(&base, &theirs)?;
         self.merge_metadata(sides, &terms, report)
+    }
+
+    /// No former key is forgotten. If both sides have changed the doubt about one, it is open.
+    fn merge_former_keys(&mut self, base: &Revision, theirs: &Revision) {
+        for (slug, former) in theirs.content.former_keys.iter().flatten() {
+            let (before, own) =
+                (base.former_keys(slug), self.former_keys.entry(slug.clone()).or_default());
+            for (key, doubt) in &former.0 {
+                let merged = changed_side([before.0.get(key), own.0.get(key), Some(doubt)]);
+                let merged = *merged.map_or(&Doubt::Open, |it| it.unwrap_or(doubt));
+                own.0.insert(key.clone(), merged);
+            }
+        }
     }
 
     fn merge_declared_files(&mut self, base: &Revision, theirs: &Revision) -> Result<()> {
@@ -116,17 +145,18 @@ pub(super) struct Ancestry {
     dag: Dag,
     view: View,
     salt: Option<Hash>,
+    pub(super) unseen: Unseen,
 }
 
 impl Ancestry {
-    pub(super) fn new(view: &View, heads: &[CommitId], salt: Option<Hash>) -> Result<Self> {
+    pub(super) fn new(view: &View, sides: [&Revision; 2], salt: Option<Hash>) -> Result<Self> {
         let mut dag = Dag::new(ALGORITHM);
-        for commit in view.missing_commits(heads, |_| Ok(true))? {
+        for commit in view.missing_commits(&sides.map(|it| it.commit.id), |_| Ok(true))? {
             let (hash, meta) = (commit.id.into(), Default::default());
             dag.receive(Entry { hash, header: commit.header, payload: None, meta })
                 .map_err(malformed)?;
         }
-        Ok(Self { dag, view: view.clone(), salt })
+        Ok(Self { dag, view: view.clone(), salt, unseen: Unseen::of(view, sides) })
     }
 
     /// The newest commits that both positions have behind them.
@@ -145,10 +175,7 @@ impl Ancestry {
 
     /// The one base, or a merge of the several, which is staged in `scratch` and never committed.
     pub(super) fn merge_bases(&self, bases: &[CommitId], scratch: &Staging) -> Result<Revision> {
-        let revision = |id| match self.view.revision(id) {
-            Err(Error::NotHeld(_)) => Err(Error::BaseNotHeld(id)),
-            revision => revision,
-        };
+        let revision = |id| self.unseen.base(id);
         let mut merged =
             revision(*bases.first().ok_or_else(|| malformed("has two first commits"))?)?;
         for (count, &next) in bases.iter().enumerate().skip(1) {

@@ -185,7 +185,8 @@ impl RecordMerge {
         let was_released = slots[0].body().is_some() && is_held_in(Access::Public);
         let private = merge_flag(slots.map(|slot| slot.is_private()))
             || body.is_some() && is_held_in(Access::Private) && !was_released
-            || self.terms.keeps_private && slots[1].is_private();
+            || self.terms.keeps_private && slots[1].is_private()
+            || self.terms.may_have_hidden && slots[0].body().is_some() && slots[2] == Slot::Empty;
         Slot::new(body, private)
     }
 

@@ -6,15 +6,17 @@ use attestory_tree::json::{Parser, Rules};
 use attestory_tree::{Tree, record};
 
 use crate::align::Batch;
-use crate::edit::Draft;
+use crate::edit::{Draft, KEPT_OUT};
 use crate::import::{Origin, Sorter};
 use crate::records::Records;
+use crate::row_key::RowKey;
 use crate::{Access, Result};
 
 impl Draft {
     /// Gives `None` if a record is withheld, lacks the key, or shares it with another.
     pub(super) fn rekeyed(&self, records: &Records, key: &Key) -> Result<Option<Records>> {
-        let (version, intake, key) = (self.base.version.clone(), self.intake()?, key.clone());
+        let (version, intake, key) =
+            (self.base.version.clone(), self.intake(|_| RowKey(key.clone()))?, key.clone());
         let batches = records.scan(None, move |records, loaded| {
             let (mut batch, mut parser) = (Batch::with_capacity(0), Parser::default());
             for (row, access) in loaded.records() {
@@ -30,6 +32,9 @@ impl Draft {
                     return Ok(None);
                 };
                 let stub = intake.stub(records.slug(), &id, &data)?;
+                if stub.as_deref() == Some(KEPT_OUT) {
+                    return Ok(None);
+                }
                 let origin = Origin::new(0, 0, Some(access == Access::Private));
                 batch.push(Row::new(&id, stub.as_deref().unwrap_or(&data)), origin);
             }

@@ -76,7 +76,7 @@ pub struct Overview {
     pub default_name: String,
     /// Whether it can be cloned from its address. A server of a clone has no site.
     pub has_site: bool,
-    version: Version,
+    pub(crate) version: Version,
     /// Newest first.
     releases: Vec<(Release, ReleaseFigures)>,
 }

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use attestory_store::Snapshot;
+use attestory_store::{Snapshot, Staging};
 use attestory_tlog::{Note, Policy, TreeHead};
 
+use super::gate::{Gate, Inspected};
 use super::{Site, SiteRefs, read_checkpoint, seal};
 
 use crate::log::{Log, leaf_hashes, stage_leaves};
@@ -14,6 +15,7 @@ use crate::withheld::WithheldList;
 use crate::{Commit, Error, LogLeaf, Release, Result, Unit, Version, View};
 
 /// A log's leaves, and how many of them a site has.
+#[derive(Clone)]
 pub(super) struct Leaves {
     pub(super) texts: Vec<Arc<str>>,
     pub(super) on_site: usize,
@@ -124,7 +126,7 @@ impl Site {
         Ok(leaves)
     }
 
-    /// A release must not build on segments that have gone.
+    /// A release must not build on segments that have gone, or that are damaged.
     fn check_segments(&self, snapshot: &Snapshot<SiteRefs>) -> Result<()> {
         let present: std::collections::HashSet<_> = self
             .storage()
@@ -133,16 +135,17 @@ impl Site {
             .map(|name| format!("segments/{name}"))
             .collect();
         let missing = snapshot.files().find(|path| !present.contains(path));
-        missing.map_or(Ok(()), |path| {
-            Err(self.unless_overtaken(
+        match missing {
+            Some(path) => Err(self.unless_overtaken(
                 snapshot,
                 Error::damaged(self.storage().locate(&path), "is missing"),
-            ))
-        })
+            )),
+            None => Ok(snapshot.spot_check()?),
+        }
     }
 
     /// What looks wrong with a site is only a race if its state has moved on since `snapshot`.
-    fn unless_overtaken(&self, snapshot: &Snapshot<SiteRefs>, error: Error) -> Error {
+    pub(super) fn unless_overtaken(&self, snapshot: &Snapshot<SiteRefs>, error: Error) -> Error {
         match self.store.snapshot() {
             Ok(Some(now)) if !now.is_same_as(snapshot) => {
                 attestory_store::Error::Changed(self.name()).into()
@@ -155,6 +158,19 @@ impl Site {
         Error::Fork { site: self.name(), what: what.into(), evidence: None }
     }
 
+    /// The refs of a site that is about to get `leaves`, and has nothing yet.
+    pub(super) fn first_refs(view: &View, leaves: &Leaves, is_home: bool) -> SiteRefs {
+        SiteRefs {
+            role: Role::Site,
+            collection: view.collection.clone(),
+            key: view.key.to_string(),
+            is_home,
+            seal: None,
+            erased: leaves.texts.len() as u64,
+            is_swept: true,
+        }
+    }
+
     /// Stores what the site lacks of `leaves`, and swaps in the state that `seal` vouches for.
     pub(super) fn catch_up(
         &mut self,
@@ -162,72 +178,62 @@ impl Site {
         leaves: &Leaves,
         seal: &Note,
         is_home: bool,
-    ) -> Result<()> {
-        let empty = || {
-            let (collection, key) = (view.collection.clone(), view.key.to_string());
-            self.store.empty(SiteRefs {
-                role: Role::Site,
-                collection,
-                key,
-                is_home,
-                seal: None,
-                erased: leaves.texts.len() as u64,
-            })
-        };
+    ) -> Result<Inspected> {
+        let empty = || self.store.empty(Self::first_refs(view, leaves, is_home));
         let base = self.snapshot.clone().unwrap_or_else(empty);
-        if leaves.on_site == leaves.texts.len() && base.refs().is_home == is_home {
-            return Ok(self.store.sweep(&base)?);
+        // A publish that died has left segments, whose version may be withheld or never released.
+        let has_strays = self.storage().list("segments")?.len() > base.size().0;
+        let is_done = leaves.on_site == leaves.texts.len() && base.refs().is_home == is_home;
+        if is_done && !has_strays {
+            return Ok(Inspected::default());
         }
-        let all = leaves
-            .texts
-            .iter()
-            .zip(0..)
-            .map(|(text, index)| LogLeaf::parse(index, text))
-            .collect::<Result<Vec<_>>>()?;
-        let (old, new) = all.split_at(leaves.on_site);
         let mut transaction = self.store.begin(&base);
-        // A publish that died has left segments, whose version may never be released. This removes them.
-        if self.storage().list("segments")?.len() > base.size().0 {
+        if has_strays {
             transaction.retain(|_| true);
         }
-
-        let staging = transaction.staging();
-        let mut transfer =
-            Transfer::new(staging, leaves.withheld_from(0)?.into(), &view.objects, &view.progress);
-        let public = |release: Release| {
-            view.version(release.entry.version_hash).map(|version| version.public_only())
-        };
-        let mut previous = old
-            .iter()
-            .rev()
-            .cloned()
-            .find_map(LogLeaf::into_release)
-            .map_or(Ok(Version::empty(view)), public)?;
-        for release in new.iter().cloned().filter_map(LogLeaf::into_release) {
-            for commit in view.missing_commits(&[release.commit], |id| {
-                Ok(!Commit::is_held(staging.objects(), id)?)
-            })? {
-                commit.copy_to(staging, commit.parents.is_empty())?;
-            }
-            let version = public(release)?;
-            view.progress.start(
-                "Publishing",
-                version.types().iter().map(|info| info.count()).sum(),
-                Unit::Items,
-            );
-            transfer.version(&version, &previous)?;
-            previous = version;
-        }
+        let (staging, gate) = (transaction.staging(), Gate::new(view)?);
+        let copied = stage_releases(staging, &gate, view, leaves);
         stage_leaves(staging, leaves.on_site as u64, &leaves.texts[leaves.on_site..])?;
+        gate.check_rows().and(copied)?;
+        let inspected = gate.check_objects(staging)?;
 
         let snapshot: Snapshot<_> = transaction.commit(|refs| {
             if refs.seal != base.refs().seal {
                 return Err(attestory_store::Error::Changed(self.name()));
             }
-            (refs.seal, refs.is_home) = (Some(seal.to_string()), is_home);
+            if !is_done {
+                (refs.seal, refs.is_home) = (Some(seal.to_string()), is_home);
+            }
             Ok(())
         })?;
         self.snapshot = Some(snapshot);
-        Ok(())
+        Ok(inspected)
     }
+}
+
+/// Stages the commits' headers and the public sets of the releases that a site lacks.
+fn stage_releases(staging: &Staging, gate: &Gate, view: &View, leaves: &Leaves) -> Result<()> {
+    let parsed = leaves.texts.iter().zip(0..).map(|(text, index)| LogLeaf::parse(index, text));
+    let mut all = parsed.collect::<Result<Vec<_>>>()?;
+    let withheld =
+        Arc::new(WithheldList::new(all.iter().cloned().filter_map(LogLeaf::into_withholding)));
+    let new = Vec::from_iter(all.drain(leaves.on_site..).filter_map(LogLeaf::into_release));
+    let public =
+        |release: &Release| view.version(release.entry.version_hash).map(|it| it.public_only());
+    let last = all.into_iter().rev().find_map(LogLeaf::into_release).filter(|_| !new.is_empty());
+    let mut previous = last.as_ref().map_or(Ok(Version::empty(view)), public)?;
+    for release in new {
+        let is_missing = |id| Ok(!Commit::is_held(staging.objects(), id)?);
+        for commit in view.missing_commits(&[release.commit], is_missing)? {
+            commit.copy_to(staging, commit.parents.is_empty())?;
+        }
+        let version = public(&release)?;
+        let count = version.types().iter().map(|info| info.count()).sum();
+        view.progress.start("Publishing", count, Unit::Items);
+        let inspected = gate.inspect(staging, &release, &previous)?;
+        Transfer::new(&inspected, withheld.clone(), &view.objects, &view.progress)
+            .version(&version, &previous)?;
+        previous = version;
+    }
+    Ok(())
 }

@@ -107,7 +107,7 @@ impl Site {
 
 /// The files that a log of the first `written` leaves lacks. The publisher has every leaf, so it
 /// reads no tile and builds on none that could be damaged.
-fn tile_files(leaves: &Leaves, written: u64) -> tlog::Result<Vec<tlog::File>> {
+pub(super) fn tile_files(leaves: &Leaves, written: u64) -> tlog::Result<Vec<tlog::File>> {
     let mut appender =
         Appender::resume(&Reader::at(tlog::MemoryStore::new(), TreeHead::of(&[]), log_keys())?)?;
     let (old, new) = leaves.texts.split_at(written as usize);

@@ -3,13 +3,16 @@
 use std::io::Seek;
 
 use attestory_formats::Format;
+use attestory_store::storage::FileReader;
 
 use super::Site;
-use crate::{Error, ExportOptions, Exported, Release, Result, Version, View};
+use super::gate::Gate;
+use crate::{Error, ExportOptions, Exported, LogLeaf, Release, Result, Version, View};
 
 const FOLDER: &str = "latest";
 /// It says what the files are of. It is also how the site remembers that it keeps them.
 const README: &str = "README.txt";
+const BEING_WRITTEN: &str = "These files are being written.\n";
 
 impl Site {
     /// Starts or stops keeping downloads as `wanted` says, brings them up to date, and gives their paths.
@@ -33,7 +36,8 @@ impl Site {
                 .filter(|it| *it != README)
                 .map(|it| format!("{FOLDER}/{it}")),
         );
-        let withheld = format!("Withholdings in the log: {}.\n", view.log.withheld()?.all().len());
+        let withheld =
+            format!("Withheld versions in the log: {}.\n", view.log.withheld()?.hash_count());
         let (semver, hash) = (release.entry.semver, release.entry.version_hash);
         let text = format!(
             "These files have the public records of {semver}, {hash}.\n\
@@ -45,13 +49,13 @@ impl Site {
         }
         // Withheld records go first, whatever becomes of the rest.
         if wanted == Some(false) || before.is_some_and(|it| !it.ends_with(&withheld)) {
-            storage.write(&readme, b"These files are being written.\n")?;
+            storage.write(&readme, BEING_WRITTEN.as_bytes())?;
             paths.drain(..).try_for_each(|path| storage.delete(&path))?;
         }
         if wanted == Some(false) {
             return Ok(storage.delete(&readme).map(|()| Vec::new())?);
         }
-        storage.write(&readme, format!("These files are being written.\n{withheld}").as_bytes())?;
+        storage.write(&readme, format!("{BEING_WRITTEN}{withheld}").as_bytes())?;
         let written = self.write_downloads(view, &view.version(hash)?.public_only())?;
         paths
             .iter()
@@ -62,20 +66,19 @@ impl Site {
     }
 
     fn write_downloads(&self, view: &View, version: &Version) -> Result<Vec<String>> {
-        let mut paths = Vec::new();
+        let (mut paths, gate) = (Vec::new(), Gate::new(view)?);
         for slug in version.types().into_iter().map(|info| info.slug) {
             let mut write = |format, extension: &str| {
                 let options =
                     ExportOptions { format, slug: Some(slug.clone()), escape_formulas: true };
                 let mut file = tempfile::tempfile().map_err(Error::Output)?;
                 let exported = view.export(version, &options, &mut file)?;
+                let path = path_of(&slug, extension);
                 file.rewind().map_err(Error::Output)?;
-                // A pack allows no colon in a name, and nor does Windows.
-                paths.push(format!(
-                    "{FOLDER}/{}.{extension}",
-                    slug.replace('%', "%25").replace(':', "%3A")
-                ));
-                self.storage().write_file(&paths[paths.len() - 1], file)?;
+                gate.check_download(version, &slug, &path, &file)?;
+                file.rewind().map_err(Error::Output)?;
+                self.storage().write_file(&path, file)?;
+                paths.push(path);
                 Ok::<_, Error>(exported)
             };
             let is_exact = |it: Exported| !it.is_ambiguous && it.csv == Default::default();
@@ -88,5 +91,52 @@ impl Site {
         }
         paths.sort();
         Ok(paths)
+    }
+}
+
+fn path_of(slug: &str, extension: &str) -> String {
+    // A pack allows no colon in a name, and nor does Windows.
+    format!("{FOLDER}/{}.{extension}", slug.replace('%', "%25").replace(':', "%3A"))
+}
+
+impl Site {
+    /// Makes the next publish write the downloads again, if the site keeps any.
+    pub(super) fn forget_downloads(&self) -> Result<()> {
+        let readme = format!("{FOLDER}/{README}");
+        if self.storage().read_range(&readme, 0..1)?.is_some() {
+            self.storage().write(&readme, BEING_WRITTEN.as_bytes())?;
+        }
+        Ok(())
+    }
+}
+
+impl View {
+    /// A sentence for each download of this site that has a withheld record.
+    pub(crate) fn describe_downloads(&self) -> Result<Vec<String>> {
+        let (Some(site), Some(release)) = (self.log.site(), self.latest_release()?) else {
+            return Ok(Vec::new());
+        };
+        let (version, gate) = (self.version(release.entry.version_hash)?, Gate::new(self)?);
+        let readme = site.read(&format!("{FOLDER}/{README}"), 1 << 16)?;
+        let is_current = readme.is_some_and(|it| {
+            String::from_utf8_lossy(&it.bytes).contains(&version.hash().to_string())
+        });
+        let mut sentences = Vec::new();
+        for slug in self
+            .withheld
+            .get()?
+            .types()
+            .filter(|slug| is_current && version.find_type(slug).is_some())
+        {
+            for path in ["csv", "ndjson"].map(|extension| path_of(slug, extension)) {
+                match FileReader::open(site, &path)?
+                    .map(|file| gate.check_download(&version, slug, &path, file))
+                {
+                    Some(Err(Error::Unpublishable(found))) => sentences.extend(found),
+                    checked => drop(checked.transpose()?),
+                }
+            }
+        }
+        Ok(sentences)
     }
 }

@@ -3,7 +3,7 @@
 
 use super::Site;
 use super::catch_up::Leaves;
-use crate::erase::stage_erasure;
+use crate::erase::Inventory;
 use crate::error::retry;
 use crate::{Error, Result};
 
@@ -14,19 +14,19 @@ impl Site {
         }
         retry(|| {
             let snapshot = self.store.snapshot()?.ok_or_else(|| Error::SiteMissing(self.name()))?;
-            let news = leaves.withheld_from(snapshot.refs().erased)?;
+            let refs = snapshot.refs();
+            let news = leaves.withheld_from(if refs.is_swept { refs.erased } else { 0 })?;
             if news.all().is_empty() {
                 // An earlier run may have stopped between its commit and removing the old files.
                 return Ok(self.store.sweep(&snapshot)?);
             }
             let mut transaction = self.store.begin(&snapshot);
-            stage_erasure(&mut transaction, &snapshot, &news)?;
-            transaction
-                .commit(|refs| {
-                    refs.erased = leaves.texts.len() as u64;
-                    Ok::<_, Error>(())
-                })
-                .map(drop)
+            Inventory::take(&snapshot, None)?.erase(&mut transaction, news, |_| false)?;
+            let record = |refs: &mut super::SiteRefs| {
+                (refs.erased, refs.is_swept) = (leaves.texts.len() as u64, true);
+                Ok::<_, Error>(())
+            };
+            transaction.commit(record).map(drop)
         })
     }
 }

@@ -4,6 +4,7 @@
 
 use attestory_tlog::Policy;
 
+use super::gate::Gate;
 use super::{Site, read_checkpoint};
 use crate::page::{FIGURES, Overview, ReleaseFigures};
 use crate::{Location, Result, View};
@@ -40,6 +41,7 @@ impl Site {
         };
         let downloads = self.update_downloads(view, &release, downloads)?;
         let overview = Overview::new(view, &release, &ReleaseFigures::on_site(&**storage)?)?;
+        Gate::new(view)?.check_page(&overview.version)?;
         storage
             .write(FIGURES, format!("{}\n", serde_json::json!(overview.figures())).as_bytes())?;
         Ok(storage.write("index.html", overview.site_page(&downloads).as_bytes())?)

@@ -5,21 +5,24 @@ mod checkpoint;
 mod downloads;
 mod erasure;
 mod front;
+mod gate;
 mod plan;
 mod publish;
+mod rebuild;
 mod seal;
 
 use std::sync::Arc;
 
 use attestory_store::storage::Storage;
 use attestory_store::{Snapshot, Store};
-use attestory_tlog::{Note, Policy, Reader, Verifier};
+use attestory_tlog::{Note, Policy, TreeHead, Verifier};
 use serde::{Deserialize, Serialize};
 
+pub use gate::Inspected;
 pub use plan::{MAX_MESSAGE_BYTES, Plan};
 pub use publish::{PublishOptions, Published};
 
-use crate::log::{Log, Tiles, log_keys};
+use crate::log::{Log, leaf_hashes};
 use crate::progress::Silent;
 use crate::refs::Role;
 use crate::withheld::LazyWithheld;
@@ -39,8 +42,12 @@ pub(crate) struct SiteRefs {
     is_home: bool,
     /// The signed head of the log's leaves, which the tiles and the checkpoint follow.
     seal: Option<String>,
-    /// What the withholdings among so many leaves name is gone from the segments.
+    /// How many leaves of the log have had their erasures applied to the segments.
     erased: u64,
+    /// Whether those erasures reached every stored leaf. Version 0.1 could miss some, and it drops
+    /// this member whenever it writes the state.
+    #[serde(default)]
+    is_swept: bool,
 }
 
 pub(crate) struct Site {
@@ -61,6 +68,58 @@ impl Site {
 
     fn name(&self) -> String {
         self.storage().locate("")
+    }
+
+    /// The site with all the leaves that `key` has sealed, if its checkpoint does not cover them yet.
+    pub(crate) fn pending_view(&self, key: &Verifier) -> Result<Option<View>> {
+        let Some(snapshot) = &self.snapshot else { return Ok(None) };
+        let sealed = snapshot.refs().seal.as_deref().and_then(|text| seal::open(text, key));
+        let checkpoint = read_checkpoint(&**self.storage())?.map(|(note, _)| note.to_string());
+        let log =
+            Log::stored(snapshot.objects(), sealed.map_or(0, |it| it.size), checkpoint.as_deref())?;
+        if log.size() <= log.signed_size()? {
+            return Ok(None);
+        }
+        if Some(TreeHead::of(&leaf_hashes(&log.texts(0..log.size())?))) != sealed {
+            return Err(Error::damaged(
+                self.storage().locate("state"),
+                "is not signed by this data set's key",
+            ));
+        }
+        self.view(snapshot, log, key.clone()).map(Some)
+    }
+
+    fn view(&self, snapshot: &Snapshot<SiteRefs>, log: Log, key: Verifier) -> Result<View> {
+        let latest =
+            log.releases().next_back().ok_or_else(|| Error::SiteMissing(self.name()))??;
+        if !latest.entry.is_signed_by(key.public_key()) {
+            return Err(Error::damaged(
+                format_args!("the release {}", latest.entry.semver),
+                "is not signed by the log's key",
+            ));
+        }
+        let (log, place) = (Arc::new(log), Location::Storage(self.storage().clone()));
+        let (known, policy) = (log.clone(), Policy::of_log(key.clone()));
+        let withheld = LazyWithheld::new(move || known.withheld())
+            .following(move || View::of_site(&place, &policy)?.log.withheld());
+        Ok(View {
+            objects: snapshot.objects().verified(),
+            log,
+            withheld,
+            collection: latest.entry.collection_id,
+            key,
+            branches: Default::default(),
+            branch: None,
+            merging: None,
+            remote_branches: Default::default(),
+            is_partial: false,
+            hides_private: false,
+            is_private: false,
+            other_keys: Default::default(),
+            progress: Arc::new(Silent),
+            lenders: Vec::new(),
+ erased_leaves: Some(snapshot.refs().erased),
+        })
     }
 }
 
@@ -96,39 +155,7 @@ impl View {
         } else {
             policy.verify(&note)?
         };
-
-        let log =
-            Arc::new(Log::tiled(Reader::at(Tiles(storage), verified.head, log_keys())?, note));
-        let latest =
-            log.releases().next_back().ok_or_else(|| Error::SiteMissing(site.name()))??;
-        if !latest.entry.is_signed_by(verified.log.public_key()) {
-            return Err(Error::damaged(
-                format_args!("the release {}", latest.entry.semver),
-                "is not signed by the log's key",
-            ));
-        }
-        let withheld = LazyWithheld::new({
-            let log = log.clone();
-            move || log.withheld()
-        });
-        let (objects, collection, branches) =
-            (snapshot.objects().verified(), latest.entry.collection_id, Default::default());
-        Ok(Self {
-            objects,
-            log,
-            withheld,
-            collection,
-            key: verified.log,
-            branches,
-            branch: None,
-            merging: None,
-            remote_branches: Default::default(),
-            is_partial: false,
-            hides_private: false,
-            is_private: false,
-            other_keys: Default::default(),
-            progress: Arc::new(Silent),
-        })
+        site.view(snapshot, Log::tiled(storage, verified.head, note)?, verified.log)
     }
 
     /// Reports long work to `progress`.

@@ -5,9 +5,10 @@ use attestory_tree::{Bump, LogEntry, Semver};
 
 use crate::fields::path_name;
 use crate::history::now;
+use crate::withheld::WithheldList;
 use crate::{
-    Access, Change, CommitId, Diff, Error, Release, Repo, Result, Revision, Version, View,
-    Withholding,
+    Access, Change, CommitId, Diff, Error, Release, Repo, Result, Returned, Revision, Version,
+    View, Withholding,
 };
 
 /// The longest message of a release, with its application id. A leaf of the log is at most 65,535
@@ -34,6 +35,8 @@ pub struct Plan {
     pub new_names: Vec<(String, Vec<String>)>,
     /// What would be logged as withheld, and erased from the site.
     pub withholdings: Vec<Withholding>,
+    /// The head's rows that have data under withheld ids. None of it would be added to the site.
+    pub returned: Vec<Returned>,
     commit: CommitId,
 }
 
@@ -42,7 +45,11 @@ impl Repo {
     pub fn plan_release(&self) -> Result<Plan> {
         let snapshot = self.snapshot()?;
         let view = self.view_of(&snapshot)?;
-        view.plan_release(view.head_id()?, &view, snapshot.refs().withheld_checked)
+        view.or_borrowing(|view| {
+            let plan =
+                view.plan_release(view.head_id()?, view, snapshot.refs().withheld_checked)?;
+            Ok(Plan { returned: view.head()?.version.returned()?, ..plan })
+        })
     }
 }
 
@@ -54,7 +61,8 @@ impl View {
         released: &Self,
         withheld_checked: u64,
     ) -> Result<Plan> {
-        let (base, head) = (self.latest_release()?, self.revision(commit)?.version);
+        let (base, revision) = (self.latest_release()?, self.revision(commit)?);
+        let head = revision.version.clone();
         let old = base
             .as_ref()
             .map_or(Ok(Version::empty(self)), |base| self.version(base.entry.version_hash))?;
@@ -69,27 +77,41 @@ impl View {
                 return Err(Error::Diverged { semver: base.entry.semver, commit: base.commit });
             }
             Some(base) => {
-                if old.root.private != head.root.private
-                    && [&old, &head]
-                        .iter()
-                        .any(|it| it.root.private.is_some() && it.private.is_none())
-                {
+                let lacks_its_set =
+                    |it: &Version| it.root.private.is_some() && it.private.is_none();
+                let is_blind = old.root.private != head.root.private
+                    && (lacks_its_set(&old) || lacks_its_set(&head));
+                if is_blind && revision.content.unseen.is_empty() {
                     return Err(Error::NotHeld(
                         "the private sets, which the release's number depends on".into(),
                     ));
                 }
-                let bump = Bump::between(old.sets(), head.sets());
-                (semver, reasons) =
-                    (Some(base.entry.semver.next(bump)), explain(bump, &old.diff(&head)));
+                let [old, new] =
+                    [&old, &head].map(|it| if is_blind { it.public_only() } else { it.clone() });
+                let mut bump = Bump::between(old.sets(), new.sets());
+                reasons = explain(bump, &old.diff(&new));
+                if is_blind && bump == Bump::Patch {
+                    (bump, reasons) = (Bump::Minor, vec!["the private set changed".into()]);
+                }
+                semver = Some(base.entry.semver.next(bump));
             }
         }
         let last = base.as_ref().map(|base| self.revision(base.commit)).transpose()?;
-        let made_public =
-            last.map_or(Ok(Vec::new()), |it| made_public(&it, &self.revision(commit)?))?;
+        let made_public = last.map_or(Ok(Vec::new()), |it| made_public(&it, &revision))?;
         let public = old.public_only().diff(&head.public_only());
         let new_names = new_names(&public)?;
         let withholdings = self.unlogged_withholdings(released, withheld_checked, head)?;
-        Ok(Plan { base, semver, reasons, public, made_public, new_names, withholdings, commit })
+        Ok(Plan {
+            base,
+            semver,
+            reasons,
+            public,
+            made_public,
+            new_names,
+            withholdings,
+            returned: Vec::new(),
+            commit,
+        })
     }
 
     /// The withheld hashes that a release shows, or that `head` is about to, and that the log lacks.
@@ -104,17 +126,25 @@ impl View {
         if own.all().is_empty() {
             return Ok(leaves);
         }
-        let (logged, versions) = (self.log.withheld()?, released.released_versions(checked)?);
-        for unlogged in own.all().iter().filter_map(|withholding| logged.news_in(withholding)) {
-            let shown = Vec::from_iter(
-                &released.shown_in(&versions, &unlogged)?
-                    | &self.shown_in(std::slice::from_ref(&head), &unlogged)?,
-            );
-            let leaf = |hashes: &[_]| Withholding {
+        let logged = self.log.withheld()?;
+        let unlogged = WithheldList::new(own.all().iter().filter_map(|it| logged.news_in(it)));
+        if unlogged.all().is_empty() {
+            return Ok(leaves);
+        }
+        // A clone that has left out a type cannot tell whether the head shows its records.
+        for slug in unlogged.types() {
+            head.records(slug)?;
+        }
+        let mut versions = released.released_versions(checked)?;
+        versions.push(head);
+        let shown = unlogged.shown_in(&versions)?;
+        for withholding in unlogged.all() {
+            let hashes =
+                Vec::from_iter(withholding.hashes.iter().filter(|it| shown.contains(it)).copied());
+            leaves.extend(hashes.chunks(MAX_HASHES_PER_LEAF).map(|hashes| Withholding {
                 hashes: hashes.iter().copied().collect(),
-                ..unlogged.clone()
-            };
-            leaves.extend(shown.chunks(MAX_HASHES_PER_LEAF).map(leaf));
+                ..withholding.clone().published()
+            }));
         }
         Ok(leaves)
     }
@@ -131,6 +161,11 @@ fn made_public(old: &Revision, new: &Revision) -> Result<Vec<(String, Vec<String
                 it.content.private_ids.get(slug).copied().unwrap_or_default(),
             ]
         });
+        for tree in old.into_iter().chain(new).chain([public.tree()]).filter(|_| old != new) {
+            if !public.at(tree).is_held()? {
+                return Err(Error::NotHeld(format!("the records of {slug}")));
+            }
+        }
         for changed in
             old.into_iter().zip(new).flat_map(|(old, new)| public.at(old).diff(&public.at(new)))
         {

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use attestory_tlog::{Checkpoint, Policy, Signer, merkle};
 
 use super::catch_up::Leaves;
-use super::{Site, seal};
+use super::{Inspected, Site, seal};
+use crate::erase::Word;
 use crate::error::retry;
 use crate::log::{check_leaves, leaf_hashes};
 use crate::{
@@ -35,6 +36,8 @@ pub struct PublishOptions {
     pub downloads: Option<bool>,
     /// Whether to log what has been withheld, and release nothing new.
     pub no_release: bool,
+    /// Whether to write all of the site again first, in place of whatever is damaged there.
+    pub repair: bool,
 }
 
 /// What a publish did.
@@ -51,6 +54,8 @@ pub struct Published {
     pub sites: Vec<String>,
     /// What the user should know, a sentence each.
     pub notes: Vec<String>,
+    /// What the last check looked at, on the home site.
+    pub inspected: Inspected,
 }
 
 impl Repo {
@@ -61,7 +66,12 @@ impl Repo {
         options.policy.as_deref().map(str::parse::<Policy>).transpose()?;
         let remembered = refs.home.as_deref().map(str::parse::<Location>);
         let target = options.site.clone().map(Ok).or(remembered).ok_or(Error::NoSite)??;
+        self.erase_leftovers(false)?;
+        if options.repair {
+            retry(|| self.rebuild_site(&target))?;
+        }
         let site = Site::open(&target)?;
+        let (is_new, is_rebuilt) = (site.snapshot.is_none(), options.repair);
         let is_remembered = refs.home == Some(target.to_string());
         let is_home = match &site.snapshot {
             None if options.site.is_none() => return Err(Error::SiteMissing(site.name())),
@@ -72,8 +82,8 @@ impl Repo {
             Some(snapshot) => snapshot.refs().is_home,
         };
 
-        let (mut published, signed_before) =
-            (Published::default(), self.view()?.log.signed_size()?);
+        let (mut published, before) = (Published::default(), self.view()?);
+        let (signed_before, last_before) = (before.log.signed_size()?, before.latest_release()?);
         if is_home || options.make_home {
             self.release(&target, site, options, &mut published)?;
         } else {
@@ -102,6 +112,19 @@ impl Repo {
             retry(|| self.copy_releases(Site::open(&target)?, options.downloads))?;
             published.sites.push(target.to_string());
         }
+        if let Some(last) = last_before.filter(|_| is_new && (is_home || options.make_home)) {
+            published.notes.push(format!(
+                "the site was made afresh, with the releases that this copy knew, up to {}; readers who have seen no later one \
+                 will notice nothing, and any who have will refuse it as a rewritten history",
+                last.entry.semver
+            ));
+        }
+        published
+            .notes
+            .extend(is_rebuilt.then(|| format!("{target} was written again from this copy")));
+        published
+            .notes
+            .extend(target.git_warning().filter(|_| is_new || !published.withholdings.is_empty()));
         published.latest = self.view()?.latest_release()?;
         // One that was waiting for its checkpoint is released only now.
         let waiting = published
@@ -175,11 +198,14 @@ impl Repo {
         options: &PublishOptions,
         published: &mut Published,
     ) -> Result<(Leaves, Option<attestory_tree::Hash>)> {
-        let mut leaves = site.compare_logs(&self.view()?)?;
-        self.learn_leaves(site, &leaves.texts)?;
+        let known = site.compare_logs(&self.view()?)?;
+        self.learn_leaves(site, &known.texts)?;
         let snapshot = self.snapshot()?;
-        let view = self.view_of(&snapshot)?;
-        if view.log.size() != leaves.texts.len() as u64 {
+        let view = self
+            .clone()
+            .with_source(Location::Storage(site.storage().clone()))
+            .view_of(&snapshot)?;
+        if view.log.size() != known.texts.len() as u64 {
             return Err(attestory_store::Error::Changed(site.name()).into());
         }
         // A shallow clone has to ask the site what its earlier releases show.
@@ -193,21 +219,20 @@ impl Repo {
             (true, None) => return Err(Error::NotReleased("this data set".into())),
             (false, _) => options.commit.map_or_else(|| view.head_id(), Ok)?,
         };
-        let plan = view.plan_release(
-            commit,
-            on_site.as_ref().unwrap_or(&view),
-            snapshot.refs().withheld_checked,
-        )?;
-        let release = plan.sign(&view, signer, view.log.size(), options)?;
-        leaves.texts.extend(
-            release
-                .iter()
-                .map(Release::encode)
-                .chain(plan.withholdings.iter().map(Withholding::encode))
-                .map(Arc::from),
-        );
-        site.catch_up(&view, &leaves, &seal::seal(signer, leaves.head())?, true)?;
-        (published.release, published.withholdings) = (release, plan.withholdings);
+        let leaves = view.or_borrowing(|view| {
+            let checked = snapshot.refs().withheld_checked;
+            let plan = view.plan_release(commit, on_site.as_ref().unwrap_or(view), checked)?;
+            let (release, mut leaves) =
+                (plan.sign(view, signer, view.log.size(), options)?, known.clone());
+            let withholdings = plan.withholdings.iter().map(Withholding::encode);
+            leaves
+                .texts
+                .extend(release.iter().map(Release::encode).chain(withholdings).map(Arc::from));
+            published.inspected =
+                site.catch_up(view, &leaves, &seal::seal(signer, leaves.head())?, true)?;
+            (published.release, published.withholdings) = (release, plan.withholdings);
+            Ok(leaves)
+        })?;
         Ok((leaves, snapshot.refs().withheld))
     }
 
@@ -226,7 +251,7 @@ impl Repo {
                 leaf => withholdings.extend(leaf.into_withholding()),
             }
         }
-        self.follow_withholdings(&withholdings)?;
+        self.hear(&withholdings, Word::Log)?;
         self.record_leaves(texts, |_| {})
     }
 

@@ -15,7 +15,6 @@ pub(super) struct News {
     pub(super) texts: Vec<Arc<str>>,
     pub(super) checkpoint: Option<Note>,
     pub(super) releases: Vec<Release>,
-    /// Those that the checkpoint covers.
     pub(super) withholdings: Vec<Withholding>,
     pub(super) notes: Vec<String>,
 }
@@ -36,7 +35,8 @@ impl Peer {
             return Ok(News::default());
         }
         // An old checkpoint in another data set may be from before there were witnesses.
-        let policy = if self.refs.is_some() && signed <= own_signed {
+        let is_pending = self.refs.is_none() && signed < offered.size();
+        let policy = if is_pending || self.refs.is_some() && signed <= own_signed {
             Policy::of_log(view.key.clone())
         } else {
             policy
@@ -46,7 +46,9 @@ impl Peer {
 
         // An Underlay repository has no checkpoint, and so neither have its clones.
         let has_none = !refs.underlay_keys.is_empty() && own.checkpoint.is_none();
-        let texts = offered.texts(0..if is_owner || has_none { offered.size() } else { signed })?;
+        // Only an owner reads a site beyond its checkpoint, as far as its own key has sealed it.
+        let takes_all = is_owner || has_none || self.refs.is_none();
+        let texts = offered.texts(0..if takes_all { offered.size() } else { signed })?;
         if texts.get(..signed as usize).map(|it| TreeHead::of(&leaf_hashes(it))) != Some(head) {
             return Err(Error::damaged("the checkpoint", "is not of this log"));
         }
@@ -73,15 +75,10 @@ impl Peer {
                 .filter(|_| signed > own_signed || self.refs.is_none()),
             ..News::default()
         };
-        for (leaf, index) in check_leaves(view, own.size(), &texts, view.latest_release()?)?
-            .into_iter()
-            .zip(own.size()..)
-        {
+        for leaf in check_leaves(view, own.size(), &texts, view.latest_release()?)? {
             match leaf {
                 LogLeaf::Release(release) => news.releases.push(*release),
-                LogLeaf::Withheld(withholding) => {
-                    news.withholdings.extend((index < signed).then_some(withholding))
-                }
+                LogLeaf::Withheld(withholding) => news.withholdings.push(withholding),
                 LogLeaf::Unknown(kind) => news.notes.push(format!(
                     "the log has a leaf of a kind that this version does not know: {kind}"
                 )),

@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 pub use clone::CloneOptions;
 pub use pull::{PullOptions, Pulled};
 pub use push::{PushOptions, Pushed};
+pub(crate) use source::{Peer, Source};
 
 use crate::branch::check_name;
 use crate::refs::Refs;

@@ -51,29 +51,53 @@ impl Repo {
         let snapshot = self.snapshot()?;
         let (refs, view) = (snapshot.refs(), self.view_of(&snapshot)?);
         refs.check_not_merging()?;
-        let source = Source::open(location, &refs.policy(&view.key)?, Some(&refs.collection))
-            .map_err(blame(location))?;
+        let pending = refs.salt.map(|_| Source::with_pending_releases(location, &view.key));
+        let source = pending.transpose().and_then(|pending| match pending.flatten() {
+            Some(source) => Ok(source),
+            None => Source::open(location, &refs.policy(&view.key)?, Some(&refs.collection)),
+        });
+        let mut source = source.map_err(blame(location))?;
         if source.has_drafts() && !options.drafts && !refs.expects_drafts(location, &source) {
             return Err(Error::Unsigned(location.to_string()));
         }
         let (wanted, heads) = match &source {
             Source::Store(peer) if peer.refs.is_some() => {
-                (refs.branch.as_str(), Vec::from_iter(peer.heads.keys().map(String::as_str)))
+                (refs.branch.as_str(), Vec::from_iter(peer.heads.keys().cloned()))
             }
-            _ => (FIRST_BRANCH, vec![FIRST_BRANCH]),
+            _ => (FIRST_BRANCH, vec![FIRST_BRANCH.into()]),
         };
         let wanted = options.branch.as_deref().unwrap_or(wanted);
         let mut fetched = self.fetch(location, &source)?;
+        if let Err(error) = self.snapshot()?.spot_check().map_err(Error::from) {
+            fetched.notes.extend(error.is_damage().then(|| {
+                format!(
+                    "{error}; a pull does not mend this copy, and `attestory fsck --repair` does"
+                )
+            }));
+        }
 
         let remote = refs.name_of(location).unwrap_or(UNNAMED_REMOTE.into());
         if options.fetch_only || refs.branches.is_empty() {
             return Ok(Pulled { fetched, merged: None });
         }
-        if heads.contains(&wanted) {
-            return Ok(Pulled {
-                merged: Some(self.merge(&format!("{remote}/{wanted}"), &options.merge, author)?),
-                fetched,
-            });
+        if heads.iter().any(|head| head == wanted) {
+            let (repo, rev) =
+                (self.clone().with_source(location.clone()), format!("{remote}/{wanted}"));
+            loop {
+                match (repo.merge(&rev, &options.merge, author), &mut source) {
+                    // A shallow clone fetches the merge base that it left out.
+                    (Err(Error::BaseNotHeld(base)), Source::Store(peer))
+                        if !peer.wanted.contains(&base) =>
+                    {
+                        peer.wanted.push(base);
+                        match self.fetch(location, &source) {
+                            Err(Error::BadSource(..)) => return Err(Error::BaseNotHeld(base)),
+                            deepened => drop(deepened?),
+                        }
+                    }
+                    (merged, _) => return Ok(Pulled { merged: Some(merged?), fetched }),
+                }
+            }
         }
         if options.branch.is_some() {
             return Err(Error::NoBranch(format!("{remote}/{wanted}")));
@@ -108,7 +132,7 @@ impl Repo {
                 Ok(())
             }),
             Source::Underlay(repository) => {
-                let head = self.receive_releases(repository, &mut fetched.releases)?;
+                let head = self.receive_releases(repository, &mut fetched)?;
                 fetched.commits = fetched.releases.len() as u64;
                 self.update_refs(|refs| {
                     record(refs, &[(FIRST_BRANCH.into(), head)].into(), FIRST_BRANCH);
@@ -116,7 +140,11 @@ impl Repo {
                 })
             }
         };
-        retry(attempt).map_err(blame(location))?;
+        retry(attempt).map_err(|error| {
+            let own =
+                error.is_damage().then(|| self.snapshot().ok()?.check().ok()?.pop()).flatten();
+            own.map_or_else(|| blame(location)(error), Error::from)
+        })?;
         Ok(fetched)
     }
 }

@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use super::receive::Direction;
 use super::source::{Peer, storage_at};
 use super::{DEFAULT_REMOTE, Fetched};
+use crate::erase::Word;
 use crate::error::retry;
 use crate::refs::{Refs, Role};
 use crate::{CommitId, Error, Location, Repo, Result, Withholding};
@@ -13,6 +14,8 @@ use crate::{CommitId, Error, Location, Repo, Result, Withholding};
 pub struct PushOptions {
     /// The branches to push, if not the current one.
     pub branches: Vec<String>,
+    /// Whether to check all of the remote first, and mend it from this copy.
+    pub repair: bool,
 }
 
 /// What a push did.
@@ -44,6 +47,10 @@ impl Repo {
             options.branches.clone()
         };
         branches.iter().try_for_each(|branch| own.head_of(branch).map(drop))?;
+        self.erase_leftovers(false)?;
+        if options.repair {
+            pushed.sent.notes = self.repair_remote(location, &own)?;
+        }
         let remote = retry(|| self.open_remote(location, &own))?;
         retry(|| self.push_to(&remote, &branches, &mut pushed))?;
         self.update_refs(|refs| {
@@ -59,6 +66,32 @@ impl Repo {
             Ok(())
         })?;
         Ok(pushed)
+    }
+
+    fn repair_remote(&self, location: &Location, own: &Refs) -> Result<Vec<String>> {
+        let storage = storage_at(location)?;
+        if storage.list("segments")?.is_empty() && storage.read_range("state", 0..1)?.is_none() {
+            return Ok(Vec::new());
+        }
+        if storage.read_range("checkpoint", 0..1)?.is_some() {
+            return Err(Role::Remote.mismatch(Role::Site, &storage));
+        }
+        let remote = Self::in_storage(storage).with_progress(self.progress.clone());
+        if let Ok(snapshot) = remote.snapshot() {
+            check_is_of_team(&location.to_string(), snapshot.refs(), own)?;
+        }
+        let repaired = remote
+            .with_source(Location::Storage(self.store.storage().clone()))
+            .repair_as(Role::Remote)?;
+        match repaired.checked.problems.into_iter().next() {
+            Some(problem) => Err(Error::damaged(
+                location,
+                format_args!("cannot be mended from this copy: {problem}"),
+            )),
+            None => Ok(Vec::from_iter(
+                repaired.found.iter().map(|problem| format!("mended: {problem}")),
+            )),
+        }
     }
 
     fn open_remote(&self, location: &Location, own: &Refs) -> Result<Self> {
@@ -105,14 +138,10 @@ impl Repo {
         let (name, snapshot) = (remote.store.storage().locate(""), remote.snapshot()?);
         let (before, there, mut own) =
             (snapshot.refs(), remote.view_of(&snapshot)?, self.snapshot()?);
-        match (before.salt, own.refs().salt) {
-            _ if before.collection != own.refs().collection => {
-                return Err(Error::OtherCollection(name));
-            }
-            (other, salt) if other != salt => return Err(Error::UnequalAccess(name)),
-            _ => {}
-        }
-        pushed.withholdings.extend(self.follow_withholdings(there.withheld.get()?.all())?);
+        check_is_of_team(&name, before, own.refs())?;
+        snapshot.spot_check()?;
+        let word = if before.salt.is_some() { Word::Team } else { Word::Log };
+        pushed.withholdings.extend(self.hear(there.withheld.get()?.all(), word)?);
         own = self.snapshot()?;
 
         let (view, mut heads) = (self.view_of(&own)?, BTreeMap::new());
@@ -128,21 +157,32 @@ impl Repo {
                 _ => drop(heads.insert(branch.clone(), head)),
             }
         }
-        let peer = Peer { name, view, refs: Some(own.refs().clone()), heads };
-        remote.receive(&peer, Direction::PushFrom(self), &mut pushed.sent, |refs| {
+        let update = |refs: &mut Refs| {
             if let Some(moved) =
-                peer.heads.keys().find(|it| refs.branches.get(*it) != before.branches.get(*it))
+                heads.keys().find(|it| refs.branches.get(*it) != before.branches.get(*it))
             {
                 return Err(Error::BranchMoved(moved.clone()));
             }
-            if peer.heads.contains_key(&refs.branch) {
+            if heads.contains_key(&refs.branch) {
                 refs.check_not_merging()?;
             }
-            refs.branches.extend(peer.heads.clone());
+            refs.branches.extend(heads.clone());
             refs.adopt_publishing(own.refs());
             Ok(())
+        };
+        view.or_borrowing(|view| {
+            let (name, view, refs) = (name.clone(), view.clone(), Some(own.refs().clone()));
+            let peer = Peer { name, view, refs, heads: heads.clone(), wanted: Vec::new() };
+            remote.receive(&peer, Direction::PushFrom(self), &mut pushed.sent, update)
         })?;
-        pushed.moved = peer.heads;
+        pushed.moved = heads;
         Ok(())
     }
+}
+
+fn check_is_of_team(name: &str, remote: &Refs, own: &Refs) -> Result<()> {
+    if remote.collection != own.collection {
+        return Err(Error::OtherCollection(name.into()));
+    }
+    if remote.salt == own.salt { Ok(()) } else { Err(Error::UnequalAccess(name.into())) }
 }

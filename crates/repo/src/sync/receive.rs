@@ -7,14 +7,12 @@ use attestory_store::{Kind, Staging, Table};
 use super::Fetched;
 use super::log::News;
 use super::source::Peer;
+use crate::erase::{Arrivals, Word};
 use crate::history::Content;
 use crate::log::stage_leaves;
 use crate::refs::Refs;
 use crate::transfer::Transfer;
-use crate::{Commit, CommitId, Error, Repo, Result, Unit, Version, View};
-
-/// An interrupted pull loses at most so many bytes of records.
-const PULL_BYTES_PER_COMMIT: u64 = 96 << 20;
+use crate::{Commit, CommitId, Error, Repo, Result, Unit, Version, View, Withholding};
 
 #[derive(Clone, Copy)]
 pub(super) enum Direction<'a> {
@@ -34,64 +32,106 @@ impl Repo {
         fetched: &mut Fetched,
         update: impl Fn(&mut Refs) -> Result<()>,
     ) -> Result<()> {
-        let mut attempt = || -> Result<bool> {
-            let (snapshot, keeper) = (
-                self.snapshot()?,
-                if let Direction::PushFrom(own) = direction { own } else { self },
-            );
-            let (refs, is_pull) = (snapshot.refs(), matches!(direction, Direction::Pull));
-            check_peer(peer, refs, is_pull)?;
-            let mut news = peer.news(&self.view_of(&snapshot)?, refs, keeper)?;
-            // Anyone can clone a site, so no such clone's word erases anything of an owner's.
-            if peer.refs.is_some() && peer.salt() == refs.salt {
-                news.withholdings.extend_from_slice(peer.view.withheld.get()?.all());
-            }
-            let erased = self.follow_withholdings(&news.withholdings)?;
-            if !erased.is_empty() {
-                fetched.withholdings.extend(erased);
+        self.erase_leftovers(false)?;
+        let mut erased = Vec::new();
+        let mut step =
+            |arrivals: &Arrivals| self.receive_part(peer, direction, arrivals, fetched, &update);
+        let mut outcome = Ok(false);
+        while let Ok(false) = outcome {
+            outcome = self.erasing_arrivals(&mut erased, &mut step);
+        }
+        fetched.withholdings.extend(erased);
+        outcome.and_then(|_| self.erase_leftovers(false))
+    }
+
+    /// Says whether that was all.
+    fn receive_part(
+        &self,
+        peer: &Peer,
+        direction: Direction<'_>,
+        arrivals: &Arrivals,
+        fetched: &mut Fetched,
+        update: impl Fn(&mut Refs) -> Result<()>,
+    ) -> Result<bool> {
+        let snapshot = self.snapshot()?;
+        let keeper = if let Direction::PushFrom(own) = direction { own } else { self };
+        let (refs, is_pull) = (snapshot.refs(), matches!(direction, Direction::Pull));
+        check_peer(peer, refs, is_pull)?;
+        let view = self.view_of(&snapshot)?;
+        let (news, withheld) = (peer.news(&view, refs, keeper)?, view.withheld.get()?);
+        // Anyone can clone a site, so no such clone's word erases anything of an owner's.
+        let of_team = peer.is_teammate_of(refs).then(|| peer.view.withheld.get()).transpose()?;
+        let of_team = of_team.as_ref().map_or(&[][..], |list| list.all());
+        let team_word = if refs.salt.is_some() { Word::Team } else { Word::Log };
+        for (withholdings, word) in [(of_team, team_word), (&news.withholdings, Word::Log)] {
+            if withholdings.iter().any(|it| withheld.lacks(it)) {
+                fetched.withholdings.extend(self.hear(withholdings, word)?);
                 return Ok(false);
             }
+        }
+        // A push reads the remote's trees from its own copy, which must have the same rows erased.
+        if !is_pull && peer.view.withheld.get()?.hash_count() != withheld.hash_count() {
+            return Err(attestory_store::Error::Changed(peer.name.clone()).into());
+        }
 
-            // A push reads the remote's trees from its own copy, which must have the same rows erased.
-            let count = |view: &View| {
-                view.withheld
-                    .get()
-                    .map(|list| list.all().iter().map(|it| it.hashes.len()).sum::<usize>())
-            };
-            if !is_pull && count(&peer.view)? != count(&self.view_of(&snapshot)?)? {
-                return Err(attestory_store::Error::Changed(peer.name.clone()).into());
-            }
-
-            let transaction = self.store.begin(&snapshot);
-            let mut next = refs.clone();
-            next.log_size += news.texts.len() as u64;
-            next.checkpoint = news.checkpoint.as_ref().map(ToString::to_string).or(next.checkpoint);
-            stage_leaves(transaction.staging(), refs.log_size, &news.texts)?;
-            let mut job = Job::new(peer, is_pull, &next, transaction.staging(), self)?;
-            job.copy(&news)?;
-            let Job { commits, transfer: Transfer { is_paused, unfinished, .. }, .. } = job;
-            let apply = |now: &mut Refs| {
-                if (now.log_size, &now.checkpoint) != (refs.log_size, &refs.checkpoint) {
-                    return Err(attestory_store::Error::Changed("the log".into()).into());
-                }
-                now.unfinished = unfinished.filter(|_| is_paused);
-                if is_paused {
-                    return Ok(());
-                }
-                (now.log_size, now.checkpoint) = (next.log_size, next.checkpoint.clone());
-                update(now)
-            };
-            let mut applied = refs.clone();
-            apply(&mut applied)?;
-            if applied != *refs || commits > 0 {
-                transaction.commit(apply)?;
-            }
-            fetched.commits += commits;
-            (fetched.releases, fetched.notes) = (news.releases, news.notes);
-            Ok(!is_paused)
+        let transaction = self.store.begin(&snapshot);
+        let mut next = refs.clone();
+        next.log_size += news.texts.len() as u64;
+        next.checkpoint = news.checkpoint.as_ref().map(ToString::to_string).or(next.checkpoint);
+        stage_leaves(transaction.staging(), refs.log_size, &news.texts)?;
+        let mut job = Job::new(peer, is_pull, &next, transaction.staging(), self, arrivals)?;
+        let copied = job.copy(&news);
+        job.transfer.check_arrivals().and(copied)?;
+        let Job { commits, transfer: Transfer { is_paused, unfinished, .. }, .. } = job;
+        let may_bring_leftovers = match &peer.refs {
+            Some(theirs) => theirs.may_have_leftovers() && commits > 0,
+            // The log does not say under which key an id was withheld, and looking finds that out.
+            None => refs.salt.is_some() && !news.withholdings.is_empty(),
         };
-        while !attempt()? {}
-        Ok(())
+        let apply = |now: &mut Refs| {
+            if (now.log_size, &now.checkpoint) != (refs.log_size, &refs.checkpoint) {
+                return Err(attestory_store::Error::Changed("the log".into()).into());
+            }
+            now.unfinished = unfinished.filter(|_| is_paused);
+            now.is_swept &= !may_bring_leftovers;
+            if is_paused {
+                return Ok(());
+            }
+            (now.log_size, now.checkpoint) = (next.log_size, next.checkpoint.clone());
+            update(now)
+        };
+        let mut applied = refs.clone();
+        apply(&mut applied)?;
+        if applied != *refs || !transaction.staging().keys().is_empty() {
+            transaction.commit(apply)?;
+        }
+        fetched.commits += commits;
+        fetched.notes.extend(news.notes.into_iter().filter(|_| !is_paused));
+        fetched.releases = news.releases;
+        Ok(!is_paused)
+    }
+}
+
+impl Peer {
+    /// Whether it is a data set or a remote with the same access as the copy that has `refs`.
+    fn is_teammate_of(&self, refs: &Refs) -> bool {
+        self.refs.is_some() && self.salt() == refs.salt
+    }
+
+    /// Gives the test of whether data that it has under a withheld id came after the withholding.
+    fn hearing(&self, refs: &Refs, own: &View) -> Result<impl Fn(&Withholding) -> bool + use<>> {
+        let is_any = !own.withheld.get()?.all().is_empty();
+        let theirs = if is_any { self.view.withheld.get()? } else { Default::default() };
+        let logged = if is_any { own.log.withheld()? } else { Default::default() };
+        let (is_teammate, keeps_out) =
+            (self.is_teammate_of(refs), refs.salt.is_some() && self.refs.is_some());
+        Ok(move |withholding: &Withholding| {
+            // Outside the team, no one can have heard of a withholding that was never logged.
+            let is_beyond_reach =
+                !is_teammate && withholding.reopened && !logged.has_heard(withholding);
+            let is_kept_out = keeps_out && withholding.keep_out && withholding.is_closed();
+            !is_kept_out && (theirs.has_heard(withholding) || is_beyond_reach)
+        })
     }
 }
 
@@ -131,6 +171,7 @@ impl<'a> Job<'a> {
         refs: &Refs,
         staging: &Staging,
         receiver: &Repo,
+        arrivals: &Arrivals,
     ) -> Result<Self> {
         let here = View::of_refs(refs, staging.objects().clone(), receiver.progress.clone())?;
         let there = if is_pull {
@@ -140,9 +181,10 @@ impl<'a> Job<'a> {
         };
         let local = if is_pull { &here } else { &there };
         let mut transfer =
-            Transfer::new(staging, here.withheld.get()?, &local.objects, &here.progress);
+            Transfer::new(staging, here.withheld.get()?, &local.objects, &here.progress)
+                .erasing(arrivals, peer.hearing(refs, &here)?);
         (transfer.extent, transfer.unfinished) = (refs.extent.clone(), refs.unfinished);
-        transfer.budget = if is_pull { PULL_BYTES_PER_COMMIT } else { u64::MAX };
+        transfer.budget = if is_pull { receiver.bytes_per_commit } else { u64::MAX };
         Ok(Self {
             peer,
             is_pull,
@@ -172,13 +214,17 @@ impl<'a> Job<'a> {
         );
         let wanted = self.within_depth(&heads, |commit| content_of(commit).is_some())?;
         let (objects, offered) = (&self.here.objects, &self.peer.view.objects);
-        let missing = self.peer.view.missing_commits(&heads, |id| {
+        let is_missing = |id: CommitId| {
             let payload = Kind::Payload.key(id.0);
             Ok(!Commit::is_held(objects, id)?
                 || !is_site && !objects.contains(&payload)? && offered.contains(&payload)?)
-        })?;
+        };
+        let missing = self.peer.view.missing_commits(&heads, is_missing)?;
+        let latest = Vec::from_iter(news.releases.last().map(|release| release.commit));
+        let behind_a_release: HashSet<_> =
+            self.peer.view.missing_commits(&latest, is_missing)?.iter().map(|it| it.id).collect();
         for commit in &missing {
-            self.check_commit(commit, news)?;
+            self.check_commit(commit, behind_a_release.contains(&commit.id))?;
             if let Some(content) = content_of(commit)
                 .filter(|_| wanted.as_ref().is_none_or(|it| it.contains(&commit.id)))
             {
@@ -191,7 +237,7 @@ impl<'a> Job<'a> {
             self.commits += u64::from(!commit.parents.is_empty());
         }
         // A shallow clone can have a head's commit without its version.
-        for &head in &heads {
+        for &head in heads.iter().chain(&self.peer.wanted) {
             let commit = self.here.commit(head)?;
             let unknown = || Error::NotHeld(format!("the version of commit {head:.12}"));
             self.content(&self.here.content_of(&commit)?.ok_or_else(unknown)?, &commit)?;
@@ -236,7 +282,7 @@ impl<'a> Job<'a> {
         Ok(Some(wanted))
     }
 
-    fn check_commit(&self, commit: &Commit, news: &News) -> Result<()> {
+    fn check_commit(&self, commit: &Commit, is_behind_a_release: bool) -> Result<()> {
         let refuse = |problem| Err(Error::damaged(Kind::Header.key(commit.id.0), problem));
         if !self.is_pull {
             return Ok(());
@@ -246,12 +292,8 @@ impl<'a> Job<'a> {
                 commit.id == Commit::first_id(&self.here.collection)? && !commit.is_header_only();
             return if is_ours { Ok(()) } else { refuse("starts another data set") };
         }
-        if self.has_salt && (commit.is_header_only() || self.peer.refs.is_none()) {
-            // Merged without its private set, the release would lose that for good.
-            let behind = |it: &crate::Release| {
-                Err(Error::Behind { site: self.peer.name.clone(), semver: it.entry.semver })
-            };
-            return news.releases.last().map_or_else(|| refuse("has no payload"), behind);
+        if self.has_salt && commit.is_header_only() && !is_behind_a_release {
+            return refuse("has no payload");
         }
         if self.peer.salt().is_none()
             && commit

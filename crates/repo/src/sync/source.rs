@@ -4,33 +4,41 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use attestory_store::storage::Storage;
-use attestory_tlog::Policy;
+use attestory_tlog::{Policy, Verifier};
 use attestory_tree::Hash;
 
 use crate::branch::check_name;
 use crate::refs::{FIRST_BRANCH, Refs, Role};
 use crate::repo::FOLDER;
+use crate::site::Site;
 use crate::underlay::Repository;
 use crate::{CommitId, Error, Location, Repo, Result, View};
 
-pub(super) enum Source {
+pub(crate) enum Source {
     Store(Box<Peer>),
     Underlay(Box<Repository>),
 }
 
 /// A site, a data set or a remote.
-pub(super) struct Peer {
-    pub(super) name: String,
-    pub(super) view: View,
+pub(crate) struct Peer {
+    pub(crate) name: String,
+    pub(crate) view: View,
     /// A site has none.
-    pub(super) refs: Option<Refs>,
+    pub(crate) refs: Option<Refs>,
     /// A site's one branch is at its last release.
-    pub(super) heads: BTreeMap<String, CommitId>,
+    pub(crate) heads: BTreeMap<String, CommitId>,
+    /// Other commits whose versions are wanted, however deep they lie.
+    pub(super) wanted: Vec<CommitId>,
 }
 
 impl Peer {
-    pub(super) fn salt(&self) -> Option<Hash> {
+    pub(crate) fn salt(&self) -> Option<Hash> {
         self.refs.as_ref()?.salt
+    }
+
+    fn of_site(name: String, view: View) -> Result<Self> {
+        let heads = [(FIRST_BRANCH.into(), view.head_id()?)].into();
+        Ok(Self { name, view, refs: None, heads, wanted: Vec::new() })
     }
 }
 
@@ -38,7 +46,7 @@ impl Peer {
 pub(super) fn storage_at(location: &Location) -> Result<Arc<dyn Storage>> {
     match location {
         Location::Folder(path) if path.join(FOLDER).is_dir() => {
-            Location::Folder(path.join(FOLDER)).open()
+            Ok(Repo::in_directory(path).store.storage().clone())
         }
         _ => location.open(),
     }
@@ -50,8 +58,23 @@ impl Source {
         matches!(self, Self::Store(peer) if peer.refs.is_some())
     }
 
+    /// A site with the releases that are still waiting for their checkpoint, if it has any. Only
+    /// an owner may take those, and it must, to finish what a lost copy began.
+    pub(super) fn with_pending_releases(
+        location: &Location,
+        key: &Verifier,
+    ) -> Result<Option<Self>> {
+        let storage = storage_at(location)?;
+        if Role::of(&storage)? != Some(Role::Site) {
+            return Ok(None);
+        }
+        let view = Site::open(&Location::Storage(storage.clone()))?.pending_view(key)?;
+        view.map(|view| Ok(Self::Store(Peer::of_site(storage.locate(""), view)?.into())))
+            .transpose()
+    }
+
     /// A site's checkpoint must meet `policy`. `collection` chooses one in an Underlay repository.
-    pub(super) fn open(
+    pub(crate) fn open(
         location: &Location,
         policy: &Policy,
         collection: Option<&str>,
@@ -65,13 +88,7 @@ impl Source {
                 ));
             }
             Some(Role::Site) => {
-                let view = View::of_site(&Location::Storage(storage), policy)?;
-                Peer {
-                    heads: [(FIRST_BRANCH.into(), view.head_id()?)].into(),
-                    name,
-                    view,
-                    refs: None,
-                }
+                Peer::of_site(name, View::of_site(&Location::Storage(storage), policy)?)?
             }
             Some(Role::DataSet | Role::Remote) => {
                 let repo = Repo::in_storage(storage);
@@ -88,6 +105,7 @@ impl Source {
                     view: view.within(&view.objects.verified()),
                     heads: refs.branches.clone(),
                     refs: Some(refs),
+                    wanted: Vec::new(),
                 }
             }
         };

@@ -9,9 +9,11 @@ use attestory_tree::{Hash, VersionHash};
 
 use super::Object;
 use super::receive::{Open, Receiver};
+use crate::edit::Draft;
+use crate::erase::Arrivals;
 use crate::error::retry;
 use crate::transfer::Transfer;
-use crate::{AddedFile, Author, Commit, CommitId, Error, Repo, Result, Version};
+use crate::{AddedFile, Author, Commit, CommitId, Error, Repo, Result, Revision, Version};
 
 impl Version {
     /// Writes the Underlay pack of this version against `base`, or else of all that it reaches.
@@ -94,7 +96,7 @@ impl Repo {
             Ok(Box::new(files.iter().find(|file| file.hash == hash).ok_or_else(missing)?.reopen()?)
                 as Box<dyn Read>)
         };
-        retry(|| {
+        let receive = |arrivals: &Arrivals| {
             let snapshot = self.snapshot()?;
             let (refs, transaction, scratch) =
                 (snapshot.refs(), self.store.begin(&snapshot), self.store.begin(&snapshot));
@@ -103,12 +105,14 @@ impl Repo {
             let view = self.view_of(&snapshot)?.within(staging.objects());
             let (head, mut transfer) = (
                 view.head()?,
-                Transfer::new(staging, view.withheld.get()?, &view.objects, &self.progress),
+                Transfer::new(staging, view.withheld.get()?, &view.objects, &self.progress)
+                    .erasing(arrivals, |withholding| withholding.reopened),
             );
             transfer.open_file = Some(&open_file);
             let receiver = Receiver { open: open.clone(), scratch: scratch.staging().clone() };
             let content =
                 receiver.receive(&view, hash, &head.version, with_private, &mut transfer)?;
+            transfer.check_arrivals()?;
             if with_private && content.public_only {
                 return Err(Error::Blind(hash.to_string()));
             }
@@ -116,14 +120,16 @@ impl Repo {
                 return Err(Error::OtherCollection("the Underlay pack's private set".into()));
             }
             view.check_version(&content)?;
-            let commit = Commit::stage(
-                staging,
-                &[head.commit],
-                &content,
-                Some(author.sign("Receive an Underlay pack")),
-            )?;
+            let received =
+                Revision { version: view.version(hash)?, content, commit: head.commit.clone() };
+            let head = if with_private { view.with_former_keys(head)? } else { head };
+            let content =
+                Draft::on(view, staging, received, refs.salt)?.succeed_with_version(&head)?;
+            let signature = Some(author.sign("Receive an Underlay pack"));
+            let commit = Commit::stage(staging, &[head.commit], &content, signature)?;
             transaction.commit(|now| now.advance(refs, commit))?;
             Ok(commit)
-        })
+        };
+        retry(|| self.erasing_arrivals(&mut Vec::new(), receive))
     }
 }

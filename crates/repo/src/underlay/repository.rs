@@ -15,11 +15,12 @@ use serde_json::{Value, json};
 
 use super::Object;
 use super::receive::{Open, Receiver, read_small};
+use crate::erase::Arrivals;
 use crate::history::{Content, Signature};
 use crate::log::{check_leaves, stage_leaves};
 use crate::refs::{Refs, Role};
 use crate::transfer::Transfer;
-use crate::{Commit, CommitId, Error, Release, Repo, Result, Unit, Version};
+use crate::{Commit, CommitId, Error, Fetched, Release, Repo, Result, Unit, Version};
 
 const MAX_JSON_BYTES: u64 = 1 << 20;
 
@@ -176,7 +177,7 @@ impl Repo {
     pub(crate) fn receive_releases(
         &self,
         repository: &Repository,
-        received: &mut Vec<Release>,
+        fetched: &mut Fetched,
     ) -> Result<CommitId> {
         let (view, place) = (self.view()?, repository.storage.locate(""));
         if view.other_keys.is_empty() {
@@ -193,8 +194,10 @@ impl Repo {
         let entries = repository.entries_after(previous.as_ref().map(|it| &it.entry))?;
         self.progress.start("Fetching", entries.len() as u64, Unit::Items);
         for entry in entries {
-            let release = self.receive_release(repository, entry, previous.as_ref())?;
-            received.push(previous.insert(release).clone());
+            let release = self.erasing_arrivals(&mut fetched.withholdings, |arrivals| {
+                self.receive_release(repository, entry.clone(), previous.as_ref(), arrivals)
+            })?;
+            fetched.releases.push(previous.insert(release).clone());
         }
         previous.map(|release| release.commit).ok_or(Error::NoSource(place))
     }
@@ -204,6 +207,7 @@ impl Repo {
         repository: &Repository,
         entry: LogEntry,
         previous: Option<&Release>,
+        arrivals: &Arrivals,
     ) -> Result<Release> {
         let snapshot = self.snapshot()?;
         let (refs, transaction, scratch) =
@@ -227,7 +231,8 @@ impl Repo {
                 .transpose()?
                 .flatten();
             let mut transfer =
-                Transfer::new(staging, view.withheld.get()?, &view.objects, &self.progress);
+                Transfer::new(staging, view.withheld.get()?, &view.objects, &self.progress)
+                    .erasing(arrivals, |withholding| withholding.reopened);
             transfer.extent = refs.extent.clone();
             transfer.open_file = Some(&open_file);
             let receiver = Receiver { open: open.clone(), scratch: scratch.staging().clone() };
@@ -238,6 +243,7 @@ impl Repo {
                 refs.salt.is_some(),
                 &mut transfer,
             )?;
+            transfer.check_arrivals()?;
         }
 
         let parent = previous

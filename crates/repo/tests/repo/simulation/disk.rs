@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use attestory_repo::storage::{Error, Fetched, Memory, Result, Storage, Tagged};
+use fastrand::Rng;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Failure {
@@ -25,6 +26,15 @@ pub(super) struct Fault {
     pub(super) counts_reads: bool,
     /// Whether the power goes with it, so that no later call has any effect.
     pub(super) cuts_power: bool,
+}
+
+impl Fault {
+    pub(super) fn random(rng: &mut Rng) -> Self {
+        let failures = [Failure::Refused, Failure::Torn, Failure::Unsynced, Failure::ReplyLost];
+        let counts_reads = rng.u8(..4) == 0;
+        let most = 1 << rng.u32(1..if counts_reads { 9 } else { 5 });
+        Self { failure: failures[rng.usize(..4)], after: rng.u32(..most), counts_reads, cuts_power: rng.bool() }
+    }
 }
 
 /// What is in store for all the disks during one command.
@@ -70,6 +80,9 @@ pub(super) struct Disk {
 }
 
 impl Disk {
+    pub(super) fn new(name: &'static str, weather: &Arc<Mutex<Weather>>) -> Self {
+        Self { name, memory: Memory::default(), weather: weather.clone() }
+    }
     fn call<T>(
         &self,
         path: &str,
@@ -99,17 +112,18 @@ impl Disk {
 
     /// Whether `text` is in any file's bytes, or in any zstd frame in one.
     pub(super) fn has(&self, text: &str) -> bool {
-        let contains = |bytes: &[u8]| memchr::memmem::find(bytes, text.as_bytes()).is_some();
-        self.memory.files().values().any(|bytes| {
-            let frames = memchr::memmem::find_iter(bytes, &[0x28, 0xB5, 0x2F, 0xFD]);
-            contains(bytes) || { frames }.any(|at| {
-                let (mut frame, mut decoded) =
-                    (zstd::Decoder::new(&bytes[at..]).unwrap().single_frame(), Vec::new());
-                let _ = io::copy(&mut frame, &mut decoded);
-                contains(&decoded)
-            })
-        })
+        let contains = |bytes: &Vec<u8>| memchr::memmem::find(bytes, text.as_bytes()).is_some();
+        self.memory.files().values().any(|bytes| contains(&decoded(bytes)))
     }
+}
+
+/// A file's bytes, followed by what each zstd frame in them holds.
+pub(super) fn decoded(bytes: &[u8]) -> Vec<u8> {
+    let mut all = bytes.to_vec();
+    for at in memchr::memmem::find_iter(bytes, &[0x28, 0xB5, 0x2F, 0xFD]) {
+        let _ = io::copy(&mut zstd::Decoder::new(&bytes[at..]).unwrap().single_frame(), &mut all);
+    }
+    all
 }
 
 impl Storage for Disk {

@@ -1,40 +1,20 @@
-//! What a merge does where an id does not stay with its row: with no key, or across a change of key.
+//! Numbers the repeated rows of a merged type that has no key.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use attestory_formats::Key;
 use attestory_store::Row;
 
+use crate::Result;
 use crate::edit::{Changes, Draft};
 use crate::records::{Records, Slot};
-use crate::{Access, Result};
+use crate::row_key::RowKey;
 
 impl Draft {
-    /// Makes private each merged row that may be one of `side`'s private rows under another id.
-    /// If `ids_match`, that is only a row whose id it lacks.
-    pub(super) fn hide_unmatched(&mut self, side: &Records, ids_match: bool) -> Result<()> {
-        let (slug, merged) = (side.slug(), self.records(side.slug())?);
-        let changes = side.changes(&merged, None).map(|change| {
-            let ((id, own, slot), mut changes) = (change?, Changes::default());
-            if let Slot::Held(Access::Public, body) = slot.borrowed()
-                && (own == Slot::Empty || !ids_match)
-            {
-                changes.set(&merged, &id, slot.borrowed(), Slot::Held(Access::Private, body));
-            }
-            Ok(changes)
-        });
-        if !self.write(slug, changes)?.is_empty() {
-            self.notes.push(format!(
-                "some records of {slug} cannot be matched with the private ones, so they are private too; \
-                 `attestory access public` changes that"
-            ));
-        }
-        Ok(())
-    }
-
     /// Numbers the repeats of keyless rows as an import would, where they differ from `base`'s.
     pub(super) fn renumber_repeats(&mut self, base: &Records) -> Result<()> {
-        let (slug, merged, intake) = (base.slug(), self.records(base.slug())?, self.intake()?);
+        let (slug, merged, intake) =
+            (base.slug(), self.records(base.slug())?, self.intake(|_| RowKey(Key::Keyless))?);
         let mut first_ids = BTreeSet::new();
         for change in base.changes(&merged, None) {
             first_ids.extend(change?.0.split_once('-').map(|(first, _)| first.to_owned()));

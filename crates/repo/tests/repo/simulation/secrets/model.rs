@@ -1,0 +1,81 @@
+//! What has been said of each person, and what follows from that for every place.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use attestory_repo::tree::VersionHash;
+use attestory_repo::{CommitId, View};
+
+use super::people::Marker;
+
+/// The reason for withholding a person. It shows which copies have heard.
+pub(super) fn reason(person: usize) -> String {
+    format!("Asked by {person}")
+}
+
+/// The people whose withholding a copy has heard of.
+pub(super) fn heard(view: &View) -> BTreeSet<usize> {
+    let named = view.withholdings().unwrap().into_iter().filter(|it| !it.followed);
+    named.map(|it| it.reason.rsplit(' ').next().unwrap().parse().unwrap()).collect()
+}
+
+#[derive(Default)]
+pub(super) struct Model {
+    parents: HashMap<CommitId, Vec<CommitId>>,
+    versions: HashMap<CommitId, VersionHash>,
+    /// For each head that there has been, the people that it knows to be private.
+    private: HashMap<CommitId, BTreeSet<usize>>,
+    /// The people that anyone has tried to withhold, and whether to keep them out.
+    pub(super) withheld: BTreeMap<usize, bool>,
+    /// The people that anyone has tried to make private.
+    pub(super) hidden: BTreeSet<usize>,
+    /// The markers that an owner has since allowed in public.
+    pub(super) allowed: BTreeSet<Marker>,
+}
+
+impl Model {
+    /// Notes a copy's head. If that is new, it knows the people in `private` to be private.
+    pub(super) fn observe(&mut self, view: &View, private: BTreeSet<usize>) -> CommitId {
+        let head = view.branches()["main"];
+        for commit in view.commits([head]).map(Result::unwrap) {
+            self.parents.insert(commit.id, commit.parents);
+        }
+        self.versions.insert(head, view.head().unwrap().version.hash());
+ self.private.entry(head).or_insert(private);
+        head
+    }
+
+    pub(super) fn version_of(&self, head: CommitId) -> VersionHash {
+        self.versions[&head]
+    }
+
+    pub(super) fn private_at(&self, head: CommitId) -> BTreeSet<usize> {
+        self.private[&head].clone()
+    }
+
+    pub(super) fn is_behind(&self, ancestor: CommitId, head: CommitId) -> bool {
+        let (mut waiting, mut seen) = (vec![head], BTreeSet::new());
+        while let Some(commit) = waiting.pop() {
+            if seen.insert(commit) {
+                waiting.extend(&self.parents[&commit]);
+            }
+        }
+        seen.contains(&ancestor)
+    }
+
+    /// Whether a marker must be nowhere in a copy that has heard of these withholdings.
+    pub(super) fn is_banned_from_copy(&self, marker: Marker, heard: &BTreeSet<usize>, is_owner: bool) -> bool {
+        match marker {
+            Marker::Early(person) => heard.contains(&person),
+            Marker::Late(person) => is_owner && self.withheld[&person] && !self.allowed.contains(&marker),
+            Marker::Secret(_) => !is_owner && !self.allowed.contains(&marker),
+        }
+    }
+
+    /// Whether a marker must not be written to a site by a copy that has heard of these withholdings.
+    pub(super) fn is_banned_from_site(&self, marker: Marker, heard: &BTreeSet<usize>) -> bool {
+        match marker {
+            Marker::Early(person) => heard.contains(&person),
+            _ => !self.allowed.contains(&marker),
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! The table that the simulation edits, and the markers that show where its cells have got to.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use attestory_repo::{Access, Version};
+use fastrand::Rng;
+use serde_json::Value;
+
+use crate::simulation::disk::{Disk, decoded};
+
+/// The people that commands pick. The table has as many again, so that edits become patches.
+pub(super) const PEOPLE: usize = 10;
+const ROWS: usize = 2 * PEOPLE;
+
+/// Text that only one person's row has, and only in some of its versions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Marker {
+    /// Written by a copy that has not heard that the person is withheld.
+    Early(usize),
+    /// Written by a copy that has.
+    Late(usize),
+    /// Written by a copy that knows that the person is private.
+    Secret(usize),
+}
+
+impl Marker {
+    /// Its ends change with each edit, so that a patch holds all of it.
+    pub(super) fn text(self, rng: &mut Rng) -> String {
+        format!("{}<<{self:?}>>{}", rng.u16(..), rng.u16(..))
+    }
+
+    fn parse(text: &[u8]) -> Option<Self> {
+        let (name, rest) = str::from_utf8(&text[..text.iter().position(|&it| it == b')')?]).ok()?.split_once('(')?;
+        let kinds: [(_, fn(usize) -> Self); 3] = [("Early", Self::Early), ("Late", Self::Late), ("Secret", Self::Secret)];
+        Some(kinds.iter().find(|kind| kind.0 == name)?.1(rest.parse().ok()?))
+    }
+}
+
+/// Searches every decoded byte of a place, and remembers what each file had.
+#[derive(Default)]
+pub(super) struct Searcher(HashMap<Vec<u8>, BTreeSet<Marker>>);
+
+impl Searcher {
+    pub(super) fn markers(&mut self, disk: &Disk) -> BTreeSet<Marker> {
+        let mut all = BTreeSet::new();
+        for bytes in disk.memory.files().values() {
+            if !self.0.contains_key(bytes) {
+                let text = decoded(bytes);
+                let found = memchr::memmem::find_iter(&text, "<<").filter_map(|at| Marker::parse(&text[at + 2..]));
+                self.0.insert(bytes.clone(), found.collect());
+            }
+            all.extend(&self.0[bytes]);
+        }
+        all
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Cells {
+    pub(super) text: String,
+    pub(super) secret: String,
+    pub(super) numbers: [u8; 2],
+}
+
+/// A row of a version.
+pub(super) struct Held {
+    pub(super) id: String,
+    pub(super) is_private: bool,
+    /// There are none if it is withheld.
+    pub(super) cells: Option<Cells>,
+}
+
+/// The rows of `t`, by person. A withheld row of a type with no key does not show whose it is.
+pub(super) fn rows(version: &Version) -> BTreeMap<usize, Held> {
+    let mut rows = BTreeMap::new();
+    for record in version.list("t", None).unwrap().map(Result::unwrap) {
+        let data: Option<Value> = record.data.map(|data| serde_json::from_str(&data).unwrap());
+        let name = data.as_ref().map_or(record.id.as_str(), |data| data["id"].as_str().unwrap());
+        let Some((_, number)) = name.rsplit_once('x') else { continue };
+        let person = number.trim_end_matches(['"', ']']).parse().unwrap();
+        let text = |data: &Value, name| data[name].as_str().unwrap_or("").to_owned();
+        let cells = data.as_ref().map(|data| Cells {
+            text: text(data, "text"),
+            secret: text(data, "secret"),
+            numbers: ["a", "b"].map(|name| data[name].as_u64().unwrap() as u8),
+        });
+        rows.insert(person, Held { id: record.id, is_private: record.access == Access::Private, cells });
+    }
+    rows
+}
+
+pub(super) fn everyone() -> impl Iterator<Item = usize> {
+    0..ROWS
+}
+
+pub(super) fn csv(rows: &BTreeMap<usize, Cells>, has_extra_column: bool) -> String {
+    let mut csv = format!("id,code,text,secret,a,b,long{}\n", if has_extra_column { ",extra" } else { "" });
+    for (person, Cells { text, secret, numbers: [a, b] }) in rows {
+        // A long row is stored apart from its leaf.
+        let long = "y".repeat(if person % 7 == 3 { 5000 } else { 60 });
+        let extra = if has_extra_column { ",more" } else { "" };
+        csv += &format!("ix{person},cx{person},{text},{secret},{a},{b},{long}{extra}\n");
+    }
+    csv
+}
