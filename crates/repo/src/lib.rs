@@ -67,7 +67,7 @@ pub use attestory_formats as formats;
 pub use attestory_store::storage;
 pub use attestory_tlog as tlog;
 pub use attestory_tree as tree;
-pub use delta::{BadLine, Delta, Upload, Uploads};
+pub use delta::{BadLine, CommittedPush, Delta, Upload, Uploads};
 pub use diff::{Change, Diff, FileChange, RecordChange, Stat, TypeChange};
 pub use edit::{AddedFile, Author, Edited, Fate, Returned};
 pub use erase::{OtherId, Subject, Withheld, WithholdOptions};

@@ -6,9 +6,7 @@ use crate::services::Service;
 use crate::shell::Shell;
 
 fn unpacked() -> Shell {
-    let (shell, archive) = (Shell::new(), &include_bytes!("../fixtures/format-1.tar.gz")[..]);
-    tar::Archive::new(flate2::read::GzDecoder::new(archive)).unpack(shell.path("")).unwrap();
-    shell
+    Shell::unpacked(include_bytes!("../fixtures/format-1.tar.gz"))
 }
 
 fn read(shell: &Shell, name: &str) -> String {

@@ -28,6 +28,13 @@ impl Shell {
         shell
     }
 
+    /// A shell whose folder also has the files of a tar.gz.
+    pub(crate) fn unpacked(archive: &[u8]) -> Self {
+        let shell = Self::new();
+        tar::Archive::new(flate2::read::GzDecoder::new(archive)).unpack(shell.path("")).unwrap();
+        shell
+    }
+
     pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.folder.path().canonicalize().unwrap().join(name)
     }
@@ -100,6 +107,21 @@ impl Shell {
     #[track_caller]
     pub(crate) fn import(&self, bytes: impl AsRef<[u8]>) -> String {
         self.write("t.csv", bytes).ok("import t.csv")
+    }
+
+    /// Imports CSV as an update to the type `t`.
+    #[track_caller]
+    pub(crate) fn update(&self, bytes: impl AsRef<[u8]>) -> String {
+        self.write("update.csv", bytes).ok("import update.csv --type t --update")
+    }
+
+    /// Damages a file in its middle, and gives what it had.
+    pub(crate) fn flip_a_byte(&self, path: &Path) -> Vec<u8> {
+        let (sound, path) = (fs::read(path).unwrap(), self.path("").join(path));
+        let mut flipped = sound.clone();
+        flipped[sound.len() / 2] ^= 1;
+        fs::write(path, flipped).unwrap();
+        sound
     }
 
     pub(crate) fn verify(&self, proof: &str) -> Output {

@@ -18,7 +18,7 @@ use crate::error::retry;
 use crate::import::{Origin, Sorted, Sorter};
 use crate::records::Slot;
 use crate::row_key::RowKey;
-use crate::{Access, Author, Commit, CommitId, Error, Repo, Result, Version};
+use crate::{Access, Author, Commit, CommitId, Error, Repo, Result, Returned, Version};
 
 /// All that a push says of its version, apart from the records.
 #[derive(Clone, Debug, Default)]
@@ -34,6 +34,16 @@ pub struct Delta {
     pub remove_files: BTreeSet<Hash>,
     /// Whether fields that a schema does not list are dropped, rather than refused.
     pub strip_unknown_fields: bool,
+}
+
+/// The commit of a push.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CommittedPush {
+    /// Its id.
+    pub commit: CommitId,
+    /// The rows that came under withheld ids, unless an earlier call made the commit.
+    pub returned: Vec<Returned>,
 }
 
 /// Where the parts of a push are kept until it is committed.
@@ -71,12 +81,24 @@ impl Repo {
         uploads: &impl Uploads,
         author: &Author,
     ) -> Result<CommitId> {
+        Ok(self.commit_push(branch, base, delta, uploads, author)?.commit)
+    }
+
+    /// Like [`commit_delta`](Self::commit_delta), and also says which rows came under withheld ids.
+    pub fn commit_push(
+        &self,
+        branch: &str,
+        base: Option<CommitId>,
+        delta: &Delta,
+        uploads: &impl Uploads,
+        author: &Author,
+    ) -> Result<CommittedPush> {
         crate::branch::check_name(branch)?;
         retry(|| {
             let snapshot = self.snapshot()?;
             let (refs, transaction) = (snapshot.refs(), self.store.begin(&snapshot));
             if let Some(&commit) = refs.branches.get(branch) {
-                return Ok(commit);
+                return Ok(CommittedPush { commit, returned: Vec::new() });
             }
             let base = base.map_or_else(|| Commit::first_id(&refs.collection), Ok)?;
             let mut draft =
@@ -99,7 +121,7 @@ impl Repo {
                 refs.branches.entry(branch.into()).or_insert(commit);
                 Ok::<_, Error>(())
             })?;
-            stored.refs().head_of(branch)
+            Ok(CommittedPush { commit: stored.refs().head_of(branch)?, returned: draft.returned() })
         })
     }
 

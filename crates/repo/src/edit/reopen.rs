@@ -42,8 +42,13 @@ impl Draft {
         Ok(reopened)
     }
 
+    /// The rows that have come under withheld ids.
+    pub(crate) fn returned(&self) -> Vec<Returned> {
+        self.returns.list()
+    }
+
     pub(super) fn note_returns(&mut self) {
-        let mut returned = self.returns.list();
+        let mut returned = self.returned();
         returned.retain(|it| it.fate != Fate::Erased);
         for row in returned.iter().take(RETURNS_NOTED) {
             let (slug, id) = (&row.slug, &row.id);

@@ -36,8 +36,7 @@ impl Site {
                 .filter(|it| *it != README)
                 .map(|it| format!("{FOLDER}/{it}")),
         );
-        let withheld =
-            format!("Withheld versions in the log: {}.\n", view.log.withheld()?.hash_count());
+        let withheld = view.withheld_line()?;
         let (semver, hash) = (release.entry.semver, release.entry.version_hash);
         let text = format!(
             "These files have the public records of {semver}, {hash}.\n\
@@ -111,6 +110,18 @@ impl Site {
 }
 
 impl View {
+    /// The last line of the readme, which changes whenever the downloads must lose a record.
+    fn withheld_line(&self) -> Result<String> {
+        Ok(format!("Withheld versions in the log: {}.\n", self.log.withheld()?.hash_count()))
+    }
+
+    /// That line as version 0.1 wrote it.
+    fn former_withheld_line(&self) -> Result<String> {
+        let leaves = self.log.leaves().collect::<Result<Vec<_>>>()?;
+        let count = leaves.iter().filter(|leaf| matches!(leaf, LogLeaf::Withheld(_))).count();
+        Ok(format!("Withholdings in the log: {count}.\n"))
+    }
+
     /// A sentence for each download of this site that has a withheld record.
     pub(crate) fn describe_downloads(&self) -> Result<Vec<String>> {
         let (Some(site), Some(release)) = (self.log.site(), self.latest_release()?) else {
@@ -118,8 +129,12 @@ impl View {
         };
         let (version, gate) = (self.version(release.entry.version_hash)?, Gate::new(self)?);
         let readme = site.read(&format!("{FOLDER}/{README}"), 1 << 16)?;
-        let is_current = readme.is_some_and(|it| {
-            String::from_utf8_lossy(&it.bytes).contains(&version.hash().to_string())
+        let readme = readme.map(|it| String::from_utf8_lossy(&it.bytes).into_owned());
+        // A publish that was cut short leaves older downloads, which the next one replaces.
+        let endings = [self.withheld_line()?, self.former_withheld_line()?];
+        let is_current = readme.is_some_and(|text| {
+            text.contains(&version.hash().to_string())
+                && endings.iter().any(|line| text.ends_with(line))
         });
         let mut sentences = Vec::new();
         for slug in self

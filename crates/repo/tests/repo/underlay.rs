@@ -194,3 +194,18 @@ fn a_clone_keeps_the_visibility_and_the_private_sets_of_earlier_releases() {
     let refusal = new_repo().0.receive_underlay_pack(&pack[..], &[], &Author::default());
     assert!(matches!(refusal, Err(Error::OtherCollection(_))), "another salt");
 }
+
+#[test]
+fn a_pack_cannot_bring_a_withheld_record_back() {
+    let ((sender, _), (receiver, _)) = (new_repo(), new_repo());
+    update(&receiver, "id,text\na,FIRST\nb,kept\n");
+    receiver.withhold(&Subject::Record { slug: "t".into(), id: "a".into() }, "Asked").unwrap();
+    update(&sender, "id,text\na,EDITED\nb,new\n");
+    let mut pack = Vec::new();
+    sender.view().unwrap().head().unwrap().version.write_underlay_pack(None, &mut pack).unwrap();
+
+    receiver.receive_underlay_pack(&pack[..], &[], &Author::default()).unwrap();
+    let records = export(&receiver.view().unwrap(), "HEAD").unwrap();
+    assert!(records.contains("new") && !records.contains("EDITED"), "{records}");
+    assert_eq!(receiver.fsck().unwrap().problems, [""; 0]);
+}

@@ -79,6 +79,7 @@ pub(super) fn components() -> Map<String, Value> {
             json!({
                 "semver": "string", "hash": "string", "recordCount": "integer", "fileCount": "integer",
                 "changes": {"added": "integer", "removed": "integer", "updated": "integer"},
+                "returned?": [{"type": "string", "id": "string", "fate": "string"}],
             }),
         ),
         (

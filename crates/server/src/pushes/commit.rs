@@ -7,7 +7,7 @@ use std::sync::PoisonError;
 use std::time::Instant;
 
 use attestory_repo::tree::Hash;
-use attestory_repo::{Author, Error, PublishOptions, Release, Result, Upload, Uploads};
+use attestory_repo::{Author, CommittedPush, Error, PublishOptions, Release, Result, Upload, Uploads};
 use axum::http::StatusCode;
 use serde_json::{Value, json};
 
@@ -123,7 +123,7 @@ impl Pushes {
         }
         let mut author = Author::named(&push.author);
         author.message.clone_from(&message);
-        let commit = match self.repo.commit_delta(
+        let CommittedPush { commit, returned, .. } = match self.repo.commit_push(
             &branch(push),
             base.as_ref().map(|it| it.commit),
             &delta,
@@ -146,7 +146,11 @@ impl Pushes {
         }
         let view = self.repo.view()?;
         let release = view.release_of(&view.commit(commit)?)?.ok_or_else(moved)?;
-        Ok(self.conclude(&view, base.as_ref(), &release)?)
+        let mut body = self.conclude(&view, base.as_ref(), &release)?;
+        if !returned.is_empty() {
+            body["returned"] = json!(returned);
+        }
+        Ok(body)
     }
 
     /// Gives the body of the 201.

@@ -227,3 +227,22 @@ fn a_push_survives_a_restart_and_expires() {
     eventually(|| files_of(&forgotten).is_empty() && files_of(&kept).len() == 1);
     writer.expect(404, "POST", &format!("{forgotten}/commit"), "");
 }
+
+#[test]
+fn a_push_under_a_withheld_id_is_kept_private_or_out_and_the_reply_says_so() {
+    let (shell, _server, writer) = hosted();
+    let lines = |text: &str| ["a", "b"].map(|id| line(id, json!(format!("{text} of {id}"))));
+    writer.push(&json!({"schemas": {"T": {}}}), &lines("FIRST"));
+    let folder = format!("root/{}", writer.json("")["id"].as_str().unwrap());
+    for command in ["T a", "T b --keep-out"] {
+        shell.ok(&format!("-C {folder} withhold {command} --reason Asked --yes"));
+    }
+    let fates = [("a", "private"), ("b", "keptOut")];
+    assert_eq!(
+        writer.push(&json!({}), &lines("LATER"))["returned"],
+        json!(fates.map(|(id, fate)| json!({"type": "T", "id": id, "fate": fate})))
+    );
+    assert!(!shell.has(&format!("{folder}/site"), "LATER"));
+    assert!(!shell.has(&folder, "FIRST") && !shell.has(&folder, "LATER of b"));
+    assert!(writer.get("versions/latest/records/T/a").text().contains("LATER of a"));
+}
