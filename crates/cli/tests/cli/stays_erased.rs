@@ -1,0 +1,207 @@
+//! Each way in which withheld data could come back, or never go.
+
+use std::fs;
+use std::io::Read;
+use std::process::Stdio;
+
+use insta::assert_snapshot;
+use serde_json::json;
+
+use crate::shell::Shell;
+
+const PEOPLE: &str = "id,code,email,seen\np1,c1,ADDRESS@example.org,1\np2,c2,other@example.org,1\n";
+
+fn published() -> Shell {
+    let shell = Shell::new();
+    shell.write("t.csv", PEOPLE).ok("import t.csv --key id");
+    shell.ok("publish site --downloads");
+    shell
+}
+
+#[track_caller]
+fn assert_is_nowhere(shell: &Shell, marker: &str, places: &[&str]) {
+    for place in places {
+        assert!(!shell.has(place, marker), "{place} has {marker}");
+    }
+}
+
+/// A merge that mends an invalid record writes twice, and no version names its first leaves.
+#[test]
+fn a_leaf_that_is_only_the_base_of_a_patch_is_erased() {
+    for id in ["r1", "new"] {
+        let shell = Shell::new();
+        let rows = String::from_iter((0..300).map(|n| format!("r{n},1,filler text number {n}\n")));
+        shell.write("t.csv", format!("id,n,text\n{rows}"));
+        shell.write("loose.json", r#"{"properties":{"n":{"type":"integer"}}}"#);
+        shell.write("strict.json", r#"{"properties":{"n":{"type":"integer","maximum":100}}}"#);
+        shell.ok("import t.csv --key id --schema loose.json");
+        shell.ok("switch -c other");
+        shell.update(format!("id,n,text\n{id},1,SECRET\nr2,500,x\n"));
+        shell.ok("switch main");
+        shell.update("id,n,text\nr3,2,ours\n");
+        shell.ok("schema set t strict.json");
+        shell.refused("merge other");
+        shell.ok("resolve --ours");
+
+        shell.ok(&format!("withhold t {id} --reason Asked --yes"));
+        assert_is_nowhere(&shell, "SECRET", &[".attestory"]);
+        assert!(shell.refused(&format!("get t {id}")).contains("is withheld"));
+        assert!(shell.ok("get t r3").contains("ours"));
+        ["fsck", "gc", "publish site --downloads"].iter().for_each(|line| drop(shell.ok(line)));
+        assert_is_nowhere(&shell, "SECRET", &[".attestory", "site"]);
+    }
+}
+
+#[test]
+fn an_edit_by_someone_who_had_not_heard_is_erased_when_it_arrives() {
+    for source in ["remote", "site"] {
+        let shell = published();
+        shell.ok("push ./remote");
+        shell.ok(&format!("clone {source} colleague"));
+        shell.write("edit.csv", "id,code,email,seen\np1,c1,ADDRESS@example.org,2\n");
+        shell.ok("-C colleague import edit.csv --type t --update");
+        shell.ok("withhold t p1 --reason Asked --yes");
+        if source == "remote" {
+            shell.ok("-C colleague push");
+            shell.ok("pull");
+            shell.ok("push");
+            assert_is_nowhere(&shell, "ADDRESS", &["remote"]);
+        } else {
+            shell.ok("pull colleague");
+        }
+        shell.ok("publish");
+        shell.ok("-C colleague pull");
+        assert_is_nowhere(&shell, "ADDRESS", &[".attestory", "site", "colleague"]);
+        ["fsck", "fsck --from site", "-C colleague fsck"].iter().for_each(|it| drop(shell.ok(it)));
+    }
+}
+
+#[test]
+fn later_data_under_a_withheld_id_is_private_until_the_owner_allows_it() {
+    let shell = published();
+    shell.ok("withhold t p1 --reason Asked --yes");
+    shell.ok("publish");
+    shell.write("t.csv", PEOPLE.replace(",1\n", ",2\n"));
+    let returned = json!([{"type": "t", "id": "p1", "fate": "private"}]);
+    assert_eq!(shell.json("import t.csv")["returned"], returned);
+    assert_eq!(shell.json("publish --dry-run")["returned"], returned);
+    shell.ok("publish");
+    assert_is_nowhere(&shell, "ADDRESS", &["site"]);
+
+    shell.write("t.csv", PEOPLE.replace(",1\n", ",3\n"));
+    assert_snapshot!(shell.transcript(
+        "import t.csv
+         publish --dry-run
+         access public t
+         get t p1
+         access public t p1
+         publish"
+    ));
+    assert!(shell.ok("get t p1 --from site").contains("ADDRESS"));
+    assert!(shell.refused("get t p1 --from site --at v1.0.0").contains("is withheld"));
+}
+
+#[test]
+fn a_row_that_is_kept_out_is_never_stored_again_under_any_key() {
+    let shell = published();
+    shell.ok("withhold t p1 --reason Asked --keep-out --yes");
+    shell.write("t.csv", PEOPLE.replace(",1\n", ",2\n"));
+    for (key, id) in [("id", "p1"), ("code", "c1")] {
+        let imported = shell.json(&format!("import t.csv --key {key}"));
+        assert_eq!(imported["returned"], json!([{"type": "t", "id": id, "fate": "keptOut"}]));
+        shell.ok("publish");
+        assert_is_nowhere(&shell, "ADDRESS", &[".attestory", "site"]);
+    }
+}
+
+#[test]
+fn a_row_is_followed_across_a_change_of_key() {
+    for (named, other) in [("c1", "p1"), ("p1", "c1")] {
+        let shell = published();
+        shell.ok("import t.csv --key code");
+        shell.ok("publish");
+        let withheld = shell.json(&format!("withhold t {named} --reason Asked --yes"));
+        shell.ok("publish");
+        assert_is_nowhere(&shell, "ADDRESS", &[".attestory", "site"]);
+        assert_eq!(withheld["otherIds"], json!([{"type": "t", "of": named, "id": other}]));
+        assert!(shell.ok("get t p2 --from site --at v1.0.0").contains("other@"));
+        shell.ok("fsck --from site");
+    }
+}
+
+#[test]
+fn a_private_row_stays_private_under_another_key() {
+    let without_it = "id,code,email,seen\np2,c2,other@example.org,1\n";
+    let scripts = [
+        "rm t; import t.csv --key code",
+        "import without.csv --type t --key code; import t.csv",
+        "import without.csv --type t; import t.csv --key code",
+        "rm t; import without.csv --type t --key code; import t.csv",
+        "switch -c side; import without.csv --type t --key code; switch main; merge side; import t.csv",
+    ];
+    for script in scripts {
+        let shell = Shell::new();
+        shell.write("without.csv", without_it).write("t.csv", PEOPLE).ok("import t.csv --key id");
+        shell.ok("access private t p1");
+        shell.ok("publish site --downloads");
+        script.split("; ").for_each(|line| drop(shell.ok(line)));
+        shell.ok("publish");
+        assert!(!shell.has("site", "ADDRESS"), "{script}");
+        assert!(shell.ok("get t c1").contains("ADDRESS"), "{script}");
+    }
+}
+
+#[test]
+fn a_site_in_a_git_work_tree_is_warned_of() {
+    let shell = published();
+    fs::create_dir(shell.path(".git")).unwrap();
+    for line in ["withhold t p1 --reason Asked --yes", "publish"] {
+        let remarks = String::from_utf8(shell.run(line).stderr).unwrap();
+        assert!(remarks.contains("stays in git's history"), "{line}: {remarks}");
+    }
+}
+
+#[test]
+fn a_slow_export_learns_of_a_withholding_and_reports_no_damage() {
+    let shell = Shell::new();
+    let rows = String::from_iter((0..60_000).map(|n| format!("r{n:05},text number {n}\n")));
+    shell.import(format!("id,text\n{rows}"));
+    shell.ok("withhold t r00000 --reason Earlier --yes");
+    let mut export = shell.command("export");
+    export.env("RAYON_NUM_THREADS", "2").stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut export = export.spawn().unwrap();
+    export.stdout.as_mut().unwrap().read_exact(&mut [0; 100]).unwrap();
+
+    shell.ok("withhold t r59999 --reason Asked --yes");
+    let output = export.wait_with_output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let text = String::from_utf8(output.stdout).unwrap();
+    assert!(text.contains("number 59998") && !text.contains("number 59999"));
+}
+
+#[test]
+fn many_records_are_withheld_at_once_or_not_at_all() {
+    let shell = Shell::new();
+    shell.import("id,text\na,ONE\nb,TWO\nc d,THREE\né,FOUR\nkept,FIVE\n");
+    shell.write("ids", "\u{feff}c d\r\n\r\né\r\n").write("wrong", "a\nx\ny\n");
+    assert_snapshot!(shell.transcript(
+        "withhold t --ids wrong --reason Asked --yes
+         get t a
+         withhold t a b --ids ids --reason Asked --yes
+         export --format csv"
+    ));
+    ["ONE", "TWO", "THREE", "FOUR"].iter().for_each(|it| assert!(!shell.has(".attestory", it)));
+}
+
+#[test]
+fn a_withhold_that_meets_damage_records_nothing() {
+    let shell = published();
+    shell.write("other.csv", "id\nx\n").ok("import other.csv");
+    let state = fs::read(shell.path(".attestory/state")).unwrap();
+    for path in shell.files(".attestory/segments") {
+        let sound = shell.flip_a_byte(&path);
+        shell.refused("withhold t p1 --reason Asked --yes");
+        assert!(fs::read(shell.path(".attestory/state")).unwrap() == state);
+        fs::write(path, sound).unwrap();
+    }
+}
