@@ -80,7 +80,14 @@ impl View {
 
     fn checker(&self, report: Checked) -> Checker {
         let (nodes, versions, files, erased) = Default::default();
-        Checker { view: self.within(&self.objects.verified()), report, nodes, versions, files, erased }
+        Checker {
+            view: self.within(&self.objects.verified()),
+            report,
+            nodes,
+            versions,
+            files,
+            erased,
+        }
     }
 }
 
@@ -88,7 +95,7 @@ impl Checker {
     fn everything(mut self) -> Result<Checked> {
         self.attempt(Self::log)?;
         self.attempt(Self::erasures)?;
- self.attempt(Self::commits)?;
+        self.attempt(Self::commits)?;
         self.attempt(Self::returned_rows)?;
         self.attempt(|checker| {
             checker.report.problems.extend(checker.view.describe_downloads()?);
@@ -105,7 +112,9 @@ impl Checker {
             Some(count) => self.view.log.withheld_before(count)?.into(),
         };
         if self.erased.hash_count() < all.hash_count() {
-            self.report.notes.push("a publish has logged an erasure and not finished it; the next one will".into());
+            self.report.notes.push(
+                "a publish has logged an erasure and not finished it; the next one will".into(),
+            );
         }
         Ok(())
     }
@@ -226,7 +235,9 @@ impl Checker {
         self.view.progress.start("Checking", counts.iter().sum(), Unit::Items);
         let (owner, table, schema) = (version.clone(), table.clone(), Arc::new(schema));
         let erased = self.erased.clone();
-        let check = move |leaf: Subtree| check_leaf(&owner, &table, &leaf, schema.as_ref().as_ref(), &erased);
+        let check = move |leaf: Subtree| {
+            check_leaf(&owner, &table, &leaf, schema.as_ref().as_ref(), &erased)
+        };
         for (files, count) in
             pipeline::map(leaves.into_iter().map(Ok), Table::leaf_bytes, check).zip(counts)
         {
@@ -242,9 +253,7 @@ impl Checker {
         let file = version.file(hash)?.ok_or_else(|| {
             Error::damaged(Kind::File.key(hash), "is referenced, and is not in the version")
         })?;
-        if self.erased.find(&hash).is_some()
-            && self.view.objects.contains(&Kind::File.key(hash))?
-        {
+        if self.erased.find(&hash).is_some() && self.view.objects.contains(&Kind::File.key(hash))? {
             return Err(file_still_stored(hash));
         }
         match self.files.insert(hash).then(|| version.read_file(&file)) {
@@ -260,11 +269,11 @@ fn check_leaf(
     table: &Table,
     place: &Subtree,
     schema: Option<&Schema>,
- erased: &WithheldList,
+    erased: &WithheldList,
 ) -> Result<Vec<Hash>> {
     place.check_boundaries(&*place.open(table)?)?;
     let (leaf, mut parser, mut files) = (table.leaf(place)?, Parser::default(), Vec::new());
-    
+
     for row in leaf.rows().iter() {
         let Some(slug) = table.slug() else {
             files.push(table.identity(row).0);

@@ -258,7 +258,9 @@ impl Version {
     #[inline]
     pub(crate) fn data<'a>(&self, table: &Table, row: Row<'a>) -> Result<Option<Cow<'a, str>>> {
         // Once a reader has learned of an erasure, it stops giving what it has cached too.
-        if self.withheld.has_moved_on() && self.withheld.get()?.stub_for(table.slug().unwrap_or(""), row).is_some() {
+        if self.withheld.has_moved_on()
+            && self.withheld.get()?.stub_for(table.slug().unwrap_or(""), row).is_some()
+        {
             return Ok(None);
         }
         let data = table.data(row)?;

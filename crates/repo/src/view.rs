@@ -64,7 +64,7 @@ impl View {
             objects,
             progress,
             lenders: Vec::new(),
- erased_leaves: None,
+            erased_leaves: None,
         })
     }
 

@@ -30,7 +30,11 @@ fn with_each_damage(shell: &Shell, place: &str, files: &[PathBuf], check: impl F
     shell.copy(place, "sound");
     for (path, is_removed) in files.iter().flat_map(|path| [(path, false), (path, true)]) {
         println!("{} is {}", path.display(), if is_removed { "removed" } else { "changed" });
-        if is_removed { fs::remove_file(path).unwrap() } else { drop(shell.flip_a_byte(path)) }
+        if is_removed {
+            fs::remove_file(path).unwrap()
+        } else {
+            drop(shell.flip_a_byte(path))
+        }
         check();
         fs::remove_dir_all(shell.path(place)).unwrap();
         shell.copy("sound", place);
@@ -84,7 +88,9 @@ fn what_no_copy_has_is_listed_and_the_rest_stays_readable() {
 fn a_pull_into_a_damaged_copy_names_that_copy_and_the_way_out() {
     let shell = shared();
     shell.ok("clone remote other");
-    shell.write("edit.csv", "id,text\nr9,theirs\n").ok("-C other import edit.csv --type t --update");
+    shell
+        .write("edit.csv", "id,text\nr9,theirs\n")
+        .ok("-C other import edit.csv --type t --update");
     shell.ok("-C other push");
     with_each_damage(&shell, ".attestory", &shell.files(".attestory/segments"), || {
         let remarks = String::from_utf8(shell.run("pull").stderr).unwrap();

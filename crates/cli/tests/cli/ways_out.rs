@@ -107,7 +107,9 @@ fn a_clone_of_one_type_pulls_pushes_and_publishes_whatever_upstream_has_done() {
     shell.ok("access private other hidden");
     shell.ok("push");
 
-    ["pull", "push", "publish", "fsck"].iter().for_each(|it| drop(shell.ok(&format!("-C part {it}"))));
+    ["pull", "push", "publish", "fsck"]
+        .iter()
+        .for_each(|it| drop(shell.ok(&format!("-C part {it}"))));
     shell.ok("pull");
     assert_eq!(shell.ok("export --from site"), shell.ok("export --public"));
     assert!(shell.ok("get t a --from site").contains('2') && shell.has("site", "A SCAN"));

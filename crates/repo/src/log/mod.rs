@@ -121,7 +121,10 @@ impl Log {
 
     /// The withholdings among the first `count` leaves.
     pub(crate) fn withheld_before(&self, count: u64) -> Result<WithheldList> {
-        let withholdings = self.leaves().take(count as usize).filter_map(|leaf| leaf.map(LogLeaf::into_withholding).transpose());
+        let withholdings = self
+            .leaves()
+            .take(count as usize)
+            .filter_map(|leaf| leaf.map(LogLeaf::into_withholding).transpose());
         Ok(WithheldList::new(withholdings.collect::<Result<Vec<_>>>()?))
     }
 

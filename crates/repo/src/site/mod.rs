@@ -118,7 +118,7 @@ impl Site {
             other_keys: Default::default(),
             progress: Arc::new(Silent),
             lenders: Vec::new(),
- erased_leaves: Some(snapshot.refs().erased),
+            erased_leaves: Some(snapshot.refs().erased),
         })
     }
 }

@@ -7,7 +7,9 @@ use std::sync::PoisonError;
 use std::time::Instant;
 
 use attestory_repo::tree::Hash;
-use attestory_repo::{Author, CommittedPush, Error, PublishOptions, Release, Result, Upload, Uploads};
+use attestory_repo::{
+    Author, CommittedPush, Error, PublishOptions, Release, Result, Upload, Uploads,
+};
 use axum::http::StatusCode;
 use serde_json::{Value, json};
 

@@ -33,7 +33,12 @@ impl Fault {
         let failures = [Failure::Refused, Failure::Torn, Failure::Unsynced, Failure::ReplyLost];
         let counts_reads = rng.u8(..4) == 0;
         let most = 1 << rng.u32(1..if counts_reads { 9 } else { 5 });
-        Self { failure: failures[rng.usize(..4)], after: rng.u32(..most), counts_reads, cuts_power: rng.bool() }
+        Self {
+            failure: failures[rng.usize(..4)],
+            after: rng.u32(..most),
+            counts_reads,
+            cuts_power: rng.bool(),
+        }
     }
 }
 

@@ -6,8 +6,8 @@ use std::io::Write;
 use attestory_repo::formats::{Input, Key, ReadOptions};
 use attestory_repo::tree::Schema;
 use attestory_repo::{
-    Access, Author, Choice, Conflict, ConflictKind, Error, ImportOptions, MergeOptions, PublishOptions,
-    PullOptions, Repo, Result, Scope, Subject, WithholdOptions,
+    Access, Author, Choice, Conflict, ConflictKind, Error, ImportOptions, MergeOptions,
+    PublishOptions, PullOptions, Repo, Result, Scope, Subject, WithholdOptions,
 };
 use fastrand::Rng;
 use serde_json::json;
@@ -37,7 +37,10 @@ pub(super) enum Command {
     Abort(usize),
     Gc(usize),
     Push(usize),
-    Pull { into: usize, from: usize },
+    Pull {
+        into: usize,
+        from: usize,
+    },
     Publish(usize),
     /// A publish of the erasures alone.
     Erase(usize),
@@ -62,7 +65,8 @@ pub(super) struct Prepared {
 
 impl Command {
     pub(super) fn random(rng: &mut Rng) -> Self {
-        let (whole, owner, editor) = (rng.usize(..2), rng.usize(..=SHALLOW), rng.usize(..=CONTRIBUTOR));
+        let (whole, owner, editor) =
+            (rng.usize(..2), rng.usize(..=SHALLOW), rng.usize(..=CONTRIBUTOR));
         match rng.u8(..60) {
             0..13 => Self::Import(editor),
             13 => Self::ImportOther(whole),
@@ -95,9 +99,21 @@ impl Command {
             Push(copy) => vec![copy, REMOTE],
             BackUp | Restore => vec![0],
             CloneAgain => vec![SHALLOW],
-            Import(copy) | ImportOther(copy) | Enforce(copy) | RemoveType(copy) | Hide(copy) | Show(copy)
-            | ShowAll(copy) | Withhold(copy) | Revert(copy) | Resolve(copy) | Abort(copy) | Gc(copy)
-            | Pull { into: copy, .. } | Publish(copy) | Erase(copy) => vec![copy],
+            Import(copy)
+            | ImportOther(copy)
+            | Enforce(copy)
+            | RemoveType(copy)
+            | Hide(copy)
+            | Show(copy)
+            | ShowAll(copy)
+            | Withhold(copy)
+            | Revert(copy)
+            | Resolve(copy)
+            | Abort(copy)
+            | Gc(copy)
+            | Pull { into: copy, .. }
+            | Publish(copy)
+            | Erase(copy) => vec![copy],
         }
     }
 
@@ -111,7 +127,18 @@ impl Command {
 
     fn moves_the_head(self) -> bool {
         use Command::*;
-        matches!(self, Import(_) | ImportOther(_) | Enforce(_) | RemoveType(_) | Hide(_) | Show(_) | ShowAll(_) | Revert(_) | Pull { .. })
+        matches!(
+            self,
+            Import(_)
+                | ImportOther(_)
+                | Enforce(_)
+                | RemoveType(_)
+                | Hide(_)
+                | Show(_)
+                | ShowAll(_)
+                | Revert(_)
+                | Pull { .. }
+        )
     }
 }
 
@@ -135,7 +162,12 @@ impl Prepared {
     }
 
     fn on_world(run: impl FnOnce(&mut World) -> Result<()> + 'static) -> Self {
-        Self { run: Box::new(run), foretold: Foretold::Success, private: BTreeSet::new(), detail: String::new() }
+        Self {
+            run: Box::new(run),
+            foretold: Foretold::Success,
+            private: BTreeSet::new(),
+            detail: String::new(),
+        }
     }
 }
 
@@ -146,7 +178,8 @@ impl World {
         let (repo, version) = (self.repo(copy), self.view(copy).head().unwrap().version);
         let (rows, description) = (people::rows(&version), version.description("t").ok());
         let pick = |rng: &mut Rng, is_fit: &dyn Fn(usize, &people::Held) -> bool| {
-            let fit = rows.iter().filter(|(person, row)| **person < PEOPLE && is_fit(**person, row));
+            let fit =
+                rows.iter().filter(|(person, row)| **person < PEOPLE && is_fit(**person, row));
             rng.choice(Vec::from_iter(fit.map(|(&person, row)| (person, row.id.clone()))))
         };
         let mut prepared = match command {
@@ -156,15 +189,23 @@ impl World {
                 description?;
                 let schema = Schema::new(json!({"properties": {"a": {"maximum": MOST}}})).unwrap();
                 let mut all = version.list("t", None).unwrap().filter_map(|it| it.unwrap().data);
-                let foretold = refused_if(all.any(|data| data.contains(&format!(r#""a":{}"#, MOST + 1))), |it| matches!(it, Error::Refused(_)));
-                Prepared { foretold, ..Prepared::new(repo, move |repo| repo.set_schema("t", &schema, &author())) }
+                let foretold = refused_if(
+                    all.any(|data| data.contains(&format!(r#""a":{}"#, MOST + 1))),
+                    |it| matches!(it, Error::Refused(_)),
+                );
+                Prepared {
+                    foretold,
+                    ..Prepared::new(repo, move |repo| repo.set_schema("t", &schema, &author()))
+                }
             }
             Command::RemoveType(_) => {
                 description?;
                 Prepared::new(repo, |repo| repo.remove("t", &[], &author()))
             }
             Command::Hide(_) => {
-                let (person, id) = pick(&mut self.rng, &|person, row| !row.is_private && !self.model.hidden.contains(&person))?;
+                let (person, id) = pick(&mut self.rng, &|person, row| {
+                    !row.is_private && !self.model.hidden.contains(&person)
+                })?;
                 // Without a key, a merge can leave one person in two rows.
                 description.filter(|it| it.key != Key::Keyless)?;
                 self.model.hidden.insert(person);
@@ -173,7 +214,9 @@ impl World {
                     foretold: refused_if(copy == CONTRIBUTOR, |it| matches!(it, Error::PublicCopy)),
                     private: [person].into(),
                     detail: id.clone(),
-                    ..Prepared::new(repo, move |repo| repo.set_access(Access::Private, "t", &[id], &author()))
+                    ..Prepared::new(repo, move |repo| {
+                        repo.set_access(Access::Private, "t", &[id], &author())
+                    })
                 }
             }
             Command::Show(_) => {
@@ -181,27 +224,44 @@ impl World {
                 description.filter(|it| it.key != Key::Keyless && !it.private)?;
                 self.model.hidden.insert(person);
                 self.model.allowed.insert(Marker::Secret(person));
-                self.model.allowed.extend(heard(&self.view(copy)).contains(&person).then_some(Marker::Late(person)));
-                Prepared { detail: id.clone(), ..Prepared::new(repo, move |repo| repo.set_access(Access::Public, "t", &[id], &author())) }
+                self.model.allowed.extend(
+                    heard(&self.view(copy)).contains(&person).then_some(Marker::Late(person)),
+                );
+                Prepared {
+                    detail: id.clone(),
+                    ..Prepared::new(repo, move |repo| {
+                        repo.set_access(Access::Public, "t", &[id], &author())
+                    })
+                }
             }
             Command::ShowAll(_) => {
                 description?;
-                self.model.hidden.extend(rows.iter().filter(|(_, row)| row.is_private).map(|(person, _)| person));
-                self.model.allowed.extend(rows.iter().filter(|(_, row)| row.is_private).map(|(&person, _)| Marker::Secret(person)));
+                self.model.hidden.extend(
+                    rows.iter().filter(|(_, row)| row.is_private).map(|(person, _)| person),
+                );
+                self.model.allowed.extend(
+                    rows.iter()
+                        .filter(|(_, row)| row.is_private)
+                        .map(|(&person, _)| Marker::Secret(person)),
+                );
                 Prepared::new(repo, |repo| repo.set_access(Access::Public, "t", &[], &author()))
             }
             Command::Withhold(_) => {
-                let (person, id) = pick(&mut self.rng, &|person, _| !self.model.withheld.contains_key(&person))?;
+                let (person, id) =
+                    pick(&mut self.rng, &|person, _| !self.model.withheld.contains_key(&person))?;
                 // With no key, a row that comes back with other data cannot be recognised.
                 description.filter(|it| it.key != Key::Keyless)?;
                 let mut options = WithholdOptions::default();
                 options.keep_out = self.rng.u8(..3) == 0;
                 self.model.withheld.insert(person, options.keep_out);
-                let (detail, subject) = (format!("{id} {options:?}"), Subject::Record { slug: "t".into(), id });
+                let (detail, subject) =
+                    (format!("{id} {options:?}"), Subject::Record { slug: "t".into(), id });
                 Prepared {
                     foretold: refused_if(copy >= ONE_TYPE, |it| matches!(it, Error::NotHeld(_))),
                     detail,
-                    ..Prepared::new(repo, move |repo| repo.withhold_all(&[subject], &reason(person), &options))
+                    ..Prepared::new(repo, move |repo| {
+                        repo.withhold_all(&[subject], &reason(person), &options)
+                    })
                 }
             }
             Command::Revert(_) => {
@@ -210,7 +270,9 @@ impl World {
                 let [parent] = commit.parents[..] else { return None };
                 let is_known = |id| view.revision(id).is_ok();
                 (is_known(commit.id) && is_known(parent)).then_some(())?;
-                Prepared::new(repo, move |repo| repo.revert(&commit.id.to_string(), &merge_options(), &author()))
+                Prepared::new(repo, move |repo| {
+                    repo.revert(&commit.id.to_string(), &merge_options(), &author())
+                })
             }
             Command::Resolve(_) => self.resolve(copy)?,
             Command::Abort(_) => {
@@ -220,9 +282,13 @@ impl World {
             Command::Gc(_) => Prepared::new(repo, Repo::gc),
             Command::Push(_) => {
                 let (own, remote) = (self.head(copy), at(self.disks[REMOTE].clone()));
-                let have_parted = self.heads[REMOTE].is_some_and(|other| !self.model.is_behind(other, own) && !self.model.is_behind(own, other));
+                let have_parted = self.heads[REMOTE].is_some_and(|other| {
+                    !self.model.is_behind(other, own) && !self.model.is_behind(own, other)
+                });
                 Prepared {
-                    foretold: refused_if(have_parted, |it| matches!(it, Error::WouldDropCommits { .. })),
+                    foretold: refused_if(have_parted, |it| {
+                        matches!(it, Error::WouldDropCommits { .. })
+                    }),
                     ..Prepared::new(repo, move |repo| repo.push(&remote, &Default::default()))
                 }
             }
@@ -230,10 +296,16 @@ impl World {
                 let (source, mut options) = (at(self.disks[from].clone()), PullOptions::default());
                 options.merge = merge_options();
                 // A site and its clones do not say who is private.
-                let private = (from != SITE && from != CONTRIBUTOR).then(|| self.model.private_at(self.head(from)));
-                Prepared { private: private.unwrap_or_default(), ..Prepared::new(repo, move |repo| repo.pull(&source, &options, &author())) }
+                let private = (from != SITE && from != CONTRIBUTOR)
+                    .then(|| self.model.private_at(self.head(from)));
+                Prepared {
+                    private: private.unwrap_or_default(),
+                    ..Prepared::new(repo, move |repo| repo.pull(&source, &options, &author()))
+                }
             }
-            Command::Publish(_) | Command::Erase(_) => self.publish(copy, matches!(command, Command::Erase(_))),
+            Command::Publish(_) | Command::Erase(_) => {
+                self.publish(copy, matches!(command, Command::Erase(_)))
+            }
             Command::BackUp => {
                 (self.merging[0].is_none() && !self.has_strays[0]).then_some(())?;
                 Prepared::on_world(|world| {
@@ -261,12 +333,18 @@ impl World {
     /// The cells that a copy writes for a person, with the markers for what it knows of them.
     fn new_cells(&mut self, copy: usize, person: usize, old: Option<Cells>) -> Cells {
         let is_late = heard(&self.view(copy)).contains(&person);
-        let is_secret = self.model.private_at(self.head(copy)).contains(&person) && copy != CONTRIBUTOR;
+        let is_secret =
+            self.model.private_at(self.head(copy)).contains(&person) && copy != CONTRIBUTOR;
         let mut numbers = old.map_or([0; 2], |old| old.numbers);
         numbers[self.rng.usize(..2)] = self.rng.u8(..=MOST) + u8::from(self.rng.u8(..4) == 0);
         Cells {
-            text: if is_late { Marker::Late(person) } else { Marker::Early(person) }.text(&mut self.rng),
-            secret: if is_secret { Marker::Secret(person).text(&mut self.rng) } else { "none".into() },
+            text: if is_late { Marker::Late(person) } else { Marker::Early(person) }
+                .text(&mut self.rng),
+            secret: if is_secret {
+                Marker::Secret(person).text(&mut self.rng)
+            } else {
+                "none".into()
+            },
             numbers,
         }
     }
@@ -289,20 +367,35 @@ impl World {
         }
         let mut options = ImportOptions::default();
         (options.force, options.public_columns) = (true, true);
-        let columns = |names: &[&str]| Key::Columns(names.iter().map(|&name| name.into()).collect());
-        let keys = [columns(&["id"]), columns(&["code"]), columns(&["id"]), columns(&["code", "id"]), Key::Keyless];
+        let columns =
+            |names: &[&str]| Key::Columns(names.iter().map(|&name| name.into()).collect());
+        let keys = [
+            columns(&["id"]),
+            columns(&["code"]),
+            columns(&["id"]),
+            columns(&["code", "id"]),
+            Key::Keyless,
+        ];
         let is_keyless = description.as_ref().is_some_and(|it| it.key == Key::Keyless);
         if description.is_none() || is_keyless || self.rng.u8(..6) == 0 {
             options.read.key = self.rng.choice(keys);
         }
-        let had_extra = description.as_ref().is_some_and(|it| it.shape.columns().any(|name| name == "extra"));
+        let had_extra =
+            description.as_ref().is_some_and(|it| it.shape.columns().any(|name| name == "extra"));
         let csv = people::csv(&rows, had_extra != (self.rng.u8(..10) == 0));
         let is_enforced = description.is_some_and(|it| !it.inferred);
         Prepared {
-            foretold: refused_if(is_enforced && rows.values().any(|it| it.numbers[0] > MOST), |it| matches!(it, Error::Refused(_))),
+            foretold: refused_if(
+                is_enforced && rows.values().any(|it| it.numbers[0] > MOST),
+                |it| matches!(it, Error::Refused(_)),
+            ),
             detail: format!("{detail}{:?}", options.read.key),
             ..Prepared::new(self.repo(copy), move |repo| {
-                repo.import(&[Input::from_reader("t.csv", csv.as_bytes(), &options.read)?], &options, &author())
+                repo.import(
+                    &[Input::from_reader("t.csv", csv.as_bytes(), &options.read)?],
+                    &options,
+                    &author(),
+                )
             })
         }
     }
@@ -318,7 +411,11 @@ impl World {
             repo.add_files(&[file], &author())?;
             let (line, mut options) = (line.to_string(), ImportOptions::default());
             (options.update, options.public_columns) = (true, true);
-            repo.import(&[Input::from_reader("u.ndjson", line.as_bytes(), &ReadOptions::default())?], &options, &author())
+            repo.import(
+                &[Input::from_reader("u.ndjson", line.as_bytes(), &ReadOptions::default())?],
+                &options,
+                &author(),
+            )
         })
     }
 
@@ -335,8 +432,13 @@ impl World {
         let scope = |it: &Conflict| Scope::Record(it.slug.clone().unwrap(), it.id.clone().unwrap());
         let invalid = open.iter().filter(|it| it.kind == ConflictKind::Invalid);
         let mut chosen = BTreeMap::from_iter(invalid.map(|it| (scope(it), Choice::Remove)));
-        let of_record = open.iter().find(|it| it.kind == ConflictKind::Record && it.ours.as_ref().is_some_and(|it| it["code"].is_string()));
-        if let Some(conflict) = of_record.filter(|it| self.rng.u8(..3) == 0 && it.id.as_ref().unwrap().contains('x')) {
+        let of_record = open.iter().find(|it| {
+            it.kind == ConflictKind::Record
+                && it.ours.as_ref().is_some_and(|it| it["code"].is_string())
+        });
+        if let Some(conflict) =
+            of_record.filter(|it| self.rng.u8(..3) == 0 && it.id.as_ref().unwrap().contains('x'))
+        {
             let mut data = conflict.ours.clone().unwrap();
             let person = data["id"].as_str().unwrap()[2..].parse().unwrap();
             if self.model.withheld.get(&person) != Some(&true) {
@@ -346,18 +448,28 @@ impl World {
         } else if chosen.is_empty() {
             chosen.extend((!open.is_empty()).then_some((Scope::All, side)));
         }
-        let detail = format!("{chosen:?} for {:?}", Vec::from_iter(open.iter().take(3).map(ToString::to_string)));
-        Some(Prepared { detail, ..Prepared::new(self.repo(copy), move |repo| repo.resolve(&chosen, &author())) })
+        let detail = format!(
+            "{chosen:?} for {:?}",
+            Vec::from_iter(open.iter().take(3).map(ToString::to_string))
+        );
+        Some(Prepared {
+            detail,
+            ..Prepared::new(self.repo(copy), move |repo| repo.resolve(&chosen, &author()))
+        })
     }
 
     fn publish(&mut self, copy: usize, no_release: bool) -> Prepared {
         let (view, mut options) = (self.view(copy), PublishOptions::default());
-        (options.site, options.no_release, options.downloads) = (Some(at(self.disks[SITE].clone())), no_release, Some(true));
+        (options.site, options.no_release, options.downloads) =
+            (Some(at(self.disks[SITE].clone())), no_release, Some(true));
         let foretold = match self.released {
-            Some(last) if view.commit(last).is_err() => Foretold::Refusal(|it| matches!(it, Error::Behind { .. })),
+            Some(last) if view.commit(last).is_err() => {
+                Foretold::Refusal(|it| matches!(it, Error::Behind { .. }))
+            }
             Some(last) => {
                 let is_same = self.model.version_of(last) == view.head().unwrap().version.hash();
-                let is_refused = !(no_release || is_same || self.model.is_behind(last, self.head(copy)));
+                let is_refused =
+                    !(no_release || is_same || self.model.is_behind(last, self.head(copy)));
                 refused_if(is_refused, |it| matches!(it, Error::Diverged { .. }))
             }
             None => Foretold::Success,

@@ -65,7 +65,13 @@ impl World {
         options.signer = Some(signer());
         Repo::init_in(Arc::new(world.disks[0].clone()), options).unwrap();
         world.observe(0, BTreeSet::new());
-        for command in [Command::Import(0), Command::ImportOther(0), Command::Publish(0), Command::Push(0), Command::BackUp] {
+        for command in [
+            Command::Import(0),
+            Command::ImportOther(0),
+            Command::Publish(0),
+            Command::Push(0),
+            Command::BackUp,
+        ] {
             assert!(world.step(command, None));
         }
         (1..=CONTRIBUTOR).for_each(|copy| world.clone_afresh(copy));
@@ -122,7 +128,8 @@ impl World {
         }
 
         for copy in command.copies() {
-            let before = self.heads[copy].map(|head| self.model.private_at(head)).unwrap_or_default();
+            let before =
+                self.heads[copy].map(|head| self.model.private_at(head)).unwrap_or_default();
             let learned = &prepared.private | &self.merging[copy].clone().unwrap_or_default();
             self.observe(copy, &before | &learned);
             self.merging[copy] = self.view(copy).merging().map(|_| learned);
@@ -134,7 +141,10 @@ impl World {
             let is_finished = result.is_ok() && !has_struck;
             for marker in self.searcher.markers(&self.disks[SITE]) {
                 let is_due = is_finished || !on_site.contains(&marker);
-                assert!(!(is_due && self.model.is_banned_from_site(marker, &had_heard)), "the site has {marker:?}");
+                assert!(
+                    !(is_due && self.model.is_banned_from_site(marker, &had_heard)),
+                    "the site has {marker:?}"
+                );
             }
             assert_eq!(self.view(SITE).check().unwrap().problems, [""; 0]);
             self.note_release(copy);
@@ -146,7 +156,11 @@ impl World {
         let (view, name) = (self.view(copy), self.disks[copy].name);
         assert_eq!(self.repo(copy).fsck().unwrap().problems, [""; 0], "in {name}");
         for (person, row) in people::rows(&view.head().unwrap().version) {
-            assert!(row.cells.is_some() || self.model.withheld.contains_key(&person), "{name} has lost {}", row.id);
+            assert!(
+                row.cells.is_some() || self.model.withheld.contains_key(&person),
+                "{name} has lost {}",
+                row.id
+            );
         }
         let heard = heard(&view);
         for marker in self.searcher.markers(&self.disks[copy]) {
@@ -162,10 +176,13 @@ impl World {
         let state = String::from_utf8_lossy(&files["state"]);
         let leaf = format!(r#"{{"commit":"{}""#, attestory_dag::B64Hash::from(head));
         let has_leaf = |(path, bytes): (&String, &Vec<u8>)| {
-            path.strip_prefix("segments/").is_some_and(|name| state.contains(&format!("\"{name}\"")))
+            path.strip_prefix("segments/")
+                .is_some_and(|name| state.contains(&format!("\"{name}\"")))
                 && memchr::memmem::find(&super::disk::decoded(bytes), leaf.as_bytes()).is_some()
         };
-        if files.iter().any(has_leaf) && self.released.is_none_or(|last| self.model.is_behind(last, head)) {
+        if files.iter().any(has_leaf)
+            && self.released.is_none_or(|last| self.model.is_behind(last, head))
+        {
             self.released = Some(head);
         }
     }
@@ -196,7 +213,10 @@ impl World {
         }
         (0..SITE).for_each(|copy| assert!(self.step(Command::Gc(copy), None)));
         for copy in [1, ONE_TYPE, SHALLOW, REMOTE] {
-            assert_eq!((self.head(copy), heard(&self.view(copy))), (self.head(0), heard(&self.view(0))));
+            assert_eq!(
+                (self.head(copy), heard(&self.view(copy))),
+                (self.head(0), heard(&self.view(0)))
+            );
         }
     }
 }

@@ -40,7 +40,7 @@ impl Model {
             self.parents.insert(commit.id, commit.parents);
         }
         self.versions.insert(head, view.head().unwrap().version.hash());
- self.private.entry(head).or_insert(private);
+        self.private.entry(head).or_insert(private);
         head
     }
 
@@ -63,10 +63,17 @@ impl Model {
     }
 
     /// Whether a marker must be nowhere in a copy that has heard of these withholdings.
-    pub(super) fn is_banned_from_copy(&self, marker: Marker, heard: &BTreeSet<usize>, is_owner: bool) -> bool {
+    pub(super) fn is_banned_from_copy(
+        &self,
+        marker: Marker,
+        heard: &BTreeSet<usize>,
+        is_owner: bool,
+    ) -> bool {
         match marker {
             Marker::Early(person) => heard.contains(&person),
-            Marker::Late(person) => is_owner && self.withheld[&person] && !self.allowed.contains(&marker),
+            Marker::Late(person) => {
+                is_owner && self.withheld[&person] && !self.allowed.contains(&marker)
+            }
             Marker::Secret(_) => !is_owner && !self.allowed.contains(&marker),
         }
     }

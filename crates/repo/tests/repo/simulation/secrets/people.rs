@@ -30,8 +30,11 @@ impl Marker {
     }
 
     fn parse(text: &[u8]) -> Option<Self> {
-        let (name, rest) = str::from_utf8(&text[..text.iter().position(|&it| it == b')')?]).ok()?.split_once('(')?;
-        let kinds: [(_, fn(usize) -> Self); 3] = [("Early", Self::Early), ("Late", Self::Late), ("Secret", Self::Secret)];
+        let (name, rest) = str::from_utf8(&text[..text.iter().position(|&it| it == b')')?])
+            .ok()?
+            .split_once('(')?;
+        let kinds: [(_, fn(usize) -> Self); 3] =
+            [("Early", Self::Early), ("Late", Self::Late), ("Secret", Self::Secret)];
         Some(kinds.iter().find(|kind| kind.0 == name)?.1(rest.parse().ok()?))
     }
 }
@@ -46,7 +49,8 @@ impl Searcher {
         for bytes in disk.memory.files().values() {
             if !self.0.contains_key(bytes) {
                 let text = decoded(bytes);
-                let found = memchr::memmem::find_iter(&text, "<<").filter_map(|at| Marker::parse(&text[at + 2..]));
+                let found = memchr::memmem::find_iter(&text, "<<")
+                    .filter_map(|at| Marker::parse(&text[at + 2..]));
                 self.0.insert(bytes.clone(), found.collect());
             }
             all.extend(&self.0[bytes]);
@@ -84,7 +88,10 @@ pub(super) fn rows(version: &Version) -> BTreeMap<usize, Held> {
             secret: text(data, "secret"),
             numbers: ["a", "b"].map(|name| data[name].as_u64().unwrap() as u8),
         });
-        rows.insert(person, Held { id: record.id, is_private: record.access == Access::Private, cells });
+        rows.insert(
+            person,
+            Held { id: record.id, is_private: record.access == Access::Private, cells },
+        );
     }
     rows
 }
@@ -94,7 +101,8 @@ pub(super) fn everyone() -> impl Iterator<Item = usize> {
 }
 
 pub(super) fn csv(rows: &BTreeMap<usize, Cells>, has_extra_column: bool) -> String {
-    let mut csv = format!("id,code,text,secret,a,b,long{}\n", if has_extra_column { ",extra" } else { "" });
+    let mut csv =
+        format!("id,code,text,secret,a,b,long{}\n", if has_extra_column { ",extra" } else { "" });
     for (person, Cells { text, secret, numbers: [a, b] }) in rows {
         // A long row is stored apart from its leaf.
         let long = "y".repeat(if person % 7 == 3 { 5000 } else { 60 });
