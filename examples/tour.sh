@@ -3,8 +3,9 @@
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
-cargo build --release --manifest-path "$root/Cargo.toml"
-PATH=$(cd "${CARGO_TARGET_DIR:-$root/target}/release" && pwd):$PATH
+# With --examples, cargo picks the features that the tests need too, so they reuse this build.
+cargo build --bins --examples --manifest-path "$root/Cargo.toml"
+PATH=$(cd "${CARGO_TARGET_DIR:-$root/target}/debug" && pwd):$PATH
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

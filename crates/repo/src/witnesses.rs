@@ -1,12 +1,10 @@
 //! Collects cosignatures over HTTP.
 
-use std::cell::LazyCell;
-use std::io::{self, Read};
 use std::time::Duration;
 
+use attestory_store::storage::{Answer, post};
 use attestory_tlog::witness::{self, Response};
 use attestory_tlog::{Hash, Note, Policy};
-use reqwest::blocking::Client;
 
 use crate::{Error, Result};
 
@@ -19,11 +17,9 @@ pub fn cosign(
     policy: &Policy,
     consistency: impl Fn(u64) -> Option<Vec<Hash>>,
 ) -> Result<Vec<String>> {
-    let client = LazyCell::new(|| {
-        Client::builder().timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none()).build()
-    });
     let refusals = witness::collect(checkpoint, policy, consistency, |url, body| {
-        post(client.as_ref().map_err(|error| io::Error::other(error.to_string()))?, url, body)
+        let Answer { status, content_type, body, .. } = post(url, body, TIMEOUT, Note::MAX_BYTES)?;
+        Ok(Response { status, content_type, body })
     });
     let refusals = refusals
         .iter()
@@ -33,16 +29,4 @@ pub fn cosign(
         Err(attestory_tlog::Error::NoQuorum { .. }) => Err(Error::NoQuorum(refusals)),
         verified => Ok(verified.map(|_| refusals)?),
     }
-}
-
-fn post(client: &Client, url: &str, body: &str) -> io::Result<Response> {
-    let response = client.post(url).body(body.to_owned()).send().map_err(|error| {
-        let causes =
-            std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-        io::Error::other(format!("{url}: {}", causes.last().unwrap_or(&error)))
-    })?;
-    let content_type = response.headers().get("content-type").and_then(|value| value.to_str().ok());
-    let (status, content_type) =
-        (response.status().as_u16(), content_type.unwrap_or("").to_owned());
-    Ok(Response { status, content_type, body: io::read_to_string(response.take(Note::MAX_BYTES))? })
 }

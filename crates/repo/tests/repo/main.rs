@@ -3,7 +3,6 @@
 #![allow(clippy::unwrap_used)]
 
 mod fixture;
-mod independent_client;
 mod lying_sources;
 mod maintenance;
 mod merging;

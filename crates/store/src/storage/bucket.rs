@@ -13,7 +13,8 @@ use object_store::{
 };
 use tokio::runtime::{Builder, Runtime};
 
-use super::{Fetched, Storage, Tagged, check_size, root_cause, web_headers};
+use super::network::{choose_tls, root_cause};
+use super::{Fetched, Storage, Tagged, check_size, web_headers};
 use crate::{Error, Result};
 
 /// S3 takes 10,000 parts.
@@ -61,6 +62,7 @@ impl Bucket {
             if bucket.is_empty() || !bucket.chars().all(is_plain) {
                 return Err(io::Error::other("it does not start with a bucket's name"));
             }
+            choose_tls();
             let retry = RetryConfig {
                 max_retries: 6,
                 retry_timeout: Duration::from_secs(600),

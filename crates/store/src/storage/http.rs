@@ -5,11 +5,13 @@ use std::time::Duration;
 use flate2::read::GzDecoder;
 use reqwest::blocking::{Client, Response};
 use reqwest::header::{
-    ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_RANGE, HeaderName, RANGE,
+    ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_RANGE, CONTENT_TYPE, HeaderName,
+    RANGE,
 };
 use reqwest::{StatusCode, Url};
 
-use super::{Fetched, Storage, Tagged, check_size, root_cause};
+use super::network::{choose_tls, root_cause};
+use super::{Fetched, Storage, Tagged, check_size};
 use crate::layer::MAX_SEGMENT_BYTES;
 use crate::{Error, Result};
 
@@ -31,6 +33,7 @@ impl Http {
         let mut base = Url::parse(url).map_err(|error| invalid(error.to_string()))?;
         base.set_fragment(None);
         base.path_segments_mut().map_err(|()| invalid("it has no path".into()))?.pop_if_empty();
+        choose_tls();
         let client = Client::builder()
             .timeout(PATIENCE)
             .user_agent(concat!("attestory/", env!("CARGO_PKG_VERSION")));
@@ -85,6 +88,31 @@ impl Http {
         let problem = "a web host can only be read; use its folder, or its s3:// address";
         Err(Error::io(self.locate(""))(io::Error::new(io::ErrorKind::Unsupported, problem)))
     }
+}
+
+/// A host's answer to a [`post`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Answer {
+    /// Its status code.
+    pub status: u16,
+    /// Its `Content-Type`, or else nothing.
+    pub content_type: String,
+    /// Its body.
+    pub body: String,
+}
+
+/// Sends text to `url`, follows no redirect, and reads at most `limit` bytes of the answer.
+pub fn post(url: &str, body: &str, timeout: Duration, limit: u64) -> io::Result<Answer> {
+    choose_tls();
+    let client = Client::builder().timeout(timeout).redirect(reqwest::redirect::Policy::none());
+    let response = client.build().and_then(|client| client.post(url).body(body.to_owned()).send());
+    let response =
+        response.map_err(|error| io::Error::other(format!("{url}: {}", root_cause(&error))))?;
+    let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    let (status, content_type) =
+        (response.status().as_u16(), content_type.unwrap_or("").to_owned());
+    Ok(Answer { status, content_type, body: io::read_to_string(response.take(limit))? })
 }
 
 /// S3 answers 403 for a missing file to whoever may not list the bucket.

@@ -5,6 +5,7 @@ mod faulty;
 mod folder;
 mod http;
 mod memory;
+mod network;
 mod reader;
 
 use std::fs::File;
@@ -14,7 +15,7 @@ use std::ops::Range;
 pub use bucket::Bucket;
 pub use faulty::{Call, Fault, Faulty};
 pub use folder::Folder;
-pub use http::Http;
+pub use http::{Answer, Http, post};
 pub use memory::Memory;
 pub use reader::FileReader;
 
@@ -111,9 +112,4 @@ pub fn web_headers(path: &str) -> (&'static str, &'static str) {
         _ => "no-cache",
     };
     (content_type, cache_control)
-}
-
-/// The innermost cause, which is the one that people can act on.
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
 }

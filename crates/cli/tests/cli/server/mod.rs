@@ -57,6 +57,8 @@ struct Caller {
 
 impl Caller {
     fn new(server: &Service, collection: &str, token: Option<&str>) -> Self {
+        #[allow(deprecated, reason = "these requests are plain HTTP")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
         let client = Client::builder().no_proxy().build().unwrap();
         Self {
             client,

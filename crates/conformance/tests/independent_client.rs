@@ -1,10 +1,14 @@
 //! Another implementation of tlog-tiles and signed-note reads what `publish` writes.
 
+#![allow(clippy::unwrap_used)]
+
+use std::sync::Arc;
+
+use attestory_repo::formats::{Input, ReadOptions};
 use attestory_repo::storage::Memory;
+use attestory_repo::{Author, ImportOptions, InitOptions, Location, PublishOptions, Repo};
 use signed_note::{Note, StandardVerifier, VerifierList};
 use tlog_tiles::{Checkpoint, Tile, TileHashReader, TileReader};
-
-use crate::fixture::*;
 
 struct Client(Memory);
 
@@ -45,12 +49,17 @@ impl TileReader for Client {
 
 #[test]
 fn it_verifies_the_site_from_the_newest_checkpoint_and_from_older_ones() {
-    let ((repo, _), site, mut checkpoints) = (new_repo(), Memory::default(), Vec::new());
+    let repo = Repo::init_in(Arc::new(Memory::default()), InitOptions::default()).unwrap();
+    let (site, mut options, mut checkpoints) =
+        (Memory::default(), PublishOptions::default(), Vec::new());
+    options.site = Some(Location::Storage(Arc::new(site.clone())));
     for n in 1..=260 {
-        update(&repo, &format!("id,n\na,{n}\n"));
-        publish(&repo, site.clone()).unwrap();
+        let csv = format!("id,n\na,{n}\n");
+        let input = Input::from_reader("t.csv", csv.as_bytes(), &ReadOptions::default()).unwrap();
+        repo.import(&[input], &ImportOptions::default(), &Author::named("Tester")).unwrap();
+        repo.publish(&options).unwrap();
         let note = Note::from_bytes(&site.files()["checkpoint"]).unwrap();
-        let key = StandardVerifier::new(&signer().verifier().to_string()).unwrap();
+        let key = StandardVerifier::new(&repo.view().unwrap().key().to_string()).unwrap();
         assert_eq!(note.verify(&VerifierList::new(vec![Box::new(key)])).unwrap().0.len(), 1);
         checkpoints.push(Checkpoint::from_bytes(note.text()).unwrap());
     }

@@ -1,0 +1,15 @@
+//! What the back ends that use the network share.
+
+/// Makes `ring` the process's provider of TLS, unless the program has chosen another.
+#[allow(
+    deprecated,
+    reason = "`ring` has no post-quantum key exchange, but it builds minutes sooner"
+)]
+pub(super) fn choose_tls() {
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+/// The innermost cause, which is the one that people can act on.
+pub(super) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}
