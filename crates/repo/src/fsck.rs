@@ -191,7 +191,13 @@ impl Checker {
                 .slug()
                 .filter(is_listed)
                 .map(|slug| Ok::<_, Error>(Schema::new(version.schema(slug)?)?));
+            let known_problems = self.report.problems.len();
             self.attempt(|checker| checker.tree(&version, &table, schema.transpose()?))?;
+            if let Some(slug) = table.slug().filter(|_| self.report.problems.len() > known_problems)
+            {
+                let note = format!("the damage reaches the records of {slug}");
+                self.report.notes.extend((!self.report.notes.contains(&note)).then_some(note));
+            }
         }
         for info in version
             .types()

@@ -102,7 +102,8 @@ fn a_clone_of_one_type_pulls_pushes_and_publishes_whatever_upstream_has_done() {
 
     let file = shell.write("scan", "A SCAN").ok("file add scan");
     let file = file.split(' ').next().unwrap();
-    let line = format!(r#"{{"id":"y","type":"other","data":{{"scan":{{"$file":"{file}"}}}}}}"#);
+    let line =
+        format!(r#"{{"id":"y","type":"other","data":{{"id":"y","scan":{{"$file":"{file}"}}}}}}"#);
     shell.write("scan.ndjson", line).ok("import scan.ndjson --update");
     shell.ok("access private other hidden");
     shell.ok("push");

@@ -108,12 +108,33 @@ impl Draft {
         if !unseen.is_empty() {
             unseen = &unseen - &paths_in([public, none, none])?;
         }
+        if !unseen.is_empty() && self.base.version.find_type(slug).is_none() {
+            unseen = &unseen - &self.public_paths_before_removal(slug)?;
+        }
         let columns: Vec<_> = unseen.iter().take(20).map(|path| path_name(path)).collect();
         if columns.is_empty() {
             Ok(())
         } else {
             Err(Error::PrivateColumns { slug: slug.into(), columns })
         }
+    }
+
+    /// The fields that a removed type's last schema named, if that was public.
+    fn public_paths_before_removal(&self, slug: &str) -> Result<BTreeSet<Vec<String>>> {
+        for commit in self.view.commits([self.base.commit.id]) {
+            if let Some(hash) = self.view.version_of(&commit?)?
+                && let Some(version) = self.view.version_if_held(hash)?
+                && version.find_type(slug).is_some()
+            {
+                let description = version.description(slug)?;
+                return Ok(if description.private {
+                    BTreeSet::new()
+                } else {
+                    description.shape.paths()
+                });
+            }
+        }
+        Ok(BTreeSet::new())
     }
 
     /// Says which records became public, and that making one private leaves it in earlier releases.
