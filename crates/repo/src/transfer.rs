@@ -33,8 +33,10 @@ pub(crate) struct Unfinished {
 pub(crate) struct Transfer<'a> {
     staging: Staging,
     withheld: Arc<WithheldList>,
-    /// The withholdings that the source had not heard of, and the versions of them that it brings.
-    unheard: (Arc<WithheldList>, Arrivals),
+    /// The withholdings that the source had not heard of.
+    unheard: Arc<WithheldList>,
+    /// The versions of withheld records that it brings. A site takes none.
+    arrivals: Option<Arrivals>,
     /// Where to read the trees that the destination holds. A local copy saves fetching them.
     held: Objects,
     progress: Arc<dyn Progress>,
@@ -60,6 +62,7 @@ impl Transfer<'_> {
             staging: staging.clone(),
             withheld,
             unheard: Default::default(),
+            arrivals: None,
             held: held.clone(),
             progress: progress.clone(),
             extent: Extent::default(),
@@ -78,12 +81,13 @@ impl Transfer<'_> {
     ) -> Self {
         let unheard =
             self.withheld.all().iter().filter(|it| it.record().is_some() && !has_heard(it));
-        Self { unheard: (WithheldList::new(unheard.cloned()).into(), arrivals.clone()), ..self }
+        let unheard = WithheldList::new(unheard.cloned()).into();
+        Self { unheard, arrivals: Some(arrivals.clone()), ..self }
     }
 
     /// Refuses to let the copy be committed before the list names all that was erased on arrival.
     pub(crate) fn check_arrivals(&self) -> Result<()> {
-        match self.unheard.1.are_waiting() {
+        match self.arrivals.as_ref().is_some_and(Arrivals::are_waiting) {
             true => Err(attestory_store::Error::Changed("the list of withholdings".into()).into()),
             false => Ok(()),
         }
@@ -96,10 +100,10 @@ impl Transfer<'_> {
                 self.schema(version, slug)?;
                 let (table, base) = (version.table(slug, access), base.set(access).tree(slug));
                 let mut key = RowKey::default();
-                if self.unheard.0.of_type(slug).next().is_some() {
+                if self.unheard.of_type(slug).next().is_some() {
                     key = RowKey(version.description(slug)?.key);
                 }
-                let unheard = Cover::new(&key, self.unheard.0.of_type(slug));
+                let unheard = Cover::new(&key, self.unheard.of_type(slug));
                 self.copy(version, &table, base, unheard)?;
             }
             self.table(version, &version.file_table(access), base.set(access).files)?;
@@ -170,7 +174,7 @@ impl Transfer<'_> {
             staging: self.staging.clone(),
             withheld: self.withheld.clone(),
             unheard,
-            arrivals: self.unheard.1.clone(),
+            arrivals: self.arrivals.clone(),
         };
         let changes = base.diff(table).map(|changed| Ok(changed?));
         for rows in pipeline::map(changes, |_| 1 << 20, move |changed| admission.admit(&changed)) {
@@ -246,7 +250,7 @@ struct Admission {
     staging: Staging,
     withheld: Arc<WithheldList>,
     unheard: Cover,
-    arrivals: Arrivals,
+    arrivals: Option<Arrivals>,
 }
 
 impl Admission {
@@ -264,8 +268,16 @@ impl Admission {
     #[inline]
     fn other_body(&self, slug: &str, row: Row<'_>) -> Result<Option<String>> {
         let mut stub = self.withheld.stub_for(slug, row);
-        if stub.is_none() && !self.unheard.is_empty() {
-            stub = self.arrivals.stub_for(&self.unheard, &self.table, row)?;
+        if let (None, Some(arrivals)) = (&stub, &self.arrivals) {
+            if !self.unheard.is_empty() {
+                stub = arrivals.stub_for(&self.unheard, &self.table, row)?;
+            }
+            if stub.is_none() && row.is_stub() {
+                let of_source = self.version.withheld.get()?;
+                let erased = of_source.find(&self.table.identity(row).0);
+                stub = erased
+                    .and_then(|it| arrivals.stub_for_erased(&self.withheld, it, &self.table, row));
+            }
         }
         if stub.is_some() || !row.is_stub() {
             return Ok(stub);

@@ -120,19 +120,48 @@ impl Arrivals {
         let Some(&request) = unheard.of_row(row.id, data.as_deref()).first() else {
             return Ok(None);
         };
-        let ((hash, size), mut arrived) = (table.identity(row), self.lock());
-        if arrived.spared.contains(&hash) {
-            return Ok(None);
-        }
         let is_named = request.id.as_deref() == Some(row.id)
             && request.key.as_ref().is_none_or(|it| it == key);
+        let followed = request.followed || !is_named;
+        Ok(self.admit(
+            Withholding { followed, key: Some(key.clone()), ..request.clone() },
+            table,
+            row,
+        ))
+    }
+
+    /// The stub to keep of a version that the source has `erased` itself, on hearing of a request
+    /// that the receiver's `own` list has too.
+    pub(crate) fn stub_for_erased(
+        &self,
+        own: &WithheldList,
+        erased: &Withholding,
+        table: &Table,
+        row: Row<'_>,
+    ) -> Option<String> {
+        let is_its_request = |it: &&Withholding| {
+            it.created_at == erased.created_at
+                && (erased.followed || it.id.as_deref() == Some(row.id))
+        };
+        let request = own
+            .of_type(table.slug()?)
+            .filter(is_its_request)
+            .min_by_key(|it| (it.id.as_deref() != Some(row.id), it.followed))?;
+        let (followed, key) = (erased.followed, erased.key.clone());
+        self.admit(Withholding { followed, key, ..request.clone() }, table, row)
+    }
+
+    /// Notes that `withholding` takes in this version, and gives its stub, unless it is spared.
+    fn admit(&self, withholding: Withholding, table: &Table, row: Row<'_>) -> Option<String> {
+        let ((hash, size), mut arrived) = (table.identity(row), self.lock());
+        if arrived.spared.contains(&hash) {
+            return None;
+        }
         arrived.found.add(Withholding {
             id: Some(row.id.into()),
             hashes: [hash].into(),
-            followed: request.followed || !is_named,
-            key: Some(key.clone()),
-            ..request.clone()
+            ..withholding
         });
-        Ok(Some(Stub { hash, size, files: row.files() }.to_string()))
+        Some(Stub { hash, size, files: row.files() }.to_string())
     }
 }

@@ -12,6 +12,7 @@ use crate::history::Content;
 use crate::log::stage_leaves;
 use crate::refs::Refs;
 use crate::transfer::Transfer;
+use crate::withheld::WithheldList;
 use crate::{Commit, CommitId, Error, Repo, Result, Unit, Version, View, Withholding};
 
 #[derive(Clone, Copy)]
@@ -123,12 +124,24 @@ impl Peer {
         let is_any = !own.withheld.get()?.all().is_empty();
         let theirs = if is_any { self.view.withheld.get()? } else { Default::default() };
         let logged = if is_any { own.log.withheld()? } else { Default::default() };
+        let unlogged = own
+            .withheld
+            .get()?
+            .all()
+            .iter()
+            .filter(|it| it.reopened && !logged.has_heard(it))
+            .cloned()
+            .collect::<Vec<_>>();
+        let released = if unlogged.is_empty() { Vec::new() } else { own.released_versions(0)? };
+        let due = WithheldList::new(unlogged).shown_in(&released)?;
         let (is_teammate, keeps_out) =
             (self.is_teammate_of(refs), refs.salt.is_some() && self.refs.is_some());
         Ok(move |withholding: &Withholding| {
-            // Outside the team, no one can have heard of a withholding that was never logged.
-            let is_beyond_reach =
-                !is_teammate && withholding.reopened && !logged.has_heard(withholding);
+            // Outside the team, no one will ever hear of a withholding that no release calls for.
+            let is_beyond_reach = !is_teammate
+                && withholding.reopened
+                && !logged.has_heard(withholding)
+                && !withholding.hashes.iter().any(|hash| due.contains(hash));
             let is_kept_out = keeps_out && withholding.keep_out && withholding.is_closed();
             !is_kept_out && (theirs.has_heard(withholding) || is_beyond_reach)
         })

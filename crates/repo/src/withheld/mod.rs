@@ -61,9 +61,9 @@ impl Withholding {
         !self.reopened
     }
 
-    /// What may be shown of it. A followed id means nothing without its key.
+    /// What may be shown of it. Its key lets a reader find the row in versions that have other keys.
     pub(crate) fn published(self) -> Self {
         let fits = |key: &RowKey| key.0.columns().concat().len() <= MAX_LOGGED_KEY_BYTES;
-        Self { key: self.key.filter(|key| self.followed && fits(key)), reopened: false, ..self }
+        Self { key: self.key.filter(fits), reopened: false, ..self }
     }
 }
