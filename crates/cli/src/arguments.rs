@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use attestory_repo::tlog::{Policy, Signer, Verifier};
 use attestory_repo::tree::{Hash, Schema};
-use attestory_repo::{Author, Error, Version, View};
+use attestory_repo::{Author, Error, ErrorKind, Version, View};
 
 use attestory_server::Root;
 
@@ -182,7 +182,10 @@ pub(crate) fn read_schema(path: &Path) -> Result<Schema> {
         let line = offset.map_or(String::new(), |at| {
             format!(", line {}", 1 + text.bytes().take(at).filter(|&it| it == b'\n').count())
         });
-        Failure::refusal(format_args!("{}{line}: {}", path.display(), Error::from(error)))
+        Failure::refusal(
+            ErrorKind::Input,
+            format_args!("{}{line}: {}", path.display(), Error::from(error)),
+        )
     })
 }
 
@@ -199,9 +202,10 @@ pub(crate) fn file_hash(version: &Version, text: &str) -> Result<Hash> {
     match (files.next(), files.next()) {
         (Some(only), None) => Ok(only.hash),
         (None, _) => Err(Error::NoFile(text.into()).into()),
-        _ => {
-            Err(Failure::refusal(format_args!("{text} is the start of more than one file's hash"))
-                .hint("type more of it"))
-        }
+        _ => Err(Failure::refusal(
+            ErrorKind::Call,
+            format_args!("{text} is the start of more than one file's hash"),
+        )
+        .hint("type more of it")),
     }
 }

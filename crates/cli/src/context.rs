@@ -2,14 +2,16 @@
 
 use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use attestory_repo::Repo;
 use attestory_repo::tlog::Signer;
+use attestory_repo::{ErrorKind, Repo};
 
 use crate::failure::{Failure, Result};
 use crate::output::Output;
+use crate::wording::CommandLine;
 
-const SIGNING_KEY: &str = "ATTESTORY_SIGNING_KEY";
+pub(crate) const SIGNING_KEY: &str = "ATTESTORY_SIGNING_KEY";
 
 pub(crate) struct Context {
     pub(crate) directory: PathBuf,
@@ -22,7 +24,9 @@ impl Context {
     }
 
     pub(crate) fn repo(&self) -> Result<Repo> {
-        Ok(Repo::open(&self.directory)?.with_progress(self.out.bar.clone()))
+        Ok(Repo::open(&self.directory)?
+            .with_progress(self.out.bar.clone())
+            .with_wording(Arc::new(CommandLine)))
     }
 
     /// The data set, with the signing key from the environment if that has one.
@@ -58,11 +62,13 @@ pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String> {
     let mut bytes = Vec::new();
     source.take(limit + 1).read_to_end(&mut bytes).map_err(Failure::io(path.display()))?;
     if bytes.len() as u64 > limit {
-        return Err(Failure::refusal(format_args!(
-            "{} is over the limit of {limit} bytes",
-            path.display()
-        )));
+        return Err(Failure::refusal(
+            ErrorKind::Input,
+            format_args!("{} is over the limit of {limit} bytes", path.display()),
+        ));
     }
     let text = attestory_repo::formats::decode_text(&bytes);
-    text.ok_or_else(|| Failure::refusal(format_args!("{} is not UTF-8 text", path.display())))
+    text.ok_or_else(|| {
+        Failure::refusal(ErrorKind::Input, format_args!("{} is not UTF-8 text", path.display()))
+    })
 }

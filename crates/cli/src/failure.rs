@@ -1,39 +1,51 @@
 use std::fmt::Display;
-use std::io::{self, ErrorKind};
+use std::io;
 use std::process::ExitCode;
 
-use attestory_repo::Error;
+use attestory_repo::formats::Problem;
+use attestory_repo::{Error, ErrorKind};
+use serde_json::{Value, json};
 
 use crate::output::{ERROR, Output};
+use crate::wording::CommandLine;
 
 pub(crate) type Result<T = (), E = Failure> = std::result::Result<T, E>;
 
 /// Why a command stops, and with what exit status.
 pub(crate) struct Failure {
     status: u8,
+    kind: ErrorKind,
     message: String,
     hints: Vec<String>,
+    /// The first of the rows at fault.
+    problems: Vec<Problem>,
 }
 
 impl Failure {
     /// The answer is "no".
-    pub(crate) fn refusal(message: impl Display) -> Self {
-        Self { status: 1, message: message.to_string(), hints: Vec::new() }
+    pub(crate) fn refusal(kind: ErrorKind, message: impl Display) -> Self {
+        Self {
+            status: 1,
+            kind,
+            message: message.to_string(),
+            hints: Vec::new(),
+            problems: Vec::new(),
+        }
     }
 
-    /// The call was wrong, or could not be carried out.
+    /// The call was wrong.
     pub(crate) fn usage(message: impl Display) -> Self {
-        Self { status: 2, ..Self::refusal(message) }
+        Self { status: 2, ..Self::refusal(ErrorKind::Call, message) }
     }
 
     pub(crate) fn io(name: impl Display) -> impl FnOnce(io::Error) -> Self {
-        move |error| Self::usage(format_args!("{name}: {error}"))
+        move |error| Self { kind: ErrorKind::Io, ..Self::usage(format_args!("{name}: {error}")) }
     }
 
     /// A closed pipe means that the reader has all that it wants.
     pub(crate) fn output(error: io::Error) -> Self {
         match error.kind() {
-            ErrorKind::BrokenPipe => Self { status: 0, ..Self::refusal("") },
+            io::ErrorKind::BrokenPipe => Self { status: 0, ..Self::usage("") },
             _ => Self::io("writing the output")(error),
         }
     }
@@ -43,13 +55,30 @@ impl Failure {
         self
     }
 
-    pub(crate) fn report(self, out: &Output) -> ExitCode {
+    pub(crate) fn report(self, out: &mut Output) -> ExitCode {
         if self.status != 0 {
             out.remark(ERROR, "error", &self.message);
             self.hints.iter().for_each(|hint| out.hint(hint));
+            self.report_as_json(out);
         }
         ExitCode::from(self.status)
     }
+
+    /// A command that has written something has its own shape of output, which nothing is added to.
+    pub(crate) fn report_as_json(&self, out: &mut Output) {
+        if !out.json || out.has_written {
+            return;
+        }
+        let mut error = json!({"kind": self.kind, "message": self.message, "hints": self.hints});
+        if !self.problems.is_empty() {
+            error["problems"] = self.problems.iter().map(problem_json).collect();
+        }
+        let _ = out.data(json!({"error": error})).and_then(|()| out.finish());
+    }
+}
+
+fn problem_json(Problem { place, fault, .. }: &Problem) -> Value {
+    json!({"file": *place.file, "line": place.line, "column": fault.column, "code": fault.code, "message": fault.message})
 }
 
 impl From<Error> for Failure {
@@ -58,8 +87,13 @@ impl From<Error> for Failure {
             Error::Output(error) => Self::output(error),
             error => Self {
                 status: if error.is_refusal() { 1 } else { 2 },
-                message: error.to_string(),
-                hints: error.hints(),
+                hints: error.remedies().iter().map(|remedy| remedy.worded(&CommandLine)).collect(),
+                problems: if let Error::Refused(all) = &error {
+                    all.first().into()
+                } else {
+                    Vec::new()
+                },
+                ..Self::refusal(error.kind(), &error)
             },
         }
     }
@@ -84,7 +118,11 @@ impl From<attestory_server::Error> for Failure {
             attestory_server::Error::BadName(_) => Self::usage(error),
             attestory_server::Error::NoRoot(_) => Self::usage(error)
                 .hint("check the address, or make the first with `attestory collection add`"),
-            _ => Self::refusal(error),
+            attestory_server::Error::NoCollection(_) | attestory_server::Error::NoToken(_) => {
+                Self::refusal(ErrorKind::NotFound, error)
+            }
+            attestory_server::Error::Private => Self::refusal(ErrorKind::Forbidden, error),
+            _ => Self::refusal(ErrorKind::Call, error),
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::PathBuf;
 
+use attestory_repo::ErrorKind;
 use attestory_repo::tlog::{
     DirectoryStore, Keys, MAX_ENTRY_BYTES, Note, PackStore, TileStore, Writer,
 };
@@ -70,7 +71,7 @@ impl LogStore {
 
     pub(crate) fn writer(&self, out: &mut Output) -> Result<Writer<&dyn TileStore>> {
         if self.is_site()? {
-            return Err(Failure::refusal("this is a data set's site")
+            return Err(Failure::refusal(ErrorKind::Call, "this is a data set's site")
                 .hint("only `attestory publish` adds to its log"));
         }
         if let Self::Pack(pack) = self
@@ -94,7 +95,7 @@ impl LogStore {
     /// The checkpoint, whoever signed it.
     pub(crate) fn checkpoint(&self) -> Result<Note> {
         let missing = || {
-            Failure::refusal("the log has no checkpoint")
+            Failure::refusal(ErrorKind::NotReady, "the log has no checkpoint")
                 .hint("sign one with `attestory tlog checkpoint`")
         };
         Note::read(&self.files())?.ok_or_else(missing)
@@ -122,9 +123,12 @@ pub(crate) fn input_batches() -> Result<impl Iterator<Item = Result<Vec<Vec<u8>>
     let (mut reader, mut number) = (spool().map_err(failed())?, 1);
     while let Some(line) = next_line(&mut reader).map_err(failed())? {
         if line.len() > MAX_ENTRY_BYTES {
-            return Err(Failure::refusal(format_args!(
-                "line {number} is over the limit of {MAX_ENTRY_BYTES} bytes, so nothing was appended"
-            )));
+            return Err(Failure::refusal(
+                ErrorKind::Input,
+                format_args!(
+                    "line {number} is over the limit of {MAX_ENTRY_BYTES} bytes, so nothing was appended"
+                ),
+            ));
         }
         number += 1;
     }

@@ -8,6 +8,7 @@ mod log_store;
 mod output;
 mod progress;
 mod render;
+mod wording;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -15,6 +16,8 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use crate::context::Context;
+use crate::failure::Failure;
+use crate::output::Output;
 
 /// Imports allocate on one thread and free on another, which the system allocator does slowly.
 #[global_allocator]
@@ -42,9 +45,21 @@ A REV is HEAD, HEAD~2, a branch, a semver such as v1.2.0, latest, or the start o
 Exit status: 0 for success, 1 for a \"no\" (refused input, not found, conflict, failed check), 2 for a wrong call or a failure to run.";
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| refuse_arguments(&error));
     let mut context = Context::new(cli.directory, cli.json);
     let result = cli.command.run(&mut context);
     let flushed = context.out.finish();
-    result.and(flushed).map_or_else(|failure| failure.report(&context.out), |()| ExitCode::SUCCESS)
+    result
+        .and(flushed)
+        .map_or_else(|failure| failure.report(&mut context.out), |()| ExitCode::SUCCESS)
+}
+
+fn refuse_arguments(error: &clap::Error) -> ! {
+    if error.use_stderr() {
+        let json = std::env::args_os().take_while(|it| it != "--").any(|it| it == "--json");
+        let text = error.render().to_string();
+        let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or("");
+        Failure::usage(cause).report_as_json(&mut Output::new(json));
+    }
+    error.exit()
 }

@@ -39,6 +39,8 @@ pub(crate) fn escape<'a>(text: &'a str, kept: &str) -> Cow<'a, str> {
 pub(crate) struct Output {
     pub(crate) json: bool,
     pub(crate) bar: Arc<Bar>,
+    /// Whether any data has gone to standard output.
+    pub(crate) has_written: bool,
     stdout: BufWriter<Stdout>,
     is_terminal: bool,
     has_colour: bool,
@@ -52,6 +54,7 @@ impl Output {
         Self {
             json,
             bar: Arc::default(),
+            has_written: false,
             stdout: BufWriter::with_capacity(64 << 10, stdout),
             is_terminal,
             has_colour,
@@ -139,6 +142,7 @@ impl Output {
 /// Data goes to a file or a pipe exactly, and to a terminal with its control characters escaped.
 impl Write for Output {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.has_written |= !bytes.is_empty();
         if self.is_terminal {
             self.bar.hide();
             self.stdout.write_all(escape(&String::from_utf8_lossy(bytes), "\n\t").as_bytes())?;

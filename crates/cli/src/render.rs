@@ -18,10 +18,6 @@ pub(crate) fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-pub(crate) fn access_name(access: Access) -> &'static str {
-    if access == Access::Private { "private" } else { "public" }
-}
-
 /// An ISO 8601 time, to the minute.
 pub(crate) fn short_time(time: &str) -> String {
     format!("{:.16} UTC", time.replacen('T', " ", 1))
@@ -85,7 +81,7 @@ pub(crate) fn fields_json(changes: &[FieldChange]) -> Value {
 pub(crate) fn record_details(out: &mut Output, change: &RecordChange) -> Result {
     let (Some(old), Some(new)) = (&change.old, &change.new) else { return Ok(()) };
     if old.access != new.access {
-        out.line(format_args!("    ({} → {})", access_name(old.access), access_name(new.access)))?;
+        out.line(format_args!("    ({} → {})", old.access.as_str(), new.access.as_str()))?;
     }
     if old.hash != new.hash && (old.data.is_none() || new.data.is_none()) {
         let [old, new] = [old, new]
@@ -160,7 +156,7 @@ fn surroundings(out: &mut Output, diff: &Diff, only: Option<&str>, in_detail: bo
                 "file sha256:{} ({}, {})",
                 file.hash,
                 counted(file.size, "byte"),
-                access_name(file.access)
+                file.access.as_str()
             ),
             Vec::new(),
         )?;

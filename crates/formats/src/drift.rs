@@ -1,6 +1,8 @@
 //! How an inferred schema follows the data.
 
-use crate::error::{argument, quoted};
+use crate::advice::setting;
+use crate::advise;
+use crate::error::quoted;
 use crate::shape::{INTEGER, NULL, NUMBER};
 use crate::{Description, Fault, Problem, ReadOptions, Result, Shape};
 
@@ -63,12 +65,14 @@ pub(crate) fn type_change(old: &Shape, new: &Shape, column: &str, path: &str) ->
     if let Some((types, place)) = new.firsts.iter().find(|(types, _)| is_foreign(*types)) {
         let found = Shape { types: *types, ..Shape::default() }.describe();
         let message = format!("this is {found}, but {} has been {}", quoted(path), old.describe());
-        let flag = argument(column);
-        let hint = format!(
-            "to change the column's type, add --retype {flag}; to make it text, --text {flag}"
+
+        let remedy = advise!(
+            "to change the column's type, add {}; to make it text, {}",
+            setting("retype").of(column),
+            setting("text").of(column)
         );
         return Some(
-            Fault::new("type_change", message).in_column(column).hint(hint).at(place.clone()),
+            Fault::new("type_change", message).in_column(column).remedy(remedy).at(place.clone()),
         );
     }
     let items = old.items.as_ref().zip(new.items.as_ref());

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use attestory_tree::json::InputError;
 
+use crate::advice::{Advice, Neutral};
+
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -67,20 +69,28 @@ pub struct Fault {
     pub message: String,
     /// The column's name, or a position in the line.
     pub column: Option<String>,
-    /// What to try next.
+    /// What to try next, in the library's own words.
     pub hint: Option<String>,
+    /// The same as data, which a program can put in its words.
+    pub remedy: Option<Advice>,
 }
 
 impl Fault {
     /// A fault with no column or hint.
     pub fn new(code: &'static str, message: impl fmt::Display) -> Self {
-        Self { code, message: message.to_string(), column: None, hint: None }
+        Self { code, message: message.to_string(), column: None, hint: None, remedy: None }
     }
 
     /// Adds what to try next.
     #[must_use]
     pub fn hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: Some(hint.into()), ..self }
+        self.remedy(hint.into().into())
+    }
+
+    /// Like [`hint`](Self::hint), for advice that names settings.
+    #[must_use]
+    pub fn remedy(self, remedy: Advice) -> Self {
+        Self { hint: Some(remedy.worded(&Neutral)), remedy: Some(remedy), ..self }
     }
 
     pub(crate) fn in_column(self, name: &str) -> Self {
@@ -156,6 +166,12 @@ impl Problems {
         hints.collect::<indexmap::IndexSet<_>>().into_iter().collect()
     }
 
+    /// The different remedies of the first of them.
+    pub fn remedies(&self) -> Vec<Advice> {
+        let remedies = self.first.iter().filter_map(|problem| problem.fault.remedy.clone());
+        remedies.collect::<indexmap::IndexSet<_>>().into_iter().collect()
+    }
+
     /// An error, if there are any.
     pub fn into_result(self) -> Result<()> {
         if self.total == 0 { Ok(()) } else { Err(Error::Refused(self)) }
@@ -189,11 +205,4 @@ pub(crate) fn quoted(text: &str) -> String {
     let mut out = String::new();
     attestory_tree::json::write_string(&mut out, &text[..end]);
     if end < text.len() { out + "…" } else { out }
-}
-
-/// A flag's value as a shell would need it typed.
-pub(crate) fn argument(text: &str) -> String {
-    let is_plain =
-        !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "._-".contains(c));
-    if is_plain { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }

@@ -3,6 +3,8 @@
 use attestory_tree::Hash;
 use attestory_tree::json::{Json, View};
 
+use crate::advice::setting;
+use crate::advise;
 use crate::error::quoted;
 use crate::options::plain_name;
 use crate::shape::{DATE, INTEGER, STRING};
@@ -52,9 +54,11 @@ pub(crate) fn write_keyless_id(data: &str, id: &mut String) {
 }
 
 pub(crate) fn no_key(column: &str) -> Fault {
-    Fault::new("bad_id", "the key has no value")
-        .in_column(column)
-        .hint("fill it in, or choose another key with --key, or none with --keyless")
+    Fault::new("bad_id", "the key has no value").in_column(column).remedy(advise!(
+        "fill it in, or choose another key with {}, or none with {}",
+        setting("key"),
+        setting("keyless")
+    ))
 }
 
 pub(crate) fn no_such_column(name: &str, columns: &[String]) -> Fault {

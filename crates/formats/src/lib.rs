@@ -22,6 +22,7 @@
 //! # Ok::<(), attestory_formats::Error>(())
 //! ```
 
+pub mod advice;
 mod cell;
 mod description;
 mod drift;
@@ -43,6 +44,6 @@ pub use options::{DateOrder, Decimal, Format, ReadOptions};
 pub use read::{Reading, Record, Sink, Survey};
 pub use reconcile::Reconciliation;
 pub use shape::Shape;
-pub use write::{
-    CsvEncoder, CsvWarnings, ParquetLayout, ParquetRows, write_data_line, write_record_line,
-};
+pub use write::{CsvEncoder, CsvWarnings, write_data_line, write_record_line};
+#[cfg(feature = "parquet")]
+pub use write::{ParquetLayout, ParquetRows};

@@ -25,69 +25,46 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod align;
-mod branch;
-mod delta;
-mod diff;
-mod edit;
-mod erase;
-mod error;
-mod export;
-mod fields;
-mod fsck;
-mod gc;
-mod history;
-mod import;
-mod lending;
-mod listing;
-mod location;
-mod log;
-mod merge;
-mod pack_storage;
-// Shared with the server alone, and no part of the stable interface.
-#[doc(hidden)]
-pub mod page;
-mod progress;
-mod proof;
-mod records;
-mod refs;
-mod repair;
-mod repo;
-mod row_key;
-mod site;
+// Each layer uses only those before it.
+mod model;
+
+mod table;
+
+mod read;
+
+mod write;
+
+mod publish;
+
 mod sync;
-mod transfer;
-mod underlay;
-mod version;
-mod view;
-mod withheld;
-mod witnesses;
+
+mod maintain;
+
+mod front;
 
 pub use attestory_formats as formats;
-pub use attestory_store::storage;
+pub use attestory_formats::advice;
+pub use attestory_store::{Cancel, storage};
 pub use attestory_tlog as tlog;
 pub use attestory_tree as tree;
-pub use delta::{BadLine, CommittedPush, Delta, Upload, Uploads};
-pub use diff::{Change, Diff, FileChange, RecordChange, Stat, TypeChange};
-pub use edit::{AddedFile, Author, Edited, Fate, Returned};
-pub use erase::{OtherId, Subject, Withheld, WithholdOptions};
-pub use error::{Error, Result};
-pub use export::{ExportOptions, Exported};
-pub use fields::{FieldChange, changed_fields, path_name};
-pub use fsck::Checked;
-pub use gc::{Collected, StoreSize};
-pub use history::{Commit, CommitId, Event, Revision};
-pub use import::{ImportOptions, Imported, ImportedType};
-pub use location::Location;
-pub use log::{LogLeaf, Release, log_keys};
-pub use merge::{Choice, Conflict, ConflictKind, Conflicts, MergeOptions, Merged, Scope};
-pub use progress::{Progress, Unit};
-pub use proof::{Proof, Proved};
-pub use repair::Repaired;
-pub use repo::{InitOptions, Repo, new_collection_id};
-pub use site::{Inspected, MAX_MESSAGE_BYTES, Plan, PublishOptions, Published};
+
+// Shared with the server alone, and no part of the stable interface.
+pub use front::Repo;
+#[doc(hidden)]
+pub use front::page;
+pub use maintain::{Collected, OtherId, Repaired, StoreSize, Subject, Withheld, WithholdOptions};
+pub use model::{
+    Access, Change, Commit, CommitId, Error, ErrorKind, Fate, FieldChange, LogLeaf, Progress,
+    Release, Result, Returned, Stat, Unit, Withholding, changed_fields, log_keys, now, path_name,
+};
+pub use publish::{Inspected, MAX_MESSAGE_BYTES, Plan, PublishOptions, Published, cosign};
+pub use read::{
+    Checked, Diff, Event, ExportOptions, Exported, FileChange, FileEntry, Location, Proof, Proved,
+    Record, RecordChange, Revision, TypeChange, TypeInfo, Version, View,
+};
 pub use sync::{CloneOptions, Fetched, PullOptions, Pulled, PushOptions, Pushed};
-pub use version::{Access, FileEntry, Record, TypeInfo, Version};
-pub use view::View;
-pub use withheld::Withholding;
-pub use witnesses::cosign;
+pub use write::{
+    AddedFile, Author, BadLine, Choice, CommittedPush, Conflict, ConflictKind, Conflicts, Delta,
+    Edited, ImportOptions, Imported, ImportedType, InitOptions, MergeOptions, Merged, Scope,
+    Upload, Uploads, new_collection_id,
+};

@@ -148,9 +148,10 @@ impl<'a> Call<'a> {
         self.catalog.collections.iter().filter(|it| it.is_public || self.scope(it).is_some())
     }
 
-    pub(crate) fn scene(&self, owner: &str, slug: &str) -> Answer<Scene> {
+    /// `handle` is the second part of a collection's name, or its id if `owner` is `_`.
+    pub(crate) fn scene(&self, owner: &str, handle: &str) -> Answer<Scene> {
         let is_it = |it: &&Collection| {
-            if owner == "_" { it.id == slug } else { it.owner == owner && it.slug == slug }
+            if owner == "_" { it.id == handle } else { it.owner == owner && it.slug == handle }
         };
         let collection = self.collections().find(is_it).ok_or_else(Refusal::not_found)?.clone();
         let (scope, open) = (self.scope(&collection), self.service.host.open(&collection.id)?);

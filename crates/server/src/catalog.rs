@@ -6,11 +6,11 @@ use std::sync::Arc;
 use attestory_repo::storage::{self, Bucket, Folder, Storage};
 use attestory_repo::tlog::Signer;
 use attestory_repo::tree::Hash;
-use attestory_repo::{InitOptions, Location, Repo};
+use attestory_repo::{InitOptions, Location, Repo, now};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::documents::{now, random_hex, read_json, update_json};
+use crate::documents::{random_hex, read_json, update_json};
 
 const CATALOG: &str = "catalog";
 const FORMAT: u64 = 1;
@@ -205,8 +205,8 @@ impl Root {
         let is_handle = |part: &str| part.len() <= 64 && part.split('-').all(is_word);
         let parts = name
             .split_once('/')
-            .filter(|&(owner, slug)| is_handle(owner) && is_handle(slug) && owner != "api");
-        let (owner, slug) = parts.ok_or_else(|| Error::BadName(name.into()))?;
+            .filter(|&(owner, handle)| is_handle(owner) && is_handle(handle) && owner != "api");
+        let (owner, handle) = parts.ok_or_else(|| Error::BadName(name.into()))?;
         if self.catalog()?.find(name).is_ok() {
             return Err(Error::Exists(name.into()));
         }
@@ -215,8 +215,13 @@ impl Root {
         (options.collection, options.signer) = (Some(id.clone()), Some(signer.clone()));
         Repo::init_in(self.data_set(&id), options)?;
 
-        let collection =
-            Collection { id, owner: owner.into(), slug: slug.into(), is_public, created_at: now() };
+        let collection = Collection {
+            id,
+            owner: owner.into(),
+            slug: handle.into(),
+            is_public,
+            created_at: now(),
+        };
         self.update(|catalog| {
             match catalog.find(name) {
                 Ok(found) if found.id != collection.id => return Err(Error::Exists(name.into())),

@@ -7,10 +7,6 @@ use serde::de::DeserializeOwned;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 
-pub(crate) fn now() -> String {
-    format!("{:.3}", jiff::Timestamp::now())
-}
-
 pub(crate) fn random_hex(digits: usize) -> attestory_repo::Result<String> {
     let mut bytes = [0; 32];
     getrandom::fill(&mut bytes).map_err(|error| attestory_repo::Error::Io {

@@ -6,11 +6,10 @@ use std::time::Instant;
 use attestory_repo::page::ReleaseFigures;
 use attestory_repo::storage::Storage;
 use attestory_repo::tlog::Signer;
-use attestory_repo::{Repo, Result, View};
+use attestory_repo::{Repo, Result, View, now};
 use quick_cache::sync::Cache;
 
 use crate::catalog::Catalog;
-use crate::documents::now;
 use crate::fresh::Fresh;
 use crate::pushes::Pushes;
 use crate::{Collection, Error, Root};
@@ -56,13 +55,13 @@ impl Host {
             .next()
             .filter(|name| *name != view.collection())
             .unwrap_or("data");
-        let slug = name.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        let handle = name.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         let created_at =
             view.releases().next().transpose()?.map_or_else(now, |first| first.entry.created_at);
         let collection = Collection {
             id: view.collection().into(),
             owner: "local".into(),
-            slug: if slug.is_empty() { "data".into() } else { slug },
+            slug: if handle.is_empty() { "data".into() } else { handle },
             is_public: true,
             created_at,
         };

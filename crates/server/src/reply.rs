@@ -1,7 +1,7 @@
 use std::io::Write;
 
+use attestory_pages::url_part;
 use attestory_repo::Error;
-use attestory_repo::page::url_part;
 use axum::body::Bytes;
 use axum::http::StatusCode;
 use serde_json::{Value, json};

@@ -1,7 +1,12 @@
 //! Every route. Requests are matched against this table, and the OpenAPI document is made from it.
 
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
 use Handler::{Collection, Server};
+use attestory_pages::url_part;
 use axum::http::Method;
+use matchit::Router;
 use percent_encoding::percent_decode_str;
 
 use crate::api::{changes, downloads, operations, push, records, releases, site};
@@ -42,53 +47,44 @@ pub(crate) const RECORD_ROUTE: &str = "getRecord";
 /// A route, and the parameters in a request's path.
 pub(crate) type Match = (&'static Route, Vec<(&'static str, String)>);
 
-impl Route {
-    /// The path's parameters, if it is this route's. One in `{*braces}` takes all the rest.
-    fn parameters(&self, segments: &[String]) -> Option<Vec<(&'static str, String)>> {
-        let (mut found, mut segments) = (Vec::new(), segments.iter());
-        for part in self.path.split('/').skip(1) {
-            let segment = segments.next()?;
-            match part.strip_prefix('{').map(|name| name.trim_end_matches('}')) {
-                None if part == segment => {}
-                Some("*rest") => found.push((
-                    "rest",
-                    segments.by_ref().fold(segment.clone(), |rest, next| rest + "/" + next),
-                )),
-                Some(name) if !segment.is_empty() => found.push((name, segment.clone())),
-                _ => return None,
-            }
-        }
-        segments.next().is_none().then_some(found)
+/// The routes of each path. A fixed part of a path goes before a parameter.
+static ROUTER: LazyLock<Router<Vec<&'static Route>>> = LazyLock::new(|| {
+    let (mut by_path, mut router) = (BTreeMap::<_, Vec<_>>::new(), Router::new());
+    ROUTES.iter().for_each(|route| by_path.entry(route.path).or_default().push(route));
+    for (path, routes) in by_path {
+        let inserted = router.insert(path, routes);
+        debug_assert!(inserted.is_ok(), "{path} clashes with another route");
     }
+    router
+});
+
+fn decode(text: &str) -> Answer<String> {
+    let decoded = percent_decode_str(text).decode_utf8();
+    decoded.map(String::from).map_err(|_| Refusal::bad_request("The path is not UTF-8"))
 }
 
 pub(crate) fn find(method: &Method, path: &str) -> Answer<Match> {
-    let decode = |part| percent_decode_str(part).decode_utf8().map(String::from);
-    let mut segments: Vec<_> = path
-        .split('/')
-        .skip(1)
-        .map(decode)
-        .collect::<Result<_, _>>()
-        .map_err(|_| Refusal::bad_request("The path is not UTF-8"))?;
-    if segments.len() > 1 {
-        segments.pop_if(|last| last.is_empty());
+    // Each part gets one spelling, so that an escaped letter matches a fixed part of a route.
+    let parts = path.split('/').map(|part| Ok(url_part(&decode(part)?)));
+    let path = parts.collect::<Answer<Vec<_>>>()?.join("/");
+    let path = path.strip_suffix('/').filter(|rest| !rest.is_empty()).unwrap_or(&path);
+    let found = ROUTER.at(path).map_err(|_| Refusal::not_found())?;
+    // An owner cannot be called api, so no page has such a path.
+    let is_api = |path: &str| path.split('/').nth(1) == Some("api");
+    let routes =
+        Vec::from_iter(found.value.iter().filter(|route| is_api(route.path) == is_api(path)));
+    if routes.is_empty() || found.params.iter().any(|(_, value)| value.is_empty()) {
+        return Err(Refusal::not_found());
     }
     let method = if *method == Method::HEAD { "GET" } else { method.as_str() };
-    let mut allowed = Vec::new();
-    // An owner cannot be called api, so no page has such a path.
-    for route in
-        ROUTES.iter().filter(|route| route.path.starts_with("/api/") == (segments[0] == "api"))
-    {
-        match route.parameters(&segments) {
-            Some(_)
-                if route.path.ends_with("{*rest}")
-                    && (route.method != method || !allowed.is_empty()) => {}
-            Some(parameters) if route.method == method => return Ok((route, parameters)),
-            Some(_) => allowed.push(route.method),
-            None => {}
-        }
-    }
-    Err(if allowed.is_empty() { Refusal::not_found() } else { Refusal::wrong_method(&allowed) })
+    let Some(route) = routes.iter().find(|route| route.method == method) else {
+        return Err(match found.params.get("rest") {
+            Some(_) => Refusal::not_found(),
+            None => Refusal::wrong_method(&Vec::from_iter(routes.iter().map(|it| it.method))),
+        });
+    };
+    let parameters = found.params.iter().map(|(name, value)| Ok((name, decode(value)?)));
+    Ok((route, parameters.collect::<Answer<_>>()?))
 }
 
 macro_rules! api {
@@ -97,7 +93,6 @@ macro_rules! api {
     };
 }
 
-/// The first that matches counts.
 #[rustfmt::skip]
 pub(crate) const ROUTES: &[Route] = &[
     route("health", "GET", "/health", Server(operations::health), "",

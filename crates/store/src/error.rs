@@ -26,6 +26,11 @@ pub enum Error {
     Changed(String),
     #[error("{0} is too large to store")]
     TooLarge(String),
+    #[error("the work was cancelled")]
+    Cancelled,
+    /// A job on another thread panicked, with this message.
+    #[error("a job failed unexpectedly: {0}")]
+    Panicked(String),
 }
 
 impl Error {

@@ -13,7 +13,7 @@ use crate::objects::Source;
 use crate::read_ahead::ReadAhead;
 use crate::state::State;
 use crate::storage::Storage;
-use crate::{Error, Key, Result};
+use crate::{Cancel, Error, Key, Result};
 
 const MISSING: &str = "is missing";
 
@@ -175,7 +175,7 @@ impl Layers {
     }
 
     /// Reads every block of every layer, and gives the first damage in each file.
-    pub(crate) fn check(&self) -> Result<Vec<Error>> {
+    pub(crate) fn check(&self, cancel: &Cancel) -> Result<Vec<Error>> {
         let found = RwLock::new(Vec::new());
         let result = self.with_layers(|layers| {
             let mut errors = Vec::new();
@@ -183,12 +183,10 @@ impl Layers {
                 let mut entries =
                     layer.entries(&self.files).map_err(|it| errors.push(it)).unwrap_or_default();
                 entries.sort_unstable_by_key(|entry| (entry.segment, entry.offset));
-                let segments = entries.chunk_by(|a, b| a.segment == b.segment);
-                errors.extend(
-                    segments.filter_map(|it| {
-                        it.iter().find_map(|it| layer.block(&self.files, it).err())
-                    }),
-                );
+                for segment in entries.chunk_by(|a, b| a.segment == b.segment) {
+                    cancel.check()?;
+                    errors.extend(segment.iter().find_map(|it| layer.block(&self.files, it).err()));
+                }
             }
             let last = errors.pop();
             *found.write().unwrap_or_else(PoisonError::into_inner) = errors;

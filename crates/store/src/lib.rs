@@ -28,6 +28,7 @@
 //! ```
 
 mod block;
+mod cancel;
 mod error;
 mod index;
 mod layer;
@@ -47,6 +48,7 @@ mod table;
 mod transaction;
 
 pub use block::{Key, Kind};
+pub use cancel::Cancel;
 pub use error::{Error, Result};
 pub use objects::Objects;
 pub use rows::{Body, MAX_INLINE_BYTES, Row, Rows, Stub};

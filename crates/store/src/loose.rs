@@ -11,10 +11,13 @@ use crate::read_ahead::read_exactly;
 use crate::storage::Storage;
 use crate::{Error, Key, Result};
 
+/// A file, and a range in it.
+type Place = (Arc<str>, Range<u64>);
+
 pub(crate) struct Loose {
     storage: Arc<dyn Storage>,
-    /// Each block's file and range, by the fingerprint of its key.
-    places: HashMap<u32, Vec<(Arc<str>, Range<u64>)>>,
+    /// Where each block is, by the fingerprint of its key.
+    places: HashMap<u32, Vec<Place>>,
 }
 
 impl Loose {

@@ -6,7 +6,7 @@ use crate::index::Entry;
 use crate::layer::{Layer, LayerWriter, Segment};
 use crate::layers::{self, LayerReader};
 use crate::read_ahead::ReadAhead;
-use crate::{Key, Result};
+use crate::{Cancel, Key, Result};
 
 /// A lookup that misses tries each layer's index.
 const MAX_LAYERS: usize = 8;
@@ -38,6 +38,7 @@ pub(crate) fn merge(
     files: &ReadAhead,
     layers: &[Layer],
     keep: &dyn Fn(&Key) -> bool,
+    cancel: &Cancel,
     writer: &mut LayerWriter,
 ) -> Result<Option<Layer>> {
     let (mut newer, mut to_copy) = (HashSet::new(), Vec::<(&Segment, Vec<Entry>)>::new());
@@ -57,6 +58,7 @@ pub(crate) fn merge(
         }
     }
     for (segment, entries) in to_copy.into_iter().rev() {
+        cancel.check()?;
         let bytes = layers::read(files, &segment.name, segment.bytes, 0..segment.bytes)?;
         for entry in entries {
             let block = &bytes[entry.offset as usize..][..entry.length as usize];

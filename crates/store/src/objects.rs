@@ -5,7 +5,7 @@ use attestory_tree::{Hash, Node};
 
 use crate::block::Block;
 use crate::read_ahead::{SizedCache, Weigh, sized_cache};
-use crate::{Error, Key, Leaf, Result};
+use crate::{Cancel, Error, Key, Kind, Leaf, Result};
 
 /// Only files are larger, and they are streamed.
 pub(crate) const MAX_BLOCKS: u32 = 64;
@@ -40,12 +40,19 @@ pub(crate) fn take_blocks(
 pub struct Objects(Arc<Inner>);
 
 struct Inner {
-    sources: Vec<Arc<dyn Source>>,
-    trusted: bool,
-    /// Tried for a leaf that cannot be read from `sources`.
-    fallback: Option<Objects>,
+    reach: Reach,
     leaves: OnceLock<SizedCache<Hash, Leaf>>,
     nodes: OnceLock<SizedCache<Hash, Node>>,
+}
+
+/// Where objects are read from, and how.
+#[derive(Clone, Default)]
+struct Reach {
+    sources: Vec<Arc<dyn Source>>,
+    is_verified: bool,
+    /// Tried for a leaf that cannot be read from `sources`.
+    fallback: Option<Objects>,
+    cancel: Cancel,
 }
 
 impl Weigh for Node {
@@ -59,51 +66,63 @@ impl Weigh for Node {
 
 impl Objects {
     pub(crate) fn new(sources: Vec<Arc<dyn Source>>) -> Self {
-        Self::with(sources, true, None)
+        Self::of(Reach { sources, ..Reach::default() })
     }
 
-    fn with(sources: Vec<Arc<dyn Source>>, trusted: bool, fallback: Option<Self>) -> Self {
-        Self(Arc::new(Inner {
-            sources,
-            trusted,
-            fallback,
-            leaves: OnceLock::new(),
-            nodes: OnceLock::new(),
-        }))
+    fn of(reach: Reach) -> Self {
+        Self(Arc::new(Inner { reach, leaves: OnceLock::new(), nodes: OnceLock::new() }))
     }
 
     pub(crate) fn under(&self, newer: Arc<dyn Source>) -> Self {
-        Self::with([&[newer], &self.0.sources[..]].concat(), self.0.trusted, None)
+        let sources = [&[newer], &self.0.reach.sources[..]].concat();
+        Self::of(Reach { sources, fallback: None, ..self.0.reach.clone() })
+    }
+
+    /// These objects, whose rows, files and commits can no longer be read once `cancel` says so.
+    #[must_use]
+    pub fn with_cancel(&self, cancel: &Cancel) -> Self {
+        Self::of(Reach { cancel: cancel.clone(), ..self.0.reach.clone() })
+    }
+
+    /// Long work is always a loop over one of these kinds. The others stay readable, so that work
+    /// which has been committed can say what it did.
+    pub(crate) fn check_cancel(&self, key: &Key) -> Result<()> {
+        match key.kind {
+            Kind::Leaf | Kind::Record | Kind::File | Kind::Header => self.0.reach.cancel.check(),
+            _ => Ok(()),
+        }
     }
 
     /// These objects, with every leaf and record checked against its Underlay hash as it is read.
     /// Otherwise a checksum is enough for those, and only interior nodes are hashed.
     #[must_use]
     pub fn verified(&self) -> Self {
-        Self::with(self.0.sources.clone(), false, None)
+        Self::of(Reach { is_verified: true, fallback: None, ..self.0.reach.clone() })
     }
 
     /// Like [`verified`](Self::verified), but what `held` has is read from there, and not fetched.
     #[must_use]
     pub fn verified_beside(&self, held: &Self) -> Self {
+        let sources = [&held.0.reach.sources[..], &self.0.reach.sources].concat();
         // A patch from here can edit a row that `held` has withheld.
-        Self::with([&held.0.sources[..], &self.0.sources].concat(), false, Some(self.verified()))
+        let fallback = Some(self.verified());
+        Self::of(Reach { sources, is_verified: true, fallback, ..held.0.reach.clone() })
     }
 
     /// These objects, with a cache of their own that keeps about so many bytes of leaves.
     #[must_use]
     pub fn with_cache(&self, bytes: u64) -> Self {
-        let objects = Self::with(self.0.sources.clone(), self.0.trusted, self.0.fallback.clone());
+        let objects = Self::of(self.0.reach.clone());
         objects.0.leaves.get_or_init(|| sized_cache(bytes));
         objects
     }
 
     pub(crate) fn is_trusted(&self) -> bool {
-        self.0.trusted
+        !self.0.reach.is_verified
     }
 
     pub(crate) fn fallback(&self) -> Option<&Self> {
-        self.0.fallback.as_ref()
+        self.0.reach.fallback.as_ref()
     }
 
     pub(crate) fn leaves(&self) -> &SizedCache<Hash, Leaf> {
@@ -115,7 +134,7 @@ impl Objects {
     }
 
     fn first<T>(&self, ask: impl Fn(&dyn Source) -> Result<Option<T>>) -> Result<Option<T>> {
-        self.0.sources.iter().find_map(|source| ask(&**source).transpose()).transpose()
+        self.0.reach.sources.iter().find_map(|source| ask(&**source).transpose()).transpose()
     }
 
     pub(crate) fn cost(&self, key: &Key) -> Result<Option<u8>> {
@@ -128,6 +147,7 @@ impl Objects {
     }
 
     pub(crate) fn blocks(&self, key: &Key) -> Result<Option<Vec<Block>>> {
+        self.check_cancel(key)?;
         let blocks = self.first(|source| source.blocks(key, 0..MAX_BLOCKS))?;
         if blocks.as_ref().and_then(|blocks| blocks.last()).is_some_and(Block::has_more) {
             return Err(Error::damaged(key, "is too large"));
@@ -150,7 +170,9 @@ impl Objects {
         let (objects, mut next) = (self.clone(), Some(0_u32));
         std::iter::from_fn(move || {
             let number = next.take()?;
-            let blocks = objects.first(|source| source.blocks(&key, number..number + 1));
+            let blocks = objects
+                .check_cancel(&key)
+                .and_then(|()| objects.first(|source| source.blocks(&key, number..number + 1)));
             let blocks = blocks.and_then(|it| it.ok_or_else(|| Error::damaged(key, "is missing")));
             Some(blocks.and_then(|blocks| {
                 next = blocks

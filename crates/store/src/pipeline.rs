@@ -1,16 +1,38 @@
 //! Runs jobs on every core and gives their results in order, with a bound on the memory in flight.
 //!
-//! Waiting for a result blocks the thread, so a job must not use a pipeline of its own.
+//! The threads are this library's own. So a program's other threads, such as those of rayon's global
+//! pool, can all wait for results here with no deadlock.
 
+use std::any::Any;
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::mpsc::{Receiver, sync_channel};
+use std::sync::{Arc, LazyLock};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::Error;
 
 const MAX_BYTES_IN_FLIGHT: usize = 48 << 20;
 
+/// There is none where threads cannot be started.
+static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
+    ThreadPoolBuilder::new().thread_name(|number| format!("attestory-{number}")).build().ok()
+});
+
+fn panicked(payload: Box<dyn Any + Send>) -> Error {
+    let literal = payload.downcast_ref::<&str>().map(ToString::to_string);
+    Error::Panicked(literal.or_else(|| payload.downcast_ref().cloned()).unwrap_or_default())
+}
+
 /// Jobs under way, oldest first.
 pub(crate) struct Pipeline<T> {
-    jobs: VecDeque<(Receiver<T>, usize)>,
+    jobs: VecDeque<Job<T>>,
+    bytes: usize,
+}
+
+struct Job<T> {
+    result: Receiver<Result<T, Error>>,
     bytes: usize,
 }
 
@@ -22,29 +44,36 @@ impl<T: Send + 'static> Pipeline<T> {
 
     /// Starts a job that needs about `bytes` of memory until its result is taken.
     pub(crate) fn spawn(&mut self, bytes: usize, job: impl FnOnce() -> T + Send + 'static) {
-        let (sender, receiver) = sync_channel(1);
-        rayon::spawn_fifo(move || drop(sender.send(job())));
-        self.jobs.push_back((receiver, bytes));
+        let (sender, result) = sync_channel(1);
+        let run =
+            move || drop(sender.send(panic::catch_unwind(AssertUnwindSafe(job)).map_err(panicked)));
+        // A job runs its own jobs itself, since every other thread might be waiting too.
+        match POOL.as_ref().filter(|pool| pool.current_thread_index().is_none()) {
+            Some(pool) => pool.spawn_fifo(run),
+            None => run(),
+        }
+        self.jobs.push_back(Job { result, bytes });
         self.bytes += bytes;
     }
 
     /// Queues a result that needs no work.
-    pub(crate) fn push(&mut self, result: T) {
-        let (sender, receiver) = sync_channel(1);
-        drop(sender.send(result));
-        self.jobs.push_back((receiver, 0));
+    pub(crate) fn push(&mut self, value: T) {
+        let (sender, result) = sync_channel(1);
+        drop(sender.send(Ok(value)));
+        self.jobs.push_back(Job { result, bytes: 0 });
     }
 
-    /// Waits for the oldest result, if there are jobs.
-    pub(crate) fn pop(&mut self) -> Option<T> {
-        let (receiver, bytes) = self.jobs.pop_front()?;
-        self.bytes -= bytes;
-        receiver.recv().ok()
+    /// Waits for the oldest result, if there are jobs. It is an error if its job panicked.
+    pub(crate) fn pop(&mut self) -> Option<Result<T, Error>> {
+        let job = self.jobs.pop_front()?;
+        self.bytes -= job.bytes;
+        Some(job.result.recv().unwrap_or_else(|lost| Err(Error::Panicked(lost.to_string()))))
     }
 
     /// Waits for the oldest result, if there are jobs enough to keep the cores busy.
-    pub(crate) fn pop_if_full(&mut self) -> Option<T> {
-        let is_full = self.jobs.len() > 4 * rayon::current_num_threads()
+    pub(crate) fn pop_if_full(&mut self) -> Option<Result<T, Error>> {
+        let is_full = self.jobs.len()
+            > 4 * POOL.as_ref().map_or(1, ThreadPool::current_num_threads)
             || self.jobs.len() > 1 && self.bytes > MAX_BYTES_IN_FLIGHT;
         if is_full { self.pop() } else { None }
     }
@@ -53,16 +82,45 @@ impl<T: Send + 'static> Pipeline<T> {
 impl<T> Drop for Pipeline<T> {
     /// No job outlives the work that started it.
     fn drop(&mut self) {
-        self.jobs.drain(..).for_each(|(receiver, _)| drop(receiver.recv()));
+        self.jobs.drain(..).for_each(|job| drop(job.result.recv()));
     }
 }
 
 /// Maps `work` over `items` on every core, in order. `bytes` estimates the memory of an item's job.
+/// A job that panics gives [`Error::Panicked`] in place of its result.
+pub fn try_map<I, T, E>(
+    items: impl IntoIterator<Item = Result<I, E>>,
+    bytes: impl Fn(&I) -> usize,
+    work: impl Fn(I) -> Result<T, E> + Send + Sync + 'static,
+) -> impl Iterator<Item = Result<T, E>>
+where
+    I: Send + 'static,
+    T: Send + 'static,
+    E: From<Error> + Send + 'static,
+{
+    run(items, bytes, work).map(|result| result?)
+}
+
+/// Like [`try_map`], for any type of error. A job's panic goes on in the thread that takes its result.
 pub fn map<I, T, E>(
     items: impl IntoIterator<Item = Result<I, E>>,
     bytes: impl Fn(&I) -> usize,
     work: impl Fn(I) -> Result<T, E> + Send + Sync + 'static,
 ) -> impl Iterator<Item = Result<T, E>>
+where
+    I: Send + 'static,
+    T: Send + 'static,
+    E: Send + 'static,
+{
+    let resume = |error: Error| panic::resume_unwind(Box::new(error.to_string()));
+    run(items, bytes, work).map(move |result| result.unwrap_or_else(resume))
+}
+
+fn run<I, T, E>(
+    items: impl IntoIterator<Item = Result<I, E>>,
+    bytes: impl Fn(&I) -> usize,
+    work: impl Fn(I) -> Result<T, E> + Send + Sync + 'static,
+) -> impl Iterator<Item = Result<Result<T, E>, Error>>
 where
     I: Send + 'static,
     T: Send + 'static,

@@ -94,6 +94,7 @@ impl Staging {
 
     /// Adds an object in place of any that the store has.
     pub(crate) fn put_blocks(&self, key: Key, cost: u8, blocks: &[Block]) -> Result<()> {
+        self.objects.check_cancel(&key)?;
         let mut writer = self.writer();
         if writer.entries.contains_key(&(key, 0)) {
             return Ok(());
@@ -125,8 +126,11 @@ impl Staging {
         let count = u32::try_from(size.div_ceil(BLOCK_BYTES as u64).max(1))
             .map_err(|_| Error::TooLarge(key.to_string()))?;
         let (mut hasher, mut length, mut pipeline) = (Hasher::default(), 0, Pipeline::new());
-        let append =
-            |(number, block): (u32, Block)| self.writer().append(key, number, 0, block.bytes());
+        let append = |packed: Result<(u32, Block)>| {
+            let (number, block) = packed?;
+            self.objects.check_cancel(&key)?;
+            self.writer().append(key, number, 0, block.bytes())
+        };
         for number in 0..count {
             let mut part = Vec::with_capacity(BLOCK_BYTES.min(size as usize));
             source

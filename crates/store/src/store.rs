@@ -8,17 +8,18 @@ use serde::de::DeserializeOwned;
 use crate::layers::Layers;
 use crate::state::State;
 use crate::storage::Storage;
-use crate::{Error, Key, Objects, Result, Transaction, layer};
+use crate::{Cancel, Error, Key, Objects, Result, Transaction, layer};
 
 /// A store whose state file also holds the caller's `R`, such as its branches.
 pub struct Store<R> {
     storage: Arc<dyn Storage>,
+    pub(crate) cancel: Cancel,
     refs: PhantomData<fn() -> R>,
 }
 
 impl<R> Clone for Store<R> {
     fn clone(&self) -> Self {
-        Self { storage: self.storage.clone(), refs: PhantomData }
+        Self { storage: self.storage.clone(), cancel: self.cancel.clone(), refs: PhantomData }
     }
 }
 
@@ -30,7 +31,14 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
 
     /// Like [`new`](Self::new), for storage that others use too.
     pub fn shared(storage: Arc<dyn Storage>) -> Self {
-        Self { storage, refs: PhantomData }
+        Self { storage, cancel: Cancel::default(), refs: PhantomData }
+    }
+
+    /// The same store, whose reads and commits stop once `cancel` says so. A commit that stops
+    /// changes nothing.
+    #[must_use]
+    pub fn with_cancel(self, cancel: &Cancel) -> Self {
+        Self { cancel: cancel.clone(), ..self }
     }
 
     /// Where it is kept.
@@ -59,7 +67,8 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
     pub(crate) fn snapshot_of(&self, state: State<R>, tag: Option<String>) -> Snapshot<R> {
         let layers = Arc::new(Layers::new(self.storage.clone(), &state.layers));
         Snapshot {
-            objects: Objects::new(vec![layers.clone()]),
+            objects: Objects::new(vec![layers.clone()]).with_cancel(&self.cancel),
+            cancel: self.cancel.clone(),
             layers,
             state: Arc::new(state),
             tag,
@@ -97,6 +106,7 @@ pub struct Snapshot<R> {
     pub(crate) tag: Option<String>,
     layers: Arc<Layers>,
     objects: Objects,
+    cancel: Cancel,
 }
 
 impl<R> Snapshot<R> {
@@ -135,7 +145,7 @@ impl<R> Snapshot<R> {
 
     /// Checks the checksum of every block, in use or not, and gives the first damage in each file.
     pub fn check(&self) -> Result<Vec<Error>> {
-        self.layers.check()
+        self.layers.check(&self.cancel)
     }
 
     /// Checks as many blocks as cost little: all of a small store, and of a large one a part that

@@ -64,6 +64,7 @@ impl<R: Clone + Serialize + DeserializeOwned> Transaction<R> {
             let mut merged = LayerWriter::new(self.store.storage().clone(), next.epoch);
             self.merge_layers(&mut next, &mut merged).map_err(|error| self.explain(error))?;
 
+            self.store.cancel.check()?;
             let outcome = self.swap(&current, next);
             if !matches!(outcome, Ok(Outcome::Lost(_))) {
                 // After an error too: the swap may have been made, or may be still on its way.
@@ -103,7 +104,7 @@ impl<R: Clone + Serialize + DeserializeOwned> Transaction<R> {
     fn merge_layers(&self, state: &mut State<R>, writer: &mut LayerWriter) -> Result<()> {
         let files = ReadAhead::new(self.store.storage().clone());
         let mut replace = |layers: &mut Vec<Layer>, start: usize, keep: &dyn Fn(&Key) -> bool| {
-            let merged = merge::merge(&files, &layers[start..], keep, writer)?;
+            let merged = merge::merge(&files, &layers[start..], keep, &self.store.cancel, writer)?;
             layers.splice(start.., merged);
             Ok(())
         };

@@ -33,7 +33,10 @@ enum Set {
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let access = if let Set::Public = args.set { Access::Public } else { Access::Private };
-    let edited =
-        context.repo()?.set_access(access, &args.slug, &args.ids, &args.commit.author())?;
+    let (repo, author) = (context.repo()?, args.commit.author());
+    let edited = match &args.ids[..] {
+        [] => repo.set_type_access(access, &args.slug, &author)?,
+        ids => repo.set_record_access(access, &args.slug, ids, &author)?,
+    };
     render::edited(&mut context.out, &edited)
 }

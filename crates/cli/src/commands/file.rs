@@ -90,7 +90,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         Action::Ls { at } => {
             let version = repo.view()?.resolve(&at)?.version;
             version.files()?.iter().try_for_each(|file| {
-                let (access, withheld) = (render::access_name(file.access), version.withheld_reason(&file.hash)?.is_some());
+                let (access, withheld) = (file.access.as_str(), version.withheld_reason(&file.hash)?.is_some());
                 let value = json!({"hash": file.hash, "size": file.size, "access": access, "withheld": withheld});
                 out.result(value, format_args!("sha256:{}  {:>12}  {access}{}", file.hash, file.size, if withheld { ", withheld" } else { "" }))
             })

@@ -1,4 +1,4 @@
-use attestory_repo::{Checked, Repaired};
+use attestory_repo::{Checked, ErrorKind, Repaired};
 use serde_json::json;
 
 use crate::arguments::SourceArgs;
@@ -64,8 +64,11 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     }
     let list: String = problems.iter().map(|problem| format!("\n  {problem}")).collect();
     let left = if args.repair { " could not be mended" } else { "" };
-    Err(Failure::refusal(format_args!("{}{left}{list}", counted(problems.len() as u64, "problem")))
-        .hint(hint))
+    Err(Failure::refusal(
+        ErrorKind::Damage,
+        format_args!("{}{left}{list}", counted(problems.len() as u64, "problem")),
+    )
+    .hint(hint))
 }
 
 fn hint(args: &Args) -> &'static str {

@@ -25,9 +25,9 @@ pub(crate) struct Args {
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let version = args.source.view(context)?.resolve(&args.at)?.version;
-    version.type_info(&args.slug)?;
+
     let record = version
-        .get(&args.slug, &args.id)?
+        .find_record(&args.slug, &args.id)?
         .ok_or(Error::NoRecord { slug: args.slug, id: args.id })?;
     context.out.data(version.require_data(&record)?)?;
     if record.access == Access::Private {

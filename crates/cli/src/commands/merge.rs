@@ -1,4 +1,4 @@
-use attestory_repo::{Conflicts, MergeOptions, Merged};
+use attestory_repo::{Conflicts, ErrorKind, MergeOptions, Merged};
 use serde_json::json;
 
 use crate::arguments::CommitArgs;
@@ -53,6 +53,6 @@ pub(super) fn report(out: &mut Output, merged: &Merged) -> Result {
 pub(super) fn refusal(Conflicts { count, first, .. }: &Conflicts) -> Failure {
     let list: String = first.iter().map(|conflict| format!("\n  {conflict}")).collect();
     let more = if *count > first.len() as u64 { "\n  …" } else { "" };
-    Failure::refusal(format_args!("{}, so the branch has not moved{list}{more}", counted(*count, "conflict")))
+    Failure::refusal(ErrorKind::NotReady, format_args!("{}, so the branch has not moved{list}{more}", counted(*count, "conflict")))
         .hint("`attestory conflicts` shows both sides, `attestory resolve` settles them, and `attestory merge --abort` gives up")
 }

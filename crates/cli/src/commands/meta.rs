@@ -1,5 +1,6 @@
 use std::path::PathBuf;
 
+use attestory_repo::ErrorKind;
 use attestory_repo::tree::json::{Rules, parse};
 use serde_json::{Value, json};
 
@@ -73,7 +74,8 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
             let text =
                 file.map_or(Ok(value.unwrap_or_default()), |file| read_text(&file, 8 << 20))?;
             let value = if is_json {
-                parse(&text, Rules::Data).map_err(Failure::refusal)?
+                parse(&text, Rules::Data)
+                    .map_err(|error| Failure::refusal(ErrorKind::Input, error))?
             } else {
                 text.into()
             };
@@ -88,8 +90,12 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
                 repo.view()?.resolve(&at)?.version.root().metadata.clone().unwrap_or_default()
             );
             let member = |name: String| {
-                all.get(&name)
-                    .ok_or_else(|| Failure::refusal(format_args!("the metadata has no {name}")))
+                all.get(&name).ok_or_else(|| {
+                    Failure::refusal(
+                        ErrorKind::NotFound,
+                        format_args!("the metadata has no {name}"),
+                    )
+                })
             };
             match name.map_or(Ok(&all), member)? {
                 value if out.json => out.data(value),

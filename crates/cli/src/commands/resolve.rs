@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use attestory_repo::tree::json::{Rules, parse};
-use attestory_repo::{Choice, Merged, Scope};
+use attestory_repo::{Choice, ErrorKind, Merged, Scope};
 use serde_json::{Value, json};
 
 use crate::arguments::CommitArgs;
@@ -91,7 +91,7 @@ fn supplied(path: &Path, scopes: &[Scope]) -> Result<BTreeMap<Scope, Choice>> {
     let mut chosen = BTreeMap::new();
     for (number, value) in values {
         let refused = |problem: &dyn std::fmt::Display| {
-            Failure::refusal(format_args!("{name}, line {number}: {problem}"))
+            Failure::refusal(ErrorKind::Input, format_args!("{name}, line {number}: {problem}"))
         };
         let (scope, choice) = match (record_line(&value.map_err(|error| refused(&error))?), scopes)
         {
@@ -112,7 +112,7 @@ fn supplied(path: &Path, scopes: &[Scope]) -> Result<BTreeMap<Scope, Choice>> {
         }
     }
     if chosen.is_empty() {
-        Err(Failure::refusal(format_args!("{name} has no records")))
+        Err(Failure::refusal(ErrorKind::Input, format_args!("{name} has no records")))
     } else {
         Ok(chosen)
     }

@@ -21,6 +21,10 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
-    let edited = context.repo()?.remove(&args.slug, &args.ids, &args.commit.author())?;
+    let (repo, author) = (context.repo()?, args.commit.author());
+    let edited = match &args.ids[..] {
+        [] => repo.remove_type(&args.slug, &author)?,
+        ids => repo.remove_records(&args.slug, ids, &author)?,
+    };
     render::edited(&mut context.out, &edited)
 }

@@ -1,6 +1,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use attestory_repo::ErrorKind;
 use attestory_repo::tlog::{self, Proof, Reader, Signer, TreeHead};
 use attestory_repo::tree::Hash;
 use serde_json::{Value, json};
@@ -178,7 +179,9 @@ fn find(out: &mut Output, store: &LogStore, key: &str) -> Result {
     let bytes = const_hex::decode(key)
         .map_err(|_| Failure::usage("a key is written in hex, two digits for each byte"))?;
     match &Reader::open(store.files(), store.keys()?)?.find(&bytes)?[..] {
-        [] => Err(Failure::refusal(format_args!("no entry has the key {key}"))),
+        [] => {
+            Err(Failure::refusal(ErrorKind::NotFound, format_args!("no entry has the key {key}")))
+        }
         indexes => indexes.iter().try_for_each(|index| out.result(json!({"index": index}), index)),
     }
 }
@@ -188,10 +191,10 @@ fn prove(out: &mut Output, EntryArgs { log, index }: &EntryArgs) -> Result {
     let note = store.checkpoint()?;
     let head = note.checkpoint()?.head;
     if *index >= head.size {
-        let failure = Failure::refusal(format_args!(
-            "the checkpoint covers only the first {} of the entries",
-            head.size
-        ));
+        let failure = Failure::refusal(
+            ErrorKind::NotReady,
+            format_args!("the checkpoint covers only the first {} of the entries", head.size),
+        );
         return Err(failure
             .hint("if more have been appended, sign another with `attestory tlog checkpoint`"));
     }

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use attestory_repo::tree::json::{Rules, parse};
-use attestory_repo::{Proof, Proved};
+use attestory_repo::{ErrorKind, Proof, Proved};
 use serde_json::json;
 
 use crate::arguments::TrustArgs;
@@ -25,8 +25,9 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let (policy, out) = (args.trust.required_policy()?, &mut context.out);
     let proved = Proof::parse(&read_text(&args.proof, Proof::MAX_BYTES)?)
         .and_then(|proof| proof.verify(&policy));
-    let Proved { slug, id, record, release, checkpoint, .. } = proved
-        .map_err(|error| Failure::refusal(format_args!("{}: {error}", args.proof.display())))?;
+    let Proved { slug, id, record, release, checkpoint, .. } = proved.map_err(|error| {
+        Failure::refusal(ErrorKind::Untrusted, format_args!("{}: {error}", args.proof.display()))
+    })?;
     let (entry, origin) = (&release.entry, checkpoint.log.name());
     if out.json {
         return out.data(json!({

@@ -1,7 +1,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use attestory_repo::{Subject, Withheld, WithholdOptions};
+use attestory_repo::{ErrorKind, Subject, Withheld, WithholdOptions};
 use serde_json::json;
 
 use crate::arguments::file_hash;
@@ -60,7 +60,10 @@ impl Args {
                 text.split(['\r', '\n']).filter(|line| !line.trim().is_empty()).map(String::from),
             );
             if ids.is_empty() {
-                return Err(Failure::refusal(format_args!("{} has no ids", path.display())));
+                return Err(Failure::refusal(
+                    ErrorKind::Input,
+                    format_args!("{} has no ids", path.display()),
+                ));
             }
         }
         Ok(ids)
@@ -98,7 +101,9 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
                 ))
                 .hint("add --yes to go on"));
             }
-            Some(false) => return Err(Failure::refusal("nothing was erased")),
+            Some(false) => {
+                return Err(Failure::refusal(ErrorKind::Cancelled, "nothing was erased"));
+            }
             Some(true) => {}
         }
     }

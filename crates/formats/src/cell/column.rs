@@ -3,7 +3,9 @@
 use attestory_tree::json::{Parser, Rules, write_number, write_string};
 
 use super::{Evidence, Latitude, boolean, date, number};
-use crate::error::{argument, quoted};
+use crate::advice::setting;
+use crate::advise;
+use crate::error::quoted;
 use crate::shape::{ARRAY, BOOLEAN, DATE, INTEGER, NULL, NUMBER, OBJECT, STRING};
 use crate::{DateOrder, Decimal, Fault, Place, Shape};
 
@@ -124,7 +126,7 @@ impl Column {
             .in_column(name);
         match self.latitude {
             Latitude::Declared => Fault { code: "schema", ..fault },
-            _ => fault.hint(format!("to make the column text, add --text {}", argument(name))),
+            _ => fault.remedy(advise!("to make the column text, add {}", setting("text").of(name))),
         }
     }
 }

@@ -1,7 +1,9 @@
 //! What a column's cells say about its type and its spelling.
 
 use super::{Column, Kind, Latitude, boolean, date, number};
-use crate::error::{argument, quoted};
+use crate::advice::{Advice, setting};
+use crate::advise;
+use crate::error::quoted;
 use crate::input::Dialect;
 use crate::{DateOrder, Decimal, Fault, Place, Problem, ReadOptions};
 
@@ -169,24 +171,33 @@ impl Evidence {
                 (
                     it,
                     "could have a decimal point or a decimal comma",
-                    "--decimal point or --decimal comma",
+                    ["point", "comma"].map(|it| setting("decimal").of(it)),
                 )
             }),
             Kind::Date(_) => date_dispute.map(|it| {
-                (it, "could have the day or the month first", "--dates dmy or --dates mdy")
+                (
+                    it,
+                    "could have the day or the month first",
+                    ["dmy", "mdy"].map(|it| setting("dates").of(it)),
+                )
             }),
             _ => None,
         };
-        let problem = ambiguity.map(|(example, doubt, flags)| {
+        let problem = ambiguity.map(|(example, doubt, [either, or])| {
             let message = format!(
                 "{} {doubt}, and no other cell of its column settles it",
                 quoted(&example.cell)
             );
-            let hint = format!(
-                "say which with {flags}, or keep the column as text with --text {}",
-                argument(name)
+            let remedy = advise!(
+                "say which with {} or {}, or keep the column as text with {}",
+                either,
+                or,
+                setting("text").of(name)
             );
-            Fault::new("ambiguous", message).in_column(name).hint(hint).at(example.place.clone())
+            Fault::new("ambiguous", message)
+                .in_column(name)
+                .remedy(remedy)
+                .at(example.place.clone())
         });
         let is_plainly_text =
             self.cells > 20 && self.typed_cells() * 2 < self.cells && self.first_text.is_some();
@@ -219,31 +230,39 @@ impl Evidence {
     }
 
     /// What the user should know about how the column was read.
-    pub(crate) fn note(&self, name: &str, column: &Column) -> Option<String> {
-        let (flag, name) = (argument(name), quoted(name));
+    pub(crate) fn note(&self, column_name: &str, column: &Column) -> Option<Advice> {
+        let name = quoted(column_name);
         if let Some((Example { place, cell }, printed)) = &self.respelled {
             let note = format!(
                 "in the column {name}, {cell} on line {} will print as {printed}",
                 place.line
             );
             return Some(match column.latitude {
-                Latitude::Declared => note,
-                _ => format!("{note}; to keep it as typed, add --text {flag}"),
+                Latitude::Declared => note.into(),
+                _ => advise!(
+                    "{}; to keep it as typed, add {}",
+                    note,
+                    setting("text").of(column_name)
+                ),
             });
         }
         if column.kind != Kind::Text || column.latitude > Latitude::New {
             return None;
         }
         match &self.first_text {
-            Some(Example { place, cell }) if self.typed_cells() * 3 >= self.cells * 2 => {
-                Some(format!(
+            Some(Example { place, cell }) if self.typed_cells() * 3 >= self.cells * 2 => Some(
+                format!(
                     "the column {name} is kept as text because of {} on line {}",
                     quoted(cell),
                     place.line
-                ))
-            }
-            None if self.shows()[1] => Some(format!(
-                "the column {name} is kept as text; if its commas are decimal marks, add --decimal comma --retype {flag}"
+                )
+                .into(),
+            ),
+            None if self.shows()[1] => Some(advise!(
+                "the column {} is kept as text; if its commas are decimal marks, add {} {}",
+                name,
+                setting("decimal").of("comma"),
+                setting("retype").of(column_name)
             )),
             _ => None,
         }

@@ -3,6 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{Dialect, Framing, Input, MAX_COLUMNS, bad_encoding};
+use crate::advice::setting;
+use crate::advise;
 use crate::error::quoted;
 use crate::options::plain_name;
 use crate::{Fault, Format, Place, ReadOptions, Result};
@@ -179,8 +181,9 @@ impl Header {
         if options.header_row.is_none() && position == 0 && row.numbers() == row.filled().count() {
             let fault =
                 Fault::new("header", "this row has numbers where the column names should be");
-            return refuse(fault.hint(format!(
-                "add a row of names, or if these are the names, --header-row {line}"
+            return refuse(fault.remedy(advise!(
+                "add a row of names, or if these are the names, {}",
+                setting("header_row").of(line)
             )));
         }
 
@@ -189,10 +192,10 @@ impl Header {
             && row.width() > 1
             && row.cells.iter().take(row.width()).skip(1).all(|it| it.starts_with(b" "));
         if let Err((_, message)) = dialect.whole_rows(text, true) {
-            return refuse(
-                Fault::new("quoting", message)
-                    .hint("if the delimiter was mistaken, give it with --delimiter"),
-            );
+            return refuse(Fault::new("quoting", message).remedy(advise!(
+                "if the delimiter was mistaken, give it with {}",
+                setting("delimiter")
+            )));
         }
         let text = if dialect.spaced { dialect.unspace(text) } else { text.into() };
         let cells = dialect.reader(&text).into_records().next().and_then(|cells| cells.ok());
@@ -214,9 +217,10 @@ impl Header {
         let mut seen = HashSet::new();
         if let Some(name) = names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
             let fault = Fault::new("header", format!("two columns are called {}", quoted(name)));
-            return refuse(fault.hint(
-                "rename one, or if the names are on another line, give it with --header-row",
-            ));
+            return refuse(fault.remedy(advise!(
+                "rename one, or if the names are on another line, give it with {}",
+                setting("header_row")
+            )));
         }
         Ok(Some(Self {
             dialect,

@@ -2,8 +2,10 @@
 
 mod chunker;
 mod header;
+#[cfg(feature = "parquet")]
 mod parquet;
 mod quotes;
+#[cfg(feature = "xlsx")]
 mod sheet;
 mod spool;
 mod text;
@@ -22,6 +24,8 @@ use text::Text;
 pub(crate) use text::bad_encoding;
 pub use text::decode_text;
 
+use crate::advice::{Advice, setting};
+use crate::advise;
 use crate::options::split_name;
 use crate::{Error, Fault, Format, Place, ReadOptions, Result};
 
@@ -39,7 +43,7 @@ pub struct Input {
     /// The columns of a Parquet file, which has them even where no row has a value.
     pub(crate) columns: Vec<String>,
     /// What the user should know about how it was opened.
-    pub(crate) notes: Vec<String>,
+    pub(crate) notes: Vec<Advice>,
     text: Text,
 }
 
@@ -68,8 +72,8 @@ impl Input {
         let stem = (name != "-").then(|| stem.to_owned());
         let name: Arc<str> = if stem.is_some() { name.into() } else { "standard input".into() };
         let mut format = options.format.or(implied);
-        let refuse = |message: &str, hint: &str| {
-            Err(Fault::new("format", message).hint(hint).at(Place::new(&name, 0)).into())
+        let refuse = |message: &str, remedy: Advice| {
+            Err(Fault::new("format", message).remedy(remedy).at(Place::new(&name, 0)).into())
         };
         let mut magic = Vec::new();
         file.rewind()
@@ -83,26 +87,35 @@ impl Input {
             [0x1F, 0x8B, ..] | [0x28, 0xB5, 0x2F, 0xFD, ..]
                 if matches!(format, Some(Format::Xlsx | Format::Parquet)) =>
             {
-                return refuse("only the text formats can be compressed", "decompress it first");
+                return refuse(
+                    "only the text formats can be compressed",
+                    "decompress it first".into(),
+                );
             }
             [0xD0, 0xCF, 0x11, 0xE0, ..] => {
                 return refuse(
                     "this is an xls workbook, or one with a password",
-                    "save it as plain xlsx, or as CSV",
+                    "save it as plain xlsx, or as CSV".into(),
                 );
             }
             _ => {}
         }
         let Converted { text, columns, notes } = match format {
+            #[cfg(feature = "xlsx")]
             Some(Format::Xlsx) => {
                 let slug = options.slug.as_deref().or(stem.as_deref()).unwrap_or("");
                 spool::guarded(&name, || sheet::to_csv(&name, file, slug, options))?
             }
             _ if options.sheet.is_some() => {
-                return refuse("it is not a workbook", "leave out --sheet");
+                return refuse("it is not a workbook", advise!("leave out {}", setting("sheet")));
             }
+            #[cfg(feature = "parquet")]
             Some(Format::Parquet) => {
                 spool::guarded(&name, || parquet::to_ndjson(&name, file, options))?
+            }
+            #[allow(unreachable_patterns, reason = "it is for a build that lacks a feature")]
+            Some(Format::Xlsx | Format::Parquet) => {
+                return refuse("this build has no support for its format", "save it as CSV".into());
             }
             _ => Converted {
                 text: Text::open(&name, file, options)?,

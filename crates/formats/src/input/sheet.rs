@@ -13,7 +13,9 @@ use jiff::civil::{Date, date};
 
 use super::spool::{Converted, Spool, unreadable};
 use super::text::{Text, check_expansion};
-use crate::error::{argument, quoted};
+use crate::advice::{Part, setting};
+use crate::advise;
+use crate::error::quoted;
 use crate::options::same_name;
 use crate::{Decimal, Error, Fault, MAX_COLUMNS, Place, ReadOptions, Result};
 
@@ -37,7 +39,12 @@ pub(super) fn to_csv(
     let mut workbook = Workbook { name: name.clone(), xlsx };
     let (sheet, has_others) = workbook.choose_sheet(slug, options)?;
     let note = has_others.then(|| {
-        format!("{name}: read the sheet {} alone; --sheet chooses another", quoted(&sheet))
+        advise!(
+            "{}: read the sheet {} alone; {} chooses another",
+            &**name,
+            quoted(&sheet),
+            setting("sheet")
+        )
     });
     let timed_columns = workbook.survey(&sheet)?;
     let text = workbook.write(&sheet, &timed_columns, options.decimal, spool)?;
@@ -91,8 +98,9 @@ impl Workbook {
             (_, None, ..) => "it has several sheets".into(),
             (_, Some(_), ..) => format!("it has no sheet {}", quoted(wanted)),
         };
-        let names = Vec::from_iter(names.iter().map(|name| argument(name))).join(", ");
-        let fault = Fault::new("sheet", message).hint(format!("choose one with --sheet: {names}"));
+        let remedy =
+            advise!("choose one with {}: {}", setting("sheet"), Part::Choices(names.clone()));
+        let fault = Fault::new("sheet", message).remedy(remedy);
         Err(fault.at(Place::new(&self.name, 0)).into())
     }
 

@@ -6,6 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use super::text::{Text, check_expansion};
+use crate::advice::Advice;
 use crate::{Error, Fault, Place, ReadOptions, Result};
 
 const SCRATCH: &str = "a temporary file";
@@ -15,7 +16,7 @@ pub(super) struct Converted {
     pub(super) text: Text,
     /// The columns, if the text does not list them.
     pub(super) columns: Vec<String>,
-    pub(super) notes: Vec<String>,
+    pub(super) notes: Vec<Advice>,
 }
 
 pub(super) struct Spool {

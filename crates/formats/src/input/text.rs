@@ -9,6 +9,8 @@ use encoding_rs::{DecoderResult, Encoding, UTF_8};
 
 use super::line_ends;
 use super::spool::Spool;
+use crate::advice::setting;
+use crate::advise;
 use crate::{Error, Fault, Place, ReadOptions, Result};
 
 /// Real tables shrink to a fiftieth at best. Past this allowance, this ratio is refused.
@@ -152,8 +154,11 @@ impl Text {
 }
 
 pub(crate) fn bad_encoding(encoding: &str) -> Fault {
-    Fault::new("encoding", format!("this is not {encoding} text"))
-        .hint("name the file's encoding with --encoding, such as --encoding windows-1252")
+    Fault::new("encoding", format!("this is not {encoding} text")).remedy(advise!(
+        "name the file's encoding with {}, such as {}",
+        setting("encoding"),
+        setting("encoding").of("windows-1252")
+    ))
 }
 
 /// A small file's text: UTF-8, or what its byte-order mark says. Bad bytes give `None`.

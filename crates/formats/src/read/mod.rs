@@ -11,6 +11,8 @@ use attestory_tree::json::Json;
 use attestory_tree::record::check_type;
 
 use self::plan::TypePlan;
+use crate::advice::{Advice, Neutral, setting};
+use crate::advise;
 use crate::cell::Evidence;
 use crate::input::{ArrayPart, Chunker, Framing, Header};
 use crate::key::{self, no_such_column};
@@ -163,11 +165,11 @@ impl Reading {
         let slug = if matches!(layout, Layout::RecordLines) {
             self.options.slug.clone()
         } else {
-            let hint = "name the records' type with --type";
+            let remedy = || advise!("name the records' type with {}", setting("slug"));
             let slug = slug.ok_or_else(|| {
-                refuse(Fault::new("bad_type", "it has no name to give the type").hint(hint))
+                refuse(Fault::new("bad_type", "it has no name to give the type").remedy(remedy()))
             })?;
-            check_type(&slug).map_err(|error| refuse(Fault::from(error).hint(hint)))?;
+            check_type(&slug).map_err(|error| refuse(Fault::from(error).remedy(remedy())))?;
             self.plans.entry(slug.clone()).or_insert_with(|| TypePlan::new(known, &self.options));
             Some(slug)
         };
@@ -405,26 +407,28 @@ impl Reading {
 
     /// What the user should know about how the inputs were read, a sentence each.
     pub fn notes(&self, survey: &Survey) -> Vec<String> {
+        self.advice(survey).iter().map(|note| note.worded(&Neutral)).collect()
+    }
+
+    /// The same [notes](Self::notes) as data, which a program can put in its own words.
+    pub fn advice(&self, survey: &Survey) -> Vec<Advice> {
         let titles = self.sources.iter().filter_map(|source| match &source.layout {
-            Layout::Table(header) if header.has_title => Some(format!(
-                "{}: took line {} for the header and passed over what is above it; if that is wrong, add --header-row",
-                source.input.name, header.line
-            )),
-            _ => None,
+            Layout::Table(header) if header.has_title => Some(advise!("{}: took line {} for the header and passed over what is above it; if that is wrong, add {}", &*source.input.name, header.line.to_string(), setting("header_row"))),
+_ => None,
         });
         let plans = self
             .plans
             .iter()
             .filter_map(|(slug, plan)| Some(plan.notes(&survey.types.get(slug)?.evidence)));
         let ignored = survey.ignored_member.iter().map(|(place, name)| {
-format!("{place}: {name} is not part of a record line, and is ignored; with --key, whole lines are data")
+advise!("{}: {} is not part of a record line, and is ignored; with {}, whole lines are data", place.to_string(), name.as_str(), setting("key"))
 });
         let sheets = self.sources.iter().flat_map(|source| source.input.notes.clone());
         sheets
             .chain(titles)
             .chain(ignored)
             .chain(plans.flatten())
-            .chain(survey.notes.clone())
+            .chain(survey.notes.iter().map(|note| note.as_str().into()))
             .collect()
     }
 }

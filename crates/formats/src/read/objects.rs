@@ -5,6 +5,8 @@ use attestory_tree::record::{Line, check_id, check_size};
 
 use super::plan::TypePlan;
 use super::{Reading, Record, Sink, Survey, TypeSurvey};
+use crate::advice::setting;
+use crate::advise;
 use crate::cell::read_privacy;
 use crate::error::quoted;
 use crate::input::{Chunker, Framing, bad_encoding, line_ends};
@@ -113,7 +115,7 @@ pub(super) fn convert_lines(
                 "bad_type",
                 format!("this record's type is {}, not {}", quoted(slug), quoted(other)),
             );
-            return Err(fault.hint("record lines name their own types, so leave out --type, or add --key to read them as plain rows"));
+            return Err(fault.remedy(advise!("record lines name their own types, so leave out {}, or add {} to read them as plain rows", setting("slug"), setting("key"))));
         }
         if let Some(expected) =
             reading.key(slug).id_of(json).transpose()?.filter(|expected| expected != id)
@@ -187,8 +189,10 @@ pub(super) fn convert_rows(
             text
         };
         let json = parser.parse(text, Rules::Data).map_err(|error| match error.code.as_str() {
-            "unsafe_integer" => locate(error, text)
-                .hint("to keep a column's long numbers as text, name it with --text"),
+            "unsafe_integer" => locate(error, text).remedy(advise!(
+                "to keep a column's long numbers as text, name it with {}",
+                setting("text")
+            )),
             _ => locate(error, text),
         })?;
         check_object(json)?;
@@ -199,7 +203,11 @@ pub(super) fn convert_rows(
                 "bad_envelope",
                 "this looks like a private record line, and as a plain row it would be public",
             );
-            return Err(fault.hint("leave out --key, or add --private-column private"));
+            return Err(fault.remedy(advise!(
+                "leave out {}, or add {}",
+                setting("key"),
+                setting("private_column").of("private")
+            )));
         }
         data.clear();
         json.write_canonical(&mut data);

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use crate::advice::{Advice, setting};
+use crate::advise;
 use crate::cell::{Column, Conventions, Evidence, Kind};
 use crate::input::Dialect;
 use crate::options::plain_name;
@@ -78,7 +80,14 @@ impl TypePlan {
             return Ok(());
         };
         let fault = Fault::new("no_key", "no likely column has a different value in every row");
-        Err(fault.hint("name the key's columns with --key A,B, or import the rows without one with --keyless").at(place.clone()).into())
+        Err(fault
+            .remedy(advise!(
+                "name the key's columns with {}, or import the rows without one with {}",
+                setting("key").of("A,B"),
+                setting("keyless")
+            ))
+            .at(place.clone())
+            .into())
     }
 
     pub(super) fn is_known_as_text(&self, name: &str) -> bool {
@@ -117,7 +126,7 @@ impl TypePlan {
         (changed, ambiguities)
     }
 
-    pub(super) fn notes(&self, evidence: &BTreeMap<String, Evidence>) -> Vec<String> {
+    pub(super) fn notes(&self, evidence: &BTreeMap<String, Evidence>) -> Vec<Advice> {
         evidence
             .iter()
             .filter_map(|(name, evidence)| evidence.note(name, self.revised.get(name)?))

@@ -8,6 +8,8 @@ use attestory_tree::record::{check_id, check_size};
 
 use super::plan::TypePlan;
 use super::{Reading, Record, Sink, Survey, TypeSurvey};
+use crate::advice::setting;
+use crate::advise;
 use crate::cell::{Column, Evidence, Kind, read_privacy};
 use crate::error::quoted;
 use crate::input::{Header, bad_encoding};
@@ -151,8 +153,9 @@ impl<'a> Converter<'a> {
         };
         let id_cell =
             plan.id_column.as_ref().filter(|_| plan.key == Key::Given).map(find).transpose();
-        let id_cell =
-            id_cell.map_err(|fault| fault.hint("name the column that holds the ids with --key"))?;
+        let id_cell = id_cell.map_err(|fault| {
+            fault.remedy(advise!("name the column that holds the ids with {}", setting("key")))
+        })?;
 
         let is_data = |&(position, name): &(usize, &String)| {
             !name.is_empty() && ![private_cell, id_cell].contains(&Some(position))
@@ -237,7 +240,10 @@ impl<'a> Converter<'a> {
             )
         };
         if width < named && !self.short_rows {
-            return Err(counts().hint("check that the file is whole; if rows leave out their last cells, add --short-rows"));
+            return Err(counts().remedy(advise!(
+                "check that the file is whole; if rows leave out their last cells, add {}",
+                setting("short_rows")
+            )));
         }
         match self
             .unnamed
@@ -247,16 +253,12 @@ impl<'a> Converter<'a> {
             .find(|&at| !cell(at).trim().is_empty())
         {
             None => Ok(()),
-            Some(at) if at >= named && !self.header.dialect.is_sheet => Err(counts().hint(
-                "quote any field that holds the delimiter, or correct the guesses with --delimiter or --header-row",
-            )),
+            Some(at) if at >= named && !self.header.dialect.is_sheet => Err(counts().remedy(advise!("quote any field that holds the delimiter, or correct the guesses with {} or {}", setting("delimiter"), setting("header_row")))),
             Some(at) => Err(Fault::new(
                 "header",
                 format!("column {} has a value, but no name on line {}", at + 1, self.header.line),
             )
-            .hint(
-                "name the column, or if the names are on another line, give it with --header-row",
-            )),
+            .remedy(advise!("name the column, or if the names are on another line, give it with {}", setting("header_row")))),
         }
     }
 

@@ -1,13 +1,16 @@
 //! Writes records out again.
 
 mod delimited;
+#[cfg(feature = "parquet")]
 mod parquet;
 
 use attestory_tree::json::{Parser, Rules};
 use attestory_tree::record;
 
 pub use self::delimited::{CsvEncoder, CsvWarnings};
+#[cfg(feature = "parquet")]
 pub(crate) use self::parquet::JSON_EXTENSION;
+#[cfg(feature = "parquet")]
 pub use self::parquet::{ParquetLayout, ParquetRows};
 
 /// Canonical data can hold an integer that the input rules refuse, such as `1e16` printed in full.

@@ -2,11 +2,13 @@ use std::collections::BTreeSet;
 
 use attestory_tlog::{Policy, Verifier};
 
+use super::pull::fetch;
+use super::receive::Fetched;
+use super::remotes::DEFAULT_REMOTE;
 use super::source::{Source, blame};
-use super::{DEFAULT_REMOTE, Fetched};
-use crate::refs::{Extent, Refs, Role};
-use crate::repo::make_folder;
-use crate::{Error, Location, Repo, Result};
+use crate::model::{Error, Extent, Refs, Result, Role};
+use crate::read::{DataSet, Location};
+use crate::write::make_folder;
 
 /// How to clone.
 #[derive(Clone, Debug, Default)]
@@ -73,44 +75,43 @@ impl CloneOptions {
     }
 }
 
-impl Repo {
-    /// Makes this empty place a verified copy of a site, a data set, a remote or an Underlay
-    /// repository. If it is interrupted, the same call or a pull goes on from where it stopped.
-    pub fn become_clone(&self, location: &Location, options: &CloneOptions) -> Result<Fetched> {
-        let exists = || Error::Exists(self.store.storage().locate(""));
-        let earlier = Role::DataSet.snapshot(&self.store)?;
-        if earlier.as_ref().is_some_and(|it| !it.refs().branches.is_empty()) {
-            return Err(exists());
-        }
-        let source = Source::open(location, &options.trust()?, options.collection.as_deref())
-            .map_err(blame(location))?;
-        let first = options.first_refs(&source, location).map_err(blame(location))?;
-        let identity = |refs: &Refs| {
-            (refs.collection.clone(), refs.key.clone(), refs.salt, refs.extent.clone())
-        };
-        match &earlier {
-            Some(earlier) if identity(earlier.refs()) != identity(&first) => return Err(exists()),
-            Some(_) => {}
-            None => {
-                self.check_nothing_is_left()?;
-                self.folder.as_deref().map(make_folder).transpose()?;
-            }
-        }
-        let start = earlier.clone().unwrap_or_else(|| self.store.empty(first.clone()));
-        self.store.begin(&start).commit(|refs| {
-            (refs.remotes, refs.policy) = (first.remotes.clone(), first.policy.clone());
-            refs.takes_drafts.clone_from(&first.takes_drafts);
-            Ok::<_, Error>(())
-        })?;
-
-        let fetched = self.fetch(location, &source);
-        if let (Err(error), None, Some(folder)) = (&fetched, earlier, &self.folder)
-            && error.is_refusal()
-        {
-            // Going on would be refused too, so there is nothing to keep.
-            let _ = std::fs::remove_dir_all(folder)
-                .and_then(|()| folder.parent().map_or(Ok(()), std::fs::remove_dir));
-        }
-        fetched
+pub(crate) fn become_clone(
+    data_set: &DataSet,
+    location: &Location,
+    options: &CloneOptions,
+) -> Result<Fetched> {
+    let exists = || Error::Exists(data_set.store.storage().locate(""));
+    let earlier = Role::DataSet.snapshot(&data_set.store)?;
+    if earlier.as_ref().is_some_and(|it| !it.refs().branches.is_empty()) {
+        return Err(exists());
     }
+    let source = Source::open(location, &options.trust()?, options.collection.as_deref())
+        .map_err(blame(location))?;
+    let first = options.first_refs(&source, location).map_err(blame(location))?;
+    let identity =
+        |refs: &Refs| (refs.collection.clone(), refs.key.clone(), refs.salt, refs.extent.clone());
+    match &earlier {
+        Some(earlier) if identity(earlier.refs()) != identity(&first) => return Err(exists()),
+        Some(_) => {}
+        None => {
+            data_set.check_nothing_is_left()?;
+            data_set.folder.as_deref().map(make_folder).transpose()?;
+        }
+    }
+    let start = earlier.clone().unwrap_or_else(|| data_set.store.empty(first.clone()));
+    data_set.store.begin(&start).commit(|refs| {
+        (refs.remotes, refs.policy) = (first.remotes.clone(), first.policy.clone());
+        refs.takes_drafts.clone_from(&first.takes_drafts);
+        Ok::<_, Error>(())
+    })?;
+
+    let fetched = fetch(data_set, location, &source);
+    if let (Err(error), None, Some(folder)) = (&fetched, earlier, &data_set.folder)
+        && error.is_refusal()
+    {
+        // Going on would be refused too, so there is nothing to keep.
+        let _ = std::fs::remove_dir_all(folder)
+            .and_then(|()| folder.parent().map_or(Ok(()), std::fs::remove_dir));
+    }
+    fetched
 }

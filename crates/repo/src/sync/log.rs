@@ -4,10 +4,8 @@ use std::sync::Arc;
 
 use attestory_tlog::{Note, Policy, TreeHead};
 
-use super::source::Peer;
-use crate::log::{check_leaves, leaf_hashes};
-use crate::refs::Refs;
-use crate::{Error, LogLeaf, Release, Repo, Result, View, Withholding};
+use crate::model::{Error, LogLeaf, Refs, Release, Result, Withholding};
+use crate::read::{DataSet, Peer, View, check_leaves, leaf_hashes};
 
 /// What a peer's log has beyond the one that is known, all of it checked.
 #[derive(Default)]
@@ -19,84 +17,79 @@ pub(super) struct News {
     pub(super) notes: Vec<String>,
 }
 
-impl Peer {
-    /// `view` and `refs` are the receiver's. If the logs disagree, `keeper` gets the evidence.
-    pub(super) fn news(&self, view: &View, refs: &Refs, keeper: &Repo) -> Result<News> {
-        let (own, offered) = (&view.log, &self.view.log);
-        let is_owner = refs.salt.is_some() && refs.salt == self.salt();
-        let policy =
-            if is_owner { Policy::of_log(view.key.clone()) } else { refs.policy(&view.key)? };
-        let (signed, own_signed) = (offered.signed_size()?, own.signed_size()?);
-        if self.refs.is_some()
-            && own.size() == offered.size()
-            && own.checkpoint.is_some()
-            && own.checkpoint == offered.checkpoint
-        {
-            return Ok(News::default());
-        }
-        // An old checkpoint in another data set may be from before there were witnesses.
-        let is_pending = self.refs.is_none() && signed < offered.size();
-        let policy = if is_pending || self.refs.is_some() && signed <= own_signed {
-            Policy::of_log(view.key.clone())
-        } else {
-            policy
-        };
-        let head = offered.checkpoint.as_ref().map(|note| policy.verify(note)).transpose()?;
-        let head = head.map_or(TreeHead::of(&[]), |verified| verified.head);
-
-        // An Underlay repository has no checkpoint, and so neither have its clones.
-        let has_none = !refs.underlay_keys.is_empty() && own.checkpoint.is_none();
-        // Only an owner reads a site beyond its checkpoint, as far as its own key has sealed it.
-        let takes_all = is_owner || has_none || self.refs.is_none();
-        let texts = offered.texts(0..if takes_all { offered.size() } else { signed })?;
-        if texts.get(..signed as usize).map(|it| TreeHead::of(&leaf_hashes(it))) != Some(head) {
-            return Err(Error::damaged("the checkpoint", "is not of this log"));
-        }
-        let known = own.texts(0..own.size())?;
-        let what = match known.iter().zip(&texts).position(|(a, b)| a != b) {
-            Some(index) => Some(format!("history has been rewritten, from leaf {index} on")),
-            None if self.refs.is_none() && signed < own_signed => Some(format!(
-                "it has been rolled back, or is a stale copy: its checkpoint has size {signed}, and one of size {own_signed} has been seen"
-            )),
-            None => None,
-        };
-        if let Some(what) = what {
-            let both = own.checkpoint.as_ref().zip(offered.checkpoint.as_ref());
-            let evidence =
-                both.map(|(own, offered)| keeper.keep_evidence([own, offered])).transpose()?;
-            return Err(Error::Fork { site: self.name.clone(), what, evidence });
-        }
-
-        let texts = texts.get(known.len()..).unwrap_or_default().to_vec();
-        let mut news = News {
-            checkpoint: offered
-                .checkpoint
-                .clone()
-                .filter(|_| signed > own_signed || self.refs.is_none()),
-            ..News::default()
-        };
-        for leaf in check_leaves(view, own.size(), &texts, view.latest_release()?)? {
-            match leaf {
-                LogLeaf::Release(release) => news.releases.push(*release),
-                LogLeaf::Withheld(withholding) => news.withholdings.push(withholding),
-                LogLeaf::Unknown(kind) => news.notes.push(format!(
-                    "the log has a leaf of a kind that this version does not know: {kind}"
-                )),
-            }
-        }
-        Ok(News { texts, ..news })
+/// `view` and `refs` are the receiver's. If the logs disagree, `keeper` gets the evidence.
+pub(super) fn news_from(peer: &Peer, view: &View, refs: &Refs, keeper: &DataSet) -> Result<News> {
+    let (own, offered) = (&view.log, &peer.view.log);
+    let is_owner = refs.salt.is_some() && refs.salt == peer.salt();
+    let policy = if is_owner { Policy::of_log(view.key.clone()) } else { refs.policy(&view.key)? };
+    let (signed, own_signed) = (offered.signed_size()?, own.signed_size()?);
+    if peer.refs.is_some()
+        && own.size() == offered.size()
+        && own.checkpoint.is_some()
+        && own.checkpoint == offered.checkpoint
+    {
+        return Ok(News::default());
     }
+    // An old checkpoint in another data set may be from before there were witnesses.
+    let is_pending = peer.refs.is_none() && signed < offered.size();
+    let policy = if is_pending || peer.refs.is_some() && signed <= own_signed {
+        Policy::of_log(view.key.clone())
+    } else {
+        policy
+    };
+    let head = offered.checkpoint.as_ref().map(|note| policy.verify(note)).transpose()?;
+    let head = head.map_or(TreeHead::of(&[]), |verified| verified.head);
+
+    // An Underlay repository has no checkpoint, and so neither have its clones.
+    let has_none = !refs.underlay_keys.is_empty() && own.checkpoint.is_none();
+    // Only an owner reads a site beyond its checkpoint, as far as its own key has sealed it.
+    let takes_all = is_owner || has_none || peer.refs.is_none();
+    let texts = offered.texts(0..if takes_all { offered.size() } else { signed })?;
+    if texts.get(..signed as usize).map(|it| TreeHead::of(&leaf_hashes(it))) != Some(head) {
+        return Err(Error::damaged("the checkpoint", "is not of this log"));
+    }
+    let known = own.texts(0..own.size())?;
+    let what = match known.iter().zip(&texts).position(|(a, b)| a != b) {
+        Some(index) => Some(format!("history has been rewritten, from leaf {index} on")),
+        None if peer.refs.is_none() && signed < own_signed => Some(format!(
+            "it has been rolled back, or is a stale copy: its checkpoint has size {signed}, and one of size {own_signed} has been seen"
+        )),
+        None => None,
+    };
+    if let Some(what) = what {
+        let both = own.checkpoint.as_ref().zip(offered.checkpoint.as_ref());
+        let evidence =
+            both.map(|(own, offered)| keep_evidence(keeper, [own, offered])).transpose()?;
+        return Err(Error::Fork { site: peer.name.clone(), what, evidence });
+    }
+
+    let texts = texts.get(known.len()..).unwrap_or_default().to_vec();
+    let mut news = News {
+        checkpoint: offered
+            .checkpoint
+            .clone()
+            .filter(|_| signed > own_signed || peer.refs.is_none()),
+        ..News::default()
+    };
+    for leaf in check_leaves(view, own.size(), &texts, view.latest_release()?)? {
+        match leaf {
+            LogLeaf::Release(release) => news.releases.push(*release),
+            LogLeaf::Withheld(withholding) => news.withholdings.push(withholding),
+            LogLeaf::Unknown(kind) => news.notes.push(format!(
+                "the log has a leaf of a kind that this version does not know: {kind}"
+            )),
+        }
+    }
+    Ok(News { texts, ..news })
 }
 
-impl Repo {
-    /// Gives the folder that it keeps them in.
-    fn keep_evidence(&self, checkpoints: [&Note; 2]) -> Result<String> {
-        let storage = self.store.storage();
-        for note in checkpoints {
-            let TreeHead { size, root } = note.checkpoint()?.head;
-            let path = format!("evidence/{size}-{:.12}.checkpoint", attestory_tree::Hash(root));
-            storage.write(&path, note.to_string().as_bytes())?;
-        }
-        Ok(storage.locate("evidence"))
+/// Gives the folder that it keeps them in.
+fn keep_evidence(data_set: &DataSet, checkpoints: [&Note; 2]) -> Result<String> {
+    let storage = data_set.store.storage();
+    for note in checkpoints {
+        let TreeHead { size, root } = note.checkpoint()?.head;
+        let path = format!("evidence/{size}-{:.12}.checkpoint", attestory_tree::Hash(root));
+        storage.write(&path, note.to_string().as_bytes())?;
     }
+    Ok(storage.locate("evidence"))
 }

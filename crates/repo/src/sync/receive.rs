@@ -4,148 +4,146 @@ use std::collections::{HashMap, HashSet};
 
 use attestory_store::{Kind, Staging, Table};
 
-use super::Fetched;
-use super::log::News;
-use super::source::Peer;
-use crate::erase::{Arrivals, Word};
-use crate::history::Content;
-use crate::log::stage_leaves;
-use crate::refs::Refs;
-use crate::transfer::Transfer;
-use crate::withheld::WithheldList;
-use crate::{Commit, CommitId, Error, Repo, Result, Unit, Version, View, Withholding};
+use super::log::{News, news_from};
+use crate::model::{
+    Commit, CommitId, Content, Error, Refs, Release, Result, Unit, WithheldList, Withholding,
+};
+use crate::read::{DataSet, Peer, Version, View, stage_leaves};
+use crate::write::{Arrivals, Transfer, Word, erase_leftovers, erasing_arrivals, hear, shown_in};
+
+/// What one copy got from another.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Fetched {
+    /// How many commits.
+    pub commits: u64,
+    /// Whether they came from a remote or a data set, and so may be drafts that no one has signed.
+    pub has_drafts: bool,
+    /// The releases, oldest first.
+    pub releases: Vec<Release>,
+    /// What it has erased, because the other had.
+    pub withholdings: Vec<Withholding>,
+    /// What the user should know, a sentence each.
+    pub notes: Vec<String>,
+}
 
 #[derive(Clone, Copy)]
 pub(super) enum Direction<'a> {
     /// The peer is not trusted.
     Pull,
     /// The peer is this data set.
-    PushFrom(&'a Repo),
+    PushFrom(&'a DataSet),
 }
 
-impl Repo {
-    /// Takes the peer's log, its withholdings and all behind its heads, and only then lets
-    /// `update` move branches.
-    pub(super) fn receive(
-        &self,
-        peer: &Peer,
-        direction: Direction<'_>,
-        fetched: &mut Fetched,
-        update: impl Fn(&mut Refs) -> Result<()>,
-    ) -> Result<()> {
-        self.erase_leftovers(false)?;
-        let mut erased = Vec::new();
-        let mut step =
-            |arrivals: &Arrivals| self.receive_part(peer, direction, arrivals, fetched, &update);
-        let mut outcome = Ok(false);
-        while let Ok(false) = outcome {
-            outcome = self.erasing_arrivals(&mut erased, &mut step);
-        }
-        fetched.withholdings.extend(erased);
-        outcome.and_then(|_| self.erase_leftovers(false))
+/// Takes the peer's log, its withholdings and all behind its heads, and only then lets
+/// `update` move branches.
+pub(super) fn receive(
+    data_set: &DataSet,
+    peer: &Peer,
+    direction: Direction<'_>,
+    fetched: &mut Fetched,
+    update: impl Fn(&mut Refs) -> Result<()>,
+) -> Result<()> {
+    erase_leftovers(data_set, false)?;
+    let mut erased = Vec::new();
+    let mut step =
+        |arrivals: &Arrivals| receive_part(data_set, peer, direction, arrivals, fetched, &update);
+    let mut outcome = Ok(false);
+    while let Ok(false) = outcome {
+        outcome = erasing_arrivals(data_set, &mut erased, &mut step);
     }
-
-    /// Says whether that was all.
-    fn receive_part(
-        &self,
-        peer: &Peer,
-        direction: Direction<'_>,
-        arrivals: &Arrivals,
-        fetched: &mut Fetched,
-        update: impl Fn(&mut Refs) -> Result<()>,
-    ) -> Result<bool> {
-        let snapshot = self.snapshot()?;
-        let keeper = if let Direction::PushFrom(own) = direction { own } else { self };
-        let (refs, is_pull) = (snapshot.refs(), matches!(direction, Direction::Pull));
-        check_peer(peer, refs, is_pull)?;
-        let view = self.view_of(&snapshot)?;
-        let (news, withheld) = (peer.news(&view, refs, keeper)?, view.withheld.get()?);
-        // Anyone can clone a site, so no such clone's word erases anything of an owner's.
-        let of_team = peer.is_teammate_of(refs).then(|| peer.view.withheld.get()).transpose()?;
-        let of_team = of_team.as_ref().map_or(&[][..], |list| list.all());
-        let team_word = if refs.salt.is_some() { Word::Team } else { Word::Log };
-        for (withholdings, word) in [(of_team, team_word), (&news.withholdings, Word::Log)] {
-            if withholdings.iter().any(|it| withheld.lacks(it)) {
-                fetched.withholdings.extend(self.hear(withholdings, word)?);
-                return Ok(false);
-            }
-        }
-        // A push reads the remote's trees from its own copy, which must have the same rows erased.
-        if !is_pull && peer.view.withheld.get()?.hash_count() != withheld.hash_count() {
-            return Err(attestory_store::Error::Changed(peer.name.clone()).into());
-        }
-
-        let transaction = self.store.begin(&snapshot);
-        let mut next = refs.clone();
-        next.log_size += news.texts.len() as u64;
-        next.checkpoint = news.checkpoint.as_ref().map(ToString::to_string).or(next.checkpoint);
-        stage_leaves(transaction.staging(), refs.log_size, &news.texts)?;
-        let mut job = Job::new(peer, is_pull, &next, transaction.staging(), self, arrivals)?;
-        let copied = job.copy(&news);
-        job.transfer.check_arrivals().and(copied)?;
-        let Job { commits, transfer: Transfer { is_paused, unfinished, .. }, .. } = job;
-        let may_bring_leftovers = match &peer.refs {
-            Some(theirs) => theirs.may_have_leftovers() && commits > 0,
-            // The log does not say under which key an id was withheld, and looking finds that out.
-            None => refs.salt.is_some() && !news.withholdings.is_empty(),
-        };
-        let apply = |now: &mut Refs| {
-            if (now.log_size, &now.checkpoint) != (refs.log_size, &refs.checkpoint) {
-                return Err(attestory_store::Error::Changed("the log".into()).into());
-            }
-            now.unfinished = unfinished.filter(|_| is_paused);
-            now.is_swept &= !may_bring_leftovers;
-            if is_paused {
-                return Ok(());
-            }
-            (now.log_size, now.checkpoint) = (next.log_size, next.checkpoint.clone());
-            update(now)
-        };
-        let mut applied = refs.clone();
-        apply(&mut applied)?;
-        if applied != *refs || !transaction.staging().keys().is_empty() {
-            transaction.commit(apply)?;
-        }
-        fetched.commits += commits;
-        fetched.notes.extend(news.notes.into_iter().filter(|_| !is_paused));
-        fetched.releases = news.releases;
-        Ok(!is_paused)
-    }
+    fetched.withholdings.extend(erased);
+    outcome.and_then(|_| erase_leftovers(data_set, false))
 }
 
-impl Peer {
-    /// Whether it is a data set or a remote with the same access as the copy that has `refs`.
-    fn is_teammate_of(&self, refs: &Refs) -> bool {
-        self.refs.is_some() && self.salt() == refs.salt
+/// Says whether that was all.
+fn receive_part(
+    data_set: &DataSet,
+    peer: &Peer,
+    direction: Direction<'_>,
+    arrivals: &Arrivals,
+    fetched: &mut Fetched,
+    update: impl Fn(&mut Refs) -> Result<()>,
+) -> Result<bool> {
+    let snapshot = data_set.snapshot()?;
+    let keeper = if let Direction::PushFrom(own) = direction { own } else { data_set };
+    let (refs, is_pull) = (snapshot.refs(), matches!(direction, Direction::Pull));
+    check_peer(peer, refs, is_pull)?;
+    let view = data_set.view_of(&snapshot)?;
+    let (news, withheld) = (news_from(peer, &view, refs, keeper)?, view.withheld.get()?);
+    // Anyone can clone a site, so no such clone's word erases anything of an owner's.
+    let of_team = peer.is_teammate_of(refs).then(|| peer.view.withheld.get()).transpose()?;
+    let of_team = of_team.as_ref().map_or(&[][..], |list| list.all());
+    let team_word = if refs.salt.is_some() { Word::Team } else { Word::Log };
+    for (withholdings, word) in [(of_team, team_word), (&news.withholdings, Word::Log)] {
+        if withholdings.iter().any(|it| withheld.lacks(it)) {
+            fetched.withholdings.extend(hear(data_set, withholdings, word)?);
+            return Ok(false);
+        }
+    }
+    // A push reads the remote's trees from its own copy, which must have the same rows erased.
+    if !is_pull && peer.view.withheld.get()?.hash_count() != withheld.hash_count() {
+        return Err(attestory_store::Error::Changed(peer.name.clone()).into());
     }
 
-    /// Gives the test of whether data that it has under a withheld id came after the withholding.
-    fn hearing(&self, refs: &Refs, own: &View) -> Result<impl Fn(&Withholding) -> bool + use<>> {
-        let is_any = !own.withheld.get()?.all().is_empty();
-        let theirs = if is_any { self.view.withheld.get()? } else { Default::default() };
-        let logged = if is_any { own.log.withheld()? } else { Default::default() };
-        let unlogged = own
-            .withheld
-            .get()?
-            .all()
-            .iter()
-            .filter(|it| it.reopened && !logged.has_heard(it))
-            .cloned()
-            .collect::<Vec<_>>();
-        let released = if unlogged.is_empty() { Vec::new() } else { own.released_versions(0)? };
-        let due = WithheldList::new(unlogged).shown_in(&released)?;
-        let (is_teammate, keeps_out) =
-            (self.is_teammate_of(refs), refs.salt.is_some() && self.refs.is_some());
-        Ok(move |withholding: &Withholding| {
-            // Outside the team, no one will ever hear of a withholding that no release calls for.
-            let is_beyond_reach = !is_teammate
-                && withholding.reopened
-                && !logged.has_heard(withholding)
-                && !withholding.hashes.iter().any(|hash| due.contains(hash));
-            let is_kept_out = keeps_out && withholding.keep_out && withholding.is_closed();
-            !is_kept_out && (theirs.has_heard(withholding) || is_beyond_reach)
-        })
+    let transaction = data_set.store.begin(&snapshot);
+    let mut next = refs.clone();
+    next.log_size += news.texts.len() as u64;
+    next.checkpoint = news.checkpoint.as_ref().map(ToString::to_string).or(next.checkpoint);
+    stage_leaves(transaction.staging(), refs.log_size, &news.texts)?;
+    let mut job = Job::new(peer, is_pull, &next, transaction.staging(), data_set, arrivals)?;
+    let copied = job.copy(&news);
+    job.transfer.check_arrivals().and(copied)?;
+    let Job { commits, transfer: Transfer { is_paused, unfinished, .. }, .. } = job;
+    let may_bring_leftovers = match &peer.refs {
+        Some(theirs) => theirs.may_have_leftovers() && commits > 0,
+        // Version 0.1 did not log the key of a withheld id, and looking finds that out.
+        None => refs.salt.is_some() && !news.withholdings.is_empty(),
+    };
+    let apply = |now: &mut Refs| {
+        if (now.log_size, &now.checkpoint) != (refs.log_size, &refs.checkpoint) {
+            return Err(attestory_store::Error::Changed("the log".into()).into());
+        }
+        now.unfinished = unfinished.filter(|_| is_paused);
+        now.is_swept &= !may_bring_leftovers;
+        if is_paused {
+            return Ok(());
+        }
+        (now.log_size, now.checkpoint) = (next.log_size, next.checkpoint.clone());
+        update(now)
+    };
+    let mut applied = refs.clone();
+    apply(&mut applied)?;
+    if applied != *refs || !transaction.staging().keys().is_empty() {
+        transaction.commit(apply)?;
     }
+    fetched.commits += commits;
+    fetched.notes.extend(news.notes.into_iter().filter(|_| !is_paused));
+    fetched.releases = news.releases;
+    Ok(!is_paused)
+}
+
+/// Gives the test of whether data that it has under a withheld id came after the withholding.
+fn hearing(peer: &Peer, refs: &Refs, own: &View) -> Result<impl Fn(&Withholding) -> bool + use<>> {
+    let list = own.withheld.get()?;
+    let is_any = !list.all().is_empty();
+    let theirs = if is_any { peer.view.withheld.get()? } else { Default::default() };
+    let logged = if is_any { own.log.withheld()? } else { Default::default() };
+    let unlogged = list.all().iter().filter(|it| it.reopened && !logged.has_heard(it));
+    let unlogged = WithheldList::new(unlogged.cloned());
+    let releases = if unlogged.all().is_empty() { Vec::new() } else { own.released_versions(0)? };
+    let released = shown_in(&unlogged, &releases)?;
+    let (is_teammate, keeps_out) =
+        (peer.is_teammate_of(refs), refs.salt.is_some() && peer.refs.is_some());
+    Ok(move |withholding: &Withholding| {
+        // Outside the team, no one will ever hear of a withholding that no release calls for.
+        let is_beyond_reach = !is_teammate
+            && withholding.reopened
+            && !logged.has_heard(withholding)
+            && !withholding.hashes.iter().any(|hash| released.contains(hash));
+        let is_kept_out = keeps_out && withholding.keep_out && withholding.is_closed();
+        !is_kept_out && (theirs.has_heard(withholding) || is_beyond_reach)
+    })
 }
 
 fn check_peer(peer: &Peer, refs: &Refs, is_pull: bool) -> Result<()> {
@@ -183,7 +181,7 @@ impl<'a> Job<'a> {
         is_pull: bool,
         refs: &Refs,
         staging: &Staging,
-        receiver: &Repo,
+        receiver: &DataSet,
         arrivals: &Arrivals,
     ) -> Result<Self> {
         let here = View::of_refs(refs, staging.objects().clone(), receiver.progress.clone())?;
@@ -195,7 +193,7 @@ impl<'a> Job<'a> {
         let local = if is_pull { &here } else { &there };
         let mut transfer =
             Transfer::new(staging, here.withheld.get()?, &local.objects, &here.progress)
-                .erasing(arrivals, peer.hearing(refs, &here)?);
+                .erasing(arrivals, hearing(peer, refs, &here)?);
         (transfer.extent, transfer.unfinished) = (refs.extent.clone(), refs.unfinished);
         transfer.budget = if is_pull { receiver.bytes_per_commit } else { u64::MAX };
         Ok(Self {

@@ -10,9 +10,13 @@ use serde_json::{Value, json};
 /// A page ends early once its records are this large.
 const PAGE_BYTES: usize = 4 << 20;
 
-/// A type, and the id after which to go on in it, if not from its start.
+/// Where a listing goes on.
 #[derive(Clone, Default)]
-pub(crate) struct Cursor(pub(crate) String, pub(crate) Option<String>);
+pub(crate) struct Cursor {
+    pub(crate) slug: String,
+    /// The last id of that type that has been listed, if any has.
+    pub(crate) after: Option<String>,
+}
 
 impl FromStr for Cursor {
     type Err = ();
@@ -21,7 +25,7 @@ impl FromStr for Cursor {
         let (slug, id) =
             serde_json::from_slice(&BASE64_URL_SAFE_NO_PAD.decode(text).map_err(drop)?)
                 .map_err(drop)?;
-        Ok(Self(slug, Some(id)))
+        Ok(Self { slug, after: Some(id) })
     }
 }
 
@@ -33,8 +37,8 @@ impl Cursor {
     ) -> Vec<(String, Option<String>)> {
         slugs
             .into_iter()
-            .filter(|slug| *slug >= self.0)
-            .map(|slug| (slug.clone(), self.1.clone().filter(|_| slug == self.0)))
+            .filter(|slug| *slug >= self.slug)
+            .map(|slug| (slug.clone(), self.after.clone().filter(|_| slug == self.slug)))
             .collect()
     }
 }
@@ -63,10 +67,10 @@ pub(crate) fn records(
     types.into_iter().flat_map(move |(slug, after)| flatten(version.list(&slug, after.as_deref())))
 }
 
-pub(crate) fn changes(
-    diff: &Diff,
+pub(crate) fn changes<'a>(
+    diff: &'a Diff,
     from: &Cursor,
-) -> impl Iterator<Item = Result<(String, RecordChange)>> {
+) -> impl Iterator<Item = Result<(String, RecordChange)>> + use<'a> {
     from.remaining(diff.types().into_iter().map(|it| it.slug)).into_iter().flat_map(
         |(slug, after)| {
             flatten(diff.records(&slug, after.as_deref()))

@@ -41,7 +41,7 @@ pub(crate) fn skipping(version: &Version, only: Option<&str>, mut offset: u64) -
     for slug in paging::slugs(version, only) {
         let count = version.type_info(&slug)?.count().min(offset);
         if count > 0 {
-            cursor = Cursor(slug.clone(), version.id_after_skipping(&slug, count)?);
+            cursor = Cursor { after: version.id_after_skipping(&slug, count)?, slug };
         }
         offset -= count;
     }
@@ -83,7 +83,7 @@ pub(crate) fn stream(call: &Call<'_>, scene: &Scene) -> Answer {
         (None, Some(_)) => {
             return Err(Refusal::bad_request("The parameter after needs after_type or type"));
         }
-        (slug, after) => Cursor(slug.unwrap_or_default(), after),
+        (slug, after) => Cursor { slug: slug.unwrap_or_default(), after },
     };
     let mut count = 0;
     for (slug, after) in from.remaining(paging::slugs(&version, only.as_deref())) {

@@ -13,7 +13,7 @@ use object_store::{
 };
 use tokio::runtime::{Builder, Runtime};
 
-use super::network::{choose_tls, root_cause};
+use super::network::{choose_tls, outside_runtime, root_cause};
 use super::{Fetched, Storage, Tagged, check_size, web_headers};
 use crate::{Error, Result};
 
@@ -21,8 +21,6 @@ use crate::{Error, Result};
 const PART_BYTES: u64 = 32 << 20;
 
 /// Files in an S3 bucket. A swap is a conditional PUT.
-///
-/// Its calls block, so they must not be made from a thread that drives asynchronous tasks.
 #[derive(Clone)]
 pub struct Bucket {
     url: String,
@@ -111,13 +109,13 @@ impl Bucket {
         }
     }
 
-    fn call<T>(
+    fn call<T: Send>(
         &self,
         path: &str,
-        request: impl AsyncFnOnce(&Path) -> Result<T, S3Error>,
+        request: impl AsyncFnOnce(&Path) -> Result<T, S3Error> + Send,
     ) -> Result<T> {
         let key = Path::parse(format!("{}/{path}", self.prefix)).map_err(S3Error::from);
-        key.and_then(|key| self.runtime.block_on(request(&key))).map_err(|error| {
+        key.and_then(|key| outside_runtime(|| self.runtime.block_on(request(&key)))).map_err(|error| {
             let problem = match error {
                 S3Error::PermissionDenied { .. } | S3Error::Unauthenticated { .. } => {
                     "access is denied; check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_REGION, and that they allow s3:ListBucket".into()
@@ -230,7 +228,7 @@ impl Storage for Bucket {
             }
             self.call(path, async |_| upload.complete().await).map(drop)
         };
-        send().inspect_err(|_| drop(self.runtime.block_on(upload.abort())))
+        send().inspect_err(|_| drop(self.call(path, async |_| upload.abort().await)))
     }
 
     fn swap(&self, path: &str, expected: Option<&str>, bytes: &[u8]) -> Result<Option<String>> {

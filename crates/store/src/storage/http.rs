@@ -10,7 +10,7 @@ use reqwest::header::{
 };
 use reqwest::{StatusCode, Url};
 
-use super::network::{choose_tls, root_cause};
+use super::network::{choose_tls, outside_runtime, root_cause};
 use super::{Fetched, Storage, Tagged, check_size};
 use crate::layer::MAX_SEGMENT_BYTES;
 use crate::{Error, Result};
@@ -37,7 +37,8 @@ impl Http {
         let client = Client::builder()
             .timeout(PATIENCE)
             .user_agent(concat!("attestory/", env!("CARGO_PKG_VERSION")));
-        Ok(Self { base, client: client.build().map_err(|error| invalid(root_cause(&error)))? })
+        let client = outside_runtime(|| client.build());
+        Ok(Self { base, client: client.map_err(|error| invalid(root_cause(&error)))? })
     }
 
     fn url(&self, path: &str) -> Url {
@@ -48,8 +49,17 @@ impl Http {
         url
     }
 
+    fn get<T: Send>(
+        &self,
+        path: &str,
+        headers: &[(HeaderName, &str)],
+        read: impl Fn(Response) -> io::Result<T> + Send,
+    ) -> Result<Option<T>> {
+        outside_runtime(move || self.get_with_retries(path, headers, read))
+    }
+
     /// Sends a request, and again if the host is busy or the connection breaks.
-    fn get<T>(
+    fn get_with_retries<T>(
         &self,
         path: &str,
         headers: &[(HeaderName, &str)],
@@ -105,14 +115,18 @@ pub struct Answer {
 /// Sends text to `url`, follows no redirect, and reads at most `limit` bytes of the answer.
 pub fn post(url: &str, body: &str, timeout: Duration, limit: u64) -> io::Result<Answer> {
     choose_tls();
-    let client = Client::builder().timeout(timeout).redirect(reqwest::redirect::Policy::none());
-    let response = client.build().and_then(|client| client.post(url).body(body.to_owned()).send());
-    let response =
-        response.map_err(|error| io::Error::other(format!("{url}: {}", root_cause(&error))))?;
-    let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-    let (status, content_type) =
-        (response.status().as_u16(), content_type.unwrap_or("").to_owned());
-    Ok(Answer { status, content_type, body: io::read_to_string(response.take(limit))? })
+    outside_runtime(|| {
+        let client = Client::builder().timeout(timeout).redirect(reqwest::redirect::Policy::none());
+        let response =
+            client.build().and_then(|client| client.post(url).body(body.to_owned()).send());
+        let response =
+            response.map_err(|error| io::Error::other(format!("{url}: {}", root_cause(&error))))?;
+        let content_type =
+            response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        let (status, content_type) =
+            (response.status().as_u16(), content_type.unwrap_or("").to_owned());
+        Ok(Answer { status, content_type, body: io::read_to_string(response.take(limit))? })
+    })
 }
 
 /// S3 answers 403 for a missing file to whoever may not list the bucket.

@@ -1,10 +1,13 @@
 //! The one interface to the places where files are kept.
 
+#[cfg(feature = "s3")]
 mod bucket;
 mod faulty;
 mod folder;
+#[cfg(feature = "http")]
 mod http;
 mod memory;
+#[cfg(any(feature = "s3", feature = "http"))]
 mod network;
 mod reader;
 
@@ -12,9 +15,11 @@ use std::fs::File;
 use std::io::Read;
 use std::ops::Range;
 
+#[cfg(feature = "s3")]
 pub use bucket::Bucket;
 pub use faulty::{Call, Fault, Faulty};
 pub use folder::Folder;
+#[cfg(feature = "http")]
 pub use http::{Answer, Http, post};
 pub use memory::Memory;
 pub use reader::FileReader;

@@ -41,7 +41,7 @@ impl Table {
             run.as_ref().map_or(true, |run| Some(&run.through) > start.as_ref())
         });
         let bytes = |run: &LeafRun| run.old.iter().chain(&run.new).map(Self::leaf_bytes).sum();
-        pipeline::map(runs, bytes, move |run| {
+        pipeline::try_map(runs, bytes, move |run| {
             let (old_leaf, new_leaf) = (
                 run.old.map(|it| old.leaf(&it)).transpose()?,
                 run.new.map(|it| new.leaf(&it)).transpose()?,

@@ -135,7 +135,7 @@ impl TableWriter {
             });
         }
         while let Some(piece) = self.pieces.pop_if_full() {
-            self.build(piece?)?;
+            self.build(piece??)?;
         }
         Ok(())
     }
@@ -153,7 +153,7 @@ impl TableWriter {
         self.carry_over(None)?;
         self.end_leaf()?;
         while let Some(piece) = self.pieces.pop() {
-            self.build(piece?)?;
+            self.build(piece??)?;
         }
         let built = self.builder.finish(&self.old)?;
         for (hash, node) in built.nodes {

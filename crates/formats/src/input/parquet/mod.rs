@@ -80,7 +80,8 @@ pub(super) fn to_ndjson(name: &Arc<str>, file: File, options: &ReadOptions) -> R
         match cells.revised() {
             Some(revised) => cells = revised.into(),
             None => {
-                return Ok(Converted { text: spool.finish()?, notes: cells.notes(name), columns });
+                let notes = cells.notes(name).into_iter().map(Into::into).collect();
+                return Ok(Converted { text: spool.finish()?, notes, columns });
             }
         }
     }

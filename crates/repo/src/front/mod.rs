@@ -1,0 +1,7 @@
+//! The public methods that reach across layers. Each is one call to the layer that does the work.
+
+pub mod page;
+mod repo;
+mod view;
+
+pub use self::repo::Repo;

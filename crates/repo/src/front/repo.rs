@@ -1,0 +1,443 @@
+//! Every method of [`Repo`].
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use attestory_formats::Input;
+use attestory_formats::advice::Wording;
+use attestory_store::Cancel;
+use attestory_store::storage::Storage;
+use attestory_tlog::Signer;
+use attestory_tree::{Hash, Schema};
+use serde_json::Value;
+
+use crate::maintain::{Collected, Repaired, Subject, Withheld, WithholdOptions};
+use crate::model::{Access, CommitId, Progress, Result};
+use crate::publish::{Plan, PublishOptions, Published};
+use crate::read::{Checked, DataSet, Location, View};
+use crate::sync::{CloneOptions, Fetched, PullOptions, Pulled, PushOptions, Pushed};
+use crate::write::{
+    AddedFile, Author, Choice, CommittedPush, Conflict, Delta, Edited, ImportOptions, Imported,
+    InitOptions, MergeOptions, Merged, Scope, Uploads,
+};
+use crate::{maintain, publish, sync, write};
+
+/// A data set. Any number of threads and processes may use one at a time.
+#[derive(Clone)]
+pub struct Repo(DataSet);
+
+/// # Starting and opening
+impl Repo {
+    /// Starts a data set in `directory`, which is made if need be.
+    pub fn init(directory: &Path, options: InitOptions) -> Result<Self> {
+        write::init(directory, options).map(Self)
+    }
+
+    /// Starts a data set in any storage. Unless the options give a signing key, the only copy of
+    /// the new one is in the value returned.
+    pub fn init_in(storage: Arc<dyn Storage>, options: InitOptions) -> Result<Self> {
+        write::init_in(storage, options).map(Self)
+    }
+
+    /// Opens the data set or remote in `directory`, or the data set in the nearest folder above it that has one.
+    pub fn open(directory: &Path) -> Result<Self> {
+        DataSet::open(directory).map(Self)
+    }
+
+    /// The data set in any storage.
+    pub fn in_storage(storage: Arc<dyn Storage>) -> Self {
+        Self(DataSet::in_storage(storage))
+    }
+
+    /// The data set in `directory` itself, which need not exist until it [becomes a clone](Self::become_clone).
+    pub fn in_directory(directory: &Path) -> Self {
+        Self(DataSet::in_directory(directory))
+    }
+}
+
+/// # Settings
+impl Repo {
+    /// Signs with this key, and not with the one in the data set's folder.
+    #[must_use]
+    pub fn with_signer(mut self, signer: Signer) -> Self {
+        self.0.signer = Some(signer);
+        self
+    }
+
+    /// Reports long work to `progress`.
+    #[must_use]
+    pub fn with_progress(mut self, progress: Arc<dyn Progress>) -> Self {
+        self.0.progress = progress;
+        self
+    }
+
+    /// Reads from `source` too, and not only from the remotes and the home site, when it needs
+    /// what a partial clone has left out or what a [repair](Self::repair) must mend.
+    #[must_use]
+    pub fn with_source(self, source: Location) -> Self {
+        Self(self.0.with_source(source))
+    }
+
+    /// Makes a clone or a pull save its work after each so many bytes of records, which is the
+    /// most that an interruption can lose. The default is 96 MiB.
+    #[must_use]
+    pub fn saving_every(mut self, bytes: u64) -> Self {
+        self.0.bytes_per_commit = bytes.max(1);
+        self
+    }
+
+    /// Where temporary files belong: on the data set's own disk, and as private as it is.
+    pub fn scratch_folder(&self) -> Option<&Path> {
+        self.0.folder.as_deref()
+    }
+
+    /// Words the settings and operations in its notes as `wording` does.
+    #[must_use]
+    pub fn with_wording(mut self, wording: Arc<dyn Wording>) -> Self {
+        self.0.wording = wording;
+        self
+    }
+
+    /// Makes its work stop with an error, soon after `cancel` says so. The data set is then as it
+    /// was, but that a clone or a pull keeps what it has saved, and goes on from there.
+    #[must_use]
+    pub fn with_cancel(self, cancel: &Cancel) -> Self {
+        Self(self.0.with_cancel(cancel))
+    }
+}
+
+/// # Reading
+impl Repo {
+    /// The data set as it is now.
+    pub fn view(&self) -> Result<View> {
+        self.0.view()
+    }
+
+    /// The releases that are under the checkpoint, with no branch or draft. If `known`
+    /// still has them as they are, that is given back, with all that it has cached.
+    pub fn released(&self, known: Option<&View>, cache_bytes: u64) -> Result<View> {
+        self.0.released(known, cache_bytes)
+    }
+
+    /// The site that orders the releases, if there is one.
+    pub fn home(&self) -> Result<Option<Location>> {
+        self.0.home()
+    }
+}
+
+/// # Changing the data
+impl Repo {
+    /// Commits the inputs as the whole of their types, or as an update to them.
+    pub fn import(
+        &self,
+        inputs: &[Input],
+        options: &ImportOptions,
+        author: &Author,
+    ) -> Result<Imported> {
+        write::import(&self.0, inputs, options, author)
+    }
+
+    /// Removes the records of these ids. A private one is private again if it returns.
+    pub fn remove_records(&self, slug: &str, ids: &[String], author: &Author) -> Result<Edited> {
+        write::remove_records(&self.0, slug, ids, author)
+    }
+
+    /// Removes a type, with all its records.
+    pub fn remove_type(&self, slug: &str, author: &Author) -> Result<Edited> {
+        write::remove_type(&self.0, slug, author)
+    }
+
+    /// [`remove_records`](Self::remove_records), or with no ids [`remove_type`](Self::remove_type).
+    /// Prefer those, since a list can be empty by accident.
+    pub fn remove(&self, slug: &str, ids: &[String], author: &Author) -> Result<Edited> {
+        if ids.is_empty() {
+            self.remove_type(slug, author)
+        } else {
+            self.remove_records(slug, ids, author)
+        }
+    }
+
+    /// Moves the records of these ids to a set.
+    pub fn set_record_access(
+        &self,
+        access: Access,
+        slug: &str,
+        ids: &[String],
+        author: &Author,
+    ) -> Result<Edited> {
+        write::set_record_access(&self.0, access, slug, ids, author)
+    }
+
+    /// Moves a type and all its records to a set.
+    pub fn set_type_access(&self, access: Access, slug: &str, author: &Author) -> Result<Edited> {
+        write::set_type_access(&self.0, access, slug, author)
+    }
+
+    /// [`set_record_access`](Self::set_record_access), or with no ids
+    /// [`set_type_access`](Self::set_type_access). Prefer those, since a list can be empty by accident.
+    pub fn set_access(
+        &self,
+        access: Access,
+        slug: &str,
+        ids: &[String],
+        author: &Author,
+    ) -> Result<Edited> {
+        if ids.is_empty() {
+            self.set_type_access(access, slug, author)
+        } else {
+            self.set_record_access(access, slug, ids, author)
+        }
+    }
+
+    /// Sets a type's schema, and makes the type if there is none. From then on the schema is
+    /// enforced as it stands. The type keeps its key and its order of columns.
+    pub fn set_schema(&self, slug: &str, schema: &Schema, author: &Author) -> Result<Edited> {
+        write::set_schema(&self.0, slug, schema, author)
+    }
+
+    /// Lets a type's schema follow its data again. With `public_columns`, it may name columns that
+    /// only private records have.
+    pub fn infer_schema(
+        &self,
+        slug: &str,
+        public_columns: bool,
+        author: &Author,
+    ) -> Result<Edited> {
+        write::infer_schema(&self.0, slug, public_columns, author)
+    }
+
+    /// Sets members of the metadata, which is public. `None` removes one.
+    pub fn set_metadata(
+        &self,
+        members: &[(String, Option<Value>)],
+        author: &Author,
+    ) -> Result<Edited> {
+        write::set_metadata(&self.0, members, author)
+    }
+
+    /// Hashes a file, so that one that is stored already need not be stored again.
+    pub fn hash_file(&self, name: &str, file: File) -> Result<AddedFile> {
+        write::hash_file(&self.0, name, file)
+    }
+
+    /// Stores files and declares them. A declared file is private until a public record references it.
+    pub fn add_files(&self, files: &[AddedFile], author: &Author) -> Result<Edited> {
+        write::add_files(&self.0, files, author)
+    }
+
+    /// Declares files no longer. One that records reference stays for as long as they do.
+    pub fn remove_files(&self, files: &[Hash], author: &Author) -> Result<Edited> {
+        write::remove_files(&self.0, files, author)
+    }
+
+    /// Commits a push on top of the commit `base`, or of the empty version, as a new branch.
+    /// If that branch is there already, it gives its commit, so that a push can be tried again.
+    pub fn commit_delta(
+        &self,
+        branch: &str,
+        base: Option<CommitId>,
+        delta: &Delta,
+        uploads: &impl Uploads,
+        author: &Author,
+    ) -> Result<CommitId> {
+        Ok(self.commit_push(branch, base, delta, uploads, author)?.commit)
+    }
+
+    /// Like [`commit_delta`](Self::commit_delta), and also says which rows came under withheld ids.
+    pub fn commit_push(
+        &self,
+        branch: &str,
+        base: Option<CommitId>,
+        delta: &Delta,
+        uploads: &impl Uploads,
+        author: &Author,
+    ) -> Result<CommittedPush> {
+        write::commit_push(&self.0, branch, base, delta, uploads, author)
+    }
+
+    /// Removes the branch of a push, and brings the current branch up to the last release.
+    pub fn end_delta(&self, branch: &str) -> Result<()> {
+        write::end_delta(&self.0, branch)
+    }
+}
+
+/// # Branches and merges
+impl Repo {
+    /// Makes a branch at the commit `rev`.
+    pub fn create_branch(&self, name: &str, rev: &str) -> Result<CommitId> {
+        write::create_branch(&self.0, name, rev)
+    }
+
+    /// Makes `name` the branch that commands read and commit to.
+    /// If only a remote has a branch of that name, it is made here first.
+    pub fn switch(&self, name: &str) -> Result<()> {
+        write::switch(&self.0, name)
+    }
+
+    /// Removes a branch, and gives its head. Unless `force`, something else must reach that.
+    pub fn delete_branch(&self, name: &str, force: bool) -> Result<CommitId> {
+        write::delete_branch(&self.0, name, force)
+    }
+
+    /// Merges `rev` into the current branch. If that is clean and `author` has no message, the
+    /// commit is the same whoever makes it, from either side.
+    pub fn merge(&self, rev: &str, options: &MergeOptions, author: &Author) -> Result<Merged> {
+        write::merge(&self.0, rev, options, author)
+    }
+
+    /// Commits the undoing of what the commit `rev` changed. Nothing that is private becomes public.
+    pub fn revert(&self, rev: &str, options: &MergeOptions, author: &Author) -> Result<Merged> {
+        write::revert(&self.0, rev, options, author)
+    }
+
+    /// Gives `each` every conflict that is open. Resolving them can uncover more.
+    pub fn conflicts(&self, each: impl FnMut(Conflict) -> Result<()>) -> Result<()> {
+        write::conflicts(&self.0, each)
+    }
+
+    /// Settles the conflicts in each scope. Settling the last one completes the merge.
+    pub fn resolve(&self, chosen: &BTreeMap<Scope, Choice>, author: &Author) -> Result<Merged> {
+        write::resolve(&self.0, chosen, author)
+    }
+
+    /// Drops the merge or revert that has conflicts, with the choices made for it.
+    pub fn abort_merge(&self) -> Result<()> {
+        write::abort_merge(&self.0)
+    }
+}
+
+/// # Publishing
+impl Repo {
+    /// The key that signs this data set's releases. If the state is too damaged to say which key
+    /// that is, it is the one that this copy has.
+    pub fn signer(&self) -> Result<Signer> {
+        publish::signer(&self.0)
+    }
+
+    /// What [`publish`](Self::publish) would do, going by the releases that this copy knows.
+    pub fn plan_release(&self) -> Result<Plan> {
+        publish::plan_release(&self.0)
+    }
+
+    /// Releases the head on the home site, and copies the releases to the given site if it is another.
+    pub fn publish(&self, options: &PublishOptions) -> Result<Published> {
+        publish::publish(&self.0, options)
+    }
+
+    /// Finishes a publish to the home site `home` that was interrupted after its commit point.
+    pub fn finish_publishing(&self, home: &Location) -> Result<()> {
+        publish::finish_publishing(&self.0, home)
+    }
+}
+
+/// # Other copies
+impl Repo {
+    /// Makes this empty place a verified copy of a site, a data set, a remote or an Underlay
+    /// repository. If it is interrupted, the same call or a pull goes on from where it stopped.
+    pub fn become_clone(&self, location: &Location, options: &CloneOptions) -> Result<Fetched> {
+        sync::become_clone(&self.0, location, options)
+    }
+
+    /// Fetches what is new at `location`, verifies it, and merges it into the current branch.
+    /// A site's last release stands for every branch.
+    pub fn pull(
+        &self,
+        location: &Location,
+        options: &PullOptions,
+        author: &Author,
+    ) -> Result<Pulled> {
+        sync::pull(&self.0, location, options, author)
+    }
+
+    /// Sends branches, with their drafts and private sets, to a remote or another data set. An empty
+    /// place becomes a remote, and the first one pushed to is remembered as `origin`.
+    pub fn push(&self, location: &Location, options: &PushOptions) -> Result<Pushed> {
+        if options.repair {
+            maintain::repair_and_push(&self.0, location, options)
+        } else {
+            sync::push(&self.0, location, options)
+        }
+    }
+
+    /// The remotes, by name.
+    pub fn remotes(&self) -> Result<BTreeMap<String, Location>> {
+        sync::remotes(&self.0)
+    }
+
+    /// Gives a place a name.
+    pub fn add_remote(&self, name: &str, location: &Location) -> Result<()> {
+        sync::add_remote(&self.0, name, location)
+    }
+
+    /// Forgets a remote and its branches. Nothing changes there.
+    pub fn remove_remote(&self, name: &str) -> Result<()> {
+        sync::remove_remote(&self.0, name)
+    }
+
+    /// The place that a remote's name, a path or an address stands for. The default is `origin`,
+    /// or the only remote.
+    pub fn find_remote(&self, text: Option<&str>) -> Result<Location> {
+        sync::find_remote(&self.0, text)
+    }
+
+    /// Commits the version in an Underlay pack, after all of a receiver's checks. Its base must be
+    /// held here. A pack has no file bytes, so `files` must have those that are not held.
+    pub fn receive_underlay_pack(
+        &self,
+        pack: impl Read,
+        files: &[AddedFile],
+        author: &Author,
+    ) -> Result<CommitId> {
+        sync::receive_underlay_pack(&self.0, pack, files, author)
+    }
+}
+
+/// # Erasure and upkeep
+impl Repo {
+    /// What [`withhold`](Self::withhold) would erase.
+    pub fn plan_withholding(&self, subject: &Subject) -> Result<Withheld> {
+        self.plan_withholding_all(std::slice::from_ref(subject))
+    }
+
+    /// What [`withhold_all`](Self::withhold_all) would erase.
+    pub fn plan_withholding_all(&self, subjects: &[Subject]) -> Result<Withheld> {
+        maintain::plan_withholding_all(&self.0, subjects)
+    }
+
+    /// Erases every version of a record, or a file, from this store for good. The next publish
+    /// erases it from the site.
+    pub fn withhold(&self, subject: &Subject, reason: &str) -> Result<Withheld> {
+        self.withhold_all(std::slice::from_ref(subject), reason, &WithholdOptions::default())
+    }
+
+    /// Like [`withhold`](Self::withhold), for many at once. If one is refused, none is withheld.
+    pub fn withhold_all(
+        &self,
+        subjects: &[Subject],
+        reason: &str,
+        options: &WithholdOptions,
+    ) -> Result<Withheld> {
+        maintain::withhold_all(&self.0, subjects, reason, options)
+    }
+
+    /// Checks every block's checksum, that no withheld data is stored, and all that [`View::check`] does.
+    pub fn fsck(&self) -> Result<Checked> {
+        maintain::fsck(&self.0)
+    }
+
+    /// Mends damage from this store's own remains, its remotes, its home site and any
+    /// [other source](Self::with_source), and erases withheld data that is still stored. All that it
+    /// takes from elsewhere is verified. It keeps the signing key, and every commit that it can read.
+    pub fn repair(&self) -> Result<Repaired> {
+        maintain::repair(&self.0)
+    }
+
+    /// Merges small segments, shortens the chains of patches behind each branch's head, and drops
+    /// what nothing reaches. Readers go on meanwhile, and a writer under way starts again.
+    pub fn gc(&self) -> Result<Collected> {
+        maintain::gc(&self.0)
+    }
+}

@@ -1,0 +1,100 @@
+//! Checks everything that a data set or a site holds against its hashes and signatures.
+
+use crate::model::{Error, Fate, LogLeaf, Result, Returned, Role};
+use crate::publish::describe_downloads;
+use crate::read::{Checked, Checker, DataSet, Version, View, check_leaves};
+use crate::write::describe_leftovers;
+
+pub(crate) fn fsck(data_set: &DataSet) -> Result<Checked> {
+    let snapshot = data_set.snapshot()?;
+    if snapshot.refs().role == Role::DataSet && snapshot.refs().branches.is_empty() {
+        return Err(Error::CloneUnfinished);
+    }
+    let problems = snapshot.check()?.iter().map(ToString::to_string).collect();
+    let mut checker =
+        data_set.view_of(&snapshot)?.checker(Checked { problems, ..Checked::default() });
+    checker.attempt(|checker| {
+        checker.report.problems.extend(describe_leftovers(data_set)?);
+        Ok(())
+    })?;
+    check_everything(checker)
+}
+
+pub(crate) fn check(view: &View) -> Result<Checked> {
+    check_everything(view.checker(Checked::default()))
+}
+
+fn check_everything(mut checker: Checker) -> Result<Checked> {
+    checker.attempt(check_log)?;
+    checker.attempt(check_erasures)?;
+    checker.attempt(check_commits)?;
+    checker.attempt(check_returned_rows)?;
+    checker.attempt(|checker| {
+        checker.report.problems.extend(describe_downloads(&checker.view)?);
+        Ok(())
+    })?;
+    Ok(checker.report)
+}
+
+/// A publish erases only after its checkpoint stands, so one that was cut short is no damage.
+fn check_erasures(checker: &mut Checker) -> Result<()> {
+    let all = checker.view.withheld.get()?;
+    checker.erased = match checker.view.erased_leaves {
+        None => all.clone(),
+        Some(count) => checker.view.log.withheld_before(count)?.into(),
+    };
+    if checker.erased.hash_count() < all.hash_count() {
+        checker
+            .report
+            .notes
+            .push("a publish has logged an erasure and not finished it; the next one will".into());
+    }
+    Ok(())
+}
+
+/// Notes the head's public data under withheld ids. It is no damage: it may have come later.
+fn check_returned_rows(checker: &mut Checker) -> Result<()> {
+    let returned = checker.view.head()?.version.returned()?;
+    for Returned { slug, id, .. } in returned.iter().filter(|it| it.fate == Fate::Public).take(20) {
+        checker.report.notes.push(format!(
+            "{slug} {id:?} was withheld, and has other data that is public; if the owner did not mean that, withholding it again erases it"
+        ));
+    }
+    Ok(())
+}
+
+fn check_log(checker: &mut Checker) -> Result<()> {
+    let (view, log) = (&checker.view, &checker.view.log);
+    let texts = log.texts(0..log.size())?;
+    let mut previous = None;
+    for leaf in check_leaves(view, 0, &texts, None)? {
+        match leaf {
+            LogLeaf::Release(release) => {
+                checker.report.releases += 1;
+                view.check_release(&release, previous.as_ref())?;
+                previous = Some(*release);
+            }
+            LogLeaf::Unknown(kind) => checker.report.notes.push(format!(
+                "the log has a leaf of a kind that this version does not know: {kind}"
+            )),
+            LogLeaf::Withheld(_) => {}
+        }
+    }
+    view.check_checkpoint()?;
+    checker.report.withheld = view.withheld.get()?.count() as u64;
+    log.audit()
+}
+
+fn check_commits(checker: &mut Checker) -> Result<()> {
+    let commits = checker.view.commits(checker.view.heads()?).collect::<Result<Vec<_>>>()?;
+    checker.report.commits = commits.len() as u64;
+
+    for commit in commits.iter().rev() {
+        if let Some(content) = checker.view.content_of(commit)? {
+            checker.attempt(|checker| checker.version(&content))?;
+        }
+    }
+    checker.report.versions =
+        checker.versions.iter().filter(|&&hash| hash != Version::empty_hash().0).count() as u64;
+    Ok(())
+}

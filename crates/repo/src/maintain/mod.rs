@@ -1,0 +1,14 @@
+//! Looking after a store: `gc`, `fsck`, repair and `withhold`.
+
+mod fsck;
+mod gc;
+mod repair;
+mod withhold;
+
+pub(crate) use self::fsck::{check, fsck};
+pub(crate) use self::gc::gc;
+pub use self::gc::{Collected, StoreSize};
+pub use self::repair::Repaired;
+pub(crate) use self::repair::{repair, repair_and_push};
+pub use self::withhold::{OtherId, Subject, Withheld, WithholdOptions};
+pub(crate) use self::withhold::{plan_withholding_all, withhold_all};

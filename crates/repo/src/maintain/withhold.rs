@@ -1,0 +1,178 @@
+//! `withhold`: finds what a request names, and erases it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use attestory_store::Kind;
+use attestory_tree::Hash;
+
+use crate::model::{Error, Result, Withholding, now};
+use crate::read::{DataSet, Location};
+use crate::write::{Amendment, Found, amend_withheld, shown_in};
+
+/// It goes into the log, whose leaves are at most 65,535 bytes.
+const MAX_REASON_BYTES: usize = 2000;
+
+/// What to withhold.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Subject {
+    /// Every version of a record.
+    Record {
+        /// Its type.
+        slug: String,
+        /// Its id.
+        id: String,
+    },
+    /// A file.
+    File(Hash),
+}
+
+/// How to withhold.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct WithholdOptions {
+    /// Whether data that comes later under the same ids is left out, rather than kept private.
+    pub keep_out: bool,
+}
+
+/// What withholding does, or did.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Withheld {
+    /// The hashes of the versions erased. It is empty if all were withheld already.
+    pub hashes: BTreeSet<Hash>,
+    /// Whether a release or the head has any of them in its public set, so that the next publish
+    /// logs the withholding.
+    pub is_public: bool,
+    /// The files that the record references. They stay unless they are withheld too.
+    pub files: BTreeSet<Hash>,
+    /// The other ids under which the same rows are erased.
+    pub other_ids: BTreeSet<OtherId>,
+    /// What the user should know, a sentence each.
+    pub notes: Vec<String>,
+}
+
+/// An id that a withheld row had under another key, or as a repeat in a type with no key.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[non_exhaustive]
+pub struct OtherId {
+    /// The row's type.
+    #[serde(rename = "type")]
+    pub slug: String,
+    /// The id that was named.
+    pub of: String,
+    /// The other id.
+    pub id: String,
+}
+
+pub(crate) fn plan_withholding_all(data_set: &DataSet, subjects: &[Subject]) -> Result<Withheld> {
+    add_requests(&mut Amendment::new(data_set)?, subjects, &Withholding::default())
+}
+
+pub(crate) fn withhold_all(
+    data_set: &DataSet,
+    subjects: &[Subject],
+    reason: &str,
+    options: &WithholdOptions,
+) -> Result<Withheld> {
+    if reason.trim().is_empty() || reason.len() > MAX_REASON_BYTES {
+        return Err(Error::BadArgument(format!(
+            "a reason is from 1 to {MAX_REASON_BYTES} bytes of text"
+        )));
+    }
+    let (mut withheld, _) = amend_withheld(data_set, |amendment| {
+        // Nothing can be promised of bytes that cannot be read.
+        amendment.snapshot.check()?.into_iter().try_for_each(Err)?;
+        let (created_at, reason, keep_out) = (now(), reason.into(), options.keep_out);
+        add_requests(
+            amendment,
+            subjects,
+            &Withholding { created_at, reason, keep_out, ..Default::default() },
+        )
+    })?;
+    let home = data_set.home().ok().flatten().filter(|_| withheld.is_public);
+    withheld.notes.extend(home.as_ref().and_then(Location::git_warning));
+    Ok(withheld)
+}
+
+/// Adds a withholding like `request` for each subject.
+fn add_requests(
+    amendment: &mut Amendment,
+    subjects: &[Subject],
+    request: &Withholding,
+) -> Result<Withheld> {
+    if amendment.view.is_partial {
+        return Err(Error::NotHeld("every version, as withholding needs".into()));
+    }
+    let (mut requests, mut withheld) = (BTreeMap::new(), Withheld::default());
+    for subject in subjects {
+        match subject {
+            Subject::File(hash) => withhold_file(amendment, *hash, request)?,
+            Subject::Record { slug, id } => {
+                let (slug, id) = (Some(slug.clone()), Some(id.clone()));
+                requests.insert(
+                    (slug.clone(), id.clone()),
+                    Withholding { slug, id, ..request.clone() },
+                );
+            }
+        }
+    }
+    let found = amendment.search(requests.values())?;
+    for found in &found {
+        let Withholding { slug, id, .. } = &found.withholding;
+        requests.remove(&(slug.clone(), id.clone()));
+        requests.remove(&(slug.clone(), Some(found.named_id.clone())));
+    }
+    check_none_is_left(requests.into_values())?;
+
+    // A request that changes nothing is not recorded again.
+    let is_done = |found: &Found| {
+        let (slug, id) = found.withholding.record().unwrap_or_default();
+        amendment.list.find(&found.sighting.hash).is_some()
+            && amendment
+                .list
+                .of_record(slug, id)
+                .any(|it| it.is_closed() && it.keep_out >= request.keep_out)
+    };
+    let name = |found: &Found| (found.withholding.slug.clone(), found.named_id.clone());
+    let open = BTreeSet::from_iter(found.iter().filter(|it| !is_done(it)).map(name));
+    for found in found.into_iter().filter(|it| open.contains(&name(it))) {
+        if amendment.list.find(&found.sighting.hash).is_none()
+            && found.sighting.id != found.named_id
+        {
+            let slug = found.withholding.slug.clone().unwrap_or_default();
+            withheld.other_ids.insert(OtherId { slug, of: found.named_id, id: found.sighting.id });
+        }
+        withheld.files.extend(found.sighting.files);
+        amendment.add(found.withholding);
+    }
+    withheld.files.retain(|file| amendment.list.find(file).is_none());
+    withheld.hashes = amendment.news.all().iter().flat_map(|it| it.hashes.clone()).collect();
+    let mut public = amendment.view.released_versions(0)?;
+    public.push(amendment.view.head()?.version);
+    withheld.is_public = !shown_in(&amendment.news, &public)?.is_empty();
+    Ok(withheld)
+}
+
+fn withhold_file(amendment: &mut Amendment, hash: Hash, request: &Withholding) -> Result<()> {
+    if !amendment.view.objects.contains(&Kind::File.key(hash))?
+        && amendment.list.find(&hash).is_none()
+    {
+        return Err(Error::NoFile(hash.to_string()));
+    }
+    amendment.add(Withholding { hashes: [hash].into(), keep_out: false, ..request.clone() });
+    Ok(())
+}
+
+/// Refuses the requests for which nothing was found.
+fn check_none_is_left(requests: impl Iterator<Item = Withholding>) -> Result<()> {
+    let mut requests = requests.peekable();
+    let Some(slug) = requests.peek().and_then(|it| it.slug.clone()) else { return Ok(()) };
+    let mut ids = Vec::from_iter(
+        requests.filter(|it| it.slug.as_ref() == Some(&slug)).filter_map(|it| it.id),
+    );
+    Err(match ids.len() {
+        1 => Error::NoRecord { slug, id: ids.remove(0) },
+        _ => Error::NoRecords { slug, ids },
+    })
+}

@@ -1,0 +1,270 @@
+//! A commit is an HHS DAG entry. Its header and its payload are stored apart, since a site gets
+//! only the header.
+
+use attestory_tree::Root;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use attestory_dag::{Algorithm, B64Hash, Header, Literal};
+use attestory_store::{Kind, Objects, Staging, random_hash};
+use attestory_tree::json::canonical;
+use attestory_tree::{Hash, Tree, VersionHash};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::error::{Error, Result};
+use super::row_key::FormerKeys;
+
+pub(crate) const ALGORITHM: Algorithm = Algorithm::Sha256;
+
+/// A commit's id, which people see in hex.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct CommitId(pub Hash);
+
+impl fmt::Display for CommitId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl From<B64Hash> for CommitId {
+    fn from(hash: B64Hash) -> Self {
+        Self(Hash(hash.0))
+    }
+}
+
+impl From<CommitId> for B64Hash {
+    fn from(id: CommitId) -> Self {
+        Self(id.0.0)
+    }
+}
+
+/// A version, with what only its owners know.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Content {
+    pub(crate) version: VersionHash,
+    /// The files that stay whether or not records reference them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) declared: Tree,
+    /// For each type, the ids that were private when they were removed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) private_ids: BTreeMap<String, Tree>,
+    /// The types that were private when they were removed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) private_types: BTreeSet<String>,
+    /// Made without sight of the private set, whose commitment it only carries.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) public_only: bool,
+    /// For each type, the keys that it has had before. A commit that lacks this member leaves
+    /// them to be read from its history.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) former_keys: Option<BTreeMap<String, FormerKeys>>,
+    /// The releases that were merged from their public sets alone. Each maps to the commit since
+    /// which its private changes have not been merged.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) unseen: BTreeMap<CommitId, CommitId>,
+}
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl Content {
+    /// What a version alone says.
+    pub(crate) fn of_version(version: VersionHash, public_only: bool) -> Self {
+        let (declared, private_ids, private_types, former_keys, unseen) = Default::default();
+        Self { version, declared, private_ids, private_types, public_only, former_keys, unseen }
+    }
+}
+
+/// Who made a commit, when and why. A clean automatic merge has none.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Signature {
+    pub(crate) author: String,
+    pub(crate) time: String,
+    pub(crate) message: String,
+    /// It is random, unless every peer is to make the same commit.
+    #[serde(skip)]
+    pub(crate) nonce: Option<Hash>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct StoredHeader {
+    /// The length of the longest path to the first commit. It orders a walk without loading the DAG.
+    height: u64,
+    payload_hash: B64Hash,
+    prev_entry_hashes: BTreeSet<B64Hash>,
+}
+
+/// A commit. One that is held as a header alone has only its id and its parents.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Commit {
+    /// Its id.
+    pub id: CommitId,
+    /// Its parents, by id.
+    pub parents: Vec<CommitId>,
+    /// Who made it.
+    pub author: Option<String>,
+    /// When, as an ISO 8601 time in UTC.
+    pub time: Option<String>,
+    /// Why.
+    pub message: Option<String>,
+    pub(crate) height: u64,
+    pub(crate) header: Header,
+    pub(crate) payload: Option<Value>,
+    pub(crate) content: Option<Content>,
+}
+
+fn literal(payload: &Value) -> Option<Literal> {
+    Literal::deserialize(payload).ok()
+}
+
+impl Commit {
+    pub(crate) fn is_held(objects: &Objects, id: CommitId) -> Result<bool> {
+        Ok(objects.contains(&Kind::Header.key(id.0))?)
+    }
+
+    pub(crate) fn load(objects: &Objects, id: CommitId) -> Result<Self> {
+        let (key, payload_key) = (Kind::Header.key(id.0), Kind::Payload.key(id.0));
+        let stored: StoredHeader = serde_json::from_slice(&objects.require(&key)?)
+            .map_err(|_| Error::damaged(key, "is malformed"))?;
+        let header =
+            Header { payload_hash: stored.payload_hash, predecessors: stored.prev_entry_hashes };
+        if header.hash(ALGORITHM) != id.into() {
+            return Err(Error::damaged(key, "does not match its hash"));
+        }
+        let mut commit = Self::of_header(header, stored.height);
+        if let Some(bytes) = objects.get(&payload_key)? {
+            let matches = |payload: &Value| {
+                literal(payload)
+                    .is_some_and(|it| ALGORITHM.hash(&it.canonical()) == stored.payload_hash)
+            };
+            let payload = serde_json::from_slice(&bytes).ok().filter(matches);
+            commit.fill(
+                payload.ok_or_else(|| Error::damaged(payload_key, "does not match its hash"))?,
+            )?;
+        }
+        Ok(commit)
+    }
+
+    /// The id of the commit whose stored header these bytes are, if they are one.
+    pub(crate) fn id_of_header(bytes: &[u8]) -> Option<CommitId> {
+        let stored: StoredHeader = serde_json::from_slice(bytes).ok()?;
+        let header =
+            Header { payload_hash: stored.payload_hash, predecessors: stored.prev_entry_hashes };
+        Some(header.hash(ALGORITHM).into())
+    }
+
+    fn of_header(header: Header, height: u64) -> Self {
+        let (id, parents) = (
+            header.hash(ALGORITHM).into(),
+            header.predecessors.iter().map(|&it| it.into()).collect(),
+        );
+        Self {
+            id,
+            parents,
+            author: None,
+            time: None,
+            message: None,
+            height,
+            header,
+            payload: None,
+            content: None,
+        }
+    }
+
+    fn fill(&mut self, payload: Value) -> Result<()> {
+        [self.author, self.time, self.message] =
+            ["author", "time", "message"].map(|name| payload[name].as_str().map(String::from));
+        self.content = Some(match self.parents[..] {
+            [] => Content::of_version(Root::default().hash(), false),
+            _ => Content::deserialize(&payload)
+                .map_err(|_| Error::damaged(Kind::Payload.key(self.id.0), "is malformed"))?,
+        });
+        self.payload = Some(payload);
+        Ok(())
+    }
+
+    /// Whether it is held as a header alone.
+    pub fn is_header_only(&self) -> bool {
+        self.payload.is_none()
+    }
+
+    /// Stages the entry that starts a collection. It stands for the empty version.
+    pub(crate) fn stage_first(staging: &Staging, collection: &str) -> Result<CommitId> {
+        Self::first(collection)?.stage_whole(staging)
+    }
+
+    pub(crate) fn first_id(collection: &str) -> Result<CommitId> {
+        Ok(Self::first(collection)?.id)
+    }
+
+    fn first(collection: &str) -> Result<Self> {
+        Self::new(&[], json!({"collection": collection, "hashAlgorithm": "sha256"}))
+    }
+
+    /// Stages a commit on `parents`, none of which may be behind another.
+    pub(crate) fn stage(
+        staging: &Staging,
+        parents: &[Self],
+        content: &Content,
+        signature: Option<Signature>,
+    ) -> Result<CommitId> {
+        let mut payload = json!(content);
+        // Without a nonce, a draft could be guessed from its header on the site.
+        payload["nonce"] = match signature {
+            Some(signature) => {
+                json!(signature)
+                    .as_object()
+                    .into_iter()
+                    .flatten()
+                    .for_each(|(name, value)| payload[name] = value.clone());
+                json!(signature.nonce.map_or_else(random_hash, Ok)?)
+            }
+            None => {
+                let mut nonces: Vec<_> = parents.iter().map(Self::nonce).collect();
+                nonces.sort_unstable();
+                json!(Hash::of(nonces.concat()))
+            }
+        };
+        Self::new(parents, payload)?.stage_whole(staging)
+    }
+
+    fn nonce(&self) -> String {
+        let own = self.payload.as_ref().and_then(|payload| payload["nonce"].as_str());
+        own.map_or_else(|| self.id.to_string(), String::from)
+    }
+
+    fn new(parents: &[Self], payload: Value) -> Result<Self> {
+        let literal =
+            literal(&payload).ok_or_else(|| Error::damaged("a new commit", "is not a literal"))?;
+        let header = Header::new(
+            ALGORITHM,
+            &literal,
+            parents.iter().map(|parent| parent.id.into()).collect(),
+        );
+        Ok(Self { payload: Some(payload), ..Self::of_header(header, 0) })
+    }
+
+    fn stage_whole(&self, staging: &Staging) -> Result<CommitId> {
+        self.copy_to(staging, true).map(|()| self.id)
+    }
+
+    /// Stages this commit, whose parents must be there already.
+    pub(crate) fn copy_to(&self, staging: &Staging, with_payload: bool) -> Result<()> {
+        let mut height = 0;
+        for &parent in &self.parents {
+            height = height.max(Self::load(staging.objects(), parent)?.height + 1);
+        }
+        let Header { payload_hash, predecessors } = self.header.clone();
+        let stored = StoredHeader { height, payload_hash, prev_entry_hashes: predecessors };
+        staging.put(Kind::Header.key(self.id.0), canonical(&json!(stored)).as_bytes())?;
+        if let Some(payload) = self.payload.as_ref().filter(|_| with_payload) {
+            staging.put(Kind::Payload.key(self.id.0), canonical(payload).as_bytes())?;
+        }
+        Ok(())
+    }
+}

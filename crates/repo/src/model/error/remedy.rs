@@ -1,0 +1,102 @@
+//! What to try after each error.
+
+use attestory_formats::advice::{Advice, Neutral, Part, setting, step};
+use attestory_formats::advise;
+
+use super::Error;
+use crate::model::commit::CommitId;
+
+impl Error {
+    /// What to try next, in the library's own words.
+    pub fn hints(&self) -> Vec<String> {
+        self.remedies().iter().map(|remedy| remedy.worded(&Neutral)).collect()
+    }
+
+    /// What to try next, as data that a program can put in its own words.
+    pub fn remedies(&self) -> Vec<Advice> {
+        match self {
+            Self::Refused(problems) => problems.remedies(),
+            _ => self.remedy().into_iter().collect(),
+        }
+    }
+
+    #[rustfmt::skip]
+    fn remedy(&self) -> Option<Advice> {
+        let choose = |name, choices: &[String]| advise!("choose one with {}: {}", setting(name), Part::Choices(choices.into()));
+        Some(match self {
+            _ if self.is_damage() => advise!("{} mends a data set; {} mends its site, and {} a remote", step("repair"), step("repair_site"), step("repair_remote")),
+            _ if self.is_race() => advise!("nothing was changed; run the command again"),
+            Self::Store(attestory_store::Error::NewerFormat { .. }) => advise!("upgrade attestory"),
+            Self::NoDataSet(_) => advise!("start one with {}, or point to one with {}", step("init"), setting("directory").of("DIR")),
+            Self::LostState(_) => advise!("{} rebuilds it, and keeps the signing key and the commits", step("repair")),
+            Self::NoSpareState(_) => advise!("name a remote or the site with {}, to say which data set this is", setting("source").of("PLACE")),
+
+            Self::NoRevision(_) => advise!("{} lists commits and releases", step("log")),
+            Self::AmbiguousRevision(_) => advise!("type more of it"),
+            Self::NoBranch(_) => advise!("{} lists the branches, and {} makes one", step("branches"), step("create_branch").on("NAME")),
+            Self::CurrentBranch(_) => advise!("switch to another first"),
+            Self::Unmerged(_) => advise!("merge it first, or add {} to let those commits go", setting("force")),
+            Self::Blind(rev) => advise!("start the branch elsewhere, and {} into it", step("merge").on(rev)),
+            Self::Merging => advise!("{} lists them; settle them with {}, or drop the merge with {}", step("conflicts"), step("resolve"), step("abort_merge")),
+            Self::ChooseParent(parents) => choose_parent(parents),
+            Self::NoConflict(_) => advise!("{} lists those that are", step("conflicts")),
+            Self::BaseNotHeld(_) => advise!("{} fetches the base of its own merge; for any other, merge in a clone made without {}", step("pull"), setting("depth")),
+            Self::NotHeld(_) => advise!("use a copy that has it, such as a clone made without {} or {}", setting("depth"), setting("types")),
+
+            Self::NoType { known, .. } if known.is_empty() => advise!("add one with {}", step("import").on("FILE")),
+            Self::NoType { known, .. } => advise!("the types are {}", known.join(", ")),
+            Self::NoFile(_) => advise!("{} lists the files", step("files")),
+            Self::EmptySnapshot(_) | Self::ShrinkingSnapshot { .. } => advise!("check that the file is whole; then add {}, or {} to keep the other records", setting("force"), setting("update")),
+            Self::KeyChange(_) => advise!("import the whole type, without {}", setting("update")),
+            Self::PrivateColumns { .. } => advise!("to let those names become public, add {}", setting("public_columns")),
+            Self::PrivateType(slug) => advise!("{} makes it public, with all its records", step("make_public").on(slug)),
+            Self::PublicCopy => advise!("make the change in the owner's data set, or in a clone of its remote"),
+            Self::MissingFile { .. } => advise!("add it first, with {}", step("add_files").on("PATH")),
+            Self::FileNotDeclared(_) => advise!("change those records, or erase it with {}", step("withhold_file")),
+            Self::ChooseType(types) => choose("slug", types),
+            Self::NotTabular(_) => advise!("use {}", setting("format").of("records")),
+
+            Self::WrongPlace { .. } => advise!("a site is public, and `publish` writes it; a remote is private, and `push` writes it"),
+            Self::NoSite => advise!("name a site: {}", step("publish").on("SITE")),
+            Self::SiteMissing(site) => advise!("check the address, and that there has been a release; {} makes a site there, but if there was one, first pull from a copy that has its last release", step("publish").on(site)),
+            Self::NotEmpty(_) => advise!("publish to a new or empty folder; if this is what is left of this data set's site, add {}", setting("repair")),
+            Self::NotHome(_) | Self::HomeMissing(_) => advise!("publish to the home site; if that is gone for good, pull from a copy that has its last release, and then add {}", setting("make_home")),
+            Self::NoSigningKey | Self::WrongSigningKey(_) => advise!("set {} to what {} prints in the original", setting("signer"), step("secret_key")),
+            Self::NothingToPublish => advise!("import something first"),
+            Self::Diverged { semver, .. } => advise!("{} brings it in, so that nothing is undone unseen", step("merge").on(semver)),
+            Self::Behind { site, .. } => advise!("pull from a remote that has it, or else run {}, which keeps your drafts and private records; then publish again", step("pull").on(site)),
+            Self::Ahead(site) => advise!("pull from a remote or a clone that has its last release, or else run {}; then try again", step("pull").on(site)),
+            Self::Fork { evidence: Some(folder), .. } => advise!("both signed checkpoints are kept in {}; show them to the publisher", folder.as_str()),
+            Self::Fork { .. } => advise!("find out who else has the signing key before you publish again"),
+            Self::NoQuorum(_) => advise!("nothing is lost: run the command again when they can cosign, or give another {}", setting("policy")),
+            Self::Unpublishable(_) => advise!("for each record, {} erases it, {} keeps it off the site, and {} allows it", step("withhold"), step("make_private"), step("make_public")),
+            Self::NotReleased(_) => advise!("only what {} has released can be proved or copied", step("publish")),
+
+            Self::CloneUnfinished => advise!("{} finishes it", step("pull")),
+            Self::NoSource(_) => advise!("check the address, and that there has been a release; from a web host, download a .pack first, and give an Underlay repository {}", setting("collection").of("ID")),
+            Self::NoRemote { known, .. } if known.is_empty() => advise!("add one with {}, or give a path or an address", step("add_remote").on("NAME").on("PLACE")),
+            Self::NoRemote { known, .. } => advise!("name one of {}, or give a path or an address", known.join(", ")),
+            Self::Unsigned(_) => advise!("if it should be a site, do not trust it; if you trust whoever can write to it, add {}", setting("drafts")),
+            Self::RemoteGone(_) => advise!("if it is gone for good, forget it with {}, and push again", step("remove_remote")),
+            Self::WouldExpose { .. } => advise!("keep the two apart, so that a host of the site cannot serve both"),
+            Self::HasPrivateSets(_) => advise!("export to a new folder, or add {}", setting("private")),
+            Self::NotRemote(_) => advise!("push to a new or empty place that only the team can read; if this is what is left of a remote, add {}", setting("repair")),
+            Self::WrongKey { .. } => advise!("check the address and the key with the publisher"),
+            Self::BadSource(..) => advise!("no branch has moved; try again in case it was being written, and then tell whoever runs it, or pull from another copy"),
+            Self::WouldDropCommits { .. } => advise!("{} merges them; then push again", step("pull")),
+            Self::UnequalAccess(_) => advise!("an owner can pull from a clone of the site; nothing else passes between the two, but for what is published"),
+            Self::ChooseCollection(ids) => choose("collection", ids),
+            _ => return None,
+        })
+    }
+}
+
+fn choose_parent(parents: &[CommitId]) -> Advice {
+    let mut parts = Vec::<Part>::new();
+    for parent in parents {
+        parts.push(if parts.is_empty() { "add " } else { " or " }.into());
+        parts.push(setting("parent").of(format_args!("{parent:.12}")).into());
+    }
+    parts.extend(["; ".into(), step("graph").into(), " shows which is which".into()]);
+    parts.into_iter().collect()
+}

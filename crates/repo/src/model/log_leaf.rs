@@ -1,0 +1,91 @@
+//! The leaves of the release log.
+
+use attestory_dag::B64Hash;
+use attestory_tlog::Keys;
+use attestory_tree::LogEntry;
+use attestory_tree::json::{Rules, canonical, parse};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::commit::CommitId;
+use super::error::{Error, Result};
+use super::withholding::Withholding;
+
+/// A published version.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Release {
+    /// Its leaf's position in the log.
+    pub index: u64,
+    /// The commit that names the version.
+    pub commit: CommitId,
+    /// The signed Underlay log entry.
+    pub entry: LogEntry,
+}
+
+/// A leaf of the release log.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum LogLeaf {
+    /// `{"commit": B64Hash, "release": entry}`
+    Release(Box<Release>),
+    /// `{"withheld": {…}}`
+    Withheld(Withholding),
+    /// A kind that a later version writes, with the names of its members.
+    Unknown(String),
+}
+
+impl LogLeaf {
+    pub(crate) fn parse(index: u64, text: &str) -> Result<Self> {
+        let read = || {
+            let value = parse(text, Rules::Stored).ok().filter(|value| canonical(value) == text)?;
+            let members = value.as_object()?;
+            Some(if let Some(release) = members.get("release") {
+                let commit = B64Hash::deserialize(members.get("commit")?).ok()?.into();
+                // An entry with a member left out would parse, and hash differently.
+                let entry =
+                    LogEntry::deserialize(release).ok().filter(|entry| json!(entry) == *release)?;
+                Self::Release(Release { index, commit, entry }.into())
+            } else if let Some(withheld) = members.get("withheld") {
+                Self::Withheld(Withholding::deserialize(withheld).ok()?)
+            } else {
+                Self::Unknown(members.keys().cloned().collect::<Vec<_>>().join(", "))
+            })
+        };
+        read()
+            .ok_or_else(|| Error::damaged(format_args!("leaf {index} of the log"), "is malformed"))
+    }
+
+    pub(crate) fn into_release(self) -> Option<Release> {
+        if let Self::Release(release) = self { Some(*release) } else { None }
+    }
+
+    pub(crate) fn into_withholding(self) -> Option<Withholding> {
+        if let Self::Withheld(withholding) = self { Some(withholding) } else { None }
+    }
+}
+
+impl Release {
+    pub(crate) fn encode(&self) -> String {
+        canonical(&json!({"commit": B64Hash::from(self.commit), "release": self.entry}))
+    }
+}
+
+impl Withholding {
+    pub(crate) fn encode(&self) -> String {
+        canonical(&json!({"withheld": self}))
+    }
+}
+
+/// A release can be found in the tiled log by its semver and by its version hash, each as text.
+pub fn log_keys() -> Keys {
+    Keys::new(|entry| {
+        let release = str::from_utf8(entry)
+            .ok()
+            .and_then(|text| LogLeaf::parse(0, text).ok()?.into_release());
+        let names = release
+            .into_iter()
+            .flat_map(|it| [it.entry.semver.to_string(), it.entry.version_hash.to_string()]);
+        names.map(String::into_bytes).collect()
+    })
+}

@@ -1,0 +1,42 @@
+//! Plain data: commits, refs, leaves of the log, withholdings and errors.
+
+mod access;
+mod commit;
+mod error;
+mod fields;
+mod log_leaf;
+mod names;
+mod progress;
+mod refs;
+mod retry;
+mod returned;
+mod row_key;
+mod seal;
+mod site_refs;
+mod stat;
+mod three_way;
+mod time;
+mod withholding;
+mod withholdings;
+
+pub use self::access::Access;
+pub(crate) use self::commit::{ALGORITHM, Content, Signature};
+pub use self::commit::{Commit, CommitId};
+pub use self::error::{Error, ErrorKind, Result};
+pub(crate) use self::fields::value_of;
+pub use self::fields::{FieldChange, changed_fields, path_name};
+pub use self::log_leaf::{LogLeaf, Release, log_keys};
+pub(crate) use self::names::check_name;
+pub(crate) use self::progress::Silent;
+pub use self::progress::{Progress, Unit};
+pub(crate) use self::refs::{Extent, FIRST_BRANCH, Merging, Refs, Role, Unfinished};
+pub(crate) use self::retry::retry;
+pub use self::returned::{Fate, Returned};
+pub(crate) use self::row_key::{Doubt, FormerKeys, RowKey};
+pub(crate) use self::seal::{open_seal, seal};
+pub(crate) use self::site_refs::SiteRefs;
+pub use self::stat::{Change, Stat};
+pub(crate) use self::three_way::{DISPUTED, changed_side, merge_fields, merge_flag};
+pub use self::time::now;
+pub use self::withholding::Withholding;
+pub(crate) use self::withholdings::WithheldList;

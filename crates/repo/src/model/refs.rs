@@ -1,0 +1,245 @@
+//! What a data set keeps in its state file.
+
+use attestory_tree::Tree;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use attestory_store::storage::Storage;
+use attestory_store::{Snapshot, Store};
+use attestory_tlog::{Policy, Verifier};
+use attestory_tree::Hash;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::commit::CommitId;
+use super::error::{Error, Result};
+
+pub(crate) const FIRST_BRANCH: &str = "main";
+
+/// What a store is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Role {
+    DataSet,
+    Remote,
+    Site,
+}
+
+impl Role {
+    pub(crate) fn described(self) -> &'static str {
+        match self {
+            Self::DataSet => "a data set",
+            Self::Remote => "a remote",
+            Self::Site => "a site",
+        }
+    }
+
+    /// The role of the store in `storage`, if there is one.
+    pub(crate) fn of(storage: &Arc<dyn Storage>) -> Result<Option<Self>> {
+        #[derive(Clone, Serialize, Deserialize)]
+        struct OnlyRole {
+            role: Role,
+        }
+        Ok(Store::<OnlyRole>::shared(storage.clone())
+            .snapshot()?
+            .map(|snapshot| snapshot.refs().role))
+    }
+
+    /// Reads a store that should have this role. Another role's state does not parse, and this
+    /// says so rather than call it damaged.
+    pub(crate) fn snapshot<R: Clone + Serialize + DeserializeOwned>(
+        self,
+        store: &Store<R>,
+    ) -> Result<Option<Snapshot<R>>> {
+        store.snapshot().map_err(|error| match Self::of(store.storage()) {
+            Ok(Some(found)) if found != self => self.mismatch(found, store.storage()),
+            _ => error.into(),
+        })
+    }
+
+    pub(crate) fn mismatch(self, found: Self, storage: &Arc<dyn Storage>) -> Error {
+        Error::WrongPlace {
+            place: storage.locate(""),
+            found: found.described(),
+            expected: self.described(),
+        }
+    }
+}
+
+/// What a clone leaves out.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Extent {
+    /// Of the commits that a pull brings, only so many behind each head come with their versions.
+    pub(crate) depth: Option<u64>,
+    /// The types whose records it has, unless it has all.
+    pub(crate) types: BTreeSet<String>,
+}
+
+impl Extent {
+    pub(crate) fn is_whole(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub(crate) fn has_type(&self, slug: &str) -> bool {
+        self.types.is_empty() || self.types.contains(slug)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Refs {
+    pub(crate) role: Role,
+    pub(crate) collection: String,
+    /// The verifier key.
+    pub(crate) key: String,
+    /// A clone of a site has none, and so no private set.
+    pub(crate) salt: Option<Hash>,
+    pub(crate) branches: BTreeMap<String, CommitId>,
+    /// The current branch.
+    pub(crate) branch: String,
+    /// How many leaves the log has. The last few may not be under a checkpoint yet.
+    pub(crate) log_size: u64,
+    pub(crate) checkpoint: Option<String>,
+    /// The hash of the list of withholdings.
+    pub(crate) withheld: Option<Hash>,
+    /// The releases among so many leaves are known to show no withheld record that the log does
+    /// not name.
+    pub(crate) withheld_checked: u64,
+    /// Whether the store is known to hold no data that its list of withholdings is about.
+    #[serde(default)]
+    pub(crate) is_swept: bool,
+    /// The site that orders the releases.
+    pub(crate) home: Option<String>,
+    /// The witnesses that checkpoints need, as a tlog-policy.
+    pub(crate) policy: Option<String>,
+    /// The merge into the current branch that has conflicts.
+    pub(crate) merging: Option<Merging>,
+    /// Where to pull from and push to, by name.
+    pub(crate) remotes: BTreeMap<String, String>,
+    /// The remotes' branches as last seen, each called `remote/branch`.
+    pub(crate) remote_branches: BTreeMap<String, CommitId>,
+    /// For each place that has been used, whether its unsigned drafts are taken.
+    pub(crate) takes_drafts: BTreeMap<String, bool>,
+    pub(crate) extent: Extent,
+    /// How far an interrupted clone or pull came.
+    pub(crate) unfinished: Option<Unfinished>,
+    /// In a clone of an Underlay repository, the raw keys that have signed its log.
+    pub(crate) underlay_keys: BTreeSet<Hash>,
+    /// Whether that repository said that even its public sets are for owners alone.
+    pub(crate) is_private: bool,
+}
+
+impl Refs {
+    /// With no branch yet.
+    pub(crate) fn new(role: Role, collection: &str, key: &Verifier, salt: Option<Hash>) -> Self {
+        Self {
+            role,
+            collection: collection.into(),
+            key: key.to_string(),
+            salt,
+            branches: BTreeMap::new(),
+            branch: FIRST_BRANCH.into(),
+            log_size: 0,
+            checkpoint: None,
+            withheld: None,
+            withheld_checked: 0,
+            is_swept: true,
+            home: None,
+            policy: None,
+            merging: None,
+            remotes: BTreeMap::new(),
+            remote_branches: BTreeMap::new(),
+            takes_drafts: BTreeMap::new(),
+            extent: Extent::default(),
+            unfinished: None,
+            underlay_keys: BTreeSet::new(),
+            is_private: false,
+        }
+    }
+
+    pub(crate) fn may_have_leftovers(&self) -> bool {
+        self.withheld.is_some() && !self.is_swept
+    }
+
+    /// The witnesses that checkpoints need, for the log that `key` signs.
+    pub(crate) fn policy(&self, key: &Verifier) -> Result<Policy> {
+        let policy = self.policy.as_deref().map(str::parse::<Policy>).transpose()?;
+        Ok(policy.unwrap_or_default().for_log(key.clone()))
+    }
+
+    /// Moves the branch that was current in `before`, and ends its merge, unless someone else has
+    /// touched either since.
+    pub(crate) fn advance(&mut self, before: &Self, to: CommitId) -> Result<()> {
+        if self.branches.get(&before.branch) != Some(&before.head()?)
+            || self.merging != before.merging
+        {
+            return Err(Error::BranchMoved(before.branch.clone()));
+        }
+        self.branches.insert(before.branch.clone(), to);
+        self.merging = None;
+        Ok(())
+    }
+
+    pub(crate) fn check_branch(&self, expected: &str) -> Result<()> {
+        if self.branch == expected { Ok(()) } else { Err(Error::BranchMoved(expected.into())) }
+    }
+
+    pub(crate) fn check_not_merging(&self) -> Result<()> {
+        self.merging.as_ref().map_or(Ok(()), |_| Err(Error::Merging))
+    }
+
+    pub(crate) fn head(&self) -> Result<CommitId> {
+        self.head_of(&self.branch)
+    }
+
+    pub(crate) fn head_of(&self, branch: &str) -> Result<CommitId> {
+        let missing = || {
+            if self.branches.is_empty() {
+                Error::CloneUnfinished
+            } else {
+                Error::NoBranch(branch.into())
+            }
+        };
+        self.branches.get(branch).copied().ok_or_else(missing)
+    }
+
+    pub(crate) fn name_of(&self, remembered: &str) -> Option<String> {
+        self.remotes.iter().find(|(_, place)| *place == remembered).map(|(name, _)| name.clone())
+    }
+
+    /// Replaces all that is known of a remote's branches.
+    pub(crate) fn set_remote_branches(&mut self, remote: &str, heads: &BTreeMap<String, CommitId>) {
+        self.remote_branches.retain(|name, _| name.split('/').next() != Some(remote));
+        self.remote_branches
+            .extend(heads.iter().map(|(branch, head)| (format!("{remote}/{branch}"), *head)));
+    }
+
+    /// Owners share where and how they publish, so that a fresh clone of a remote can.
+    pub(crate) fn adopt_publishing(&mut self, other: &Self) {
+        if self.salt.is_some() && self.salt == other.salt {
+            self.home = self.home.take().or(other.home.clone());
+            self.policy = self.policy.take().or(other.policy.clone());
+        }
+    }
+}
+
+/// A merge or a revert. The refs keep it while it has conflicts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Merging {
+    /// What is merged, or reverted.
+    pub(crate) commit: CommitId,
+    /// In a revert, the parent to go back to.
+    pub(crate) revert_to: Option<CommitId>,
+    pub(crate) public_columns: bool,
+    /// The message for its commit, if that has one.
+    pub(crate) message: String,
+    pub(crate) choices: Option<Hash>,
+}
+
+/// A tree that has been copied in part. That part is a tree too, and the rest is its difference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Unfinished {
+    pub(crate) whole: Tree,
+    pub(crate) part: Tree,
+}

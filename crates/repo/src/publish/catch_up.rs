@@ -1,0 +1,230 @@
+//! Compares a site's log with a data set's, and stores what the site lacks.
+
+use std::sync::Arc;
+
+use attestory_store::{Snapshot, Staging};
+use attestory_tlog::{Note, Policy, TreeHead};
+
+use super::gate::{Gate, Inspected};
+use super::site::Site;
+use crate::model::{
+    Commit, Error, LogLeaf, Release, Result, Role, SiteRefs, Unit, WithheldList, open_seal,
+};
+use crate::read::{FOLDER, Log, Version, View, leaf_hashes, read_checkpoint, stage_leaves};
+use crate::write::Transfer;
+
+/// A log's leaves, and how many of them a site has.
+#[derive(Clone)]
+pub(super) struct Leaves {
+    pub(super) texts: Vec<Arc<str>>,
+    pub(super) on_site: usize,
+}
+
+impl Leaves {
+    /// Whether `head` is of the first so many leaves.
+    pub(super) fn start_with(&self, head: TreeHead) -> bool {
+        self.texts
+            .get(..head.size as usize)
+            .is_some_and(|texts| TreeHead::of(&leaf_hashes(texts)) == head)
+    }
+
+    /// The withholdings from this leaf on.
+    pub(super) fn withheld_from(&self, start: u64) -> Result<WithheldList> {
+        let leaves = self
+            .texts
+            .iter()
+            .zip(0..)
+            .skip(start as usize)
+            .map(|(text, index)| LogLeaf::parse(index, text));
+        Ok(WithheldList::new(
+            leaves.collect::<Result<Vec<_>>>()?.into_iter().filter_map(LogLeaf::into_withholding),
+        ))
+    }
+
+    pub(super) fn head(&self) -> TreeHead {
+        TreeHead::of(&leaf_hashes(&self.texts))
+    }
+}
+
+impl Site {
+    pub(super) fn check_is_ours(&self, view: &View) -> Result<()> {
+        match &self.snapshot {
+            Some(snapshot) if snapshot.refs().collection != view.collection => {
+                Err(Error::OtherCollection(self.name()))
+            }
+            Some(_) => Ok(()),
+            None => {
+                // Publishing must not overwrite a page or a log that is something else's.
+                let is_taken = |name: &String| {
+                    ["index.html", "index.json", "checkpoint", "manifest", "tile", "latest", FOLDER]
+                        .contains(&name.as_str())
+                };
+                let has_state = || Ok::<_, Error>(Role::of(self.storage())?.is_some());
+                let names = self.storage().list("")?;
+                let is_private = |name: &&String| {
+                    ["state", ".attestory/state"].iter().any(|state| {
+                        let file = self
+                            .storage()
+                            .read(&format!("{name}/{state}"), 16 << 20)
+                            .ok()
+                            .flatten();
+                        file.and_then(|it| {
+                            serde_json::from_slice::<serde_json::Value>(&it.bytes).ok()
+                        })
+                        .is_some_and(|it| it["refs"]["salt"].is_string())
+                    })
+                };
+                if let Some(name) = names.iter().take(50).find(is_private) {
+                    Err(Error::WouldExpose {
+                        private: self.storage().locate(name),
+                        site: self.name(),
+                    })
+                } else if names.iter().any(is_taken) && !has_state()? {
+                    Err(Error::NotEmpty(self.name()))
+                } else {
+                    Ok(())
+                }
+            }
+        }
+    }
+
+    /// The longer of the data set's log and the site's, which must be a start of the other.
+    pub(super) fn compare_logs(&self, view: &View) -> Result<Leaves> {
+        self.check_is_ours(view)?;
+        let mut leaves = Leaves { texts: view.log.texts(0..view.log.size())?, on_site: 0 };
+        let Some(snapshot) = &self.snapshot else { return Ok(leaves) };
+        self.check_segments(snapshot)?;
+        let sealed = snapshot.refs().seal.as_deref().and_then(|text| open_seal(text, &view.key));
+        let sealed = sealed.ok_or_else(|| {
+            Error::damaged(self.storage().locate("state"), "is not signed by this data set's key")
+        })?;
+        leaves.texts.extend(
+            Log::stored(snapshot.objects(), sealed.size, None)?
+                .texts(view.log.size()..sealed.size)?,
+        );
+        leaves.on_site = sealed.size as usize;
+        if !leaves.start_with(sealed) {
+            return Err(self.fork("it has other leaves"));
+        }
+        // Nothing may be added to a state that has been rolled back behind its own checkpoint.
+        if let Some((note, _)) = read_checkpoint(&**self.storage())?
+            && !leaves.start_with(self.verify(&note, &Policy::of_log(view.key.clone()))?)
+        {
+            return Err(
+                self.unless_overtaken(snapshot, self.fork("its checkpoint covers other leaves"))
+            );
+        }
+        Ok(leaves)
+    }
+
+    /// A release must not build on segments that have gone, or that are damaged.
+    fn check_segments(&self, snapshot: &Snapshot<SiteRefs>) -> Result<()> {
+        let present: std::collections::HashSet<_> = self
+            .storage()
+            .list("segments")?
+            .into_iter()
+            .map(|name| format!("segments/{name}"))
+            .collect();
+        let missing = snapshot.files().find(|path| !present.contains(path));
+        match missing {
+            Some(path) => Err(self.unless_overtaken(
+                snapshot,
+                Error::damaged(self.storage().locate(&path), "is missing"),
+            )),
+            None => Ok(snapshot.spot_check()?),
+        }
+    }
+
+    /// What looks wrong with a site is only a race if its state has moved on since `snapshot`.
+    pub(super) fn unless_overtaken(&self, snapshot: &Snapshot<SiteRefs>, error: Error) -> Error {
+        match self.store.snapshot() {
+            Ok(Some(now)) if !now.is_same_as(snapshot) => {
+                attestory_store::Error::Changed(self.name()).into()
+            }
+            _ => error,
+        }
+    }
+
+    pub(super) fn fork(&self, what: &str) -> Error {
+        Error::Fork { site: self.name(), what: what.into(), evidence: None }
+    }
+
+    /// The refs of a site that is about to get `leaves`, and has nothing yet.
+    pub(super) fn first_refs(view: &View, leaves: &Leaves, is_home: bool) -> SiteRefs {
+        SiteRefs {
+            role: Role::Site,
+            collection: view.collection.clone(),
+            key: view.key.to_string(),
+            is_home,
+            seal: None,
+            erased: leaves.texts.len() as u64,
+            is_swept: true,
+        }
+    }
+
+    /// Stores what the site lacks of `leaves`, and swaps in the state that `seal` vouches for.
+    pub(super) fn catch_up(
+        &mut self,
+        view: &View,
+        leaves: &Leaves,
+        seal: &Note,
+        is_home: bool,
+    ) -> Result<Inspected> {
+        let empty = || self.store.empty(Self::first_refs(view, leaves, is_home));
+        let base = self.snapshot.clone().unwrap_or_else(empty);
+        // A publish that died has left segments, whose version may be withheld or never released.
+        let has_strays = self.storage().list("segments")?.len() > base.size().0;
+        let is_done = leaves.on_site == leaves.texts.len() && base.refs().is_home == is_home;
+        if is_done && !has_strays {
+            return Ok(Inspected::default());
+        }
+        let mut transaction = self.store.begin(&base);
+        if has_strays {
+            transaction.retain(|_| true);
+        }
+        let (staging, gate) = (transaction.staging(), Gate::new(view)?);
+        let copied = stage_releases(staging, &gate, view, leaves);
+        stage_leaves(staging, leaves.on_site as u64, &leaves.texts[leaves.on_site..])?;
+        gate.check_rows().and(copied)?;
+        let inspected = gate.check_objects(staging)?;
+
+        let snapshot: Snapshot<_> = transaction.commit(|refs| {
+            if refs.seal != base.refs().seal {
+                return Err(attestory_store::Error::Changed(self.name()));
+            }
+            if !is_done {
+                (refs.seal, refs.is_home) = (Some(seal.to_string()), is_home);
+            }
+            Ok(())
+        })?;
+        self.snapshot = Some(snapshot);
+        Ok(inspected)
+    }
+}
+
+/// Stages the commits' headers and the public sets of the releases that a site lacks.
+fn stage_releases(staging: &Staging, gate: &Gate, view: &View, leaves: &Leaves) -> Result<()> {
+    let parsed = leaves.texts.iter().zip(0..).map(|(text, index)| LogLeaf::parse(index, text));
+    let mut all = parsed.collect::<Result<Vec<_>>>()?;
+    let withheld =
+        Arc::new(WithheldList::new(all.iter().cloned().filter_map(LogLeaf::into_withholding)));
+    let new = Vec::from_iter(all.drain(leaves.on_site..).filter_map(LogLeaf::into_release));
+    let public =
+        |release: &Release| view.version(release.entry.version_hash).map(|it| it.public_only());
+    let last = all.into_iter().rev().find_map(LogLeaf::into_release).filter(|_| !new.is_empty());
+    let mut previous = last.as_ref().map_or(Ok(Version::empty(view)), public)?;
+    for release in new {
+        let is_missing = |id| Ok(!Commit::is_held(staging.objects(), id)?);
+        for commit in view.missing_commits(&[release.commit], is_missing)? {
+            commit.copy_to(staging, commit.parents.is_empty())?;
+        }
+        let version = public(&release)?;
+        let count = version.types().iter().map(|info| info.count()).sum();
+        view.progress.start("Publishing", count, Unit::Items);
+        let inspected = gate.inspect(staging, &release, &previous)?;
+        Transfer::new(&inspected, withheld.clone(), &view.objects, &view.progress)
+            .version(&version, &previous)?;
+        previous = version;
+    }
+    Ok(())
+}

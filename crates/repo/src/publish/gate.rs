@@ -1,0 +1,358 @@
+//! The last check of all that a publish is about to add to a site.
+//!
+//! It relies on none of the code that keeps withheld and private data out of a release. It looks at
+//! the rows and objects that have been staged, works out their hashes and ids itself, and costs in
+//! proportion to them.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::io::{BufRead, BufReader, Read};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use attestory_formats::Key;
+use attestory_store::{AddedLeaf, Body, Kind, Objects, Row, Staging, Table};
+use attestory_tree::json::{Parser, Rules};
+use attestory_tree::{Hash, Nodes, record};
+
+use crate::model::{Access, Commit, Error, Release, Result, Withholding};
+use crate::read::{Version, View};
+use crate::table::rows_among;
+
+const REFUSALS_NAMED: usize = 20;
+
+/// How much the last check of a publish looked at.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Inspected {
+    /// The objects that were added to the site.
+    pub objects: u64,
+    /// The rows that those hold.
+    pub rows: u64,
+    /// The time that it took, summed over all threads.
+    pub time: Duration,
+}
+
+#[derive(Clone)]
+pub(super) struct Gate {
+    view: View,
+    erased: Arc<HashSet<Hash>>,
+    findings: Arc<Mutex<Findings>>,
+}
+
+#[derive(Default)]
+struct Findings {
+    refusals: BTreeSet<String>,
+    /// The first error that kept a leaf from being checked.
+    failure: Option<Error>,
+    /// The public sets that are being released.
+    versions: Vec<Version>,
+    /// The leaves that have passed, and the large records and files that their rows have.
+    passed: HashSet<attestory_store::Key>,
+    totals: Inspected,
+}
+
+/// What the rows of one type of a release must not be.
+struct TypeRules {
+    /// The withheld ids, and for each, the keys under which no data may be public.
+    withheld: HashMap<String, Vec<Option<Key>>>,
+    /// The keys other than the type's own under which ids are closed, and those ids.
+    other_keys: Vec<(Key, HashSet<String>)>,
+    key: Key,
+    /// The private records, and the ids that were private when they were removed.
+    hidden: Vec<Table>,
+    /// The release before. What that has is on the site already.
+    previous: Table,
+}
+
+impl Gate {
+    pub(super) fn new(view: &View) -> Result<Self> {
+        let (started, list) = (Instant::now(), view.withheld.get()?);
+        let erased = list.all().iter().flat_map(|it| it.hashes.iter().copied()).collect();
+        let gate = Self { view: view.clone(), erased: Arc::new(erased), findings: Arc::default() };
+        gate.findings().totals.time += started.elapsed();
+        Ok(gate)
+    }
+
+    fn findings(&self) -> MutexGuard<'_, Findings> {
+        self.findings.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The staging through which a release's leaves must go. Any other leaf is refused.
+    pub(super) fn inspect(
+        &self,
+        staging: &Staging,
+        release: &Release,
+        previous: &Version,
+    ) -> Result<Staging> {
+        let (started, version) = (Instant::now(), self.view.version(release.entry.version_hash)?);
+        // A release that is in the log already was judged by what was known when it was made.
+        let is_new = release.index >= self.view.log.size();
+        let mut rules = HashMap::new();
+        for slug in version.root.public.types.keys() {
+            rules.insert(slug.clone(), self.rules(slug, release, &version, previous, is_new)?);
+        }
+        let (gate, mut findings) = (self.clone(), self.findings());
+        findings.versions.push(version.public_only());
+        findings.totals.time += started.elapsed();
+        Ok(staging.inspected(move |leaf| gate.admits(leaf, &rules, is_new)))
+    }
+
+    fn rules(
+        &self,
+        slug: &str,
+        release: &Release,
+        version: &Version,
+        previous: &Version,
+        is_new: bool,
+    ) -> Result<TypeRules> {
+        let (key, previous) =
+            (version.description(slug)?.key, previous.table(slug, Access::Public));
+        let (withheld, other_keys, hidden) = Default::default();
+        let mut rules = TypeRules { withheld, other_keys, key, hidden, previous };
+        for Withholding { id, key, reopened, followed, .. } in
+            self.view.withheld.get()?.of_type(slug)
+        {
+            let (id, key) = (id.clone().unwrap_or_default(), key.clone().map(|it| it.0));
+            let keys = rules.withheld.entry(id.clone()).or_default();
+            if *reopened || !is_new {
+                continue;
+            }
+            keys.push(key.clone());
+            let Some(key) = key.filter(|key| *key != rules.key && !followed) else { continue };
+            match rules.other_keys.iter_mut().find(|(known, _)| *known == key) {
+                Some((_, ids)) => drop(ids.insert(id)),
+                None => rules.other_keys.push((key, [id].into())),
+            }
+        }
+        if is_new {
+            let content = self.view.commit(release.commit)?.content;
+            let remembered = content.and_then(|it| it.private_ids.get(slug).copied());
+            let private = version.table(slug, Access::Private);
+            rules.hidden = [private.at(remembered.unwrap_or_default()), private].into();
+        }
+        Ok(rules)
+    }
+
+    fn admits(
+        &self,
+        leaf: &AddedLeaf<'_>,
+        rules: &HashMap<String, TypeRules>,
+        is_new: bool,
+    ) -> bool {
+        let started = Instant::now();
+        let refusals = match leaf.slug.map(|slug| (slug, rules.get(slug))) {
+            Some((slug, Some(rules))) => self.refusals(slug, &leaf.rows, rules),
+            Some((slug, None)) => Ok(vec![format!("{slug} is not a public type")]),
+            None => Ok(Vec::new()),
+        };
+        let mut needed = vec![Kind::Leaf.key(leaf.hash)];
+        for row in &leaf.rows {
+            // In a new release, only a public record makes a file public.
+            match (row.read(), leaf.slug) {
+                (Body::Stub(stub), Some(_)) => needed.push(Kind::Record.key(stub.hash)),
+                (Body::Stub(stub), None) if !is_new => needed.push(Kind::File.key(stub.hash)),
+                _ => {}
+            }
+            needed.extend(row.files().into_iter().map(|file| Kind::File.key(file)));
+        }
+        let mut findings = self.findings();
+        let has_passed = refusals.as_ref().is_ok_and(Vec::is_empty);
+        match refusals {
+            Ok(refusals) => findings.refusals.extend(refusals),
+            Err(error) => findings.failure = findings.failure.take().or(Some(error)),
+        }
+        findings.passed.extend(needed);
+        findings.totals.rows += leaf.rows.len() as u64;
+        findings.totals.time += started.elapsed();
+        has_passed
+    }
+
+    fn refusals(&self, slug: &str, rows: &[Row<'_>], rules: &TypeRules) -> Result<Vec<String>> {
+        let mut refusals = Vec::new();
+        for &row in rows.iter().filter(|_| !rules.withheld.is_empty()) {
+            let closed = rules.withheld.get(row.id);
+            if closed.is_none() && rules.other_keys.is_empty() {
+                continue;
+            }
+            let Some(data) = rules.previous.data(row)? else { continue };
+            let is_this_row = |key: &Option<Key>| {
+                let other =
+                    key.as_ref().filter(|key| **key != rules.key && !key.columns().is_empty());
+                other.and_then(|key| id_under(key, &data)).is_none_or(|id| id == row.id)
+            };
+            let has_closed_id = |(key, ids): &(Key, HashSet<String>)| {
+                id_under(key, &data).is_some_and(|id| ids.contains(&id))
+            };
+            if self.erased.contains(&Hash::of(record::canonical(row.id, slug, &data))) {
+                refusals
+                    .push(format!("{slug} {:?} is withheld, and its data is still there", row.id));
+            } else if (closed.into_iter().flatten().any(is_this_row)
+                || rules.other_keys.iter().any(has_closed_id))
+                && rules.previous.get(row.id)?.as_deref() != Some(row.body)
+            {
+                refusals.push(format!(
+                    "{slug} {:?} was withheld, and has other data that no one has allowed",
+                    row.id
+                ));
+            }
+        }
+        let (Some(first), Some(last)) = (rows.first(), rows.last()) else { return Ok(refusals) };
+        for table in rules.hidden.iter().filter(|table| table.tree().count > 0) {
+            if !table.is_held()? {
+                return Err(Error::NotHeld(format!("the private records of {slug}")));
+            }
+            for place in table.leaves_from(first.id) {
+                let (place, mut is_past) = (place?, false);
+                for private in table.leaf(&place)?.rows().iter() {
+                    is_past = private.id >= last.id;
+                    if private.id >= first.id
+                        && rows.binary_search_by(|row| row.id.cmp(private.id)).is_ok()
+                    {
+                        refusals.push(format!("{slug} {:?} is private", private.id));
+                    }
+                    if is_past {
+                        break;
+                    }
+                }
+                if is_past {
+                    break;
+                }
+            }
+        }
+        Ok(refusals)
+    }
+
+    /// Refuses the publish if any row that has been inspected must not go to a site.
+    pub(super) fn check_rows(&self) -> Result<()> {
+        let mut findings = self.findings();
+        findings.failure.take().map_or(Ok(()), Err)?;
+        refuse(std::mem::take(&mut findings.refusals))
+    }
+
+    /// Refuses the publish unless each staged object belongs to the public set of a release.
+    pub(super) fn check_objects(&self, staging: &Staging) -> Result<Inspected> {
+        let (started, findings, keys) = (Instant::now(), self.findings(), staging.keys());
+        let staged = HashSet::from_iter(keys.iter().copied());
+        let public = public_objects(&findings.versions, staging.objects(), &staged)?;
+        let first = Commit::first_id(&self.view.collection)?;
+        let is_allowed = |key: &&attestory_store::Key| match key.kind {
+            Kind::Header | Kind::LogLeaf => true,
+            Kind::Payload => key.hash == first.0,
+            Kind::Root | Kind::Schema | Kind::Node => public.contains(key),
+            Kind::Leaf => public.contains(key) && findings.passed.contains(key),
+            Kind::Record | Kind::File => {
+                findings.passed.contains(key) && !self.erased.contains(&key.hash)
+            }
+            _ => false,
+        };
+        let refused = keys.iter().filter(|key| !is_allowed(key));
+        refuse(
+            refused
+                .map(|key| format!("the {key} is withheld, or is in no release's public set"))
+                .collect(),
+        )?;
+        Ok(Inspected {
+            objects: keys.len() as u64,
+            time: findings.totals.time + started.elapsed(),
+            ..findings.totals
+        })
+    }
+
+    /// Refuses a page of anything but the public set of a release that has its checkpoint.
+    pub(super) fn check_page(&self, shown: &Version) -> Result<()> {
+        let signed = self.view.log.signed_size()?;
+        for release in self.view.releases().rev().filter(|_| shown.private.is_none()) {
+            if release.map(|it| it.index < signed && it.entry.version_hash == shown.hash())? {
+                return Ok(());
+            }
+        }
+        refuse(["the page would show more than the public set of a release".into()].into())
+    }
+
+    /// Refuses a download unless it has just as many records as the type has public ones that are
+    /// not withheld. A CSV file has a header too.
+    pub(super) fn check_download(
+        &self,
+        version: &Version,
+        slug: &str,
+        name: &str,
+        file: impl Read,
+    ) -> Result<()> {
+        let (table, mut erased) = (version.table(slug, Access::Public), Vec::new());
+        for rows in rows_among([table.clone()], self.view.withheld.get()?.ids(slug))? {
+            let rows = rows?;
+            let is_erased = |row: &Row<'_>| self.erased.contains(&table.identity(*row).0);
+            erased.extend(
+                rows.iter().filter(is_erased).map(|row| (row.id.to_owned(), row.is_stub())),
+            );
+        }
+        let is_csv = name.ends_with(".csv");
+        let found =
+            count_rows(file, is_csv).map_err(Error::io(name))?.saturating_sub(is_csv.into());
+        let Some(extra @ 1..) = found.checked_sub(table.tree().count - erased.len() as u64) else {
+            return Ok(());
+        };
+        let named = erased
+            .iter()
+            .filter(|(_, is_stub)| !is_stub)
+            .map(|(id, _)| format!("{name} has {slug} {id:?}, which is withheld"));
+        refuse(
+            named
+                .chain([format!(
+                    "{name} has {extra} more than the public records that are not withheld"
+                )])
+                .collect(),
+        )
+    }
+}
+
+fn id_under(key: &Key, data: &str) -> Option<String> {
+    if *key == Key::Keyless {
+        return Some(Key::keyless_id(data));
+    }
+    key.id_of(Parser::default().parse(data, Rules::Stored).ok()?)?.ok()
+}
+
+/// The roots and schemas of these public sets, and those of their nodes and leaves that are `staged`.
+fn public_objects(
+    versions: &[Version],
+    objects: &Objects,
+    staged: &HashSet<attestory_store::Key>,
+) -> Result<HashSet<attestory_store::Key>> {
+    let mut public = HashSet::new();
+    for version in versions {
+        let set = &version.root.public;
+        public.insert(Kind::Root.key(version.hash().0));
+        public.extend(set.types.values().map(|entry| Kind::Schema.key(entry.schema)));
+        let records =
+            set.types.iter().map(|(slug, entry)| Table::records(objects, slug, entry.tree));
+        for table in records.chain([Table::files(objects, set.files)]) {
+            let mut waiting = Vec::from_iter(table.tree().root);
+            while let Some(hash) = waiting.pop() {
+                public.insert(Kind::Leaf.key(hash));
+                if staged.contains(&Kind::Node.key(hash)) && public.insert(Kind::Node.key(hash)) {
+                    waiting.extend(table.node(&hash)?.children().iter().map(|child| child.hash));
+                }
+            }
+        }
+    }
+    Ok(public)
+}
+
+/// The lines of a file. In CSV, a line break between quotes ends none.
+fn count_rows(file: impl Read, is_csv: bool) -> std::io::Result<u64> {
+    let (mut count, mut is_quoted) = (0, false);
+    for line in BufReader::new(file).split(b'\n') {
+        let line = line?;
+        is_quoted ^= is_csv && line.iter().filter(|&&byte| byte == b'"').count() % 2 == 1;
+        count += u64::from(!is_quoted);
+    }
+    Ok(count)
+}
+
+fn refuse(refusals: BTreeSet<String>) -> Result<()> {
+    let more = refusals.len().saturating_sub(REFUSALS_NAMED);
+    let named = refusals.into_iter().take(REFUSALS_NAMED);
+    let named = Vec::from_iter(named.chain((more > 0).then(|| format!("and {more} more"))));
+    if named.is_empty() { Ok(()) } else { Err(Error::Unpublishable(named)) }
+}

@@ -1,0 +1,36 @@
+//! The key that signs releases.
+
+use attestory_tlog::Signer;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use crate::model::{Error, Result};
+use crate::read::{DataSet, KEY_FILE};
+
+pub(crate) fn signer(data_set: &DataSet) -> Result<Signer> {
+    let signer = match (&data_set.signer, &data_set.folder) {
+        (Some(signer), _) => signer.clone(),
+        (None, Some(folder)) => read_key(&folder.join(KEY_FILE))?,
+        (None, None) => return Err(Error::NoSigningKey),
+    };
+    // One secret may serve many logs, each under its own name.
+    let key = match data_set.view() {
+        Err(error) if error.is_damage() || matches!(error, Error::LostState(_)) => {
+            return Ok(signer);
+        }
+        view => view?.key().clone(),
+    };
+    let signer = Signer::from_seed(key.name(), signer.seed())?;
+    if signer.verifier() == key { Ok(signer) } else { Err(Error::WrongSigningKey(key.to_string())) }
+}
+
+fn read_key(path: &Path) -> Result<Signer> {
+    match fs::read_to_string(path) {
+        Ok(text) => {
+            text.trim().parse().map_err(|_| Error::damaged(path.display(), "is not a signing key"))
+        }
+        Err(error) if error.kind() == ErrorKind::NotFound => Err(Error::NoSigningKey),
+        Err(error) => Err(Error::io(path.display())(error)),
+    }
+}

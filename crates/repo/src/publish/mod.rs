@@ -1,0 +1,26 @@
+//! Releasing to a site: the log, the signing key, witnesses, downloads and the page.
+
+mod catch_up;
+mod checkpoint;
+mod downloads;
+mod erasure;
+mod front_page;
+mod gate;
+mod key;
+mod overview;
+mod own_log;
+mod plan;
+mod rebuild;
+mod release;
+mod site;
+mod witnesses;
+
+pub(crate) use self::downloads::describe_downloads;
+pub use self::gate::Inspected;
+pub(crate) use self::key::signer;
+pub use self::overview::{Overview, ReleaseFigures};
+pub(crate) use self::plan::plan_release;
+pub use self::plan::{MAX_MESSAGE_BYTES, Plan};
+pub use self::release::{PublishOptions, Published};
+pub(crate) use self::release::{finish_publishing, publish};
+pub use self::witnesses::cosign;

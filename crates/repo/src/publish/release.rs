@@ -1,0 +1,276 @@
+//! Publishing, in this order: segments, the swap of the site's state, tiles, the checkpoint, erasure.
+//!
+//! The swap is the commit point. All that follows it can be derived from it, so whoever publishes
+//! next finishes what was interrupted.
+
+use attestory_store::Cancel;
+use std::sync::Arc;
+
+use attestory_tlog::{Checkpoint, Policy, Signer, merkle};
+
+use super::catch_up::Leaves;
+use super::gate::Inspected;
+use super::key::signer;
+use super::own_log::{record_checkpoint, record_leaves};
+use super::plan::plan_for;
+use super::rebuild::rebuild_site;
+use super::site::Site;
+use super::witnesses::cosign;
+use crate::model::{
+    Commit, CommitId, Error, LogLeaf, Release, Result, Withholding, open_seal, retry, seal,
+};
+use crate::read::{DataSet, Location, check_leaves, leaf_hashes};
+use crate::write::{Word, erase_leftovers, hear};
+
+/// How to publish.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct PublishOptions {
+    /// Where. The first site becomes the home, and the default. Any other gets copies.
+    pub site: Option<Location>,
+    /// Whether the site becomes the home in place of one that is gone.
+    pub make_home: bool,
+    /// The release's message. The default is the counts of its public changes.
+    pub message: Option<String>,
+    /// The application to name in the release.
+    pub app_id: Option<String>,
+    /// The commit to release, if not the current branch's head.
+    pub commit: Option<CommitId>,
+    /// A tlog-policy whose witnesses must cosign, from now on.
+    pub policy: Option<String>,
+    /// Whether the site keeps the last release as plain files in `latest/`, from now on.
+    pub downloads: Option<bool>,
+    /// Whether to log what has been withheld, and release nothing new.
+    pub no_release: bool,
+    /// Whether to write all of the site again first, in place of whatever is damaged there.
+    pub repair: bool,
+}
+
+/// What a publish did.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Published {
+    /// The new release, if the head's version was not the last release's.
+    pub release: Option<Release>,
+    /// The last release, new or not.
+    pub latest: Option<Release>,
+    /// What was erased from the site.
+    pub withholdings: Vec<Withholding>,
+    /// The sites that were brought up to date.
+    pub sites: Vec<String>,
+    /// What the user should know, a sentence each.
+    pub notes: Vec<String>,
+    /// What the last check looked at, on the home site.
+    pub inspected: Inspected,
+}
+
+pub(crate) fn publish(data_set: &DataSet, options: &PublishOptions) -> Result<Published> {
+    let refs = data_set.snapshot()?.refs().clone();
+
+    options.policy.as_deref().map(str::parse::<Policy>).transpose()?;
+    let remembered = refs.home.as_deref().map(str::parse::<Location>);
+    let target = options.site.clone().map(Ok).or(remembered).ok_or(Error::NoSite)??;
+    erase_leftovers(data_set, false)?;
+    if options.repair {
+        retry(|| rebuild_site(data_set, &target))?;
+    }
+    let site = Site::open(&target)?;
+    let (is_new, is_rebuilt) = (site.snapshot.is_none(), options.repair);
+    let is_remembered = refs.home == Some(target.to_string());
+    let is_home = match &site.snapshot {
+        None if options.site.is_none() => return Err(Error::SiteMissing(site.name())),
+        None => is_remembered || refs.home.is_none() && refs.log_size == 0,
+        Some(snapshot) if is_remembered && !snapshot.refs().is_home && !options.make_home => {
+            return Err(Error::NotHome(site.name()));
+        }
+        Some(snapshot) => snapshot.refs().is_home,
+    };
+
+    let (mut published, before) = (Published::default(), data_set.view()?);
+    let (signed_before, last_before) = (before.log.signed_size()?, before.latest_release()?);
+    if is_home || options.make_home {
+        release_on_home(data_set, &target, site, options, &mut published)?;
+    } else {
+        site.check_is_ours(&data_set.view()?)?;
+        if !refs.extent.is_whole() {
+            return Err(Error::NotHeld("every release, as a copy of the site needs".into()));
+        }
+        match (refs.home.as_deref().map(str::parse::<Location>), signer(data_set)) {
+            (Some(home), Ok(_)) => {
+                let home = home?;
+                let site = Site::open(&home)?;
+                site.snapshot.as_ref().ok_or_else(|| Error::HomeMissing(site.name()))?;
+                release_on_home(
+                    data_set,
+                    &home,
+                    site,
+                    &PublishOptions { downloads: None, ..options.clone() },
+                    &mut published,
+                )?;
+            }
+            (_, Ok(_) | Err(Error::NoSigningKey)) => published.notes.push(
+                "only the existing releases are copied; new ones are made on the home site".into(),
+            ),
+            (_, Err(error)) => return Err(error),
+        }
+        retry(|| copy_releases(data_set, Site::open(&target)?, options.downloads))?;
+        published.sites.push(target.to_string());
+    }
+    if let Some(last) = last_before.filter(|_| is_new && (is_home || options.make_home)) {
+        published.notes.push(format!(
+            "the site was made afresh, with the releases that this copy knew, up to {}; readers who have seen no later one \
+             will notice nothing, and any who have will refuse it as a rewritten history",
+            last.entry.semver
+        ));
+    }
+    published
+        .notes
+        .extend(is_rebuilt.then(|| format!("{target} was written again from this copy")));
+    published
+        .notes
+        .extend(target.git_warning().filter(|_| is_new || !published.withholdings.is_empty()));
+    published.latest = data_set.view()?.latest_release()?;
+    // One that was waiting for its checkpoint is released only now.
+    let waiting = published
+        .latest
+        .clone()
+        .filter(|latest| latest.index >= signed_before && latest.index < refs.log_size);
+    published.release = published.release.take().or(waiting);
+    Ok(published)
+}
+
+pub(crate) fn finish_publishing(data_set: &DataSet, home: &Location) -> Result<()> {
+    let (site, view) = (Site::open(home)?, data_set.view()?);
+    let sealed =
+        site.snapshot.as_ref().and_then(|it| open_seal(it.refs().seal.as_deref()?, &view.key));
+    if sealed.map_or(0, |head| head.size) > view.log.signed_size()? {
+        let options = PublishOptions { no_release: true, ..PublishOptions::default() };
+        release_on_home(data_set, home, site, &options, &mut Published::default())?;
+    }
+    Ok(())
+}
+
+fn release_on_home(
+    data_set: &DataSet,
+    home: &Location,
+    site: Site,
+    options: &PublishOptions,
+    published: &mut Published,
+) -> Result<()> {
+    let (signer, mut first_look) = (signer(data_set)?, Some(site));
+    let (site, leaves, withheld) = retry(|| {
+        let mut site = first_look.take().map_or_else(|| Site::open(home), Ok)?;
+        let (leaves, withheld) = append_to_home(data_set, &mut site, &signer, options, published)?;
+        Ok((site, leaves, withheld))
+    })?;
+    // The release stands now, so it is finished even if the caller cancels.
+    let data_set = &data_set.clone().with_cancel(&Cancel::default());
+    // The leaves are kept before they are signed, so that no later checkpoint can contradict them.
+    record_leaves(data_set, &leaves.texts, |refs| {
+        refs.home = Some(home.to_string());
+        refs.policy = options.policy.clone().or(refs.policy.take());
+
+        if refs.withheld == withheld {
+            refs.withheld_checked = leaves.texts.len() as u64;
+        }
+    })?;
+    let (policy, hashes) =
+        (data_set.snapshot()?.refs().policy(&signer.verifier())?, leaf_hashes(&leaves.texts));
+    let checkpoint = site.advance_checkpoint(&leaves, &policy, |head| {
+        let mut note = signer.sign(&Checkpoint::new(signer.verifier().name(), head).to_string())?;
+        published
+            .notes
+            .extend(cosign(&mut note, &policy, |old| merkle::consistency_proof(&hashes, old))?);
+        Ok(note)
+    });
+    // What is withheld leaves the site even if the witnesses are away.
+    if let Ok(_) | Err(Error::NoQuorum(_)) = checkpoint {
+        site.erase_withheld(&leaves)?;
+    }
+    let recorded = checkpoint.and_then(|note| record_checkpoint(data_set, &note));
+    let presented = site.present(&data_set.view()?, options.downloads);
+    recorded.and(presented)?;
+    published.sites.push(site.name());
+    Ok(())
+}
+
+/// Gives the log as the site now has it, and the list of withholdings that went into it.
+fn append_to_home(
+    data_set: &DataSet,
+    site: &mut Site,
+    signer: &Signer,
+    options: &PublishOptions,
+    published: &mut Published,
+) -> Result<(Leaves, Option<attestory_tree::Hash>)> {
+    let known = site.compare_logs(&data_set.view()?)?;
+    learn_leaves(data_set, site, &known.texts)?;
+    let snapshot = data_set.snapshot()?;
+    let view = data_set
+        .clone()
+        .with_source(Location::Storage(site.storage().clone()))
+        .view_of(&snapshot)?;
+    if view.log.size() != known.texts.len() as u64 {
+        return Err(attestory_store::Error::Changed(site.name()).into());
+    }
+    // A shallow clone has to ask the site what its earlier releases show.
+    let on_site = site
+        .snapshot
+        .as_ref()
+        .filter(|_| view.is_partial)
+        .map(|it| view.within(&it.objects().verified()));
+    let commit = match (options.no_release, view.latest_release()?) {
+        (true, Some(latest)) => latest.commit,
+        (true, None) => return Err(Error::NotReleased("this data set".into())),
+        (false, _) => options.commit.map_or_else(|| view.head_id(), Ok)?,
+    };
+    let leaves = view.or_borrowing(|view| {
+        let checked = snapshot.refs().withheld_checked;
+        let plan = plan_for(view, commit, on_site.as_ref().unwrap_or(view), checked)?;
+        let (release, mut leaves) =
+            (plan.sign(view, signer, view.log.size(), options)?, known.clone());
+        let withholdings = plan.withholdings.iter().map(Withholding::encode);
+        leaves.texts.extend(release.iter().map(Release::encode).chain(withholdings).map(Arc::from));
+        published.inspected = site.catch_up(view, &leaves, &seal(signer, leaves.head())?, true)?;
+        (published.release, published.withholdings) = (release, plan.withholdings);
+        Ok(leaves)
+    })?;
+    Ok((leaves, snapshot.refs().withheld))
+}
+
+/// Takes in the leaves that another publisher has added to the home site.
+fn learn_leaves(data_set: &DataSet, site: &Site, texts: &[Arc<str>]) -> Result<()> {
+    let view = data_set.view()?;
+    let Some(new) = texts.get(view.log.size() as usize..).filter(|new| !new.is_empty()) else {
+        return Ok(());
+    };
+    let mut withholdings = Vec::new();
+    for leaf in check_leaves(&view, view.log.size(), new, view.latest_release()?)? {
+        match leaf {
+            LogLeaf::Release(release) if !Commit::is_held(&view.objects, release.commit)? => {
+                return Err(Error::Behind { site: site.name(), semver: release.entry.semver });
+            }
+            leaf => withholdings.extend(leaf.into_withholding()),
+        }
+    }
+    hear(data_set, &withholdings, Word::Log)?;
+    record_leaves(data_set, texts, |_| {})
+}
+
+/// Gives a site that is not the home all that the data set's checkpoint covers. It needs no key.
+fn copy_releases(data_set: &DataSet, mut site: Site, downloads: Option<bool>) -> Result<()> {
+    let view = data_set.view()?;
+    let checkpoint =
+        view.log.checkpoint.clone().ok_or_else(|| Error::NotReleased("this data set".into()))?;
+    let mut leaves = site.compare_logs(&view)?;
+    let signed = view.log.signed_size()? as usize;
+    if leaves.on_site <= signed {
+        leaves.texts.truncate(signed);
+        site.catch_up(&view, &leaves, &checkpoint, false)?;
+        site.advance_checkpoint(&leaves, &Policy::of_log(view.key.clone()), |_| {
+            Ok(checkpoint.clone())
+        })?;
+        site.erase_withheld(&leaves)?;
+        site.present(&view, downloads)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,173 @@
+//! Finds a data set, and takes views of it.
+
+use attestory_formats::advice::{Neutral, Wording};
+use attestory_store::Cancel;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use attestory_store::storage::{Folder, Storage};
+use attestory_store::{Objects, Snapshot, Store};
+use attestory_tlog::Signer;
+
+use super::location::Location;
+use super::view::View;
+use crate::model::{Error, Progress, Refs, Result, Role, Silent, WithheldList};
+
+pub(crate) const FOLDER: &str = ".attestory";
+pub(crate) const KEY_FILE: &str = "signing-key";
+
+/// A data set or a remote, with the settings of the program that uses it.
+#[derive(Clone)]
+pub(crate) struct DataSet {
+    pub(crate) store: Store<Refs>,
+    /// Its `.attestory` folder, if it is on this machine.
+    pub(crate) folder: Option<PathBuf>,
+    pub(crate) signer: Option<Signer>,
+    pub(crate) progress: Arc<dyn Progress>,
+    pub(crate) wording: Arc<dyn Wording>,
+    cancel: Cancel,
+    /// Other copies to read from, besides its remotes and its home site.
+    pub(crate) sources: Vec<Location>,
+    pub(crate) bytes_per_commit: u64,
+}
+
+impl DataSet {
+    /// A folder that has lost only its state file must not be taken for an empty one.
+    pub(crate) fn check_nothing_is_left(&self) -> Result<()> {
+        let has_key = self.folder.iter().any(|folder| folder.join(KEY_FILE).exists());
+        let has_segments =
+            self.folder.is_some() && !self.store.storage().list("segments")?.is_empty();
+        if has_key || has_segments { Err(self.lost_state()) } else { Ok(()) }
+    }
+
+    pub(crate) fn open(directory: &Path) -> Result<Self> {
+        let start = directory
+            .canonicalize()
+            .map_err(|_| Error::NoDataSet(directory.display().to_string()))?;
+        let remote =
+            Self { folder: Some(start.clone()), ..Self::in_storage(Arc::new(Folder::new(&start))) };
+        if Role::of(remote.store.storage()).is_ok_and(|role| role == Some(Role::Remote)) {
+            return Ok(remote);
+        }
+        let found =
+            start.ancestors().map(|above| above.join(FOLDER)).find(|folder| folder.is_dir());
+        found.map(Self::in_folder).ok_or_else(|| Error::NoDataSet(start.display().to_string()))
+    }
+
+    pub(crate) fn in_storage(storage: Arc<dyn Storage>) -> Self {
+        Self {
+            store: Store::shared(storage),
+            folder: None,
+            signer: None,
+            progress: Arc::new(Silent),
+            wording: Arc::new(Neutral),
+            cancel: Cancel::default(),
+            sources: Vec::new(),
+            bytes_per_commit: 96 << 20,
+        }
+    }
+
+    pub(crate) fn in_directory(directory: &Path) -> Self {
+        Self::in_folder(directory.join(FOLDER))
+    }
+
+    pub(crate) fn in_folder(folder: PathBuf) -> Self {
+        let storage = Arc::new(Folder::new(&folder).keeping_spares());
+        Self { folder: Some(folder), ..Self::in_storage(storage) }
+    }
+
+    pub(crate) fn scratch_file(&self) -> Result<fs::File> {
+        self.folder
+            .as_ref()
+            .map_or_else(tempfile::tempfile, tempfile::tempfile_in)
+            .map_err(Error::io("a temporary file"))
+    }
+
+    pub(crate) fn snapshot(&self) -> Result<Snapshot<Refs>> {
+        Role::DataSet.snapshot(&self.store)?.ok_or_else(|| self.lost_state())
+    }
+
+    fn lost_state(&self) -> Error {
+        Error::LostState(self.store.storage().locate(""))
+    }
+
+    pub(crate) fn view(&self) -> Result<View> {
+        self.view_of(&self.snapshot()?)
+    }
+
+    pub(crate) fn released(&self, known: Option<&View>, cache_bytes: u64) -> Result<View> {
+        let snapshot = self.snapshot()?;
+        let mut refs = snapshot.refs().clone();
+        if refs.underlay_keys.is_empty() {
+            refs.log_size = self.view_of(&snapshot)?.log.signed_size()?;
+        }
+        (refs.branches, refs.remote_branches, refs.merging) = Default::default();
+        let objects = snapshot.objects().with_cache(cache_bytes);
+        let view = View { branch: None, ..self.view_with(&refs, objects)? };
+        let identity = |view: &View| {
+            Ok::<_, Error>((
+                view.log.size(),
+                view.log.checkpoint.clone(),
+                view.withheld.get()?.hash_count(),
+            ))
+        };
+        Ok(match known {
+            Some(known)
+                if identity(known)? == identity(&view)? && !known.withheld.has_moved_on() =>
+            {
+                known.clone()
+            }
+            _ => view,
+        })
+    }
+
+    pub(crate) fn home(&self) -> Result<Option<Location>> {
+        self.snapshot()?.refs().home.as_deref().map(str::parse).transpose()
+    }
+
+    pub(crate) fn view_of(&self, snapshot: &Snapshot<Refs>) -> Result<View> {
+        self.view_with(snapshot.refs(), snapshot.objects().clone())
+    }
+
+    pub(crate) fn view_with(&self, refs: &Refs, objects: Objects) -> Result<View> {
+        let (mut view, data_set) =
+            (View::of_refs(refs, objects, self.progress.clone())?, self.clone());
+        view.withheld = view.withheld.following(move || {
+            let now = data_set.snapshot()?;
+            WithheldList::load(now.objects(), now.refs().withheld)
+        });
+        view.cancel = self.cancel.clone();
+        if view.is_partial {
+            view.lenders = self.other_copies(refs);
+        }
+        Ok(view)
+    }
+
+    /// The places that may hold what this copy lacks. The last source that was given comes first.
+    pub(crate) fn other_copies(&self, refs: &Refs) -> Vec<Location> {
+        let known = refs.home.iter().chain(refs.remotes.values()).filter_map(|it| it.parse().ok());
+        let mut places: Vec<Location> = Vec::new();
+        for place in self.sources.iter().rev().cloned().chain(known) {
+            if places.iter().all(|it| it.to_string() != place.to_string()) {
+                places.push(place);
+            }
+        }
+        places
+    }
+
+    /// Another store, whose work reports to the same program.
+    pub(crate) fn other(&self, storage: Arc<dyn Storage>) -> Self {
+        let (progress, wording) = (self.progress.clone(), self.wording.clone());
+        Self { progress, wording, ..Self::in_storage(storage) }.with_cancel(&self.cancel)
+    }
+
+    pub(crate) fn with_cancel(self, cancel: &Cancel) -> Self {
+        Self { store: self.store.with_cancel(cancel), cancel: cancel.clone(), ..self }
+    }
+
+    pub(crate) fn with_source(mut self, source: Location) -> Self {
+        self.sources.push(source);
+        self
+    }
+}

@@ -1,0 +1,156 @@
+//! One record's changes.
+
+use attestory_tree::json::canonical;
+use attestory_tree::record;
+use std::collections::{HashMap, HashSet};
+
+use attestory_store::{Row, pipeline};
+use attestory_tree::{Hash, Semver};
+
+use crate::model::{Access, Commit, CommitId, Error, Result, merge_fields, merge_flag, value_of};
+use crate::read::diff::RecordChange;
+use crate::read::version::{Record, Version};
+use crate::read::view::View;
+use crate::table::Slot;
+
+/// Neighbouring commits share most of their nodes and leaves, so each job takes a run of them.
+const COMMITS_PER_JOB: usize = 128;
+
+/// A change to one record.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Event {
+    /// The commit that made it.
+    pub commit: Commit,
+    /// The first release that has the commit behind it, if any has.
+    pub semver: Option<Semver>,
+    /// What the record was, and became.
+    pub change: RecordChange,
+}
+
+/// A record's hash and set, if it is there.
+type State = Option<(Hash, Access)>;
+
+impl View {
+    /// The changes that led to a record as it is at `head`, oldest first.
+    ///
+    /// Where a merge took the record from one side, only that side is followed.
+    pub fn history(&self, slug: &str, id: &str, head: CommitId) -> Result<Vec<Event>> {
+        let commits = self.commits([head]).collect::<Result<Vec<_>>>()?;
+        let states = self.states(slug, id, &commits)?;
+        let first_releases = self.first_releases(&commits)?;
+        let (mut followed, mut events) = (HashSet::from([head]), Vec::new());
+        for commit in &commits {
+            let Some(state) = states.get(&commit.id).filter(|_| followed.contains(&commit.id))
+            else {
+                continue;
+            };
+            let mut parents = commit.parents.clone();
+            if !parents.iter().all(|parent| states.contains_key(parent)) {
+                parents = Vec::from_iter(self.parent(commit)?.filter(|it| states.contains_key(it)));
+            }
+            if let Some(&same) = parents.iter().find(|parent| states.get(parent) == Some(state)) {
+                followed.insert(same);
+                continue;
+            }
+            let before =
+                if parents.len() > 1 { self.parent(commit)? } else { parents.first().copied() };
+            let record = |at: Option<CommitId>| {
+                at.map_or(Ok(None), |at| self.revision(at)?.version.get(slug, id))
+            };
+            let change =
+                RecordChange { id: id.into(), old: record(before)?, new: record(Some(commit.id))? };
+            if change.old != change.new {
+                events.push(Event {
+                    commit: commit.clone(),
+                    semver: first_releases.get(&commit.id).copied(),
+                    change,
+                });
+            }
+            followed.extend(parents);
+        }
+        // A merge shows only how it differs from what the changes before it add up to.
+        let mut shown = None;
+        events.reverse();
+        events.retain_mut(|Event { commit, change, .. }| {
+            if commit.parents.len() > 1 {
+                change.old = shown.take();
+            }
+            shown = match (&change.old, &shown, &change.new) {
+                (Some(old), Some(shown), Some(new)) => Some(replay(old, shown, new)),
+                _ => change.new.clone(),
+            };
+            change.old != change.new
+        });
+        Ok(events)
+    }
+
+    /// The record in each of the commits whose version this copy holds.
+    fn states(&self, slug: &str, id: &str, commits: &[Commit]) -> Result<HashMap<CommitId, State>> {
+        // Oldest first, since a leaf is a patch to an older one.
+        let runs = commits.rchunks(COMMITS_PER_JOB).map(|run| {
+            run.iter()
+                .rev()
+                .map(|commit| Ok((commit.id, self.version_of(commit)?)))
+                .collect::<Result<Vec<_>>>()
+        });
+        let (view, slug, id) = (self.clone(), slug.to_owned(), id.to_owned());
+        let states = pipeline::try_map(
+            runs,
+            |_| 1 << 20,
+            move |run| {
+                let mut states = Vec::new();
+                for (commit, version) in
+                    run.into_iter().filter_map(|(commit, version)| Some((commit, version?)))
+                {
+                    match view.version(version).and_then(|version| state_in(&version, &slug, &id)) {
+                        Err(Error::NotHeld(_)) => {}
+                        state => states.push((commit, state?)),
+                    }
+                }
+                Ok(states)
+            },
+        );
+        Ok(states.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+
+    /// Takes the commits behind some head, each before its parents.
+    fn first_releases(&self, commits: &[Commit]) -> Result<HashMap<CommitId, Semver>> {
+        let own = self.releases().map(|release| release.map(|it| (it.commit, it.entry.semver)));
+        let mut first: HashMap<_, _> = own.collect::<Result<_>>()?;
+        // A release that is not behind the head can still be the first to have these commits.
+        let known: HashSet<_> = commits.iter().map(|commit| commit.id).collect();
+        let latest = self.latest_release()?.map(|release| release.commit);
+        let others =
+            self.commits(latest.filter(|it| !known.contains(it))).collect::<Result<Vec<_>>>()?;
+        for commit in others.iter().chain(commits) {
+            let Some(&semver) = first.get(&commit.id) else { continue };
+            for &parent in &commit.parents {
+                first.entry(parent).and_modify(|own| *own = semver.min(*own)).or_insert(semver);
+            }
+        }
+        Ok(first)
+    }
+}
+
+fn state_in(version: &Version, slug: &str, id: &str) -> Result<State> {
+    let records = version.records(slug)?;
+    let Slot::Held(access, body) = records.slot(id)? else { return Ok(None) };
+    Ok(Some((records.table().identity(Row::new(id, &body)).0, access)))
+}
+
+/// `shown` with the changes from `old` to `new` made to it, field by field.
+fn replay(old: &Record, shown: &Record, new: &Record) -> Record {
+    let sides = [old, shown, new];
+    let [Some(a), Some(b), Some(c)] = sides.map(|side| side.data.as_deref().map(value_of)) else {
+        return new.clone();
+    };
+    let merged = merge_fields([&a, &b, &c].map(Some), &mut |_, [.., new]| new.cloned());
+    let data = canonical(&merged.unwrap_or_default());
+    Record {
+        hash: Hash::of(record::canonical(&new.id, &new.slug, &data)),
+        data: Some(data),
+        access: Access::private_if(merge_flag(sides.map(|side| side.access == Access::Private))),
+        ..new.clone()
+    }
+}

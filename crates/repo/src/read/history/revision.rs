@@ -1,0 +1,179 @@
+//! What a `REV` names.
+
+use std::cmp::Reverse;
+
+use attestory_tree::{Semver, VersionHash};
+
+use crate::model::{Commit, CommitId, Content, Error, Release, Result};
+use crate::read::version::Version;
+use crate::read::view::View;
+use crate::table::Records;
+
+const SHORTEST_PREFIX: usize = 4;
+
+/// A commit whose version is known.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Revision {
+    /// The commit.
+    pub commit: Commit,
+    /// Its version.
+    pub version: Version,
+    pub(crate) content: Content,
+}
+
+impl Revision {
+    /// A type's records, with the ids that were private when they were removed.
+    pub(crate) fn records(&self, slug: &str) -> Result<Records> {
+        let [public, private] = self.version.sets().map(|set| set.tree(slug));
+        let remembered = self.content.private_ids.get(slug).copied().unwrap_or_default();
+        Records::new(&self.version.objects, slug, [public, private, remembered])
+    }
+}
+
+impl View {
+    /// The current branch's head, or a site's last release.
+    pub fn head(&self) -> Result<Revision> {
+        self.revision(self.head_id()?)
+    }
+
+    pub(crate) fn head_id(&self) -> Result<CommitId> {
+        match &self.branch {
+            Some(branch) => self.branches.get(branch).copied().ok_or(Error::CloneUnfinished),
+            None => {
+                Ok(self.latest_release()?.ok_or_else(|| Error::NoRevision("HEAD".into()))?.commit)
+            }
+        }
+    }
+
+    /// The commit with this id, and its version.
+    pub fn revision(&self, id: CommitId) -> Result<Revision> {
+        let commit = self.commit(id)?;
+        let content = self
+            .content_of(&commit)?
+            .ok_or_else(|| Error::NotHeld(format!("more than the header of commit {id:.12}")))?;
+        Ok(Revision { version: self.version(content.version)?, commit, content })
+    }
+
+    /// What the commit's payload says, or else what its release does.
+    pub(crate) fn content_of(&self, commit: &Commit) -> Result<Option<Content>> {
+        if commit.content.is_some() {
+            return Ok(commit.content.clone());
+        }
+        Ok(self
+            .release_of(commit)?
+            .map(|release| Content::of_version(release.entry.version_hash, true)))
+    }
+
+    /// The commit's version, if its payload or a release says.
+    pub fn version_of(&self, commit: &Commit) -> Result<Option<VersionHash>> {
+        Ok(self.content_of(commit)?.map(|content| content.version))
+    }
+
+    /// The release of this commit, if it has one.
+    pub fn release_of(&self, commit: &Commit) -> Result<Option<Release>> {
+        // Each release descends from the one before, so their heights ascend.
+        let found = self.log.search_releases(|release| {
+            Ok(self.commit(release.commit)?.height.cmp(&commit.height))
+        })?;
+        Ok(found.filter(|release| release.commit == commit.id))
+    }
+
+    /// The release with this number, if there is one.
+    pub fn find_release(&self, semver: Semver) -> Result<Option<Release>> {
+        self.log.search_releases(|release| Ok(release.entry.semver.cmp(&semver)))
+    }
+
+    /// Reads `HEAD`, a branch, a semver, `latest`, or the start of a version hash or of a commit id.
+    /// Each may be followed by `~` or `~N`, to go back by [`parent`](Self::parent).
+    pub fn resolve(&self, text: &str) -> Result<Revision> {
+        let unknown = || Error::NoRevision(text.into());
+        let mut parts = text.split('~');
+        let mut id = self.resolve_name(parts.next().unwrap_or(""))?.ok_or_else(unknown)?;
+        for steps in parts {
+            for _ in
+                0..if steps.is_empty() { 1 } else { steps.parse::<u64>().map_err(|_| unknown())? }
+            {
+                id = self.parent(&self.commit(id)?)?.ok_or_else(unknown)?;
+            }
+        }
+        self.revision(id)
+    }
+
+    fn resolve_name(&self, name: &str) -> Result<Option<CommitId>> {
+        let commit_of = |release: Option<Release>| release.map(|release| release.commit);
+        match (name, self.branches.get(name).or(self.remote_branches.get(name)), name.parse()) {
+            ("HEAD", ..) => self.head_id().map(Some),
+            ("latest", ..) => self.latest_release().map(commit_of),
+            (_, Some(&head), _) => Ok(Some(head)),
+            (_, _, Ok(semver)) => self.find_release(semver).map(commit_of),
+            _ => self.resolve_prefix(name),
+        }
+    }
+
+    /// A version that several commits have stands for its last release, or else the newest of them.
+    fn resolve_prefix(&self, name: &str) -> Result<Option<CommitId>> {
+        let version_only = name.strip_prefix(VersionHash::PREFIX);
+        let prefix = version_only.unwrap_or(name).to_ascii_lowercase();
+        if prefix.len() < SHORTEST_PREFIX || !prefix.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return Ok(None);
+        }
+        let mut found = std::collections::BTreeMap::new();
+        let mut consider = |hash: attestory_tree::Hash, id| {
+            if hash.to_string().starts_with(&prefix) {
+                found.entry(hash).or_insert(id);
+            }
+        };
+        for release in self.releases().rev() {
+            let release = release?;
+            consider(release.entry.version_hash.0, release.commit);
+        }
+        for commit in self.commits(self.heads()?) {
+            let commit = commit?;
+            commit.content.iter().for_each(|content| consider(content.version.0, commit.id));
+            version_only.is_none().then(|| consider(commit.id.0, commit.id));
+        }
+        if found.len() > 1 {
+            Err(Error::AmbiguousRevision(name.into()))
+        } else {
+            Ok(found.into_values().next())
+        }
+    }
+
+    /// The commit before this one. Of several parents it is the one with the newest release behind
+    /// it, or else the lowest id. Commits whose version is not known are passed over.
+    pub fn parent(&self, commit: &Commit) -> Result<Option<CommitId>> {
+        let mut commit = commit.clone();
+        loop {
+            let mut ranked = Vec::new();
+            for &parent in &commit.parents {
+                let release = if commit.parents.len() > 1 {
+                    self.newest_release_behind(parent)?
+                } else {
+                    None
+                };
+                ranked.push((release, Reverse(parent)));
+            }
+            let Some((_, Reverse(parent))) = ranked.into_iter().max() else { return Ok(None) };
+            commit = self.commit(parent)?;
+            if self.content_of(&commit)?.is_some() {
+                return Ok(Some(parent));
+            }
+        }
+    }
+
+    fn newest_release_behind(&self, id: CommitId) -> Result<Option<Semver>> {
+        for commit in self.commits([id]).take_while(|_| self.log.size() > 0) {
+            if let Some(release) = self.release_of(&commit?)? {
+                return Ok(Some(release.entry.semver));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The version before this revision's, which is empty at the start.
+    pub fn version_before(&self, revision: &Revision) -> Result<Version> {
+        self.parent(&revision.commit)?
+            .map_or(Ok(Version::empty(self)), |id| Ok(self.revision(id)?.version))
+    }
+}

@@ -1,0 +1,62 @@
+//! The list of withholdings as a reader has it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, PoisonError, RwLock};
+
+use crate::model::{Result, WithheldList};
+
+type Load = Arc<dyn Fn() -> Result<WithheldList> + Send + Sync>;
+
+/// The list, read when it is first needed. On a site that means reading the whole log.
+#[derive(Clone)]
+pub(crate) struct LazyWithheld {
+    list: Arc<RwLock<Option<Arc<WithheldList>>>>,
+    load: Load,
+    load_newest: Load,
+    has_moved_on: Arc<AtomicBool>,
+}
+
+impl LazyWithheld {
+    pub(crate) fn new(load: impl Fn() -> Result<WithheldList> + Send + Sync + 'static) -> Self {
+        let load: Load = Arc::new(load);
+        Self { list: Arc::default(), load_newest: load.clone(), load, has_moved_on: Arc::default() }
+    }
+
+    /// An erasure reaches a reader that is under way. `load_newest` lets it learn why data has gone.
+    pub(crate) fn following(
+        self,
+        load_newest: impl Fn() -> Result<WithheldList> + Send + Sync + 'static,
+    ) -> Self {
+        Self { load_newest: Arc::new(load_newest), ..self }
+    }
+
+    pub(crate) fn get(&self) -> Result<Arc<WithheldList>> {
+        let known = self.list.read().unwrap_or_else(PoisonError::into_inner).clone();
+        match known.map_or_else(|| (self.load)().map(|list| self.keep(list)), Ok) {
+            // A later erasure drops the list that it replaces.
+            Err(error) if error.is_damage() => self.refresh(),
+            list => list,
+        }
+    }
+
+    /// Reads the list as it is now.
+    pub(crate) fn refresh(&self) -> Result<Arc<WithheldList>> {
+        let list = (self.load_newest)()?;
+        let is_newer = |known: &Arc<WithheldList>| known.hash_count() < list.hash_count();
+        let known = self.list.read().unwrap_or_else(PoisonError::into_inner).clone();
+        self.has_moved_on.fetch_or(known.as_ref().is_none_or(is_newer), Ordering::Relaxed);
+        Ok(self.keep(list))
+    }
+
+    /// Whether the list is newer than its reader, whose caches may then hold data that it names.
+    pub(crate) fn has_moved_on(&self) -> bool {
+        self.has_moved_on.load(Ordering::Relaxed)
+    }
+
+    /// Of two lists that threads load at once, the one that names more is the newer.
+    fn keep(&self, list: WithheldList) -> Arc<WithheldList> {
+        let mut known = self.list.write().unwrap_or_else(PoisonError::into_inner);
+        known.take_if(|known| known.hash_count() < list.hash_count());
+        known.get_or_insert_with(|| list.into()).clone()
+    }
+}

@@ -1,0 +1,150 @@
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use attestory_store::storage::{Folder, Storage};
+
+use super::data_set::FOLDER;
+use super::pack_storage::Pack;
+use crate::model::{Error, Result, Role};
+
+/// Where a site or a remote is.
+#[derive(Clone)]
+#[non_exhaustive]
+pub enum Location {
+    /// A folder.
+    Folder(PathBuf),
+    /// A site in one file.
+    Pack(PathBuf),
+    /// An `s3://` address. It is reached with the usual `AWS_*` environment variables.
+    Bucket(String),
+    /// An `http://` or `https://` address, which can only be read.
+    Web(String),
+    /// Any storage. A data set can remember it only by what the storage calls itself.
+    Storage(Arc<dyn Storage>),
+}
+
+impl Location {
+    /// Refuses a path within a data set's own folder, where a write could destroy it.
+    pub fn check_outside_store(path: &std::path::Path) -> Result<()> {
+        if resolve(path).is_ok_and(|path| path.iter().any(|part| part == FOLDER)) {
+            return Err(Error::BadArgument(format!(
+                "{} is inside a data set's own folder",
+                path.display()
+            )));
+        }
+        Ok(())
+    }
+
+    /// Refuses a place for private data that is within a site, which a web host would serve.
+    pub(crate) fn check_outside_sites(&self) -> Result<()> {
+        let above = match self {
+            Self::Folder(path) => {
+                Vec::from_iter(path.ancestors().map(|it| Self::Folder(it.into())))
+            }
+            Self::Bucket(url) => url
+                .match_indices('/')
+                .skip(2)
+                .map(|(at, _)| Self::Bucket(url[..at].into()))
+                .collect(),
+            _ => Vec::new(),
+        };
+        // A place that may not be read is not this user's site.
+        let is_site = |it: &Self| {
+            it.open()
+                .and_then(|storage| Role::of(&storage))
+                .is_ok_and(|role| role == Some(Role::Site))
+        };
+        above.into_iter().find(is_site).map_or(Ok(()), |site| {
+            Err(Error::WouldExpose { private: self.to_string(), site: site.to_string() })
+        })
+    }
+
+    /// A sentence on what git keeps, if this is a site in a git work tree.
+    pub(crate) fn git_warning(&self) -> Option<String> {
+        let (Self::Folder(path) | Self::Pack(path)) = self else { return None };
+        let tree = path.ancestors().find(|above| above.join(".git").exists())?;
+        Some(format!(
+            "{self} is in the git work tree {}; whatever is committed there stays in git's history, where no withholding reaches it",
+            tree.display()
+        ))
+    }
+
+    /// How a data set keeps it: as it is shown, but with any password.
+    pub(crate) fn remembered(&self) -> String {
+        if let Self::Web(url) = self { url.clone() } else { self.to_string() }
+    }
+
+    /// The storage there.
+    pub fn open(&self) -> Result<Arc<dyn Storage>> {
+        Ok(match self {
+            Self::Folder(path) => Arc::new(Folder::new(path)),
+            Self::Pack(path) => Arc::new(Pack::new(path.clone())),
+            #[cfg(feature = "s3")]
+            Self::Bucket(url) => Arc::new(attestory_store::storage::Bucket::from_env(url)?),
+            #[cfg(not(feature = "s3"))]
+            Self::Bucket(_) => return Err(Error::Unsupported("S3")),
+            #[cfg(feature = "http")]
+            Self::Web(url) => Arc::new(attestory_store::storage::Http::new(url)?),
+            #[cfg(not(feature = "http"))]
+            Self::Web(_) => return Err(Error::Unsupported("HTTP")),
+            Self::Storage(storage) => storage.clone(),
+        })
+    }
+}
+
+impl FromStr for Location {
+    type Err = Error;
+
+    /// A path is made absolute, so that it can be remembered.
+    fn from_str(text: &str) -> Result<Self> {
+        let url = || text.trim_end_matches("/index.html").trim_end_matches('/').to_owned();
+        match text.split_once("://") {
+            Some(("s3", _)) => return Ok(Self::Bucket(url())),
+            Some(("http" | "https", _)) => return Ok(Self::Web(url())),
+            None if !text.is_empty() => {}
+            _ => return Err(Error::BadLocation(text.into())),
+        }
+        let path = resolve(text.as_ref()).map_err(Error::io(text))?;
+        Self::check_outside_store(&path)?;
+        let is_pack =
+            path.extension().is_some_and(|it| it.eq_ignore_ascii_case("pack")) && !path.is_dir();
+        Ok(if is_pack { Self::Pack(path) } else { Self::Folder(path) })
+    }
+}
+
+/// The one spelling of a path, which need not exist yet.
+fn resolve(path: &std::path::Path) -> std::io::Result<PathBuf> {
+    let path = std::path::absolute(path)?;
+    match (path.canonicalize(), path.parent(), path.file_name()) {
+        (Err(_), Some(parent), Some(name)) => Ok(resolve(parent)?.join(name)),
+        (resolved, ..) => resolved,
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Folder(path) | Self::Pack(path) => path.display().fmt(f),
+            Self::Bucket(url) => f.write_str(url),
+            // Without any user name and password.
+            Self::Web(url) => {
+                let (scheme, rest) = url.split_once("://").unwrap_or(("", url));
+                let host = rest
+                    .split('/')
+                    .next()
+                    .and_then(|authority| authority.rfind('@'))
+                    .map_or(0, |at| at + 1);
+                write!(f, "{scheme}://{}", &rest[host..])
+            }
+            Self::Storage(storage) => f.write_str(&storage.locate("")),
+        }
+    }
+}
+
+impl fmt::Debug for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

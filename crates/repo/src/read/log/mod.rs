@@ -1,0 +1,169 @@
+//! The release log. A site has it as tiles, and a data set keeps its leaves as objects.
+
+mod chain;
+mod tiles;
+
+use std::cmp::Ordering;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use attestory_store::storage::Storage;
+use attestory_store::{Key, Kind, Objects, Staging};
+use attestory_tlog::{self as tlog, Note, Reader, TreeHead, merkle};
+use attestory_tree::Hash;
+
+pub(crate) use self::chain::check_leaves;
+pub(crate) use self::tiles::Tiles;
+use crate::model::{Error, LogLeaf, Release, Result, WithheldList, log_keys};
+
+pub(crate) struct Log {
+    size: u64,
+    /// It may cover fewer leaves than there are.
+    pub(crate) checkpoint: Option<Note>,
+    source: Source,
+    read: Mutex<HashMap<u64, Arc<str>>>,
+}
+
+enum Source {
+    Objects(Objects),
+    Tiles(Box<Reader<Tiles>>, Arc<dyn Storage>),
+}
+
+pub(crate) fn leaf_key(index: u64) -> Key {
+    Kind::LogLeaf.key(Hash::of(index.to_be_bytes()))
+}
+
+/// Stages `leaves` from index `start` on.
+pub(crate) fn stage_leaves(staging: &Staging, start: u64, leaves: &[Arc<str>]) -> Result<()> {
+    Ok(leaves
+        .iter()
+        .zip(start..)
+        .try_for_each(|(leaf, index)| staging.put(leaf_key(index), leaf.as_bytes()))?)
+}
+
+pub(crate) fn leaf_hashes(leaves: &[Arc<str>]) -> Vec<tlog::Hash> {
+    leaves.iter().map(|leaf| merkle::leaf_hash(leaf.as_bytes())).collect()
+}
+
+impl Log {
+    pub(crate) fn stored(objects: &Objects, size: u64, checkpoint: Option<&str>) -> Result<Self> {
+        let checkpoint = checkpoint.map(str::parse).transpose()?;
+        Ok(Self {
+            size,
+            checkpoint,
+            source: Source::Objects(objects.clone()),
+            read: Mutex::default(),
+        })
+    }
+
+    /// The log of a site, whose checkpoint has been found to have this head.
+    pub(crate) fn tiled(site: Arc<dyn Storage>, head: TreeHead, checkpoint: Note) -> Result<Self> {
+        let reader = Reader::at(Tiles(site.clone()), head, log_keys())?;
+        Ok(Self {
+            size: head.size,
+            checkpoint: Some(checkpoint),
+            source: Source::Tiles(reader.into(), site),
+            read: Mutex::default(),
+        })
+    }
+
+    pub(crate) fn size(&self) -> u64 {
+        self.size
+    }
+
+    /// How many leaves the checkpoint covers.
+    pub(crate) fn signed_size(&self) -> Result<u64> {
+        Ok(self.checkpoint.as_ref().map(Note::checkpoint).transpose()?.map_or(0, |it| it.head.size))
+    }
+
+    pub(crate) fn text(&self, index: u64) -> Result<Arc<str>> {
+        let read = || self.read.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(text) = read().get(&index) {
+            return Ok(text.clone());
+        }
+        let (first, entries) = match &self.source {
+            Source::Objects(objects) => (index, vec![objects.require(&leaf_key(index))?]),
+            Source::Tiles(reader, _) => (index / 256 * 256, reader.bundle(index / 256)?),
+        };
+        let not_text =
+            |index| Error::damaged(format_args!("leaf {index} of the log"), "is not text");
+        for (entry, index) in entries.into_iter().zip(first..) {
+            read().insert(index, String::from_utf8(entry).map_err(|_| not_text(index))?.into());
+        }
+        read().get(&index).cloned().ok_or_else(|| not_text(index))
+    }
+
+    pub(crate) fn texts(&self, indexes: std::ops::Range<u64>) -> Result<Vec<Arc<str>>> {
+        indexes.map(|index| self.text(index)).collect()
+    }
+
+    pub(crate) fn leaves(&self) -> impl DoubleEndedIterator<Item = Result<LogLeaf>> {
+        (0..self.size).map(|index| self.leaf(index))
+    }
+
+    fn leaf(&self, index: u64) -> Result<LogLeaf> {
+        LogLeaf::parse(index, &self.text(index)?)
+    }
+
+    pub(crate) fn releases(&self) -> impl DoubleEndedIterator<Item = Result<Release>> {
+        self.leaves().filter_map(|leaf| leaf.map(LogLeaf::into_release).transpose())
+    }
+
+    pub(crate) fn withheld(&self) -> Result<WithheldList> {
+        self.withheld_before(self.size)
+    }
+
+    /// The withholdings among the first `count` leaves.
+    pub(crate) fn withheld_before(&self, count: u64) -> Result<WithheldList> {
+        let withholdings = self
+            .leaves()
+            .take(count as usize)
+            .filter_map(|leaf| leaf.map(LogLeaf::into_withholding).transpose());
+        Ok(WithheldList::new(withholdings.collect::<Result<Vec<_>>>()?))
+    }
+
+    /// A search by anything that ascends with the releases. Recent ones cost the fewest reads.
+    pub(crate) fn search_releases(
+        &self,
+        compare: impl Fn(&Release) -> Result<Ordering>,
+    ) -> Result<Option<Release>> {
+        let (mut low, mut high, mut stride) = (0, self.size, 1_u64);
+        while low < high {
+            let probe = high.saturating_sub(stride).max(low.midpoint(high));
+            let mut below = (low..=probe)
+                .rev()
+                .filter_map(|index| self.leaf(index).map(LogLeaf::into_release).transpose());
+            let release = below.next().transpose()?;
+            match release.as_ref().map(&compare).transpose()? {
+                Some(Ordering::Equal) => return Ok(release),
+                Some(Ordering::Greater) => high = release.map_or(low, |release| release.index),
+                Some(Ordering::Less) | None => low = probe + 1,
+            }
+            stride = stride.saturating_mul(2);
+        }
+        Ok(None)
+    }
+
+    /// The proof that a leaf is under the checkpoint, if it is yet.
+    pub(crate) fn prove(&self, index: u64) -> Result<Option<tlog::Proof>> {
+        let path = match &self.source {
+            Source::Objects(_) => {
+                merkle::inclusion_proof(&leaf_hashes(&self.texts(0..self.signed_size()?)?), index)
+            }
+            Source::Tiles(reader, _) => Some(reader.inclusion(index)?),
+        };
+        Ok(path
+            .zip(self.checkpoint.clone())
+            .map(|(path, checkpoint)| tlog::Proof::new(index, path, checkpoint)))
+    }
+
+    /// The site that it is read from, if it is tiled.
+    pub(crate) fn site(&self) -> Option<&Arc<dyn Storage>> {
+        if let Source::Tiles(_, site) = &self.source { Some(site) } else { None }
+    }
+
+    /// Rehashes every tile, if the log is tiled.
+    pub(crate) fn audit(&self) -> Result<()> {
+        if let Source::Tiles(reader, _) = &self.source { Ok(reader.audit()?) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,35 @@
+//! Reading a data set or a site: views, revisions, diffs, history, exports and proofs.
+
+mod check;
+mod data_set;
+mod diff;
+mod export;
+mod history;
+mod lazy_withholdings;
+mod listing;
+mod location;
+mod log;
+mod pack_storage;
+mod peer;
+mod proof;
+mod references;
+mod site;
+mod version;
+mod view;
+
+pub use self::check::Checked;
+pub(crate) use self::check::Checker;
+pub(crate) use self::data_set::{DataSet, FOLDER, KEY_FILE};
+pub use self::diff::{Diff, FileChange, RecordChange, TypeChange};
+pub use self::export::{ExportOptions, Exported};
+pub use self::history::{Event, Revision};
+pub(crate) use self::lazy_withholdings::LazyWithheld;
+pub use self::location::Location;
+pub(crate) use self::log::{Log, Tiles, check_leaves, leaf_hashes, leaf_key, stage_leaves};
+pub(crate) use self::peer::{Peer, storage_at};
+pub use self::proof::{Proof, Proved};
+pub(crate) use self::references::{REFERENCES, parse_counts};
+pub(crate) use self::site::{CHECKPOINT, read_checkpoint};
+pub(crate) use self::version::load_schema;
+pub use self::version::{FileEntry, Record, TypeInfo, Version};
+pub use self::view::View;

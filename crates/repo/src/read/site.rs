@@ -1,0 +1,119 @@
+//! Reads a site, and checks all of it against its checkpoint.
+
+use attestory_store::Cancel;
+use std::sync::Arc;
+
+use attestory_store::storage::Storage;
+use attestory_store::{Snapshot, Store};
+use attestory_tlog::{Note, Policy, TreeHead, Verifier};
+
+use super::lazy_withholdings::LazyWithheld;
+use super::location::Location;
+use super::log::{Log, leaf_hashes};
+use super::view::View;
+use crate::model::{Error, Result, Role, Silent, SiteRefs, open_seal};
+
+pub(crate) const CHECKPOINT: &str = "checkpoint";
+
+/// The site with all the leaves that `key` has sealed, if its checkpoint does not cover them yet.
+pub(crate) fn pending_view(storage: &Arc<dyn Storage>, key: &Verifier) -> Result<Option<View>> {
+    let Some(snapshot) = site_snapshot(storage)? else { return Ok(None) };
+    let sealed = snapshot.refs().seal.as_deref().and_then(|text| open_seal(text, key));
+    let checkpoint = read_checkpoint(&**storage)?.map(|(note, _)| note.to_string());
+    let log =
+        Log::stored(snapshot.objects(), sealed.map_or(0, |it| it.size), checkpoint.as_deref())?;
+    if log.size() <= log.signed_size()? {
+        return Ok(None);
+    }
+    if Some(TreeHead::of(&leaf_hashes(&log.texts(0..log.size())?))) != sealed {
+        return Err(Error::damaged(
+            storage.locate("state"),
+            "is not signed by this data set's key",
+        ));
+    }
+    site_view(storage, &snapshot, log, key.clone()).map(Some)
+}
+
+fn site_view(
+    storage: &Arc<dyn Storage>,
+    snapshot: &Snapshot<SiteRefs>,
+    log: Log,
+    key: Verifier,
+) -> Result<View> {
+    let latest =
+        log.releases().next_back().ok_or_else(|| Error::SiteMissing(storage.locate("")))??;
+    if !latest.entry.is_signed_by(key.public_key()) {
+        return Err(Error::damaged(
+            format_args!("the release {}", latest.entry.semver),
+            "is not signed by the log's key",
+        ));
+    }
+    let (log, place) = (Arc::new(log), Location::Storage(storage.clone()));
+    let (known, policy) = (log.clone(), Policy::of_log(key.clone()));
+    let withheld = LazyWithheld::new(move || known.withheld())
+        .following(move || View::of_site(&place, &policy)?.log.withheld());
+    Ok(View {
+        objects: snapshot.objects().verified(),
+        log,
+        withheld,
+        collection: latest.entry.collection_id,
+        key,
+        branches: Default::default(),
+        branch: None,
+        merging: None,
+        remote_branches: Default::default(),
+        is_partial: false,
+        hides_private: false,
+        is_private: false,
+        other_keys: Default::default(),
+        progress: Arc::new(Silent),
+        cancel: Cancel::default(),
+        lenders: Vec::new(),
+        erased_leaves: Some(snapshot.refs().erased),
+    })
+}
+
+/// A site's signed checkpoint, unverified, and the file's tag.
+pub(crate) fn read_checkpoint(storage: &dyn Storage) -> Result<Option<(Note, String)>> {
+    let Some(file) = storage.read(CHECKPOINT, Note::MAX_BYTES)? else { return Ok(None) };
+    let note = str::from_utf8(&file.bytes)
+        .ok()
+        .and_then(|text| text.parse::<Note>().ok())
+        .filter(|it| it.checkpoint().is_ok());
+    let note = note
+        .ok_or_else(|| Error::damaged(storage.locate(CHECKPOINT), "is not a signed checkpoint"))?;
+    Ok(Some((note, file.tag)))
+}
+
+impl View {
+    /// A site's releases. All that is read through it is checked against the site's checkpoint,
+    /// which must meet `policy`.
+    ///
+    /// If the policy names no log, the key that the site gives is taken on trust: see [`key`](Self::key).
+    pub fn of_site(location: &Location, policy: &Policy) -> Result<Self> {
+        // The checkpoint is written after the state, so reading it first finds all that it covers.
+        let storage = location.open()?;
+        let checkpoint = read_checkpoint(&*storage)?;
+
+        let (Some((note, _)), Some(snapshot)) = (checkpoint, site_snapshot(&storage)?) else {
+            return Err(Error::SiteMissing(storage.locate("")));
+        };
+        let offered =
+            || snapshot.refs().key.parse::<Verifier>().map(|key| policy.clone().for_log(key));
+        let verified = if policy.logs().is_empty() {
+            offered()?.verify(&note)?
+        } else {
+            policy.verify(&note)?
+        };
+        site_view(
+            &storage,
+            &snapshot,
+            Log::tiled(storage.clone(), verified.head, note)?,
+            verified.log,
+        )
+    }
+}
+
+fn site_snapshot(storage: &Arc<dyn Storage>) -> Result<Option<Snapshot<SiteRefs>>> {
+    Role::Site.snapshot(&Store::shared(storage.clone()))
+}

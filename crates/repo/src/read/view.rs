@@ -1,0 +1,182 @@
+use attestory_store::Cancel;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use attestory_store::Objects;
+use attestory_tlog::Verifier;
+use attestory_tree::{Hash, VersionHash};
+
+use super::lazy_withholdings::LazyWithheld;
+use super::location::Location;
+use super::log::Log;
+use super::version::Version;
+use crate::model::{
+    CommitId, Error, LogLeaf, Progress, Refs, Release, Result, WithheldList, Withholding,
+};
+
+/// A data set or a site at one moment. It takes no lock, and is cheap to clone.
+#[derive(Clone)]
+pub struct View {
+    pub(crate) objects: Objects,
+    pub(crate) log: Arc<Log>,
+    pub(crate) withheld: LazyWithheld,
+    pub(crate) collection: String,
+    pub(crate) key: Verifier,
+    pub(crate) branches: BTreeMap<String, CommitId>,
+    /// A site has no branches. Its head is its last release.
+    pub(crate) branch: Option<String>,
+    /// What a merge that has conflicts is bringing in.
+    pub(crate) merging: Option<CommitId>,
+    pub(crate) remote_branches: BTreeMap<String, CommitId>,
+    /// Whether it is a clone that has left out versions or types.
+    pub(crate) is_partial: bool,
+    /// Whether it reads as if it held no private set.
+    pub(crate) hides_private: bool,
+    /// Other keys that may have signed releases, in a clone of an Underlay repository.
+    pub(crate) other_keys: BTreeSet<Hash>,
+    pub(crate) is_private: bool,
+    pub(crate) progress: Arc<dyn Progress>,
+    pub(crate) cancel: Cancel,
+    /// In a partial clone, the places that may have what it left out.
+    pub(crate) lenders: Vec<Location>,
+    /// On a site, how many leaves of the log have had their erasures applied.
+    pub(crate) erased_leaves: Option<u64>,
+}
+
+impl View {
+    pub(crate) fn of_refs(
+        refs: &Refs,
+        objects: Objects,
+        progress: Arc<dyn Progress>,
+    ) -> Result<Self> {
+        let (list, stored) = (refs.withheld, objects.clone());
+        Ok(Self {
+            log: Log::stored(&objects, refs.log_size, refs.checkpoint.as_deref())?.into(),
+            withheld: LazyWithheld::new(move || WithheldList::load(&stored, list)),
+            collection: refs.collection.clone(),
+            key: refs
+                .key
+                .parse()
+                .map_err(|_| Error::damaged("the state's verifier key", "is not valid"))?,
+            branches: refs.branches.clone(),
+            remote_branches: refs.remote_branches.clone(),
+            is_partial: !refs.extent.is_whole(),
+            hides_private: false,
+            other_keys: refs.underlay_keys.clone(),
+            is_private: refs.is_private,
+            branch: Some(refs.branch.clone()),
+            merging: refs.merging.as_ref().map(|merging| merging.commit),
+            objects,
+            progress,
+            cancel: Cancel::default(),
+            lenders: Vec::new(),
+            erased_leaves: None,
+        })
+    }
+
+    /// The same, with a transaction's objects as well.
+    pub(crate) fn within(&self, objects: &Objects) -> Self {
+        Self { objects: objects.clone(), ..self.clone() }
+    }
+
+    /// The same, with no way to any private set.
+    #[must_use]
+    pub fn public_only(&self) -> Self {
+        Self { hides_private: true, ..self.clone() }
+    }
+
+    /// The version that there is before the first commit.
+    pub fn empty_version(&self) -> Version {
+        Version::empty(self)
+    }
+
+    /// The collection id.
+    pub fn collection(&self) -> &str {
+        &self.collection
+    }
+
+    /// The key that checks the releases. Its name is the log's origin.
+    pub fn key(&self) -> &Verifier {
+        &self.key
+    }
+
+    /// Whether it came from an Underlay repository whose `visibility` is private.
+    pub fn is_private(&self) -> bool {
+        self.is_private
+    }
+
+    /// The branches.
+    pub fn branches(&self) -> &BTreeMap<String, CommitId> {
+        &self.branches
+    }
+
+    /// The remotes' branches as last seen, each called `remote/branch`.
+    pub fn remote_branches(&self) -> &BTreeMap<String, CommitId> {
+        &self.remote_branches
+    }
+
+    /// The current branch. A site has none.
+    pub fn branch(&self) -> Option<&str> {
+        self.branch.as_deref()
+    }
+
+    /// The commit that is being merged or reverted, while that has conflicts.
+    pub fn merging(&self) -> Option<CommitId> {
+        self.merging
+    }
+
+    /// The version with this hash.
+    pub fn version(&self, hash: VersionHash) -> Result<Version> {
+        Version::load(self, hash)
+    }
+
+    /// Like [`version`](Self::version), but there is none if this is a clone that left it out.
+    pub(crate) fn version_if_held(&self, hash: VersionHash) -> Result<Option<Version>> {
+        match self.version(hash) {
+            Err(Error::NotHeld(_)) if self.is_partial => Ok(None),
+            version => version.map(Some),
+        }
+    }
+
+    /// The leaves of the log, oldest first.
+    pub fn log_leaves(&self) -> impl DoubleEndedIterator<Item = Result<LogLeaf>> {
+        self.log.leaves()
+    }
+
+    /// What this copy knows to be withheld, in the order in which it heard.
+    pub fn withholdings(&self) -> Result<Vec<Withholding>> {
+        Ok(self.withheld.get()?.all().iter().cloned().map(Withholding::published).collect())
+    }
+
+    /// The releases, oldest first. The newest are as quick to reach as the oldest.
+    pub fn releases(&self) -> impl DoubleEndedIterator<Item = Result<Release>> {
+        self.log.releases()
+    }
+
+    /// The last release, if there is one.
+    pub fn latest_release(&self) -> Result<Option<Release>> {
+        self.releases().next_back().transpose()
+    }
+
+    /// The versions of the releases from this leaf of the log on, as far as they are held.
+    pub(crate) fn released_versions(&self, from: u64) -> Result<Vec<Version>> {
+        let releases = self
+            .releases()
+            .rev()
+            .take_while(|release| release.as_ref().map_or(true, |it| it.index >= from));
+        let versions = releases.map(|release| self.version(release?.entry.version_hash));
+        versions.filter(|version| !matches!(version, Err(Error::NotHeld(_)))).collect()
+    }
+
+    /// Reports long work to `progress`.
+    #[must_use]
+    pub fn with_progress(self, progress: Arc<dyn Progress>) -> Self {
+        Self { progress, ..self }
+    }
+
+    /// Makes all that is read through it stop with an error, soon after `cancel` says so.
+    #[must_use]
+    pub fn with_cancel(self, cancel: &Cancel) -> Self {
+        Self { objects: self.objects.with_cancel(cancel), cancel: cancel.clone(), ..self }
+    }
+}

@@ -1,0 +1,60 @@
+//! The names of the places to pull from and push to.
+
+use std::collections::BTreeMap;
+
+use crate::model::{Error, Result, check_name};
+use crate::read::{DataSet, Location};
+use crate::write::update_refs;
+
+pub(super) const DEFAULT_REMOTE: &str = "origin";
+/// What stands for the last place without a name that was pulled from.
+pub(super) const UNNAMED_REMOTE: &str = "pulled";
+
+pub(crate) fn remotes(data_set: &DataSet) -> Result<BTreeMap<String, Location>> {
+    data_set
+        .snapshot()?
+        .refs()
+        .remotes
+        .iter()
+        .map(|(name, place)| Ok((name.clone(), place.parse()?)))
+        .collect()
+}
+
+pub(crate) fn add_remote(data_set: &DataSet, name: &str, location: &Location) -> Result<()> {
+    check_name(name)?;
+    if name.contains('/') || name == UNNAMED_REMOTE {
+        return Err(Error::BadArgument(format!(
+            "a remote's name has no / in it, and is not {UNNAMED_REMOTE}"
+        )));
+    }
+    update_refs(data_set, |refs| match refs.remotes.insert(name.into(), location.remembered()) {
+        Some(_) => Err(Error::RemoteExists(name.into())),
+        None => Ok(()),
+    })
+}
+
+pub(crate) fn remove_remote(data_set: &DataSet, name: &str) -> Result<()> {
+    update_refs(data_set, |refs| {
+        let unknown = Error::NoRemote {
+            name: Some(name.into()),
+            known: refs.remotes.keys().cloned().collect(),
+        };
+        refs.set_remote_branches(name, &BTreeMap::new());
+        refs.remotes.remove(name).map(drop).ok_or(unknown)
+    })
+}
+
+pub(crate) fn find_remote(data_set: &DataSet, text: Option<&str>) -> Result<Location> {
+    let remotes = data_set.snapshot()?.refs().remotes.clone();
+    let only = remotes.values().next().filter(|_| remotes.len() == 1 && text.is_none());
+    // A misspelt name must not become a new folder of private data.
+    let place =
+        text.filter(|it| it.contains(std::path::is_separator) || std::path::Path::new(it).exists());
+    let found = remotes.get(text.unwrap_or(DEFAULT_REMOTE)).or(only).map(String::as_str).or(place);
+    found
+        .ok_or_else(|| Error::NoRemote {
+            name: text.map(String::from),
+            known: remotes.keys().cloned().collect(),
+        })?
+        .parse()
+}

@@ -1,0 +1,18 @@
+//! Sorted streams of rows: aligning them with leaves, sorting them, and the changes between them.
+
+mod align;
+mod changes;
+mod cover;
+mod differences;
+mod records;
+mod run;
+mod slot;
+mod sort;
+
+pub(crate) use self::align::{BATCH_BYTES, Batch, Coverage, batches};
+pub(crate) use self::changes::{Changes, KEPT_OUT, ReferenceChanges};
+pub(crate) use self::cover::Cover;
+pub(crate) use self::records::{Loaded, Records, ids_between, rows_among};
+pub(crate) use self::run::Origin;
+pub(crate) use self::slot::{REMEMBERED, Slot};
+pub(crate) use self::sort::{Sorted, Sorter};

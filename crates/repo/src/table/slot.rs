@@ -1,0 +1,86 @@
+//! What one id is, across the trees of its type.
+
+use crate::model::Access;
+
+/// The body of a row in the tree of ids that were private when they were removed.
+pub(crate) const REMEMBERED: &str = "true";
+
+/// All that there is to say about one id.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Slot<B> {
+    #[default]
+    Empty,
+    /// Its record was private when it was removed, and will be again if it comes back.
+    Remembered,
+    Held(Access, B),
+}
+
+impl<B> Slot<B> {
+    pub(crate) fn new(body: Option<B>, private: bool) -> Self {
+        match body {
+            Some(body) => Self::Held(Access::private_if(private), body),
+            None if private => Self::Remembered,
+            None => Self::Empty,
+        }
+    }
+
+    pub(crate) fn is_private(&self) -> bool {
+        matches!(self, Self::Remembered | Self::Held(Access::Private, _))
+    }
+
+    pub(crate) fn body(self) -> Option<B> {
+        if let Self::Held(_, body) = self { Some(body) } else { None }
+    }
+
+    /// Its record in another set, if it has one.
+    pub(crate) fn moved_to(self, access: Access) -> Self {
+        if let Self::Held(_, body) = self { Self::Held(access, body) } else { self }
+    }
+
+    /// What removing its record leaves.
+    pub(crate) fn removed(&self) -> Self {
+        Self::new(None, self.is_private())
+    }
+}
+
+impl Slot<String> {
+    pub(crate) fn borrowed(&self) -> Slot<&str> {
+        match self {
+            Self::Empty => Slot::Empty,
+            Self::Remembered => Slot::Remembered,
+            Self::Held(access, body) => Slot::Held(*access, body),
+        }
+    }
+}
+
+impl<'a> Slot<&'a str> {
+    /// From its bodies in the three trees.
+    #[inline]
+    pub(crate) fn of(bodies: [&'a str; 3]) -> Self {
+        match bodies {
+            ["", "", ""] => Self::Empty,
+            ["", "", _] => Self::Remembered,
+            [public, "", _] => Self::Held(Access::Public, public),
+            [_, private, _] => Self::Held(Access::Private, private),
+        }
+    }
+
+    /// Its bodies in the three trees.
+    #[inline]
+    pub(crate) fn bodies(self) -> [&'a str; 3] {
+        match self {
+            Self::Empty => ["", "", ""],
+            Self::Remembered => ["", "", REMEMBERED],
+            Self::Held(Access::Public, body) => [body, "", ""],
+            Self::Held(Access::Private, body) => ["", body, ""],
+        }
+    }
+
+    pub(crate) fn owned(self) -> Slot<String> {
+        match self {
+            Self::Empty => Slot::Empty,
+            Self::Remembered => Slot::Remembered,
+            Self::Held(access, body) => Slot::Held(access, body.into()),
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! Underlay's delta push (§11.4): changes to the last release, from a client that has no copy.
+
+mod lines;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
+use std::sync::Arc;
+
+use attestory_formats::{Description, ReadOptions};
+use attestory_store::{Row, pipeline};
+use attestory_tree::{Hash, Schema};
+use serde_json::{Map, Value};
+
+pub use self::lines::{BadLine, Upload};
+use super::edit::{Author, Draft, check_metadata};
+use crate::model::{
+    Access, Commit, CommitId, Error, Refs, Result, Returned, RowKey, check_name, retry,
+};
+use crate::read::{DataSet, Version};
+use crate::table::{BATCH_BYTES, Batch, Changes, Coverage, Origin, Slot, Sorted, Sorter};
+
+/// All that a push says of its version, apart from the records.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Delta {
+    /// The whole type set. A type that it lacks is removed.
+    pub schemas: BTreeMap<String, Arc<Schema>>,
+    /// The whole metadata.
+    pub metadata: Option<Map<String, Value>>,
+    /// Files to declare.
+    pub add_files: BTreeSet<Hash>,
+    /// Files to declare no longer.
+    pub remove_files: BTreeSet<Hash>,
+    /// Whether fields that a schema does not list are dropped, rather than refused.
+    pub strip_unknown_fields: bool,
+}
+
+/// The commit of a push.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CommittedPush {
+    /// Its id.
+    pub commit: CommitId,
+    /// The rows that came under withheld ids, unless an earlier call made the commit.
+    pub returned: Vec<Returned>,
+}
+
+/// Where the parts of a push are kept until it is committed.
+pub trait Uploads {
+    /// The uploads, oldest first. Of two lines for one record, the later counts.
+    fn batches(&self) -> impl Iterator<Item = Result<Upload>>;
+
+    /// An uploaded file's size and bytes, if it has been uploaded.
+    fn file(&self, hash: Hash) -> Result<Option<(u64, impl Read)>>;
+}
+
+impl Delta {
+    /// One that changes nothing of `base`.
+    pub fn of(base: &Version) -> Result<Self> {
+        let schema = |slug: String| Ok((slug.clone(), Schema::new(base.schema(&slug)?)?.into()));
+        let schemas =
+            base.types().into_iter().map(|info| schema(info.slug)).collect::<Result<_>>()?;
+        Ok(Self { schemas, metadata: base.root.metadata.clone(), ..Self::default() })
+    }
+
+    /// Refuses metadata that is past the limits.
+    pub fn check(&self) -> Result<()> {
+        self.metadata.as_ref().map_or(Ok(()), check_metadata)
+    }
+}
+
+pub(crate) fn commit_push(
+    data_set: &DataSet,
+    branch: &str,
+    base: Option<CommitId>,
+    delta: &Delta,
+    uploads: &impl Uploads,
+    author: &Author,
+) -> Result<CommittedPush> {
+    check_name(branch)?;
+    retry(|| {
+        let snapshot = data_set.snapshot()?;
+        let (refs, transaction) = (snapshot.refs(), data_set.store.begin(&snapshot));
+        if let Some(&commit) = refs.branches.get(branch) {
+            return Ok(CommittedPush { commit, returned: Vec::new() });
+        }
+        let base = base.map_or_else(|| Commit::first_id(&refs.collection), Ok)?;
+        let mut draft =
+            Draft::new(&data_set.view_of(&snapshot)?, transaction.staging(), base, refs.salt)?;
+        let mut read = ReadOptions::default();
+        read.scratch.clone_from(&data_set.folder);
+        draft.apply_delta(delta, uploads, Sorter::new(read))?;
+        draft.take_files(delta, uploads)?;
+        let content = draft.finish()?;
+        if content.version == draft.base.content.version {
+            return Err(Error::NothingToPublish);
+        }
+        let commit = Commit::stage(
+            &draft.staging,
+            &[draft.base.commit.clone()],
+            &content,
+            Some(author.sign("Push")),
+        )?;
+        let stored = transaction.commit(|refs| {
+            refs.branches.entry(branch.into()).or_insert(commit);
+            Ok::<_, Error>(())
+        })?;
+        Ok(CommittedPush { commit: stored.refs().head_of(branch)?, returned: draft.returned() })
+    })
+}
+
+pub(crate) fn end_delta(data_set: &DataSet, branch: &str) -> Result<()> {
+    retry(|| {
+        let snapshot = data_set.snapshot()?;
+        let (before, view) = (snapshot.refs(), data_set.view_of(&snapshot)?);
+        if !before.branches.contains_key(branch) {
+            return Ok(());
+        }
+        let (head, latest) = (before.head()?, view.latest_release()?.map(|release| release.commit));
+        let is_behind = view.descend(latest, head)? && before.merging.is_none();
+        let update = |refs: &mut Refs| {
+            refs.branches.remove(branch);
+            latest.filter(|_| is_behind).map_or(Ok(()), |latest| refs.advance(before, latest))
+        };
+        data_set.store.begin(&snapshot).commit(update).map(drop)
+    })
+}
+
+impl Draft {
+    fn apply_delta(
+        &mut self,
+        delta: &Delta,
+        uploads: &impl Uploads,
+        mut sorter: Sorter,
+    ) -> Result<()> {
+        let key_of = |slug: &str| {
+            RowKey(
+                delta
+                    .schemas
+                    .get(slug)
+                    .map(|it| Description::of(it.value()).key)
+                    .unwrap_or_default(),
+            )
+        };
+        let (shared, intake) = (Arc::new(delta.clone()), self.intake(key_of)?);
+        let numbered = uploads.batches().enumerate().map(|(number, upload)| Ok((number, upload?)));
+        let read = move |(number, upload): (usize, Upload)| {
+            let mut batches = BTreeMap::<_, Batch<Origin>>::new();
+            let changes = shared
+                .read(&upload)
+                .map_err(|_| Error::damaged("an upload", "is not what was accepted"))?;
+            for (change, line) in changes.into_iter().zip(1..) {
+                let stub = intake.stub(&change.slug, &change.id, &change.data)?;
+                let row = Row::new(&change.id, stub.as_deref().unwrap_or(&change.data));
+                batches
+                    .entry(change.slug)
+                    .or_insert_with(|| Batch::with_capacity(0))
+                    .push(row, Origin::new(number, line, Some(change.private)));
+            }
+            Ok::<_, Error>(batches)
+        };
+        for batches in pipeline::try_map(numbered, |(_, upload)| 3 * upload.bytes().len(), read) {
+            batches?.into_iter().try_for_each(|(slug, batch)| sorter.push(slug, batch))?;
+        }
+
+        for slug in Vec::from_iter(
+            self.types.keys().filter(|slug| !delta.schemas.contains_key(*slug)).cloned(),
+        ) {
+            self.remove_type(&slug)?;
+        }
+        for (slug, schema) in &delta.schemas {
+            let is_private = schema.is_private();
+            if !is_private
+                && self.types.get(slug).is_some_and(|state| state.access == Access::Private)
+            {
+                self.move_all(slug, Access::Public)?;
+            }
+            let is_new = !self.types.contains_key(slug);
+            let changes = self.records(slug)?.compare(
+                last_of_each(sorter.take(slug)?),
+                Coverage::Sparse,
+                move |records, loaded, batch| {
+                    let mut changes = Changes::default();
+                    for (row, origin) in batch.iter() {
+                        let (old, access) = (
+                            loaded.slot(row.id),
+                            Access::private_if(is_private || origin.private() == Some(true)),
+                        );
+                        changes.set_as_told(
+                            records,
+                            row.id,
+                            old,
+                            if row.is_present() {
+                                Slot::Held(access, row.body)
+                            } else {
+                                old.removed()
+                            },
+                        );
+                    }
+                    Ok(changes)
+                },
+            );
+            self.write(slug, changes)?;
+            if is_new {
+                self.set_schema(slug, schema)?
+            } else {
+                self.change_schema(slug, schema.clone())?
+            }
+        }
+        self.metadata.clone_from(&delta.metadata);
+        Ok(())
+    }
+
+    /// Stores the uploaded files that the version needs, and refuses it if any has not been uploaded.
+    fn take_files(&mut self, delta: &Delta, uploads: &impl Uploads) -> Result<()> {
+        let mut missing = Vec::new();
+        self.declarations.extend(delta.remove_files.iter().map(|&hash| (hash, None)));
+        for hash in &delta.add_files | &self.newly_referenced_files() {
+            let mut size = self.file_size(hash)?;
+            if size.is_none()
+                && self.view.withheld.get()?.find(&hash).is_none()
+                && let Some((length, bytes)) = uploads.file(hash)?
+            {
+                self.staging.put_file(hash, *size.insert(length), bytes)?;
+            }
+            missing.extend(size.is_none().then_some(hash));
+            self.declarations.extend(delta.add_files.contains(&hash).then_some((hash, size)));
+        }
+        if missing.is_empty() { Ok(()) } else { Err(Error::FilesNeeded(missing)) }
+    }
+}
+
+/// Batches of the last row of each id.
+fn last_of_each(mut sorted: Sorted) -> impl Iterator<Item = Result<Batch<Origin>>> {
+    let mut fill = move || {
+        let (mut batch, mut id, mut body) = (Batch::with_capacity(0), String::new(), String::new());
+        while batch.rows.bytes() < BATCH_BYTES
+            && let Some((row, origin)) = sorted.peek()
+        {
+            row.id.clone_into(&mut id);
+            row.body.clone_into(&mut body);
+            sorted.advance()?;
+            if sorted.peek().is_none_or(|(next, _)| next.id != id) {
+                batch.push(Row::new(&id, &body), origin);
+            }
+        }
+        Ok((!batch.rows.is_empty()).then_some(batch))
+    };
+    std::iter::from_fn(move || fill().transpose())
+}

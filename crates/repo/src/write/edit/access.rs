@@ -1,0 +1,288 @@
+//! Removing records, and moving them between the sets.
+
+use attestory_formats::advice::step;
+use attestory_formats::advise;
+use std::collections::{BTreeSet, HashSet};
+
+use attestory_formats::Description;
+use attestory_store::{Row, Rows};
+use attestory_tree::{Schema, Semver};
+
+use super::{Author, Draft, Edited, Then, edit};
+use crate::model::{Access, Doubt, Error, Fate, Result, Stat, Unit, path_name};
+use crate::read::DataSet;
+use crate::table::{Batch, Changes, Coverage, Records, Slot};
+
+type SlotFn = for<'a> fn(Slot<&'a str>) -> Slot<&'a str>;
+
+fn mover(access: Access) -> SlotFn {
+    match access {
+        Access::Public => {
+            |slot| slot.body().map_or(Slot::Empty, |body| Slot::Held(Access::Public, body))
+        }
+        Access::Private => |slot| slot.moved_to(Access::Private),
+    }
+}
+
+impl Draft {
+    /// Does to every id of a type what someone has asked for.
+    fn change_all(&mut self, slug: &str, change: SlotFn) -> Result<Stat> {
+        let records = self.records(slug)?;
+        self.view.progress.start("Writing", records.count(), Unit::Items);
+        let changes = records.compare(
+            std::iter::empty::<Result<Batch<()>>>(),
+            Coverage::Whole,
+            move |records, loaded, _| {
+                let mut changes = Changes::default();
+                loaded
+                    .slots()
+                    .for_each(|(id, slot)| changes.set_as_told(records, id, slot, change(slot)));
+                Ok(changes)
+            },
+        );
+        self.write(slug, changes)
+    }
+
+    /// Moves every record of a type to a set. An id that was private when it was removed stays so.
+    pub(crate) fn move_all(&mut self, slug: &str, access: Access) -> Result<Stat> {
+        match access {
+            Access::Public => self.change_all(slug, |slot| slot.moved_to(Access::Public)),
+            Access::Private => self.change_all(slug, mover(access)),
+        }
+    }
+
+    /// Changes the records of these ids, each of which must exist.
+    fn change_each(&mut self, slug: &str, ids: &[String], change: SlotFn) -> Result<Stat> {
+        let mut batch = Batch::with_capacity(0);
+        ids.iter()
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .for_each(|id| batch.push(Row::absent(id), ()));
+        let changes = self.records(slug)?.compare(
+            [Ok(batch)].into_iter(),
+            Coverage::Sparse,
+            move |records, loaded, batch| {
+                let mut changes = Changes::default();
+                for (Row { id, .. }, ()) in batch.iter() {
+                    let slot = loaded.slot(id);
+                    if slot.body().is_none() && change(slot) == slot {
+                        return Err(Error::NoRecord { slug: records.slug().into(), id: id.into() });
+                    }
+                    changes.set_as_told(records, id, slot, change(slot));
+                }
+                Ok(changes)
+            },
+        );
+        self.write(slug, changes)
+    }
+
+    pub(crate) fn remove_type(&mut self, slug: &str) -> Result<()> {
+        self.change_all(slug, |slot| slot.removed())?;
+        if self.types.remove(slug).is_some_and(|state| state.access == Access::Private) {
+            self.private_types.insert(slug.into());
+        }
+        Ok(())
+    }
+
+    /// Both sets share a public type's schema, so it must not gain a name that only private
+    /// records have. If the names come `from_private_input`, one with no values counts too.
+    pub(crate) fn check_public_columns(
+        &self,
+        slug: &str,
+        old: &Description,
+        new: &Description,
+        from_private_input: bool,
+    ) -> Result<()> {
+        let records = self.records(slug)?;
+        let mut unseen = &new.shape.paths() - &old.shape.paths();
+        let [public, private, _] = records.tables.each_ref().map(|table| table.tree());
+        if new.private || private.count == 0 || unseen.is_empty() {
+            return Ok(());
+        }
+        let paths_in = |trees| {
+            Ok::<_, Error>(
+                self.base
+                    .version
+                    .shape_of(&Records::new(&self.view.objects, slug, trees)?)?
+                    .paths(),
+            )
+        };
+        let none = attestory_tree::Tree::EMPTY;
+        if public.count > 0 && !from_private_input {
+            unseen = &unseen & &paths_in([none, private, none])?;
+        }
+        if !unseen.is_empty() {
+            unseen = &unseen - &paths_in([public, none, none])?;
+        }
+        if !unseen.is_empty() && self.base.version.find_type(slug).is_none() {
+            unseen = &unseen - &self.public_paths_before_removal(slug)?;
+        }
+        let columns: Vec<_> = unseen.iter().take(20).map(|path| path_name(path)).collect();
+        if columns.is_empty() {
+            Ok(())
+        } else {
+            Err(Error::PrivateColumns { slug: slug.into(), columns })
+        }
+    }
+
+    /// The fields that a removed type's last schema named, if that was public.
+    fn public_paths_before_removal(&self, slug: &str) -> Result<BTreeSet<Vec<String>>> {
+        for commit in self.view.commits([self.base.commit.id]) {
+            if let Some(hash) = self.view.version_of(&commit?)?
+                && let Some(version) = self.view.version_if_held(hash)?
+                && version.find_type(slug).is_some()
+            {
+                let description = version.description(slug)?;
+                return Ok(if description.private {
+                    BTreeSet::new()
+                } else {
+                    description.shape.paths()
+                });
+            }
+        }
+        Ok(BTreeSet::new())
+    }
+
+    /// Says which records became public, and that making one private leaves it in earlier releases.
+    pub(super) fn note_moves(&mut self) -> Result<()> {
+        for (slug, ids) in std::mem::take(&mut self.made_public) {
+            // The guard has taken back those that are withheld.
+            let held_back = HashSet::<_>::from_iter(
+                self.returns
+                    .list()
+                    .into_iter()
+                    .filter(|it| it.slug == slug && it.fate == Fate::Private)
+                    .map(|it| it.id),
+            );
+            let ids = Rows::from_iter(ids.iter().filter(|row| !held_back.contains(row.id)));
+            let more =
+                if ids.len() > 1 { format!(" and {} more", ids.len() - 1) } else { String::new() };
+            self.notes.extend(ids.get(0).map(|row| {
+                format!("{slug} {:?}{more} went from private to public", row.id).into()
+            }));
+        }
+        for (slug, ids) in std::mem::take(&mut self.made_private) {
+            if let Some((id, semver)) = self.first_shown(&slug, &ids)? {
+                let more = if ids.len() > 1 { ", and maybe others of these" } else { "" };
+                let fact =
+                    format!("{slug} {id:?} is private from now on, but {semver} showed it{more}");
+                self.notes.push(advise!(
+                    "{}; releases stay as they are, unless {} erases a record from them",
+                    fact,
+                    step("withhold")
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// One of `ids` whose data a release has, searching back from the last release.
+    fn first_shown(&self, slug: &str, ids: &Rows) -> Result<Option<(String, Semver)>> {
+        let (withheld, mut searched) = (self.view.withheld.get()?, HashSet::new());
+        for release in self.view.releases().rev().take_while(|_| !ids.is_empty()) {
+            let entry = release?.entry;
+            let Some(version) = self.view.version_if_held(entry.version_hash)? else { continue };
+            let table = version.table(slug, Access::Public);
+            for place in table.leaves() {
+                let place = place?;
+                let mut within =
+                    ids.between(place.after.as_deref(), Some(&place.child.last_key)).peekable();
+                if within.peek().is_none() || !searched.insert(place.child.hash) {
+                    continue;
+                }
+                let leaf = table.leaf(&place)?;
+                let is_shown =
+                    |row: &Row<'_>| row.is_present() && withheld.stub_for(slug, *row).is_none();
+                if let Some(row) = within.map(|row| leaf.rows().find(row.id)).find(is_shown) {
+                    return Ok(Some((row.id.into(), entry.semver)));
+                }
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Each id must be a record's. A private record is private again if it returns.
+pub(crate) fn remove_records(
+    data_set: &DataSet,
+    slug: &str,
+    ids: &[String],
+    author: &Author,
+) -> Result<Edited> {
+    edit(data_set, author, |draft| {
+        draft.base.version.type_info(slug)?;
+        let stat = draft.change_each(slug, ids, |slot| slot.removed())?;
+        Then::commit(format!("Remove {} of the records of {slug}", stat.removed))
+    })
+}
+
+pub(crate) fn remove_type(data_set: &DataSet, slug: &str, author: &Author) -> Result<Edited> {
+    edit(data_set, author, |draft| {
+        draft.base.version.type_info(slug)?;
+        draft.remove_type(slug)?;
+        Then::commit(format!("Remove the type {slug}"))
+    })
+}
+
+pub(crate) fn set_record_access(
+    data_set: &DataSet,
+    access: Access,
+    slug: &str,
+    ids: &[String],
+    author: &Author,
+) -> Result<Edited> {
+    edit(data_set, author, |draft| {
+        let mut ids = ids.to_vec();
+        if (draft.base.version.type_info(slug)?.access, access) == (Access::Private, Access::Public)
+        {
+            return Err(Error::PrivateType(slug.into()));
+        }
+        if access == Access::Public {
+            // A withheld id can be reopened while it has no record.
+            let records = draft.records(slug)?;
+            for id in draft.reopen(slug, &ids)? {
+                if records.slot(&id)? == Slot::Empty {
+                    ids.retain(|named| *named != id);
+                }
+            }
+        }
+        let stat = draft.change_each(slug, &ids, mover(access))?;
+        if let Some(column) = draft.base.version.description(slug)?.private_column {
+            let note = format!(
+                "the column {column:?} overrides this at the next import, unless its cell agrees or is empty"
+            );
+            draft.notes.push(note.into());
+        }
+        Then::commit(format!("Make {} of the records of {slug} {}", stat.changed, access.as_str()))
+    })
+}
+
+pub(crate) fn set_type_access(
+    data_set: &DataSet,
+    access: Access,
+    slug: &str,
+    author: &Author,
+) -> Result<Edited> {
+    edit(data_set, author, |draft| {
+        let info = draft.base.version.type_info(slug)?;
+        draft.move_all(slug, access)?;
+        if access == Access::Public {
+            let former =
+                draft.former_keys.get_mut(slug).into_iter().flat_map(|it| it.0.values_mut());
+            former
+                .filter(|doubt| **doubt == Doubt::Open)
+                .for_each(|doubt| *doubt = Doubt::Dismissed);
+        }
+        if info.access != access {
+            let mut schema = draft.base.version.schema(slug)?;
+            match access {
+                Access::Private => schema["private"] = true.into(),
+                Access::Public => {
+                    drop(schema.as_object_mut().map(|members| members.remove("private")))
+                }
+            }
+            draft.set_schema(slug, &Schema::new(schema)?)?;
+        }
+        Then::commit(format!("Make {slug} {}", access.as_str()))
+    })
+}

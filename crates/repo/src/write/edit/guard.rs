@@ -1,0 +1,296 @@
+//! Makes private each row of a draft that is, or may be, a private or a withheld one.
+//!
+//! [`Changes::set`] keeps a private id private. This covers the rows that an id alone does not give
+//! away: those under another key, and data that comes later under a withheld id. Every draft passes
+//! through it before it becomes a version.
+
+use attestory_formats::advice::{Advice, step};
+use attestory_formats::advise;
+use std::collections::{BTreeMap, BTreeSet};
+
+use attestory_store::{Changed, Row, Rows, pipeline};
+
+use super::Draft;
+use crate::model::{Access, Doubt, Error, Fate, FormerKeys, Result, RowKey};
+use crate::read::Revision;
+use crate::table::{Batch, Changes, Cover, Coverage, Records, rows_among};
+
+/// A revision that the draft follows, and whose private rows must stay private in it.
+#[derive(Clone)]
+pub(crate) struct Predecessor {
+    pub(crate) revision: Revision,
+    /// In a merge, the other side. Its rows have been through this guard already.
+    pub(crate) other: Option<OtherSide>,
+    /// The types whose records a merge has given the draft's key, and those records.
+    pub(crate) rekeyed: BTreeMap<String, Records>,
+}
+
+#[derive(Clone)]
+pub(crate) struct OtherSide {
+    pub(crate) revision: Revision,
+    /// Whatever is private in the merge base, the other side knew of.
+    pub(crate) base: Revision,
+}
+
+impl Predecessor {
+    pub(crate) fn new(revision: &Revision, other: Option<OtherSide>) -> Self {
+        Self { revision: revision.clone(), other, rekeyed: BTreeMap::new() }
+    }
+}
+
+/// The reasons to think that a row which is new to a predecessor is one of its private rows.
+struct Suspicion {
+    /// The predecessor's records, under the draft's key if they have been given it.
+    before: Records,
+    /// The key of `before`, if it is not the draft's.
+    other_key: Option<RowKey>,
+    /// Why every new row is in doubt, if it is.
+    of_all: Option<&'static str>,
+    /// The former keys, and whether a row that one cannot identify is in doubt.
+    former: Vec<(RowKey, bool)>,
+    /// The predecessor's own records, and those of the merge base.
+    own: Records,
+    known: Option<Records>,
+}
+
+impl Suspicion {
+    /// Why a public row of the draft must be private, if it must.
+    fn of(&self, old: Row<'_>, new: Row<'_>, data: &str) -> Result<Option<&'static str>> {
+        let keeps_its_id =
+            |key: &RowKey| key.id_for(data).map_or(!key.has_columns(), |id| id == new.id);
+        if old.is_present() && self.other_key.as_ref().is_none_or(keeps_its_id) {
+            return Ok(None);
+        }
+        if self.of_all.is_some() {
+            return Ok(self.of_all);
+        }
+        for (key, is_doubtful) in &self.former {
+            let id = key.id_for(data);
+            if id.as_ref().map(|id| self.is_secret(id)).transpose()? == Some(true) {
+                return Ok(Some("under a former key they have the ids of private records"));
+            }
+            if *is_doubtful && (id.is_none() || key.is_keyless()) {
+                return Ok(Some("a former key cannot tell them from private or withheld ones"));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Whether an id was private when it was removed, and whoever brings the row could not know.
+    fn is_secret(&self, id: &str) -> Result<bool> {
+        let was_known = |known: &Records| known.slot(id).map(|slot| slot.is_private());
+        Ok(self.own.tables[2].get(id)?.is_some()
+            && self.known.as_ref().map(was_known).transpose()? != Some(true))
+    }
+}
+
+impl Draft {
+    /// Guards every type that has changed since it was last guarded.
+    pub(super) fn guard_all(&mut self) -> Result<()> {
+        let before = self.predecessors.iter().flat_map(|it| it.revision.version.types());
+        for slug in
+            BTreeSet::from_iter(before.map(|info| info.slug).chain(self.types.keys().cloned()))
+        {
+            let (state, trees) = (self.types.get(&slug), self.trees(&slug));
+            let is_unchanged = |it: &Predecessor| {
+                let info = it.revision.version.find_type(&slug);
+                info.map(|it| (it.schema, it.public)) == state.map(|it| (it.schema, trees[0]))
+            };
+            if !self.predecessors.iter().all(is_unchanged) {
+                self.guard(&slug, self.key(&slug)?.as_ref())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Guards a type whose rows have their ids from `key`. It has none if it has been removed.
+    pub(crate) fn guard(&mut self, slug: &str, key: Option<&RowKey>) -> Result<()> {
+        let state = |draft: &Self| (key.cloned(), draft.trees(slug));
+        // A type that this clone does not hold has come from one side as it was.
+        let is_left_out = matches!(self.records(slug), Err(Error::NotHeld(_)));
+        if !self.has_private_set() || is_left_out || self.guarded.get(slug) == Some(&state(self)) {
+            return Ok(());
+        }
+        for (position, predecessor) in self.predecessors.clone().iter().enumerate() {
+            if !predecessor.revision.version.holds(slug)? {
+                continue;
+            }
+            self.retire_key(slug, key, predecessor)?;
+            let Some(key) = key else { continue };
+            if position == 0 {
+                self.hide_later_data(slug, key, &predecessor.revision)?;
+            }
+            if let Some(suspicion) = self.suspicion(slug, key, predecessor)? {
+                self.hide_suspects(slug, suspicion)?;
+            }
+        }
+        self.guarded.insert(slug.into(), state(self));
+        Ok(())
+    }
+
+    /// Adds a predecessor's key to the former ones, if it is not the draft's.
+    fn retire_key(
+        &mut self,
+        slug: &str,
+        key: Option<&RowKey>,
+        predecessor: &Predecessor,
+    ) -> Result<()> {
+        let Some(old) = predecessor.revision.key(slug)?.filter(|old| Some(old) != key) else {
+            return Ok(());
+        };
+        let has_lost_rows = self.trees(slug)[2].count > 0
+            || self.has_lost_withheld_rows(slug, &predecessor.revision, false)?;
+        let is_dismissed = predecessor.other.as_ref().is_some_and(|other| {
+            other.revision.former_keys(slug).0.get(&old) == Some(&Doubt::Dismissed)
+        });
+        let doubt = match has_lost_rows {
+            _ if is_dismissed => Doubt::Dismissed,
+            true => Doubt::Open,
+            false => Doubt::None,
+        };
+        self.former_keys.entry(slug.into()).or_default().0.insert(old, doubt);
+        Ok(())
+    }
+
+    /// Whether the draft lacks a row under a withheld id: any, or `only` one that `before` had.
+    fn has_lost_withheld_rows(&self, slug: &str, before: &Revision, only: bool) -> Result<bool> {
+        let withheld = self.view.withheld.get()?;
+        let closed =
+            withheld.of_type(slug).filter(|it| it.is_closed()).filter_map(|it| it.id.clone());
+        let held_by = |records: Records, ids: BTreeSet<String>| {
+            let mut held = BTreeSet::new();
+            for rows in rows_among(records.tables.into_iter().take(2), ids)? {
+                held.extend(rows?.iter().map(|row| row.id.to_owned()));
+            }
+            Ok::<_, Error>(held)
+        };
+        let ids =
+            if only { held_by(before.records(slug)?, closed.collect())? } else { closed.collect() };
+        Ok(held_by(self.records(slug)?, ids.clone())? != ids)
+    }
+
+    fn hide_later_data(&mut self, slug: &str, key: &RowKey, before: &Revision) -> Result<()> {
+        let (now, before) = (self.records(slug)?, before.records(slug)?);
+        let mut ids = Rows::default();
+        for row in
+            Cover::closed(&*self.view.withheld.get()?, slug, key).rows_in(now.table())?.iter()
+        {
+            if before.table().get(row.id)?.as_deref() != Some(row.body) {
+                self.returns.add(slug, row.id, Fate::Private);
+                ids.push(Row::absent(row.id));
+            }
+        }
+        self.hide(slug, [Ok(ids)].into_iter())
+    }
+
+    fn suspicion(
+        &self,
+        slug: &str,
+        key: &RowKey,
+        predecessor: &Predecessor,
+    ) -> Result<Option<Suspicion>> {
+        let (revision, other) = (&predecessor.revision, predecessor.other.as_ref());
+        let (own, old_key) = (revision.records(slug)?, revision.key(slug)?);
+        let known = other.map(|it| it.base.records(slug)).transpose()?;
+        let [has_private, has_remembered] = own.hidden().map(|tree| tree.count > 0);
+        let has_secrets = (has_private || has_remembered)
+            && known.as_ref().is_none_or(|it| it.hidden() != own.hidden());
+
+        let weighed = other.map(|it| it.revision.former_keys(slug)).unwrap_or_default();
+        let FormerKeys(former) = self.former_keys.get(slug).cloned().unwrap_or_default();
+        let former = Vec::from_iter(former.into_iter().filter(|(former, _)| former != key).map(
+            |(former, doubt)| {
+                let was_weighed = weighed.0.get(&former).is_some_and(|it| *it != Doubt::None);
+                (former, doubt == Doubt::Open && (has_secrets || !was_weighed))
+            },
+        ));
+        let is_in_doubt = former.iter().any(|(_, is_doubtful)| *is_doubtful);
+
+        let rekeyed = predecessor.rekeyed.get(slug).filter(|_| !key.is_keyless());
+        let other_key = old_key.clone().filter(|old| old != key && rekeyed.is_none());
+        let has_other_ids = match &old_key {
+            Some(old) => old != key && (has_remembered || rekeyed.is_none()),
+            None => is_in_doubt,
+        };
+        let of_all = if key.is_keyless()
+            && (has_secrets || self.has_lost_withheld_rows(slug, revision, true)?)
+        {
+            Some("without a key, an edited private or withheld row looks like a new one")
+        } else {
+            (has_secrets && has_other_ids).then_some("the key has changed")
+        };
+        let has_reason =
+            of_all.is_some() || is_in_doubt || has_secrets && has_remembered && !former.is_empty();
+        let before = rekeyed.unwrap_or(&own).clone();
+        Ok(has_reason.then_some(Suspicion { before, other_key, of_all, former, own, known }))
+    }
+
+    fn hide_suspects(&mut self, slug: &str, suspicion: Suspicion) -> Result<()> {
+        let (now, told) = (
+            self.records(slug)?.table().clone(),
+            self.told_public.remove(slug).unwrap_or_default(),
+        );
+        let told = std::sync::Arc::new(told);
+        let changes = suspicion.before.table().diff(&now).map(|changed| Ok(changed?));
+        let told_public = told.clone();
+        let suspects = pipeline::try_map(
+            changes,
+            |_| 1 << 20,
+            move |changed: Changed| {
+                let (mut ids, mut reason) = (Rows::default(), None);
+                for (old, new) in changed.iter().filter(|(_, new)| !told_public.contains(new.id)) {
+                    let Some(data) = now.data(new)? else { continue };
+                    if let Some(why) = suspicion.of(old, new, &data)? {
+                        ids.push(Row::absent(new.id));
+                        reason = Some(why);
+                    }
+                }
+                Ok::<_, Error>((ids, reason))
+            },
+        );
+        let mut reason = None;
+        self.hide(
+            slug,
+            suspects.map(|part| {
+                part.map(|(ids, why)| {
+                    reason = reason.or(why);
+                    ids
+                })
+            }),
+        )?;
+        self.told_public.insert(slug.into(), std::sync::Arc::unwrap_or_clone(told));
+        self.notes.extend(reason.map(|reason| private_by_default(slug, reason)));
+        Ok(())
+    }
+
+    /// Moves the records of these ids, which ascend, to the private set.
+    fn hide(&mut self, slug: &str, ids: impl Iterator<Item = Result<Rows>>) -> Result<()> {
+        let mut ids = ids.filter(|rows| !rows.as_ref().is_ok_and(Rows::is_empty)).peekable();
+        if ids.peek().is_none() {
+            return Ok(());
+        }
+        let batches = ids.map(|rows| rows.map(|rows| Batch { extras: vec![(); rows.len()], rows }));
+        let changes =
+            self.records(slug)?.compare(batches, Coverage::Sparse, |records, loaded, batch| {
+                let mut changes = Changes::default();
+                for (Row { id, .. }, ()) in batch.iter() {
+                    let slot = loaded.slot(id);
+                    changes.set(records, id, slot, slot.moved_to(Access::Private));
+                }
+                // These were not made private by anyone's choice, so no note on earlier releases is due.
+                changes.made_private = Rows::default();
+                Ok(changes)
+            });
+        self.write(slug, changes).map(drop)
+    }
+}
+
+/// The note on new records that were made private for this reason.
+pub(crate) fn private_by_default(slug: &str, reason: &str) -> Advice {
+    advise!(
+        "{}, so the new records of {} are private unless they say otherwise; {} changes that",
+        reason,
+        slug,
+        step("make_public")
+    )
+}

@@ -1,0 +1,80 @@
+//! The door through which new data enters a draft.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use attestory_store::{Row, Staging};
+
+use super::Draft;
+use crate::model::{Fate, Result, Returned, RowKey, WithheldList};
+use crate::table::{Cover, KEPT_OUT};
+
+/// The rows that have come back so far, by type and id. Clones share them.
+#[derive(Clone, Default)]
+pub(super) struct Returns(Arc<Mutex<BTreeMap<(String, String), Fate>>>);
+
+impl Returns {
+    pub(super) fn add(&self, slug: &str, id: &str, fate: Fate) {
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert((slug.into(), id.into()), fate);
+    }
+
+    pub(super) fn list(&self) -> Vec<Returned> {
+        let all = self.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        all.into_iter().map(|((slug, id), fate)| Returned { slug, id, fate }).collect()
+    }
+}
+
+/// Turns canonical data into the body of a row, on any thread.
+#[derive(Clone)]
+pub(crate) struct Intake {
+    staging: Staging,
+    pub(crate) withheld: Arc<WithheldList>,
+    /// For each type, the withholdings under whose ids no data may be public.
+    closed: Arc<HashMap<String, Cover>>,
+    has_private_set: bool,
+    returns: Returns,
+}
+
+impl Draft {
+    /// `key_of` gives the key by which a type's rows will get their ids.
+    pub(crate) fn intake(&self, key_of: impl Fn(&str) -> RowKey) -> Result<Intake> {
+        let withheld = self.view.withheld.get()?;
+        let closed = withheld
+            .types()
+            .map(|slug| (slug.into(), Cover::closed(&withheld, slug, &key_of(slug))));
+        Ok(Intake {
+            staging: self.staging.clone(),
+            closed: Arc::new(closed.collect()),
+            has_private_set: self.has_private_set(),
+            returns: self.returns.clone(),
+            withheld,
+        })
+    }
+}
+
+impl Intake {
+    /// What to keep in place of the data, if that is withheld, kept out or too large for a leaf.
+    #[inline]
+    pub(crate) fn stub(&self, slug: &str, id: &str, data: &str) -> Result<Option<String>> {
+        if let Some(closed) = self.closed.get(slug).filter(|_| !data.is_empty()) {
+            if let Some(stub) = self.withheld.stub_for(slug, Row::new(id, data)) {
+                self.returns.add(slug, id, Fate::Erased);
+                return Ok(Some(stub));
+            }
+            // A clone of a site is not told when the owner reopens an id.
+            let requests =
+                if self.has_private_set { closed.of_row(id, Some(data)) } else { Vec::new() };
+            if requests.iter().any(|it| it.keep_out) {
+                self.returns.add(slug, id, Fate::KeptOut);
+                return Ok(Some(KEPT_OUT.into()));
+            }
+            if !requests.is_empty() {
+                self.returns.add(slug, id, Fate::Private);
+            }
+        }
+        Ok(self.staging.detach(slug, id, data)?)
+    }
+}

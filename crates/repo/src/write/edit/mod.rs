@@ -1,0 +1,398 @@
+//! Every change to data is a [`Draft`] of the next version, which then becomes a commit.
+
+mod access;
+mod files;
+mod guard;
+mod intake;
+mod metadata;
+mod references;
+mod reopen;
+mod schema;
+mod succession;
+
+use attestory_formats::advice::Advice;
+use attestory_store::Cancel;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use attestory_store::{Kind, Rows, Staging, Transaction};
+use attestory_tree::{AccessSet, Hash, PrivateSet, Root, Schema, Tree, TypeEntry};
+use serde_json::{Map, Value};
+
+pub(crate) use self::access::{remove_records, remove_type, set_record_access, set_type_access};
+pub use self::files::AddedFile;
+pub(crate) use self::files::{add_files, hash_file, remove_files};
+pub(crate) use self::guard::{OtherSide, Predecessor, private_by_default};
+pub(crate) use self::intake::Intake;
+use self::intake::Returns;
+pub(crate) use self::metadata::{check_metadata, set_metadata};
+use self::references::stage_reference_counts;
+pub(crate) use self::schema::{infer_schema, set_schema, violation};
+use crate::model::{
+    Access, Commit, CommitId, Content, Error, FormerKeys, Refs, Result, Returned, RowKey,
+    Signature, Stat, now, retry,
+};
+use crate::read::{DataSet, Diff, Revision, Version, View, load_schema};
+use crate::table::{Changes, Records, ReferenceChanges};
+
+/// Who makes a commit, and why.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Author {
+    /// The author's name.
+    pub name: String,
+    /// The message. The default says what was done.
+    pub message: Option<String>,
+}
+
+impl Author {
+    /// An author with no message.
+    pub fn named(name: &str) -> Self {
+        Self { name: name.into(), message: None }
+    }
+
+    pub(crate) fn sign(&self, default_message: &str) -> Signature {
+        let message = self.message.clone().unwrap_or_else(|| default_message.into());
+        Signature { author: self.name.clone(), time: now(), message, nonce: None }
+    }
+}
+
+/// What a change did.
+#[non_exhaustive]
+pub struct Edited {
+    /// The new commit. There is none if nothing changed, or in a dry run.
+    pub commit: Option<CommitId>,
+    /// The branch.
+    pub branch: String,
+    /// From the old version to the new.
+    pub diff: Diff,
+    /// How many records of each type changed.
+    pub stats: BTreeMap<String, Stat>,
+    /// What the user should know, a sentence each.
+    pub notes: Vec<String>,
+    /// The rows that came under withheld ids.
+    pub returned: Vec<Returned>,
+    /// Keeps a dry run's objects readable.
+    _uncommitted: Option<Transaction<Refs>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct TypeState {
+    pub(crate) schema: Hash,
+    pub(crate) access: Access,
+}
+
+pub(crate) struct Draft {
+    pub(crate) staging: Staging,
+    /// It sees what is staged.
+    pub(crate) view: View,
+    pub(crate) base: Revision,
+    /// A clone of a site has none. It carries the private commitment unchanged.
+    salt: Option<Hash>,
+    pub(crate) carried_commitment: Option<Hash>,
+    /// In a merge, the version whose changes come in.
+    pub(crate) other_side: Option<Version>,
+    pub(crate) types: BTreeMap<String, TypeState>,
+    /// A removed type keeps its remembered ids here.
+    trees: BTreeMap<String, [Tree; 3]>,
+    pub(crate) metadata: Option<Map<String, Value>>,
+    pub(crate) private_types: BTreeSet<String>,
+    references: ReferenceChanges,
+    /// Files to declare, with their sizes, and to declare no longer.
+    pub(crate) declarations: BTreeMap<Hash, Option<u64>>,
+    pub(crate) stats: BTreeMap<String, Stat>,
+    /// For each type, the ids that became private, and those that ceased to be.
+    made_private: BTreeMap<String, Rows>,
+    made_public: BTreeMap<String, Rows>,
+    pub(crate) notes: Vec<Advice>,
+    /// The revisions whose private rows must stay private. The first is the one that it replaces.
+    pub(crate) predecessors: Vec<Predecessor>,
+    pub(crate) former_keys: BTreeMap<String, FormerKeys>,
+    pub(crate) unseen: BTreeMap<CommitId, CommitId>,
+    /// For each type, the ids that someone has said are public.
+    told_public: BTreeMap<String, HashSet<String>>,
+    /// Each type's key and trees when it was last guarded.
+    guarded: BTreeMap<String, (Option<RowKey>, [Tree; 3])>,
+    returns: Returns,
+    /// The types that a merge has taken from the other side without reading their records.
+    unread: BTreeSet<String>,
+    /// The list of withholdings, if the draft has reopened an id in it.
+    new_withheld: Option<Hash>,
+}
+
+impl Draft {
+    pub(crate) fn new(
+        view: &View,
+        staging: &Staging,
+        base: CommitId,
+        salt: Option<Hash>,
+    ) -> Result<Self> {
+        let view = view.within(staging.objects());
+        let base = view.revision(base)?;
+        Self::on(view, staging, base, salt)
+    }
+
+    pub(crate) fn on(
+        view: View,
+        staging: &Staging,
+        base: Revision,
+        salt: Option<Hash>,
+    ) -> Result<Self> {
+        if salt.is_some() && base.version.root.private.is_some() && base.version.private.is_none() {
+            return Err(Error::NotHeld(format!(
+                "the private set of commit {:.12}",
+                base.commit.id
+            )));
+        }
+        let base = if salt.is_some() { view.with_former_keys(base)? } else { base };
+        let mut types = BTreeMap::new();
+        let remembered = base.content.private_ids.iter();
+        let mut trees: BTreeMap<_, _> = remembered
+            .map(|(slug, ids)| (slug.clone(), [Tree::EMPTY, Tree::EMPTY, *ids]))
+            .collect();
+        for info in base.version.types() {
+            types.insert(info.slug.clone(), TypeState { schema: info.schema, access: info.access });
+            trees.entry(info.slug).or_default()[..2].copy_from_slice(&[info.public, info.private]);
+        }
+        Ok(Self {
+            staging: staging.clone(),
+            view,
+            salt,
+            carried_commitment: base.version.root.private,
+            other_side: None,
+            types,
+            trees,
+            metadata: base.version.root.metadata.clone(),
+            private_types: base.content.private_types.clone(),
+            references: ReferenceChanges::default(),
+            declarations: BTreeMap::new(),
+            stats: BTreeMap::new(),
+            made_private: BTreeMap::new(),
+            made_public: BTreeMap::new(),
+            notes: Vec::new(),
+            predecessors: vec![Predecessor::new(&base, None)],
+            former_keys: base.content.former_keys.clone().unwrap_or_default(),
+            unseen: base.content.unseen.clone(),
+            told_public: BTreeMap::new(),
+            guarded: BTreeMap::new(),
+            returns: Returns::default(),
+            unread: BTreeSet::new(),
+            new_withheld: None,
+            base,
+        })
+    }
+
+    fn trees(&self, slug: &str) -> [Tree; 3] {
+        self.trees.get(slug).copied().unwrap_or_default()
+    }
+
+    /// A type's key as it is so far, if the type is there.
+    fn key(&self, slug: &str) -> Result<Option<RowKey>> {
+        let schema =
+            self.types.get(slug).map(|state| load_schema(&self.view.objects, state.schema));
+        Ok(schema.transpose()?.map(|it| RowKey(attestory_formats::Description::of(&it).key)))
+    }
+
+    pub(crate) fn has_private_set(&self) -> bool {
+        self.salt.is_some()
+    }
+
+    /// A type's records as they are so far.
+    pub(crate) fn records(&self, slug: &str) -> Result<Records> {
+        Records::new(&self.view.objects, slug, self.trees(slug))
+    }
+
+    /// Gives a type its schema, and makes it if need be. Its records must already fit.
+    pub(crate) fn set_schema(&mut self, slug: &str, schema: &Schema) -> Result<()> {
+        let state = TypeState {
+            schema: self.staging.put_hashed(Kind::Schema, schema.canonical())?,
+            access: Access::private_if(schema.is_private()),
+        };
+        self.types.insert(slug.into(), state);
+        self.private_types.remove(slug);
+        Ok(())
+    }
+
+    /// Takes a type as `other` has it, without reading its records.
+    pub(crate) fn take_type(&mut self, slug: &str, other: &Revision) {
+        let [public, private] = other.version.sets().map(|set| set.tree(slug));
+        let remembered = other.content.private_ids.get(slug).copied().unwrap_or_default();
+        self.types.remove(slug);
+        let info = other.version.find_type(slug);
+        self.types
+            .extend(info.map(|it| (it.slug, TypeState { schema: it.schema, access: it.access })));
+        self.trees.insert(slug.into(), [public, private, remembered]);
+        self.unread.insert(slug.into());
+    }
+
+    /// Applies changes, in order of id, to a type's records.
+    pub(crate) fn write(
+        &mut self,
+        slug: &str,
+        all_changes: impl Iterator<Item = Result<Changes>>,
+    ) -> Result<Stat> {
+        let [a, b, c] = self.records(slug)?.tables.map(|table| table.writer(&self.staging));
+        let (mut writers, mut stat) = ([a?, b?, c?], Stat::default());
+        // Only a type with something to guard needs to remember what was said.
+        let is_guarded = self.predecessors.len() > 1
+            || self.base.records(slug)?.hidden() != [Tree::EMPTY; 2]
+            || self.view.withheld.get()?.of_type(slug).next().is_some();
+        for changes in all_changes {
+            let changes = changes?;
+            for (writer, rows) in writers.iter_mut().zip(&changes.rows) {
+                rows.iter().try_for_each(|row| writer.apply(row))?;
+            }
+            stat += changes.stat;
+            self.view.progress.advance(changes.seen);
+            self.references.absorb(changes.references);
+            let told =
+                changes.told_public.iter().filter(|_| is_guarded).map(|row| row.id.to_owned());
+            self.told_public.entry(slug.into()).or_default().extend(told);
+            self.made_private.entry(slug.into()).or_default().extend(changes.made_private.iter());
+            self.made_public.entry(slug.into()).or_default().extend(changes.made_public.iter());
+        }
+        let [a, b, c] = writers.map(|writer| writer.finish());
+        self.trees.insert(slug.into(), [a?, b?, c?]);
+        let total = match self.stats.get(slug).copied().unwrap_or_default() {
+            earlier if stat.is_empty() => earlier,
+            earlier if earlier.is_empty() => stat,
+            // Both writes may have changed one record.
+            _ => self.base.records(slug)?.stat(&self.records(slug)?)?,
+        };
+        self.stats.insert(slug.into(), total);
+        Ok(stat)
+    }
+
+    /// Stages the version, and gives what a commit of it would say.
+    pub(crate) fn finish(&mut self) -> Result<Content> {
+        self.guard_all()?;
+        let files = self.update_files()?;
+        let [mut public, mut private] =
+            files.sets.map(|files| AccessSet { files, ..AccessSet::default() });
+        for (slug, state) in &self.types {
+            let [in_public, in_private, _] = self.trees(slug);
+            let entry = |tree| (slug.clone(), TypeEntry { schema: state.schema, tree });
+            public.types.extend((state.access == Access::Public).then(|| entry(in_public)));
+            private.types.extend(
+                (state.access == Access::Private || in_private.count > 0)
+                    .then(|| entry(in_private)),
+            );
+        }
+        let commitment = match self.salt {
+            Some(_) if private.is_empty() => None,
+            Some(salt) => Some(
+                self.staging
+                    .put_hashed(Kind::PrivateSet, PrivateSet { set: private, salt }.encode())?,
+            ),
+            None if private.is_empty() => self.carried_commitment,
+            None => return Err(Error::PublicCopy),
+        };
+        let root = Root { metadata: self.metadata.clone(), public, private: commitment };
+        self.staging.put_hashed(Kind::Root, root.encode())?;
+        stage_reference_counts(&self.staging, root.hash(), files.counts)?;
+        self.note_moves()?;
+        self.note_returns();
+
+        let remembered = self.trees.iter().filter(|(_, trees)| trees[2].count > 0);
+        Ok(Content {
+            version: root.hash(),
+            declared: files.declared,
+            private_ids: remembered.map(|(slug, trees)| (slug.clone(), trees[2])).collect(),
+            private_types: self.private_types.clone(),
+            public_only: self.salt.is_none(),
+            former_keys: self.salt.map(|_| self.former_keys.clone()),
+            unseen: self.unseen.clone(),
+        })
+    }
+}
+
+/// What a change asks for once its draft is ready.
+pub(crate) enum Then {
+    Commit {
+        default_message: String,
+    },
+    DryRun,
+    /// Start again with a new draft.
+    Again,
+}
+
+impl Then {
+    pub(crate) fn commit(default_message: impl Into<String>) -> Result<Self> {
+        Ok(Self::Commit { default_message: default_message.into() })
+    }
+}
+
+/// Drafts a change on the current branch and commits it, starting again if the branch moves.
+pub(crate) fn edit(
+    data_set: &DataSet,
+    author: &Author,
+    mut change: impl FnMut(&mut Draft) -> Result<Then>,
+) -> Result<Edited> {
+    retry(|| {
+        loop {
+            let snapshot = data_set.snapshot()?;
+            let (transaction, refs) = (data_set.store.begin(&snapshot), snapshot.refs());
+            refs.check_not_merging()?;
+            let mut draft = Draft::new(
+                &data_set.view_of(&snapshot)?,
+                transaction.staging(),
+                refs.head()?,
+                refs.salt,
+            )?;
+            let signature = match change(&mut draft)? {
+                Then::Again => continue,
+                Then::DryRun => None,
+                Then::Commit { default_message } => Some(author.sign(&default_message)),
+            };
+            let content = draft.finish()?;
+            let mut commit = None;
+            if signature.is_some() && content != draft.base.content {
+                commit = Some(Commit::stage(
+                    &draft.staging,
+                    &[draft.base.commit.clone()],
+                    &content,
+                    signature,
+                )?);
+            }
+            return conclude(data_set, transaction, draft, &content, refs, commit);
+        }
+    })
+}
+
+/// Moves the branch that was current in `before` to `commit`, if there is one.
+pub(crate) fn conclude(
+    data_set: &DataSet,
+    transaction: Transaction<Refs>,
+    draft: Draft,
+    content: &Content,
+    before: &Refs,
+    commit: Option<CommitId>,
+) -> Result<Edited> {
+    let (mut view, mut uncommitted) = (draft.view, None);
+    if commit.is_none() && draft.new_withheld.is_none() {
+        uncommitted = Some(transaction);
+    } else {
+        let snapshot = transaction.commit(|refs| {
+            if draft.new_withheld.is_some() {
+                if refs.withheld != before.withheld {
+                    return Err(attestory_store::Error::Changed("the withholdings".into()).into());
+                }
+                refs.withheld = draft.new_withheld;
+            }
+            commit.map_or(Ok(()), |commit| refs.advance(before, commit))
+        })?;
+        // What has been committed can no longer be cancelled.
+        view = data_set
+            .view_with(snapshot.refs(), snapshot.objects().with_cancel(&Cancel::default()))?;
+    }
+    let diff =
+        draft.base.version.within(&view.objects).diff(&Version::load(&view, content.version)?);
+    Ok(Edited {
+        commit,
+        branch: before.branch.clone(),
+        diff,
+        stats: draft.stats,
+        notes: draft.notes.iter().map(|note| note.worded(&*data_set.wording)).collect(),
+        returned: draft.returns.list(),
+        _uncommitted: uncommitted,
+    })
+}

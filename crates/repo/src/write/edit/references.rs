@@ -1,0 +1,153 @@
+//! Puts each file of a draft in the sets whose records reference it (Underlay §9).
+
+use attestory_store::{Kind, Row, Staging, Stub, Table};
+use attestory_tree::json::canonical;
+use attestory_tree::{Hash, Tree, VersionHash};
+use serde_json::json;
+
+use super::Draft;
+use crate::model::{Access, Error, Result};
+use crate::read::{REFERENCES, Version, View, parse_counts};
+use crate::table::{Records, ReferenceChanges};
+
+pub(super) struct FileTrees {
+    pub(super) sets: [Tree; 2],
+    pub(super) declared: Tree,
+    pub(super) counts: Option<Tree>,
+}
+
+pub(super) fn stage_reference_counts(
+    staging: &Staging,
+    version: VersionHash,
+    counts: Option<Tree>,
+) -> Result<()> {
+    counts.map_or(Ok(()), |tree| {
+        Ok(staging.put(Kind::References.key(version.0), canonical(&json!(tree)).as_bytes())?)
+    })
+}
+
+impl Draft {
+    pub(super) fn update_files(&mut self) -> Result<FileTrees> {
+        let (base, mut changes) = (self.base.version.clone(), std::mem::take(&mut self.references));
+        let [public, private] = Access::BOTH.map(|access| base.file_table(access));
+        let (declared, stored) = (public.at(self.base.content.declared), base.reference_table()?);
+        changes.counts.retain(|_, steps| *steps != [0, 0]);
+        let files_of = |version: &Version| version.sets().map(|set| set.files);
+        let has_other_files = !self.unread.is_empty()
+            && self.other_side.as_ref().is_some_and(|other| files_of(other) != files_of(&base));
+        if changes.counts.is_empty() && self.declarations.is_empty() && !has_other_files {
+            let counts = stored.filter(|_| self.unread.is_empty()).map(|table| table.tree());
+            return Ok(FileTrees {
+                sets: [public.tree(), private.tree()],
+                declared: declared.tree(),
+                counts,
+            });
+        }
+        if stored.is_none() {
+            changes.absorb(
+                self.view.or_borrowing(|view| base.within(&view.objects).count_references())?,
+            );
+        }
+        for slug in &self.unread {
+            changes.absorb(self.view.or_borrowing(|view| self.changed_references(slug, view))?);
+        }
+        changes.counts.retain(|_, steps| stored.is_none() || *steps != [0, 0]);
+        let counts =
+            stored.unwrap_or_else(|| Table::records(&base.objects, REFERENCES, Tree::EMPTY));
+        for &file in self.declarations.keys() {
+            changes.counts.entry(file).or_default();
+        }
+
+        let [a, b, c, d] =
+            [&public, &private, &declared, &counts].map(|table| table.writer(&self.staging));
+        let mut writers = [a?, b?, c?, d?];
+        for (file, steps) in changes.counts {
+            let id = file.to_string();
+            let before = parse_counts(&counts.get(&id)?.unwrap_or_default());
+            let [in_public, in_private] = [before[0] + steps[0], before[1] + steps[1]];
+            let is_declared = match self.declarations.get(&file) {
+                Some(size) => size.is_some(),
+                None => declared.get(&id)?.is_some(),
+            };
+            let is_in = [in_public > 0, in_private > 0 || is_declared, is_declared];
+            let mut stub = String::new();
+            if is_in.contains(&true) {
+                let missing = || Error::MissingFile {
+                    record: changes.referrers.get(&file).cloned().unwrap_or_default(),
+                    hash: file,
+                };
+                stub = Stub::new(file, self.file_size(file)?.ok_or_else(missing)?).to_string();
+            }
+            let count = if in_public + in_private > 0 {
+                format!("[{in_public},{in_private}]")
+            } else {
+                String::new()
+            };
+            let bodies = is_in
+                .map(|is_in| if is_in { stub.as_str() } else { "" })
+                .into_iter()
+                .chain([count.as_str()]);
+            writers
+                .iter_mut()
+                .zip(bodies)
+                .try_for_each(|(writer, body)| writer.apply(Row::new(&id, body)))?;
+        }
+        let [public, private, declared, counts] = writers.map(|writer| writer.finish());
+        Ok(FileTrees { sets: [public?, private?], declared: declared?, counts: Some(counts?) })
+    }
+
+    /// How the references of a type's records differ between the base and the draft.
+    fn changed_references(&self, slug: &str, view: &View) -> Result<ReferenceChanges> {
+        let old = self.base.version.within(&view.objects).records(slug)?;
+        let [public, private, _] = self.trees(slug);
+        let mut changes = ReferenceChanges::default();
+        for change in
+            old.changes(&Records::new(&view.objects, slug, [public, private, Tree::EMPTY])?, None)
+        {
+            let (id, old, new) = change?;
+            changes.replace(slug, &id, old.borrowed(), new.borrowed());
+        }
+        Ok(changes)
+    }
+
+    pub(crate) fn newly_referenced_files(&self) -> std::collections::BTreeSet<Hash> {
+        self.references
+            .counts
+            .iter()
+            .filter(|(_, steps)| steps.iter().any(|&step| step > 0))
+            .map(|(&file, _)| file)
+            .collect()
+    }
+
+    /// The size of a file, if it is held, or is withheld and was in a version.
+    pub(crate) fn file_size(&self, file: Hash) -> Result<Option<u64>> {
+        if let Some(&Some(size)) = self.declarations.get(&file) {
+            return Ok(Some(size));
+        }
+        for version in self.other_side.iter().chain([&self.base.version]) {
+            if let Some(entry) = version.file(file)? {
+                return Ok(Some(entry.size));
+            }
+        }
+        let key = Kind::File.key(file);
+        if self.view.objects.contains(&key)? {
+            return Ok(Some(
+                self.view
+                    .objects
+                    .stream(key)
+                    .map(|part| Ok(part?.len() as u64))
+                    .sum::<Result<_>>()?,
+            ));
+        }
+        let is_withheld = self.view.withheld.get()?.find(&file).is_some();
+        for commit in self.view.commits(self.view.heads()?).take_while(|_| is_withheld) {
+            if let Some(version) = self.view.version_of(&commit?)?
+                && let Some(version) = self.view.version_if_held(version)?
+                && let Some(entry) = version.file(file)?
+            {
+                return Ok(Some(entry.size));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,76 @@
+//! Guards a version that was made elsewhere, before it becomes a branch's head as it stands.
+
+use std::collections::BTreeSet;
+
+use attestory_tree::Tree;
+
+use super::Draft;
+use super::guard::{OtherSide, Predecessor};
+use crate::model::{Access, Content, Result};
+use crate::read::Revision;
+use crate::table::{Changes, Records, Slot};
+
+impl Draft {
+    /// Guards the draft's base as the successor of `head`, which is behind it. Gives the content
+    /// that must follow it, unless it can be the head as it is.
+    pub(crate) fn succeed(&mut self, head: &Revision) -> Result<Option<Content>> {
+        if !self.has_private_set() || self.view.withheld.get()?.all().is_empty() {
+            return Ok(None);
+        }
+        let other = OtherSide { revision: self.base.clone(), base: head.clone() };
+        self.predecessors = vec![Predecessor::new(head, Some(other))];
+        let before = self.trees.clone();
+        self.guard_all()?;
+        let has_new_doubt = self.former_keys.iter().any(|(slug, former)| {
+            let known = self.base.former_keys(slug);
+            former.0.iter().any(|(key, doubt)| known.0.get(key).is_some_and(|known| known < doubt))
+        });
+        (self.trees != before || has_new_doubt).then(|| self.finish()).transpose()
+    }
+
+    /// Takes over what another draft has to tell the user.
+    pub(crate) fn take_remarks(&mut self, other: Self) {
+        self.notes.extend(other.notes);
+        self.returns = other.returns;
+    }
+
+    /// Like [`succeed`](Self::succeed), for a base that is a version alone. It says which records
+    /// are private, and nothing of those that have gone, so that is carried over from `head`.
+    pub(crate) fn succeed_with_version(&mut self, head: &Revision) -> Result<Content> {
+        if !self.has_private_set() {
+            return Ok(self.base.content.clone());
+        }
+        self.predecessors = vec![Predecessor::new(head, None)];
+        (self.former_keys, self.unseen) =
+            (head.content.former_keys.clone().unwrap_or_default(), head.content.unseen.clone());
+        let types = head.version.types();
+        let slugs = types.iter().map(|info| &info.slug).chain(head.content.private_ids.keys());
+        for slug in BTreeSet::from_iter(slugs) {
+            let (now, [private, remembered]) = (self.records(slug)?, head.records(slug)?.hidden());
+            let [none, hidden] = [[Tree::EMPTY; 3], [Tree::EMPTY, private, remembered]]
+                .map(|trees| Records::new(&self.view.objects, slug, trees));
+            let changes = none?.changes(&hidden?, None).map(|change| {
+                let ((id, ..), mut changes) = (change?, Changes::default());
+                if now.slot(&id)? == Slot::Empty {
+                    changes.set(&now, &id, Slot::Empty, Slot::Remembered);
+                }
+                Ok(changes)
+            });
+            self.write(slug, changes)?;
+        }
+        let private =
+            types.into_iter().filter(|info| info.access == Access::Private).map(|info| info.slug);
+        self.private_types.extend(private.chain(head.content.private_types.clone()));
+        self.private_types.retain(|slug| !self.types.contains_key(slug));
+
+        let sets =
+            |draft: &Self| Vec::from_iter(draft.types.keys().map(|slug| draft.trees(slug)[0]));
+        let before = sets(self);
+        let content = self.finish()?;
+        Ok(if sets(self) == before {
+            Content { version: self.base.content.version, ..content }
+        } else {
+            content
+        })
+    }
+}

@@ -1,0 +1,83 @@
+//! Rows that share an id: refused, or numbered if the type has no key.
+
+use attestory_formats::{Fault, Key, Place, Problems, Reading};
+use attestory_store::Row;
+
+use crate::model::{Error, Result};
+use crate::table::{BATCH_BYTES, Batch, Origin, Sorted};
+
+const CODE: &str = "duplicate_id";
+
+pub(super) fn are_repeats(problems: &Problems) -> bool {
+    problems.first().iter().all(|problem| problem.fault.code == CODE)
+}
+
+/// Batches of rows with distinct ids. After a repeat it gives no more rows, only an error with all
+/// of the repeats.
+pub(super) struct Distinct {
+    sorted: Sorted,
+    reading: Reading,
+    key: Key,
+    /// The last id, where it came from, and how many rows have had it.
+    last: (String, Origin, u64),
+    problems: Problems,
+}
+
+impl Distinct {
+    pub(super) fn new(sorted: Sorted, reading: &Reading, slug: &str) -> Self {
+        let last = (String::new(), Origin::new(0, 0, None), 0);
+        Self {
+            sorted,
+            reading: reading.clone(),
+            key: reading.key(slug).clone(),
+            last,
+            problems: Problems::default(),
+        }
+    }
+
+    fn fill(&mut self) -> Result<Batch<Origin>> {
+        let mut batch = Batch::with_capacity(BATCH_BYTES + (8 << 10));
+        while batch.rows.bytes() < BATCH_BYTES
+            && let Some((row, origin)) = self.sorted.peek()
+        {
+            let (id, first, count) = &mut self.last;
+            if row.id != id {
+                row.id.clone_into(id);
+                (*first, *count) = (origin, 1);
+                if self.problems.total() == 0 {
+                    batch.push(row, origin);
+                }
+            } else if self.key == Key::Keyless {
+                *count += 1;
+                batch.push(Row::new(&Key::repeat_id(id, *count), row.body), origin);
+            } else {
+                let [first, place] = [*first, origin]
+                    .map(|it| Place::new(&self.reading.name(it.input()), it.line()));
+                let first = if first.file == place.file {
+                    format!("line {}", first.line)
+                } else {
+                    first.to_string()
+                };
+                let fault = match self.key {
+                    Key::Given => Fault::new(CODE, format!("the id {id:?} is also on {first}")),
+                    _ => Fault::new(CODE, format!("the key {id:?} is also on {first}"))
+                        .hint("remove the repeats, or name more columns with --key A,B, or import with --keyless"),
+                };
+                self.problems.push(fault.at(place));
+            }
+            self.sorted.advance()?;
+        }
+        match std::mem::take(&mut self.problems) {
+            problems if problems.total() > 0 => Err(Error::Refused(problems)),
+            _ => Ok(batch),
+        }
+    }
+}
+
+impl Iterator for Distinct {
+    type Item = Result<Batch<Origin>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.sorted.peek().is_some().then(|| self.fill())
+    }
+}

@@ -1,0 +1,435 @@
+//! `merge`, `revert` and `resolve`.
+//!
+//! A merge that stops at conflicts stores only the other side and the user's choices. The merge is
+//! worked out afresh from those each time, so there is no half-merged version to go stale.
+
+mod conflict;
+mod of_type;
+mod of_version;
+mod record;
+mod rekey;
+mod repeats;
+mod schema;
+mod unseen;
+
+use attestory_formats::advice::step;
+use attestory_formats::advise;
+use std::collections::{BTreeMap, BTreeSet};
+
+use attestory_store::{Snapshot, Staging, Transaction};
+use attestory_tree::Hash;
+use attestory_tree::json::{Parser, Rules, canonical};
+use serde_json::Value;
+
+use self::conflict::Choices;
+pub use self::conflict::{Choice, Conflict, ConflictKind, Scope};
+use self::of_version::Ancestry;
+use super::edit::{Author, Draft, Edited, conclude};
+use super::refs::update_refs;
+use crate::model::{Commit, CommitId, DISPUTED, Error, Merging, Refs, Result, retry};
+use crate::read::{DataSet, Revision, View};
+use crate::table::Cover;
+
+const CONFLICTS_KEPT: usize = 10;
+const UNSEEN_PRIVATE_SET: &str = "these releases came without their private records, so this copy keeps its own; \
+    a record that they removed will be private if it returns, but one that they added as private is not known here";
+
+type Report<'a> = dyn FnMut(Conflict) -> Result<()> + 'a;
+
+/// Drops the records that were supplied for the ids that `is_erased` picks. Their conflicts open again.
+pub(crate) fn forget_supplied_records(
+    merging: &mut Merging,
+    staging: &Staging,
+    is_erased: impl Fn(&str, &str) -> bool,
+) -> Result<()> {
+    if merging.choices.is_some() {
+        let mut choices = Choices::load(staging.objects(), merging.choices)?;
+        choices.forget_records(is_erased);
+        merging.choices = Some(choices.stage(staging)?);
+    }
+    Ok(())
+}
+
+/// How to merge or revert.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct MergeOptions {
+    /// Whether a public schema may come to name columns that only private records have.
+    pub public_columns: bool,
+    /// To revert a merge, the `REV` of the parent whose side stays.
+    pub parent: Option<String>,
+}
+
+/// What a merge, a revert or a resolution came to.
+pub enum Merged {
+    /// It is complete. The branch has moved, unless there was nothing to bring in.
+    Done(Box<Edited>),
+    /// The branch stays where it was until these are resolved.
+    Stopped(Conflicts),
+}
+
+/// The conflicts that are open.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Conflicts {
+    /// How many there are.
+    pub count: u64,
+    /// The first few. [`Repo::conflicts`] gives all.
+    pub first: Vec<Conflict>,
+    /// How many are of what a resolution was for: it uncovered them, or did not mend them.
+    pub in_scope: u64,
+}
+
+/// How one merge treats its sides.
+struct Terms {
+    choices: Choices,
+    /// A revert makes nothing public.
+    keeps_private: bool,
+    public_columns: bool,
+    /// Their side was made without sight of the private set.
+    is_blind: bool,
+    is_base_blind: bool,
+    /// What their side lacks may have been made private there, out of our sight.
+    may_have_hidden: bool,
+    /// The sides are merge bases, whose conflicts no one is asked about.
+    is_of_bases: bool,
+}
+
+impl Terms {
+    fn new(choices: Choices) -> Self {
+        Self {
+            choices,
+            keeps_private: false,
+            public_columns: true,
+            is_blind: false,
+            is_base_blind: false,
+            may_have_hidden: false,
+            is_of_bases: false,
+        }
+    }
+
+    /// The choice for a type or its schema. Merge bases come in a fixed order, so any side will do.
+    fn choice(&self, kind: ConflictKind, slug: &str) -> Option<&Choice> {
+        if self.is_of_bases { Some(&Choice::Ours) } else { self.choices.first(kind, slug, "") }
+    }
+
+    /// What goes in a field on which the sides conflict. With no choice, its path joins `open`.
+    fn settle_field(
+        &self,
+        choice: Option<&Choice>,
+        path: &[String],
+        sides: [Option<&Value>; 3],
+        open: &mut Vec<Vec<String>>,
+    ) -> Option<Value> {
+        match choice {
+            _ if self.is_of_bases => Some(DISPUTED.into()),
+            Some(choice) => choice.pick(sides)?.cloned(),
+            None => {
+                open.push(path.into());
+                None
+            }
+        }
+    }
+}
+
+/// A merge that has been worked out, and not committed.
+struct Attempt {
+    transaction: Transaction<Refs>,
+    draft: Draft,
+    /// For a merge in which one side is behind the other, the one that is ahead.
+    ahead: Option<Revision>,
+    parents: Vec<Commit>,
+}
+
+pub(crate) fn merge(
+    data_set: &DataSet,
+    rev: &str,
+    options: &MergeOptions,
+    author: &Author,
+) -> Result<Merged> {
+    start_merge(data_set, rev, false, options, author)
+}
+
+pub(crate) fn revert(
+    data_set: &DataSet,
+    rev: &str,
+    options: &MergeOptions,
+    author: &Author,
+) -> Result<Merged> {
+    start_merge(data_set, rev, true, options, author)
+}
+
+fn start_merge(
+    data_set: &DataSet,
+    rev: &str,
+    is_revert: bool,
+    options: &MergeOptions,
+    author: &Author,
+) -> Result<Merged> {
+    retry(|| {
+        let snapshot = data_set.snapshot()?;
+        snapshot.refs().check_not_merging()?;
+        let view = data_set.view_of(&snapshot)?;
+        let commit = view.resolve(rev)?.commit.id;
+        let revert_to = is_revert.then(|| revert_target(&view, commit, options)).transpose()?;
+        let default =
+            if is_revert { format!("Revert {commit:.12}") } else { format!("Merge {rev}") };
+        let message = author.message.clone().unwrap_or(default);
+        let merging = Merging {
+            commit,
+            revert_to,
+            public_columns: options.public_columns,
+            message,
+            choices: None,
+        };
+        advance_merge(data_set, &snapshot, merging, None, author, &BTreeMap::new())
+    })
+}
+
+pub(crate) fn conflicts(
+    data_set: &DataSet,
+    mut each: impl FnMut(Conflict) -> Result<()>,
+) -> Result<()> {
+    let snapshot = data_set.snapshot()?;
+    let Some(merging) = &snapshot.refs().merging else { return Ok(()) };
+    attempt_merge(
+        data_set,
+        &snapshot,
+        merging,
+        Choices::load(snapshot.objects(), merging.choices)?,
+        &mut each,
+    )
+    .map(drop)
+}
+
+pub(crate) fn resolve(
+    data_set: &DataSet,
+    chosen: &BTreeMap<Scope, Choice>,
+    author: &Author,
+) -> Result<Merged> {
+    retry(|| {
+        let snapshot = data_set.snapshot()?;
+        let merging = snapshot.refs().merging.clone().ok_or(Error::NotMerging)?;
+        let mut choices = Choices::load(snapshot.objects(), merging.choices)?;
+        let mut kinds = BTreeMap::<_, BTreeSet<_>>::new();
+        let attempt =
+            attempt_merge(data_set, &snapshot, &merging, choices.clone(), &mut |conflict| {
+                for scope in Scope::of(&conflict).into_iter().filter(|it| chosen.contains_key(it)) {
+                    kinds.entry(scope).or_default().insert(conflict.kind);
+                }
+                Ok(())
+            })?;
+        for (scope, choice) in chosen {
+            let kinds = kinds.get(scope).ok_or_else(|| Error::NoConflict(scope.to_string()))?;
+            attempt.draft.check_choice(scope, choice)?;
+            kinds.iter().for_each(|&kind| choices.add(scope, kind, choice));
+        }
+        advance_merge(data_set, &snapshot, merging, Some(choices), author, chosen)
+    })
+}
+
+pub(crate) fn abort_merge(data_set: &DataSet) -> Result<()> {
+    update_refs(data_set, |refs| refs.merging.take().map(drop).ok_or(Error::NotMerging))
+}
+
+/// Commits the merge if it has no conflicts left, and otherwise stores how far it has come.
+fn advance_merge(
+    data_set: &DataSet,
+    snapshot: &Snapshot<Refs>,
+    mut merging: Merging,
+    choices: Option<Choices>,
+    author: &Author,
+    chosen: &BTreeMap<Scope, Choice>,
+) -> Result<Merged> {
+    let (refs, mut open) = (snapshot.refs(), Conflicts::default());
+    let Attempt { transaction, mut draft, ahead, parents } = attempt_merge(
+        data_set,
+        snapshot,
+        &merging,
+        choices.clone().unwrap_or_default(),
+        &mut |conflict| {
+            open.count += 1;
+            open.in_scope +=
+                u64::from(Scope::of(&conflict).iter().any(|it| chosen.contains_key(it)));
+            open.first.extend((open.first.len() < CONFLICTS_KEPT).then_some(conflict));
+            Ok(())
+        },
+    )?;
+    if open.count > 0 {
+        let transaction = data_set.store.begin(snapshot);
+        merging.choices = choices.map(|it| it.stage(transaction.staging())).transpose()?;
+        transaction.commit(|now| {
+            now.advance(refs, draft.base.commit.id)?;
+            now.merging = Some(merging.clone());
+            now.check_branch(&refs.branch)
+        })?;
+        return Ok(Merged::Stopped(open));
+    }
+
+    let (content, commit) = if let Some(mut ahead) = ahead {
+        if ahead.commit.id != draft.base.commit.id {
+            ahead = draft.guard_successor(ahead, refs.salt)?;
+        }
+        let diff = draft.base.version.diff(&ahead.version);
+        for change in diff.types() {
+            if diff.holds(&change.slug)? {
+                draft.stats.insert(change.slug.clone(), diff.stat(&change.slug)?);
+            }
+        }
+        if author.message.is_some() {
+            draft.notes.push(
+                "one side is ahead of the other, so there is no merge commit to take the message"
+                    .into(),
+            );
+        }
+        (ahead.content, Some(ahead.commit.id).filter(|&id| id != draft.base.commit.id))
+    } else {
+        let content = draft.finish()?;
+        let is_signed =
+            merging.revert_to.is_some() || choices.is_some() || author.message.is_some();
+        let signature = is_signed.then(|| author.sign(&merging.message));
+        let is_news = merging.revert_to.is_none() || content != draft.base.content;
+        let commit = is_news.then(|| Commit::stage(&draft.staging, &parents, &content, signature));
+        (content, commit.transpose()?)
+    };
+    if commit.is_none() && refs.merging.is_some() {
+        abort_merge(data_set)?;
+    }
+    Ok(Merged::Done(conclude(data_set, transaction, draft, &content, refs, commit)?.into()))
+}
+
+fn attempt_merge(
+    data_set: &DataSet,
+    snapshot: &Snapshot<Refs>,
+    merging: &Merging,
+    choices: Choices,
+    report: &mut Report<'_>,
+) -> Result<Attempt> {
+    let (refs, view, transaction) =
+        (snapshot.refs(), data_set.view_of(snapshot)?, data_set.store.begin(snapshot));
+    let mut draft = Draft::new(&view, transaction.staging(), refs.head()?, refs.salt)?;
+    let (ours, other) = (draft.base.clone(), draft.view.revision(merging.commit)?);
+    let (mut ahead, mut parents) = (None, vec![ours.commit.clone()]);
+    let terms = Terms { public_columns: merging.public_columns, ..Terms::new(choices) };
+    if let Some(before) = merging.revert_to {
+        let (before, terms) =
+            (draft.view.revision(before)?, Terms { keeps_private: true, ..terms });
+        draft.merge(&other, &before, terms, report)?;
+        if before.version.types().iter().zip(other.version.types()).any(|(old, new)| {
+            old.private.count < new.private.count && old.public.count > new.public.count
+        }) {
+            draft
+                .notes
+                .push(advise!("what is private stays so; {} changes that", step("make_public")));
+        }
+    } else {
+        let ancestry = Ancestry::new(&view, [&ours, &other], refs.salt)?;
+        let bases = ancestry.bases(&[ours.commit.id], &[other.commit.id])?;
+        // What was made without sight of the private set must be checked against it.
+        let is_whole = refs.salt.is_none() || !other.content.public_only;
+        let is_only_base = |side: &Revision| {
+            Ok::<_, Error>(
+                bases == [side.commit.id] && !ancestry.unseen.sets_apart(side.commit.id)?,
+            )
+        };
+        if is_only_base(&other)? {
+            ahead = Some(ours);
+        } else if is_only_base(&ours)? && is_whole {
+            ahead = Some(other);
+        } else {
+            let scratch = data_set.store.begin(snapshot);
+            let base = ancestry.merge_bases(&bases, scratch.staging())?;
+            let may_have_hidden = !is_whole
+                && ancestry.unseen.arriving()?.is_some()
+                && base.version.root.private.or(other.version.root.private).is_some();
+            if may_have_hidden {
+                draft.notes.push(UNSEEN_PRIVATE_SET.into());
+            }
+            draft.merge(&base, &other, Terms { may_have_hidden, ..terms }, report)?;
+            if refs.salt.is_some() {
+                draft.unseen = ancestry.unseen.after_merge(&bases)?;
+            }
+            parents.push(other.commit);
+            parents.retain(|parent| bases != [parent.id]);
+        }
+    }
+    Ok(Attempt { transaction, draft, ahead, parents })
+}
+
+fn revert_target(view: &View, id: CommitId, options: &MergeOptions) -> Result<CommitId> {
+    let commit = view.commit(id)?;
+    if !view.descend([view.head_id()?], id)? {
+        return Err(Error::NotOnBranch(id));
+    }
+    match options.parent.as_deref().map(|rev| view.resolve(rev)).transpose()? {
+        Some(parent) if commit.parents.contains(&parent.commit.id) => Ok(parent.commit.id),
+        None if commit.parents.len() < 2 => view.parent(&commit)?.ok_or(Error::FirstCommit),
+        _ => Err(Error::ChooseParent(commit.parents)),
+    }
+}
+
+impl Draft {
+    /// The revision that is to follow the draft's base: `ahead`, or a commit on it that makes
+    /// private what its maker did not know to be withheld.
+    fn guard_successor(&mut self, ahead: Revision, salt: Option<Hash>) -> Result<Revision> {
+        let mut next = Self::on(self.view.clone(), &self.staging, ahead.clone(), salt)?;
+        let Some(content) = next.succeed(&self.base)? else { return Ok(ahead) };
+        self.take_remarks(next);
+        self.view.revision(Commit::stage(&self.staging, &[ahead.commit], &content, None)?)
+    }
+
+    /// A supplied record must be within the input rules, keep the columns' types, and have the id that its key gives.
+    fn check_choice(&self, scope: &Scope, choice: &Choice) -> Result<()> {
+        let (slug, id, data) = match (scope, choice) {
+            (_, Choice::Ours | Choice::Theirs) | (Scope::Record(..), Choice::Remove) => {
+                return Ok(());
+            }
+            (Scope::Record(slug, id), Choice::Record { data, .. }) => (slug, id, canonical(data)),
+            _ => return Err(Error::BadArgument(format!("only a side can be chosen for {scope}"))),
+        };
+        let refused =
+            |problem: String| Error::BadRecord { slug: slug.clone(), id: id.clone(), problem };
+        // The choices are stored as they are given until the merge is done.
+        if self.view.withheld.get()?.stub_for(slug, attestory_store::Row::new(id, &data)).is_some()
+        {
+            return Err(refused("that version of it is withheld".into()));
+        }
+        let mut parser = Parser::default();
+        let json =
+            parser.parse(&data, Rules::StoredData).map_err(|error| refused(error.to_string()))?;
+        if attestory_tree::record::canonical(id, slug, &data).len()
+            > attestory_tree::record::MAX_RECORD_BYTES
+        {
+            return Err(refused("it is over 8 MiB".into()));
+        }
+        let key = self.base.key(slug)?.unwrap_or_default();
+        if Cover::closed(&*self.view.withheld.get()?, slug, &key)
+            .of_row(id, Some(&data))
+            .iter()
+            .any(|it| it.keep_out)
+        {
+            return Err(refused("it is withheld and kept out".into()));
+        }
+        let (mut keyed, mut misfits) = (Vec::new(), Vec::new());
+        for version in self
+            .other_side
+            .iter()
+            .chain([&self.base.version])
+            .filter(|it| it.find_type(slug).is_some())
+        {
+            let description = version.description(slug)?;
+            keyed.extend(description.key.id_of(json).map(Result::ok));
+            misfits.push(description.type_change(json));
+        }
+        if let Some(problem) =
+            misfits.into_iter().collect::<Option<Vec<_>>>().and_then(|mut all| all.pop())
+        {
+            return Err(refused(problem));
+        }
+        if keyed.is_empty() || keyed.contains(&Some(id.clone())) {
+            Ok(())
+        } else {
+            Err(refused("its key gives another id, or none".into()))
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! Merges whole versions, and finds the base to merge them against.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use attestory_dag::{Dag, Entry, Position};
+use attestory_store::{Staging, Table};
+use attestory_tree::Hash;
+use serde_json::Value;
+
+use super::conflict::{Choices, Conflict, ConflictKind};
+use super::of_type::TypeMerge;
+use super::unseen::Unseen;
+use super::{Report, Terms};
+use crate::model::{
+    ALGORITHM, CommitId, Content, Doubt, Error, Result, changed_side, merge_fields, merge_flag,
+};
+use crate::read::{Revision, Version, View};
+use crate::write::edit::{Draft, OtherSide, Predecessor, check_metadata};
+
+impl Draft {
+    /// Applies what changed from `base` to `theirs`. What conflicts stays as it is here.
+    pub(super) fn merge(
+        &mut self,
+        base: &Revision,
+        theirs: &Revision,
+        mut terms: Terms,
+        report: &mut Report<'_>,
+    ) -> Result<()> {
+        let (ours, mut base, mut theirs) = (self.base.clone(), base.clone(), theirs.clone());
+        if self.has_private_set() {
+            (base, theirs) =
+                (self.view.with_former_keys(base)?, self.view.with_former_keys(theirs)?);
+        }
+        terms.is_base_blind = self.has_private_set() && base.content.public_only;
+        terms.is_blind = self.has_private_set() && theirs.content.public_only
+            || terms.is_base_blind && terms.keeps_private;
+        if terms.is_blind {
+            [base, theirs] = [base, theirs].map(|it| Revision {
+                version: it.version.public_only(),
+                content: Content {
+                    former_keys: it.content.former_keys,
+                    ..Content::of_version(it.content.version, true)
+                },
+                ..it
+            });
+        }
+        let (sides, terms) = ([&base, &ours, &theirs], Arc::new(terms));
+        let commitments = sides.map(|side| side.version.root.private);
+        self.carried_commitment = changed_side(commitments).unwrap_or(commitments[1]);
+        self.other_side = Some(theirs.version.clone());
+        // What a revert brings back is older than anything that has been made private since.
+        let other = |side: &Revision| OtherSide { revision: side.clone(), base: base.clone() };
+        self.predecessors = vec![
+            Predecessor::new(&ours, (!terms.keeps_private).then(|| other(&theirs))),
+            Predecessor::new(&theirs, Some(other(&ours))),
+        ];
+        if !terms.keeps_private {
+            self.merge_former_keys(&base, &theirs);
+        }
+
+        let was_private =
+            |slug: &String| merge_flag(sides.map(|side| side.content.private_types.contains(slug)));
+        let remembered = sides.iter().flat_map(|side| &side.content.private_types);
+        self.private_types.retain(|slug| terms.keeps_private || was_private(slug));
+        self.private_types.extend(remembered.filter(|slug| was_private(slug)).cloned());
+
+        let slugs = sides.iter().flat_map(|side| {
+            let types = side.version.types().into_iter().map(|info| info.slug);
+            types.chain(side.content.private_ids.keys().cloned())
+        });
+        for slug in BTreeSet::from_iter(slugs) {
+            let [base, ours, theirs] = sides
+                .map(|side| (side.version.find_type(&slug), side.content.private_ids.get(&slug)));
+            if theirs == base || theirs == ours {
+                continue;
+            }
+            let is_held = sides[0].version.holds(&slug)? && sides[2].version.holds(&slug)?;
+            if ours == base && !is_held {
+                self.take_type(&slug, sides[2]);
+            } else {
+                TypeMerge::new(self, &terms, &mut |conflict| report(conflict), &slug, sides)?
+                    .run()?;
+            }
+        }
+        self.private_types.retain(|slug| !self.types.contains_key(slug));
+        self.merge_declared_files(&base, &theirs)?;
+        self.merge_metadata(sides, &terms, report)
+    }
+
+    /// No former key is forgotten. If both sides have changed the doubt about one, it is open.
+    fn merge_former_keys(&mut self, base: &Revision, theirs: &Revision) {
+        for (slug, former) in theirs.content.former_keys.iter().flatten() {
+            let (before, own) =
+                (base.former_keys(slug), self.former_keys.entry(slug.clone()).or_default());
+            for (key, doubt) in &former.0 {
+                let merged = changed_side([before.0.get(key), own.0.get(key), Some(doubt)]);
+                let merged = *merged.map_or(&Doubt::Open, |it| it.unwrap_or(doubt));
+                own.0.insert(key.clone(), merged);
+            }
+        }
+    }
+
+    fn merge_declared_files(&mut self, base: &Revision, theirs: &Revision) -> Result<()> {
+        let [old, new] =
+            [base, theirs].map(|it| Table::files(&it.version.objects, it.content.declared));
+        for changed in old.diff(&new) {
+            for (before, after) in changed?.iter() {
+                let (hash, size) = new.identity(if after.is_present() { after } else { before });
+                self.declarations.insert(hash, after.is_present().then_some(size));
+            }
+        }
+        Ok(())
+    }
+
+    fn merge_metadata(
+        &mut self,
+        sides: [&Revision; 3],
+        terms: &Terms,
+        report: &mut Report<'_>,
+    ) -> Result<()> {
+        let values =
+            sides.map(|side| Value::Object(side.version.root.metadata.clone().unwrap_or_default()));
+        let (choice, mut open) = (terms.choices.first(ConflictKind::Metadata, "", ""), Vec::new());
+        let merged = merge_fields(values.each_ref().map(Some), &mut |path, sides| {
+            terms.settle_field(choice, path, sides, &mut open)
+        });
+        if !open.is_empty() {
+            let conflict = Conflict::new(
+                ConflictKind::Metadata,
+                ["", ""],
+                "both sides changed it",
+                values.map(Some),
+            );
+            return report(conflict.in_fields(open));
+        }
+        self.metadata =
+            merged.as_ref().and_then(Value::as_object).filter(|it| !it.is_empty()).cloned();
+        self.metadata.as_ref().map_or(Ok(()), check_metadata)
+    }
+}
+
+/// The history behind some commits, as a DAG of headers.
+pub(super) struct Ancestry {
+    dag: Dag,
+    view: View,
+    salt: Option<Hash>,
+    pub(super) unseen: Unseen,
+}
+
+impl Ancestry {
+    pub(super) fn new(view: &View, sides: [&Revision; 2], salt: Option<Hash>) -> Result<Self> {
+        let mut dag = Dag::new(ALGORITHM);
+        for commit in view.missing_commits(&sides.map(|it| it.commit.id), |_| Ok(true))? {
+            let (hash, meta) = (commit.id.into(), Default::default());
+            dag.receive(Entry { hash, header: commit.header, payload: None, meta })
+                .map_err(malformed)?;
+        }
+        Ok(Self { dag, view: view.clone(), salt, unseen: Unseen::of(view, sides) })
+    }
+
+    /// The newest commits that both positions have behind them.
+    pub(super) fn bases(&self, ours: &[CommitId], theirs: &[CommitId]) -> Result<Vec<CommitId>> {
+        let [ours, theirs] =
+            [ours, theirs].map(|ids| Position::from_iter(ids.iter().map(|&id| id.into())));
+        Ok(self
+            .dag
+            .fork(&ours, &theirs)
+            .map_err(malformed)?
+            .common_frontier
+            .into_iter()
+            .map(Into::into)
+            .collect())
+    }
+
+    /// The one base, or a merge of the several, which is staged in `scratch` and never committed.
+    pub(super) fn merge_bases(&self, bases: &[CommitId], scratch: &Staging) -> Result<Revision> {
+        let revision = |id| self.unseen.base(id);
+        let mut merged =
+            revision(*bases.first().ok_or_else(|| malformed("has two first commits"))?)?;
+        for (count, &next) in bases.iter().enumerate().skip(1) {
+            let base = self.merge_bases(&self.bases(&bases[..count], &[next])?, scratch)?;
+            let (view, mut sides) =
+                (self.view.within(scratch.objects()), [merged, revision(next)?]);
+            sides.sort_by_key(|side| side.content.public_only);
+            let [mut ours, theirs] = sides;
+            ours.version = ours.version.within(&view.objects);
+            let mut draft = Draft::on(view, scratch, ours, self.salt)?;
+            let terms = Terms { is_of_bases: true, ..Terms::new(Choices::default()) };
+            draft.merge(&base, &theirs, terms, &mut |_| Ok(()))?;
+            let content = draft.finish()?;
+            merged = Revision {
+                version: Version::load(&draft.view, content.version)?,
+                content,
+                ..draft.base
+            };
+        }
+        Ok(merged)
+    }
+}
+
+fn malformed(problem: impl std::fmt::Display) -> Error {
+    Error::damaged("the history", format_args!("is malformed: {problem}"))
+}

@@ -1,0 +1,60 @@
+//! Gives records the ids of another key, so that sides with different keys can be compared.
+
+use attestory_formats::{Key, ReadOptions};
+use attestory_store::Row;
+use attestory_tree::json::{Parser, Rules};
+use attestory_tree::{Tree, record};
+
+use crate::model::{Access, Result, RowKey};
+use crate::table::{Batch, KEPT_OUT, Origin, Records, Sorter};
+use crate::write::edit::Draft;
+
+impl Draft {
+    /// Gives `None` if a record is withheld, lacks the key, or shares it with another.
+    pub(super) fn rekeyed(&self, records: &Records, key: &Key) -> Result<Option<Records>> {
+        let (version, intake, key) =
+            (self.base.version.clone(), self.intake(|_| RowKey(key.clone()))?, key.clone());
+        let batches = records.scan(None, move |records, loaded| {
+            let (mut batch, mut parser) = (Batch::with_capacity(0), Parser::default());
+            for (row, access) in loaded.records() {
+                let Some(data) = version.data(records.table(), row)? else { return Ok(None) };
+                let id = match key {
+                    Key::Given => Some(row.id.into()),
+                    _ => parser
+                        .parse(&data, Rules::Stored)
+                        .ok()
+                        .and_then(|json| key.id_of(json)?.ok()),
+                };
+                let Some(id) = id.filter(|id| record::check_id(id).is_ok()) else {
+                    return Ok(None);
+                };
+                let stub = intake.stub(records.slug(), &id, &data)?;
+                if stub.as_deref() == Some(KEPT_OUT) {
+                    return Ok(None);
+                }
+                let origin = Origin::new(0, 0, Some(access == Access::Private));
+                batch.push(Row::new(&id, stub.as_deref().unwrap_or(&data)), origin);
+            }
+            Ok(Some(batch))
+        });
+        let (slug, mut sorter) = (records.slug(), Sorter::new(ReadOptions::default()));
+        for batch in batches {
+            let Some(batch) = batch? else { return Ok(None) };
+            sorter.push(slug.into(), batch)?;
+        }
+
+        let empty = records.table().within(&self.view.objects).at(Tree::EMPTY);
+        let mut writers = [empty.writer(&self.staging)?, empty.writer(&self.staging)?];
+        let (mut sorted, mut last_id) = (sorter.take(slug)?, String::new());
+        while let Some((row, origin)) = sorted.peek() {
+            if row.id == last_id {
+                return Ok(None);
+            }
+            row.id.clone_into(&mut last_id);
+            writers[usize::from(origin.private() == Some(true))].apply(row)?;
+            sorted.advance()?;
+        }
+        let [public, private] = writers.map(|writer| writer.finish());
+        Records::new(&self.view.objects, slug, [public?, private?, Tree::EMPTY]).map(Some)
+    }
+}

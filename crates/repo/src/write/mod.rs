@@ -1,0 +1,32 @@
+//! Changing a data set: drafts and their guards, imports, merges, copying and erasing.
+
+mod branch;
+mod delta;
+mod edit;
+mod erase;
+mod import;
+mod init;
+mod merge;
+mod refs;
+mod transfer;
+
+pub(crate) use self::branch::{create_branch, delete_branch, switch};
+pub use self::delta::{BadLine, CommittedPush, Delta, Upload, Uploads};
+pub(crate) use self::delta::{commit_push, end_delta};
+pub use self::edit::{AddedFile, Author, Edited};
+pub(crate) use self::edit::{
+    Draft, add_files, hash_file, infer_schema, remove_files, remove_records, remove_type,
+    set_metadata, set_record_access, set_schema, set_type_access,
+};
+pub(crate) use self::erase::{
+    Amendment, Arrivals, Found, Inventory, Word, amend_withheld, describe_leftovers,
+    erase_leftovers, erasing_arrivals, hear, shown_in,
+};
+pub(crate) use self::import::import;
+pub use self::import::{ImportOptions, Imported, ImportedType};
+pub use self::init::{InitOptions, new_collection_id};
+pub(crate) use self::init::{init, init_in, make_folder};
+pub use self::merge::{Choice, Conflict, ConflictKind, Conflicts, MergeOptions, Merged, Scope};
+pub(crate) use self::merge::{abort_merge, conflicts, merge, resolve, revert};
+pub(crate) use self::refs::update_refs;
+pub(crate) use self::transfer::{Transfer, copy_file};

@@ -1,0 +1,312 @@
+//! Copies versions and commits from one store to another.
+//!
+//! A tree is copied by applying its differences to one that the destination has, and must come out
+//! with the same root. That is Underlay's own check for a receiver. It also means that a patch only
+//! ever names bases that the destination holds: on a site, released public leaves.
+
+use std::io;
+use std::sync::Arc;
+
+use attestory_store::{Changed, Kind, Objects, Row, Rows, Staging, Table, pipeline};
+use attestory_tree::json::canonical;
+use attestory_tree::{Hash, Schema, Tree};
+
+use super::erase::Arrivals;
+use crate::model::{
+    Access, Error, Extent, Progress, Result, RowKey, Unfinished, WithheldList, Withholding,
+};
+use crate::read::{FileEntry, Version};
+use crate::table::Cover;
+
+/// Opens the bytes of a file.
+pub(crate) type OpenFile<'a> = &'a dyn Fn(Hash) -> Result<Box<dyn io::Read>>;
+
+pub(crate) struct Transfer<'a> {
+    staging: Staging,
+    withheld: Arc<WithheldList>,
+    /// The withholdings that the source had not heard of.
+    unheard: Arc<WithheldList>,
+    /// The versions of withheld records that it brings. A site takes none.
+    arrivals: Option<Arrivals>,
+    /// Where to read the trees that the destination holds. A local copy saves fetching them.
+    held: Objects,
+    progress: Arc<dyn Progress>,
+    pub(crate) extent: Extent,
+    /// Where files come from, if not from the versions' own store.
+    pub(crate) open_file: Option<OpenFile<'a>>,
+    /// After so many more bytes it pauses, so that what it has done can be committed.
+    pub(crate) budget: u64,
+    pub(crate) unfinished: Option<Unfinished>,
+    /// Once it is, it copies nothing more.
+    pub(crate) is_paused: bool,
+}
+
+impl Transfer<'_> {
+    /// `withheld` is the destination's list, and `held` must have the same rows withheld.
+    pub(crate) fn new(
+        staging: &Staging,
+        withheld: Arc<WithheldList>,
+        held: &Objects,
+        progress: &Arc<dyn Progress>,
+    ) -> Self {
+        Self {
+            staging: staging.clone(),
+            withheld,
+            unheard: Default::default(),
+            arrivals: None,
+            held: held.clone(),
+            progress: progress.clone(),
+            extent: Extent::default(),
+            open_file: None,
+            budget: u64::MAX,
+            unfinished: None,
+            is_paused: false,
+        }
+    }
+
+    /// Erases on arrival each version of a withheld record, unless its source `has_heard` of that.
+    pub(crate) fn erasing(
+        self,
+        arrivals: &Arrivals,
+        has_heard: impl Fn(&Withholding) -> bool,
+    ) -> Self {
+        let unheard =
+            self.withheld.all().iter().filter(|it| it.record().is_some() && !has_heard(it));
+        let unheard = WithheldList::new(unheard.cloned()).into();
+        Self { unheard, arrivals: Some(arrivals.clone()), ..self }
+    }
+
+    /// Refuses to let the copy be committed before the list names all that was erased on arrival.
+    pub(crate) fn check_arrivals(&self) -> Result<()> {
+        match self.arrivals.as_ref().is_some_and(Arrivals::are_waiting) {
+            true => Err(attestory_store::Error::Changed("the list of withholdings".into()).into()),
+            false => Ok(()),
+        }
+    }
+
+    /// Copies the sets that `version` has, as changes from `base` where the destination holds that.
+    pub(crate) fn version(&mut self, version: &Version, base: &Version) -> Result<()> {
+        for access in Access::BOTH {
+            for slug in version.set(access).types.keys() {
+                self.schema(version, slug)?;
+                let (table, base) = (version.table(slug, access), base.set(access).tree(slug));
+                let mut key = RowKey::default();
+                if self.unheard.of_type(slug).next().is_some() {
+                    key = RowKey(version.description(slug)?.key);
+                }
+                let unheard = Cover::new(&key, self.unheard.of_type(slug));
+                self.copy(version, &table, base, unheard)?;
+            }
+            self.table(version, &version.file_table(access), base.set(access).files)?;
+        }
+        if self.is_paused {
+            return Ok(());
+        }
+        if let Some(private) = &version.private {
+            self.staging.put_hashed(Kind::PrivateSet, private.encode())?;
+        }
+        Ok(self.staging.put_hashed(Kind::Root, version.root.encode()).map(drop)?)
+    }
+
+    fn schema(&self, version: &Version, slug: &str) -> Result<()> {
+        let info = version.type_info(slug)?;
+        let key = Kind::Schema.key(info.schema);
+        if !self.staging.objects().contains(&key)? {
+            let value = version.schema(slug)?;
+            let schema = Schema::new(value.clone())
+                .map_err(|error| Error::damaged(key, format_args!("is refused: {error}")))?;
+            if schema.hash() != info.schema
+                || schema.is_private() != (info.access == Access::Private)
+            {
+                return Err(Error::damaged(key, "is not canonical, or is in the wrong set"));
+            }
+            self.staging.put(key, canonical(&value).as_bytes())?;
+        }
+        Ok(())
+    }
+
+    /// Copies a tree of files or of remembered ids.
+    pub(crate) fn table(&mut self, version: &Version, table: &Table, base: Tree) -> Result<()> {
+        self.copy(version, table, base, Cover::default())
+    }
+
+    /// Copies a tree, with the files that it needs, unless the destination leaves its type out.
+    fn copy(&mut self, version: &Version, table: &Table, base: Tree, unheard: Cover) -> Result<()> {
+        if self.is_paused || table.slug().is_some_and(|slug| !self.extent.has_type(slug)) {
+            return Ok(());
+        }
+        let (here, name) = (table.within(self.staging.objects()), table.slug().unwrap_or("files"));
+        match (here.is_held()?, table.is_held()?) {
+            // It may be held as a tree of another type, or with other totals.
+            (true, true) if base != table.tree() => {
+                return Ok(table
+                    .leaves()
+                    .take(1)
+                    .try_for_each(|leaf| table.leaf(&leaf?).map(drop))?);
+            }
+            (true, _) => return Ok(()),
+            (false, false) => {
+                return Err(Error::NotHeld(format!("the tree of {name} in {}", version.hash())));
+            }
+            (false, true) => {}
+        }
+        let resumed = self.unfinished.filter(|it| it.whole == table.tree()).map(|it| it.part);
+        let base = table.within(&self.held).at(resumed.unwrap_or(base));
+        let base = if here.at(base.tree()).is_held()? && base.is_held()? {
+            base
+        } else {
+            base.at(Tree::EMPTY)
+        };
+
+        let mut writer = base.writer(&self.staging)?.copying(table);
+        let admission = Admission {
+            version: version.clone(),
+            table: table.clone(),
+            staging: self.staging.clone(),
+            withheld: self.withheld.clone(),
+            unheard,
+            arrivals: self.arrivals.clone(),
+        };
+        let changes = base.diff(table).map(|changed| Ok(changed?));
+        for rows in
+            pipeline::try_map(changes, |_| 1 << 20, move |changed| admission.admit(&changed))
+        {
+            let rows = rows?;
+            for row in rows.iter() {
+                self.is_paused = self.budget == 0;
+                if self.is_paused {
+                    self.unfinished =
+                        Some(Unfinished { whole: table.tree(), part: writer.finish()? });
+                    return Ok(());
+                }
+                self.files_of(version, table, row)?;
+                writer.apply(row)?;
+                let size =
+                    if row.is_stub() { table.identity(row).1 } else { row.body.len() as u64 };
+                self.budget = self.budget.saturating_sub(size);
+            }
+            self.progress.advance(rows.len() as u64);
+        }
+        if writer.finish()? != table.tree() {
+            return Err(Error::damaged(
+                format_args!("the tree of {name} in {}", version.hash()),
+                "is not the one that its entries build",
+            ));
+        }
+        Ok(())
+    }
+
+    /// A copy that leaves types out gets only the files that its own records reference.
+    #[inline]
+    fn files_of(&self, version: &Version, table: &Table, row: Row<'_>) -> Result<()> {
+        let hashes = match (table.slug(), self.extent.types.is_empty()) {
+            (None, true) if row.is_present() => vec![table.identity(row).0],
+            (Some(_), false) => row.files(),
+            _ => return Ok(()),
+        };
+        for hash in hashes {
+            let unlisted =
+                || Error::damaged(Kind::File.key(hash), "is referenced, and is not in the version");
+            if self.withheld.find(&hash).is_none()
+                && !self.staging.objects().contains(&Kind::File.key(hash))?
+            {
+                self.file(version, &version.file(hash)?.ok_or_else(unlisted)?)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn file(&self, version: &Version, file: &FileEntry) -> Result<()> {
+        if let Some(open) = self.open_file {
+            return Ok(self.staging.put_file(file.hash, file.size, open(file.hash)?)?);
+        }
+        copy_file(&self.staging, file.hash, file.size, version.read_file(file)?)
+    }
+}
+
+/// Stages a file from its parts.
+pub(crate) fn copy_file(
+    staging: &Staging,
+    hash: Hash,
+    size: u64,
+    parts: impl Iterator<Item = Result<Vec<u8>>>,
+) -> Result<()> {
+    let mut reader = PartReader { parts, part: io::Cursor::default(), failure: None };
+    let stored = staging.put_file(hash, size, &mut reader);
+    reader.failure.map_or_else(|| Ok(stored?), Err)
+}
+
+/// Decides how the destination keeps the rows of one table, on any thread.
+struct Admission {
+    version: Version,
+    table: Table,
+    staging: Staging,
+    withheld: Arc<WithheldList>,
+    unheard: Cover,
+    arrivals: Option<Arrivals>,
+}
+
+impl Admission {
+    /// The new rows as the destination must keep them, with large records copied beside them.
+    fn admit(&self, changed: &Changed) -> Result<Rows> {
+        let mut rows = Rows::default();
+        for (_, row) in changed.iter() {
+            let slug = self.table.slug().filter(|_| row.is_present());
+            let body = slug.map(|slug| self.other_body(slug, row)).transpose()?.flatten();
+            rows.push(Row::new(row.id, body.as_deref().unwrap_or(row.body)));
+        }
+        Ok(rows)
+    }
+
+    #[inline]
+    fn other_body(&self, slug: &str, row: Row<'_>) -> Result<Option<String>> {
+        let mut stub = self.withheld.stub_for(slug, row);
+        if let (None, Some(arrivals)) = (&stub, &self.arrivals) {
+            if !self.unheard.is_empty() {
+                stub = arrivals.stub_for(&self.unheard, &self.table, row)?;
+            }
+            if stub.is_none() && row.is_stub() {
+                let of_source = self.version.withheld.get()?;
+                let erased = of_source.find(&self.table.identity(row).0);
+                stub = erased
+                    .and_then(|it| arrivals.stub_for_erased(&self.withheld, it, &self.table, row));
+            }
+        }
+        if stub.is_some() || !row.is_stub() {
+            return Ok(stub);
+        }
+        let unlisted = || {
+            Error::damaged(
+                format_args!("the record {slug} {:?}", row.id),
+                "has been withheld in one copy, which the publisher has not logged",
+            )
+        };
+        let data = self.version.data(&self.table, row)?.ok_or_else(unlisted)?;
+        Ok(Some(self.staging.detach(slug, row.id, &data)?.unwrap_or_else(|| data.into())))
+    }
+}
+
+/// Reads a file's parts as a stream, and keeps the error that ended them.
+struct PartReader<I> {
+    parts: I,
+    part: io::Cursor<Vec<u8>>,
+    failure: Option<Error>,
+}
+
+impl<I: Iterator<Item = Result<Vec<u8>>>> io::Read for PartReader<I> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            match (self.part.read(buffer)?, buffer.len()) {
+                (0, 1..) => {}
+                (count, _) => return Ok(count),
+            }
+            match self.parts.next() {
+                Some(Ok(part)) => self.part = io::Cursor::new(part),
+                last => {
+                    self.failure = self.failure.take().or(last.and_then(Result::err));
+                    return Ok(0);
+                }
+            }
+        }
+    }
+}
