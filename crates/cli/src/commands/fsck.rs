@@ -1,10 +1,10 @@
-use attestory_repo::{Checked, ErrorKind, Repaired};
+use attestory_repo::{Checked, ErrorKind, Repaired, View};
 use serde_json::json;
 
 use crate::arguments::SourceArgs;
 use crate::context::Context;
 use crate::failure::{Failure, Result};
-use crate::render::counted;
+use crate::render::{counted, subject};
 
 /// Check everything against its hashes and signatures, and that no withheld data is left
 #[derive(clap::Args)]
@@ -30,7 +30,10 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         checked
     } else {
         match args.source.site(context)? {
-            Some(site) => site.check()?,
+            Some(site) => {
+                warn_of_unheard(context, &site);
+                site.check()?
+            }
             None => context.repo()?.fsck()?,
         }
     };
@@ -80,7 +83,18 @@ fn hint(args: &Args) -> &'static str {
             "`attestory fsck --repair` mends it, and keeps the signing key and your commits"
         }
         (false, Some(_)) => {
-            "the owner's next `attestory publish` erases withheld data, and with --repair it mends any other damage"
+            "the owner's `attestory publish --repair` mends it, and erases any withheld data"
         }
+    }
+}
+
+/// A site can be checked from anywhere, so having no data set to compare it with is no failure.
+fn warn_of_unheard(context: &mut Context, site: &View) {
+    let unheard = context.repo().and_then(|repo| Ok(repo.unheard_at(site)?)).unwrap_or_default();
+    for withholding in unheard.iter().take(20) {
+        context.out.warn(format_args!(
+            "{} is withheld here, and the site still has it; publish to it with --no-release",
+            subject(withholding)
+        ));
     }
 }

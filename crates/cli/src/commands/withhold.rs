@@ -92,7 +92,8 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     };
     let plan = if args.yes { Withheld::default() } else { repo.plan_withholding_all(&subjects)? };
     if !plan.hashes.is_empty() {
-        note_other_ids(&mut context.out, &plan, "would be");
+        note_other_ids(&mut context.out, &plan, "would also be");
+        plan.notes.iter().for_each(|note| context.out.warn(note));
         match context.confirm(&format!("This erases {}, and cannot be undone.", what(&plan))) {
             None => {
                 return Err(Failure::usage(format_args!(
@@ -121,7 +122,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         json!({"hashes": hashes, "isPublic": is_public, "files": files, "otherIds": other_ids}),
         text,
     )?;
-    note_other_ids(out, &withheld, "was");
+    note_other_ids(out, &withheld, "was also");
     if args.keep_out {
         out.note("data that comes later under the same id will not be stored");
     }
@@ -140,7 +141,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
 fn note_other_ids(out: &mut Output, withheld: &Withheld, verb: &str) {
     for other in withheld.other_ids.iter().take(LISTED) {
         let (slug, id, of) = (&other.slug, &other.id, &other.of);
-        out.note(format_args!("{slug} {of:?} {verb} also erased under its other id, {id:?}"));
+        out.note(format_args!("{slug} {of:?} {verb} erased under its other id, {id:?}"));
     }
     if let Some(more @ 1..) = withheld.other_ids.len().checked_sub(LISTED) {
         out.note(format_args!("there are {more} more such ids, which --json lists"));

@@ -164,3 +164,11 @@ fn a_publish_refuses_by_name_what_an_earlier_version_let_into_a_draft() {
     ));
     assert!(!shell.has("next-snapshot/site", "SECRET"));
 }
+
+#[test]
+fn a_damaged_signing_key_is_reported_as_beyond_repair() {
+    let shell = Shell::new();
+    shell.write(".attestory/signing-key", b"PRIVATE+KEY+\xff");
+    assert!(shell.refused("fsck").contains("is not a signing key"));
+    assert!(shell.refused("fsck --repair").contains("only a backup"));
+}

@@ -205,3 +205,70 @@ fn a_withhold_that_meets_damage_records_nothing() {
         fs::write(path, sound).unwrap();
     }
 }
+
+#[test]
+fn a_row_is_kept_out_after_its_key_column_is_renamed_and_the_key_changes() {
+    let shell = published();
+    shell.ok("withhold t p1 --reason Asked --keep-out --yes");
+    shell.write("t.csv", PEOPLE.replacen("id", "pid", 1)).ok("import t.csv --key pid");
+    let returned = &shell.json("import t.csv --key code")["returned"];
+    assert_eq!(*returned, json!([{"type": "t", "id": "c1", "fate": "keptOut"}]));
+    shell.ok("publish");
+    assert_is_nowhere(&shell, "ADDRESS", &[".attestory", "site"]);
+}
+
+#[test]
+fn a_row_is_followed_across_the_renaming_of_a_key_column() {
+    for named in ["c1", "p1"] {
+        let shell = Shell::new();
+        shell.write("t.csv", "id,email\np1,ADDRESS\np2,other\n").ok("import t.csv --key id");
+        shell.write("t.csv", PEOPLE.replacen("id", "pid", 1));
+        ["pid", "code"].iter().for_each(|key| drop(shell.ok(&format!("import t.csv --key {key}"))));
+        shell.ok(&format!("withhold t {named} --reason Asked --yes"));
+        assert_is_nowhere(&shell, "ADDRESS", &[".attestory"]);
+        assert!(shell.ok("get t p2 --at HEAD~2").contains("other"));
+    }
+}
+
+#[test]
+fn a_row_that_only_had_the_same_row_number_is_not_erased() {
+    let shell = Shell::new();
+    shell.write("t.csv", "n,name\n1,ANN\n2,BOB\n3,CY\n").ok("import t.csv --key n");
+    shell.write("t.csv", "n,name\n1,BOB\n2,CY\n").ok("import t.csv --key name");
+    shell.ok("withhold t BOB --reason Asked --yes");
+    assert_eq!(shell.ok("export --at HEAD~1 --format csv"), "n,name\n1,ANN\n3,CY\n");
+}
+
+#[test]
+fn what_an_erasure_could_not_reach_is_warned_of() {
+    let shell = published();
+    shell.write("t.csv", "uid,email\nu1,ADDRESS@example.org\n").ok("import t.csv --key uid");
+    assert_snapshot!(shell.transcript(
+        "withhold t u1 --reason Asked --yes
+         withhold T p1 --reason Asked --yes
+         withhold t p1 --reason Asked --yes
+         fsck --from site --key $KEY
+         publish --no-release
+         fsck --from site --key $KEY"
+    ));
+}
+
+#[test]
+fn an_owner_can_pull_from_a_contributor_who_has_erased_its_own_edit() {
+    let shell = published();
+    shell.ok("clone site colleague");
+    shell
+        .write("edit.csv", PEOPLE.replace(",1\n", ",2\n"))
+        .ok("-C colleague import edit.csv --type t");
+    for line in [
+        "withhold t p1 --reason Asked --yes",
+        "publish",
+        "-C colleague pull",
+        "pull colleague",
+        "publish",
+    ] {
+        shell.ok(line);
+    }
+    assert!(shell.ok("get t p2 --from site").contains(r#""seen":2"#));
+    assert_is_nowhere(&shell, "ADDRESS", &[".attestory", "site", "colleague"]);
+}

@@ -15,7 +15,7 @@ use attestory_tree::{Hash, Schema};
 use serde_json::Value;
 
 use crate::maintain::{Collected, Repaired, Subject, Withheld, WithholdOptions};
-use crate::model::{Access, CommitId, Progress, Result};
+use crate::model::{Access, CommitId, Progress, Result, Withholding};
 use crate::publish::{Plan, PublishOptions, Published};
 use crate::read::{Checked, DataSet, Location, View};
 use crate::sync::{CloneOptions, Fetched, PullOptions, Pulled, PushOptions, Pushed};
@@ -421,6 +421,11 @@ impl Repo {
         options: &WithholdOptions,
     ) -> Result<Withheld> {
         maintain::withhold_all(&self.0, subjects, reason, options)
+    }
+
+    /// What this copy has withheld, and a `site` of the same data set still shows.
+    pub fn unheard_at(&self, site: &View) -> Result<Vec<Withholding>> {
+        maintain::unheard_at(&self.0, site)
     }
 
     /// Checks every block's checksum, that no withheld data is stored, and all that [`View::check`] does.

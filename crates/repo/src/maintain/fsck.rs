@@ -1,9 +1,9 @@
 //! Checks everything that a data set or a site holds against its hashes and signatures.
 
-use crate::model::{Error, Fate, LogLeaf, Result, Returned, Role};
-use crate::publish::describe_downloads;
+use crate::model::{Error, Fate, LogLeaf, Result, Returned, Role, WithheldList, Withholding};
+use crate::publish::{check_key_file, describe_downloads};
 use crate::read::{Checked, Checker, DataSet, Version, View, check_leaves};
-use crate::write::describe_leftovers;
+use crate::write::{describe_leftovers, shown_in};
 
 pub(crate) fn fsck(data_set: &DataSet) -> Result<Checked> {
     let snapshot = data_set.snapshot()?;
@@ -17,6 +17,7 @@ pub(crate) fn fsck(data_set: &DataSet) -> Result<Checked> {
         checker.report.problems.extend(describe_leftovers(data_set)?);
         Ok(())
     })?;
+    checker.attempt(|_| check_key_file(data_set))?;
     check_everything(checker)
 }
 
@@ -54,7 +55,7 @@ fn check_erasures(checker: &mut Checker) -> Result<()> {
 
 /// Notes the head's public data under withheld ids. It is no damage: it may have come later.
 fn check_returned_rows(checker: &mut Checker) -> Result<()> {
-    let returned = checker.view.head()?.version.returned()?;
+    let returned = checker.view.head()?.returned()?;
     for Returned { slug, id, .. } in returned.iter().filter(|it| it.fate == Fate::Public).take(20) {
         checker.report.notes.push(format!(
             "{slug} {id:?} was withheld, and has other data that is public; if the owner did not mean that, withholding it again erases it"
@@ -97,4 +98,16 @@ fn check_commits(checker: &mut Checker) -> Result<()> {
     checker.report.versions =
         checker.versions.iter().filter(|&&hash| hash != Version::empty_hash().0).count() as u64;
     Ok(())
+}
+
+pub(crate) fn unheard_at(data_set: &DataSet, site: &View) -> Result<Vec<Withholding>> {
+    let view = data_set.view()?;
+    let (own, logged) = (view.withheld.get()?, site.withheld.get()?);
+    let unlogged = WithheldList::new(own.all().iter().filter_map(|it| logged.news_in(it)));
+    if view.collection != site.collection || unlogged.all().is_empty() {
+        return Ok(Vec::new());
+    }
+    let shown = shown_in(&unlogged, &site.released_versions(0)?)?;
+    let is_shown = |it: &&Withholding| it.hashes.iter().any(|hash| shown.contains(hash));
+    Ok(unlogged.all().iter().filter(is_shown).cloned().map(Withholding::published).collect())
 }

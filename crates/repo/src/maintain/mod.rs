@@ -5,7 +5,7 @@ mod gc;
 mod repair;
 mod withhold;
 
-pub(crate) use self::fsck::{check, fsck};
+pub(crate) use self::fsck::{check, fsck, unheard_at};
 pub(crate) use self::gc::gc;
 pub use self::gc::{Collected, StoreSize};
 pub use self::repair::Repaired;

@@ -1,11 +1,13 @@
 //! `withhold`: finds what a request names, and erases it.
 
+use attestory_formats::advice::setting;
+use attestory_formats::advise;
 use std::collections::{BTreeMap, BTreeSet};
 
 use attestory_store::Kind;
 use attestory_tree::Hash;
 
-use crate::model::{Error, Result, Withholding, now};
+use crate::model::{Error, Result, RowKey, Withholding, now};
 use crate::read::{DataSet, Location};
 use crate::write::{Amendment, Found, amend_withheld, shown_in};
 
@@ -25,6 +27,12 @@ pub enum Subject {
     },
     /// A file.
     File(Hash),
+}
+
+impl Subject {
+    fn slug(&self) -> Option<&str> {
+        if let Self::Record { slug, .. } = self { Some(slug) } else { None }
+    }
 }
 
 /// How to withhold.
@@ -92,6 +100,13 @@ pub(crate) fn withhold_all(
     })?;
     let home = data_set.home().ok().flatten().filter(|_| withheld.is_public);
     withheld.notes.extend(home.as_ref().and_then(Location::git_warning));
+    if home.is_some() && has_unreleased_changes(data_set).unwrap_or(false) {
+        let note = advise!(
+            "the head has changes that are not released; to erase without releasing them, publish with {}",
+            setting("no_release")
+        );
+        withheld.notes.push(note.worded(&*data_set.wording));
+    }
     Ok(withheld)
 }
 
@@ -122,6 +137,18 @@ fn add_requests(
         let Withholding { slug, id, .. } = &found.withholding;
         requests.remove(&(slug.clone(), id.clone()));
         requests.remove(&(slug.clone(), Some(found.named_id.clone())));
+    }
+    for slug in BTreeSet::from_iter(subjects.iter().filter_map(Subject::slug)) {
+        let inventory = amendment.inventory()?;
+        if inventory.keys_of(slug).is_empty() {
+            amendment.view.head()?.version.type_info(slug)?;
+        }
+        withheld.notes.extend(
+            inventory
+                .unsearched_keys(slug, &found)
+                .into_iter()
+                .map(|key| unsearched_note(slug, key)),
+        );
     }
     check_none_is_left(requests.into_values())?;
 
@@ -164,6 +191,16 @@ fn withhold_file(amendment: &mut Amendment, hash: Hash, request: &Withholding) -
     Ok(())
 }
 
+fn unsearched_note(slug: &str, key: &RowKey) -> String {
+    let ids = match key.0.columns() {
+        [] => "ids of their own".into(),
+        columns => format!("the key {}", columns.join(", ")),
+    };
+    format!(
+        "some versions of {slug} have {ids}, which the erased data does not give; if it is in those under another id, withhold that id too"
+    )
+}
+
 /// Refuses the requests for which nothing was found.
 fn check_none_is_left(requests: impl Iterator<Item = Withholding>) -> Result<()> {
     let mut requests = requests.peekable();
@@ -175,4 +212,9 @@ fn check_none_is_left(requests: impl Iterator<Item = Withholding>) -> Result<()>
         1 => Error::NoRecord { slug, id: ids.remove(0) },
         _ => Error::NoRecords { slug, ids },
     })
+}
+
+fn has_unreleased_changes(data_set: &DataSet) -> Result<bool> {
+    let view = data_set.view()?;
+    Ok(view.latest_release()?.map(|it| it.entry.version_hash) != Some(view.head()?.version.hash()))
 }

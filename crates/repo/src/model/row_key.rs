@@ -107,3 +107,9 @@ impl From<FormerKeys> for Vec<(RowKey, Doubt)> {
         keys.0.into_iter().collect()
     }
 }
+
+impl FormerKeys {
+    pub(crate) fn keys(&self) -> impl Iterator<Item = RowKey> {
+        self.0.keys().cloned()
+    }
+}

@@ -58,6 +58,8 @@ struct TypeRules {
     /// The keys other than the type's own under which ids are closed, and those ids.
     other_keys: Vec<(Key, HashSet<String>)>,
     key: Key,
+    /// The type's earlier keys, which stand in for one whose columns a row lacks.
+    former_keys: Vec<Key>,
     /// The private records, and the ids that were private when they were removed.
     hidden: Vec<Table>,
     /// The release before. What that has is on the site already.
@@ -107,8 +109,8 @@ impl Gate {
     ) -> Result<TypeRules> {
         let (key, previous) =
             (version.description(slug)?.key, previous.table(slug, Access::Public));
-        let (withheld, other_keys, hidden) = Default::default();
-        let mut rules = TypeRules { withheld, other_keys, key, hidden, previous };
+        let (withheld, other_keys, former_keys, hidden) = Default::default();
+        let mut rules = TypeRules { withheld, other_keys, key, former_keys, hidden, previous };
         for Withholding { id, key, reopened, followed, .. } in
             self.view.withheld.get()?.of_type(slug)
         {
@@ -126,6 +128,8 @@ impl Gate {
         }
         if is_new {
             let content = self.view.commit(release.commit)?.content;
+            let former = content.iter().filter_map(|it| it.former_keys.as_ref()?.get(slug));
+            rules.former_keys = former.flat_map(|it| it.keys()).map(|key| key.0).collect();
             let remembered = content.and_then(|it| it.private_ids.get(slug).copied());
             let private = version.table(slug, Access::Private);
             rules.hidden = [private.at(remembered.unwrap_or_default()), private].into();
@@ -180,8 +184,13 @@ impl Gate {
                     key.as_ref().filter(|key| **key != rules.key && !key.columns().is_empty());
                 other.and_then(|key| id_under(key, &data)).is_none_or(|id| id == row.id)
             };
-            let has_closed_id = |(key, ids): &(Key, HashSet<String>)| {
-                id_under(key, &data).is_some_and(|id| ids.contains(&id))
+            let has_closed_id = |(key, ids): &(Key, HashSet<String>)| match id_under(key, &data) {
+                Some(id) => ids.contains(&id),
+                None => rules
+                    .former_keys
+                    .iter()
+                    .filter_map(|key| id_under(key, &data))
+                    .any(|id| ids.contains(&id)),
             };
             if self.erased.contains(&Hash::of(record::canonical(row.id, slug, &data))) {
                 refusals
@@ -299,7 +308,7 @@ impl Gate {
         refuse(
             named
                 .chain([format!(
-                    "{name} has {extra} more than the public records that are not withheld"
+                    "{name} has more rows than the release has records that are not withheld: {extra} too many"
                 )])
                 .collect(),
         )

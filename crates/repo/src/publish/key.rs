@@ -25,11 +25,20 @@ pub(crate) fn signer(data_set: &DataSet) -> Result<Signer> {
     if signer.verifier() == key { Ok(signer) } else { Err(Error::WrongSigningKey(key.to_string())) }
 }
 
+/// Refuses a key file that is damaged. A copy need not have one, nor a reader be allowed to open it.
+pub(crate) fn check_key_file(data_set: &DataSet) -> Result<()> {
+    let read = data_set.folder.as_ref().map(|folder| read_key(&folder.join(KEY_FILE)));
+    read.and_then(Result::err).filter(Error::is_damage).map_or(Ok(()), Err)
+}
+
 fn read_key(path: &Path) -> Result<Signer> {
-    match fs::read_to_string(path) {
-        Ok(text) => {
-            text.trim().parse().map_err(|_| Error::damaged(path.display(), "is not a signing key"))
-        }
+    match fs::read(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()) {
+        Ok(text) => text.trim().parse().map_err(|_| {
+            Error::damaged(
+                path.display(),
+                "is not a signing key; only a backup of the key can replace it",
+            )
+        }),
         Err(error) if error.kind() == ErrorKind::NotFound => Err(Error::NoSigningKey),
         Err(error) => Err(Error::io(path.display())(error)),
     }

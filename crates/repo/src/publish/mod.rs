@@ -17,7 +17,7 @@ mod witnesses;
 
 pub(crate) use self::downloads::describe_downloads;
 pub use self::gate::Inspected;
-pub(crate) use self::key::signer;
+pub(crate) use self::key::{check_key_file, signer};
 pub use self::overview::{Overview, ReleaseFigures};
 pub(crate) use self::plan::plan_release;
 pub use self::plan::{MAX_MESSAGE_BYTES, Plan};

@@ -45,7 +45,7 @@ pub(crate) fn plan_release(data_set: &DataSet) -> Result<Plan> {
     let view = data_set.view_of(&snapshot)?;
     view.or_borrowing(|view| {
         let plan = plan_for(view, view.head_id()?, view, snapshot.refs().withheld_checked)?;
-        Ok(Plan { returned: view.head()?.version.returned()?, ..plan })
+        Ok(Plan { returned: view.head()?.returned()?, ..plan })
     })
 }
 

@@ -4,8 +4,7 @@ use attestory_store::Table;
 use attestory_tree::Cursor;
 
 use super::version::{Record, Version};
-use crate::model::{Access, Fate, Result, Returned, RowKey};
-use crate::table::Cover;
+use crate::model::{Access, Result};
 
 /// How many of a table's ids are at most `id`.
 fn rank(table: &Table, id: &str) -> Result<u64> {
@@ -106,28 +105,5 @@ impl Version {
             ids.extend(self.get(slug, &id)?.filter(|record| record.data.is_none()).map(|_| id));
         }
         Ok(ids)
-    }
-}
-
-impl Version {
-    /// The rows that have data under withheld ids, where the owner has not allowed that to be public.
-    pub(crate) fn returned(&self) -> Result<Vec<Returned>> {
-        let (withheld, mut returned) = (self.withheld.get()?, Vec::new());
-        for slug in withheld.types().filter(|slug| self.find_type(slug).is_some()) {
-            if !self.holds(slug)? {
-                continue;
-            }
-            let closed = Cover::closed(&withheld, slug, &RowKey(self.description(slug)?.key));
-            for (access, fate) in [(Access::Private, Fate::Private), (Access::Public, Fate::Public)]
-            {
-                let rows = closed.rows_in(&self.table(slug, access))?;
-                returned.extend(rows.iter().map(|row| Returned {
-                    slug: slug.into(),
-                    id: row.id.into(),
-                    fate,
-                }));
-            }
-        }
-        Ok(returned)
     }
 }

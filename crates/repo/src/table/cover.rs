@@ -14,6 +14,8 @@ pub(crate) struct Cover {
     by_id: BTreeMap<String, Vec<Withholding>>,
     /// The other keys under which ids were named.
     other_keys: BTreeSet<RowKey>,
+    /// The type's earlier keys. One of them may be a key whose column has since been renamed.
+    former_keys: BTreeSet<RowKey>,
 }
 
 impl Cover {
@@ -31,6 +33,10 @@ impl Cover {
                 .extend((own_key != key && !withholding.followed).then(|| own_key.clone()));
         }
         cover
+    }
+
+    pub(crate) fn with_former_keys(self, keys: impl IntoIterator<Item = RowKey>) -> Self {
+        Self { former_keys: keys.into_iter().filter(RowKey::has_columns).collect(), ..self }
     }
 
     pub(crate) fn key(&self) -> &RowKey {
@@ -55,6 +61,14 @@ impl Cover {
         {
             found
                 .extend(under(&other_id).filter(|it| !it.followed && it.key.as_ref() == Some(key)));
+        }
+        let lacks_its_key = |withholding: &&Withholding| {
+            let key = withholding.key.as_ref().filter(|key| key.has_columns());
+            key.zip(data).is_some_and(|(key, data)| key.id_for(data).is_none())
+        };
+        for key in self.former_keys.iter().filter(|_| !self.other_keys.is_empty()) {
+            let other_id = data.and_then(|data| key.id_for(data)).unwrap_or_default();
+            found.extend(under(&other_id).filter(|it| !it.followed).filter(lacks_its_key));
         }
         found
     }

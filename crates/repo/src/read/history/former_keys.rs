@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use attestory_formats::Description;
 
 use super::revision::Revision;
-use crate::model::{Doubt, FormerKeys, Result, RowKey};
+use crate::model::{Access, Doubt, Fate, FormerKeys, Result, Returned, RowKey};
 use crate::read::version::load_schema;
 use crate::read::view::View;
+use crate::table::Cover;
 
 impl Revision {
     /// A type's key, if the type is there.
@@ -62,5 +63,30 @@ impl View {
         all.retain(|_, former| !former.0.is_empty());
         revision.content.former_keys = Some(all);
         Ok(revision)
+    }
+}
+
+impl Revision {
+    /// The rows that have data under withheld ids, where the owner has not allowed that to be public.
+    pub(crate) fn returned(&self) -> Result<Vec<Returned>> {
+        let (withheld, mut returned) = (self.version.withheld.get()?, Vec::new());
+        for slug in withheld.types().filter(|slug| self.version.find_type(slug).is_some()) {
+            if !self.version.holds(slug)? {
+                continue;
+            }
+            let closed =
+                Cover::closed(&withheld, slug, &RowKey(self.version.description(slug)?.key))
+                    .with_former_keys(self.former_keys(slug).keys());
+            for (access, fate) in [(Access::Private, Fate::Private), (Access::Public, Fate::Public)]
+            {
+                let rows = closed.rows_in(&self.version.table(slug, access))?;
+                returned.extend(rows.iter().map(|row| Returned {
+                    slug: slug.into(),
+                    id: row.id.into(),
+                    fate,
+                }));
+            }
+        }
+        Ok(returned)
     }
 }

@@ -13,7 +13,7 @@ use attestory_store::{Changed, Row, Rows, pipeline};
 use super::Draft;
 use crate::model::{Access, Doubt, Error, Fate, FormerKeys, Result, RowKey};
 use crate::read::Revision;
-use crate::table::{Batch, Changes, Cover, Coverage, Records, rows_among};
+use crate::table::{Batch, Changes, Coverage, Records, rows_among};
 
 /// A revision that the draft follows, and whose private rows must stay private in it.
 #[derive(Clone)]
@@ -172,9 +172,7 @@ impl Draft {
     fn hide_later_data(&mut self, slug: &str, key: &RowKey, before: &Revision) -> Result<()> {
         let (now, before) = (self.records(slug)?, before.records(slug)?);
         let mut ids = Rows::default();
-        for row in
-            Cover::closed(&*self.view.withheld.get()?, slug, key).rows_in(now.table())?.iter()
-        {
+        for row in self.closed(slug, key)?.rows_in(now.table())?.iter() {
             if before.table().get(row.id)?.as_deref() != Some(row.body) {
                 self.returns.add(slug, row.id, Fate::Private);
                 ids.push(Row::absent(row.id));

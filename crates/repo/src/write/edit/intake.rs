@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use attestory_store::{Row, Staging};
 
 use super::Draft;
-use crate::model::{Fate, Result, Returned, RowKey, WithheldList};
+use crate::model::{Fate, FormerKeys, Result, Returned, RowKey, WithheldList};
 use crate::table::{Cover, KEPT_OUT};
 
 /// The rows that have come back so far, by type and id. Clones share them.
@@ -42,16 +42,25 @@ impl Draft {
     /// `key_of` gives the key by which a type's rows will get their ids.
     pub(crate) fn intake(&self, key_of: impl Fn(&str) -> RowKey) -> Result<Intake> {
         let withheld = self.view.withheld.get()?;
-        let closed = withheld
-            .types()
-            .map(|slug| (slug.into(), Cover::closed(&withheld, slug, &key_of(slug))));
+        let closed =
+            withheld.types().map(|slug| Ok((slug.into(), self.closed(slug, &key_of(slug))?)));
         Ok(Intake {
             staging: self.staging.clone(),
-            closed: Arc::new(closed.collect()),
+            closed: Arc::new(closed.collect::<Result<_>>()?),
             has_private_set: self.has_private_set(),
             returns: self.returns.clone(),
             withheld,
         })
+    }
+
+    /// The withholdings of a type under whose ids no data may be public, for rows that have this key.
+    pub(crate) fn closed(&self, slug: &str, key: &RowKey) -> Result<Cover> {
+        let mut keys =
+            Vec::from_iter(self.former_keys.get(slug).into_iter().flat_map(FormerKeys::keys));
+        for predecessor in &self.predecessors {
+            keys.extend(predecessor.revision.key(slug)?);
+        }
+        Ok(Cover::closed(&*self.view.withheld.get()?, slug, key).with_former_keys(keys))
     }
 }
 

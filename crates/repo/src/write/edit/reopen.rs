@@ -10,7 +10,6 @@ use attestory_store::Row;
 use super::Draft;
 use crate::model::{Fate, Result, Returned, WithheldList, Withholding};
 use crate::read::LazyWithheld;
-use crate::table::Cover;
 
 const RETURNS_NOTED: usize = 20;
 
@@ -18,7 +17,7 @@ impl Draft {
     /// Allows public data again under those of `ids` that were withheld, and gives them.
     pub(super) fn reopen(&mut self, slug: &str, ids: &[String]) -> Result<BTreeSet<String>> {
         let (withheld, records) = (self.view.withheld.get()?, self.records(slug)?);
-        let closed = Cover::closed(&withheld, slug, &self.key(slug)?.unwrap_or_default());
+        let closed = self.closed(slug, &self.key(slug)?.unwrap_or_default())?;
         let (mut list, mut reopened) = (WithheldList::clone(&withheld), BTreeSet::new());
         for id in ids.iter().filter(|_| self.has_private_set() && !closed.is_empty()) {
             let body = records.slot(id)?.body().unwrap_or_default();

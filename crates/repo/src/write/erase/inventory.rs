@@ -96,7 +96,7 @@ impl Inventory {
     }
 
     /// Every key that a type has had, the head's first.
-    pub(super) fn keys_of(&self, slug: &str) -> &[RowKey] {
+    pub(crate) fn keys_of(&self, slug: &str) -> &[RowKey] {
         self.types.get(slug).map_or(&[], |stored| &stored.keys)
     }
 

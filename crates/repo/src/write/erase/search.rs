@@ -1,8 +1,10 @@
 //! Finds every stored version of some records, under whatever ids their type's keys gave them.
 //!
-//! A row under another key is the same record if it has the record's value of the named key. It is
-//! also taken to be if they share the value of any other key, unless its own value of the named key
-//! is another record's id.
+//! A row under another key is the same record if it has the record's value of the named key.
+//! Failing that, it is taken to be if they share the value of another key, with two exceptions: its
+//! own value of the named key is another record's id, or the record is known to have had another id
+//! under the row's key. Where a row lacks a key's columns, its own id stands for that key's value,
+//! since a column may have been renamed.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -49,6 +51,8 @@ struct Search<'a> {
     targets: Vec<Target<'a>>,
     /// For each key, the ids that the targets' rows have under it, and those targets.
     known: Vec<HashMap<String, BTreeSet<usize>>>,
+    /// For a target and a key, the ids of the versions that have its value of the named key.
+    certain: HashMap<(usize, usize), BTreeSet<String>>,
     found: BTreeMap<Hash, Found>,
 }
 
@@ -69,6 +73,7 @@ impl Inventory {
             keys,
             targets: Vec::new(),
             known,
+            certain: HashMap::new(),
             found: BTreeMap::new(),
         };
         let under_named_ids =
@@ -78,6 +83,23 @@ impl Inventory {
         let can_have_other_ids = search.keys.len() > 1 || search.keys[0].is_keyless();
         while can_have_other_ids && search.judge(search.sharing_an_id()?)? {}
         Ok(search.found.into_values().collect())
+    }
+
+    /// The keys of a type under which some record that was `found` could not be looked for, since
+    /// none of its versions has their columns.
+    pub(crate) fn unsearched_keys(&self, slug: &str, found: &[Found]) -> Vec<&RowKey> {
+        let mut searched = HashMap::<_, HashSet<_>>::new();
+        for Found { sighting, named_id, .. } in found
+            .iter()
+            .filter(|it| it.withholding.slug.as_deref() == Some(slug) && it.sighting.has_data)
+        {
+            let keys = sighting.ids.iter().enumerate().filter(|(_, id)| id.is_some());
+            searched.entry(named_id).or_default().extend(keys.map(|(key, _)| key));
+        }
+        let keys = self.keys_of(slug).iter().enumerate();
+        keys.filter(|(at, _)| searched.values().any(|keys| !keys.contains(at)))
+            .map(|(_, key)| key)
+            .collect()
     }
 }
 
@@ -112,26 +134,37 @@ impl<'a> Search<'a> {
         });
         let records: HashSet<_> =
             self.under(rivals.collect())?.into_iter().map(|it| (it.key, it.id)).collect();
+        for sighting in &candidates {
+            let is_certain = |&at: &usize| {
+                sighting.ids[self.targets[at].key].as_ref() == Some(&self.targets[at].id)
+            };
+            for target in Vec::from_iter(self.targets_near(sighting).filter(is_certain)) {
+                self.certain.entry((target, sighting.key)).or_default().insert(sighting.id.clone());
+            }
+        }
         let mut has_learned = false;
         for sighting in candidates {
-            let is_of = |target: &Target<'_>| match &sighting.ids[target.key] {
+            let had_another_id = |at| {
+                self.certain.get(&(at, sighting.key)).is_some_and(|ids| !ids.contains(&sighting.id))
+            };
+            let is_of = |at: usize, target: &Target<'_>| match &sighting.ids[target.key] {
                 Some(id) if *id == target.id => {
                     !target.request.followed || sighting.key == target.key
                 }
                 _ if target.request.followed || sighting.key == target.key => false,
                 Some(id) if self.keys[target.key].has_columns() => {
-                    !records.contains(&(target.key, id.clone()))
+                    !records.contains(&(target.key, id.clone())) && !had_another_id(at)
                 }
                 _ => true,
             };
-            let targets =
-                Vec::from_iter(self.targets_near(&sighting).filter(|&at| is_of(&self.targets[at])));
+            let targets = Vec::from_iter(
+                self.targets_near(&sighting).filter(|&at| is_of(at, &self.targets[at])),
+            );
             let is_other_id =
                 |&&at: &&usize| self.targets[at].request.id.as_ref() != Some(&sighting.id);
             let Some(&position) = targets.iter().min_by_key(is_other_id) else { continue };
             for (known, id) in self.known.iter_mut().zip(&sighting.ids) {
-                let Some(id) = id else { continue };
-                let known = known.entry(id.clone()).or_default();
+                let known = known.entry(id.as_ref().unwrap_or(&sighting.id).clone()).or_default();
                 targets.iter().for_each(|&target| has_learned |= known.insert(target));
             }
             let Target { request, key, .. } = self.targets[position];
@@ -163,7 +196,7 @@ impl<'a> Search<'a> {
             return Ok(Vec::new());
         }
         let wanted = HashSet::<_>::from_iter(ids.clone());
-        self.sightings(Some(&ids), move |id| wanted.contains(id), |_| true)
+        self.sightings(Some(&ids), move |id| wanted.contains(id), |_, _| true)
     }
 
     /// The versions that have one of the known ids under any key. This reads the whole type.
@@ -172,11 +205,11 @@ impl<'a> Search<'a> {
         self.sightings(
             None,
             |_| true,
-            move |ids| {
+            move |own, ids| {
                 known
                     .iter()
                     .zip(ids)
-                    .any(|(known, id)| id.as_ref().is_some_and(|id| known.contains_key(id)))
+                    .any(|(known, id)| known.contains_key(id.as_deref().unwrap_or(own)))
             },
         )
     }
@@ -185,7 +218,7 @@ impl<'a> Search<'a> {
         &self,
         ids: Option<&BTreeSet<String>>,
         may_be_wanted: impl Fn(&str) -> bool + Send + Sync + 'static,
-        is_wanted: impl Fn(&[Option<String>]) -> bool + Send + Sync + 'static,
+        is_wanted: impl Fn(&str, &[Option<String>]) -> bool + Send + Sync + 'static,
     ) -> Result<Vec<Sighting>> {
         let keys = self.keys.clone();
         let in_leaf = move |table: &Table, stored: StoredLeaf| {
@@ -203,7 +236,7 @@ impl<'a> Search<'a> {
                     .or_else(|| keys.iter().position(|it| *it == RowKey::default()))
                     .unwrap_or(0);
                 ids[key] = Some(keys[key].plain(row.id).into());
-                if is_wanted(&ids) {
+                if is_wanted(row.id, &ids) {
                     let (id, hash, files) = (row.id.into(), table.identity(row).0, row.files());
                     sightings.push(Sighting {
                         id,

@@ -28,11 +28,11 @@ use super::edit::{Author, Draft, Edited, conclude};
 use super::refs::update_refs;
 use crate::model::{Commit, CommitId, DISPUTED, Error, Merging, Refs, Result, retry};
 use crate::read::{DataSet, Revision, View};
-use crate::table::Cover;
 
 const CONFLICTS_KEPT: usize = 10;
 const UNSEEN_PRIVATE_SET: &str = "these releases came without their private records, so this copy keeps its own; \
-    a record that they removed will be private if it returns, but one that they added as private is not known here";
+    a record that they removed will be private if it returns, but one that they added as private is not known here, \
+and nor is the withholding of a record that no release had";
 
 type Report<'a> = dyn FnMut(Conflict) -> Result<()> + 'a;
 
@@ -403,11 +403,7 @@ impl Draft {
             return Err(refused("it is over 8 MiB".into()));
         }
         let key = self.base.key(slug)?.unwrap_or_default();
-        if Cover::closed(&*self.view.withheld.get()?, slug, &key)
-            .of_row(id, Some(&data))
-            .iter()
-            .any(|it| it.keep_out)
-        {
+        if self.closed(slug, &key)?.of_row(id, Some(&data)).iter().any(|it| it.keep_out) {
             return Err(refused("it is withheld and kept out".into()));
         }
         let (mut keyed, mut misfits) = (Vec::new(), Vec::new());
