@@ -1,6 +1,6 @@
 //! Checks everything that a data set or a site holds against its hashes and signatures.
 
-use crate::model::{Error, Fate, LogLeaf, Result, Returned, Role, WithheldList, Withholding};
+use crate::model::{Error, Fate, LogLeaf, Result, Returned, Role, Withholding, Withholdings};
 use crate::publish::{check_key_file, describe_downloads};
 use crate::read::{Checked, Checker, DataSet, Version, View, check_leaves};
 use crate::write::{describe_leftovers, shown_in};
@@ -37,12 +37,13 @@ fn check_everything(mut checker: Checker) -> Result<Checked> {
     Ok(checker.report)
 }
 
-/// A publish erases only after its checkpoint stands, so one that was cut short is no damage.
+/// Finds which withholdings should have been applied. A publish erases only after its checkpoint
+/// stands, so data that an interrupted publish has yet to erase is no damage.
 fn check_erasures(checker: &mut Checker) -> Result<()> {
-    let all = checker.view.withheld.get()?;
+    let all = checker.view.withholdings.get()?;
     checker.erased = match checker.view.erased_leaves {
         None => all.clone(),
-        Some(count) => checker.view.log.withheld_before(count)?.into(),
+        Some(count) => checker.view.log.withholdings_before(count)?.into(),
     };
     if checker.erased.hash_count() < all.hash_count() {
         checker
@@ -82,7 +83,7 @@ fn check_log(checker: &mut Checker) -> Result<()> {
         }
     }
     view.check_checkpoint()?;
-    checker.report.withheld = view.withheld.get()?.count() as u64;
+    checker.report.withheld = view.withholdings.get()?.count() as u64;
     log.audit()
 }
 
@@ -102,8 +103,8 @@ fn check_commits(checker: &mut Checker) -> Result<()> {
 
 pub(crate) fn unheard_at(data_set: &DataSet, site: &View) -> Result<Vec<Withholding>> {
     let view = data_set.view()?;
-    let (own, logged) = (view.withheld.get()?, site.withheld.get()?);
-    let unlogged = WithheldList::new(own.all().iter().filter_map(|it| logged.news_in(it)));
+    let (own, logged) = (view.withholdings.get()?, site.withholdings.get()?);
+    let unlogged = Withholdings::new(own.all().iter().filter_map(|it| logged.news_in(it)));
     if view.collection != site.collection || unlogged.all().is_empty() {
         return Ok(Vec::new());
     }

@@ -29,7 +29,7 @@ pub struct StoreSize {
     pub bytes: u64,
 }
 
-/// It holds keys alone, about 100 bytes for each leaf.
+/// Marks the objects that are in use. It takes about 100 bytes of memory for each leaf.
 #[derive(Default)]
 struct Marker {
     live: HashSet<Key>,
@@ -91,7 +91,7 @@ pub(crate) fn gc(data_set: &DataSet) -> Result<Collected> {
         marker.live.extend(
             (0..refs.log_size)
                 .map(leaf_key)
-                .chain(refs.withheld.map(|it| Kind::Withholdings.key(it)))
+                .chain(refs.withholdings.map(|it| Kind::Withholdings.key(it)))
                 .chain(refs.merging.iter().filter_map(|it| Some(Kind::Choices.key(it.choices?)))),
         );
 

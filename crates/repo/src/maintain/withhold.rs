@@ -9,7 +9,7 @@ use attestory_tree::Hash;
 
 use crate::model::{Error, Result, RowKey, Withholding, now};
 use crate::read::{DataSet, Location};
-use crate::write::{Amendment, Found, amend_withheld, shown_in};
+use crate::write::{Amendment, Found, amend_withholdings, shown_in};
 
 /// It goes into the log, whose leaves are at most 65,535 bytes.
 const MAX_REASON_BYTES: usize = 2000;
@@ -88,8 +88,8 @@ pub(crate) fn withhold_all(
             "a reason is from 1 to {MAX_REASON_BYTES} bytes of text"
         )));
     }
-    let (mut withheld, _) = amend_withheld(data_set, |amendment| {
-        // Nothing can be promised of bytes that cannot be read.
+    let (mut outcome, _) = amend_withholdings(data_set, |amendment| {
+        // A block that cannot be read might hold the record, so a damaged store refuses.
         amendment.snapshot.check()?.into_iter().try_for_each(Err)?;
         let (created_at, reason, keep_out) = (now(), reason.into(), options.keep_out);
         add_requests(
@@ -98,16 +98,16 @@ pub(crate) fn withhold_all(
             &Withholding { created_at, reason, keep_out, ..Default::default() },
         )
     })?;
-    let home = data_set.home().ok().flatten().filter(|_| withheld.is_public);
-    withheld.notes.extend(home.as_ref().and_then(Location::git_warning));
+    let home = data_set.home().ok().flatten().filter(|_| outcome.is_public);
+    outcome.notes.extend(home.as_ref().and_then(Location::git_warning));
     if home.is_some() && has_unreleased_changes(data_set).unwrap_or(false) {
         let note = advise!(
             "the head has changes that are not released; to erase without releasing them, publish with {}",
             setting("no_release")
         );
-        withheld.notes.push(note.worded(&*data_set.wording));
+        outcome.notes.push(note.worded(&*data_set.wording));
     }
-    Ok(withheld)
+    Ok(outcome)
 }
 
 /// Adds a withholding like `request` for each subject.
@@ -119,7 +119,7 @@ fn add_requests(
     if amendment.view.is_partial {
         return Err(Error::NotHeld("every version, as withholding needs".into()));
     }
-    let (mut requests, mut withheld) = (BTreeMap::new(), Withheld::default());
+    let (mut requests, mut outcome) = (BTreeMap::new(), Withheld::default());
     for subject in subjects {
         match subject {
             Subject::File(hash) => withhold_file(amendment, *hash, request)?,
@@ -143,7 +143,7 @@ fn add_requests(
         if inventory.keys_of(slug).is_empty() {
             amendment.view.head()?.version.type_info(slug)?;
         }
-        withheld.notes.extend(
+        outcome.notes.extend(
             inventory
                 .unsearched_keys(slug, &found)
                 .into_iter()
@@ -168,17 +168,17 @@ fn add_requests(
             && found.sighting.id != found.named_id
         {
             let slug = found.withholding.slug.clone().unwrap_or_default();
-            withheld.other_ids.insert(OtherId { slug, of: found.named_id, id: found.sighting.id });
+            outcome.other_ids.insert(OtherId { slug, of: found.named_id, id: found.sighting.id });
         }
-        withheld.files.extend(found.sighting.files);
+        outcome.files.extend(found.sighting.files);
         amendment.add(found.withholding);
     }
-    withheld.files.retain(|file| amendment.list.find(file).is_none());
-    withheld.hashes = amendment.news.all().iter().flat_map(|it| it.hashes.clone()).collect();
+    outcome.files.retain(|file| amendment.list.find(file).is_none());
+    outcome.hashes = amendment.news.all().iter().flat_map(|it| it.hashes.clone()).collect();
     let mut public = amendment.view.released_versions(0)?;
     public.push(amendment.view.head()?.version);
-    withheld.is_public = !shown_in(&amendment.news, &public)?.is_empty();
-    Ok(withheld)
+    outcome.is_public = !shown_in(&amendment.news, &public)?.is_empty();
+    Ok(outcome)
 }
 
 fn withhold_file(amendment: &mut Amendment, hash: Hash, request: &Withholding) -> Result<()> {

@@ -39,7 +39,7 @@ impl From<CommitId> for B64Hash {
     }
 }
 
-/// A version, with what only its owners know.
+/// What a commit says of its data: the version, and the facts that only its owners may know.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Content {
@@ -53,7 +53,8 @@ pub(crate) struct Content {
     /// The types that were private when they were removed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) private_types: BTreeSet<String>,
-    /// Made without sight of the private set, whose commitment it only carries.
+    /// Whether its maker could not see the private set, and so carried its commitment over
+    /// unchanged.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) public_only: bool,
     /// For each type, the keys that it has had before. A commit that lacks this member leaves
@@ -84,7 +85,7 @@ pub(crate) struct Signature {
     pub(crate) author: String,
     pub(crate) time: String,
     pub(crate) message: String,
-    /// It is random, unless every peer is to make the same commit.
+    /// A fixed nonce, for when every copy must make the same commit. Otherwise it is random.
     #[serde(skip)]
     pub(crate) nonce: Option<Hash>,
 }
@@ -214,7 +215,8 @@ impl Commit {
         signature: Option<Signature>,
     ) -> Result<CommitId> {
         let mut payload = json!(content);
-        // Without a nonce, a draft could be guessed from its header on the site.
+        // A site has each commit's header. Without a nonce, its hash could confirm a guess at a
+        // draft.
         payload["nonce"] = match signature {
             Some(signature) => {
                 json!(signature)

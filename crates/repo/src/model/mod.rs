@@ -16,6 +16,7 @@ mod site_refs;
 mod stat;
 mod three_way;
 mod time;
+mod triples;
 mod withholding;
 mod withholdings;
 
@@ -38,5 +39,6 @@ pub(crate) use self::site_refs::SiteRefs;
 pub use self::stat::{Change, Stat};
 pub(crate) use self::three_way::{DISPUTED, changed_side, merge_fields, merge_flag};
 pub use self::time::now;
+pub(crate) use self::triples::{Sides, Trees};
 pub use self::withholding::Withholding;
-pub(crate) use self::withholdings::WithheldList;
+pub(crate) use self::withholdings::Withholdings;

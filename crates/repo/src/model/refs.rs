@@ -92,7 +92,7 @@ pub(crate) struct Refs {
     pub(crate) collection: String,
     /// The verifier key.
     pub(crate) key: String,
-    /// A clone of a site has none, and so no private set.
+    /// The private set's salt. A clone of a site has none, and so has no private set.
     pub(crate) salt: Option<Hash>,
     pub(crate) branches: BTreeMap<String, CommitId>,
     /// The current branch.
@@ -101,10 +101,12 @@ pub(crate) struct Refs {
     pub(crate) log_size: u64,
     pub(crate) checkpoint: Option<String>,
     /// The hash of the list of withholdings.
-    pub(crate) withheld: Option<Hash>,
-    /// The releases among so many leaves are known to show no withheld record that the log does
-    /// not name.
-    pub(crate) withheld_checked: u64,
+    #[serde(rename = "withheld")]
+    pub(crate) withholdings: Option<Hash>,
+    /// How many log leaves a publish has searched for withheld records. The log names each one that
+    /// their releases show, so the next publish need not search them.
+    #[serde(rename = "withheldChecked")]
+    pub(crate) checked_leaves: u64,
     /// Whether the store is known to hold no data that its list of withholdings is about.
     #[serde(default)]
     pub(crate) is_swept: bool,
@@ -141,8 +143,8 @@ impl Refs {
             branch: FIRST_BRANCH.into(),
             log_size: 0,
             checkpoint: None,
-            withheld: None,
-            withheld_checked: 0,
+            withholdings: None,
+            checked_leaves: 0,
             is_swept: true,
             home: None,
             policy: None,
@@ -158,7 +160,7 @@ impl Refs {
     }
 
     pub(crate) fn may_have_leftovers(&self) -> bool {
-        self.withheld.is_some() && !self.is_swept
+        self.withholdings.is_some() && !self.is_swept
     }
 
     /// The witnesses that checkpoints need, for the log that `key` signs.
@@ -237,7 +239,8 @@ pub(crate) struct Merging {
     pub(crate) choices: Option<Hash>,
 }
 
-/// A tree that has been copied in part. That part is a tree too, and the rest is its difference.
+/// A tree that has been copied in part. The part is a valid tree too, so the copy goes on by
+/// applying the difference between the two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Unfinished {
     pub(crate) whole: Tree,

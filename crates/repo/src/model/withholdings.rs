@@ -11,7 +11,7 @@ use super::error::{Error, Result};
 use super::withholding::Withholding;
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct WithheldList {
+pub(crate) struct Withholdings {
     all: Vec<Withholding>,
     /// Positions in `all`, by hash, and by type and id.
     by_hash: HashMap<Hash, usize>,
@@ -20,7 +20,7 @@ pub(crate) struct WithheldList {
     times: BTreeSet<(String, String)>,
 }
 
-impl WithheldList {
+impl Withholdings {
     pub(crate) fn new(withholdings: impl IntoIterator<Item = Withholding>) -> Self {
         let mut list = Self::default();
         withholdings.into_iter().for_each(|withholding| list.add(withholding));

@@ -8,7 +8,7 @@ use attestory_tlog::{Note, Policy, TreeHead};
 use super::gate::{Gate, Inspected};
 use super::site::Site;
 use crate::model::{
-    Commit, Error, LogLeaf, Release, Result, Role, SiteRefs, Unit, WithheldList, open_seal,
+    Commit, Error, LogLeaf, Release, Result, Role, SiteRefs, Unit, Withholdings, open_seal,
 };
 use crate::read::{FOLDER, Log, Version, View, leaf_hashes, read_checkpoint, stage_leaves};
 use crate::write::Transfer;
@@ -17,10 +17,30 @@ use crate::write::Transfer;
 #[derive(Clone)]
 pub(super) struct Leaves {
     pub(super) texts: Vec<Arc<str>>,
+    parsed: Vec<LogLeaf>,
     pub(super) on_site: usize,
 }
 
 impl Leaves {
+    /// The leaves that a data set has, for a site that has none.
+    pub(super) fn of(view: &View) -> Result<Self> {
+        let mut leaves = Self { texts: Vec::new(), parsed: Vec::new(), on_site: 0 };
+        leaves.extend(view.log.texts(0..view.log.size())?).map(|()| leaves)
+    }
+
+    pub(super) fn extend(&mut self, texts: impl IntoIterator<Item = Arc<str>>) -> Result<()> {
+        for text in texts {
+            self.parsed.push(LogLeaf::parse(self.texts.len() as u64, &text)?);
+            self.texts.push(text);
+        }
+        Ok(())
+    }
+
+    pub(super) fn truncate(&mut self, count: u64) {
+        self.texts.truncate(count as usize);
+        self.parsed.truncate(count as usize);
+    }
+
     /// Whether `head` is of the first so many leaves.
     pub(super) fn start_with(&self, head: TreeHead) -> bool {
         self.texts
@@ -29,16 +49,9 @@ impl Leaves {
     }
 
     /// The withholdings from this leaf on.
-    pub(super) fn withheld_from(&self, start: u64) -> Result<WithheldList> {
-        let leaves = self
-            .texts
-            .iter()
-            .zip(0..)
-            .skip(start as usize)
-            .map(|(text, index)| LogLeaf::parse(index, text));
-        Ok(WithheldList::new(
-            leaves.collect::<Result<Vec<_>>>()?.into_iter().filter_map(LogLeaf::into_withholding),
-        ))
+    pub(super) fn withholdings_from(&self, start: u64) -> Withholdings {
+        let leaves = self.parsed.iter().skip(start as usize).cloned();
+        Withholdings::new(leaves.filter_map(LogLeaf::into_withholding))
     }
 
     pub(super) fn head(&self) -> TreeHead {
@@ -91,17 +104,15 @@ impl Site {
     /// The longer of the data set's log and the site's, which must be a start of the other.
     pub(super) fn compare_logs(&self, view: &View) -> Result<Leaves> {
         self.check_is_ours(view)?;
-        let mut leaves = Leaves { texts: view.log.texts(0..view.log.size())?, on_site: 0 };
+        let mut leaves = Leaves::of(view)?;
         let Some(snapshot) = &self.snapshot else { return Ok(leaves) };
         self.check_segments(snapshot)?;
         let sealed = snapshot.refs().seal.as_deref().and_then(|text| open_seal(text, &view.key));
         let sealed = sealed.ok_or_else(|| {
             Error::damaged(self.storage().locate("state"), "is not signed by this data set's key")
         })?;
-        leaves.texts.extend(
-            Log::stored(snapshot.objects(), sealed.size, None)?
-                .texts(view.log.size()..sealed.size)?,
-        );
+        let on_site = Log::stored(snapshot.objects(), sealed.size, None)?;
+        leaves.extend(on_site.texts(view.log.size()..sealed.size)?)?;
         leaves.on_site = sealed.size as usize;
         if !leaves.start_with(sealed) {
             return Err(self.fork("it has other leaves"));
@@ -119,12 +130,7 @@ impl Site {
 
     /// A release must not build on segments that have gone, or that are damaged.
     fn check_segments(&self, snapshot: &Snapshot<SiteRefs>) -> Result<()> {
-        let present: std::collections::HashSet<_> = self
-            .storage()
-            .list("segments")?
-            .into_iter()
-            .map(|name| format!("segments/{name}"))
-            .collect();
+        let present = self.segments()?;
         let missing = snapshot.files().find(|path| !present.contains(path));
         match missing {
             Some(path) => Err(self.unless_overtaken(
@@ -172,8 +178,9 @@ impl Site {
     ) -> Result<Inspected> {
         let empty = || self.store.empty(Self::first_refs(view, leaves, is_home));
         let base = self.snapshot.clone().unwrap_or_else(empty);
-        // A publish that died has left segments, whose version may be withheld or never released.
-        let has_strays = self.storage().list("segments")?.len() > base.size().0;
+        // A publish that died can leave segments that the state does not name. They may hold data
+        // that is now withheld or was never released, so they are dropped.
+        let has_strays = self.segments()?.len() > base.size().0;
         let is_done = leaves.on_site == leaves.texts.len() && base.refs().is_home == is_home;
         if is_done && !has_strays {
             return Ok(Inspected::default());
@@ -204,14 +211,13 @@ impl Site {
 
 /// Stages the commits' headers and the public sets of the releases that a site lacks.
 fn stage_releases(staging: &Staging, gate: &Gate, view: &View, leaves: &Leaves) -> Result<()> {
-    let parsed = leaves.texts.iter().zip(0..).map(|(text, index)| LogLeaf::parse(index, text));
-    let mut all = parsed.collect::<Result<Vec<_>>>()?;
-    let withheld =
-        Arc::new(WithheldList::new(all.iter().cloned().filter_map(LogLeaf::into_withholding)));
-    let new = Vec::from_iter(all.drain(leaves.on_site..).filter_map(LogLeaf::into_release));
+    let (old, new) = leaves.parsed.split_at(leaves.on_site);
+    let new = Vec::from_iter(new.iter().cloned().filter_map(LogLeaf::into_release));
+    let withholdings = Arc::new(leaves.withholdings_from(0));
     let public =
         |release: &Release| view.version(release.entry.version_hash).map(|it| it.public_only());
-    let last = all.into_iter().rev().find_map(LogLeaf::into_release).filter(|_| !new.is_empty());
+    let last =
+        old.iter().rev().cloned().find_map(LogLeaf::into_release).filter(|_| !new.is_empty());
     let mut previous = last.as_ref().map_or(Ok(Version::empty(view)), public)?;
     for release in new {
         let is_missing = |id| Ok(!Commit::is_held(staging.objects(), id)?);
@@ -222,7 +228,7 @@ fn stage_releases(staging: &Staging, gate: &Gate, view: &View, leaves: &Leaves) 
         let count = version.types().iter().map(|info| info.count()).sum();
         view.progress.start("Publishing", count, Unit::Items);
         let inspected = gate.inspect(staging, &release, &previous)?;
-        Transfer::new(&inspected, withheld.clone(), &view.objects, &view.progress)
+        Transfer::new(&inspected, withholdings.clone(), &view.objects, &view.progress)
             .version(&version, &previous)?;
         previous = version;
     }

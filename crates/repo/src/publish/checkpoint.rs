@@ -56,7 +56,8 @@ impl Site {
             {
                 return Ok(note.clone());
             }
-            // A witness refuses a publisher that another has overtaken.
+            // A witness refuses to cosign if another publisher has got ahead, which is only a lost
+            // race.
             let note = sign(head).map_err(|error| match read_checkpoint(&**storage) {
                 Ok(now) if now != current => {
                     attestory_store::Error::Changed(storage.locate(CHECKPOINT)).into()

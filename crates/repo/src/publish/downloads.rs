@@ -11,7 +11,8 @@ use crate::model::{Error, LogLeaf, Release, Result};
 use crate::read::{ExportOptions, Exported, Version, View};
 
 const FOLDER: &str = "latest";
-/// It says what the files are of. It is also how the site remembers that it keeps them.
+/// This file names the release that the downloads are of. A site keeps downloads for as long as it
+/// is there.
 const README: &str = "README.txt";
 const BEING_WRITTEN: &str = "These files are being written.\n";
 
@@ -37,25 +38,26 @@ impl Site {
                 .filter(|it| *it != README)
                 .map(|it| format!("{FOLDER}/{it}")),
         );
-        let withheld = withheld_line(view)?;
+        let last_line = withheld_line(view)?;
         let (semver, hash) = (release.entry.semver, release.entry.version_hash);
         let text = format!(
             "These files have the public records of {semver}, {hash}.\n\
              Where a type has NDJSON too, that is exact, and its CSV is not: there an empty string or a null is an\n\
-             empty cell, and text that a spreadsheet would run as a formula has an apostrophe before it.\n{withheld}"
+             empty cell, and text that a spreadsheet would run as a formula has an apostrophe before it.\n{last_line}"
         );
         if wanted != Some(false) && before.as_ref() == Some(&text) {
             return Ok(paths);
         }
-        // Withheld records go first, whatever becomes of the rest.
-        if wanted == Some(false) || before.is_some_and(|it| !it.ends_with(&withheld)) {
+        // Files that may have a withheld record are deleted first, even if writing new ones then
+        // fails.
+        if wanted == Some(false) || before.is_some_and(|it| !it.ends_with(&last_line)) {
             storage.write(&readme, BEING_WRITTEN.as_bytes())?;
             paths.drain(..).try_for_each(|path| storage.delete(&path))?;
         }
         if wanted == Some(false) {
             return Ok(storage.delete(&readme).map(|()| Vec::new())?);
         }
-        storage.write(&readme, format!("{BEING_WRITTEN}{withheld}").as_bytes())?;
+        storage.write(&readme, format!("{BEING_WRITTEN}{last_line}").as_bytes())?;
         let written = self.write_downloads(view, &view.version(hash)?.public_only())?;
         paths
             .iter()
@@ -112,7 +114,7 @@ impl Site {
 
 /// The last line of the readme, which changes whenever the downloads must lose a record.
 fn withheld_line(view: &View) -> Result<String> {
-    Ok(format!("Withheld versions in the log: {}.\n", view.log.withheld()?.hash_count()))
+    Ok(format!("Withheld versions in the log: {}.\n", view.log.withholdings()?.hash_count()))
 }
 
 /// That line as version 0.1 wrote it.
@@ -137,8 +139,11 @@ pub(crate) fn describe_downloads(view: &View) -> Result<Vec<String>> {
             && endings.iter().any(|line| text.ends_with(line))
     });
     let mut sentences = Vec::new();
-    for slug in
-        view.withheld.get()?.types().filter(|slug| is_current && version.find_type(slug).is_some())
+    for slug in view
+        .withholdings
+        .get()?
+        .types()
+        .filter(|slug| is_current && version.find_type(slug).is_some())
     {
         for path in ["csv", "ndjson"].map(|extension| path_of(slug, extension)) {
             match FileReader::open(site, &path)?

@@ -8,13 +8,13 @@ use crate::write::Inventory;
 
 impl Site {
     pub(super) fn erase_withheld(&self, leaves: &Leaves) -> Result<()> {
-        if leaves.withheld_from(0)?.all().is_empty() {
+        if leaves.withholdings_from(0).all().is_empty() {
             return Ok(());
         }
         retry(|| {
             let snapshot = self.store.snapshot()?.ok_or_else(|| Error::SiteMissing(self.name()))?;
             let refs = snapshot.refs();
-            let news = leaves.withheld_from(if refs.is_swept { refs.erased } else { 0 })?;
+            let news = leaves.withholdings_from(if refs.is_swept { refs.erased } else { 0 });
             if news.all().is_empty() {
                 // An earlier run may have stopped between its commit and removing the old files.
                 return Ok(self.store.sweep(&snapshot)?);

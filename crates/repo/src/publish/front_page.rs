@@ -20,7 +20,8 @@ impl Site {
         let mut shown = if view.is_partial { of_site()? } else { view.clone() };
         loop {
             self.write_front(&shown, downloads)?;
-            // What a slower publisher writes must not outlast what a later one has erased.
+            // If another publisher has overtaken this one, what was just written may show a record
+            // that it has erased. So the front is written again from the site's newest release.
             if read_checkpoint(&**storage)?.map(|(note, _)| note.text().to_owned())
                 == shown.log.checkpoint.as_ref().map(|it| it.text().into())
             {

@@ -54,7 +54,7 @@ struct Findings {
 /// What the rows of one type of a release must not be.
 struct TypeRules {
     /// The withheld ids, and for each, the keys under which no data may be public.
-    withheld: HashMap<String, Vec<Option<Key>>>,
+    withheld_ids: HashMap<String, Vec<Option<Key>>>,
     /// The keys other than the type's own under which ids are closed, and those ids.
     other_keys: Vec<(Key, HashSet<String>)>,
     key: Key,
@@ -68,7 +68,7 @@ struct TypeRules {
 
 impl Gate {
     pub(super) fn new(view: &View) -> Result<Self> {
-        let (started, list) = (Instant::now(), view.withheld.get()?);
+        let (started, list) = (Instant::now(), view.withholdings.get()?);
         let erased = list.all().iter().flat_map(|it| it.hashes.iter().copied()).collect();
         let gate = Self { view: view.clone(), erased: Arc::new(erased), findings: Arc::default() };
         gate.findings().totals.time += started.elapsed();
@@ -109,13 +109,13 @@ impl Gate {
     ) -> Result<TypeRules> {
         let (key, previous) =
             (version.description(slug)?.key, previous.table(slug, Access::Public));
-        let (withheld, other_keys, former_keys, hidden) = Default::default();
-        let mut rules = TypeRules { withheld, other_keys, key, former_keys, hidden, previous };
+        let (withheld_ids, other_keys, former_keys, hidden) = Default::default();
+        let mut rules = TypeRules { withheld_ids, other_keys, key, former_keys, hidden, previous };
         for Withholding { id, key, reopened, followed, .. } in
-            self.view.withheld.get()?.of_type(slug)
+            self.view.withholdings.get()?.of_type(slug)
         {
             let (id, key) = (id.clone().unwrap_or_default(), key.clone().map(|it| it.0));
-            let keys = rules.withheld.entry(id.clone()).or_default();
+            let keys = rules.withheld_ids.entry(id.clone()).or_default();
             if *reopened || !is_new {
                 continue;
             }
@@ -173,8 +173,8 @@ impl Gate {
 
     fn refusals(&self, slug: &str, rows: &[Row<'_>], rules: &TypeRules) -> Result<Vec<String>> {
         let mut refusals = Vec::new();
-        for &row in rows.iter().filter(|_| !rules.withheld.is_empty()) {
-            let closed = rules.withheld.get(row.id);
+        for &row in rows.iter().filter(|_| !rules.withheld_ids.is_empty()) {
+            let closed = rules.withheld_ids.get(row.id);
             if closed.is_none() && rules.other_keys.is_empty() {
                 continue;
             }
@@ -288,7 +288,7 @@ impl Gate {
         file: impl Read,
     ) -> Result<()> {
         let (table, mut erased) = (version.table(slug, Access::Public), Vec::new());
-        for rows in rows_among([table.clone()], self.view.withheld.get()?.ids(slug))? {
+        for rows in rows_among([table.clone()], self.view.withholdings.get()?.ids(slug))? {
             let rows = rows?;
             let is_erased = |row: &Row<'_>| self.erased.contains(&table.identity(*row).0);
             erased.extend(

@@ -14,7 +14,7 @@ pub(crate) fn signer(data_set: &DataSet) -> Result<Signer> {
         (None, Some(folder)) => read_key(&folder.join(KEY_FILE))?,
         (None, None) => return Err(Error::NoSigningKey),
     };
-    // One secret may serve many logs, each under its own name.
+    // The same secret can sign several logs, so the key takes its name from this data set.
     let key = match data_set.view() {
         Err(error) if error.is_damage() || matches!(error, Error::LostState(_)) => {
             return Ok(signer);

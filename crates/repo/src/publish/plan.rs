@@ -5,7 +5,7 @@ use attestory_tree::{Bump, LogEntry, Semver};
 
 use super::release::PublishOptions;
 use crate::model::{
-    Access, Change, CommitId, Error, Release, Result, Returned, WithheldList, Withholding, now,
+    Access, Change, CommitId, Error, Release, Result, Returned, Withholding, Withholdings, now,
     path_name,
 };
 use crate::read::{DataSet, Diff, Revision, TypeChange, Version, View};
@@ -44,7 +44,7 @@ pub(crate) fn plan_release(data_set: &DataSet) -> Result<Plan> {
     let snapshot = data_set.snapshot()?;
     let view = data_set.view_of(&snapshot)?;
     view.or_borrowing(|view| {
-        let plan = plan_for(view, view.head_id()?, view, snapshot.refs().withheld_checked)?;
+        let plan = plan_for(view, view.head_id()?, view, snapshot.refs().checked_leaves)?;
         Ok(Plan { returned: view.head()?.returned()?, ..plan })
     })
 }
@@ -54,7 +54,7 @@ pub(super) fn plan_for(
     view: &View,
     commit: CommitId,
     released: &View,
-    withheld_checked: u64,
+    checked_leaves: u64,
 ) -> Result<Plan> {
     let (base, revision) = (view.latest_release()?, view.revision(commit)?);
     let head = revision.version.clone();
@@ -92,7 +92,7 @@ pub(super) fn plan_for(
     let made_public = last.map_or(Ok(Vec::new()), |it| made_public(&it, &revision))?;
     let public = old.public_only().diff(&head.public_only());
     let new_names = new_names(&public)?;
-    let withholdings = unlogged_withholdings(view, released, withheld_checked, head)?;
+    let withholdings = unlogged_withholdings(view, released, checked_leaves, head)?;
     Ok(Plan {
         base,
         semver,
@@ -114,12 +114,12 @@ fn unlogged_withholdings(
     checked: u64,
     head: Version,
 ) -> Result<Vec<Withholding>> {
-    let (own, mut leaves) = (view.withheld.get()?, Vec::new());
+    let (own, mut leaves) = (view.withholdings.get()?, Vec::new());
     if own.all().is_empty() {
         return Ok(leaves);
     }
-    let logged = view.log.withheld()?;
-    let unlogged = WithheldList::new(own.all().iter().filter_map(|it| logged.news_in(it)));
+    let logged = view.log.withholdings()?;
+    let unlogged = Withholdings::new(own.all().iter().filter_map(|it| logged.news_in(it)));
     if unlogged.all().is_empty() {
         return Ok(leaves);
     }

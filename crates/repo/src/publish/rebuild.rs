@@ -1,6 +1,5 @@
 //! Writes a damaged site again in place, with the same log.
 
-use attestory_store::Store;
 use attestory_tlog::{Policy, TreeHead};
 
 use super::catch_up::Leaves;
@@ -22,8 +21,7 @@ fn readable<T>(result: Result<T>) -> Result<Option<T>> {
 pub(super) fn rebuild_site(data_set: &DataSet, place: &Location) -> Result<()> {
     let (snapshot, storage) = (data_set.snapshot()?, place.open()?);
     let (view, refs) = (data_set.view_of(&snapshot)?, snapshot.refs());
-    let mut site = readable(Site::open(place))?
-        .unwrap_or(Site { store: Store::shared(storage.clone()), snapshot: None });
+    let mut site = readable(Site::open(place))?.unwrap_or(Site::unread(storage.clone()));
     let old = site.snapshot.as_ref().map(|it| it.refs().clone());
     if old.as_ref().is_some_and(|old| old.collection != view.collection) {
         return Err(Error::OtherCollection(site.name()));
@@ -38,14 +36,14 @@ pub(super) fn rebuild_site(data_set: &DataSet, place: &Location) -> Result<()> {
         return Ok(());
     }
 
-    let mut leaves = Leaves { texts: view.log.texts(0..view.log.size())?, on_site: 0 };
+    let mut leaves = Leaves::of(&view)?;
     for head in [sealed, signed].into_iter().flatten() {
         check_is_known(&site, &leaves, head)?;
     }
     let is_home = old.map_or(is_remembered, |old| old.is_home);
     let seal = match &view.log.checkpoint {
         Some(checkpoint) if !is_home => {
-            leaves.texts.truncate(view.log.signed_size()? as usize);
+            leaves.truncate(view.log.signed_size()?);
             checkpoint.clone()
         }
         _ => seal(&signer(data_set)?, leaves.head())?,
@@ -53,7 +51,7 @@ pub(super) fn rebuild_site(data_set: &DataSet, place: &Location) -> Result<()> {
     site.snapshot = Some(site.store.blank(Site::first_refs(&view, &leaves, is_home))?);
     view.or_borrowing(|view| site.catch_up(view, &leaves, &seal, is_home))?;
 
-    leaves.texts.truncate(signed.map_or(0, |head| head.size as usize));
+    leaves.truncate(signed.map_or(0, |head| head.size));
     tile_files(&leaves, 0)?.iter().try_for_each(|(path, bytes)| storage.write(path, bytes))?;
     if signed.is_none() {
         storage.delete(CHECKPOINT)?;

@@ -130,7 +130,7 @@ pub(crate) fn publish(data_set: &DataSet, options: &PublishOptions) -> Result<Pu
         .notes
         .extend(target.git_warning().filter(|_| is_new || !published.withholdings.is_empty()));
     published.latest = data_set.view()?.latest_release()?;
-    // One that was waiting for its checkpoint is released only now.
+    // An earlier publish may have left a release with no checkpoint. It counts as released now.
     let waiting = published
         .latest
         .clone()
@@ -158,20 +158,21 @@ fn release_on_home(
     published: &mut Published,
 ) -> Result<()> {
     let (signer, mut first_look) = (signer(data_set)?, Some(site));
-    let (site, leaves, withheld) = retry(|| {
+    let (site, leaves, list_hash) = retry(|| {
         let mut site = first_look.take().map_or_else(|| Site::open(home), Ok)?;
-        let (leaves, withheld) = append_to_home(data_set, &mut site, &signer, options, published)?;
-        Ok((site, leaves, withheld))
+        let (leaves, list_hash) = append_to_home(data_set, &mut site, &signer, options, published)?;
+        Ok((site, leaves, list_hash))
     })?;
     // The release stands now, so it is finished even if the caller cancels.
     let data_set = &data_set.clone().with_cancel(&Cancel::default());
-    // The leaves are kept before they are signed, so that no later checkpoint can contradict them.
+    // The data set stores the leaves before it signs them, so that it never signs other leaves in
+    // their place.
     record_leaves(data_set, &leaves.texts, |refs| {
         refs.home = Some(home.to_string());
         refs.policy = options.policy.clone().or(refs.policy.take());
 
-        if refs.withheld == withheld {
-            refs.withheld_checked = leaves.texts.len() as u64;
+        if refs.withholdings == list_hash {
+            refs.checked_leaves = leaves.texts.len() as u64;
         }
     })?;
     let (policy, hashes) =
@@ -224,17 +225,17 @@ fn append_to_home(
         (false, _) => options.commit.map_or_else(|| view.head_id(), Ok)?,
     };
     let leaves = view.or_borrowing(|view| {
-        let checked = snapshot.refs().withheld_checked;
+        let checked = snapshot.refs().checked_leaves;
         let plan = plan_for(view, commit, on_site.as_ref().unwrap_or(view), checked)?;
         let (release, mut leaves) =
             (plan.sign(view, signer, view.log.size(), options)?, known.clone());
         let withholdings = plan.withholdings.iter().map(Withholding::encode);
-        leaves.texts.extend(release.iter().map(Release::encode).chain(withholdings).map(Arc::from));
+        leaves.extend(release.iter().map(Release::encode).chain(withholdings).map(Arc::from))?;
         published.inspected = site.catch_up(view, &leaves, &seal(signer, leaves.head())?, true)?;
         (published.release, published.withholdings) = (release, plan.withholdings);
         Ok(leaves)
     })?;
-    Ok((leaves, snapshot.refs().withheld))
+    Ok((leaves, snapshot.refs().withholdings))
 }
 
 /// Takes in the leaves that another publisher has added to the home site.
@@ -262,9 +263,9 @@ fn copy_releases(data_set: &DataSet, mut site: Site, downloads: Option<bool>) ->
     let checkpoint =
         view.log.checkpoint.clone().ok_or_else(|| Error::NotReleased("this data set".into()))?;
     let mut leaves = site.compare_logs(&view)?;
-    let signed = view.log.signed_size()? as usize;
-    if leaves.on_site <= signed {
-        leaves.texts.truncate(signed);
+    let signed = view.log.signed_size()?;
+    if leaves.on_site as u64 <= signed {
+        leaves.truncate(signed);
         site.catch_up(&view, &leaves, &checkpoint, false)?;
         site.advance_checkpoint(&leaves, &Policy::of_log(view.key.clone()), |_| {
             Ok(checkpoint.clone())

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::version::Version;
 use super::view::View;
-use crate::model::{Content, Error, Result, Unit, WithheldList};
+use crate::model::{Content, Error, Result, Unit, Withholdings};
 
 /// What a check found.
 #[derive(Debug, Default)]
@@ -31,12 +31,22 @@ pub struct Checked {
 pub(crate) struct Checker {
     pub(crate) view: View,
     pub(crate) report: Checked,
-    /// Each node with what its checks depend on: its schema, and its place in the tree.
-    nodes: HashSet<(Hash, Option<Hash>, Option<String>, bool)>,
+    nodes: HashSet<CheckedNode>,
+    /// The public and private trees that are known to share no id.
+    disjoint: HashSet<[Option<Hash>; 2]>,
     pub(crate) versions: HashSet<Hash>,
     files: HashSet<Hash>,
     /// The withholdings whose data should be gone by now.
-    pub(crate) erased: Arc<WithheldList>,
+    pub(crate) erased: Arc<Withholdings>,
+}
+
+/// A node, with all else that its checks depend on.
+#[derive(PartialEq, Eq, Hash)]
+struct CheckedNode {
+    hash: Hash,
+    schema: Option<Hash>,
+    after: Option<String>,
+    is_last: bool,
 }
 
 impl View {
@@ -51,11 +61,12 @@ impl View {
     }
 
     pub(crate) fn checker(&self, report: Checked) -> Checker {
-        let (nodes, versions, files, erased) = Default::default();
+        let (nodes, disjoint, versions, files, erased) = Default::default();
         Checker {
             view: self.within(&self.objects.verified()),
             report,
             nodes,
+            disjoint,
             versions,
             files,
             erased,
@@ -101,8 +112,9 @@ impl Checker {
             .iter()
             .filter(|info| info.public.count.min(info.private.count) > 0 && !content.public_only)
         {
-            let trees = Hash::of(format!("{:?}", (info.public, info.private)));
-            if version.holds(&info.slug)? && self.nodes.insert((trees, None, None, false)) {
+            if version.holds(&info.slug)?
+                && self.disjoint.insert([info.public.root, info.private.root])
+            {
                 let mut clashes = version
                     .records(&info.slug)?
                     .scan(None, |_, loaded| Ok(loaded.clashes().next().map(String::from)));
@@ -121,12 +133,12 @@ impl Checker {
         let (mut cursor, mut leaves) = (Cursor::new(table, &table.tree())?, Vec::new());
         let schema_hash = schema.as_ref().map(Schema::hash);
         while let Some(subtree) = cursor.peek() {
-            let is_new = self.nodes.insert((
-                subtree.child.hash,
-                schema_hash,
-                subtree.after.clone(),
-                subtree.last,
-            ));
+            let is_new = self.nodes.insert(CheckedNode {
+                hash: subtree.child.hash,
+                schema: schema_hash,
+                after: subtree.after.clone(),
+                is_last: subtree.last,
+            });
             if is_new && subtree.level > 0 {
                 subtree.check_boundaries(&*subtree.open(table)?)?;
                 cursor.descend(table)?;
@@ -172,7 +184,7 @@ fn check_leaf(
     table: &Table,
     place: &Subtree,
     schema: Option<&Schema>,
-    erased: &WithheldList,
+    erased: &Withholdings,
 ) -> Result<Vec<Hash>> {
     place.check_boundaries(&*place.open(table)?)?;
     let (leaf, mut parser, mut files) = (table.leaf(place)?, Parser::default(), Vec::new());

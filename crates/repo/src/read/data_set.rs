@@ -12,7 +12,7 @@ use attestory_tlog::Signer;
 
 use super::location::Location;
 use super::view::View;
-use crate::model::{Error, Progress, Refs, Result, Role, Silent, WithheldList};
+use crate::model::{Error, Progress, Refs, Result, Role, Silent, Withholdings};
 
 pub(crate) const FOLDER: &str = ".attestory";
 pub(crate) const KEY_FILE: &str = "signing-key";
@@ -109,12 +109,12 @@ impl DataSet {
             Ok::<_, Error>((
                 view.log.size(),
                 view.log.checkpoint.clone(),
-                view.withheld.get()?.hash_count(),
+                view.withholdings.get()?.hash_count(),
             ))
         };
         Ok(match known {
             Some(known)
-                if identity(known)? == identity(&view)? && !known.withheld.has_moved_on() =>
+                if identity(known)? == identity(&view)? && !known.withholdings.has_moved_on() =>
             {
                 known.clone()
             }
@@ -133,9 +133,9 @@ impl DataSet {
     pub(crate) fn view_with(&self, refs: &Refs, objects: Objects) -> Result<View> {
         let (mut view, data_set) =
             (View::of_refs(refs, objects, self.progress.clone())?, self.clone());
-        view.withheld = view.withheld.following(move || {
+        view.withholdings = view.withholdings.following(move || {
             let now = data_set.snapshot()?;
-            WithheldList::load(now.objects(), now.refs().withheld)
+            Withholdings::load(now.objects(), now.refs().withholdings)
         });
         view.cancel = self.cancel.clone();
         if view.is_partial {

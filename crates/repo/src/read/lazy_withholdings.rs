@@ -3,21 +3,21 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, PoisonError, RwLock};
 
-use crate::model::{Result, WithheldList};
+use crate::model::{Result, Withholdings};
 
-type Load = Arc<dyn Fn() -> Result<WithheldList> + Send + Sync>;
+type Load = Arc<dyn Fn() -> Result<Withholdings> + Send + Sync>;
 
 /// The list, read when it is first needed. On a site that means reading the whole log.
 #[derive(Clone)]
-pub(crate) struct LazyWithheld {
-    list: Arc<RwLock<Option<Arc<WithheldList>>>>,
+pub(crate) struct LazyWithholdings {
+    list: Arc<RwLock<Option<Arc<Withholdings>>>>,
     load: Load,
     load_newest: Load,
     has_moved_on: Arc<AtomicBool>,
 }
 
-impl LazyWithheld {
-    pub(crate) fn new(load: impl Fn() -> Result<WithheldList> + Send + Sync + 'static) -> Self {
+impl LazyWithholdings {
+    pub(crate) fn new(load: impl Fn() -> Result<Withholdings> + Send + Sync + 'static) -> Self {
         let load: Load = Arc::new(load);
         Self { list: Arc::default(), load_newest: load.clone(), load, has_moved_on: Arc::default() }
     }
@@ -25,12 +25,12 @@ impl LazyWithheld {
     /// An erasure reaches a reader that is under way. `load_newest` lets it learn why data has gone.
     pub(crate) fn following(
         self,
-        load_newest: impl Fn() -> Result<WithheldList> + Send + Sync + 'static,
+        load_newest: impl Fn() -> Result<Withholdings> + Send + Sync + 'static,
     ) -> Self {
         Self { load_newest: Arc::new(load_newest), ..self }
     }
 
-    pub(crate) fn get(&self) -> Result<Arc<WithheldList>> {
+    pub(crate) fn get(&self) -> Result<Arc<Withholdings>> {
         let known = self.list.read().unwrap_or_else(PoisonError::into_inner).clone();
         match known.map_or_else(|| (self.load)().map(|list| self.keep(list)), Ok) {
             // A later erasure drops the list that it replaces.
@@ -40,9 +40,9 @@ impl LazyWithheld {
     }
 
     /// Reads the list as it is now.
-    pub(crate) fn refresh(&self) -> Result<Arc<WithheldList>> {
+    pub(crate) fn refresh(&self) -> Result<Arc<Withholdings>> {
         let list = (self.load_newest)()?;
-        let is_newer = |known: &Arc<WithheldList>| known.hash_count() < list.hash_count();
+        let is_newer = |known: &Arc<Withholdings>| known.hash_count() < list.hash_count();
         let known = self.list.read().unwrap_or_else(PoisonError::into_inner).clone();
         self.has_moved_on.fetch_or(known.as_ref().is_none_or(is_newer), Ordering::Relaxed);
         Ok(self.keep(list))
@@ -53,8 +53,9 @@ impl LazyWithheld {
         self.has_moved_on.load(Ordering::Relaxed)
     }
 
-    /// Of two lists that threads load at once, the one that names more is the newer.
-    fn keep(&self, list: WithheldList) -> Arc<WithheldList> {
+    /// Keeps the newer of the known list and this one. A list only grows, so the longer is the
+    /// newer.
+    fn keep(&self, list: Withholdings) -> Arc<Withholdings> {
         let mut known = self.list.write().unwrap_or_else(PoisonError::into_inner);
         known.take_if(|known| known.hash_count() < list.hash_count());
         known.get_or_insert_with(|| list.into()).clone()

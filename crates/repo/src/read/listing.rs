@@ -83,7 +83,8 @@ impl Version {
     pub fn id_after_skipping(&self, slug: &str, count: u64) -> Result<Option<String>> {
         let mut last = None;
         for table in Access::BOTH.map(|access| self.table(slug, access)) {
-            // The last id of each set that is among the first so many of both.
+            // In each set, find the last id that is among the first `count` ids of both sets
+            // together.
             let (mut low, mut high) = (0, table.tree().count.min(count));
             while low < high {
                 let middle = (low + high).div_ceil(2);
@@ -101,7 +102,7 @@ impl Version {
     /// The ids of a type's records that are withheld.
     pub fn withheld_ids(&self, slug: &str) -> Result<std::collections::BTreeSet<String>> {
         let mut ids = std::collections::BTreeSet::new();
-        for id in self.withheld.get()?.ids(slug) {
+        for id in self.withholdings.get()?.ids(slug) {
             ids.extend(self.get(slug, &id)?.filter(|record| record.data.is_none()).map(|_| id));
         }
         Ok(ids)

@@ -1,3 +1,5 @@
+//! The places where a site or a remote can be.
+
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -50,7 +52,7 @@ impl Location {
                 .collect(),
             _ => Vec::new(),
         };
-        // A place that may not be read is not this user's site.
+        // A place that this user may not read cannot be this user's site.
         let is_site = |it: &Self| {
             it.open()
                 .and_then(|storage| Role::of(&storage))

@@ -16,7 +16,7 @@ use crate::model::{CommitId, Error, FIRST_BRANCH, Refs, Result, Role, check_name
 pub(crate) struct Peer {
     pub(crate) name: String,
     pub(crate) view: View,
-    /// A site has none.
+    /// The peer's refs. A site has none.
     pub(crate) refs: Option<Refs>,
     /// A site's one branch is at its last release.
     pub(crate) heads: BTreeMap<String, CommitId>,

@@ -1,3 +1,5 @@
+//! Proofs that a record is in a release, or is not.
+
 use attestory_tlog::{self as tlog, Policy, Verified};
 use attestory_tree::json::{Rules, parse};
 use attestory_tree::{Hash, Root, TreeKind, record, verify_body_line, verify_path};

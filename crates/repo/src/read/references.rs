@@ -8,7 +8,7 @@ use attestory_tree::Hash;
 
 use super::version::Version;
 use crate::model::{Error, Result};
-use crate::table::ReferenceChanges;
+use crate::table::{ReferenceChanges, References};
 
 pub(crate) const REFERENCES: &str = "references";
 
@@ -47,14 +47,14 @@ impl Version {
                 .count_references()?
                 .counts
                 .into_iter()
-                .map(|(file, [a, b])| (file, (a + b) as u64))
+                .map(|(file, it)| (file, (it.public + it.private) as u64))
                 .collect());
         };
-        let (mut counts, sets) =
-            (std::collections::BTreeMap::new(), 1 + usize::from(self.private.is_some()));
+        let mut counts = std::collections::BTreeMap::new();
         for leaf in table.leaves() {
             for row in table.leaf(&leaf?)?.rows().iter() {
-                let count = parse_counts(row.body)[..sets].iter().sum::<i64>() as u64;
+                let References { public, private } = References::parse(row.body);
+                let count = (public + if self.private.is_some() { private } else { 0 }) as u64;
                 counts.extend(
                     row.id.parse().ok().filter(|_| count > 0).map(|file: Hash| (file, count)),
                 );
@@ -62,8 +62,4 @@ impl Version {
         }
         Ok(counts)
     }
-}
-
-pub(crate) fn parse_counts(body: &str) -> [i64; 2] {
-    serde_json::from_str(body).unwrap_or_default()
 }

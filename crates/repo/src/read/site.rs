@@ -7,7 +7,7 @@ use attestory_store::storage::Storage;
 use attestory_store::{Snapshot, Store};
 use attestory_tlog::{Note, Policy, TreeHead, Verifier};
 
-use super::lazy_withholdings::LazyWithheld;
+use super::lazy_withholdings::LazyWithholdings;
 use super::location::Location;
 use super::log::{Log, leaf_hashes};
 use super::view::View;
@@ -50,12 +50,12 @@ fn site_view(
     }
     let (log, place) = (Arc::new(log), Location::Storage(storage.clone()));
     let (known, policy) = (log.clone(), Policy::of_log(key.clone()));
-    let withheld = LazyWithheld::new(move || known.withheld())
-        .following(move || View::of_site(&place, &policy)?.log.withheld());
+    let withholdings = LazyWithholdings::new(move || known.withholdings())
+        .following(move || View::of_site(&place, &policy)?.log.withholdings());
     Ok(View {
         objects: snapshot.objects().verified(),
         log,
-        withheld,
+        withholdings,
         collection: latest.entry.collection_id,
         key,
         branches: Default::default(),

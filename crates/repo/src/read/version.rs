@@ -1,3 +1,5 @@
+//! One state of the data: its types, records and files.
+
 use std::borrow::Cow;
 
 use attestory_formats::Description;
@@ -6,9 +8,9 @@ use attestory_tree::json::{Rules, parse};
 use attestory_tree::{AccessSet, Hash, Hasher, PrivateSet, Root, Tree, VersionHash, record};
 use serde_json::Value;
 
-use super::lazy_withholdings::LazyWithheld;
+use super::lazy_withholdings::LazyWithholdings;
 use super::view::View;
-use crate::model::{Access, Content, Error, Result};
+use crate::model::{Access, Content, Error, Result, Trees};
 use crate::table::{Records, Slot};
 
 /// A record of a version.
@@ -77,7 +79,7 @@ pub struct Version {
     /// None if there is no private set, or if this reader does not have it.
     pub(crate) private: Option<PrivateSet>,
     pub(crate) objects: Objects,
-    pub(crate) withheld: LazyWithheld,
+    pub(crate) withholdings: LazyWithholdings,
     pub(crate) is_partial: bool,
 }
 
@@ -90,13 +92,13 @@ impl Version {
     }
 
     pub(crate) fn empty(view: &View) -> Self {
-        let (objects, withheld) = (view.objects.clone(), view.withheld.clone());
+        let (objects, withholdings) = (view.objects.clone(), view.withholdings.clone());
         Self {
             hash: Self::empty_hash(),
             root: Root::default(),
             private: None,
             objects,
-            withheld,
+            withholdings,
             is_partial: view.is_partial,
         }
     }
@@ -208,7 +210,7 @@ impl Version {
     /// A type's records in both sets. A type that the version lacks has none.
     pub(crate) fn records(&self, slug: &str) -> Result<Records> {
         let [public, private] = self.sets().map(|set| set.tree(slug));
-        Records::new(&self.objects, slug, [public, private, Tree::EMPTY])
+        Records::new(&self.objects, slug, Trees { public, private, remembered: Tree::EMPTY })
     }
 
     /// Whether this copy has a type's records. A clone can leave some types out.
@@ -247,8 +249,8 @@ impl Version {
     #[inline]
     pub(crate) fn data<'a>(&self, table: &Table, row: Row<'a>) -> Result<Option<Cow<'a, str>>> {
         // Once a reader has learned of an erasure, it stops giving what it has cached too.
-        if self.withheld.has_moved_on()
-            && self.withheld.get()?.stub_for(table.slug().unwrap_or(""), row).is_some()
+        if self.withholdings.has_moved_on()
+            && self.withholdings.get()?.stub_for(table.slug().unwrap_or(""), row).is_some()
         {
             return Ok(None);
         }
@@ -262,8 +264,8 @@ impl Version {
 
     /// Whether missing data is withheld, which it may have been since this reader began.
     fn is_withheld_by_now(&self, hash: &Hash) -> Result<bool> {
-        Ok(self.withheld.get()?.find(hash).is_some()
-            || self.withheld.refresh()?.find(hash).is_some())
+        Ok(self.withholdings.get()?.find(hash).is_some()
+            || self.withholdings.refresh()?.find(hash).is_some())
     }
 
     /// The record's canonical form, or an error that says why it is withheld.
@@ -277,7 +279,7 @@ impl Version {
 
     /// Why the record or file with this hash is withheld, if it is.
     pub fn withheld_reason(&self, hash: &Hash) -> Result<Option<String>> {
-        Ok(self.withheld.get()?.find(hash).map(|withholding| withholding.reason.clone()))
+        Ok(self.withholdings.get()?.find(hash).map(|withholding| withholding.reason.clone()))
     }
 
     /// The files, in order of hash.

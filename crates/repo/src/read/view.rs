@@ -1,3 +1,5 @@
+//! A data set or a site at one moment.
+
 use attestory_store::Cancel;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -6,12 +8,12 @@ use attestory_store::Objects;
 use attestory_tlog::Verifier;
 use attestory_tree::{Hash, VersionHash};
 
-use super::lazy_withholdings::LazyWithheld;
+use super::lazy_withholdings::LazyWithholdings;
 use super::location::Location;
 use super::log::Log;
 use super::version::Version;
 use crate::model::{
-    CommitId, Error, LogLeaf, Progress, Refs, Release, Result, WithheldList, Withholding,
+    CommitId, Error, LogLeaf, Progress, Refs, Release, Result, Withholding, Withholdings,
 };
 
 /// A data set or a site at one moment. It takes no lock, and is cheap to clone.
@@ -19,7 +21,7 @@ use crate::model::{
 pub struct View {
     pub(crate) objects: Objects,
     pub(crate) log: Arc<Log>,
-    pub(crate) withheld: LazyWithheld,
+    pub(crate) withholdings: LazyWithholdings,
     pub(crate) collection: String,
     pub(crate) key: Verifier,
     pub(crate) branches: BTreeMap<String, CommitId>,
@@ -49,10 +51,10 @@ impl View {
         objects: Objects,
         progress: Arc<dyn Progress>,
     ) -> Result<Self> {
-        let (list, stored) = (refs.withheld, objects.clone());
+        let (list, stored) = (refs.withholdings, objects.clone());
         Ok(Self {
             log: Log::stored(&objects, refs.log_size, refs.checkpoint.as_deref())?.into(),
-            withheld: LazyWithheld::new(move || WithheldList::load(&stored, list)),
+            withholdings: LazyWithholdings::new(move || Withholdings::load(&stored, list)),
             collection: refs.collection.clone(),
             key: refs
                 .key
@@ -145,7 +147,7 @@ impl View {
 
     /// What this copy knows to be withheld, in the order in which it heard.
     pub fn withholdings(&self) -> Result<Vec<Withholding>> {
-        Ok(self.withheld.get()?.all().iter().cloned().map(Withholding::published).collect())
+        Ok(self.withholdings.get()?.all().iter().cloned().map(Withholding::published).collect())
     }
 
     /// The releases, oldest first. The newest are as quick to reach as the oldest.

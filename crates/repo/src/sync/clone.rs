@@ -1,3 +1,5 @@
+//! `clone`: a first, verified copy of a source.
+
 use std::collections::BTreeSet;
 
 use attestory_tlog::{Policy, Verifier};
@@ -109,7 +111,7 @@ pub(crate) fn become_clone(
     if let (Err(error), None, Some(folder)) = (&fetched, earlier, &data_set.folder)
         && error.is_refusal()
     {
-        // Going on would be refused too, so there is nothing to keep.
+        // Resuming would be refused in the same way, so the unfinished clone is removed.
         let _ = std::fs::remove_dir_all(folder)
             .and_then(|()| folder.parent().map_or(Ok(()), std::fs::remove_dir));
     }

@@ -1,3 +1,5 @@
+//! `pull`: fetches what is new, and merges it.
+
 use attestory_formats::advice::{setting, step};
 use attestory_formats::advise;
 use std::collections::BTreeMap;

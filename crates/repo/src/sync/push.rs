@@ -1,3 +1,5 @@
+//! `push`: sends branches to a remote.
+
 use std::collections::BTreeMap;
 
 use super::receive::{Direction, Fetched, receive};
@@ -77,7 +79,7 @@ fn open_remote(data_set: &DataSet, location: &Location, own: &Refs) -> Result<Da
             expected: Role::Remote.described(),
         });
     }
-    // It may be a share that is not mounted.
+    // A known remote that is empty may be a share that is not mounted, so it is not made afresh.
     if own.name_of(&location.remembered()).is_some_and(|name| {
         own.remote_branches.keys().any(|it| it.split('/').next() == Some(&name))
     }) {
@@ -116,7 +118,7 @@ fn push_to(
     check_is_of_team(&name, before, own.refs())?;
     snapshot.spot_check()?;
     let word = if before.salt.is_some() { Word::Team } else { Word::Log };
-    pushed.withholdings.extend(hear(data_set, there.withheld.get()?.all(), word)?);
+    pushed.withholdings.extend(hear(data_set, there.withholdings.get()?.all(), word)?);
     own = data_set.snapshot()?;
 
     let (view, mut heads) = (data_set.view_of(&own)?, BTreeMap::new());

@@ -6,7 +6,7 @@ use attestory_store::{Kind, Staging, Table};
 
 use super::log::{News, news_from};
 use crate::model::{
-    Commit, CommitId, Content, Error, Refs, Release, Result, Unit, WithheldList, Withholding,
+    Commit, CommitId, Content, Error, Refs, Release, Result, Unit, Withholding, Withholdings,
 };
 use crate::read::{DataSet, Peer, Version, View, stage_leaves};
 use crate::write::{Arrivals, Transfer, Word, erase_leftovers, erasing_arrivals, hear, shown_in};
@@ -70,19 +70,19 @@ fn receive_part(
     let (refs, is_pull) = (snapshot.refs(), matches!(direction, Direction::Pull));
     check_peer(peer, refs, is_pull)?;
     let view = data_set.view_of(&snapshot)?;
-    let (news, withheld) = (news_from(peer, &view, refs, keeper)?, view.withheld.get()?);
-    // Anyone can clone a site, so no such clone's word erases anything of an owner's.
-    let of_team = peer.is_teammate_of(refs).then(|| peer.view.withheld.get()).transpose()?;
+    let (news, known) = (news_from(peer, &view, refs, keeper)?, view.withholdings.get()?);
+    // Anyone can clone a site, so an owner takes withholdings only from its team and from the log.
+    let of_team = peer.is_teammate_of(refs).then(|| peer.view.withholdings.get()).transpose()?;
     let of_team = of_team.as_ref().map_or(&[][..], |list| list.all());
     let team_word = if refs.salt.is_some() { Word::Team } else { Word::Log };
     for (withholdings, word) in [(of_team, team_word), (&news.withholdings, Word::Log)] {
-        if withholdings.iter().any(|it| withheld.lacks(it)) {
+        if withholdings.iter().any(|it| known.lacks(it)) {
             fetched.withholdings.extend(hear(data_set, withholdings, word)?);
             return Ok(false);
         }
     }
     // A push reads the remote's trees from its own copy, which must have the same rows erased.
-    if !is_pull && peer.view.withheld.get()?.hash_count() != withheld.hash_count() {
+    if !is_pull && peer.view.withholdings.get()?.hash_count() != known.hash_count() {
         return Err(attestory_store::Error::Changed(peer.name.clone()).into());
     }
 
@@ -123,14 +123,15 @@ fn receive_part(
     Ok(!is_paused)
 }
 
-/// Gives the test of whether data that it has under a withheld id came after the withholding.
+/// Gives a test for each withholding: whether data that the peer has under its id came later, and
+/// so need not be erased.
 fn hearing(peer: &Peer, refs: &Refs, own: &View) -> Result<impl Fn(&Withholding) -> bool + use<>> {
-    let list = own.withheld.get()?;
+    let list = own.withholdings.get()?;
     let is_any = !list.all().is_empty();
-    let theirs = if is_any { peer.view.withheld.get()? } else { Default::default() };
-    let logged = if is_any { own.log.withheld()? } else { Default::default() };
+    let theirs = if is_any { peer.view.withholdings.get()? } else { Default::default() };
+    let logged = if is_any { own.log.withholdings()? } else { Default::default() };
     let unlogged = list.all().iter().filter(|it| it.reopened && !logged.has_heard(it));
-    let unlogged = WithheldList::new(unlogged.cloned());
+    let unlogged = Withholdings::new(unlogged.cloned());
     let releases = if unlogged.all().is_empty() { Vec::new() } else { own.released_versions(0)? };
     let released = shown_in(&unlogged, &releases)?;
     let (is_teammate, keeps_out) =
@@ -192,7 +193,7 @@ impl<'a> Job<'a> {
         };
         let local = if is_pull { &here } else { &there };
         let mut transfer =
-            Transfer::new(staging, here.withheld.get()?, &local.objects, &here.progress)
+            Transfer::new(staging, here.withholdings.get()?, &local.objects, &here.progress)
                 .erasing(arrivals, hearing(peer, refs, &here)?);
         (transfer.extent, transfer.unfinished) = (refs.extent.clone(), refs.unfinished);
         transfer.budget = if is_pull { receiver.bytes_per_commit } else { u64::MAX };

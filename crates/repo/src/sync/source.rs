@@ -12,7 +12,8 @@ pub(crate) enum Source {
 }
 
 impl Source {
-    /// Whether it offers branches that no signature covers. Any host can claim to.
+    /// Whether it offers branches that no signature covers. That is its own claim, which proves
+    /// nothing.
     pub(super) fn has_drafts(&self) -> bool {
         matches!(self, Self::Store(peer) if peer.refs.is_some())
     }

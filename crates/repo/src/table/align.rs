@@ -8,7 +8,7 @@ use crate::model::Result;
 
 pub(crate) const BATCH_BYTES: usize = 512 << 10;
 
-/// Rows in order of id, each with something more.
+/// Rows in order of id, and one extra value for each.
 #[derive(Clone, Debug)]
 pub(crate) struct Batch<T> {
     pub(crate) rows: Rows,
@@ -31,7 +31,7 @@ impl<T> Batch<T> {
     }
 }
 
-/// Gathers ids into batches. Each comes with something more, and with that thing's size.
+/// Gathers ids into batches. Each item is an id, its extra value, and that value's size in bytes.
 pub(crate) fn batches<T>(
     mut items: impl Iterator<Item = Result<(String, T, usize)>>,
 ) -> impl Iterator<Item = Result<Batch<T>>> {
@@ -51,7 +51,7 @@ pub(crate) fn batches<T>(
     })
 }
 
-/// Which of the old records a stream of rows speaks for.
+/// Which of the old records a stream of rows replaces.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Coverage {
     /// All of them, so every leaf is visited.
@@ -66,7 +66,8 @@ struct Aligner<T, I> {
     batches: I,
     current: Batch<T>,
     taken: usize,
-    /// Where the next span starts. None after the last.
+    /// The id after which the next span starts, if any. The outer option is empty after the last
+    /// span.
     after: Option<Option<String>>,
 }
 

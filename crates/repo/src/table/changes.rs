@@ -7,12 +7,42 @@ use attestory_tree::Hash;
 
 use super::records::Records;
 use super::slot::Slot;
-use crate::model::{Access, Change, Stat};
+use crate::model::{Access, Change, Stat, Trees};
 
-/// For each file, by how many the records that reference it change in each set.
+/// How many records of each set reference a file, or by how many that changes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct References {
+    pub(crate) public: i64,
+    pub(crate) private: i64,
+}
+
+impl References {
+    /// Reads the body of a row in a version's tree of counts.
+    pub(crate) fn parse(body: &str) -> Self {
+        let (public, private) = serde_json::from_str(body).unwrap_or_default();
+        Self { public, private }
+    }
+
+    /// The body of its row, which is empty if nothing references the file.
+    pub(crate) fn body(self) -> String {
+        if self.public + self.private > 0 {
+            format!("[{},{}]", self.public, self.private)
+        } else {
+            String::new()
+        }
+    }
+}
+
+impl std::ops::AddAssign for References {
+    fn add_assign(&mut self, other: Self) {
+        *self = Self { public: self.public + other.public, private: self.private + other.private };
+    }
+}
+
+/// How the number of records that reference each file changes.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ReferenceChanges {
-    pub(crate) counts: BTreeMap<Hash, [i64; 2]>,
+    pub(crate) counts: BTreeMap<Hash, References>,
     /// A record that newly references each file, to name if the file is not held.
     pub(crate) referrers: BTreeMap<Hash, String>,
 }
@@ -20,7 +50,11 @@ pub(crate) struct ReferenceChanges {
 impl ReferenceChanges {
     pub(crate) fn add(&mut self, slug: &str, row: Row<'_>, access: Access, step: i64) {
         for file in row.files() {
-            self.counts.entry(file).or_default()[access as usize] += step;
+            let references = self.counts.entry(file).or_default();
+            match access {
+                Access::Public => references.public += step,
+                Access::Private => references.private += step,
+            }
             if step > 0 {
                 self.referrers.entry(file).or_insert_with(|| format!("{slug} {:?}", row.id));
             }
@@ -37,9 +71,8 @@ impl ReferenceChanges {
     }
 
     pub(crate) fn absorb(&mut self, other: Self) {
-        for (file, [public, private]) in other.counts {
-            let own = self.counts.entry(file).or_default();
-            *own = [own[0] + public, own[1] + private];
+        for (file, references) in other.counts {
+            *self.counts.entry(file).or_default() += references;
         }
         for (file, record) in other.referrers {
             self.referrers.entry(file).or_insert(record);
@@ -50,8 +83,7 @@ impl ReferenceChanges {
 /// Changes to some of a type's records, as any thread can work them out.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Changes {
-    /// For each of the type's three trees.
-    pub(crate) rows: [Rows; 3],
+    pub(crate) rows: Trees<Rows>,
     pub(crate) references: ReferenceChanges,
     pub(crate) stat: Stat,
     /// The ids that became private, and those that ceased to be.
@@ -67,12 +99,12 @@ impl Changes {
     /// With room for so many bytes of public rows.
     pub(crate) fn with_capacity(bytes: usize) -> Self {
         Self {
-            rows: [Rows::with_capacity(bytes), Rows::default(), Rows::default()],
+            rows: Trees { public: Rows::with_capacity(bytes), ..Trees::default() },
             ..Self::default()
         }
     }
 
-    /// Says what becomes of the next id. One that is private stays so, whatever `new` says.
+    /// Gives the next id, in order, its new slot. A private id stays private, whatever `new` says.
     #[inline]
     pub(crate) fn set(&mut self, records: &Records, id: &str, old: Slot<&str>, new: Slot<&str>) {
         let new = if old.is_private() { Slot::new(new.body(), true) } else { new };
@@ -102,7 +134,7 @@ impl Changes {
             return;
         }
         let mut differs = false;
-        for ((rows, old), new) in self.rows.iter_mut().zip(old.bodies()).zip(new.bodies()) {
+        for ((rows, old), new) in self.rows.each_mut().zip(old.bodies()).zip(new.bodies()) {
             if !(old.is_empty() && new.is_empty()
                 || records.table().same(Row::new(id, old), Row::new(id, new)))
             {

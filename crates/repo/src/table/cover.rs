@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use attestory_store::{Row, Rows, Table, pipeline};
 
 use super::records::rows_among;
-use crate::model::{Error, Result, RowKey, WithheldList, Withholding};
+use crate::model::{Error, Result, RowKey, Withholding, Withholdings};
 
 /// Some withholdings of one type, ready to be matched with rows whose ids come from one key.
 #[derive(Clone, Default)]
@@ -103,7 +103,7 @@ impl Cover {
     }
 
     /// The withholdings of a type under whose ids no data may be public, for rows that have this key.
-    pub(crate) fn closed(list: &WithheldList, slug: &str, key: &RowKey) -> Self {
+    pub(crate) fn closed(list: &Withholdings, slug: &str, key: &RowKey) -> Self {
         Self::new(key, list.of_type(slug).filter(|it| it.is_closed()))
     }
 }

@@ -6,19 +6,32 @@ use super::records::Records;
 use super::slot::Slot;
 use crate::model::{Change, Result, Stat};
 
-/// An id and its slot on two sides.
-pub(crate) type SlotChange = (String, Slot<String>, Slot<String>);
+/// An id whose slot differs between two states of its type.
+pub(crate) struct SlotChange {
+    pub(crate) id: String,
+    pub(crate) old: Slot<String>,
+    pub(crate) new: Slot<String>,
+}
 
-/// An id, and its old and new body in one tree.
+/// An id whose body differs between two states of one tree.
+#[derive(Default)]
+struct RowChange {
+    id: String,
+    old: String,
+    new: String,
+}
+
 fn row_changes(
     old: &Table,
     new: &Table,
     after: Option<String>,
-) -> impl Iterator<Item = Result<[String; 3]>> + Send + use<> {
+) -> impl Iterator<Item = Result<RowChange>> + Send + use<> {
     old.diff_after(new, after).flat_map(|changed| match changed {
         Ok(changed) => changed
             .iter()
-            .map(|(old, new)| Ok([old.id, old.body, new.body].map(String::from)))
+            .map(|(old, new)| {
+                Ok(RowChange { id: old.id.into(), old: old.body.into(), new: new.body.into() })
+            })
             .collect(),
         Err(error) => vec![Err(error.into())],
     })
@@ -31,7 +44,7 @@ impl Records {
         }
         let mut stat = Stat::default();
         for change in self.changes(new, None) {
-            let (_, old, new) = change?;
+            let SlotChange { old, new, .. } = change?;
             let [was_there, is_there] = [old, new].map(|slot| slot.body().is_some());
             if was_there || is_there {
                 stat.count(Change::between(was_there, is_there));
@@ -42,34 +55,29 @@ impl Records {
 
     /// The ids above `after` whose slots differ, in order.
     ///
-    /// An id is in at most one tree on each side. So where it differs in one, any tree in which it
-    /// does not differ lacks it on both sides.
+    /// Only the trees in which an id differs need be read. An id is in at most one tree on each
+    /// side, so the other trees have it on neither.
     pub(crate) fn changes(
         &self,
         new: &Self,
         after: Option<String>,
     ) -> impl Iterator<Item = Result<SlotChange>> + Send + use<> {
-        let mut trees = [0, 1, 2]
-            .map(|n| row_changes(&self.tables[n], &new.tables[n], after.clone()).peekable());
+        let tables = self.tables.each_ref().zip(new.tables.each_ref());
+        let mut trees = tables.map(|(old, new)| row_changes(old, new, after.clone()).peekable());
         std::iter::from_fn(move || {
-            if let Some(Err(error)) = trees.iter_mut().find_map(|tree| tree.next_if(Result::is_err))
-            {
+            let failed = trees.each_mut().into_iter().find_map(|tree| tree.next_if(Result::is_err));
+            if let Some(Err(error)) = failed {
                 return Some(Err(error));
             }
-            let id = trees
-                .iter_mut()
-                .filter_map(|tree| Some(&tree.peek()?.as_ref().ok()?[0]))
-                .min()?
-                .clone();
-            let is_it =
-                |change: &Result<[String; 3]>| change.as_ref().is_ok_and(|change| change[0] == id);
-            let changes = trees
+            let next = trees.each_mut().into_iter().filter_map(|tree| tree.peek()?.as_ref().ok());
+            let id = next.map(|change| &change.id).min()?.clone();
+            let is_it = |change: &Result<RowChange>| change.as_ref().is_ok_and(|it| it.id == id);
+            let rows = trees
                 .each_mut()
                 .map(|tree| tree.next_if(is_it).and_then(Result::ok).unwrap_or_default());
-            let [old, new] = [1, 2].map(|side| {
-                Slot::of(changes.each_ref().map(|change| change[side].as_str())).owned()
-            });
-            Some(Ok((id, old, new)))
+            let old = Slot::of(rows.each_ref().map(|row| row.old.as_str())).owned();
+            let new = Slot::of(rows.each_ref().map(|row| row.new.as_str())).owned();
+            Some(Ok(SlotChange { id, old, new }))
         })
     }
 }

@@ -10,8 +10,9 @@ mod slot;
 mod sort;
 
 pub(crate) use self::align::{BATCH_BYTES, Batch, Coverage, batches};
-pub(crate) use self::changes::{Changes, KEPT_OUT, ReferenceChanges};
+pub(crate) use self::changes::{Changes, KEPT_OUT, ReferenceChanges, References};
 pub(crate) use self::cover::Cover;
+pub(crate) use self::differences::SlotChange;
 pub(crate) use self::records::{Loaded, Records, ids_between, rows_among};
 pub(crate) use self::run::Origin;
 pub(crate) use self::slot::{REMEMBERED, Slot};

@@ -8,21 +8,21 @@ use attestory_store::{Leaf, Objects, Row, Rows, Table, pipeline};
 use attestory_tree::{Cursor, Subtree, Tree, leaf_for};
 
 use super::slot::Slot;
-use crate::model::{Access, Error, Result};
+use crate::model::{Access, Error, Result, Trees};
 
 /// The public records, the private ones, and the remembered ids of one type.
 #[derive(Clone)]
 pub(crate) struct Records {
-    pub(crate) tables: [Table; 3],
+    pub(crate) tables: Trees<Table>,
 }
 
 /// A range of ids that lies within one leaf of each tree.
 #[derive(Clone, Debug)]
 pub(crate) struct Span {
     pub(crate) after: Option<String>,
-    /// None for the last span.
+    /// Its last id. The last span has none.
     pub(crate) through: Option<String>,
-    leaves: [Option<Subtree>; 3],
+    leaves: Trees<Option<Subtree>>,
 }
 
 impl Span {
@@ -39,13 +39,13 @@ impl Span {
 
 pub(crate) struct Loaded {
     span: Span,
-    leaves: [Option<Arc<Leaf>>; 3],
+    leaves: Trees<Option<Arc<Leaf>>>,
 }
 
 impl Records {
-    pub(crate) fn new(objects: &Objects, slug: &str, trees: [Tree; 3]) -> Result<Self> {
+    pub(crate) fn new(objects: &Objects, slug: &str, trees: Trees<Tree>) -> Result<Self> {
         let tables = trees.map(|tree| Table::records(objects, slug, tree));
-        for table in &tables {
+        for table in tables.iter() {
             if !table.is_held()? {
                 return Err(Error::NotHeld(format!("the records of {slug}")));
             }
@@ -53,9 +53,9 @@ impl Records {
         Ok(Self { tables })
     }
 
-    /// Any of the tables, for what depends on the type alone.
+    /// The public table. It also serves to read or hash a row of the other trees.
     pub(crate) fn table(&self) -> &Table {
-        &self.tables[0]
+        &self.tables.public
     }
 
     pub(crate) fn slug(&self) -> &str {
@@ -63,23 +63,23 @@ impl Records {
     }
 
     pub(crate) fn count(&self) -> u64 {
-        self.tables[..2].iter().map(|table| table.tree().count).sum()
+        self.tables.public.tree().count + self.tables.private.tree().count
     }
 
     /// The trees of the private records and of the remembered ids.
     pub(crate) fn hidden(&self) -> [Tree; 2] {
-        [self.tables[1].tree(), self.tables[2].tree()]
+        [self.tables.private.tree(), self.tables.remembered.tree()]
     }
 
     pub(crate) fn slot(&self, id: &str) -> Result<Slot<String>> {
-        let [a, b, c] = self.tables.each_ref().map(|table| table.get(id));
-        Ok(Slot::of([a?, b?, c?].each_ref().map(|body| body.as_deref().unwrap_or(""))).owned())
+        let bodies = self.tables.each_ref().map(|table| table.get(id)).transpose()?;
+        Ok(Slot::of(bodies.each_ref().map(|body| body.as_deref().unwrap_or(""))).owned())
     }
 
     /// The span that has `id` in it, starting above `after`.
     pub(crate) fn span_from(&self, after: Option<String>, id: &str) -> Result<Span> {
-        let [a, b, c] = self.tables.each_ref().map(|table| leaf_for(table, &table.tree(), id));
-        let leaves = [a?, b?, c?];
+        let leaves =
+            self.tables.each_ref().map(|table| leaf_for(table, &table.tree(), id)).transpose()?;
         let ends =
             leaves.iter().flatten().filter(|leaf| !leaf.last).map(|leaf| &leaf.child.last_key);
         Ok(Span { after, through: ends.min().cloned(), leaves })
@@ -102,9 +102,10 @@ impl Records {
     }
 
     pub(crate) fn load(&self, span: Span) -> Result<Loaded> {
-        let [a, b, c] = [0, 1, 2]
-            .map(|n| span.leaves[n].as_ref().map(|leaf| self.tables[n].leaf(leaf)).transpose());
-        Ok(Loaded { leaves: [a?, b?, c?], span })
+        let places = self.tables.each_ref().zip(span.leaves.each_ref());
+        let leaves =
+            places.map(|(table, place)| place.as_ref().map(|it| table.leaf(it)).transpose());
+        Ok(Loaded { leaves: leaves.transpose()?, span })
     }
 
     /// Cuts a span of large records into parts whose data fits in memory many times over.
@@ -201,9 +202,11 @@ pub(crate) fn rows_among<T: IntoIterator<Item = Table>>(
 }
 
 impl Loaded {
-    fn rows(&self, tree: usize) -> impl Iterator<Item = Row<'_>> {
+    fn rows(&self) -> Trees<impl Iterator<Item = Row<'_>>> {
         let (after, through) = (self.span.after.as_deref(), self.span.through.as_deref());
-        self.leaves[tree].iter().flat_map(move |leaf| leaf.rows().between(after, through))
+        self.leaves
+            .each_ref()
+            .map(|leaf| leaf.iter().flat_map(move |leaf| leaf.rows().between(after, through)))
     }
 
     pub(crate) fn slot<'a>(&'a self, id: &'a str) -> Slot<&'a str> {
@@ -216,9 +219,9 @@ impl Loaded {
 
     /// Every id in the span whose slot is not empty.
     pub(crate) fn slots(&self) -> impl Iterator<Item = (&str, Slot<&str>)> {
-        let mut trees = [0, 1, 2].map(|tree| self.rows(tree).peekable());
+        let mut trees = self.rows().map(Iterator::peekable);
         std::iter::from_fn(move || {
-            let id = trees.iter_mut().filter_map(|rows| Some(rows.peek()?.id)).min()?;
+            let id = trees.each_mut().into_iter().filter_map(|rows| Some(rows.peek()?.id)).min()?;
             let is_it = |row: &Row<'_>| std::ptr::eq(row.id, id) || row.id == id;
             Some((
                 id,
@@ -237,9 +240,10 @@ impl Loaded {
         })
     }
 
-    /// An id that both sets have, which no valid version does.
+    /// The ids that are in both sets. A valid version has none.
     pub(crate) fn clashes(&self) -> impl Iterator<Item = &str> {
-        Rows::join(self.rows(0), self.rows(1))
+        let Trees { public, private, .. } = self.rows();
+        Rows::join(public, private)
             .filter(|(a, b)| a.is_present() && b.is_present())
             .map(|(row, _)| row.id)
     }

@@ -1,11 +1,11 @@
 //! What one id is, across the trees of its type.
 
-use crate::model::Access;
+use crate::model::{Access, Trees};
 
 /// The body of a row in the tree of ids that were private when they were removed.
 pub(crate) const REMEMBERED: &str = "true";
 
-/// All that there is to say about one id.
+/// The state of one id: absent, absent but private, or a record in one of the sets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Slot<B> {
     #[default]
@@ -54,25 +54,25 @@ impl Slot<String> {
 }
 
 impl<'a> Slot<&'a str> {
-    /// From its bodies in the three trees.
     #[inline]
-    pub(crate) fn of(bodies: [&'a str; 3]) -> Self {
+    pub(crate) fn of(bodies: Trees<&'a str>) -> Self {
         match bodies {
-            ["", "", ""] => Self::Empty,
-            ["", "", _] => Self::Remembered,
-            [public, "", _] => Self::Held(Access::Public, public),
-            [_, private, _] => Self::Held(Access::Private, private),
+            Trees { public: "", private: "", remembered: "" } => Self::Empty,
+            Trees { public: "", private: "", .. } => Self::Remembered,
+            Trees { public, private: "", .. } => Self::Held(Access::Public, public),
+            Trees { private, .. } => Self::Held(Access::Private, private),
         }
     }
 
-    /// Its bodies in the three trees.
+    /// The body of its row in each tree, which is empty where it has none.
     #[inline]
-    pub(crate) fn bodies(self) -> [&'a str; 3] {
+    pub(crate) fn bodies(self) -> Trees<&'a str> {
+        let none = Trees::default();
         match self {
-            Self::Empty => ["", "", ""],
-            Self::Remembered => ["", "", REMEMBERED],
-            Self::Held(Access::Public, body) => [body, "", ""],
-            Self::Held(Access::Private, body) => ["", body, ""],
+            Self::Empty => none,
+            Self::Remembered => Trees { remembered: REMEMBERED, ..none },
+            Self::Held(Access::Public, public) => Trees { public, ..none },
+            Self::Held(Access::Private, private) => Trees { private, ..none },
         }
     }
 

@@ -143,7 +143,8 @@ fn prefix(batch: &Batch<Origin>, position: usize) -> u128 {
 }
 
 struct Cursor {
-    /// It settles most comparisons, of which a merge of many runs makes ten for each row.
+    /// The start of the current id. It settles most comparisons, and a merge of many runs makes
+    /// about ten for each row.
     prefix: u128,
     batch: Batch<Origin>,
     position: usize,

@@ -30,7 +30,8 @@ pub(crate) fn init(directory: &Path, options: InitOptions) -> Result<DataSet> {
         None => data_set.check_nothing_is_left(),
     };
     check_is_free()?;
-    // It is made aside and renamed, since half of one would look like one that has lost its state.
+    // The folder is made under another name and then renamed. A half-made data set would look like
+    // one that has lost its state.
     let failed = || Error::io(folder.display());
     let aside = fs::create_dir_all(directory)
         .and_then(|()| tempfile::Builder::new().prefix(FOLDER).tempdir_in(directory))

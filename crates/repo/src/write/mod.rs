@@ -19,7 +19,7 @@ pub(crate) use self::edit::{
     set_metadata, set_record_access, set_schema, set_type_access,
 };
 pub(crate) use self::erase::{
-    Amendment, Arrivals, Found, Inventory, Word, amend_withheld, describe_leftovers,
+    Amendment, Arrivals, Found, Inventory, Word, amend_withholdings, describe_leftovers,
     erase_leftovers, erasing_arrivals, hear, shown_in,
 };
 pub(crate) use self::import::import;

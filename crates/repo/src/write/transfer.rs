@@ -13,7 +13,7 @@ use attestory_tree::{Hash, Schema, Tree};
 
 use super::erase::Arrivals;
 use crate::model::{
-    Access, Error, Extent, Progress, Result, RowKey, Unfinished, WithheldList, Withholding,
+    Access, Error, Extent, Progress, Result, RowKey, Unfinished, Withholding, Withholdings,
 };
 use crate::read::{FileEntry, Version};
 use crate::table::Cover;
@@ -23,9 +23,9 @@ pub(crate) type OpenFile<'a> = &'a dyn Fn(Hash) -> Result<Box<dyn io::Read>>;
 
 pub(crate) struct Transfer<'a> {
     staging: Staging,
-    withheld: Arc<WithheldList>,
+    withholdings: Arc<Withholdings>,
     /// The withholdings that the source had not heard of.
-    unheard: Arc<WithheldList>,
+    unheard: Arc<Withholdings>,
     /// The versions of withheld records that it brings. A site takes none.
     arrivals: Option<Arrivals>,
     /// Where to read the trees that the destination holds. A local copy saves fetching them.
@@ -37,7 +37,7 @@ pub(crate) struct Transfer<'a> {
     /// After so many more bytes it pauses, so that what it has done can be committed.
     pub(crate) budget: u64,
     pub(crate) unfinished: Option<Unfinished>,
-    /// Once it is, it copies nothing more.
+    /// Whether the budget is used up. A paused transfer copies nothing more.
     pub(crate) is_paused: bool,
 }
 
@@ -45,13 +45,13 @@ impl Transfer<'_> {
     /// `withheld` is the destination's list, and `held` must have the same rows withheld.
     pub(crate) fn new(
         staging: &Staging,
-        withheld: Arc<WithheldList>,
+        withholdings: Arc<Withholdings>,
         held: &Objects,
         progress: &Arc<dyn Progress>,
     ) -> Self {
         Self {
             staging: staging.clone(),
-            withheld,
+            withholdings,
             unheard: Default::default(),
             arrivals: None,
             held: held.clone(),
@@ -71,8 +71,8 @@ impl Transfer<'_> {
         has_heard: impl Fn(&Withholding) -> bool,
     ) -> Self {
         let unheard =
-            self.withheld.all().iter().filter(|it| it.record().is_some() && !has_heard(it));
-        let unheard = WithheldList::new(unheard.cloned()).into();
+            self.withholdings.all().iter().filter(|it| it.record().is_some() && !has_heard(it));
+        let unheard = Withholdings::new(unheard.cloned()).into();
         Self { unheard, arrivals: Some(arrivals.clone()), ..self }
     }
 
@@ -137,7 +137,8 @@ impl Transfer<'_> {
         }
         let (here, name) = (table.within(self.staging.objects()), table.slug().unwrap_or("files"));
         match (here.is_held()?, table.is_held()?) {
-            // It may be held as a tree of another type, or with other totals.
+            // The same root may be held as a tree of another type, or with other totals. Reading
+            // one leaf checks that.
             (true, true) if base != table.tree() => {
                 return Ok(table
                     .leaves()
@@ -163,7 +164,7 @@ impl Transfer<'_> {
             version: version.clone(),
             table: table.clone(),
             staging: self.staging.clone(),
-            withheld: self.withheld.clone(),
+            withholdings: self.withholdings.clone(),
             unheard,
             arrivals: self.arrivals.clone(),
         };
@@ -207,7 +208,7 @@ impl Transfer<'_> {
         for hash in hashes {
             let unlisted =
                 || Error::damaged(Kind::File.key(hash), "is referenced, and is not in the version");
-            if self.withheld.find(&hash).is_none()
+            if self.withholdings.find(&hash).is_none()
                 && !self.staging.objects().contains(&Kind::File.key(hash))?
             {
                 self.file(version, &version.file(hash)?.ok_or_else(unlisted)?)?;
@@ -241,7 +242,7 @@ struct Admission {
     version: Version,
     table: Table,
     staging: Staging,
-    withheld: Arc<WithheldList>,
+    withholdings: Arc<Withholdings>,
     unheard: Cover,
     arrivals: Option<Arrivals>,
 }
@@ -260,16 +261,17 @@ impl Admission {
 
     #[inline]
     fn other_body(&self, slug: &str, row: Row<'_>) -> Result<Option<String>> {
-        let mut stub = self.withheld.stub_for(slug, row);
+        let mut stub = self.withholdings.stub_for(slug, row);
         if let (None, Some(arrivals)) = (&stub, &self.arrivals) {
             if !self.unheard.is_empty() {
                 stub = arrivals.stub_for(&self.unheard, &self.table, row)?;
             }
             if stub.is_none() && row.is_stub() {
-                let of_source = self.version.withheld.get()?;
+                let of_source = self.version.withholdings.get()?;
                 let erased = of_source.find(&self.table.identity(row).0);
-                stub = erased
-                    .and_then(|it| arrivals.stub_for_erased(&self.withheld, it, &self.table, row));
+                stub = erased.and_then(|it| {
+                    arrivals.stub_for_erased(&self.withholdings, it, &self.table, row)
+                });
             }
         }
         if stub.is_some() || !row.is_stub() {

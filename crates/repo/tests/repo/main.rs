@@ -2,7 +2,9 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod embedding;
 mod fixture;
+mod layers;
 mod lying_sources;
 mod maintenance;
 mod merging;

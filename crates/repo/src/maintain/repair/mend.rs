@@ -6,7 +6,7 @@ use attestory_store::{Body, Key, Kind, Objects, Row, Rows, Salvage, Staging, Tab
 use attestory_tlog::{Note, TreeHead};
 use attestory_tree::{Hash, Nodes, Tree};
 
-use crate::model::{Access, Commit, CommitId, Content, Error, Refs, Result, WithheldList};
+use crate::model::{Access, Commit, CommitId, Content, Error, Refs, Result, Withholdings};
 use crate::read::{DataSet, Peer, Version, View, leaf_hashes, leaf_key};
 use crate::write::copy_file;
 
@@ -14,7 +14,7 @@ pub(super) struct Mender {
     data_set: DataSet,
     staging: Staging,
     pub(super) refs: Refs,
-    withheld: WithheldList,
+    withholdings: Withholdings,
     /// What the segments hold with no index.
     loose: Objects,
     pub(super) peers: Vec<Peer>,
@@ -43,7 +43,7 @@ impl Mender {
             data_set: data_set.clone(),
             staging: staging.clone(),
             refs: salvage.sound.refs().clone(),
-            withheld: WithheldList::default(),
+            withholdings: Withholdings::default(),
             loose: salvage.loose_objects(),
             peers: Vec::new(),
             visited: HashMap::new(),
@@ -58,7 +58,7 @@ impl Mender {
                 }
             }
         }
-        mender.mend_withheld()?;
+        mender.mend_withholdings()?;
         mender.collect_stubs(&salvage.sound.keys()?)?;
         Ok(mender)
     }
@@ -74,30 +74,32 @@ impl Mender {
     }
 
     /// If the list is lost, those of the team's copies and of the log take its place.
-    fn mend_withheld(&mut self) -> Result<()> {
-        let Some(hash) = self.refs.withheld else { return Ok(()) };
+    fn mend_withholdings(&mut self) -> Result<()> {
+        let Some(hash) = self.refs.withholdings else { return Ok(()) };
         if self.hashed(Kind::Withholdings, hash)? {
-            self.withheld = WithheldList::load(self.staging.objects(), Some(hash))?;
+            self.withholdings = Withholdings::load(self.staging.objects(), Some(hash))?;
             return Ok(());
         }
-        self.refs.withheld = None;
+        self.refs.withholdings = None;
         let trusted =
             self.peers.iter().filter(|it| it.refs.is_none() || it.salt() == self.refs.salt);
-        let mut lists = Vec::from_iter(sound(self.view()?.log.withheld())?.map(Into::into));
+        let mut lists = Vec::from_iter(sound(self.view()?.log.withholdings())?.map(Into::into));
         for peer in trusted {
-            lists.extend(sound(peer.view.withheld.get())?);
+            lists.extend(sound(peer.view.withholdings.get())?);
         }
         self.notes.push("the list of withholdings was lost, and has been made again from the other copies; withhold again whatever they had not heard of".into());
-        lists.iter().try_for_each(|list| self.add_withheld(list))
+        lists.iter().try_for_each(|list| self.add_withholdings(list))
     }
 
     fn collect_stubs(&mut self, stored: &[Key]) -> Result<()> {
         let table = Table::files(self.staging.objects(), Tree::EMPTY);
-        for key in
-            stored.iter().filter(|key| key.kind == Kind::Leaf && !self.withheld.all().is_empty())
+        for key in stored
+            .iter()
+            .filter(|key| key.kind == Kind::Leaf && !self.withholdings.all().is_empty())
         {
             for stub in sound(table.own_stubs(key.hash))?.into_iter().flatten() {
-                if let Some((slug, id)) = self.withheld.find(&stub.hash).and_then(|it| it.record())
+                if let Some((slug, id)) =
+                    self.withholdings.find(&stub.hash).and_then(|it| it.record())
                 {
                     self.stubs
                         .entry((slug.into(), id.into()))
@@ -109,11 +111,11 @@ impl Mender {
         Ok(())
     }
 
-    pub(super) fn add_withheld(&mut self, more: &WithheldList) -> Result<()> {
-        if more.all().iter().any(|it| self.withheld.lacks(it)) {
-            more.all().iter().for_each(|it| self.withheld.add(it.clone()));
-            (self.refs.withheld, self.refs.withheld_checked) =
-                (Some(self.withheld.stage(&self.staging)?), 0);
+    pub(super) fn add_withholdings(&mut self, more: &Withholdings) -> Result<()> {
+        if more.all().iter().any(|it| self.withholdings.lacks(it)) {
+            more.all().iter().for_each(|it| self.withholdings.add(it.clone()));
+            (self.refs.withholdings, self.refs.checked_leaves) =
+                (Some(self.withholdings.stage(&self.staging)?), 0);
         }
         Ok(())
     }
@@ -328,13 +330,14 @@ impl Mender {
             let Some(leaf) = sound(theirs.leaf_by_hash(&hash))? else { continue };
             let (mut rows, mut lacks_data) = (Rows::default(), false);
             for row in leaf.rows().iter() {
-                let stub = self.withheld.stub_for(slug, row);
+                let stub = self.withholdings.stub_for(slug, row);
                 lacks_data |= stub.is_none()
                     && table.slug().is_some()
                     && sound(theirs.data(row))?.flatten().is_none();
                 rows.push(Row::new(row.id, stub.as_deref().unwrap_or(row.body)));
             }
-            // A pull hears of what the team or the log has withheld. No one else's word counts.
+            // A leaf with erased rows is taken only from a site or a teammate, whose withholdings
+            // the next pull brings.
             if !lacks_data || peer.refs.is_none() || peer.salt() == self.refs.salt {
                 return Ok(Some(rows));
             }
@@ -361,7 +364,9 @@ impl Mender {
         };
         let key = Kind::Record.key(stub.hash);
         for source in self.sources() {
-            if self.withheld.find(&stub.hash).is_some() || self.staging.objects().contains(&key)? {
+            if self.withholdings.find(&stub.hash).is_some()
+                || self.staging.objects().contains(&key)?
+            {
                 return Ok(());
             }
             if let Some(data) = sound(table.within(&source).data(row))?.flatten() {
@@ -373,7 +378,7 @@ impl Mender {
 
     fn file(&self, hash: Hash) -> Result<()> {
         for source in self.sources() {
-            if self.withheld.find(&hash).is_some()
+            if self.withholdings.find(&hash).is_some()
                 || self.staging.objects().contains(&Kind::File.key(hash))?
             {
                 break;

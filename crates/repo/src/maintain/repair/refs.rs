@@ -7,7 +7,7 @@ use attestory_tlog::Policy;
 use attestory_tree::{Hash, PrivateSet};
 
 use super::mend::Mender;
-use crate::model::{Commit, Error, Refs, Result, Role, WithheldList};
+use crate::model::{Commit, Error, Refs, Result, Role, Withholdings};
 use crate::publish::signer;
 use crate::read::{DataSet, leaf_key};
 use crate::sync::Source;
@@ -47,23 +47,23 @@ impl Mender {
     /// Brings refs that may be out of date up to what the segments hold.
     pub(super) fn recover_refs(&mut self, salvage: &Salvage<Refs>) -> Result<()> {
         let (loose, mut commits) = (salvage.loose_objects(), BTreeSet::new());
-        let mut withheld = WithheldList::default();
+        let mut withholdings = Withholdings::default();
         for bytes in salvage.loose_contents() {
             let (bytes, is_stored) = (bytes?, |kind: Kind, hash| loose.contains(&kind.key(hash)));
             let hash = Hash::of(&bytes);
             if let Some(id) = Commit::id_of_header(&bytes) {
                 commits.extend(is_stored(Kind::Header, id.0)?.then_some(id));
             } else if is_stored(Kind::Withholdings, hash)? {
-                WithheldList::load(&loose, Some(hash))?
+                Withholdings::load(&loose, Some(hash))?
                     .all()
                     .iter()
-                    .for_each(|it| withheld.add(it.clone()));
+                    .for_each(|it| withholdings.add(it.clone()));
             } else if is_stored(Kind::PrivateSet, hash)? {
                 self.refs.salt =
                     PrivateSet::decode(&bytes, &hash).map(|it| it.salt).ok().or(self.refs.salt);
             }
         }
-        self.add_withheld(&withheld)?;
+        self.add_withholdings(&withholdings)?;
         while loose.contains(&leaf_key(self.refs.log_size))? {
             self.refs.log_size += 1;
         }

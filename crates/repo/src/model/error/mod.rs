@@ -1,3 +1,5 @@
+//! Everything that can go wrong.
+
 mod kind;
 mod remedy;
 

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::version::{FileEntry, Record, TypeInfo, Version};
 use crate::model::{Access, Change, FieldChange, Result, Stat, changed_fields, value_of};
+use crate::table::SlotChange;
 
 /// A record that differs between two versions.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -165,7 +166,7 @@ impl Diff {
             self.old.records(slug)?.changes(&self.new.records(slug)?, after.map(String::from));
         let (diff, slug) = (self.clone(), slug.to_owned());
         Ok(changes.map(move |change| {
-            let (id, old, new) = change?;
+            let SlotChange { id, old, new } = change?;
             let (old, new) = (
                 diff.old.record(&slug, &id, old.borrowed())?,
                 diff.new.record(&slug, &id, new.borrowed())?,

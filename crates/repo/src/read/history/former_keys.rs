@@ -69,13 +69,13 @@ impl View {
 impl Revision {
     /// The rows that have data under withheld ids, where the owner has not allowed that to be public.
     pub(crate) fn returned(&self) -> Result<Vec<Returned>> {
-        let (withheld, mut returned) = (self.version.withheld.get()?, Vec::new());
-        for slug in withheld.types().filter(|slug| self.version.find_type(slug).is_some()) {
+        let (withholdings, mut returned) = (self.version.withholdings.get()?, Vec::new());
+        for slug in withholdings.types().filter(|slug| self.version.find_type(slug).is_some()) {
             if !self.version.holds(slug)? {
                 continue;
             }
             let closed =
-                Cover::closed(&withheld, slug, &RowKey(self.version.description(slug)?.key))
+                Cover::closed(&withholdings, slug, &RowKey(self.version.description(slug)?.key))
                     .with_former_keys(self.former_keys(slug).keys());
             for (access, fate) in [(Access::Private, Fate::Private), (Access::Public, Fate::Public)]
             {

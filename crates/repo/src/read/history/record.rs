@@ -7,7 +7,9 @@ use std::collections::{HashMap, HashSet};
 use attestory_store::{Row, pipeline};
 use attestory_tree::{Hash, Semver};
 
-use crate::model::{Access, Commit, CommitId, Error, Result, merge_fields, merge_flag, value_of};
+use crate::model::{
+    Access, Commit, CommitId, Error, Result, Sides, merge_fields, merge_flag, value_of,
+};
 use crate::read::diff::RecordChange;
 use crate::read::version::{Record, Version};
 use crate::read::view::View;
@@ -69,7 +71,8 @@ impl View {
             }
             followed.extend(parents);
         }
-        // A merge shows only how it differs from what the changes before it add up to.
+        // The changes of both sides are already listed, so a merge is shown only where its result
+        // differs from theirs combined.
         let mut shown = None;
         events.reverse();
         events.retain_mut(|Event { commit, change, .. }| {
@@ -114,11 +117,12 @@ impl View {
         Ok(states.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
-    /// Takes the commits behind some head, each before its parents.
+    /// The first release that includes each of `commits`, which come each before its parents.
     fn first_releases(&self, commits: &[Commit]) -> Result<HashMap<CommitId, Semver>> {
         let own = self.releases().map(|release| release.map(|it| (it.commit, it.entry.semver)));
         let mut first: HashMap<_, _> = own.collect::<Result<_>>()?;
-        // A release that is not behind the head can still be the first to have these commits.
+        // A later release that is not behind the head can still be the first one to include these
+        // commits.
         let known: HashSet<_> = commits.iter().map(|commit| commit.id).collect();
         let latest = self.latest_release()?.map(|release| release.commit);
         let others =
@@ -141,11 +145,13 @@ fn state_in(version: &Version, slug: &str, id: &str) -> Result<State> {
 
 /// `shown` with the changes from `old` to `new` made to it, field by field.
 fn replay(old: &Record, shown: &Record, new: &Record) -> Record {
-    let sides = [old, shown, new];
-    let [Some(a), Some(b), Some(c)] = sides.map(|side| side.data.as_deref().map(value_of)) else {
+    let sides = Sides { base: old, ours: shown, theirs: new };
+    let values = sides.map(|side| side.data.as_deref().map(value_of));
+    if values.iter().any(Option::is_none) {
         return new.clone();
-    };
-    let merged = merge_fields([&a, &b, &c].map(Some), &mut |_, [.., new]| new.cloned());
+    }
+    let merged =
+        merge_fields(values.each_ref().map(Option::as_ref), &mut |_, it| it.theirs.cloned());
     let data = canonical(&merged.unwrap_or_default());
     Record {
         hash: Hash::of(record::canonical(&new.id, &new.slug, &data)),

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use attestory_tree::{Semver, VersionHash};
 
-use crate::model::{Commit, CommitId, Content, Error, Release, Result};
+use crate::model::{Commit, CommitId, Content, Error, Release, Result, Trees};
 use crate::read::version::Version;
 use crate::read::view::View;
 use crate::table::Records;
@@ -27,7 +27,7 @@ impl Revision {
     pub(crate) fn records(&self, slug: &str) -> Result<Records> {
         let [public, private] = self.version.sets().map(|set| set.tree(slug));
         let remembered = self.content.private_ids.get(slug).copied().unwrap_or_default();
-        Records::new(&self.version.objects, slug, [public, private, remembered])
+        Records::new(&self.version.objects, slug, Trees { public, private, remembered })
     }
 }
 

@@ -1,3 +1,5 @@
+//! Checks that each release follows the one before.
+
 use std::sync::Arc;
 
 use attestory_tlog::{Policy, TreeHead};
@@ -82,8 +84,9 @@ impl View {
             [Err(Error::NotHeld(_)), _] | [_, Err(Error::NotHeld(_))] => return Ok(()),
             [old, new] => [old?, new?],
         };
-        // A change to a private set that this reader lacks can call for any greater step.
-        // So can one that the publisher may have lacked.
+        // If the private set changed and this reader lacks it, the number may rise by more than the
+        // public changes call for.
+        // The same holds if the publisher may have lacked it.
         let content = self.commit(release.commit)?.content;
         let is_blind = old.root.private != new.root.private
             && (content.is_none_or(|it| !it.unseen.is_empty())

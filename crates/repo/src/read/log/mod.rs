@@ -14,11 +14,11 @@ use attestory_tree::Hash;
 
 pub(crate) use self::chain::check_leaves;
 pub(crate) use self::tiles::Tiles;
-use crate::model::{Error, LogLeaf, Release, Result, WithheldList, log_keys};
+use crate::model::{Error, LogLeaf, Release, Result, Withholdings, log_keys};
 
 pub(crate) struct Log {
     size: u64,
-    /// It may cover fewer leaves than there are.
+    /// The last checkpoint, which may cover fewer leaves than the log has.
     pub(crate) checkpoint: Option<Note>,
     source: Source,
     read: Mutex<HashMap<u64, Arc<str>>>,
@@ -109,20 +109,21 @@ impl Log {
         self.leaves().filter_map(|leaf| leaf.map(LogLeaf::into_release).transpose())
     }
 
-    pub(crate) fn withheld(&self) -> Result<WithheldList> {
-        self.withheld_before(self.size)
+    pub(crate) fn withholdings(&self) -> Result<Withholdings> {
+        self.withholdings_before(self.size)
     }
 
     /// The withholdings among the first `count` leaves.
-    pub(crate) fn withheld_before(&self, count: u64) -> Result<WithheldList> {
+    pub(crate) fn withholdings_before(&self, count: u64) -> Result<Withholdings> {
         let withholdings = self
             .leaves()
             .take(count as usize)
             .filter_map(|leaf| leaf.map(LogLeaf::into_withholding).transpose());
-        Ok(WithheldList::new(withholdings.collect::<Result<Vec<_>>>()?))
+        Ok(Withholdings::new(withholdings.collect::<Result<Vec<_>>>()?))
     }
 
-    /// A search by anything that ascends with the releases. Recent ones cost the fewest reads.
+    /// Finds a release by any value that ascends with the releases. It starts from the end, so
+    /// recent ones cost the fewest reads.
     pub(crate) fn search_releases(
         &self,
         compare: impl Fn(&Release) -> Result<Ordering>,

@@ -1,3 +1,5 @@
+//! Reads a site's tiles from its storage.
+
 use std::sync::Arc;
 
 use attestory_store::Error as StoreError;

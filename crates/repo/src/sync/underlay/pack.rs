@@ -101,7 +101,7 @@ pub(crate) fn receive_underlay_pack(
         let view = data_set.view_of(&snapshot)?.within(staging.objects());
         let (head, mut transfer) = (
             view.head()?,
-            Transfer::new(staging, view.withheld.get()?, &view.objects, &data_set.progress)
+            Transfer::new(staging, view.withholdings.get()?, &view.objects, &data_set.progress)
                 .erasing(arrivals, |withholding| withholding.reopened),
         );
         transfer.open_file = Some(&open_file);

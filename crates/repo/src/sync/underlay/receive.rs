@@ -88,11 +88,11 @@ impl Receiver {
     }
 
     fn gunzip(&self, path: &str, most: u64) -> Result<impl Read + use<>> {
-        // Members that hold nothing could go on for ever.
+        // A gzip file can have endless empty members, so its compressed size is limited too.
         Ok(MultiGzDecoder::new(self.require(path)?.take(most.saturating_mul(2))))
     }
 
-    /// Whoever reads such an object checks it against its hash.
+    /// Stages an object unchecked. It is checked against its hash when it is read.
     fn take(&self, object: Object, kind: Kind, hash: Hash) -> Result<()> {
         if !self.scratch.objects().contains(&kind.key(hash))? {
             let path = object.path(hash);

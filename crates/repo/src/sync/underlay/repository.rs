@@ -228,7 +228,7 @@ fn receive_release(
         let base =
             previous.map(|it| view.version_if_held(it.entry.version_hash)).transpose()?.flatten();
         let mut transfer =
-            Transfer::new(staging, view.withheld.get()?, &view.objects, &data_set.progress)
+            Transfer::new(staging, view.withholdings.get()?, &view.objects, &data_set.progress)
                 .erasing(arrivals, |withholding| withholding.reopened);
         transfer.extent = refs.extent.clone();
         transfer.open_file = Some(&open_file);

@@ -44,7 +44,7 @@ pub(super) fn check_nothing_is_withheld(
     name: &dyn std::fmt::Display,
     with_files: bool,
 ) -> Result<()> {
-    for withholding in version.withheld.get()?.all() {
+    for withholding in version.withholdings.get()?.all() {
         let mut found = None;
         if let Some((slug, id)) = withholding.record() {
             found = version
@@ -145,9 +145,9 @@ fn encode_body(version: &Version, table: &Table, place: &Subtree) -> Result<(Vec
 
 fn encode_line(version: &Version, table: &Table, row: Row<'_>) -> Result<String> {
     let slug = table.slug().unwrap_or("");
-    let withheld = || Error::Withheld {
+    let withholdings = || Error::Withheld {
         what: format!("{slug} {:?}", row.id),
         reason: "it has just been erased".into(),
     };
-    Ok(record::canonical(row.id, slug, &version.data(table, row)?.ok_or_else(withheld)?))
+    Ok(record::canonical(row.id, slug, &version.data(table, row)?.ok_or_else(withholdings)?))
 }

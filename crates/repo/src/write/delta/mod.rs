@@ -218,7 +218,7 @@ impl Draft {
         for hash in &delta.add_files | &self.newly_referenced_files() {
             let mut size = self.file_size(hash)?;
             if size.is_none()
-                && self.view.withheld.get()?.find(&hash).is_none()
+                && self.view.withholdings.get()?.find(&hash).is_none()
                 && let Some((length, bytes)) = uploads.file(hash)?
             {
                 self.staging.put_file(hash, *size.insert(length), bytes)?;

@@ -9,7 +9,7 @@ use attestory_store::{Row, Rows};
 use attestory_tree::{Schema, Semver};
 
 use super::{Author, Draft, Edited, Then, edit};
-use crate::model::{Access, Doubt, Error, Fate, Result, Stat, Unit, path_name};
+use crate::model::{Access, Doubt, Error, Fate, Result, Stat, Trees, Unit, path_name};
 use crate::read::DataSet;
 use crate::table::{Batch, Changes, Coverage, Records, Slot};
 
@@ -25,7 +25,7 @@ fn mover(access: Access) -> SlotFn {
 }
 
 impl Draft {
-    /// Does to every id of a type what someone has asked for.
+    /// Applies `change` to every id of a type, as the user's explicit choice of set.
     fn change_all(&mut self, slug: &str, change: SlotFn) -> Result<Stat> {
         let records = self.records(slug)?;
         self.view.progress.start("Writing", records.count(), Unit::Items);
@@ -84,8 +84,8 @@ impl Draft {
         Ok(())
     }
 
-    /// Both sets share a public type's schema, so it must not gain a name that only private
-    /// records have. If the names come `from_private_input`, one with no values counts too.
+    /// Refuses new column names that only private records have, since both sets share a public
+    /// type's schema. With `from_private_input`, it also refuses a new name that no record has.
     pub(crate) fn check_public_columns(
         &self,
         slug: &str,
@@ -95,7 +95,7 @@ impl Draft {
     ) -> Result<()> {
         let records = self.records(slug)?;
         let mut unseen = &new.shape.paths() - &old.shape.paths();
-        let [public, private, _] = records.tables.each_ref().map(|table| table.tree());
+        let Trees { public, private, .. } = records.tables.each_ref().map(|table| table.tree());
         if new.private || private.count == 0 || unseen.is_empty() {
             return Ok(());
         }
@@ -107,12 +107,12 @@ impl Draft {
                     .paths(),
             )
         };
-        let none = attestory_tree::Tree::EMPTY;
+
         if public.count > 0 && !from_private_input {
-            unseen = &unseen & &paths_in([none, private, none])?;
+            unseen = &unseen & &paths_in(Trees { private, ..Trees::default() })?;
         }
         if !unseen.is_empty() {
-            unseen = &unseen - &paths_in([public, none, none])?;
+            unseen = &unseen - &paths_in(Trees { public, ..Trees::default() })?;
         }
         if !unseen.is_empty() && self.base.version.find_type(slug).is_none() {
             unseen = &unseen - &self.public_paths_before_removal(slug)?;
@@ -146,7 +146,7 @@ impl Draft {
     /// Says which records became public, and that making one private leaves it in earlier releases.
     pub(super) fn note_moves(&mut self) -> Result<()> {
         for (slug, ids) in std::mem::take(&mut self.made_public) {
-            // The guard has taken back those that are withheld.
+            // The guard has made those under withheld ids private again.
             let held_back = HashSet::<_>::from_iter(
                 self.returns
                     .list()
@@ -178,7 +178,7 @@ impl Draft {
 
     /// One of `ids` whose data a release has, searching back from the last release.
     fn first_shown(&self, slug: &str, ids: &Rows) -> Result<Option<(String, Semver)>> {
-        let (withheld, mut searched) = (self.view.withheld.get()?, HashSet::new());
+        let (withholdings, mut searched) = (self.view.withholdings.get()?, HashSet::new());
         for release in self.view.releases().rev().take_while(|_| !ids.is_empty()) {
             let entry = release?.entry;
             let Some(version) = self.view.version_if_held(entry.version_hash)? else { continue };
@@ -192,7 +192,7 @@ impl Draft {
                 }
                 let leaf = table.leaf(&place)?;
                 let is_shown =
-                    |row: &Row<'_>| row.is_present() && withheld.stub_for(slug, *row).is_none();
+                    |row: &Row<'_>| row.is_present() && withholdings.stub_for(slug, *row).is_none();
                 if let Some(row) = within.map(|row| leaf.rows().find(row.id)).find(is_shown) {
                     return Ok(Some((row.id.into(), entry.semver)));
                 }

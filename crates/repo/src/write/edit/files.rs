@@ -63,7 +63,7 @@ pub(crate) fn add_files(
         }
         data_set.progress.start("Storing", files.iter().map(|file| file.size).sum(), Unit::Bytes);
         for AddedFile { name, hash, size, file } in files {
-            if let Some(withholding) = draft.view.withheld.get()?.find(hash) {
+            if let Some(withholding) = draft.view.withholdings.get()?.find(hash) {
                 return Err(Error::Withheld {
                     what: name.clone(),
                     reason: withholding.reason.clone(),

@@ -28,7 +28,7 @@ pub(crate) struct Predecessor {
 #[derive(Clone)]
 pub(crate) struct OtherSide {
     pub(crate) revision: Revision,
-    /// Whatever is private in the merge base, the other side knew of.
+    /// The merge base. The other side knew of every record that is private in it.
     pub(crate) base: Revision,
 }
 
@@ -76,10 +76,10 @@ impl Suspicion {
         Ok(None)
     }
 
-    /// Whether an id was private when it was removed, and whoever brings the row could not know.
+    /// Whether an id was private when it was removed, unknown to the side that brings the row.
     fn is_secret(&self, id: &str) -> Result<bool> {
         let was_known = |known: &Records| known.slot(id).map(|slot| slot.is_private());
-        Ok(self.own.tables[2].get(id)?.is_some()
+        Ok(self.own.tables.remembered.get(id)?.is_some()
             && self.known.as_ref().map(was_known).transpose()? != Some(true))
     }
 }
@@ -94,7 +94,7 @@ impl Draft {
             let (state, trees) = (self.types.get(&slug), self.trees(&slug));
             let is_unchanged = |it: &Predecessor| {
                 let info = it.revision.version.find_type(&slug);
-                info.map(|it| (it.schema, it.public)) == state.map(|it| (it.schema, trees[0]))
+                info.map(|it| (it.schema, it.public)) == state.map(|it| (it.schema, trees.public))
             };
             if !self.predecessors.iter().all(is_unchanged) {
                 self.guard(&slug, self.key(&slug)?.as_ref())?;
@@ -106,7 +106,7 @@ impl Draft {
     /// Guards a type whose rows have their ids from `key`. It has none if it has been removed.
     pub(crate) fn guard(&mut self, slug: &str, key: Option<&RowKey>) -> Result<()> {
         let state = |draft: &Self| (key.cloned(), draft.trees(slug));
-        // A type that this clone does not hold has come from one side as it was.
+        // A type that this clone does not hold is taken unchanged from one side, which guarded it.
         let is_left_out = matches!(self.records(slug), Err(Error::NotHeld(_)));
         if !self.has_private_set() || is_left_out || self.guarded.get(slug) == Some(&state(self)) {
             return Ok(());
@@ -138,7 +138,7 @@ impl Draft {
         let Some(old) = predecessor.revision.key(slug)?.filter(|old| Some(old) != key) else {
             return Ok(());
         };
-        let has_lost_rows = self.trees(slug)[2].count > 0
+        let has_lost_rows = self.trees(slug).remembered.count > 0
             || self.has_lost_withheld_rows(slug, &predecessor.revision, false)?;
         let is_dismissed = predecessor.other.as_ref().is_some_and(|other| {
             other.revision.former_keys(slug).0.get(&old) == Some(&Doubt::Dismissed)
@@ -152,14 +152,15 @@ impl Draft {
         Ok(())
     }
 
-    /// Whether the draft lacks a row under a withheld id: any, or `only` one that `before` had.
+    /// Whether the draft has no row under some withheld id. With `only`, just the ids that `before`
+    /// had a row under count.
     fn has_lost_withheld_rows(&self, slug: &str, before: &Revision, only: bool) -> Result<bool> {
-        let withheld = self.view.withheld.get()?;
+        let withholdings = self.view.withholdings.get()?;
         let closed =
-            withheld.of_type(slug).filter(|it| it.is_closed()).filter_map(|it| it.id.clone());
+            withholdings.of_type(slug).filter(|it| it.is_closed()).filter_map(|it| it.id.clone());
         let held_by = |records: Records, ids: BTreeSet<String>| {
             let mut held = BTreeSet::new();
-            for rows in rows_among(records.tables.into_iter().take(2), ids)? {
+            for rows in rows_among([records.tables.public, records.tables.private], ids)? {
                 held.extend(rows?.iter().map(|row| row.id.to_owned()));
             }
             Ok::<_, Error>(held)

@@ -1,4 +1,4 @@
-//! The door through which new data enters a draft.
+//! All new data enters a draft through here, so that withheld data is never stored again.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use attestory_store::{Row, Staging};
 
 use super::Draft;
-use crate::model::{Fate, FormerKeys, Result, Returned, RowKey, WithheldList};
+use crate::model::{Fate, FormerKeys, Result, Returned, RowKey, Withholdings};
 use crate::table::{Cover, KEPT_OUT};
 
 /// The rows that have come back so far, by type and id. Clones share them.
@@ -31,7 +31,7 @@ impl Returns {
 #[derive(Clone)]
 pub(crate) struct Intake {
     staging: Staging,
-    pub(crate) withheld: Arc<WithheldList>,
+    pub(crate) withholdings: Arc<Withholdings>,
     /// For each type, the withholdings under whose ids no data may be public.
     closed: Arc<HashMap<String, Cover>>,
     has_private_set: bool,
@@ -41,15 +41,15 @@ pub(crate) struct Intake {
 impl Draft {
     /// `key_of` gives the key by which a type's rows will get their ids.
     pub(crate) fn intake(&self, key_of: impl Fn(&str) -> RowKey) -> Result<Intake> {
-        let withheld = self.view.withheld.get()?;
+        let withholdings = self.view.withholdings.get()?;
         let closed =
-            withheld.types().map(|slug| Ok((slug.into(), self.closed(slug, &key_of(slug))?)));
+            withholdings.types().map(|slug| Ok((slug.into(), self.closed(slug, &key_of(slug))?)));
         Ok(Intake {
             staging: self.staging.clone(),
             closed: Arc::new(closed.collect::<Result<_>>()?),
             has_private_set: self.has_private_set(),
             returns: self.returns.clone(),
-            withheld,
+            withholdings,
         })
     }
 
@@ -60,7 +60,7 @@ impl Draft {
         for predecessor in &self.predecessors {
             keys.extend(predecessor.revision.key(slug)?);
         }
-        Ok(Cover::closed(&*self.view.withheld.get()?, slug, key).with_former_keys(keys))
+        Ok(Cover::closed(&*self.view.withholdings.get()?, slug, key).with_former_keys(keys))
     }
 }
 
@@ -69,7 +69,7 @@ impl Intake {
     #[inline]
     pub(crate) fn stub(&self, slug: &str, id: &str, data: &str) -> Result<Option<String>> {
         if let Some(closed) = self.closed.get(slug).filter(|_| !data.is_empty()) {
-            if let Some(stub) = self.withheld.stub_for(slug, Row::new(id, data)) {
+            if let Some(stub) = self.withholdings.stub_for(slug, Row::new(id, data)) {
                 self.returns.add(slug, id, Fate::Erased);
                 return Ok(Some(stub));
             }

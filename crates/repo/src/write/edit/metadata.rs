@@ -1,3 +1,5 @@
+//! Changes to the metadata.
+
 use attestory_tree::json::{Rules, canonical, parse};
 use serde_json::{Map, Value, json};
 

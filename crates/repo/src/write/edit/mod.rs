@@ -29,7 +29,7 @@ use self::references::stage_reference_counts;
 pub(crate) use self::schema::{infer_schema, set_schema, violation};
 use crate::model::{
     Access, Commit, CommitId, Content, Error, FormerKeys, Refs, Result, Returned, RowKey,
-    Signature, Stat, now, retry,
+    Signature, Stat, Trees, now, retry,
 };
 use crate::read::{DataSet, Diff, Revision, Version, View, load_schema};
 use crate::table::{Changes, Records, ReferenceChanges};
@@ -83,17 +83,18 @@ pub(crate) struct TypeState {
 
 pub(crate) struct Draft {
     pub(crate) staging: Staging,
-    /// It sees what is staged.
+    /// A view that also reads what has been staged.
     pub(crate) view: View,
     pub(crate) base: Revision,
-    /// A clone of a site has none. It carries the private commitment unchanged.
+    /// The private set's salt. A clone of a site has none, and carries the private commitment over
+    /// unchanged.
     salt: Option<Hash>,
     pub(crate) carried_commitment: Option<Hash>,
     /// In a merge, the version whose changes come in.
     pub(crate) other_side: Option<Version>,
     pub(crate) types: BTreeMap<String, TypeState>,
-    /// A removed type keeps its remembered ids here.
-    trees: BTreeMap<String, [Tree; 3]>,
+    /// Each type's trees. A removed type keeps an entry, for its remembered ids.
+    trees: BTreeMap<String, Trees<Tree>>,
     pub(crate) metadata: Option<Map<String, Value>>,
     pub(crate) private_types: BTreeSet<String>,
     references: ReferenceChanges,
@@ -111,12 +112,12 @@ pub(crate) struct Draft {
     /// For each type, the ids that someone has said are public.
     told_public: BTreeMap<String, HashSet<String>>,
     /// Each type's key and trees when it was last guarded.
-    guarded: BTreeMap<String, (Option<RowKey>, [Tree; 3])>,
+    guarded: BTreeMap<String, (Option<RowKey>, Trees<Tree>)>,
     returns: Returns,
     /// The types that a merge has taken from the other side without reading their records.
     unread: BTreeSet<String>,
     /// The list of withholdings, if the draft has reopened an id in it.
-    new_withheld: Option<Hash>,
+    new_withholdings: Option<Hash>,
 }
 
 impl Draft {
@@ -147,11 +148,12 @@ impl Draft {
         let mut types = BTreeMap::new();
         let remembered = base.content.private_ids.iter();
         let mut trees: BTreeMap<_, _> = remembered
-            .map(|(slug, ids)| (slug.clone(), [Tree::EMPTY, Tree::EMPTY, *ids]))
+            .map(|(slug, ids)| (slug.clone(), Trees { remembered: *ids, ..Trees::default() }))
             .collect();
         for info in base.version.types() {
             types.insert(info.slug.clone(), TypeState { schema: info.schema, access: info.access });
-            trees.entry(info.slug).or_default()[..2].copy_from_slice(&[info.public, info.private]);
+            let trees = trees.entry(info.slug).or_default();
+            (trees.public, trees.private) = (info.public, info.private);
         }
         Ok(Self {
             staging: staging.clone(),
@@ -176,12 +178,12 @@ impl Draft {
             guarded: BTreeMap::new(),
             returns: Returns::default(),
             unread: BTreeSet::new(),
-            new_withheld: None,
+            new_withholdings: None,
             base,
         })
     }
 
-    fn trees(&self, slug: &str) -> [Tree; 3] {
+    fn trees(&self, slug: &str) -> Trees<Tree> {
         self.trees.get(slug).copied().unwrap_or_default()
     }
 
@@ -220,7 +222,7 @@ impl Draft {
         let info = other.version.find_type(slug);
         self.types
             .extend(info.map(|it| (it.slug, TypeState { schema: it.schema, access: it.access })));
-        self.trees.insert(slug.into(), [public, private, remembered]);
+        self.trees.insert(slug.into(), Trees { public, private, remembered });
         self.unread.insert(slug.into());
     }
 
@@ -230,15 +232,15 @@ impl Draft {
         slug: &str,
         all_changes: impl Iterator<Item = Result<Changes>>,
     ) -> Result<Stat> {
-        let [a, b, c] = self.records(slug)?.tables.map(|table| table.writer(&self.staging));
-        let (mut writers, mut stat) = ([a?, b?, c?], Stat::default());
-        // Only a type with something to guard needs to remember what was said.
+        let writers = self.records(slug)?.tables.map(|table| table.writer(&self.staging));
+        let (mut writers, mut stat) = (writers.transpose()?, Stat::default());
+        // The guard needs the ids that the user made public only if it has something to hide.
         let is_guarded = self.predecessors.len() > 1
             || self.base.records(slug)?.hidden() != [Tree::EMPTY; 2]
-            || self.view.withheld.get()?.of_type(slug).next().is_some();
+            || self.view.withholdings.get()?.of_type(slug).next().is_some();
         for changes in all_changes {
             let changes = changes?;
-            for (writer, rows) in writers.iter_mut().zip(&changes.rows) {
+            for (writer, rows) in writers.each_mut().zip(changes.rows.each_ref()) {
                 rows.iter().try_for_each(|row| writer.apply(row))?;
             }
             stat += changes.stat;
@@ -250,12 +252,11 @@ impl Draft {
             self.made_private.entry(slug.into()).or_default().extend(changes.made_private.iter());
             self.made_public.entry(slug.into()).or_default().extend(changes.made_public.iter());
         }
-        let [a, b, c] = writers.map(|writer| writer.finish());
-        self.trees.insert(slug.into(), [a?, b?, c?]);
+        self.trees.insert(slug.into(), writers.map(|writer| writer.finish()).transpose()?);
         let total = match self.stats.get(slug).copied().unwrap_or_default() {
             earlier if stat.is_empty() => earlier,
             earlier if earlier.is_empty() => stat,
-            // Both writes may have changed one record.
+            // Two writes may have changed the same record, so their counts cannot be added.
             _ => self.base.records(slug)?.stat(&self.records(slug)?)?,
         };
         self.stats.insert(slug.into(), total);
@@ -267,9 +268,9 @@ impl Draft {
         self.guard_all()?;
         let files = self.update_files()?;
         let [mut public, mut private] =
-            files.sets.map(|files| AccessSet { files, ..AccessSet::default() });
+            [files.public, files.private].map(|files| AccessSet { files, ..AccessSet::default() });
         for (slug, state) in &self.types {
-            let [in_public, in_private, _] = self.trees(slug);
+            let Trees { public: in_public, private: in_private, .. } = self.trees(slug);
             let entry = |tree| (slug.clone(), TypeEntry { schema: state.schema, tree });
             public.types.extend((state.access == Access::Public).then(|| entry(in_public)));
             private.types.extend(
@@ -292,11 +293,11 @@ impl Draft {
         self.note_moves()?;
         self.note_returns();
 
-        let remembered = self.trees.iter().filter(|(_, trees)| trees[2].count > 0);
+        let remembered = self.trees.iter().filter(|(_, trees)| trees.remembered.count > 0);
         Ok(Content {
             version: root.hash(),
             declared: files.declared,
-            private_ids: remembered.map(|(slug, trees)| (slug.clone(), trees[2])).collect(),
+            private_ids: remembered.map(|(slug, trees)| (slug.clone(), trees.remembered)).collect(),
             private_types: self.private_types.clone(),
             public_only: self.salt.is_none(),
             former_keys: self.salt.map(|_| self.former_keys.clone()),
@@ -368,15 +369,15 @@ pub(crate) fn conclude(
     commit: Option<CommitId>,
 ) -> Result<Edited> {
     let (mut view, mut uncommitted) = (draft.view, None);
-    if commit.is_none() && draft.new_withheld.is_none() {
+    if commit.is_none() && draft.new_withholdings.is_none() {
         uncommitted = Some(transaction);
     } else {
         let snapshot = transaction.commit(|refs| {
-            if draft.new_withheld.is_some() {
-                if refs.withheld != before.withheld {
+            if draft.new_withholdings.is_some() {
+                if refs.withholdings != before.withholdings {
                     return Err(attestory_store::Error::Changed("the withholdings".into()).into());
                 }
-                refs.withheld = draft.new_withheld;
+                refs.withholdings = draft.new_withholdings;
             }
             commit.map_or(Ok(()), |commit| refs.advance(before, commit))
         })?;

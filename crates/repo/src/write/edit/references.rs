@@ -6,12 +6,13 @@ use attestory_tree::{Hash, Tree, VersionHash};
 use serde_json::json;
 
 use super::Draft;
-use crate::model::{Access, Error, Result};
-use crate::read::{REFERENCES, Version, View, parse_counts};
-use crate::table::{Records, ReferenceChanges};
+use crate::model::{Access, Error, Result, Trees};
+use crate::read::{REFERENCES, Version, View};
+use crate::table::{Records, ReferenceChanges, References, SlotChange};
 
 pub(super) struct FileTrees {
-    pub(super) sets: [Tree; 2],
+    pub(super) public: Tree,
+    pub(super) private: Tree,
     pub(super) declared: Tree,
     pub(super) counts: Option<Tree>,
 }
@@ -31,14 +32,15 @@ impl Draft {
         let (base, mut changes) = (self.base.version.clone(), std::mem::take(&mut self.references));
         let [public, private] = Access::BOTH.map(|access| base.file_table(access));
         let (declared, stored) = (public.at(self.base.content.declared), base.reference_table()?);
-        changes.counts.retain(|_, steps| *steps != [0, 0]);
+        changes.counts.retain(|_, steps| *steps != References::default());
         let files_of = |version: &Version| version.sets().map(|set| set.files);
         let has_other_files = !self.unread.is_empty()
             && self.other_side.as_ref().is_some_and(|other| files_of(other) != files_of(&base));
         if changes.counts.is_empty() && self.declarations.is_empty() && !has_other_files {
             let counts = stored.filter(|_| self.unread.is_empty()).map(|table| table.tree());
             return Ok(FileTrees {
-                sets: [public.tree(), private.tree()],
+                public: public.tree(),
+                private: private.tree(),
                 declared: declared.tree(),
                 counts,
             });
@@ -51,7 +53,7 @@ impl Draft {
         for slug in &self.unread {
             changes.absorb(self.view.or_borrowing(|view| self.changed_references(slug, view))?);
         }
-        changes.counts.retain(|_, steps| stored.is_none() || *steps != [0, 0]);
+        changes.counts.retain(|_, steps| stored.is_none() || *steps != References::default());
         let counts =
             stored.unwrap_or_else(|| Table::records(&base.objects, REFERENCES, Tree::EMPTY));
         for &file in self.declarations.keys() {
@@ -63,13 +65,13 @@ impl Draft {
         let mut writers = [a?, b?, c?, d?];
         for (file, steps) in changes.counts {
             let id = file.to_string();
-            let before = parse_counts(&counts.get(&id)?.unwrap_or_default());
-            let [in_public, in_private] = [before[0] + steps[0], before[1] + steps[1]];
+            let mut references = References::parse(&counts.get(&id)?.unwrap_or_default());
+            references += steps;
             let is_declared = match self.declarations.get(&file) {
                 Some(size) => size.is_some(),
                 None => declared.get(&id)?.is_some(),
             };
-            let is_in = [in_public > 0, in_private > 0 || is_declared, is_declared];
+            let is_in = [references.public > 0, references.private > 0 || is_declared, is_declared];
             let mut stub = String::new();
             if is_in.contains(&true) {
                 let missing = || Error::MissingFile {
@@ -78,11 +80,7 @@ impl Draft {
                 };
                 stub = Stub::new(file, self.file_size(file)?.ok_or_else(missing)?).to_string();
             }
-            let count = if in_public + in_private > 0 {
-                format!("[{in_public},{in_private}]")
-            } else {
-                String::new()
-            };
+            let count = references.body();
             let bodies = is_in
                 .map(|is_in| if is_in { stub.as_str() } else { "" })
                 .into_iter()
@@ -93,18 +91,24 @@ impl Draft {
                 .try_for_each(|(writer, body)| writer.apply(Row::new(&id, body)))?;
         }
         let [public, private, declared, counts] = writers.map(|writer| writer.finish());
-        Ok(FileTrees { sets: [public?, private?], declared: declared?, counts: Some(counts?) })
+        Ok(FileTrees {
+            public: public?,
+            private: private?,
+            declared: declared?,
+            counts: Some(counts?),
+        })
     }
 
     /// How the references of a type's records differ between the base and the draft.
     fn changed_references(&self, slug: &str, view: &View) -> Result<ReferenceChanges> {
         let old = self.base.version.within(&view.objects).records(slug)?;
-        let [public, private, _] = self.trees(slug);
+        let Trees { public, private, .. } = self.trees(slug);
         let mut changes = ReferenceChanges::default();
-        for change in
-            old.changes(&Records::new(&view.objects, slug, [public, private, Tree::EMPTY])?, None)
-        {
-            let (id, old, new) = change?;
+        for change in old.changes(
+            &Records::new(&view.objects, slug, Trees { public, private, remembered: Tree::EMPTY })?,
+            None,
+        ) {
+            let SlotChange { id, old, new } = change?;
             changes.replace(slug, &id, old.borrowed(), new.borrowed());
         }
         Ok(changes)
@@ -114,7 +118,7 @@ impl Draft {
         self.references
             .counts
             .iter()
-            .filter(|(_, steps)| steps.iter().any(|&step| step > 0))
+            .filter(|(_, steps)| steps.public > 0 || steps.private > 0)
             .map(|(&file, _)| file)
             .collect()
     }
@@ -139,7 +143,7 @@ impl Draft {
                     .sum::<Result<_>>()?,
             ));
         }
-        let is_withheld = self.view.withheld.get()?.find(&file).is_some();
+        let is_withheld = self.view.withholdings.get()?.find(&file).is_some();
         for commit in self.view.commits(self.view.heads()?).take_while(|_| is_withheld) {
             if let Some(version) = self.view.version_of(&commit?)?
                 && let Some(version) = self.view.version_if_held(version)?

@@ -8,17 +8,17 @@ use std::sync::Arc;
 use attestory_store::Row;
 
 use super::Draft;
-use crate::model::{Fate, Result, Returned, WithheldList, Withholding};
-use crate::read::LazyWithheld;
+use crate::model::{Fate, Result, Returned, Withholding, Withholdings};
+use crate::read::LazyWithholdings;
 
 const RETURNS_NOTED: usize = 20;
 
 impl Draft {
     /// Allows public data again under those of `ids` that were withheld, and gives them.
     pub(super) fn reopen(&mut self, slug: &str, ids: &[String]) -> Result<BTreeSet<String>> {
-        let (withheld, records) = (self.view.withheld.get()?, self.records(slug)?);
+        let (withholdings, records) = (self.view.withholdings.get()?, self.records(slug)?);
         let closed = self.closed(slug, &self.key(slug)?.unwrap_or_default())?;
-        let (mut list, mut reopened) = (WithheldList::clone(&withheld), BTreeSet::new());
+        let (mut list, mut reopened) = (Withholdings::clone(&withholdings), BTreeSet::new());
         for id in ids.iter().filter(|_| self.has_private_set() && !closed.is_empty()) {
             let body = records.slot(id)?.body().unwrap_or_default();
             let data = records.table().data(Row::new(id, &body))?;
@@ -35,9 +35,9 @@ impl Draft {
             };
             self.notes.push(format!(
                 "new data under {slug} {id:?}{more} can be public from now on; what was withheld stays erased").into());
-            self.new_withheld = Some(list.stage(&self.staging)?);
+            self.new_withholdings = Some(list.stage(&self.staging)?);
             let list = Arc::new(list);
-            self.view.withheld = LazyWithheld::new(move || Ok(WithheldList::clone(&list)));
+            self.view.withholdings = LazyWithholdings::new(move || Ok(Withholdings::clone(&list)));
         }
         Ok(reopened)
     }

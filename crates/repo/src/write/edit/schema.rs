@@ -1,3 +1,5 @@
+//! Changes to a type's schema.
+
 use std::sync::Arc;
 
 use attestory_formats::{Description, Fault, Key, Place, Problems, Shape};
@@ -55,7 +57,7 @@ impl Draft {
             return Ok(());
         }
         self.failures(slug, schema.clone())?.into_result()?;
-        if schema.is_private() && self.records(slug)?.tables[0].tree().count > 0 {
+        if schema.is_private() && self.records(slug)?.tables.public.tree().count > 0 {
             self.move_all(slug, Access::Private)?;
         }
         self.set_schema(slug, &schema)

@@ -2,19 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use attestory_tree::Tree;
+use attestory_tree::{Hash, Tree};
 
 use super::Draft;
 use super::guard::{OtherSide, Predecessor};
-use crate::model::{Access, Content, Result};
+use crate::model::{Access, Commit, Content, Result, Trees};
 use crate::read::Revision;
-use crate::table::{Changes, Records, Slot};
+use crate::table::{Changes, Records, Slot, SlotChange};
 
 impl Draft {
     /// Guards the draft's base as the successor of `head`, which is behind it. Gives the content
     /// that must follow it, unless it can be the head as it is.
     pub(crate) fn succeed(&mut self, head: &Revision) -> Result<Option<Content>> {
-        if !self.has_private_set() || self.view.withheld.get()?.all().is_empty() {
+        if !self.has_private_set() || self.view.withholdings.get()?.all().is_empty() {
             return Ok(None);
         }
         let other = OtherSide { revision: self.base.clone(), base: head.clone() };
@@ -34,8 +34,8 @@ impl Draft {
         self.returns = other.returns;
     }
 
-    /// Like [`succeed`](Self::succeed), for a base that is a version alone. It says which records
-    /// are private, and nothing of those that have gone, so that is carried over from `head`.
+    /// Like [`succeed`](Self::succeed), for a base that came as a version with no commit. A version
+    /// does not say which removed ids were private, so those are carried over from `head`.
     pub(crate) fn succeed_with_version(&mut self, head: &Revision) -> Result<Content> {
         if !self.has_private_set() {
             return Ok(self.base.content.clone());
@@ -47,10 +47,11 @@ impl Draft {
         let slugs = types.iter().map(|info| &info.slug).chain(head.content.private_ids.keys());
         for slug in BTreeSet::from_iter(slugs) {
             let (now, [private, remembered]) = (self.records(slug)?, head.records(slug)?.hidden());
-            let [none, hidden] = [[Tree::EMPTY; 3], [Tree::EMPTY, private, remembered]]
-                .map(|trees| Records::new(&self.view.objects, slug, trees));
+            let [none, hidden] =
+                [Trees::default(), Trees { public: Tree::EMPTY, private, remembered }]
+                    .map(|trees| Records::new(&self.view.objects, slug, trees));
             let changes = none?.changes(&hidden?, None).map(|change| {
-                let ((id, ..), mut changes) = (change?, Changes::default());
+                let (SlotChange { id, .. }, mut changes) = (change?, Changes::default());
                 if now.slot(&id)? == Slot::Empty {
                     changes.set(&now, &id, Slot::Empty, Slot::Remembered);
                 }
@@ -64,7 +65,7 @@ impl Draft {
         self.private_types.retain(|slug| !self.types.contains_key(slug));
 
         let sets =
-            |draft: &Self| Vec::from_iter(draft.types.keys().map(|slug| draft.trees(slug)[0]));
+            |draft: &Self| Vec::from_iter(draft.types.keys().map(|slug| draft.trees(slug).public));
         let before = sets(self);
         let content = self.finish()?;
         Ok(if sets(self) == before {
@@ -72,5 +73,18 @@ impl Draft {
         } else {
             content
         })
+    }
+
+    /// The revision that is to follow the draft's base: `ahead`, or a commit on it that makes
+    /// private what its maker did not know to be withheld.
+    pub(crate) fn guard_successor(
+        &mut self,
+        ahead: Revision,
+        salt: Option<Hash>,
+    ) -> Result<Revision> {
+        let mut next = Self::on(self.view.clone(), &self.staging, ahead.clone(), salt)?;
+        let Some(content) = next.succeed(&self.base)? else { return Ok(ahead) };
+        self.take_remarks(next);
+        self.view.revision(Commit::stage(&self.staging, &[ahead.commit], &content, None)?)
     }
 }

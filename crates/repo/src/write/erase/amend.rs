@@ -10,7 +10,7 @@ use attestory_store::{Kind, Snapshot};
 
 use super::inventory::Inventory;
 use super::search::Found;
-use crate::model::{Error, Refs, Result, WithheldList, Withholding, retry};
+use crate::model::{Error, Refs, Result, Withholding, Withholdings, retry};
 use crate::read::{DataSet, View};
 use crate::write::merge::forget_supplied_records;
 
@@ -18,9 +18,9 @@ use crate::write::merge::forget_supplied_records;
 pub(crate) struct Amendment {
     pub(crate) snapshot: Snapshot<Refs>,
     pub(crate) view: View,
-    pub(crate) list: WithheldList,
+    pub(crate) list: Withholdings,
     /// The hashes that have been added.
-    pub(crate) news: WithheldList,
+    pub(crate) news: Withholdings,
     is_changed: bool,
     inventory: OnceCell<Inventory>,
 }
@@ -28,7 +28,7 @@ pub(crate) struct Amendment {
 impl Amendment {
     pub(crate) fn new(data_set: &DataSet) -> Result<Self> {
         let snapshot = data_set.snapshot()?;
-        let list = WithheldList::load(snapshot.objects(), snapshot.refs().withheld)?;
+        let list = Withholdings::load(snapshot.objects(), snapshot.refs().withholdings)?;
         let (view, news, inventory) =
             (data_set.view_of(&snapshot)?, Default::default(), OnceCell::new());
         Ok(Self { snapshot, view, list, news, is_changed: false, inventory })
@@ -73,7 +73,9 @@ impl Amendment {
         let refs = self.snapshot.refs();
         if !self.is_changed && !refs.may_have_leftovers() {
             // An earlier run may have stopped between its commit and removing the old files.
-            return Ok(refs.withheld.map_or(Ok(()), |_| data_set.store.sweep(&self.snapshot))?);
+            return Ok(refs
+                .withholdings
+                .map_or(Ok(()), |_| data_set.store.sweep(&self.snapshot))?);
         }
         let mut transaction = data_set.store.begin(&self.snapshot);
         let list = self.list.stage(transaction.staging())?;
@@ -92,7 +94,7 @@ impl Amendment {
             _ => false,
         })?;
         let record = |refs: &mut Refs| {
-            (refs.withheld, refs.withheld_checked, refs.is_swept) = (Some(list), 0, true);
+            (refs.withholdings, refs.checked_leaves, refs.is_swept) = (Some(list), 0, true);
             refs.merging.clone_from(&merging);
             Ok::<_, Error>(())
         };
@@ -101,7 +103,7 @@ impl Amendment {
 }
 
 /// Lets `change` add to the list, erases what it added, and gives that with its result.
-pub(crate) fn amend_withheld<T>(
+pub(crate) fn amend_withholdings<T>(
     data_set: &DataSet,
     mut change: impl FnMut(&mut Amendment) -> Result<T>,
 ) -> Result<(T, Vec<Withholding>)> {

@@ -6,13 +6,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use attestory_store::{Kind, Row, Stub, Table};
 use attestory_tree::Hash;
 
-use super::amend::amend_withheld;
+use super::amend::amend_withholdings;
 use super::shown::shown_in;
-use crate::model::{Result, WithheldList, Withholding};
+use crate::model::{Result, Withholding, Withholdings};
 use crate::read::DataSet;
 use crate::table::Cover;
 
-/// Where word of a withholding comes from.
+/// Who has told this copy of a withholding.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Word {
     /// A copy with the same access as this one.
@@ -28,10 +28,10 @@ pub(crate) fn hear(
     withholdings: &[Withholding],
     word: Word,
 ) -> Result<Vec<Withholding>> {
-    let amended = amend_withheld(data_set, |amendment| {
+    let amended = amend_withholdings(data_set, |amendment| {
         let unheard = withholdings.iter().filter(|it| !amendment.list.has_heard(it));
         let own = amendment.search(unheard)?.into_iter().map(|found| found.withholding);
-        let (own, mut released) = (WithheldList::new(own), HashSet::new());
+        let (own, mut released) = (Withholdings::new(own), HashSet::new());
         if word == Word::Log && !own.all().is_empty() {
             released = shown_in(&own, &amendment.view.released_versions(0)?)?;
         }
@@ -63,13 +63,14 @@ pub(crate) fn erasing_arrivals<T>(
     }
 }
 
-/// Data that this copy holds came after the withholding, so no other copy's word erases it.
+/// Adds the versions that arrived to the list. One whose data this copy already holds is spared: it
+/// was imported after the withholding, and is no version of what was erased.
 fn erase_arrivals(
     data_set: &DataSet,
-    found: &WithheldList,
+    found: &Withholdings,
     arrivals: &Arrivals,
 ) -> Result<Vec<Withholding>> {
-    let amended = amend_withheld(data_set, |amendment| {
+    let amended = amend_withholdings(data_set, |amendment| {
         let stored = amendment.search(found.all().iter())?.into_iter().map(|it| it.sighting);
         let mut held: HashSet<_> = stored.filter(|it| it.has_data).map(|it| it.hash).collect();
         for mut withholding in found.all().iter().cloned() {
@@ -93,7 +94,7 @@ pub(crate) struct Arrivals(Arc<Mutex<Arrived>>);
 
 #[derive(Default)]
 struct Arrived {
-    found: WithheldList,
+    found: Withholdings,
     /// The versions that turned out to be held here as later data.
     spared: HashSet<Hash>,
 }
@@ -133,7 +134,7 @@ impl Arrivals {
     /// that the receiver's `own` list has too.
     pub(crate) fn stub_for_erased(
         &self,
-        own: &WithheldList,
+        own: &Withholdings,
         erased: &Withholding,
         table: &Table,
         row: Row<'_>,

@@ -11,8 +11,8 @@ use crate::model::{Error, Result, RowKey};
 use crate::read::{Version, load_schema};
 use crate::table::ids_between;
 
-/// A stored leaf does not say what it is of. The stored versions say so for most, which saves
-/// reading those that cannot hold a given id. Each of the others is read and hashed.
+/// A stored leaf does not name its type or its range of ids. The stored versions give both for most
+/// leaves, so a search can pass over many. A leaf that no version names is always read.
 pub(crate) struct Inventory {
     pub(super) objects: Objects,
     pub(super) keys: Vec<Key>,
@@ -89,7 +89,8 @@ impl Inventory {
                 walk(&table, &mut unseen, leaves, position)?;
             }
         }
-        // Neighbours in this order share their bases, which are then still cached.
+        // Leaves that are neighbours in this order patch the same bases, which are then still
+        // cached.
         types.values_mut().for_each(|it| it.leaves.sort_by(|a, b| a.through.cmp(&b.through)));
         let unnamed = unseen.into_iter().filter(|key| key.kind == Kind::Leaf).map(|key| key.hash);
         Ok(Self { objects, keys, types, unnamed: unnamed.collect() })

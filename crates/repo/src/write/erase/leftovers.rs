@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use attestory_store::Kind;
 use attestory_tree::Hash;
 
-use super::amend::{Amendment, amend_withheld};
+use super::amend::{Amendment, amend_withholdings};
 use super::search::Found;
 use super::shown::hashes_in;
 use crate::model::{Access, Error, Result, Withholding};
@@ -98,5 +98,5 @@ pub(crate) fn erase_leftovers(data_set: &DataSet, is_suspected: bool) -> Result<
             Ok(())
         })?;
     }
-    amend_withheld(data_set, |_| Ok(())).map(drop)
+    amend_withholdings(data_set, |_| Ok(())).map(drop)
 }

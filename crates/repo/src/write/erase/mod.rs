@@ -8,7 +8,7 @@ mod rewrite;
 mod search;
 mod shown;
 
-pub(crate) use self::amend::{Amendment, amend_withheld};
+pub(crate) use self::amend::{Amendment, amend_withholdings};
 pub(crate) use self::hearing::{Arrivals, Word, erasing_arrivals, hear};
 pub(crate) use self::inventory::Inventory;
 pub(crate) use self::leftovers::{describe_leftovers, erase_leftovers};

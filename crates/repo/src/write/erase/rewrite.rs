@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::inventory::{Inventory, StoredLeaf};
-use crate::model::{Result, WithheldList};
+use crate::model::{Result, Withholdings};
 
 impl Inventory {
     /// Makes the transaction erase all that `withheld` names. It also drops any object that
@@ -17,12 +17,12 @@ impl Inventory {
     pub(crate) fn erase<R: Clone + Serialize + DeserializeOwned>(
         &self,
         transaction: &mut Transaction<R>,
-        withheld: WithheldList,
+        withholdings: Withholdings,
         is_stale: impl Fn(&Key) -> bool + Send + 'static,
     ) -> Result<()> {
-        let withheld = Arc::new(withheld);
-        for slug in withheld.types() {
-            let (staging, list) = (transaction.staging().clone(), withheld.clone());
+        let withholdings = Arc::new(withholdings);
+        for slug in withholdings.types() {
+            let (staging, list) = (transaction.staging().clone(), withholdings.clone());
             let rewrite = move |table: &Table, stored: StoredLeaf| {
                 let slug = table.slug().unwrap_or_default();
                 // A patch holds part of its row's earlier version, so any version of the id counts.
@@ -34,12 +34,12 @@ impl Inventory {
                 }
                 Ok(())
             };
-            self.scan(slug, Some(&withheld.ids(slug)), rewrite).collect::<Result<()>>()?;
+            self.scan(slug, Some(&withholdings.ids(slug)), rewrite).collect::<Result<()>>()?;
         }
         let in_leaves = self.records_in_leaves()?;
         transaction.retain(move |key| match key.kind {
-            Kind::Record => in_leaves.contains(&key.hash) && withheld.find(&key.hash).is_none(),
-            Kind::File => withheld.find(&key.hash).is_none(),
+            Kind::Record => in_leaves.contains(&key.hash) && withholdings.find(&key.hash).is_none(),
+            Kind::File => withholdings.find(&key.hash).is_none(),
             _ => !is_stale(key),
         });
         Ok(())

@@ -104,7 +104,8 @@ impl Inventory {
 }
 
 impl<'a> Search<'a> {
-    /// An id whose key is not known means the head's row, or if there is none, any row that had it.
+    /// Makes targets of the requests. If a request names no key, its id is taken under the head's
+    /// key, unless only rows under other keys have that id.
     fn aim(&mut self, requests: &[&'a Withholding], sightings: &[Sighting]) {
         let mut keys_of = HashMap::<_, BTreeSet<_>>::new();
         for sighting in sightings {
@@ -125,7 +126,8 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Takes the candidates that are versions of a target. Says whether that taught it more ids.
+    /// Keeps the candidates that are versions of a target. Says whether they gave the targets more
+    /// ids to look for.
     fn judge(&mut self, mut candidates: Vec<Sighting>) -> Result<bool> {
         candidates.retain(|it| !self.found.contains_key(&it.hash));
         let rivals = candidates.iter().flat_map(|candidate| {

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use attestory_store::Table;
 use attestory_tree::Hash;
 
-use crate::model::{Access, Result, WithheldList};
+use crate::model::{Access, Result, Withholdings};
 use crate::read::Version;
 use crate::table::rows_among;
 
@@ -27,7 +27,7 @@ pub(super) fn hashes_in(
 }
 
 /// Those of its hashes that the public set of one of `versions` has.
-pub(crate) fn shown_in(list: &WithheldList, versions: &[Version]) -> Result<HashSet<Hash>> {
+pub(crate) fn shown_in(list: &Withholdings, versions: &[Version]) -> Result<HashSet<Hash>> {
     let mut shown = HashSet::new();
     for slug in list.types() {
         let tables = versions.iter().map(|version| version.table(slug, Access::Public));

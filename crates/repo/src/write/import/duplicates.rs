@@ -1,5 +1,7 @@
 //! Rows that share an id: refused, or numbered if the type has no key.
 
+use attestory_formats::advice::setting;
+use attestory_formats::advise;
 use attestory_formats::{Fault, Key, Place, Problems, Reading};
 use attestory_store::Row;
 
@@ -18,14 +20,21 @@ pub(super) struct Distinct {
     sorted: Sorted,
     reading: Reading,
     key: Key,
-    /// The last id, where it came from, and how many rows have had it.
-    last: (String, Origin, u64),
+    last: LastId,
     problems: Problems,
+}
+
+struct LastId {
+    id: String,
+    /// Where its first row came from.
+    first: Origin,
+    /// How many rows have had it.
+    count: u64,
 }
 
 impl Distinct {
     pub(super) fn new(sorted: Sorted, reading: &Reading, slug: &str) -> Self {
-        let last = (String::new(), Origin::new(0, 0, None), 0);
+        let last = LastId { id: String::new(), first: Origin::new(0, 0, None), count: 0 };
         Self {
             sorted,
             reading: reading.clone(),
@@ -40,7 +49,7 @@ impl Distinct {
         while batch.rows.bytes() < BATCH_BYTES
             && let Some((row, origin)) = self.sorted.peek()
         {
-            let (id, first, count) = &mut self.last;
+            let LastId { id, first, count } = &mut self.last;
             if row.id != id {
                 row.id.clone_into(id);
                 (*first, *count) = (origin, 1);
@@ -60,8 +69,13 @@ impl Distinct {
                 };
                 let fault = match self.key {
                     Key::Given => Fault::new(CODE, format!("the id {id:?} is also on {first}")),
-                    _ => Fault::new(CODE, format!("the key {id:?} is also on {first}"))
-                        .hint("remove the repeats, or name more columns with --key A,B, or import with --keyless"),
+                    _ => Fault::new(CODE, format!("the key {id:?} is also on {first}")).remedy(
+                        advise!(
+                            "remove the repeats, or name more columns with {}, or import with {}",
+                            setting("key").of("A,B"),
+                            setting("keyless")
+                        ),
+                    ),
                 };
                 self.problems.push(fault.at(place));
             }

@@ -213,7 +213,11 @@ impl TypeImport<'_> {
 
         let all = options.private || schema.is_private();
         let missing_column = self.reading.missing_private_column(slug).filter(|_| !all);
-        let privacy = Privacy { all, of_new_ids: missing_column.is_some() };
+        let privacy = match missing_column {
+            _ if all => AlsoPrivate::All,
+            Some(_) => AlsoPrivate::NewIds,
+            None => AlsoPrivate::None,
+        };
         let stat = self.write(Distinct::new(sorter.take(slug)?, self.reading, slug), privacy)?;
         if let Some(column) = missing_column.filter(|_| stat.added > 0) {
             let reason = format!("the private column {column:?} is missing");
@@ -290,7 +294,7 @@ impl TypeImport<'_> {
         Ok(Schema::new(if is_untouched { value } else { description.annotate(value) })?)
     }
 
-    fn write(&mut self, rows: Distinct, privacy: Privacy) -> Result<Stat> {
+    fn write(&mut self, rows: Distinct, privacy: AlsoPrivate) -> Result<Stat> {
         let records = self.draft.records(self.slug)?;
         let coverage = if self.options.update { Coverage::Sparse } else { Coverage::Whole };
         let changes = records.compare(rows, coverage, move |records, loaded, batch| {
@@ -320,10 +324,12 @@ impl TypeImport<'_> {
 }
 
 /// Which rows are private beyond those that say so or were before.
-#[derive(Clone, Copy)]
-struct Privacy {
-    all: bool,
-    of_new_ids: bool,
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum AlsoPrivate {
+    None,
+    /// The file lacks the column that would say.
+    NewIds,
+    All,
 }
 
 /// A row is private if it says so, and otherwise stays in the set that its id was last in.
@@ -332,7 +338,7 @@ fn compare(
     loaded: &Loaded,
     batch: &Batch<Origin>,
     coverage: Coverage,
-    privacy: Privacy,
+    privacy: AlsoPrivate,
 ) -> Changes {
     let mut changes =
         Changes::with_capacity(if records.count() == 0 { batch.rows.bytes() } else { 0 });
@@ -347,8 +353,10 @@ fn compare(
             }
             Coverage::Sparse => loaded.slot(row.id),
         };
-        let told = origin.private().filter(|_| !privacy.all);
-        let private = told.unwrap_or(privacy.all || privacy.of_new_ids && old == Slot::Empty);
+        let told = origin.private().filter(|_| privacy != AlsoPrivate::All);
+        let private = told.unwrap_or(
+            privacy == AlsoPrivate::All || privacy == AlsoPrivate::NewIds && old == Slot::Empty,
+        );
         let new = if row.is_present() {
             Slot::Held(Access::private_if(private), row.body)
         } else {

@@ -8,7 +8,7 @@ use attestory_tree::Hash;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, Sides};
 
 /// What a conflict is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -52,12 +52,13 @@ pub struct Conflict {
 }
 
 impl Conflict {
-    /// An empty `slug` or `id` is none.
+    /// `slug` and `id` are empty where the conflict is not about a type or a record.
     pub(super) fn new(
         kind: ConflictKind,
-        [slug, id]: [&str; 2],
+        slug: &str,
+        id: &str,
         reason: impl Into<String>,
-        [base, ours, theirs]: [Option<Value>; 3],
+        Sides { base, ours, theirs }: Sides<Option<Value>>,
     ) -> Self {
         let [slug, id] = [slug, id].map(|name| (!name.is_empty()).then(|| name.into()));
         Self { kind, slug, id, reason: reason.into(), fields: Vec::new(), base, ours, theirs }
@@ -150,8 +151,8 @@ pub enum Choice {
 }
 
 impl Choice {
-    /// The chosen one of base, ours and theirs.
-    pub(super) fn pick<T>(&self, [_, ours, theirs]: [T; 3]) -> Option<T> {
+    /// The side that is chosen, if the choice is of a side.
+    pub(super) fn pick<T>(&self, Sides { ours, theirs, .. }: Sides<T>) -> Option<T> {
         match self {
             Self::Ours => Some(ours),
             Self::Theirs => Some(theirs),
@@ -160,8 +161,8 @@ impl Choice {
     }
 }
 
-/// A choice covers only the kinds of conflict that were open when it was made, so that none that
-/// it uncovers is settled unseen.
+/// The choices made so far. Settling one conflict can uncover another of a new kind in the same
+/// scope, and the user must see that one. So each choice is kept with the kinds that were open.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Choices(BTreeMap<(Scope, ConflictKind), Vec<Choice>>);
 

@@ -10,6 +10,8 @@ mod record;
 mod rekey;
 mod repeats;
 mod schema;
+mod supplied;
+mod terms;
 mod unseen;
 
 use attestory_formats::advice::step;
@@ -17,16 +19,14 @@ use attestory_formats::advise;
 use std::collections::{BTreeMap, BTreeSet};
 
 use attestory_store::{Snapshot, Staging, Transaction};
-use attestory_tree::Hash;
-use attestory_tree::json::{Parser, Rules, canonical};
-use serde_json::Value;
 
 use self::conflict::Choices;
 pub use self::conflict::{Choice, Conflict, ConflictKind, Scope};
 use self::of_version::Ancestry;
+use self::terms::{Purpose, Sight, Terms};
 use super::edit::{Author, Draft, Edited, conclude};
 use super::refs::update_refs;
-use crate::model::{Commit, CommitId, DISPUTED, Error, Merging, Refs, Result, retry};
+use crate::model::{Commit, CommitId, Error, Merging, Refs, Result, retry};
 use crate::read::{DataSet, Revision, View};
 
 const CONFLICTS_KEPT: usize = 10;
@@ -76,60 +76,9 @@ pub struct Conflicts {
     pub count: u64,
     /// The first few. [`Repo::conflicts`] gives all.
     pub first: Vec<Conflict>,
-    /// How many are of what a resolution was for: it uncovered them, or did not mend them.
+    /// How many lie in the scopes that `resolve` was given. Its choices uncovered those conflicts,
+    /// or did not settle them.
     pub in_scope: u64,
-}
-
-/// How one merge treats its sides.
-struct Terms {
-    choices: Choices,
-    /// A revert makes nothing public.
-    keeps_private: bool,
-    public_columns: bool,
-    /// Their side was made without sight of the private set.
-    is_blind: bool,
-    is_base_blind: bool,
-    /// What their side lacks may have been made private there, out of our sight.
-    may_have_hidden: bool,
-    /// The sides are merge bases, whose conflicts no one is asked about.
-    is_of_bases: bool,
-}
-
-impl Terms {
-    fn new(choices: Choices) -> Self {
-        Self {
-            choices,
-            keeps_private: false,
-            public_columns: true,
-            is_blind: false,
-            is_base_blind: false,
-            may_have_hidden: false,
-            is_of_bases: false,
-        }
-    }
-
-    /// The choice for a type or its schema. Merge bases come in a fixed order, so any side will do.
-    fn choice(&self, kind: ConflictKind, slug: &str) -> Option<&Choice> {
-        if self.is_of_bases { Some(&Choice::Ours) } else { self.choices.first(kind, slug, "") }
-    }
-
-    /// What goes in a field on which the sides conflict. With no choice, its path joins `open`.
-    fn settle_field(
-        &self,
-        choice: Option<&Choice>,
-        path: &[String],
-        sides: [Option<&Value>; 3],
-        open: &mut Vec<Vec<String>>,
-    ) -> Option<Value> {
-        match choice {
-            _ if self.is_of_bases => Some(DISPUTED.into()),
-            Some(choice) => choice.pick(sides)?.cloned(),
-            None => {
-                open.push(path.into());
-                None
-            }
-        }
-    }
 }
 
 /// A merge that has been worked out, and not committed.
@@ -147,7 +96,7 @@ pub(crate) fn merge(
     options: &MergeOptions,
     author: &Author,
 ) -> Result<Merged> {
-    start_merge(data_set, rev, false, options, author)
+    start_merge(data_set, rev, Purpose::Merge, options, author)
 }
 
 pub(crate) fn revert(
@@ -156,13 +105,13 @@ pub(crate) fn revert(
     options: &MergeOptions,
     author: &Author,
 ) -> Result<Merged> {
-    start_merge(data_set, rev, true, options, author)
+    start_merge(data_set, rev, Purpose::Revert, options, author)
 }
 
 fn start_merge(
     data_set: &DataSet,
     rev: &str,
-    is_revert: bool,
+    purpose: Purpose,
     options: &MergeOptions,
     author: &Author,
 ) -> Result<Merged> {
@@ -171,6 +120,7 @@ fn start_merge(
         snapshot.refs().check_not_merging()?;
         let view = data_set.view_of(&snapshot)?;
         let commit = view.resolve(rev)?.commit.id;
+        let is_revert = purpose == Purpose::Revert;
         let revert_to = is_revert.then(|| revert_target(&view, commit, options)).transpose()?;
         let default =
             if is_revert { format!("Revert {commit:.12}") } else { format!("Merge {rev}") };
@@ -310,10 +260,11 @@ fn attempt_merge(
     let mut draft = Draft::new(&view, transaction.staging(), refs.head()?, refs.salt)?;
     let (ours, other) = (draft.base.clone(), draft.view.revision(merging.commit)?);
     let (mut ahead, mut parents) = (None, vec![ours.commit.clone()]);
-    let terms = Terms { public_columns: merging.public_columns, ..Terms::new(choices) };
+    let terms =
+        Terms { public_columns: merging.public_columns, ..Terms::new(Purpose::Merge, choices) };
     if let Some(before) = merging.revert_to {
         let (before, terms) =
-            (draft.view.revision(before)?, Terms { keeps_private: true, ..terms });
+            (draft.view.revision(before)?, Terms { purpose: Purpose::Revert, ..terms });
         draft.merge(&other, &before, terms, report)?;
         if before.version.types().iter().zip(other.version.types()).any(|(old, new)| {
             old.private.count < new.private.count && old.public.count > new.public.count
@@ -325,7 +276,8 @@ fn attempt_merge(
     } else {
         let ancestry = Ancestry::new(&view, [&ours, &other], refs.salt)?;
         let bases = ancestry.bases(&[ours.commit.id], &[other.commit.id])?;
-        // What was made without sight of the private set must be checked against it.
+        // A side that was made without sight of the private set is never taken as it stands, since
+        // its rows may clash with private ones.
         let is_whole = refs.salt.is_none() || !other.content.public_only;
         let is_only_base = |side: &Revision| {
             Ok::<_, Error>(
@@ -345,7 +297,8 @@ fn attempt_merge(
             if may_have_hidden {
                 draft.notes.push(UNSEEN_PRIVATE_SET.into());
             }
-            draft.merge(&base, &other, Terms { may_have_hidden, ..terms }, report)?;
+            let their_sight = if may_have_hidden { Sight::PublicPart } else { Sight::Whole };
+            draft.merge(&base, &other, Terms { their_sight, ..terms }, report)?;
             if refs.salt.is_some() {
                 draft.unseen = ancestry.unseen.after_merge(&bases)?;
             }
@@ -365,67 +318,5 @@ fn revert_target(view: &View, id: CommitId, options: &MergeOptions) -> Result<Co
         Some(parent) if commit.parents.contains(&parent.commit.id) => Ok(parent.commit.id),
         None if commit.parents.len() < 2 => view.parent(&commit)?.ok_or(Error::FirstCommit),
         _ => Err(Error::ChooseParent(commit.parents)),
-    }
-}
-
-impl Draft {
-    /// The revision that is to follow the draft's base: `ahead`, or a commit on it that makes
-    /// private what its maker did not know to be withheld.
-    fn guard_successor(&mut self, ahead: Revision, salt: Option<Hash>) -> Result<Revision> {
-        let mut next = Self::on(self.view.clone(), &self.staging, ahead.clone(), salt)?;
-        let Some(content) = next.succeed(&self.base)? else { return Ok(ahead) };
-        self.take_remarks(next);
-        self.view.revision(Commit::stage(&self.staging, &[ahead.commit], &content, None)?)
-    }
-
-    /// A supplied record must be within the input rules, keep the columns' types, and have the id that its key gives.
-    fn check_choice(&self, scope: &Scope, choice: &Choice) -> Result<()> {
-        let (slug, id, data) = match (scope, choice) {
-            (_, Choice::Ours | Choice::Theirs) | (Scope::Record(..), Choice::Remove) => {
-                return Ok(());
-            }
-            (Scope::Record(slug, id), Choice::Record { data, .. }) => (slug, id, canonical(data)),
-            _ => return Err(Error::BadArgument(format!("only a side can be chosen for {scope}"))),
-        };
-        let refused =
-            |problem: String| Error::BadRecord { slug: slug.clone(), id: id.clone(), problem };
-        // The choices are stored as they are given until the merge is done.
-        if self.view.withheld.get()?.stub_for(slug, attestory_store::Row::new(id, &data)).is_some()
-        {
-            return Err(refused("that version of it is withheld".into()));
-        }
-        let mut parser = Parser::default();
-        let json =
-            parser.parse(&data, Rules::StoredData).map_err(|error| refused(error.to_string()))?;
-        if attestory_tree::record::canonical(id, slug, &data).len()
-            > attestory_tree::record::MAX_RECORD_BYTES
-        {
-            return Err(refused("it is over 8 MiB".into()));
-        }
-        let key = self.base.key(slug)?.unwrap_or_default();
-        if self.closed(slug, &key)?.of_row(id, Some(&data)).iter().any(|it| it.keep_out) {
-            return Err(refused("it is withheld and kept out".into()));
-        }
-        let (mut keyed, mut misfits) = (Vec::new(), Vec::new());
-        for version in self
-            .other_side
-            .iter()
-            .chain([&self.base.version])
-            .filter(|it| it.find_type(slug).is_some())
-        {
-            let description = version.description(slug)?;
-            keyed.extend(description.key.id_of(json).map(Result::ok));
-            misfits.push(description.type_change(json));
-        }
-        if let Some(problem) =
-            misfits.into_iter().collect::<Option<Vec<_>>>().and_then(|mut all| all.pop())
-        {
-            return Err(refused(problem));
-        }
-        if keyed.is_empty() || keyed.contains(&Some(id.clone())) {
-            Ok(())
-        } else {
-            Err(refused("its key gives another id, or none".into()))
-        }
     }
 }

@@ -4,29 +4,29 @@ use std::sync::Arc;
 
 use attestory_formats::{Description, Key, Reconciliation};
 use attestory_store::Row;
+use attestory_tree::Schema;
 use attestory_tree::json::{Parser, Rules};
-use attestory_tree::{Schema, Tree};
 use serde_json::Value;
 
-use super::conflict::{Conflict, ConflictKind};
+use super::Report;
+use super::conflict::{Choice, Conflict, ConflictKind};
 use super::record::RecordMerge;
 use super::schema::{MergedSchema, merge_schemas};
-use super::{Report, Terms};
-use crate::model::{Access, Result, RowKey, Unit, merge_flag};
+use super::terms::{Purpose, Sight, Terms};
+use crate::model::{Access, Result, RowKey, Sides, Trees, Unit, merge_flag};
 use crate::read::{Revision, TypeInfo};
-use crate::table::{BATCH_BYTES, Changes, Coverage, Records, Slot, batches};
+use crate::table::{BATCH_BYTES, Changes, Coverage, Records, Slot, SlotChange, batches};
 use crate::write::edit::Draft;
 
-/// Each array has the base's, ours and theirs.
 pub(super) struct TypeMerge<'a> {
     draft: &'a mut Draft,
     terms: &'a Arc<Terms>,
     report: &'a mut Report<'a>,
     slug: &'a str,
-    infos: [Option<TypeInfo>; 3],
-    schemas: [Option<Value>; 3],
-    descriptions: [Description; 3],
-    records: [Records; 3],
+    infos: Sides<Option<TypeInfo>>,
+    schemas: Sides<Option<Value>>,
+    descriptions: Sides<Description>,
+    records: Sides<Records>,
     /// The key that the merged records will have.
     key: RowKey,
 }
@@ -37,32 +37,33 @@ impl<'a> TypeMerge<'a> {
         terms: &'a Arc<Terms>,
         report: &'a mut Report<'a>,
         slug: &'a str,
-        sides: [&Revision; 3],
+        sides: Sides<&Revision>,
     ) -> Result<Self> {
         let infos = sides.map(|side| side.version.find_type(slug));
-        let [a, b, c] = sides.map(|side| {
+        let schema = |side: &Revision| {
             side.version.find_type(slug).map(|_| side.version.schema(slug)).transpose()
-        });
-        let schemas = [a?, b?, c?];
+        };
+        let schemas = sides.map(schema).transpose()?;
         let descriptions =
             schemas.each_ref().map(|it| it.as_ref().map(Description::of).unwrap_or_default());
-        let [a, b, c] = sides.map(|side| side.records(slug));
+        let changed =
+            if infos.theirs == infos.base { &descriptions.ours } else { &descriptions.theirs };
         Ok(Self {
             draft,
             terms,
             report,
             slug,
             schemas,
-            key: RowKey(descriptions[if infos[2] == infos[0] { 1 } else { 2 }].key.clone()),
+            key: RowKey(changed.key.clone()),
             descriptions,
-            records: [a?, b?, c?],
+            records: sides.map(|side| side.records(slug)).transpose()?,
             infos,
         })
     }
 
     pub(super) fn run(mut self) -> Result<()> {
-        let [base, ours, theirs] = &self.infos;
-        if self.terms.is_blind
+        let Sides { base, ours, theirs } = &self.infos;
+        if self.terms.their_sight != Sight::Whole
             && base.is_none()
             && theirs.is_some()
             && self.draft.is_private_type(self.slug)
@@ -76,9 +77,10 @@ impl<'a> TypeMerge<'a> {
             (_, None) => return self.take_one_side("ours changed it, and theirs removed it"),
             _ => return self.combine(),
         }
-        let changed = if theirs == base { 1 } else { 2 };
+        let changed =
+            if theirs == base { &self.schemas.ours } else { &self.schemas.theirs }.clone();
         self.merge_records()?;
-        self.conclude(self.schemas[changed].clone(), self.is_private())
+        self.conclude(changed, self.is_private())
     }
 
     /// Merges a type that both sides have changed.
@@ -87,7 +89,7 @@ impl<'a> TypeMerge<'a> {
         let keys = self.descriptions.each_ref().map(|it| it.key.clone());
         let key = match choice.and_then(|choice| choice.pick(keys.clone())) {
             Some(key) => key,
-            None if keys[1] == keys[2] => keys[1].clone(),
+            None if keys.ours == keys.theirs => keys.ours.clone(),
             None => {
                 return self.conflict(
                     ConflictKind::Schema,
@@ -96,7 +98,7 @@ impl<'a> TypeMerge<'a> {
                 );
             }
         };
-        let [ours, theirs] = [1, 2].map(|side| self.descriptions[side].shape.paths());
+        let Sides { ours, theirs, .. } = self.descriptions.each_ref().map(|it| it.shape.paths());
         if key == Key::Keyless && ours != theirs {
             return self.take_one_side(
                 "the sides have different columns, and no key to match their rows by",
@@ -109,7 +111,7 @@ impl<'a> TypeMerge<'a> {
 
         let are_records_settled = self.merge_records()?;
         if key == Key::Keyless {
-            self.draft.renumber_repeats(&self.records[0])?;
+            self.draft.renumber_repeats(&self.records.base)?;
             let note =
                 format!("{} has no key, so a row that both sides edited is there twice", self.slug);
             self.draft.notes.push(note.into());
@@ -149,26 +151,28 @@ impl<'a> TypeMerge<'a> {
         fields: Vec<Vec<String>>,
     ) -> Result<()> {
         (self.report)(
-            Conflict::new(kind, [self.slug, ""], reason, self.schemas.clone()).in_fields(fields),
+            Conflict::new(kind, self.slug, "", reason, self.schemas.clone()).in_fields(fields),
         )
     }
 
     /// Says whether every side's records could be given the ids of `key`.
     fn rekey(&mut self, key: &Key) -> Result<bool> {
         let mut rekeyed = self.records.clone();
-        for (records, description) in rekeyed.iter_mut().zip(&self.descriptions) {
+        for (records, description) in rekeyed.each_mut().zip(self.descriptions.each_ref()) {
             if description.key != *key && records.count() > 0 {
                 let Some(new) = self.draft.rekeyed(records, key)? else { return Ok(false) };
                 *records = new;
             }
         }
-        if self.descriptions[1].key != *key {
-            self.draft.rewrite(&rekeyed[1], |old, new| {
+        if self.descriptions.ours.key != *key {
+            self.draft.rewrite(&rekeyed.ours, |old, new| {
                 if new == Slot::Empty { old.removed() } else { new }
             })?;
-            rekeyed[1] = self.draft.records(self.slug)?;
+            rekeyed.ours = self.draft.records(self.slug)?;
         }
-        for (predecessor, records) in self.draft.predecessors.iter_mut().zip(&rekeyed[1..]) {
+        for (predecessor, records) in
+            self.draft.predecessors.iter_mut().zip([&rekeyed.ours, &rekeyed.theirs])
+        {
             predecessor.rekeyed.insert(self.slug.into(), records.clone());
         }
         (self.records, self.key) = (rekeyed, RowKey(key.clone()));
@@ -176,18 +180,18 @@ impl<'a> TypeMerge<'a> {
     }
 
     fn take_one_side(&mut self, reason: &str) -> Result<()> {
-        let Some(side) =
-            self.terms.choice(ConflictKind::Type, self.slug).and_then(|it| it.pick([0, 1, 2]))
-        else {
-            let [_, ours, theirs] = self.records.each_ref().map(Records::count);
+        let choice = self.terms.choice(ConflictKind::Type, self.slug);
+        let Some(schema) = choice.and_then(|it| it.pick(self.schemas.clone())) else {
+            let Sides { ours, theirs, .. } = self.records.each_ref().map(Records::count);
             let reason = format!("{reason} (records: {ours} in ours, {theirs} in theirs)");
             return self.conflict(ConflictKind::Type, &reason, Vec::new());
         };
-        let private = self.draft.is_private_type(self.slug) || self.descriptions[2].private;
-        self.draft.rewrite(&self.records[2], |ours, theirs| {
-            Slot::new([ours, theirs][side - 1].body(), ours.is_private() || theirs.is_private())
+        let private = self.draft.is_private_type(self.slug) || self.descriptions.theirs.private;
+        self.draft.rewrite(&self.records.theirs, |ours, theirs| {
+            let chosen = if choice == Some(&Choice::Ours) { ours } else { theirs };
+            Slot::new(chosen.body(), ours.is_private() || theirs.is_private())
         })?;
-        self.conclude(self.schemas[side].clone(), private)
+        self.conclude(schema, private)
     }
 
     fn record_merge(&self) -> Result<RecordMerge> {
@@ -199,26 +203,32 @@ impl<'a> TypeMerge<'a> {
 
     /// Applies what they changed to our records. Says whether none is left in conflict.
     fn merge_records(&mut self) -> Result<bool> {
-        let (merge, [base, ours, theirs]) = (self.record_merge()?, &self.records);
+        let (merge, Sides { base, ours, theirs }) = (self.record_merge()?, &self.records);
         let changes = base.changes(theirs, None).map(|change| {
-            let (id, old, new) = change?;
-            // A base that was made blind can have an id in both sets, and then the change hides one.
-            let new = if self.terms.is_base_blind && new == Slot::Empty {
+            let SlotChange { id, old, new } = change?;
+            // A base made without sight of the private set can have an id in both sets. Its removal
+            // from one set then looks like the record's removal, so their side is asked directly.
+            let new = if self.terms.base_sight == Sight::Blind && new == Slot::Empty {
                 theirs.slot(&id)?
             } else {
                 new
             };
-            let bytes = [&old, &new].map(|slot| slot.borrowed().body().map_or(0, str::len));
+            let bytes: usize =
+                [&old, &new].iter().filter_map(|slot| slot.borrowed().body()).map(str::len).sum();
             // Small batches reach our leaves while the base leaves that they patch are still cached.
-            Ok((id, (old, new), bytes[0] + bytes[1] + BATCH_BYTES / 32))
+            Ok((id, (old, new), bytes + BATCH_BYTES / 32))
         });
         let merged =
             ours.compare(batches(changes), Coverage::Sparse, move |records, loaded, batch| {
                 let (mut changes, mut conflicts) = (Changes::default(), Vec::new());
                 for (Row { id, .. }, (base, theirs)) in batch.iter() {
                     let ours = loaded.slot(id);
-                    match merge.merge(id, [base.borrowed(), ours, theirs.borrowed()])? {
-                        // It is public only if the other side was told to make it so.
+                    match merge.merge(
+                        id,
+                        Sides { base: base.borrowed(), ours, theirs: theirs.borrowed() },
+                    )? {
+                        // The result is public only if someone on the other side made the record
+                        // public.
                         Ok(slot) if ours.is_private() => {
                             changes.set_as_told(records, id, ours, slot.borrowed())
                         }
@@ -240,7 +250,7 @@ impl<'a> TypeMerge<'a> {
     }
 
     fn follow_records(&mut self, merged: &mut Reconciliation) -> Result<()> {
-        let are_inferred = self.descriptions[1..].iter().all(|it| it.inferred);
+        let are_inferred = self.descriptions.ours.inferred && self.descriptions.theirs.inferred;
         if !(merged.covers_both() && are_inferred) || self.terms.choices.supply_records() {
             let shape = self.draft.base.version.shape_of(&self.draft.records(self.slug)?)?;
             let note = |column| {
@@ -257,10 +267,11 @@ impl<'a> TypeMerge<'a> {
     /// Checks the merged records that no side has under this very schema.
     fn validate(&mut self, schema: &Value) -> Result<()> {
         let (merged, merge) = (self.draft.records(self.slug)?, self.record_merge()?);
-        let known = match (1..3).find(|&side| self.schemas[side].as_ref() == Some(schema)) {
-            _ if self.terms.is_of_bases => return Ok(()),
-            Some(side) => self.records[side].clone(),
-            None => Records::new(&self.draft.view.objects, self.slug, [Tree::EMPTY; 3])?,
+        let Sides { ours, theirs, .. } = self.schemas.each_ref().zip(self.records.each_ref());
+        let known = match [ours, theirs].into_iter().find(|(own, _)| own.as_ref() == Some(schema)) {
+            _ if self.terms.purpose == Purpose::Bases => return Ok(()),
+            Some((_, records)) => records.clone(),
+            None => Records::new(&self.draft.view.objects, self.slug, Trees::default())?,
         };
         let (schema, mut parser) = (Schema::new(schema.clone())?, Parser::default());
         let mut violation = |id: &str, slot: &Slot<String>| -> Result<Option<String>> {
@@ -272,10 +283,9 @@ impl<'a> TypeMerge<'a> {
         };
         let mut repairs = Changes::default();
         'records: for change in known.changes(&merged, None) {
-            let (id, _, slot) = change?;
+            let SlotChange { id, new: slot, .. } = change?;
             let Some(problem) = violation(&id, &slot)? else { continue };
-            let [a, b, c] = self.records.each_ref().map(|records| records.slot(&id));
-            let slots = [a?, b?, c?];
+            let slots = self.records.each_ref().map(|records| records.slot(&id)).transpose()?;
             let slots = slots.each_ref().map(Slot::borrowed);
             for choice in self.terms.choices.all(ConflictKind::Invalid, self.slug, &id) {
                 let chosen = merge.choose(&id, slots, choice)?;
@@ -291,7 +301,8 @@ impl<'a> TypeMerge<'a> {
             let reason = format!("{subject} would fail the merged schema: {problem}");
             (self.report)(Conflict::new(
                 ConflictKind::Invalid,
-                [self.slug, &id],
+                self.slug,
+                &id,
                 reason,
                 merge.values(&id, slots)?,
             ))?;
@@ -300,12 +311,15 @@ impl<'a> TypeMerge<'a> {
     }
 
     fn is_private(&self) -> bool {
-        let mut flags = self.descriptions.each_ref().map(|it| it.private);
         // A side that removed the type did not make it public.
-        (1..3).filter(|&side| self.infos[side].is_none()).for_each(|side| flags[side] = flags[0]);
+        let sides = self.infos.each_ref().zip(self.descriptions.each_ref());
+        let flags = sides
+            .map(|(info, own)| if info.is_some() { own } else { &self.descriptions.base }.private);
         merge_flag(flags)
-            || self.terms.keeps_private && self.draft.is_private_type(self.slug)
-            || self.terms.may_have_hidden && self.infos[0].is_some() && self.infos[2].is_none()
+            || self.terms.purpose == Purpose::Revert && self.draft.is_private_type(self.slug)
+            || self.terms.their_sight == Sight::PublicPart
+                && self.infos.base.is_some()
+                && self.infos.theirs.is_none()
     }
 
     fn conclude(&mut self, schema: Option<Value>, private: bool) -> Result<()> {
@@ -355,7 +369,7 @@ impl Draft {
     ) -> Result<()> {
         let own = self.records(other.slug())?;
         let changes = own.changes(other, None).map(|change| {
-            let ((id, old, new), mut changes) = (change?, Changes::default());
+            let (SlotChange { id, old, new }, mut changes) = (change?, Changes::default());
             changes.set(&own, &id, old.borrowed(), choose(old.borrowed(), new.borrowed()));
             Ok(changes)
         });

@@ -8,12 +8,14 @@ use attestory_store::{Staging, Table};
 use attestory_tree::Hash;
 use serde_json::Value;
 
+use super::Report;
 use super::conflict::{Choices, Conflict, ConflictKind};
 use super::of_type::TypeMerge;
+use super::terms::{Purpose, Sight, Terms};
 use super::unseen::Unseen;
-use super::{Report, Terms};
 use crate::model::{
-    ALGORITHM, CommitId, Content, Doubt, Error, Result, changed_side, merge_fields, merge_flag,
+    ALGORITHM, CommitId, Content, Doubt, Error, Result, Sides, changed_side, merge_fields,
+    merge_flag,
 };
 use crate::read::{Revision, Version, View};
 use crate::write::edit::{Draft, OtherSide, Predecessor, check_metadata};
@@ -32,10 +34,14 @@ impl Draft {
             (base, theirs) =
                 (self.view.with_former_keys(base)?, self.view.with_former_keys(theirs)?);
         }
-        terms.is_base_blind = self.has_private_set() && base.content.public_only;
-        terms.is_blind = self.has_private_set() && theirs.content.public_only
-            || terms.is_base_blind && terms.keeps_private;
-        if terms.is_blind {
+        let is_blind = |side: &Revision| self.has_private_set() && side.content.public_only;
+        terms.base_sight = if is_blind(&base) { Sight::Blind } else { Sight::Whole };
+        // A revert's base is the commit that it undoes, so it is as blind as that commit's maker.
+        let undoes_blind = terms.purpose == Purpose::Revert && is_blind(&base);
+        if terms.their_sight == Sight::Whole && (is_blind(&theirs) || undoes_blind) {
+            terms.their_sight = Sight::Blind;
+        }
+        if terms.their_sight != Sight::Whole {
             [base, theirs] = [base, theirs].map(|it| Revision {
                 version: it.version.public_only(),
                 content: Content {
@@ -45,24 +51,25 @@ impl Draft {
                 ..it
             });
         }
-        let (sides, terms) = ([&base, &ours, &theirs], Arc::new(terms));
+        let (sides, terms) = (Sides { base: &base, ours: &ours, theirs: &theirs }, Arc::new(terms));
         let commitments = sides.map(|side| side.version.root.private);
-        self.carried_commitment = changed_side(commitments).unwrap_or(commitments[1]);
+        self.carried_commitment = changed_side(commitments).unwrap_or(commitments.ours);
         self.other_side = Some(theirs.version.clone());
-        // What a revert brings back is older than anything that has been made private since.
+        // A revert brings back old rows, whose maker could not know what has been made private
+        // since.
         let other = |side: &Revision| OtherSide { revision: side.clone(), base: base.clone() };
         self.predecessors = vec![
-            Predecessor::new(&ours, (!terms.keeps_private).then(|| other(&theirs))),
+            Predecessor::new(&ours, (terms.purpose != Purpose::Revert).then(|| other(&theirs))),
             Predecessor::new(&theirs, Some(other(&ours))),
         ];
-        if !terms.keeps_private {
+        if terms.purpose != Purpose::Revert {
             self.merge_former_keys(&base, &theirs);
         }
 
         let was_private =
             |slug: &String| merge_flag(sides.map(|side| side.content.private_types.contains(slug)));
         let remembered = sides.iter().flat_map(|side| &side.content.private_types);
-        self.private_types.retain(|slug| terms.keeps_private || was_private(slug));
+        self.private_types.retain(|slug| terms.purpose == Purpose::Revert || was_private(slug));
         self.private_types.extend(remembered.filter(|slug| was_private(slug)).cloned());
 
         let slugs = sides.iter().flat_map(|side| {
@@ -70,14 +77,14 @@ impl Draft {
             types.chain(side.content.private_ids.keys().cloned())
         });
         for slug in BTreeSet::from_iter(slugs) {
-            let [base, ours, theirs] = sides
+            let Sides { base, ours, theirs } = sides
                 .map(|side| (side.version.find_type(&slug), side.content.private_ids.get(&slug)));
             if theirs == base || theirs == ours {
                 continue;
             }
-            let is_held = sides[0].version.holds(&slug)? && sides[2].version.holds(&slug)?;
+            let is_held = sides.base.version.holds(&slug)? && sides.theirs.version.holds(&slug)?;
             if ours == base && !is_held {
-                self.take_type(&slug, sides[2]);
+                self.take_type(&slug, sides.theirs);
             } else {
                 TypeMerge::new(self, &terms, &mut |conflict| report(conflict), &slug, sides)?
                     .run()?;
@@ -94,7 +101,11 @@ impl Draft {
             let (before, own) =
                 (base.former_keys(slug), self.former_keys.entry(slug.clone()).or_default());
             for (key, doubt) in &former.0 {
-                let merged = changed_side([before.0.get(key), own.0.get(key), Some(doubt)]);
+                let merged = changed_side(Sides {
+                    base: before.0.get(key),
+                    ours: own.0.get(key),
+                    theirs: Some(doubt),
+                });
                 let merged = *merged.map_or(&Doubt::Open, |it| it.unwrap_or(doubt));
                 own.0.insert(key.clone(), merged);
             }
@@ -115,7 +126,7 @@ impl Draft {
 
     fn merge_metadata(
         &mut self,
-        sides: [&Revision; 3],
+        sides: Sides<&Revision>,
         terms: &Terms,
         report: &mut Report<'_>,
     ) -> Result<()> {
@@ -128,7 +139,8 @@ impl Draft {
         if !open.is_empty() {
             let conflict = Conflict::new(
                 ConflictKind::Metadata,
-                ["", ""],
+                "",
+                "",
                 "both sides changed it",
                 values.map(Some),
             );
@@ -186,7 +198,7 @@ impl Ancestry {
             let [mut ours, theirs] = sides;
             ours.version = ours.version.within(&view.objects);
             let mut draft = Draft::on(view, scratch, ours, self.salt)?;
-            let terms = Terms { is_of_bases: true, ..Terms::new(Choices::default()) };
+            let terms = Terms::new(Purpose::Bases, Choices::default());
             draft.merge(&base, &theirs, terms, &mut |_| Ok(()))?;
             let content = draft.finish()?;
             merged = Revision {

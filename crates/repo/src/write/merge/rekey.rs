@@ -5,7 +5,7 @@ use attestory_store::Row;
 use attestory_tree::json::{Parser, Rules};
 use attestory_tree::{Tree, record};
 
-use crate::model::{Access, Result, RowKey};
+use crate::model::{Access, Result, RowKey, Trees};
 use crate::table::{Batch, KEPT_OUT, Origin, Records, Sorter};
 use crate::write::edit::Draft;
 
@@ -55,6 +55,11 @@ impl Draft {
             sorted.advance()?;
         }
         let [public, private] = writers.map(|writer| writer.finish());
-        Records::new(&self.view.objects, slug, [public?, private?, Tree::EMPTY]).map(Some)
+        Records::new(
+            &self.view.objects,
+            slug,
+            Trees { public: public?, private: private?, remembered: Tree::EMPTY },
+        )
+        .map(Some)
     }
 }

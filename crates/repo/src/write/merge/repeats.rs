@@ -16,7 +16,7 @@ impl Draft {
             (base.slug(), self.records(base.slug())?, self.intake(|_| RowKey(Key::Keyless))?);
         let mut first_ids = BTreeSet::new();
         for change in base.changes(&merged, None) {
-            first_ids.extend(change?.0.split_once('-').map(|(first, _)| first.to_owned()));
+            first_ids.extend(change?.id.split_once('-').map(|(first, _)| first.to_owned()));
         }
         let mut changes = Changes::default();
         for first in first_ids {
@@ -34,7 +34,7 @@ impl Draft {
             let held =
                 old.iter().filter_map(|(id, slot)| Some((id, slot, slot.borrowed().body()?)));
             for ((old_id, slot, body), number) in held.zip(1..) {
-                // A withheld row has a hash that only its own id gives.
+                // A record's hash covers its id, so a withheld row cannot be given another.
                 let Some(data) = self.base.version.data(merged.table(), Row::new(old_id, body))?
                 else {
                     new.insert(old_id.clone(), slot.clone());

@@ -5,7 +5,7 @@ use attestory_tree::Schema;
 use serde_json::{Value, json};
 
 use super::conflict::Choice;
-use crate::model::{changed_side, merge_fields};
+use crate::model::{Sides, changed_side, merge_fields};
 
 pub(super) enum MergedSchema {
     /// The merged records must pass it.
@@ -16,13 +16,13 @@ pub(super) enum MergedSchema {
     Open(Vec<Vec<String>>),
 }
 
-/// Takes the base's schema, ours and theirs. A base that lacks the type has null.
+/// If the base lacks the type, its schema is null.
 pub(super) fn merge_schemas(
-    schemas: [&Value; 3],
-    descriptions: &[Description; 3],
+    schemas: Sides<&Value>,
+    descriptions: &Sides<Description>,
     choice: Option<&Choice>,
 ) -> MergedSchema {
-    let [base, ours, theirs] = descriptions;
+    let Sides { base, ours, theirs } = descriptions;
     if ours.inferred && theirs.inferred {
         let preferred = choice.and_then(|it| it.pick(descriptions.each_ref())).unwrap_or(ours);
         return MergedSchema::Inferred(Reconciliation::new(base, [ours, theirs], preferred).into());
@@ -31,13 +31,13 @@ pub(super) fn merge_schemas(
     let unasked = match (base.inferred, ours.inferred, theirs.inferred) {
         _ if !is_alike => None,
         // A schema that only followed its rows gives way to one that was set.
-        (true, true, false) => Some(schemas[2]),
-        (true, false, true) => Some(schemas[1]),
+        (true, true, false) => Some(schemas.theirs),
+        (true, false, true) => Some(schemas.ours),
         _ => changed_side(schemas),
     };
     let mut open = Vec::new();
     let by_field = || {
-        let has_fields = is_alike && !ours.inferred && !theirs.inferred && !schemas[0].is_null();
+        let has_fields = is_alike && !ours.inferred && !theirs.inferred && !schemas.base.is_null();
         has_fields.then_some(())?;
         let merged = merge_fields(schemas.map(Some), &mut |path, sides| match choice {
             _ if path == ["x-attestory", "columns"] => Some(all_columns(sides)),
@@ -63,7 +63,7 @@ pub(super) fn merge_schemas(
 }
 
 /// Both sides' columns, in an order that does not depend on which side is which.
-fn all_columns([_, ours, theirs]: [Option<&Value>; 3]) -> Value {
+fn all_columns(Sides { ours, theirs, .. }: Sides<Option<&Value>>) -> Value {
     let mut lists = [ours, theirs].map(|list| {
         Vec::from_iter(
             list.and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str),

@@ -55,8 +55,10 @@ pub(super) enum Foretold {
     Refusal(fn(&Error) -> bool),
 }
 
+type Run = Box<dyn FnOnce(&mut World) -> Result<()>>;
+
 pub(super) struct Prepared {
-    pub(super) run: Box<dyn FnOnce(&mut World) -> Result<()>>,
+    pub(super) run: Run,
     pub(super) foretold: Foretold,
     /// The people that the copy learns to be private, if its head moves.
     pub(super) private: BTreeSet<usize>,

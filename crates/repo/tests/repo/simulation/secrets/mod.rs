@@ -59,7 +59,7 @@ impl World {
             has_strays: Default::default(),
             backup: BTreeMap::new(),
             released: None,
-            pause: if seed % 3 == 0 { 1500 } else { u64::MAX },
+            pause: if seed.is_multiple_of(3) { 1500 } else { u64::MAX },
         };
         let mut options = InitOptions::default();
         options.signer = Some(signer());

@@ -33,9 +33,13 @@ impl Marker {
         let (name, rest) = str::from_utf8(&text[..text.iter().position(|&it| it == b')')?])
             .ok()?
             .split_once('(')?;
-        let kinds: [(_, fn(usize) -> Self); 3] =
-            [("Early", Self::Early), ("Late", Self::Late), ("Secret", Self::Secret)];
-        Some(kinds.iter().find(|kind| kind.0 == name)?.1(rest.parse().ok()?))
+        let person = rest.parse().ok()?;
+        match name {
+            "Early" => Some(Self::Early(person)),
+            "Late" => Some(Self::Late(person)),
+            "Secret" => Some(Self::Secret(person)),
+            _ => None,
+        }
     }
 }
 
