@@ -5,7 +5,6 @@
 mod damage;
 mod drift;
 mod erasure;
-mod files;
 mod formats;
 mod hosts;
 mod import;
@@ -23,6 +22,8 @@ mod sharing;
 mod shell;
 mod spellings;
 mod stays_erased;
+#[path = "../../../repo/tests/repo/stored_bytes.rs"]
+mod stored_bytes;
 mod tlog;
 mod ways_out;
 mod witness;

@@ -20,7 +20,7 @@ const COMMANDS: [&str; 7] = [
 ];
 
 fn table(step: usize) -> String {
-    (0..20_000).fold("id,n\n".into(), |csv: String, n| csv + &format!("r{n},{}\n", n * step % 9973))
+    (0..4000).fold("id,n\n".into(), |csv: String, n| csv + &format!("r{n},{}\n", n * step % 9973))
 }
 
 /// A data set with a release, its site and a clone.

@@ -52,19 +52,3 @@ fn an_inferred_schema_follows_the_data() {
          schema t --json"
     ));
 }
-
-#[test]
-fn a_schema_for_record_lines_is_stored_untouched() {
-    let shell = Shell::new();
-    shell
-        .write("s.json", r#"{"required":["n"]}"#)
-        .write("lines", r#"{"id":"a","type":"T","data":{"n":1}}"#)
-        .ok("import lines --schema s.json");
-    assert_eq!(shell.ok("schema T --json"), "{\"required\":[\"n\"]}\n");
-    assert!(
-        shell
-            .write("lines", r#"{"id":"a","type":"T","data":{}}"#)
-            .refused("import lines")
-            .contains("must have the field \"n\"")
-    );
-}

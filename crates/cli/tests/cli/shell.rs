@@ -1,9 +1,11 @@
 use std::collections::HashMap;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
-use std::{fs, io};
 
 use serde_json::Value;
+
+use crate::stored_bytes::holds;
 
 /// A temporary folder with a data set in it, where commands run.
 pub(crate) struct Shell {
@@ -168,23 +170,7 @@ impl Shell {
 
     /// Whether `needle` is anywhere below `name`: in a file's bytes, or in any zstd frame in one.
     pub(crate) fn has(&self, name: &str, needle: impl AsRef<[u8]>) -> bool {
-        let contains = |bytes: &[u8]| {
-            bytes.windows(needle.as_ref().len()).any(|window| window == needle.as_ref())
-        };
-        self.files(name).iter().any(|path| {
-            let bytes = fs::read(path).unwrap();
-            let mut frames =
-                (0..bytes.len()).filter(|&at| bytes[at..].starts_with(&[0x28, 0xB5, 0x2F, 0xFD]));
-            let decode = |at: usize| {
-                let mut decoded = Vec::new();
-                io::copy(
-                    &mut zstd::Decoder::new(&bytes[at..]).unwrap().single_frame(),
-                    &mut decoded,
-                )
-                .map(|_| decoded)
-            };
-            contains(&bytes) || frames.any(|at| contains(&decode(at).unwrap()))
-        })
+        self.files(name).iter().any(|path| holds(&fs::read(path).unwrap(), &needle))
     }
 }
 

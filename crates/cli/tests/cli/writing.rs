@@ -74,3 +74,18 @@ fn a_name_or_flag_that_promises_what_an_export_does_not_do_is_refused() {
         assert_eq!(shell.run(line).status.code(), Some(2), "{line}");
     }
 }
+
+#[test]
+fn a_refusal_under_json_is_json_too() {
+    let shell = Shell::new();
+    shell.import("id,n\na,1\n");
+    shell.write("twice.csv", "id\na\na\n");
+    assert_snapshot!(shell.transcript(
+        "get t b --json
+         --json get u a
+         import twice.csv --key id --json
+         import missing.csv --json
+         get t --json
+         merge 'it s' --json"
+    ));
+}

@@ -8,11 +8,12 @@ use attestory_repo::advice::{Part, Setting, Step, Wording};
 use attestory_repo::formats::{Input, ReadOptions};
 use attestory_repo::storage::{self, Fetched, Memory, Storage, Tagged};
 use attestory_repo::{
-    Access, Author, Cancel, Error, ErrorKind, ImportOptions, Imported, Location, PublishOptions,
-    Repo, Result, Subject, View,
+    Access, Cancel, Error, ErrorKind, ImportOptions, Imported, Location, PublishOptions, Repo,
+    Result, Subject, View,
 };
 use rayon::prelude::*;
 
+use crate::desk::author;
 use crate::fixture::{self, at, new_repo, policy, repo_in};
 
 /// Storage that calls `before` ahead of each read or write.
@@ -55,10 +56,6 @@ impl<F: Fn() + Send + Sync> Storage for Watched<F> {
     fn list(&self, folder: &str) -> storage::Result<Vec<String>> {
         self.0.list(folder)
     }
-}
-
-fn author() -> Author {
-    Author::named("Tester")
 }
 
 fn import(repo: &Repo, rows: u32, value: u32) -> Result<Imported> {

@@ -2,14 +2,21 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod desk;
 mod embedding;
+mod files;
 mod fixture;
+mod importing;
 mod layers;
 mod lying_sources;
 mod maintenance;
+mod merge_cases;
 mod merging;
+mod privacy;
 mod proofs;
 mod publishing;
 mod round_trips;
 mod simulation;
+mod stored_bytes;
 mod underlay;
+mod withholding;

@@ -35,7 +35,7 @@ impl Browser {
         let is_root = Command::new("id").arg("-u").output().unwrap().stdout == b"0\n";
         arguments.extend(is_root.then_some("--no-sandbox"));
         let options = json!({"args": arguments, "mobileEmulation": {"deviceMetrics": {"width": width, "height": 900, "pixelRatio": 1, "touch": false}}});
-        let driver = Caller::new(driver, "", None);
+        let driver = Caller::new(driver.port, "", None);
         let session = driver.expect(
             200,
             "POST",
@@ -138,7 +138,7 @@ fn a_reader_browses_from_the_collections_to_a_proof() {
     );
     let markup = "<img src=x onerror=alert(1)>";
     let other =
-        Caller::new(&server, "city/benches", Some(&add_collection(&shell, "city/benches", "")));
+        Caller::new(server.port, "city/benches", Some(&add_collection(&shell, "city/benches", "")));
     other.push(
         &json!({"schemas": {"T": {}}, "metadata": {"readme": markup}, "message": markup}),
         &[line(markup, json!({markup: markup}))],

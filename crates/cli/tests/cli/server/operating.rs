@@ -1,3 +1,4 @@
+use std::fs;
 use std::sync::Mutex;
 use std::thread;
 use std::time::Duration;
@@ -7,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Caller, add_collection, eventually, hosted, line, operator, serve};
 use crate::services::Service;
+use crate::shell::Shell;
 
 #[test]
 fn tokens_are_stored_hashed_and_can_be_revoked() {
@@ -30,7 +32,7 @@ fn requests_are_counted_and_limited() {
     let shell = operator();
     add_collection(&shell, "city/trees", "");
     let server = serve(&shell, "--root root --rate-limit 5");
-    let caller = Caller::new(&server, "no/such", None);
+    let caller = Caller::new(server.port, "no/such", None);
     let limited =
         (0..10_000).map(|_| caller.get("")).find(|response| response.status != 404).unwrap();
     assert!(limited.status == 429 && limited.headers.contains_key("retry-after"));
@@ -65,16 +67,6 @@ fn a_record_is_erased_from_a_hosted_collection_that_has_a_draft() {
     assert!(!shell.has("root", "to be erased"));
     eventually(|| writer.stranger().get("versions/latest/records/T/a").status == 451);
     assert_eq!(writer.json("")["versionCount"], 1);
-}
-
-#[test]
-fn a_wrong_method_is_told_apart_from_a_wrong_path() {
-    let (_shell, _server, writer) = hosted();
-    for (method, path, allowed) in [("GET", "push", "POST"), ("POST", "versions", "GET, HEAD")] {
-        let response = writer.call(method, path, "");
-        assert_eq!((response.status, response.headers["allow"].to_str().unwrap()), (405, allowed));
-    }
-    writer.expect(404, "POST", "nothing", "");
 }
 
 #[test]
@@ -129,7 +121,7 @@ fn two_servers_on_one_bucket_lose_no_release_though_one_is_killed_mid_commit() {
     let token = add_collection(&shell, "city/trees", "");
     let start = || serve(&shell, "--root s3://bucket/root --rate-limit 0");
     let (steady, mut doomed) = (start(), start());
-    let caller = |server: &Service| Caller::new(server, "city/trees", Some(&token));
+    let caller = |server: &Service| Caller::new(server.port, "city/trees", Some(&token));
     let servers = Mutex::new([caller(&steady), caller(&doomed)]);
     let mut acknowledged = vec![caller(&steady).push(&json!({"schemas": {"T": {}}}), &[])];
 
@@ -194,4 +186,111 @@ fn two_servers_on_one_bucket_lose_no_release_though_one_is_killed_mid_commit() {
     ));
     shell.ok(&format!("fsck --from {}", reader.url()));
     assert_eq!(shell.ok("-C copy export").lines().count(), 10 + 16);
+}
+
+#[test]
+#[ignore = "needs curl and jq"]
+fn the_push_in_the_docs_gives_the_same_trees_as_an_import() {
+    let (shell, _server, writer) = hosted();
+    let page = include_str!("../../../../../docs/server.md");
+    let script = page
+        .split("## Pushing")
+        .nth(1)
+        .unwrap()
+        .split("```sh\n")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap();
+    shell.write(
+        "trees.schema.json",
+        r#"{"type": "object", "properties": {"height": {"type": "number"}}}"#,
+    );
+    let lines = (0..5000).map(|n| {
+        format!("{{\"id\": \"t{n}\", \"type\": \"Tree\", \"data\": {{\"height\": {n}.50}}}}\n")
+    });
+    shell
+        .write("trees.ndjson", String::from_iter(lines))
+        .ok("import trees.ndjson --schema trees.schema.json");
+    let output = shell
+        .script(script, "")
+        .env("URL", writer.url())
+        .env("TOKEN", writer.token.as_ref().unwrap())
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+
+    shell.ok(&format!("clone {} copy", writer.url()));
+    assert_eq!(shell.json("-C copy show")["root"]["public"], shell.json("show")["root"]["public"]);
+    assert_eq!(writer.json("")["head"]["hash"], shell.version());
+}
+
+#[test]
+fn a_push_survives_a_restart_and_expires() {
+    let shell = operator();
+    let token = add_collection(&shell, "city/trees", "");
+    let [kept, forgotten] = {
+        let server = serve(&shell, "--root root");
+        let writer = Caller::new(server.port, "city/trees", Some(&token));
+        [0, 1].map(|_| {
+            let push = writer.open(&json!({"schemas": {"T": {}}}));
+            writer.expect(
+                200,
+                "POST",
+                &format!("{push}/records"),
+                line("a", json!({})).to_string(),
+            );
+            push
+        })
+    };
+    let files_of = |push: &str| {
+        Vec::from_iter(
+            shell
+                .files("root")
+                .into_iter()
+                .filter(|path| path.to_str().unwrap().contains(&push[5..])),
+        )
+    };
+    let state = files_of(&forgotten)
+        .into_iter()
+        .find(|path| path.parent().unwrap().ends_with("pushes"))
+        .unwrap();
+    let mut aged: Value = serde_json::from_slice(&fs::read(&state).unwrap()).unwrap();
+    aged["touched"] = 0.into();
+    fs::write(state, aged.to_string()).unwrap();
+
+    let server = serve(&shell, "--root root");
+    let writer = Caller::new(server.port, "city/trees", Some(&token));
+    writer.expect(202, "POST", &format!("{kept}/commit?async=true"), "");
+    eventually(|| writer.json(&kept)["result"]["recordCount"] == 1);
+    eventually(|| files_of(&forgotten).is_empty() && files_of(&kept).len() == 1);
+    writer.expect(404, "POST", &format!("{forgotten}/commit"), "");
+}
+
+#[test]
+fn a_data_set_is_served_read_only_without_its_drafts_or_private_records() {
+    let shell = Shell::new();
+    shell.import("id,n\na,1\nhidden,2\n");
+    shell.ok("access private t hidden");
+    let server = serve(&shell, "");
+    let reader = Caller::new(server.port, "local/test", None);
+    reader.expect(404, "GET", "versions/latest", "");
+    shell.ok("publish site");
+    shell.import("id,n\na,5\nhidden,2\n");
+    eventually(|| reader.get("versions/latest/table/t").text() == "id,n\na,1\n");
+    reader.expect(403, "POST", "push", "");
+    shell.ok(&format!("clone {}/local/test copy", reader.server));
+    shell.ok("publish");
+    eventually(|| reader.json("versions/latest/records/t/a")["data"]["n"] == 5);
+    shell.ok("-C copy pull");
+    assert_eq!(shell.ok("-C copy export"), shell.ok("export --public"));
+    for path in [
+        "segments/..%2F..%2F.attestory%2Fstate",
+        "tile/..%2F..%2F.attestory%2Fsigning-key",
+        "tile/0",
+        ".lock",
+    ] {
+        reader.expect(404, "GET", path, "");
+    }
 }

@@ -7,6 +7,8 @@ use std::sync::{Arc, Mutex};
 use attestory_repo::storage::{Error, Fetched, Memory, Result, Storage, Tagged};
 use fastrand::Rng;
 
+use crate::stored_bytes::decoded;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Failure {
     Refused,
@@ -120,15 +122,6 @@ impl Disk {
         let contains = |bytes: &Vec<u8>| memchr::memmem::find(bytes, text.as_bytes()).is_some();
         self.memory.files().values().any(|bytes| contains(&decoded(bytes)))
     }
-}
-
-/// A file's bytes, followed by what each zstd frame in them holds.
-pub(super) fn decoded(bytes: &[u8]) -> Vec<u8> {
-    let mut all = bytes.to_vec();
-    for at in memchr::memmem::find_iter(bytes, &[0x28, 0xB5, 0x2F, 0xFD]) {
-        let _ = io::copy(&mut zstd::Decoder::new(&bytes[at..]).unwrap().single_frame(), &mut all);
-    }
-    all
 }
 
 impl Storage for Disk {

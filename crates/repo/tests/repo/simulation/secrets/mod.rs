@@ -178,7 +178,7 @@ impl World {
         let has_leaf = |(path, bytes): (&String, &Vec<u8>)| {
             path.strip_prefix("segments/")
                 .is_some_and(|name| state.contains(&format!("\"{name}\"")))
-                && memchr::memmem::find(&super::disk::decoded(bytes), leaf.as_bytes()).is_some()
+                && crate::stored_bytes::holds(bytes, &leaf)
         };
         if files.iter().any(has_leaf)
             && self.released.is_none_or(|last| self.model.is_behind(last, head))

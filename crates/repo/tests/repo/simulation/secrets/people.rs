@@ -6,7 +6,8 @@ use attestory_repo::{Access, Version};
 use fastrand::Rng;
 use serde_json::Value;
 
-use crate::simulation::disk::{Disk, decoded};
+use crate::simulation::disk::Disk;
+use crate::stored_bytes::decoded;
 
 /// The people that commands pick. The table has as many again, so that edits become patches.
 pub(super) const PEOPLE: usize = 10;

@@ -2,9 +2,12 @@
 
 use attestory_repo::tree::json::{Parser, Rules};
 use attestory_repo::tree::{Hash, Schema};
+use attestory_server::Scope;
 use serde_json::{Value, json};
 
-use super::{Caller, Response, add_collection, line, operator, private, serve};
+use crate::caller::{Caller, Response, line, private};
+use crate::hosting::{Hosting, clone_of};
+use crate::stored_bytes::holds;
 
 /// Two releases. With `secrets`, they also have private records, a private type and private files.
 fn fill(writer: &Caller, secrets: bool) {
@@ -140,29 +143,27 @@ fn check_against_the_document(response: &Response, responses: &Value, components
 
 #[test]
 fn no_response_count_or_error_gives_away_what_is_private() {
-    let shell = operator();
-    let collections = [("mixed", ""), ("plain", ""), ("closed", "--private"), ("other", "")];
-    let tokens =
-        collections.map(|(slug, flags)| add_collection(&shell, &format!("o/{slug}"), flags));
-    let server = serve(&shell, "--root root --rate-limit 0");
-    let caller =
-        |slug: &str, token: Option<&str>| Caller::new(&server, &format!("o/{slug}"), token);
-    for ((slug, _), token) in collections.iter().zip(&tokens) {
-        fill(&caller(slug, Some(token)), *slug != "plain" && *slug != "other");
-    }
-    let (writer, stranger) = (caller("mixed", Some(&tokens[0])), caller("mixed", None));
-    let reader = caller("mixed", Some(shell.ok("token add o/mixed").trim()));
+    let collections =
+        [("o/mixed", true), ("o/plain", true), ("o/closed", false), ("o/other", true)];
+    let hosting = Hosting::of(&collections);
+    let writers = collections.map(|(name, _)| hosting.caller(name, Some(Scope::Write)));
+    writers
+        .iter()
+        .zip([true, false, true, false])
+        .for_each(|(writer, secrets)| fill(writer, secrets));
+    let [writer, .., of_other] = writers;
+    let (stranger, reader) = (writer.stranger(), hosting.caller("o/mixed", Some(Scope::Read)));
     let requests = requests(&stranger, &writer.open(&json!({}))[5..]);
     assert!(requests.len() > 100);
 
     let mut reveals_to_owners = 0;
     let components = &stranger.json("/openapi.json")["components"];
     for (method, path, responses) in &requests {
-        let call = |caller: &Caller, slug: &str| {
-            caller.call(method, &path.replace("NAME", &format!("o/{slug}")), "")
+        let call = |caller: &Caller, handle: &str| {
+            caller.call(method, &path.replace("NAME", &format!("o/{handle}")), "")
         };
         let is_counted = path.starts_with("/metrics");
-        for outsider in [&stranger, &caller("mixed", Some(&tokens[3]))] {
+        for outsider in [&stranger, &of_other] {
             let seen = call(outsider, "mixed");
             assert!(
                 seen.status < 500 && (method == "GET" || seen.status == 403),
@@ -186,7 +187,7 @@ fn no_response_count_or_error_gives_away_what_is_private() {
                     outline(&call(outsider, "plain"), "plain"),
                     "{method} {path}"
                 );
-                let [hidden, absent] = ["closed", "absent"].map(|slug| call(outsider, slug));
+                let [hidden, absent] = ["closed", "absent"].map(|handle| call(outsider, handle));
                 assert_eq!(
                     (hidden.status, outline(&hidden, "closed")),
                     (404, outline(&absent, "absent")),
@@ -205,6 +206,5 @@ fn no_response_count_or_error_gives_away_what_is_private() {
         }
     }
     assert!(reveals_to_owners > 10, "{reveals_to_owners}");
-    shell.ok(&format!("clone {} copy", stranger.url()));
-    assert!(!shell.has("copy", "secret"));
+    assert!(!clone_of(&stranger).files().values().any(|bytes| holds(bytes, "secret")));
 }

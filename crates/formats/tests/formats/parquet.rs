@@ -1,7 +1,5 @@
 //! Parquet types that JSON has no place for.
 
-#![allow(clippy::unwrap_used)]
-
 use std::collections::BTreeMap;
 use std::sync::Arc;
 

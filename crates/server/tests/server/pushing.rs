@@ -1,55 +1,20 @@
-use std::fs;
+//! Pushes, and what they are refused for.
 
 use attestory_repo::tree::Hash;
+use attestory_repo::{Subject, WithholdOptions};
+use attestory_server::Scope;
 use serde_json::{Value, json};
 
-use super::{Caller, add_collection, eventually, hosted, line, operator, private, serve};
+use crate::caller::{line, private};
+use crate::hosting::hosted;
 
 fn schema() -> Value {
     json!({"schemas": {"T": {"type": "object", "properties": {"n": {"type": "integer"}, "scan": {}}}}})
 }
 
 #[test]
-#[ignore = "needs curl and jq"]
-fn the_push_in_the_docs_gives_the_same_trees_as_an_import() {
-    let (shell, _server, writer) = hosted();
-    let page = include_str!("../../../../../docs/server.md");
-    let script = page
-        .split("## Pushing")
-        .nth(1)
-        .unwrap()
-        .split("```sh\n")
-        .nth(1)
-        .unwrap()
-        .split("```")
-        .next()
-        .unwrap();
-    shell.write(
-        "trees.schema.json",
-        r#"{"type": "object", "properties": {"height": {"type": "number"}}}"#,
-    );
-    let lines = (0..5000).map(|n| {
-        format!("{{\"id\": \"t{n}\", \"type\": \"Tree\", \"data\": {{\"height\": {n}.50}}}}\n")
-    });
-    shell
-        .write("trees.ndjson", String::from_iter(lines))
-        .ok("import trees.ndjson --schema trees.schema.json");
-    let output = shell
-        .script(script, "")
-        .env("URL", writer.url())
-        .env("TOKEN", writer.token.as_ref().unwrap())
-        .output()
-        .unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-
-    shell.ok(&format!("clone {} copy", writer.url()));
-    assert_eq!(shell.json("-C copy show")["root"]["public"], shell.json("show")["root"]["public"]);
-    assert_eq!(writer.json("")["head"]["hash"], shell.version());
-}
-
-#[test]
 fn a_push_is_refused_with_the_status_that_the_specification_gives() {
-    let (shell, _server, writer) = hosted();
+    let (hosting, writer) = hosted();
     for (status, body) in [
         (400, "[]"),
         (400, "{"),
@@ -89,10 +54,7 @@ fn a_push_is_refused_with_the_status_that_the_specification_gives() {
     );
     writer.expect(422, "POST", &format!("{push}/deletes"), r#"{"type": "U", "id": "a"}"#);
     writer.expect(400, "PUT", &format!("files/{}", Hash::of("a")), "b");
-    let other = Caller {
-        token: Some(shell.ok("token add city/trees --write").trim().into()),
-        ..writer.clone()
-    };
+    let other = hosting.caller("city/trees", Some(Scope::Write));
     other.expect(403, "GET", &push, "");
 
     let (rival, scan) =
@@ -132,7 +94,7 @@ fn a_push_is_refused_with_the_status_that_the_specification_gives() {
 
 #[test]
 fn the_later_line_counts_and_the_server_gives_the_semver() {
-    let (_shell, _server, writer) = hosted();
+    let (_hosting, writer) = hosted();
     let delete = |id: &str| json!({"type": "T", "id": id});
     let [one, two] = [1, 2].map(|n| json!({"n": n}));
     let mut request = schema();
@@ -187,62 +149,22 @@ fn the_later_line_counts_and_the_server_gives_the_semver() {
 }
 
 #[test]
-fn a_push_survives_a_restart_and_expires() {
-    let shell = operator();
-    let token = add_collection(&shell, "city/trees", "");
-    let [kept, forgotten] = {
-        let server = serve(&shell, "--root root");
-        let writer = Caller::new(&server, "city/trees", Some(&token));
-        [0, 1].map(|_| {
-            let push = writer.open(&schema());
-            writer.expect(
-                200,
-                "POST",
-                &format!("{push}/records"),
-                line("a", json!({})).to_string(),
-            );
-            push
-        })
-    };
-    let files_of = |push: &str| {
-        Vec::from_iter(
-            shell
-                .files("root")
-                .into_iter()
-                .filter(|path| path.to_str().unwrap().contains(&push[5..])),
-        )
-    };
-    let state = files_of(&forgotten)
-        .into_iter()
-        .find(|path| path.parent().unwrap().ends_with("pushes"))
-        .unwrap();
-    let mut aged: Value = serde_json::from_slice(&fs::read(&state).unwrap()).unwrap();
-    aged["touched"] = 0.into();
-    fs::write(state, aged.to_string()).unwrap();
-
-    let server = serve(&shell, "--root root");
-    let writer = Caller::new(&server, "city/trees", Some(&token));
-    writer.expect(202, "POST", &format!("{kept}/commit?async=true"), "");
-    eventually(|| writer.json(&kept)["result"]["recordCount"] == 1);
-    eventually(|| files_of(&forgotten).is_empty() && files_of(&kept).len() == 1);
-    writer.expect(404, "POST", &format!("{forgotten}/commit"), "");
-}
-
-#[test]
 fn a_push_under_a_withheld_id_is_kept_private_or_out_and_the_reply_says_so() {
-    let (shell, _server, writer) = hosted();
+    let (hosting, writer) = hosted();
     let lines = |text: &str| ["a", "b"].map(|id| line(id, json!(format!("{text} of {id}"))));
     writer.push(&json!({"schemas": {"T": {}}}), &lines("FIRST"));
-    let folder = format!("root/{}", writer.json("")["id"].as_str().unwrap());
-    for command in ["T a", "T b --keep-out"] {
-        shell.ok(&format!("-C {folder} withhold {command} --reason Asked --yes"));
+    for (id, keep_out) in [("a", false), ("b", true)] {
+        let (subject, mut options) =
+            (Subject::Record { slug: "T".into(), id: id.into() }, WithholdOptions::default());
+        options.keep_out = keep_out;
+        hosting.data_set().withhold_all(&[subject], "Asked", &options).unwrap();
     }
     let fates = [("a", "private"), ("b", "keptOut")];
     assert_eq!(
         writer.push(&json!({}), &lines("LATER"))["returned"],
         json!(fates.map(|(id, fate)| json!({"type": "T", "id": id, "fate": fate})))
     );
-    assert!(!shell.has(&format!("{folder}/site"), "LATER"));
-    assert!(!shell.has(&folder, "FIRST") && !shell.has(&folder, "LATER of b"));
+    assert!(!hosting.has("site", "LATER"));
+    assert!(!hosting.has("", "FIRST") && !hosting.has("", "LATER of b"));
     assert!(writer.get("versions/latest/records/T/a").text().contains("LATER of a"));
 }

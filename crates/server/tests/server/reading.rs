@@ -1,10 +1,14 @@
+//! Reading records, versions and files.
+
 use std::collections::BTreeSet;
 
+use attestory_repo::tlog::Policy;
 use attestory_repo::tree::{Hash, LogEntry, Record};
+use attestory_repo::{Proof, PublishOptions, Subject};
 use serde_json::{Value, json};
 
-use super::{Caller, eventually, hosted, line, private, serve};
-use crate::shell::Shell;
+use crate::caller::{Caller, eventually, line, private};
+use crate::hosting::{clone_of, hosted};
 
 /// Follows the cursors, and gives what `pointer` names in each page.
 fn all_pages(caller: &Caller, path: &str, pointer: &str) -> Vec<Value> {
@@ -20,7 +24,7 @@ fn all_pages(caller: &Caller, path: &str, pointer: &str) -> Vec<Value> {
 
 #[test]
 fn every_way_of_listing_agrees_with_a_plain_sorted_list() {
-    let (_shell, _server, writer) = hosted();
+    let (_hosting, writer) = hosted();
     let make = |n: usize| json!({"id": format!("r/{n} é"), "type": if n.is_multiple_of(9) { "U" } else { "T" }, "data": {"n": n}, "private": n % 3 == 1});
     let mut lines = Vec::from_iter((0..6000).map(make));
     writer.push(&json!({"schemas": {"T": {}, "U": {}}}), &lines);
@@ -95,7 +99,7 @@ fn every_way_of_listing_agrees_with_a_plain_sorted_list() {
 
 #[test]
 fn versions_their_changes_and_their_log_are_as_the_specification_words_them() {
-    let (shell, _server, writer) = hosted();
+    let (hosting, writer) = hosted();
     assert_eq!(
         json!([writer.json("")["head"], writer.json("log")["head"], writer.json("versions")]),
         json!([null, null, []])
@@ -168,10 +172,8 @@ fn versions_their_changes_and_their_log_are_as_the_specification_words_them() {
         (log["head"].to_string(), &log["collection"]["keys"][0]["id"]),
         (entry.head(), &json!(entry.key_id))
     );
-    shell
-        .write("proof.json", stranger.get("versions/latest/proof/T/a").bytes)
-        .ok(&format!("verify proof.json --key {key}"));
-
+    let proof = Proof::parse(&stranger.get("versions/latest/proof/T/a").text()).unwrap();
+    proof.verify(&Policy::of_log(key.parse().unwrap())).unwrap();
     assert_eq!(stranger.json("versions/v1.0.0/files")[0]["referenceCount"], 1);
     let file = format!("files/{}", scan["$file"].as_str().unwrap());
     assert_eq!(
@@ -202,14 +204,11 @@ fn versions_their_changes_and_their_log_are_as_the_specification_words_them() {
     );
     stranger.expect(403, "GET", "versions/latest/pack?sets=all", "");
 
-    // The operator erases a record and a file with the command line.
-    for command in [
-        "withhold T a --reason Asked --yes".into(),
-        format!("withhold --file {} --reason Asked --yes", Hash::of("scan")),
-        "publish".into(),
-    ] {
-        shell.ok(&format!("-C root/{id} {command}"));
-    }
+    // The operator erases a record and a file.
+    let subjects =
+        [Subject::Record { slug: "T".into(), id: "a".into() }, Subject::File(Hash::of("scan"))];
+    hosting.data_set().withhold_all(&subjects, "Asked", &Default::default()).unwrap();
+    hosting.data_set().publish(&PublishOptions::default()).unwrap();
     eventually(|| stranger.get(&file).status == 451);
     for path in ["versions/latest/records/T/a", "versions/latest/pack"] {
         stranger.expect(451, "GET", path, "");
@@ -219,32 +218,19 @@ fn versions_their_changes_and_their_log_are_as_the_specification_words_them() {
         "1"
     );
     assert_eq!(writer.push(&json!({}), &[line("e", json!(1))])["semver"], "v1.2.0");
-    shell.ok(&format!("clone {} copy --key {key}", stranger.url()));
+    clone_of(&stranger);
 }
 
 #[test]
-fn a_data_set_is_served_read_only_without_its_drafts_or_private_records() {
-    let shell = Shell::new();
-    shell.import("id,n\na,1\nhidden,2\n");
-    shell.ok("access private t hidden");
-    let server = serve(&shell, "");
-    let reader = Caller::new(&server, "local/test", None);
-    reader.expect(404, "GET", "versions/latest", "");
-    shell.ok("publish site");
-    shell.import("id,n\na,5\nhidden,2\n");
-    eventually(|| reader.get("versions/latest/table/t").text() == "id,n\na,1\n");
-    reader.expect(403, "POST", "push", "");
-    shell.ok(&format!("clone {}/local/test copy", reader.server));
-    shell.ok("publish");
-    eventually(|| reader.json("versions/latest/records/t/a")["data"]["n"] == 5);
-    shell.ok("-C copy pull");
-    assert_eq!(shell.ok("-C copy export"), shell.ok("export --public"));
-    for path in [
-        "segments/..%2F..%2F.attestory%2Fstate",
-        "tile/..%2F..%2F.attestory%2Fsigning-key",
-        "tile/0",
-        ".lock",
-    ] {
-        reader.expect(404, "GET", path, "");
+fn a_wrong_method_is_told_apart_from_a_wrong_path() {
+    let (_hosting, writer) = hosted();
+    for (method, path, allowed) in [("GET", "push", "POST"), ("POST", "versions", "GET, HEAD")] {
+        let response = writer.call(method, path, "");
+        assert_eq!((response.status, response.headers["allow"].to_str().unwrap()), (405, allowed));
+    }
+    writer.expect(404, "POST", "nothing", "");
+    writer.expect(200, "GET", "%76ersions/", "");
+    for path in ["/api/collections/city", "/api/city/trees", "//trees", "/api/collections//trees"] {
+        writer.expect(404, "GET", path, "");
     }
 }

@@ -1,0 +1,11 @@
+//! Files, read through the public interface. One test binary links once.
+
+#![allow(clippy::unwrap_used)]
+
+mod inference;
+#[cfg(feature = "parquet")]
+mod parquet;
+mod spellings;
+mod table;
+#[cfg(feature = "xlsx")]
+mod workbooks;

@@ -1,0 +1,69 @@
+//! What a withholding erases, and what it leaves standing.
+
+use attestory_repo::Access;
+
+use crate::desk::{Desk, has};
+use crate::fixture::policy;
+use crate::stored_bytes::holds;
+
+fn table(victim: &str, neighbour: &str) -> String {
+    let filler =
+        String::from_iter((0..2500).map(|n| format!("f{n},filler so that edits become patches\n")));
+    format!("id,text\n{filler}v,{victim}\nw,{neighbour}\n")
+}
+
+fn log_has(desk: &Desk, text: &str) -> bool {
+    desk.site
+        .files()
+        .iter()
+        .any(|(path, bytes)| path.starts_with("tile/entries") && holds(bytes, text))
+}
+
+#[test]
+fn withholding_erases_every_version_and_breaks_no_proof() {
+    let (desk, large) = (Desk::new(), "THIRD-LARGE ".repeat(500));
+    for (victim, neighbour) in
+        [("FIRST-TEXT", "1"), ("second_text", "1"), ("second_text", "2"), (&large, "2")]
+    {
+        desk.import(&table(victim, neighbour));
+        desk.publish();
+    }
+    desk.import(&table("unreleased~text", "2"));
+    desk.import(&table(&large, "2"));
+    let (version, unreleased) =
+        (desk.head().hash(), desk.at("HEAD~").get("t", "v").unwrap().unwrap().hash);
+    let prove = |rev| {
+        let view = desk.repo.view().unwrap();
+        view.prove("t", "w", Some(&view.resolve(rev).unwrap())).unwrap()
+    };
+    let (old_proof, markers) = (prove("v1.0.0"), ["FIRST-TEXT", "second_text", "THIRD-LARGE"]);
+    assert!(markers.iter().all(|marker| has(&desk.site, marker)));
+
+    desk.withhold("v", "A court order");
+    assert!(!markers.iter().chain(&["unreleased~text"]).any(|marker| has(&desk.store, marker)));
+    desk.publish();
+    assert!(!markers.iter().any(|marker| has(&desk.site, marker)));
+    assert!(log_has(&desk, "A court order") && !has(&desk.site, unreleased.to_string()));
+    assert_eq!(desk.head().hash(), version);
+    desk.assert_is_sound();
+    assert!([old_proof, prove("v1.1.0")].iter().all(|proof| proof.verify(&policy()).is_ok()));
+
+    for victim in ["FIRST-TEXT", &large] {
+        desk.import(&table(victim, "3"));
+        desk.publish();
+    }
+    assert!(!markers.iter().any(|marker| has(&desk.site, marker) || has(&desk.store, marker)));
+}
+
+#[test]
+fn a_record_that_was_never_published_stays_out_of_the_log_until_a_release_has_its_stub() {
+    let desk = Desk::new();
+    desk.import("id\na\nhidden\n");
+    desk.set_access(Access::Private, "hidden");
+    desk.withhold("hidden", "ON-REQUEST");
+    desk.publish();
+    assert!(!has(&desk.site, r#""hidden""#) && !has(&desk.site, "ON-REQUEST"));
+    desk.set_access(Access::Public, "hidden");
+    desk.publish();
+    assert!(log_has(&desk, "ON-REQUEST"));
+}

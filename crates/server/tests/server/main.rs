@@ -1,0 +1,11 @@
+//! The server, in this process and through HTTP alone. One test binary links once.
+
+#![allow(clippy::unwrap_used)]
+
+mod caller;
+mod hosting;
+mod pushing;
+mod reading;
+mod secrecy;
+#[path = "../../../repo/tests/repo/stored_bytes.rs"]
+mod stored_bytes;
