@@ -29,6 +29,14 @@ impl Revision {
         let remembered = self.content.private_ids.get(slug).copied().unwrap_or_default();
         Records::new(&self.version.objects, slug, Trees { public, private, remembered })
     }
+
+    /// Whether this copy has all three of a type's trees. A clone can leave some types out.
+    pub(crate) fn holds(&self, slug: &str) -> Result<bool> {
+        match self.records(slug) {
+            Err(Error::NotHeld(_)) => Ok(false),
+            records => records.map(|_| true),
+        }
+    }
 }
 
 impl View {

@@ -112,7 +112,7 @@ impl Draft {
             return Ok(());
         }
         for (position, predecessor) in self.predecessors.clone().iter().enumerate() {
-            if !predecessor.revision.version.holds(slug)? {
+            if !predecessor.revision.holds(slug)? {
                 continue;
             }
             self.retire_key(slug, key, predecessor)?;

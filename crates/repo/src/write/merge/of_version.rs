@@ -82,7 +82,7 @@ impl Draft {
             if theirs == base || theirs == ours {
                 continue;
             }
-            let is_held = sides.base.version.holds(&slug)? && sides.theirs.version.holds(&slug)?;
+            let is_held = sides.base.holds(&slug)? && sides.theirs.holds(&slug)?;
             if ours == base && !is_held {
                 self.take_type(&slug, sides.theirs);
             } else {

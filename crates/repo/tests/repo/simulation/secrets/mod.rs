@@ -208,7 +208,12 @@ impl World {
         for command in [Command::Push(0), Command::Publish(0), Command::Push(0)] {
             assert!(self.step(command, None));
         }
-        for copy in 1..REMOTE {
+        // A pull can add a commit that records a doubt about a former key, so those are shared too.
+        for copy in [1, ONE_TYPE, SHALLOW] {
+            self.pull_and_resolve(copy, REMOTE);
+            assert!(self.step(Command::Push(copy), None));
+        }
+        for copy in 0..REMOTE {
             self.pull_and_resolve(copy, if copy == CONTRIBUTOR { SITE } else { REMOTE });
         }
         (0..SITE).for_each(|copy| assert!(self.step(Command::Gc(copy), None)));
