@@ -2,7 +2,7 @@ use std::fmt::Display;
 use std::io;
 use std::process::ExitCode;
 
-use attestory_repo::formats::Problem;
+use attestory_repo::formats::{Problem, Problems};
 use attestory_repo::{Error, ErrorKind};
 use serde_json::{Value, json};
 
@@ -17,8 +17,7 @@ pub(crate) struct Failure {
     kind: ErrorKind,
     message: String,
     hints: Vec<String>,
-    /// The first of the rows at fault.
-    problems: Vec<Problem>,
+    problems: Problems,
 }
 
 impl Failure {
@@ -29,7 +28,7 @@ impl Failure {
             kind,
             message: message.to_string(),
             hints: Vec::new(),
-            problems: Vec::new(),
+            problems: Problems::default(),
         }
     }
 
@@ -39,7 +38,7 @@ impl Failure {
     }
 
     pub(crate) fn io(name: impl Display) -> impl FnOnce(io::Error) -> Self {
-        move |error| Self { kind: ErrorKind::Io, ..Self::usage(format_args!("{name}: {error}")) }
+        move |error| Self::usage(format_args!("{name}: {error}")).of_kind(ErrorKind::Io)
     }
 
     /// A closed pipe means that the reader has all that it wants.
@@ -48,6 +47,10 @@ impl Failure {
             io::ErrorKind::BrokenPipe => Self { status: 0, ..Self::usage("") },
             _ => Self::io("writing the output")(error),
         }
+    }
+
+    pub(crate) fn of_kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
     }
 
     pub(crate) fn hint(mut self, hint: impl Display) -> Self {
@@ -70,15 +73,17 @@ impl Failure {
             return;
         }
         let mut error = json!({"kind": self.kind, "message": self.message, "hints": self.hints});
-        if !self.problems.is_empty() {
-            error["problems"] = self.problems.iter().map(problem_json).collect();
+        if self.problems.total() > 0 {
+            error["problems"] = self.problems.first().iter().map(problem_json).collect();
+            error["problemCount"] = self.problems.total().into();
         }
         let _ = out.data(json!({"error": error})).and_then(|()| out.finish());
     }
 }
 
 fn problem_json(Problem { place, fault, .. }: &Problem) -> Value {
-    json!({"file": *place.file, "line": place.line, "column": fault.column, "code": fault.code, "message": fault.message})
+    let line = Some(place.line).filter(|&line| line > 0);
+    json!({"file": *place.file, "line": line, "column": fault.column_name, "code": fault.code, "message": fault.message})
 }
 
 impl From<Error> for Failure {
@@ -89,9 +94,9 @@ impl From<Error> for Failure {
                 status: if error.is_refusal() { 1 } else { 2 },
                 hints: error.remedies().iter().map(|remedy| remedy.worded(&CommandLine)).collect(),
                 problems: if let Error::Refused(all) = &error {
-                    all.first().into()
+                    all.clone()
                 } else {
-                    Vec::new()
+                    Problems::default()
                 },
                 ..Self::refusal(error.kind(), &error)
             },
@@ -117,6 +122,7 @@ impl From<attestory_server::Error> for Failure {
             attestory_server::Error::Repo(error) => error.into(),
             attestory_server::Error::BadName(_) => Self::usage(error),
             attestory_server::Error::NoRoot(_) => Self::usage(error)
+                .of_kind(ErrorKind::NotFound)
                 .hint("check the address, or make the first with `attestory collection add`"),
             attestory_server::Error::NoCollection(_) | attestory_server::Error::NoToken(_) => {
                 Self::refusal(ErrorKind::NotFound, error)

@@ -58,8 +58,13 @@ fn refuse_arguments(error: &clap::Error) -> ! {
     if error.use_stderr() {
         let json = std::env::args_os().take_while(|it| it != "--").any(|it| it == "--json");
         let text = error.render().to_string();
-        let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or("");
-        Failure::usage(cause).report_as_json(&mut Output::new(json));
+        let cause = match text.strip_prefix("error: ") {
+            Some(rest) => rest.split("\n\n").next().unwrap_or(rest),
+            None => "a subcommand is needed",
+        };
+        Failure::usage(cause)
+            .hint("add --help to see the usage")
+            .report_as_json(&mut Output::new(json));
     }
     error.exit()
 }

@@ -28,7 +28,7 @@ pub struct Advice(Box<[Part]>);
 pub enum Part {
     /// Words that are the same everywhere.
     Text(String),
-    /// A setting of the call that has been made.
+    /// An option of the call that gave the advice.
     Setting(Setting),
     /// Another operation.
     Step(Step),
@@ -50,10 +50,12 @@ pub struct Setting {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Step {
-    /// Its name, which is that of the library's method where there is one.
+    /// The name of the library's method.
     pub operation: &'static str,
     /// What it is run on. Each can be any text of a user's.
     pub arguments: Vec<String>,
+    /// The options to run it with.
+    pub settings: Vec<Setting>,
 }
 
 /// A setting with no value.
@@ -63,7 +65,7 @@ pub fn setting(name: &'static str) -> Setting {
 
 /// An operation with no arguments.
 pub fn step(operation: &'static str) -> Step {
-    Step { operation, arguments: Vec::new() }
+    Step { operation, arguments: Vec::new(), settings: Vec::new() }
 }
 
 impl Setting {
@@ -75,6 +77,13 @@ impl Setting {
 }
 
 impl Step {
+    /// Adds an option.
+    #[must_use]
+    pub fn with(mut self, setting: Setting) -> Self {
+        self.settings.push(setting);
+        self
+    }
+
     /// Adds an argument.
     #[must_use]
     pub fn on(mut self, argument: impl Display) -> Self {
@@ -106,8 +115,9 @@ impl Wording for Neutral {
         value.as_ref().map_or_else(|| format!("`{name}`"), |value| format!("`{name} = {value}`"))
     }
 
-    fn step(&self, Step { operation, arguments }: &Step) -> String {
-        format!("`{operation}({})`", arguments.join(", "))
+    fn step(&self, Step { operation, arguments, settings }: &Step) -> String {
+        let call = format!("`{operation}({})`", arguments.join(", "));
+        settings.iter().fold(call, |call, setting| format!("{call} with {}", self.setting(setting)))
     }
 }
 

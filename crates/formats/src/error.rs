@@ -69,6 +69,8 @@ pub struct Fault {
     pub message: String,
     /// The column's name, or a position in the line.
     pub column: Option<String>,
+    /// The column's name as it is, with no quotes and whole.
+    pub column_name: Option<Box<str>>,
     /// What to try next, in the library's own words.
     pub hint: Option<String>,
     /// The same as data, which a program can put in its words.
@@ -78,7 +80,14 @@ pub struct Fault {
 impl Fault {
     /// A fault with no column or hint.
     pub fn new(code: &'static str, message: impl fmt::Display) -> Self {
-        Self { code, message: message.to_string(), column: None, hint: None, remedy: None }
+        Self {
+            code,
+            message: message.to_string(),
+            column: None,
+            column_name: None,
+            hint: None,
+            remedy: None,
+        }
     }
 
     /// Adds what to try next.
@@ -94,7 +103,7 @@ impl Fault {
     }
 
     pub(crate) fn in_column(self, name: &str) -> Self {
-        Self { column: Some(quoted(name)), ..self }
+        Self { column: Some(quoted(name)), column_name: Some(name.into()), ..self }
     }
 
     /// Says where it is.

@@ -48,7 +48,6 @@ pub use attestory_store::{Cancel, storage};
 pub use attestory_tlog as tlog;
 pub use attestory_tree as tree;
 
-// Shared with the server alone, and no part of the stable interface.
 pub use front::Repo;
 #[doc(hidden)]
 pub use front::page;

@@ -88,11 +88,13 @@ impl<'a> Call<'a> {
             outcome.route = route.name;
             let (call, fresh_until) = Self::new(service, request, parameters, Body::new(body))?;
             match route.handler {
-                Handler::Server(handle) => handle(&call),
-                Handler::Collection(handle) => {
-                    let scene = call.scene(call.parameter("owner"), call.parameter("slug"))?;
+                Handler::Server(respond) => respond(&call),
+                Handler::Collection(respond) => {
+                    // The released routes call a collection's handle its slug. Elsewhere that word is a type.
+                    let handle = call.parameter("slug");
+                    let scene = call.scene(call.parameter("owner"), handle)?;
                     outcome.collection = Some(scene.collection.id.clone());
-                    let reply = handle(&call, &scene)?;
+                    let reply = respond(&call, &scene)?;
                     outcome.keep_until = Some(fresh_until.min(scene.fresh_until));
                     Ok(reply)
                 }

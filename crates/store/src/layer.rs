@@ -126,7 +126,7 @@ impl LayerWriter {
         let lost =
             || Error::io(self.storage.locate(FOLDER))(std::io::Error::other("a write failed"));
         let result = match self.upload.take() {
-            Some(upload) => upload.join().unwrap_or_else(|_| Err(lost())),
+            Some(upload) => crate::pipeline::join(upload).and_then(|uploaded| uploaded),
             None if self.failed => Err(lost()),
             None => Ok(()),
         };

@@ -84,8 +84,8 @@ impl Objects {
         Self::of(Reach { cancel: cancel.clone(), ..self.0.reach.clone() })
     }
 
-    /// Long work is always a loop over one of these kinds. The others stay readable, so that work
-    /// which has been committed can say what it did.
+    /// Only reads and writes of these kinds are cancelled, since long work loops over them. The
+    /// others stay readable, so that work which has been committed can say what it did.
     pub(crate) fn check_cancel(&self, key: &Key) -> Result<()> {
         match key.kind {
             Kind::Leaf | Kind::Record | Kind::File | Kind::Header => self.0.reach.cancel.check(),

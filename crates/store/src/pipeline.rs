@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::mpsc::{Receiver, sync_channel};
 use std::sync::{Arc, LazyLock};
+use std::thread::JoinHandle;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -15,7 +16,7 @@ use crate::Error;
 
 const MAX_BYTES_IN_FLIGHT: usize = 48 << 20;
 
-/// There is none where threads cannot be started.
+/// It is `None` if threads cannot be started, and each job then runs on its caller's thread.
 static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
     ThreadPoolBuilder::new().thread_name(|number| format!("attestory-{number}")).build().ok()
 });
@@ -23,6 +24,11 @@ static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
 fn panicked(payload: Box<dyn Any + Send>) -> Error {
     let literal = payload.downcast_ref::<&str>().map(ToString::to_string);
     Error::Panicked(literal.or_else(|| payload.downcast_ref().cloned()).unwrap_or_default())
+}
+
+/// Waits for a thread. Its panic is an error, like that of a job.
+pub fn join<T>(thread: JoinHandle<T>) -> Result<T, Error> {
+    thread.join().map_err(panicked)
 }
 
 /// Jobs under way, oldest first.
@@ -47,7 +53,8 @@ impl<T: Send + 'static> Pipeline<T> {
         let (sender, result) = sync_channel(1);
         let run =
             move || drop(sender.send(panic::catch_unwind(AssertUnwindSafe(job)).map_err(panicked)));
-        // A job runs its own jobs itself, since every other thread might be waiting too.
+        // A nested job runs on the worker that starts it, since all the others might be waiting
+        // too.
         match POOL.as_ref().filter(|pool| pool.current_thread_index().is_none()) {
             Some(pool) => pool.spawn_fifo(run),
             None => run(),

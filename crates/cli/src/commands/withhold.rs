@@ -100,6 +100,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
                     "erasing {} cannot be undone",
                     what(&plan)
                 ))
+                .of_kind(ErrorKind::Unconfirmed)
                 .hint("add --yes to go on"));
             }
             Some(false) => {

@@ -1,4 +1,4 @@
-//! What the server's pages share with a site's.
+//! What the server's pages share with a site's. It is no part of the stable interface.
 
 pub use attestory_pages::{grouped, head, url_part};
 

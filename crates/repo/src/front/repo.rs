@@ -101,8 +101,8 @@ impl Repo {
         self
     }
 
-    /// Makes its work stop with an error, soon after `cancel` says so. The data set is then as it
-    /// was, but that a clone or a pull keeps what it has saved, and goes on from there.
+    /// Makes its work stop with an error, soon after `cancel` says so. No branch has then moved,
+    /// and no release has been made. Work that has got that far is finished instead.
     #[must_use]
     pub fn with_cancel(self, cancel: &Cancel) -> Self {
         Self(self.0.with_cancel(cancel))
@@ -118,6 +118,7 @@ impl Repo {
 
     /// The releases that are under the checkpoint, with no branch or draft. If `known`
     /// still has them as they are, that is given back, with all that it has cached.
+    /// No [`Cancel`] reaches it.
     pub fn released(&self, known: Option<&View>, cache_bytes: u64) -> Result<View> {
         self.0.released(known, cache_bytes)
     }

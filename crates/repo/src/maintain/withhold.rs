@@ -100,7 +100,7 @@ pub(crate) fn withhold_all(
     })?;
     let home = data_set.home().ok().flatten().filter(|_| outcome.is_public);
     outcome.notes.extend(home.as_ref().and_then(Location::git_warning));
-    if home.is_some() && has_unreleased_changes(data_set).unwrap_or(false) {
+    if home.is_some() && has_unreleased_changes(&data_set.past_cancelling()).unwrap_or(false) {
         let note = advise!(
             "the head has changes that are not released; to erase without releasing them, publish with {}",
             setting("no_release")

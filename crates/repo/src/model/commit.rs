@@ -81,7 +81,7 @@ impl Content {
 
 /// Who made a commit, when and why. A clean automatic merge has none.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Signature {
+pub(crate) struct Authorship {
     pub(crate) author: String,
     pub(crate) time: String,
     pub(crate) message: String,
@@ -212,19 +212,19 @@ impl Commit {
         staging: &Staging,
         parents: &[Self],
         content: &Content,
-        signature: Option<Signature>,
+        authorship: Option<Authorship>,
     ) -> Result<CommitId> {
         let mut payload = json!(content);
         // A site has each commit's header. Without a nonce, its hash could confirm a guess at a
         // draft.
-        payload["nonce"] = match signature {
-            Some(signature) => {
-                json!(signature)
+        payload["nonce"] = match authorship {
+            Some(authorship) => {
+                json!(authorship)
                     .as_object()
                     .into_iter()
                     .flatten()
                     .for_each(|(name, value)| payload[name] = value.clone());
-                json!(signature.nonce.map_or_else(random_hash, Ok)?)
+                json!(authorship.nonce.map_or_else(random_hash, Ok)?)
             }
             None => {
                 let mut nonces: Vec<_> = parents.iter().map(Self::nonce).collect();

@@ -1,4 +1,4 @@
-//! Plain data: commits, refs, leaves of the log, withholdings and errors.
+//! The data that all layers share, and how it is stored: commits, refs, log leaves, withholdings, errors.
 
 mod access;
 mod commit;
@@ -21,7 +21,7 @@ mod withholding;
 mod withholdings;
 
 pub use self::access::Access;
-pub(crate) use self::commit::{ALGORITHM, Content, Signature};
+pub(crate) use self::commit::{ALGORITHM, Authorship, Content};
 pub use self::commit::{Commit, CommitId};
 pub use self::error::{Error, ErrorKind, Result};
 pub(crate) use self::fields::value_of;

@@ -128,7 +128,8 @@ pub(crate) struct Refs {
     /// In a clone of an Underlay repository, the raw keys that have signed its log.
     pub(crate) underlay_keys: BTreeSet<Hash>,
     /// Whether that repository said that even its public sets are for owners alone.
-    pub(crate) is_private: bool,
+    #[serde(rename = "isPrivate")]
+    pub(crate) is_private_upstream: bool,
 }
 
 impl Refs {
@@ -155,7 +156,7 @@ impl Refs {
             extent: Extent::default(),
             unfinished: None,
             underlay_keys: BTreeSet::new(),
-            is_private: false,
+            is_private_upstream: false,
         }
     }
 

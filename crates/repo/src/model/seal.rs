@@ -19,7 +19,8 @@ pub(crate) fn seal(signer: &Signer, head: TreeHead) -> Result<Note> {
     Ok(signer.sign(&text)?)
 }
 
-/// The head that `key` vouches for in a seal. On a copy of a site, the seal is a checkpoint.
+/// The head that `key` vouches for in a seal. A copy of a site is written without the signing key,
+/// so its seal is the checkpoint itself.
 pub(crate) fn open_seal(seal: &str, key: &Verifier) -> Option<TreeHead> {
     let note: Note = seal.parse().ok()?;
     note.signature_by(key).ok()??;

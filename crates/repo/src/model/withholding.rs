@@ -1,4 +1,6 @@
-//! One erasure, as the log and the list of withholdings have it.
+//! One erasure, as the log and the list of withholdings have it. Its id is closed, so that later
+//! data under it cannot be public, until the owner reopens it. An id is followed if no one named
+//! it, and the same row had it under another key.
 
 use std::collections::BTreeSet;
 

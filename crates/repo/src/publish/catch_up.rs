@@ -10,8 +10,8 @@ use super::site::Site;
 use crate::model::{
     Commit, Error, LogLeaf, Release, Result, Role, SiteRefs, Unit, Withholdings, open_seal,
 };
-use crate::read::{FOLDER, Log, Version, View, leaf_hashes, read_checkpoint, stage_leaves};
-use crate::write::Transfer;
+use crate::read::{FOLDER, Log, Version, View, leaf_hashes, read_checkpoint};
+use crate::write::{Transfer, stage_leaves};
 
 /// A log's leaves, and how many of them a site has.
 #[derive(Clone)]
@@ -101,7 +101,7 @@ impl Site {
         }
     }
 
-    /// The longer of the data set's log and the site's, which must be a start of the other.
+    /// Gives the longer of the data set's log and the site's. The shorter must be a prefix of it.
     pub(super) fn compare_logs(&self, view: &View) -> Result<Leaves> {
         self.check_is_ours(view)?;
         let mut leaves = Leaves::of(view)?;

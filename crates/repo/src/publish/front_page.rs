@@ -12,16 +12,20 @@ use crate::read::{Location, View, read_checkpoint};
 
 impl Site {
     /// Shows the last release under the checkpoint that `view` has.
-    pub(super) fn present(&self, view: &View, downloads: Option<bool>) -> Result<()> {
+    pub(super) fn write_page_and_downloads(
+        &self,
+        view: &View,
+        downloads: Option<bool>,
+    ) -> Result<()> {
         let storage = self.storage();
         let of_site = || {
             View::of_site(&Location::Storage(storage.clone()), &Policy::of_log(view.key.clone()))
         };
         let mut shown = if view.is_partial { of_site()? } else { view.clone() };
         loop {
-            self.write_front(&shown, downloads)?;
+            self.show_last_release(&shown, downloads)?;
             // If another publisher has overtaken this one, what was just written may show a record
-            // that it has erased. So the front is written again from the site's newest release.
+            // that it has erased. So it is written again from the site's newest release.
             if read_checkpoint(&**storage)?.map(|(note, _)| note.text().to_owned())
                 == shown.log.checkpoint.as_ref().map(|it| it.text().into())
             {
@@ -31,7 +35,7 @@ impl Site {
         }
     }
 
-    fn write_front(&self, view: &View, downloads: Option<bool>) -> Result<()> {
+    fn show_last_release(&self, view: &View, downloads: Option<bool>) -> Result<()> {
         let (storage, signed) = (self.storage(), view.log.signed_size()?);
         let Some(release) = view
             .releases()

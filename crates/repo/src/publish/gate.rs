@@ -53,7 +53,7 @@ struct Findings {
 
 /// What the rows of one type of a release must not be.
 struct TypeRules {
-    /// The withheld ids, and for each, the keys under which no data may be public.
+    /// For each withheld id, the keys of its withholdings that have not been reopened.
     withheld_ids: HashMap<String, Vec<Option<Key>>>,
     /// The keys other than the type's own under which ids are closed, and those ids.
     other_keys: Vec<(Key, HashSet<String>)>,

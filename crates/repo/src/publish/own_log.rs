@@ -5,8 +5,8 @@ use std::sync::Arc;
 use attestory_tlog::Note;
 
 use crate::model::{Error, Refs, Result, retry};
-use crate::read::{DataSet, stage_leaves};
-use crate::write::update_refs;
+use crate::read::DataSet;
+use crate::write::{stage_leaves, update_refs};
 
 /// Extends the data set's log to `texts`, which start with the leaves that it has.
 pub(crate) fn record_leaves(

@@ -70,9 +70,8 @@ pub(super) fn plan_for(
             return Err(Error::Diverged { semver: base.entry.semver, commit: base.commit });
         }
         Some(base) => {
-            let lacks_its_set = |it: &Version| it.root.private.is_some() && it.private.is_none();
             let is_blind = old.root.private != head.root.private
-                && (lacks_its_set(&old) || lacks_its_set(&head));
+                && (old.lacks_private_set() || head.lacks_private_set());
             if is_blind && revision.content.unseen.is_empty() {
                 return Err(Error::NotHeld(
                     "the private sets, which the release's number depends on".into(),
@@ -228,11 +227,12 @@ impl Plan {
             )));
         }
         let base = self.base.as_ref().map(|base| &base.entry);
+        let [_, new] = self.public.versions();
         let mut entry = LogEntry {
             collection_id: view.collection.clone(),
             seq: base.map_or(0, |base| base.seq) + 1,
             semver,
-            version_hash: self.public.versions()[1].hash(),
+            version_hash: new.hash(),
             base_semver: base.map(|base| base.semver),
             prev: base.map(LogEntry::hash),
             created_at: now(),

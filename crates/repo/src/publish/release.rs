@@ -20,7 +20,7 @@ use crate::model::{
     Commit, CommitId, Error, LogLeaf, Release, Result, Withholding, open_seal, retry, seal,
 };
 use crate::read::{DataSet, Location, check_leaves, leaf_hashes};
-use crate::write::{Word, erase_leftovers, hear};
+use crate::write::{Informant, erase_leftovers, hear};
 
 /// How to publish.
 #[derive(Clone, Debug, Default)]
@@ -70,7 +70,7 @@ pub(crate) fn publish(data_set: &DataSet, options: &PublishOptions) -> Result<Pu
     options.policy.as_deref().map(str::parse::<Policy>).transpose()?;
     let remembered = refs.home.as_deref().map(str::parse::<Location>);
     let target = options.site.clone().map(Ok).or(remembered).ok_or(Error::NoSite)??;
-    erase_leftovers(data_set, false)?;
+    erase_leftovers(data_set)?;
     if options.repair {
         retry(|| rebuild_site(data_set, &target))?;
     }
@@ -113,7 +113,9 @@ pub(crate) fn publish(data_set: &DataSet, options: &PublishOptions) -> Result<Pu
             ),
             (_, Err(error)) => return Err(error),
         }
-        retry(|| copy_releases(data_set, Site::open(&target)?, options.downloads))?;
+        let copier =
+            if published.sites.is_empty() { data_set } else { &data_set.past_cancelling() };
+        retry(|| copy_releases(copier, Site::open(&target)?, options.downloads))?;
         published.sites.push(target.to_string());
     }
     if let Some(last) = last_before.filter(|_| is_new && (is_home || options.make_home)) {
@@ -164,7 +166,7 @@ fn release_on_home(
         Ok((site, leaves, list_hash))
     })?;
     // The release stands now, so it is finished even if the caller cancels.
-    let data_set = &data_set.clone().with_cancel(&Cancel::default());
+    let data_set = &data_set.past_cancelling();
     // The data set stores the leaves before it signs them, so that it never signs other leaves in
     // their place.
     record_leaves(data_set, &leaves.texts, |refs| {
@@ -189,7 +191,7 @@ fn release_on_home(
         site.erase_withheld(&leaves)?;
     }
     let recorded = checkpoint.and_then(|note| record_checkpoint(data_set, &note));
-    let presented = site.present(&data_set.view()?, options.downloads);
+    let presented = site.write_page_and_downloads(&data_set.view()?, options.downloads);
     recorded.and(presented)?;
     published.sites.push(site.name());
     Ok(())
@@ -253,7 +255,7 @@ fn learn_leaves(data_set: &DataSet, site: &Site, texts: &[Arc<str>]) -> Result<(
             leaf => withholdings.extend(leaf.into_withholding()),
         }
     }
-    hear(data_set, &withholdings, Word::Log)?;
+    hear(data_set, &withholdings, Informant::Log)?;
     record_leaves(data_set, texts, |_| {})
 }
 
@@ -271,7 +273,7 @@ fn copy_releases(data_set: &DataSet, mut site: Site, downloads: Option<bool>) ->
             Ok(checkpoint.clone())
         })?;
         site.erase_withheld(&leaves)?;
-        site.present(&view, downloads)?;
+        site.write_page_and_downloads(&view.with_cancel(&Cancel::default()), downloads)?;
     }
     Ok(())
 }

@@ -75,7 +75,8 @@ impl View {
 }
 
 impl Checker {
-    /// Notes damage and goes on. Any other error ends the check.
+    /// Notes any refusal, such as damage, as a problem and goes on. A failure to run ends the
+    /// check.
     pub(crate) fn attempt(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         match step(self) {
             Err(error) if error.is_refusal() => {

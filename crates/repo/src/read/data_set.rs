@@ -26,7 +26,7 @@ pub(crate) struct DataSet {
     pub(crate) signer: Option<Signer>,
     pub(crate) progress: Arc<dyn Progress>,
     pub(crate) wording: Arc<dyn Wording>,
-    cancel: Cancel,
+    pub(crate) cancel: Cancel,
     /// Other copies to read from, besides its remotes and its home site.
     pub(crate) sources: Vec<Location>,
     pub(crate) bytes_per_commit: u64,
@@ -97,14 +97,16 @@ impl DataSet {
     }
 
     pub(crate) fn released(&self, known: Option<&View>, cache_bytes: u64) -> Result<View> {
-        let snapshot = self.snapshot()?;
+        // The view may be kept and given to other callers.
+        let data_set = self.past_cancelling();
+        let snapshot = data_set.snapshot()?;
         let mut refs = snapshot.refs().clone();
         if refs.underlay_keys.is_empty() {
             refs.log_size = self.view_of(&snapshot)?.log.signed_size()?;
         }
         (refs.branches, refs.remote_branches, refs.merging) = Default::default();
         let objects = snapshot.objects().with_cache(cache_bytes);
-        let view = View { branch: None, ..self.view_with(&refs, objects)? };
+        let view = View { branch: None, ..data_set.view_with(&refs, objects)? };
         let identity = |view: &View| {
             Ok::<_, Error>((
                 view.log.size(),
@@ -164,6 +166,11 @@ impl DataSet {
 
     pub(crate) fn with_cancel(self, cancel: &Cancel) -> Self {
         Self { store: self.store.with_cancel(cancel), cancel: cancel.clone(), ..self }
+    }
+
+    /// For the steps after a commit point. Work that has taken effect is never reported as cancelled.
+    pub(crate) fn past_cancelling(&self) -> Self {
+        self.clone().with_cancel(&Cancel::default())
     }
 
     pub(crate) fn with_source(mut self, source: Location) -> Self {

@@ -25,7 +25,7 @@ pub use self::export::{ExportOptions, Exported};
 pub use self::history::{Event, Revision};
 pub(crate) use self::lazy_withholdings::LazyWithholdings;
 pub use self::location::Location;
-pub(crate) use self::log::{Log, Tiles, check_leaves, leaf_hashes, leaf_key, stage_leaves};
+pub(crate) use self::log::{Log, Tiles, check_leaves, leaf_hashes, leaf_key};
 pub(crate) use self::peer::{Peer, storage_at};
 pub use self::proof::{Proof, Proved};
 pub(crate) use self::references::REFERENCES;

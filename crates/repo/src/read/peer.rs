@@ -105,6 +105,7 @@ impl View {
             Err(Error::NotHeld(_)) if !self.lenders.is_empty() => {}
             result => return result,
         }
+        // A place that cannot be reached lends nothing, and `read` then says what is missing.
         let lenders = self.lenders.iter().filter_map(|place| self.open_copy(place).ok());
         read(&self.within(
             &lenders.fold(self.objects.clone(), |held, lender| {

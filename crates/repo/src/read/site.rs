@@ -64,7 +64,7 @@ fn site_view(
         remote_branches: Default::default(),
         is_partial: false,
         hides_private: false,
-        is_private: false,
+        is_private_upstream: false,
         other_keys: Default::default(),
         progress: Arc::new(Silent),
         cancel: Cancel::default(),

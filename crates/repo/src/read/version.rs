@@ -377,6 +377,11 @@ impl Version {
         }
         Ok(held)
     }
+
+    /// Whether it has a private set that this reader lacks.
+    pub(crate) fn lacks_private_set(&self) -> bool {
+        self.root.private.is_some() && self.private.is_none()
+    }
 }
 
 pub(crate) fn load_schema(objects: &Objects, hash: Hash) -> Result<Value> {

@@ -36,7 +36,8 @@ pub struct View {
     pub(crate) hides_private: bool,
     /// Other keys that may have signed releases, in a clone of an Underlay repository.
     pub(crate) other_keys: BTreeSet<Hash>,
-    pub(crate) is_private: bool,
+    /// Whether it is a clone of an Underlay repository whose visibility is private.
+    pub(crate) is_private_upstream: bool,
     pub(crate) progress: Arc<dyn Progress>,
     pub(crate) cancel: Cancel,
     /// In a partial clone, the places that may have what it left out.
@@ -65,7 +66,7 @@ impl View {
             is_partial: !refs.extent.is_whole(),
             hides_private: false,
             other_keys: refs.underlay_keys.clone(),
-            is_private: refs.is_private,
+            is_private_upstream: refs.is_private_upstream,
             branch: Some(refs.branch.clone()),
             merging: refs.merging.as_ref().map(|merging| merging.commit),
             objects,
@@ -104,7 +105,7 @@ impl View {
 
     /// Whether it came from an Underlay repository whose `visibility` is private.
     pub fn is_private(&self) -> bool {
-        self.is_private
+        self.is_private_upstream
     }
 
     /// The branches.

@@ -50,7 +50,8 @@ impl CloneOptions {
             Source::Store(peer) => {
                 let view = &peer.view;
                 let mut refs = Refs::new(Role::DataSet, &view.collection, &view.key, peer.salt());
-                (refs.underlay_keys, refs.is_private) = (view.other_keys.clone(), view.is_private);
+                (refs.underlay_keys, refs.is_private_upstream) =
+                    (view.other_keys.clone(), view.is_private_upstream);
                 for slug in &self.types {
                     let head =
                         peer.heads.get(view.branch().unwrap_or("")).or(peer.heads.values().next());

@@ -30,8 +30,8 @@ pub(super) fn news_from(peer: &Peer, view: &View, refs: &Refs, keeper: &DataSet)
     {
         return Ok(News::default());
     }
-    // The witnesses are not asked for on a checkpoint that is not the one relied on: one that the
-    // sealed leaves extend, or another data set's older one.
+    // Cosignatures are needed only on the checkpoint that this copy will rely on. They are not on
+    // one that sealed leaves extend, nor on another data set's older one.
     let is_pending = peer.refs.is_none() && signed < offered.size();
     let policy = if is_pending || peer.refs.is_some() && signed <= own_signed {
         Policy::of_log(view.key.clone())

@@ -6,7 +6,7 @@ use super::receive::{Direction, Fetched, receive};
 use super::remotes::DEFAULT_REMOTE;
 use crate::model::{CommitId, Error, Refs, Result, Role, Withholding, retry};
 use crate::read::{DataSet, Location, Peer, storage_at};
-use crate::write::{Word, erase_leftovers, hear, update_refs};
+use crate::write::{Informant, erase_leftovers, hear, update_refs};
 
 /// How to push.
 #[derive(Clone, Debug, Default)]
@@ -45,11 +45,11 @@ pub(crate) fn push(
         options.branches.clone()
     };
     branches.iter().try_for_each(|branch| own.head_of(branch).map(drop))?;
-    erase_leftovers(data_set, false)?;
+    erase_leftovers(data_set)?;
 
     let remote = retry(|| open_remote(data_set, location, &own))?;
     retry(|| push_to(data_set, &remote, &branches, &mut pushed))?;
-    update_refs(data_set, |refs| {
+    update_refs(&data_set.past_cancelling(), |refs| {
         if refs.remotes.is_empty() {
             refs.remotes.insert(DEFAULT_REMOTE.into(), location.to_string());
         }
@@ -101,7 +101,7 @@ fn open_remote(data_set: &DataSet, location: &Location, own: &Refs) -> Result<Da
     }
     let mut refs = Refs::new(Role::Remote, &own.collection, &data_set.view()?.key, own.salt);
     (refs.branch, refs.underlay_keys) = (own.branch.clone(), own.underlay_keys.clone());
-    refs.is_private = own.is_private;
+    refs.is_private_upstream = own.is_private_upstream;
     remote.store.begin(&remote.store.empty(refs)).commit(|_| Ok::<_, Error>(()))?;
     Ok(remote)
 }
@@ -117,8 +117,8 @@ fn push_to(
         (snapshot.refs(), remote.view_of(&snapshot)?, data_set.snapshot()?);
     check_is_of_team(&name, before, own.refs())?;
     snapshot.spot_check()?;
-    let word = if before.salt.is_some() { Word::Team } else { Word::Log };
-    pushed.withholdings.extend(hear(data_set, there.withholdings.get()?.all(), word)?);
+    let informant = if before.salt.is_some() { Informant::Team } else { Informant::Log };
+    pushed.withholdings.extend(hear(data_set, there.withholdings.get()?.all(), informant)?);
     own = data_set.snapshot()?;
 
     let (view, mut heads) = (data_set.view_of(&own)?, BTreeMap::new());

@@ -8,8 +8,10 @@ use super::log::{News, news_from};
 use crate::model::{
     Commit, CommitId, Content, Error, Refs, Release, Result, Unit, Withholding, Withholdings,
 };
-use crate::read::{DataSet, Peer, Version, View, stage_leaves};
-use crate::write::{Arrivals, Transfer, Word, erase_leftovers, erasing_arrivals, hear, shown_in};
+use crate::read::{DataSet, Peer, Version, View};
+use crate::write::{
+    Arrivals, Informant, Transfer, erase_leftovers, erasing_arrivals, hear, shown_in, stage_leaves,
+};
 
 /// What one copy got from another.
 #[derive(Clone, Debug, Default)]
@@ -44,7 +46,7 @@ pub(super) fn receive(
     fetched: &mut Fetched,
     update: impl Fn(&mut Refs) -> Result<()>,
 ) -> Result<()> {
-    erase_leftovers(data_set, false)?;
+    erase_leftovers(data_set)?;
     let mut erased = Vec::new();
     let mut step =
         |arrivals: &Arrivals| receive_part(data_set, peer, direction, arrivals, fetched, &update);
@@ -53,10 +55,11 @@ pub(super) fn receive(
         outcome = erasing_arrivals(data_set, &mut erased, &mut step);
     }
     fetched.withholdings.extend(erased);
-    outcome.and_then(|_| erase_leftovers(data_set, false))
+    outcome.and_then(|_| erase_leftovers(&data_set.past_cancelling()))
 }
 
-/// Says whether that was all.
+/// Takes one step: hears of withholdings, or copies up to a pause. Gives true if nothing is left to
+/// do.
 fn receive_part(
     data_set: &DataSet,
     peer: &Peer,
@@ -74,10 +77,12 @@ fn receive_part(
     // Anyone can clone a site, so an owner takes withholdings only from its team and from the log.
     let of_team = peer.is_teammate_of(refs).then(|| peer.view.withholdings.get()).transpose()?;
     let of_team = of_team.as_ref().map_or(&[][..], |list| list.all());
-    let team_word = if refs.salt.is_some() { Word::Team } else { Word::Log };
-    for (withholdings, word) in [(of_team, team_word), (&news.withholdings, Word::Log)] {
+    let team_informant = if refs.salt.is_some() { Informant::Team } else { Informant::Log };
+    for (withholdings, informant) in
+        [(of_team, team_informant), (&news.withholdings, Informant::Log)]
+    {
         if withholdings.iter().any(|it| known.lacks(it)) {
-            fetched.withholdings.extend(hear(data_set, withholdings, word)?);
+            fetched.withholdings.extend(hear(data_set, withholdings, informant)?);
             return Ok(false);
         }
     }
@@ -97,7 +102,8 @@ fn receive_part(
     let Job { commits, transfer: Transfer { is_paused, unfinished, .. }, .. } = job;
     let may_bring_leftovers = match &peer.refs {
         Some(theirs) => theirs.may_have_leftovers() && commits > 0,
-        // Version 0.1 did not log the key of a withheld id, and looking finds that out.
+        // Version 0.1 did not log a withheld id's key, so the store is searched for the row under
+        // its other keys.
         None => refs.salt.is_some() && !news.withholdings.is_empty(),
     };
     let apply = |now: &mut Refs| {
@@ -125,7 +131,11 @@ fn receive_part(
 
 /// Gives a test for each withholding: whether data that the peer has under its id came later, and
 /// so need not be erased.
-fn hearing(peer: &Peer, refs: &Refs, own: &View) -> Result<impl Fn(&Withholding) -> bool + use<>> {
+fn later_data_test(
+    peer: &Peer,
+    refs: &Refs,
+    own: &View,
+) -> Result<impl Fn(&Withholding) -> bool + use<>> {
     let list = own.withholdings.get()?;
     let is_any = !list.all().is_empty();
     let theirs = if is_any { peer.view.withholdings.get()? } else { Default::default() };
@@ -137,7 +147,8 @@ fn hearing(peer: &Peer, refs: &Refs, own: &View) -> Result<impl Fn(&Withholding)
     let (is_teammate, keeps_out) =
         (peer.is_teammate_of(refs), refs.salt.is_some() && peer.refs.is_some());
     Ok(move |withholding: &Withholding| {
-        // Outside the team, no one will ever hear of a withholding that no release calls for.
+        // A withholding of unreleased data is never logged, so a peer outside the team cannot hear
+        // of it.
         let is_beyond_reach = !is_teammate
             && withholding.reopened
             && !logged.has_heard(withholding)
@@ -185,7 +196,8 @@ impl<'a> Job<'a> {
         receiver: &DataSet,
         arrivals: &Arrivals,
     ) -> Result<Self> {
-        let here = View::of_refs(refs, staging.objects().clone(), receiver.progress.clone())?;
+        let mut here = View::of_refs(refs, staging.objects().clone(), receiver.progress.clone())?;
+        here.cancel = receiver.cancel.clone();
         let there = if is_pull {
             peer.view.within(&peer.view.objects.verified_beside(&here.objects))
         } else {
@@ -194,7 +206,7 @@ impl<'a> Job<'a> {
         let local = if is_pull { &here } else { &there };
         let mut transfer =
             Transfer::new(staging, here.withholdings.get()?, &local.objects, &here.progress)
-                .erasing(arrivals, hearing(peer, refs, &here)?);
+                .erasing(arrivals, later_data_test(peer, refs, &here)?);
         (transfer.extent, transfer.unfinished) = (refs.extent.clone(), refs.unfinished);
         transfer.budget = if is_pull { receiver.bytes_per_commit } else { u64::MAX };
         Ok(Self {
@@ -227,6 +239,7 @@ impl<'a> Job<'a> {
         let wanted = self.within_depth(&heads, |commit| content_of(commit).is_some())?;
         let (objects, offered) = (&self.here.objects, &self.peer.view.objects);
         let is_missing = |id: CommitId| {
+            self.here.cancel.check()?;
             let payload = Kind::Payload.key(id.0);
             Ok(!Commit::is_held(objects, id)?
                 || !is_site && !objects.contains(&payload)? && offered.contains(&payload)?)

@@ -2,8 +2,8 @@
 
 mod align;
 mod changes;
-mod cover;
 mod differences;
+mod matcher;
 mod records;
 mod run;
 mod slot;
@@ -11,9 +11,9 @@ mod sort;
 
 pub(crate) use self::align::{BATCH_BYTES, Batch, Coverage, batches};
 pub(crate) use self::changes::{Changes, KEPT_OUT, ReferenceChanges, References};
-pub(crate) use self::cover::Cover;
 pub(crate) use self::differences::SlotChange;
+pub(crate) use self::matcher::Matcher;
 pub(crate) use self::records::{Loaded, Records, ids_between, rows_among};
-pub(crate) use self::run::Origin;
+pub(crate) use self::run::RowSource;
 pub(crate) use self::slot::{REMEMBERED, Slot};
 pub(crate) use self::sort::{Sorted, Sorter};

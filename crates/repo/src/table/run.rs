@@ -13,11 +13,11 @@ const BATCH_BYTES: usize = 128 << 10;
 /// So many rows are found before any is copied, so that their cache misses overlap.
 const LOOKAHEAD: usize = 32;
 
-/// Where a row came from and what it said of its privacy. Origins sort in the order of the input.
+/// Where a row came from and what it said of its privacy. Sources sort in the order of the input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Origin(u64);
+pub(crate) struct RowSource(u64);
 
-impl Origin {
+impl RowSource {
     pub(crate) fn new(input: usize, line: u64, private: Option<bool>) -> Self {
         Self((input as u64) << 42 | line << 2 | private.map_or(0, |private| 2 | u64::from(private)))
     }
@@ -35,10 +35,10 @@ impl Origin {
     }
 }
 
-pub(super) type Run = Box<dyn Iterator<Item = io::Result<Batch<Origin>>> + Send>;
+pub(super) type Run = Box<dyn Iterator<Item = io::Result<Batch<RowSource>>> + Send>;
 
 /// Sorts rows by id, and equal ids in the order given.
-pub(super) fn sort_run(batches: Vec<Batch<Origin>>) -> Run {
+pub(super) fn sort_run(batches: Vec<Batch<RowSource>>) -> Run {
     let ids = || batches.iter().flat_map(|batch| batch.rows.iter()).map(|row| row.id.as_bytes());
     // Most comparisons are settled by the eight bytes after what all ids share.
     let first = ids().next().unwrap_or_default();
@@ -73,7 +73,7 @@ pub(super) fn sort_run(batches: Vec<Batch<Origin>>) -> Run {
                 let batch = &batches[number as usize];
                 found.push((batch.rows.get(position as usize)?, batch.extras[position as usize]));
             }
-            found.drain(..).for_each(|(row, origin)| sorted.push(row, origin));
+            found.drain(..).for_each(|(row, source)| sorted.push(row, source));
         }
         (!sorted.rows.is_empty()).then_some(Ok(sorted))
     }))
@@ -81,14 +81,14 @@ pub(super) fn sort_run(batches: Vec<Batch<Origin>>) -> Run {
 
 /// Appends a run to `file`, and gives a run that reads it back.
 ///
-/// A batch is each row's two lengths and origin, and then the text.
+/// A batch is each row's two lengths and source, and then the text.
 pub(super) fn spill_run(run: Run, file: &Arc<Mutex<File>>) -> io::Result<Run> {
     let mut out = file.lock().unwrap_or_else(PoisonError::into_inner);
     let (mut offset, mut sizes) = (out.seek(SeekFrom::End(0))?, Vec::new());
     for batch in run {
         let batch = batch?;
-        let numbers = batch.iter().flat_map(|(row, origin)| {
-            [(row.id.len() as u64) << 32 | row.body.len() as u64, origin.0]
+        let numbers = batch.iter().flat_map(|(row, source)| {
+            [(row.id.len() as u64) << 32 | row.body.len() as u64, source.0]
         });
         out.write_all(&Vec::from_iter(numbers.flat_map(u64::to_le_bytes)))?;
         out.write_all(batch.rows.text().as_bytes())?;
@@ -106,7 +106,7 @@ pub(super) fn spill_run(run: Run, file: &Arc<Mutex<File>>) -> io::Result<Run> {
     })))
 }
 
-fn decode(bytes: &[u8], count: usize) -> Option<Batch<Origin>> {
+fn decode(bytes: &[u8], count: usize) -> Option<Batch<RowSource>> {
     let (numbers, text) = bytes.split_at(16 * count);
     let pairs = || {
         numbers
@@ -119,5 +119,5 @@ fn decode(bytes: &[u8], count: usize) -> Option<Batch<Origin>> {
     };
     let lengths = pairs().map(|[lengths, _]| ((lengths >> 32) as u32, lengths as u32));
     let rows = Rows::from_text(simdutf8::basic::from_utf8(text).ok()?.into(), lengths)?;
-    Some(Batch { rows, extras: pairs().map(|[_, origin]| Origin(origin)).collect() })
+    Some(Batch { rows, extras: pairs().map(|[_, source]| RowSource(source)).collect() })
 }

@@ -9,10 +9,10 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
 use attestory_formats::ReadOptions;
-use attestory_store::Row;
+use attestory_store::{Row, pipeline};
 
 use super::align::Batch;
-use super::run::{Origin, Run, sort_run, spill_run};
+use super::run::{RowSource, Run, sort_run, spill_run};
 use crate::model::{Error, Result};
 
 /// One run of this size fills while the last is written out.
@@ -27,7 +27,7 @@ fn scratch_error(error: io::Error) -> Error {
 pub(crate) struct Sorter {
     options: ReadOptions,
     run_bytes: usize,
-    waiting: BTreeMap<String, Vec<Batch<Origin>>>,
+    waiting: BTreeMap<String, Vec<Batch<RowSource>>>,
     waiting_bytes: usize,
     count: u64,
     file: Option<Arc<Mutex<File>>>,
@@ -54,22 +54,25 @@ impl Sorter {
         self.count
     }
 
-    pub(crate) fn push(&mut self, slug: String, batch: Batch<Origin>) -> Result<()> {
+    pub(crate) fn push(&mut self, slug: String, batch: Batch<RowSource>) -> Result<()> {
         self.count += batch.rows.len() as u64;
-        // With each row's origin and its sort key.
+        // With each row's source and its sort key.
         self.waiting_bytes += batch.rows.bytes() + 24 * batch.rows.len() + 256;
         self.waiting.entry(slug).or_default().push(batch);
         if self.waiting_bytes > self.run_bytes {
-            self.spill().map_err(scratch_error)?;
+            self.spill()?;
         }
         Ok(())
     }
 
-    fn spill(&mut self) -> io::Result<()> {
+    fn spill(&mut self) -> Result<()> {
         self.finish_spilling()?;
         let file = match &self.file {
             Some(file) => file.clone(),
-            None => self.file.insert(Arc::new(Mutex::new(self.options.scratch_file()?))).clone(),
+            None => self
+                .file
+                .insert(Arc::new(Mutex::new(self.options.scratch_file().map_err(scratch_error)?)))
+                .clone(),
         };
         let waiting = std::mem::take(&mut self.waiting);
         let spill_all = move || {
@@ -78,13 +81,14 @@ impl Sorter {
                 .map(|(slug, batches)| Ok((slug, spill_run(sort_run(batches), &file)?)))
                 .collect()
         };
-        (self.spilling, self.waiting_bytes) = (Some(thread::Builder::new().spawn(spill_all)?), 0);
+        (self.spilling, self.waiting_bytes) =
+            (Some(thread::Builder::new().spawn(spill_all).map_err(scratch_error)?), 0);
         Ok(())
     }
 
-    fn finish_spilling(&mut self) -> io::Result<()> {
+    fn finish_spilling(&mut self) -> Result<()> {
         let Some(thread) = self.spilling.take() else { return Ok(()) };
-        for (slug, run) in thread.join().map_err(|_| io::Error::other("sorting failed"))?? {
+        for (slug, run) in pipeline::join(thread)?.map_err(scratch_error)? {
             self.spilled.entry(slug).or_default().push(run);
         }
         Ok(())
@@ -93,7 +97,7 @@ impl Sorter {
     /// The rows of one type.
     pub(crate) fn take(&mut self, slug: &str) -> Result<Sorted> {
         let last = sort_run(self.waiting.remove(slug).unwrap_or_default());
-        self.finish_spilling().map_err(scratch_error)?;
+        self.finish_spilling()?;
         let mut heap = BinaryHeap::new();
         for mut run in self.spilled.remove(slug).into_iter().flatten().chain([last]) {
             heap.extend(run.next().transpose().map_err(scratch_error)?.map(|batch| {
@@ -104,12 +108,19 @@ impl Sorter {
     }
 }
 
-/// Rows in order of id, and of origin where ids are equal.
+impl Drop for Sorter {
+    /// No thread outlives the work that started it.
+    fn drop(&mut self) {
+        let _ = self.finish_spilling();
+    }
+}
+
+/// Rows in order of id, and of source where ids are equal.
 pub(crate) struct Sorted(BinaryHeap<Box<Cursor>>);
 
 impl Sorted {
     #[inline]
-    pub(crate) fn peek(&self) -> Option<(Row<'_>, Origin)> {
+    pub(crate) fn peek(&self) -> Option<(Row<'_>, RowSource)> {
         self.0.peek()?.current()
     }
 
@@ -133,7 +144,7 @@ impl Sorted {
 
 /// The first 16 bytes of a row's id, as a number that sorts as they do.
 #[inline]
-fn prefix(batch: &Batch<Origin>, position: usize) -> u128 {
+fn prefix(batch: &Batch<RowSource>, position: usize) -> u128 {
     let (id, mut bytes) = (batch.rows.get(position).map_or("", |row| row.id).as_bytes(), [0; 16]);
     match id.first_chunk() {
         Some(first) => bytes = *first,
@@ -146,14 +157,14 @@ struct Cursor {
     /// The start of the current id. It settles most comparisons, and a merge of many runs makes
     /// about ten for each row.
     prefix: u128,
-    batch: Batch<Origin>,
+    batch: Batch<RowSource>,
     position: usize,
     run: Run,
 }
 
 impl Cursor {
     #[inline]
-    fn current(&self) -> Option<(Row<'_>, Origin)> {
+    fn current(&self) -> Option<(Row<'_>, RowSource)> {
         Some((self.batch.rows.get(self.position)?, self.batch.extras[self.position]))
     }
 }
@@ -164,7 +175,7 @@ impl Ord for Cursor {
     fn cmp(&self, other: &Self) -> Ordering {
         other.prefix.cmp(&self.prefix).then_with(|| {
             let [own, other] =
-                [self, other].map(|cursor| cursor.current().map(|(row, origin)| (row.id, origin)));
+                [self, other].map(|cursor| cursor.current().map(|(row, source)| (row.id, source)));
             other.cmp(&own)
         })
     }
@@ -191,7 +202,8 @@ mod tests {
     /// No input that a test can afford reaches the real size of a run.
     #[test]
     fn runs_on_disk_merge_into_the_order_of_a_plain_sort() {
-        let mut sorter = Sorter { run_bytes: 300_000, ..Sorter::new(ReadOptions::default()) };
+        let mut sorter = Sorter::new(ReadOptions::default());
+        sorter.run_bytes = 300_000;
         let mut expected = BTreeMap::<_, Vec<_>>::new();
         for first_line in (0..60_000_u64).step_by(500) {
             let (slug, mut batch) =
@@ -202,7 +214,7 @@ mod tests {
                     ["", "long shared prefix "][line as usize % 2],
                     line * 7919 % 20_011
                 );
-                batch.push(Row::new(&id, &line.to_string()), Origin::new(1, line, Some(true)));
+                batch.push(Row::new(&id, &line.to_string()), RowSource::new(1, line, Some(true)));
                 expected.entry(slug).or_default().push((id, line));
             }
             sorter.push(slug.into(), batch).unwrap();
@@ -212,9 +224,9 @@ mod tests {
             rows.sort();
             let mut sorted = sorter.take(slug).unwrap();
             for (id, line) in rows {
-                let (row, origin) = sorted.peek().unwrap();
+                let (row, source) = sorted.peek().unwrap();
                 assert_eq!(
-                    (row, origin.line(), origin.input(), origin.private()),
+                    (row, source.line(), source.input(), source.private()),
                     (Row::new(&id, &line.to_string()), line, 1, Some(true))
                 );
                 sorted.advance().unwrap();

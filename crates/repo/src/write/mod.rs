@@ -6,6 +6,7 @@ mod edit;
 mod erase;
 mod import;
 mod init;
+mod log;
 mod merge;
 mod refs;
 mod transfer;
@@ -19,13 +20,14 @@ pub(crate) use self::edit::{
     set_metadata, set_record_access, set_schema, set_type_access,
 };
 pub(crate) use self::erase::{
-    Amendment, Arrivals, Found, Inventory, Word, amend_withholdings, describe_leftovers,
+    Amendment, Arrivals, Found, Informant, Inventory, amend_withholdings, describe_leftovers,
     erase_leftovers, erasing_arrivals, hear, shown_in,
 };
 pub(crate) use self::import::import;
 pub use self::import::{ImportOptions, Imported, ImportedType};
 pub use self::init::{InitOptions, new_collection_id};
 pub(crate) use self::init::{init, init_in, make_folder};
+pub(crate) use self::log::stage_leaves;
 pub use self::merge::{Choice, Conflict, ConflictKind, Conflicts, MergeOptions, Merged, Scope};
 pub(crate) use self::merge::{abort_merge, conflicts, merge, resolve, revert};
 pub(crate) use self::refs::update_refs;

@@ -16,7 +16,7 @@ use crate::model::{
     Access, Error, Extent, Progress, Result, RowKey, Unfinished, Withholding, Withholdings,
 };
 use crate::read::{FileEntry, Version};
-use crate::table::Cover;
+use crate::table::Matcher;
 
 /// Opens the bytes of a file.
 pub(crate) type OpenFile<'a> = &'a dyn Fn(Hash) -> Result<Box<dyn io::Read>>;
@@ -42,7 +42,7 @@ pub(crate) struct Transfer<'a> {
 }
 
 impl Transfer<'_> {
-    /// `withheld` is the destination's list, and `held` must have the same rows withheld.
+    /// `withholdings` is the destination's list, and `held` must have the same rows withheld.
     pub(crate) fn new(
         staging: &Staging,
         withholdings: Arc<Withholdings>,
@@ -94,7 +94,7 @@ impl Transfer<'_> {
                 if self.unheard.of_type(slug).next().is_some() {
                     key = RowKey(version.description(slug)?.key);
                 }
-                let unheard = Cover::new(&key, self.unheard.of_type(slug));
+                let unheard = Matcher::new(&key, self.unheard.of_type(slug));
                 self.copy(version, &table, base, unheard)?;
             }
             self.table(version, &version.file_table(access), base.set(access).files)?;
@@ -127,11 +127,17 @@ impl Transfer<'_> {
 
     /// Copies a tree of files or of remembered ids.
     pub(crate) fn table(&mut self, version: &Version, table: &Table, base: Tree) -> Result<()> {
-        self.copy(version, table, base, Cover::default())
+        self.copy(version, table, base, Matcher::default())
     }
 
     /// Copies a tree, with the files that it needs, unless the destination leaves its type out.
-    fn copy(&mut self, version: &Version, table: &Table, base: Tree, unheard: Cover) -> Result<()> {
+    fn copy(
+        &mut self,
+        version: &Version,
+        table: &Table,
+        base: Tree,
+        unheard: Matcher,
+    ) -> Result<()> {
         if self.is_paused || table.slug().is_some_and(|slug| !self.extent.has_type(slug)) {
             return Ok(());
         }
@@ -243,7 +249,7 @@ struct Admission {
     table: Table,
     staging: Staging,
     withholdings: Arc<Withholdings>,
-    unheard: Cover,
+    unheard: Matcher,
     arrivals: Option<Arrivals>,
 }
 

@@ -14,7 +14,7 @@ use attestory_repo::{
 use rayon::prelude::*;
 
 use crate::desk::author;
-use crate::fixture::{self, at, new_repo, policy, repo_in};
+use crate::fixture::{self, at, copy_of, new_repo, policy, repo_in};
 
 /// Storage that calls `before` ahead of each read or write.
 struct Watched<F>(Memory, F);
@@ -202,4 +202,58 @@ fn remedies_and_notes_are_put_in_the_callers_words() {
     options.dry_run = true;
     let notes = repo.import(&[input], &options, &author()).unwrap().edited.notes;
     assert!(notes[0].ends_with("so it will need force=True"), "{notes:?}");
+}
+
+/// Cancels `work` at each call to either place in turn, from the same start. It must say that it was
+/// cancelled just if it has had no effect.
+fn cancel_each_call<T>(
+    places: [&Memory; 2],
+    work: impl Fn(Repo, Location) -> Result<T>,
+    has_effect: impl Fn(&[Memory; 2]) -> bool,
+) {
+    for step in 0.. {
+        let (copies, cancel, calls) =
+            (places.map(copy_of), Cancel::default(), Arc::new(AtomicU64::new(0)));
+        let (trigger, counter) = (cancel.clone(), calls.clone());
+        let count = move || {
+            if counter.fetch_add(1, Ordering::Relaxed) == step {
+                trigger.cancel()
+            }
+        };
+        let [own, other] = copies.clone().map(|memory| Watched(memory, count.clone()));
+        let outcome =
+            work(repo_in(own).with_cancel(&cancel), at(other)).map(drop).map_err(|it| it.kind());
+        assert_eq!(
+            outcome,
+            if has_effect(&copies) { Ok(()) } else { Err(ErrorKind::Cancelled) },
+            "at call {step}"
+        );
+        if calls.load(Ordering::Relaxed) <= step {
+            return;
+        }
+    }
+}
+
+#[test]
+fn work_that_has_taken_effect_is_never_reported_as_cancelled() {
+    let ((repo, own), empty) = (new_repo(), Memory::default());
+    import(&repo, 3, 1).unwrap();
+    let has_rows =
+        |place: &Memory| export(&repo_in(place.clone())).is_ok_and(|it| it.contains("r2"));
+    cancel_each_call(
+        [&own, &empty],
+        |repo, remote| repo.push(&remote, &Default::default()),
+        |[_, remote]| has_rows(remote),
+    );
+    cancel_each_call(
+        [&empty, &own],
+        |repo, source| repo.become_clone(&source, &Default::default()),
+        |[clone, _]| has_rows(clone),
+    );
+    let publish = |repo: Repo, site| {
+        let mut options = PublishOptions::default();
+        (options.site, options.downloads) = (Some(site), Some(true));
+        repo.publish(&options)
+    };
+    cancel_each_call([&own, &empty], publish, |[_, site]| site.files().contains_key("state"));
 }

@@ -25,7 +25,7 @@ pub(super) struct Mender {
     pub(super) notes: Vec<String>,
 }
 
-/// Gives `None` for what is damaged or not held.
+/// Gives `None` for any refusal, such as what is damaged or not held.
 fn sound<T>(result: Result<T, impl Into<Error>>) -> Result<Option<T>> {
     match result.map_err(Into::into) {
         Err(error) if error.is_refusal() => Ok(None),

@@ -41,7 +41,8 @@ pub(crate) fn repair_as(data_set: &DataSet, role: Role) -> Result<Repaired> {
         Err(error) => return Err(error),
     };
     let mut notes = retry(|| mend(data_set, role))?;
-    match erase_leftovers(data_set, true) {
+    let data_set = &data_set.past_cancelling();
+    match erase_leftovers(data_set) {
         Err(error) if error.is_damage() => {
             notes.push(format!("withheld data could not be looked for: {error}"))
         }
@@ -66,6 +67,7 @@ fn mend(data_set: &DataSet, role: Role) -> Result<Vec<String>> {
     let Mender { refs: mended, notes, .. } = mender;
     transaction.retain(move |key| !unreadable.contains(key));
     transaction.commit(|refs| {
+        // The store is marked as unswept, so that withheld data is looked for next.
         *refs = Refs { unfinished: None, is_swept: false, ..mended.clone() };
         Ok::<_, Error>(())
     })?;

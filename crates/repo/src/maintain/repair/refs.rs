@@ -25,14 +25,14 @@ pub(super) fn refs_from_source(data_set: &DataSet, role: Role) -> Result<Refs> {
     if signer.as_ref().is_some_and(|it| it.verifier().public_key() != view.key.public_key()) {
         return Err(Error::OtherCollection(peer.name));
     }
-    // A salt that is stored here replaces this one.
+    // `recover_refs` replaces this salt if the segments hold a private set.
     let salt = peer.salt().map(Ok).or(signer.map(|_| random_hash())).transpose()?;
     let mut refs = Refs::new(role, &view.collection, &view.key, salt);
     match &peer.refs {
         Some(theirs) => {
             (refs.home, refs.policy) = (theirs.home.clone(), theirs.policy.clone());
-            (refs.underlay_keys, refs.is_private) =
-                (theirs.underlay_keys.clone(), theirs.is_private);
+            (refs.underlay_keys, refs.is_private_upstream) =
+                (theirs.underlay_keys.clone(), theirs.is_private_upstream);
             refs.branch.clone_from(&theirs.branch);
         }
         None => refs.home = Some(place.to_string()).filter(|_| salt.is_some()),

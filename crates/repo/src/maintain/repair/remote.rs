@@ -14,7 +14,7 @@ pub(crate) fn repair_and_push(
 ) -> Result<Pushed> {
     let own = data_set.snapshot()?.refs().clone();
     options.branches.iter().try_for_each(|branch| own.head_of(branch).map(drop))?;
-    erase_leftovers(data_set, false)?;
+    erase_leftovers(data_set)?;
     let mended = repair_remote(data_set, location, &own)?;
     let mut pushed = push(data_set, location, options)?;
     pushed.sent.notes.splice(..0, mended);

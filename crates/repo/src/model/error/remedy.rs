@@ -24,14 +24,14 @@ impl Error {
     fn remedy(&self) -> Option<Advice> {
         let choose = |name, choices: &[String]| advise!("choose one with {}: {}", setting(name), Part::Choices(choices.into()));
         Some(match self {
-            _ if self.is_damage() => advise!("{} mends a data set; {} mends its site, and {} a remote", step("repair"), step("repair_site"), step("repair_remote")),
+            _ if self.is_damage() => advise!("{} mends a data set; {} mends its site, and {} a remote", step("repair"), step("publish").with(setting("repair")), step("push").with(setting("repair"))),
             _ if self.is_race() => advise!("nothing was changed; run the command again"),
             Self::Store(attestory_store::Error::NewerFormat { .. }) => advise!("upgrade attestory"),
             Self::NoDataSet(_) => advise!("start one with {}, or point to one with {}", step("init"), setting("directory").of("DIR")),
             Self::LostState(_) => advise!("{} rebuilds it, and keeps the signing key and the commits", step("repair")),
             Self::NoSpareState(_) => advise!("name a remote or the site with {}, to say which data set this is", setting("source").of("PLACE")),
 
-            Self::NoRevision(_) => advise!("{} lists commits and releases", step("log")),
+            Self::NoRevision(_) => advise!("{} lists commits and releases", step("commits")),
             Self::AmbiguousRevision(_) => advise!("type more of it"),
             Self::NoBranch(_) => advise!("{} lists the branches, and {} makes one", step("branches"), step("create_branch").on("NAME")),
             Self::CurrentBranch(_) => advise!("switch to another first"),
@@ -49,10 +49,10 @@ impl Error {
             Self::EmptySnapshot(_) | Self::ShrinkingSnapshot { .. } => advise!("check that the file is whole; then add {}, or {} to keep the other records", setting("force"), setting("update")),
             Self::KeyChange(_) => advise!("import the whole type, without {}", setting("update")),
             Self::PrivateColumns { .. } => advise!("to let those names become public, add {}", setting("public_columns")),
-            Self::PrivateType(slug) => advise!("{} makes it public, with all its records", step("make_public").on(slug)),
+            Self::PrivateType(slug) => advise!("{} makes it public, with all its records", step("set_access").on("public").on(slug)),
             Self::PublicCopy => advise!("make the change in the owner's data set, or in a clone of its remote"),
             Self::MissingFile { .. } => advise!("add it first, with {}", step("add_files").on("PATH")),
-            Self::FileNotDeclared(_) => advise!("change those records, or erase it with {}", step("withhold_file")),
+            Self::FileNotDeclared(_) => advise!("change those records, or erase it with {}", step("withhold").with(setting("file"))),
             Self::ChooseType(types) => choose("slug", types),
             Self::NotTabular(_) => advise!("use {}", setting("format").of("records")),
 
@@ -61,7 +61,7 @@ impl Error {
             Self::SiteMissing(site) => advise!("check the address, and that there has been a release; {} makes a site there, but if there was one, first pull from a copy that has its last release", step("publish").on(site)),
             Self::NotEmpty(_) => advise!("publish to a new or empty folder; if this is what is left of this data set's site, add {}", setting("repair")),
             Self::NotHome(_) | Self::HomeMissing(_) => advise!("publish to the home site; if that is gone for good, pull from a copy that has its last release, and then add {}", setting("make_home")),
-            Self::NoSigningKey | Self::WrongSigningKey(_) => advise!("set {} to what {} prints in the original", setting("signer"), step("secret_key")),
+            Self::NoSigningKey | Self::WrongSigningKey(_) => advise!("set {} to what {} prints in the original", setting("signer"), step("signer")),
             Self::NothingToPublish => advise!("import something first"),
             Self::Diverged { semver, .. } => advise!("{} brings it in, so that nothing is undone unseen", step("merge").on(semver)),
             Self::Behind { site, .. } => advise!("pull from a remote that has it, or else run {}, which keeps your drafts and private records; then publish again", step("pull").on(site)),
@@ -69,7 +69,7 @@ impl Error {
             Self::Fork { evidence: Some(folder), .. } => advise!("both signed checkpoints are kept in {}; show them to the publisher", folder.as_str()),
             Self::Fork { .. } => advise!("find out who else has the signing key before you publish again"),
             Self::NoQuorum(_) => advise!("nothing is lost: run the command again when they can cosign, or give another {}", setting("policy")),
-            Self::Unpublishable(_) => advise!("for each record, {} erases it, {} keeps it off the site, and {} allows it", step("withhold"), step("make_private"), step("make_public")),
+            Self::Unpublishable(_) => advise!("for each record, {} erases it, {} keeps it off the site, and {} allows it", step("withhold"), step("set_access").on("private"), step("set_access").on("public")),
             Self::NotReleased(_) => advise!("only what {} has released can be proved or copied", step("publish")),
 
             Self::CloneUnfinished => advise!("{} finishes it", step("pull")),
@@ -97,6 +97,10 @@ fn choose_parent(parents: &[CommitId]) -> Advice {
         parts.push(if parts.is_empty() { "add " } else { " or " }.into());
         parts.push(setting("parent").of(format_args!("{parent:.12}")).into());
     }
-    parts.extend(["; ".into(), step("graph").into(), " shows which is which".into()]);
+    parts.extend([
+        "; ".into(),
+        step("commits").with(setting("graph")).into(),
+        " shows which is which".into(),
+    ]);
     parts.into_iter().collect()
 }

@@ -50,7 +50,7 @@ impl Diff {
 
 /// Each field's name and its two values. Every change has at least one row.
 fn cells(change: &RecordChange) -> Vec<[String; 3]> {
-    let sides = [change.old.as_ref(), change.new.as_ref()];
+    let sides @ [old, new] = [change.old.as_ref(), change.new.as_ref()];
     let row = |name: &str, cell: &dyn Fn(&Record) -> String| {
         let [old, new] = sides.map(|side| side.map(cell).unwrap_or_default());
         [name.into(), old, new]
@@ -63,11 +63,11 @@ fn cells(change: &RecordChange) -> Vec<[String; 3]> {
         Some(Value::String(text)) if !text.is_empty() => text,
         value => value.as_ref().map(canonical).unwrap_or_default(),
     };
-    let fields = data(sides[0]).zip(data(sides[1])).map(|(old, new)| changed_fields(&old, &new));
+    let fields = data(old).zip(data(new)).map(|(old, new)| changed_fields(&old, &new));
     let mut rows = Vec::from_iter(
         fields.into_iter().flatten().map(|it| [it.name(), spell(it.old), spell(it.new)]),
     );
-    if rows.is_empty() && sides[0].map(|it| it.hash) != sides[1].map(|it| it.hash) {
+    if rows.is_empty() && old.map(|it| it.hash) != new.map(|it| it.hash) {
         rows.push(row("(data)", &|record| record.data.clone().unwrap_or("(withheld)".into())));
     }
     if sides.iter().flatten().any(|record| record.access == Access::Private) {

@@ -8,7 +8,7 @@ use super::revision::Revision;
 use crate::model::{Access, Doubt, Fate, FormerKeys, Result, Returned, RowKey};
 use crate::read::version::load_schema;
 use crate::read::view::View;
-use crate::table::Cover;
+use crate::table::Matcher;
 
 impl Revision {
     /// A type's key, if the type is there.
@@ -75,7 +75,7 @@ impl Revision {
                 continue;
             }
             let closed =
-                Cover::closed(&withholdings, slug, &RowKey(self.version.description(slug)?.key))
+                Matcher::closed(&withholdings, slug, &RowKey(self.version.description(slug)?.key))
                     .with_former_keys(self.former_keys(slug).keys());
             for (access, fate) in [(Access::Private, Fate::Private), (Access::Public, Fate::Public)]
             {

@@ -90,7 +90,7 @@ impl View {
         let content = self.commit(release.commit)?.content;
         let is_blind = old.root.private != new.root.private
             && (content.is_none_or(|it| !it.unseen.is_empty())
-                || [&old, &new].iter().any(|it| it.root.private.is_some() && it.private.is_none()));
+                || [&old, &new].iter().any(|it| it.lacks_private_set()));
         let [old, new] =
             [old, new].map(|version| if is_blind { version.public_only() } else { version });
         let least = Bump::between(old.sets(), new.sets());

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use attestory_store::storage::Storage;
-use attestory_store::{Key, Kind, Objects, Staging};
+use attestory_store::{Key, Kind, Objects};
 use attestory_tlog::{self as tlog, Note, Reader, TreeHead, merkle};
 use attestory_tree::Hash;
 
@@ -31,14 +31,6 @@ enum Source {
 
 pub(crate) fn leaf_key(index: u64) -> Key {
     Kind::LogLeaf.key(Hash::of(index.to_be_bytes()))
-}
-
-/// Stages `leaves` from index `start` on.
-pub(crate) fn stage_leaves(staging: &Staging, start: u64, leaves: &[Arc<str>]) -> Result<()> {
-    Ok(leaves
-        .iter()
-        .zip(start..)
-        .try_for_each(|(leaf, index)| staging.put(leaf_key(index), leaf.as_bytes()))?)
 }
 
 pub(crate) fn leaf_hashes(leaves: &[Arc<str>]) -> Vec<tlog::Hash> {

@@ -28,7 +28,7 @@ pub(crate) fn underlay_collection(view: &View, version: Option<&Version>) -> Val
         "slug": handle.replace(['.', ':'], "-"),
         "name": metadata("name").unwrap_or(handle),
         "description": metadata("description"),
-        "visibility": if view.is_private { "private" } else { "public" },
+        "visibility": if view.is_private_upstream { "private" } else { "public" },
         "ark": null,
         "keys": Vec::from_iter(keys.iter().map(key)),
     })
@@ -53,7 +53,7 @@ pub(crate) fn export_underlay(
     let head = &releases.last().ok_or_else(unreleased)?.entry;
     let version = |release: &Release| {
         let version = view.version(release.entry.version_hash)?;
-        if with_private && version.root.private.is_some() && version.private.is_none() {
+        if with_private && version.lacks_private_set() {
             return Err(Error::NotHeld(format!("the private set of {}", release.entry.semver)));
         }
         let version = if with_private { version } else { version.public_only() };

@@ -118,9 +118,10 @@ pub(crate) fn receive_underlay_pack(
         let received =
             Revision { version: view.version(hash)?, content, commit: head.commit.clone() };
         let head = if with_private { view.with_former_keys(head)? } else { head };
-        let content = Draft::on(view, staging, received, refs.salt)?.succeed_with_version(&head)?;
-        let signature = Some(author.sign("Receive an Underlay pack"));
-        let commit = Commit::stage(staging, &[head.commit], &content, signature)?;
+        let content =
+            Draft::on(view, staging, received, refs.salt)?.guard_received_version(&head)?;
+        let authorship = Some(author.stamp("Receive an Underlay pack"));
+        let commit = Commit::stage(staging, &[head.commit], &content, authorship)?;
         transaction.commit(|now| now.advance(refs, commit))?;
         Ok(commit)
     };

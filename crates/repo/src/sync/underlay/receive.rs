@@ -47,7 +47,8 @@ pub(super) fn read_small(reader: impl Read, path: &str) -> Result<Vec<u8>> {
 }
 
 impl Receiver {
-    /// Copies a version into `transfer`'s store, which `view` sees, and says what a commit of it would.
+    /// Copies a version into `transfer`'s store, which `view` sees, and gives the content for its
+    /// commit.
     /// Its private set comes too if that is there and `with_private`.
     pub(super) fn receive(
         &self,
@@ -76,10 +77,8 @@ impl Receiver {
         }
         transfer.version(&version, base)?;
         // Underlay does not say which private files were declared, so none is let go.
-        let (declared, is_blind) = (
-            version.set(Access::Private).files,
-            version.root.private.is_some() && version.private.is_none(),
-        );
+        let (declared, is_blind) =
+            (version.set(Access::Private).files, version.lacks_private_set());
         Ok(Content { declared, ..Content::of_version(hash, is_blind || !with_private) })
     }
 

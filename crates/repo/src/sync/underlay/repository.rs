@@ -16,11 +16,11 @@ use serde_json::{Value, json};
 use super::Object;
 use super::receive::{Open, Receiver, read_small};
 use crate::model::{
-    Commit, CommitId, Content, Error, Refs, Release, Result, Role, Signature, Unit,
+    Authorship, Commit, CommitId, Content, Error, Refs, Release, Result, Role, Unit,
 };
-use crate::read::{DataSet, Version, check_leaves, stage_leaves};
+use crate::read::{DataSet, Version, check_leaves};
 use crate::sync::receive::Fetched;
-use crate::write::{Arrivals, Transfer, erasing_arrivals};
+use crate::write::{Arrivals, Transfer, erasing_arrivals, stage_leaves};
 
 const MAX_JSON_BYTES: u64 = 1 << 20;
 
@@ -140,7 +140,7 @@ impl Repository {
         }
         Ok(Refs {
             underlay_keys: self.keys.clone(),
-            is_private: self.is_private,
+            is_private_upstream: self.is_private,
             ..Refs::new(Role::DataSet, &self.last.collection_id, &self.key()?, salt)
         })
     }
@@ -245,13 +245,13 @@ fn receive_release(
 
     let parent = previous
         .map_or_else(|| Commit::stage_first(staging, &refs.collection), |it| Ok(it.commit))?;
-    let signature = Signature {
+    let authorship = Authorship {
         author: entry.app_id.clone().unwrap_or("Underlay".into()),
         time: entry.created_at.clone(),
         message: entry.message.clone().unwrap_or(format!("Release {}", entry.semver)),
         nonce: Some(entry.hash()),
     };
-    let commit = Commit::stage(staging, &[view.commit(parent)?], &content, Some(signature))?;
+    let commit = Commit::stage(staging, &[view.commit(parent)?], &content, Some(authorship))?;
     let release = Release { index: refs.log_size, commit, entry };
     let leaf = [release.encode().into()];
     check_leaves(&view, release.index, &leaf, previous.cloned())?;

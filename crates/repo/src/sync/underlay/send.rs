@@ -145,9 +145,9 @@ fn encode_body(version: &Version, table: &Table, place: &Subtree) -> Result<(Vec
 
 fn encode_line(version: &Version, table: &Table, row: Row<'_>) -> Result<String> {
     let slug = table.slug().unwrap_or("");
-    let withholdings = || Error::Withheld {
+    let erased = || Error::Withheld {
         what: format!("{slug} {:?}", row.id),
         reason: "it has just been erased".into(),
     };
-    Ok(record::canonical(row.id, slug, &version.data(table, row)?.ok_or_else(withholdings)?))
+    Ok(record::canonical(row.id, slug, &version.data(table, row)?.ok_or_else(erased)?))
 }

@@ -29,7 +29,7 @@ pub struct BadLine {
     pub message: String,
 }
 
-pub(super) struct Change {
+pub(super) struct UploadedRow {
     pub(super) slug: String,
     pub(super) id: String,
     /// Canonical, or empty for a delete.
@@ -74,7 +74,7 @@ impl Delta {
         self.read(upload).err().unwrap_or_default()
     }
 
-    pub(super) fn read(&self, upload: &Upload) -> Result<Vec<Change>, Vec<BadLine>> {
+    pub(super) fn read(&self, upload: &Upload) -> Result<Vec<UploadedRow>, Vec<BadLine>> {
         let (mut changes, mut bad, mut parser) = (Vec::new(), Vec::new(), Parser::default());
         for (bytes, line) in upload.lines().zip(1..) {
             let text = simdutf8::basic::from_utf8(bytes)
@@ -108,11 +108,11 @@ impl Delta {
             .ok_or_else(|| refusal("bad_type", format!("this push has no type {slug:?}")))
     }
 
-    fn delete(&self, line: Json<'_>) -> Result<Change, Refusal> {
+    fn delete(&self, line: Json<'_>) -> Result<UploadedRow, Refusal> {
         let [id, slug] =
             ["id", "type"].map(|name| line.get(name).and_then(Json::as_str).unwrap_or(""));
         check_id(id).and_then(|()| check_type(slug))?;
-        self.schema(slug).map(|_| Change {
+        self.schema(slug).map(|_| UploadedRow {
             slug: slug.into(),
             id: id.into(),
             data: String::new(),
@@ -120,7 +120,7 @@ impl Delta {
         })
     }
 
-    fn record(&self, line: Json<'_>) -> Result<Change, Refusal> {
+    fn record(&self, line: Json<'_>) -> Result<UploadedRow, Refusal> {
         let Line { id, slug, data: json, private } = Line::read(line)?;
         let mut data = json.canonical();
         check_size(id, slug, &data)?;
@@ -155,6 +155,6 @@ impl Delta {
             gave_up: violation.gave_up,
             ..refusal("schema", violation)
         })?;
-        Ok(Change { slug: slug.into(), id: id.into(), data, private: private == Some(true) })
+        Ok(UploadedRow { slug: slug.into(), id: id.into(), data, private: private == Some(true) })
     }
 }

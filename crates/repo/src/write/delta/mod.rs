@@ -17,7 +17,7 @@ use crate::model::{
     Access, Commit, CommitId, Error, Refs, Result, Returned, RowKey, check_name, retry,
 };
 use crate::read::{DataSet, Version};
-use crate::table::{BATCH_BYTES, Batch, Changes, Coverage, Origin, Slot, Sorted, Sorter};
+use crate::table::{BATCH_BYTES, Batch, Changes, Coverage, RowSource, Slot, Sorted, Sorter};
 
 /// All that a push says of its version, apart from the records.
 #[derive(Clone, Debug, Default)]
@@ -99,7 +99,7 @@ pub(crate) fn commit_push(
             &draft.staging,
             &[draft.base.commit.clone()],
             &content,
-            Some(author.sign("Push")),
+            Some(author.stamp("Push")),
         )?;
         let stored = transaction.commit(|refs| {
             refs.branches.entry(branch.into()).or_insert(commit);
@@ -145,7 +145,7 @@ impl Draft {
         let (shared, intake) = (Arc::new(delta.clone()), self.intake(key_of)?);
         let numbered = uploads.batches().enumerate().map(|(number, upload)| Ok((number, upload?)));
         let read = move |(number, upload): (usize, Upload)| {
-            let mut batches = BTreeMap::<_, Batch<Origin>>::new();
+            let mut batches = BTreeMap::<_, Batch<RowSource>>::new();
             let changes = shared
                 .read(&upload)
                 .map_err(|_| Error::damaged("an upload", "is not what was accepted"))?;
@@ -155,7 +155,7 @@ impl Draft {
                 batches
                     .entry(change.slug)
                     .or_insert_with(|| Batch::with_capacity(0))
-                    .push(row, Origin::new(number, line, Some(change.private)));
+                    .push(row, RowSource::new(number, line, Some(change.private)));
             }
             Ok::<_, Error>(batches)
         };
@@ -181,10 +181,10 @@ impl Draft {
                 Coverage::Sparse,
                 move |records, loaded, batch| {
                     let mut changes = Changes::default();
-                    for (row, origin) in batch.iter() {
+                    for (row, source) in batch.iter() {
                         let (old, access) = (
                             loaded.slot(row.id),
-                            Access::private_if(is_private || origin.private() == Some(true)),
+                            Access::private_if(is_private || source.private() == Some(true)),
                         );
                         changes.set_as_told(
                             records,
@@ -231,17 +231,17 @@ impl Draft {
 }
 
 /// Batches of the last row of each id.
-fn last_of_each(mut sorted: Sorted) -> impl Iterator<Item = Result<Batch<Origin>>> {
+fn last_of_each(mut sorted: Sorted) -> impl Iterator<Item = Result<Batch<RowSource>>> {
     let mut fill = move || {
         let (mut batch, mut id, mut body) = (Batch::with_capacity(0), String::new(), String::new());
         while batch.rows.bytes() < BATCH_BYTES
-            && let Some((row, origin)) = sorted.peek()
+            && let Some((row, source)) = sorted.peek()
         {
             row.id.clone_into(&mut id);
             row.body.clone_into(&mut body);
             sorted.advance()?;
             if sorted.peek().is_none_or(|(next, _)| next.id != id) {
-                batch.push(Row::new(&id, &body), origin);
+                batch.push(Row::new(&id, &body), source);
             }
         }
         Ok((!batch.rows.is_empty()).then_some(batch))

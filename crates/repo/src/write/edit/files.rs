@@ -42,13 +42,16 @@ pub(crate) fn hash_file(data_set: &DataSet, name: &str, mut file: File) -> Resul
     let mut read_all = || {
         data_set.progress.start("Hashing", file.metadata()?.len(), Unit::Bytes);
         file.rewind()?;
-        while let count @ 1.. = Reporting(&file, &*data_set.progress).read(&mut buffer)? {
+        while data_set.cancel.check().is_ok()
+            && let count @ 1.. = Reporting(&file, &*data_set.progress).read(&mut buffer)?
+        {
             hasher.update(&buffer[..count]);
             size += count as u64;
         }
         Ok(())
     };
     read_all().map_err(Error::io(name))?;
+    data_set.cancel.check()?;
     Ok(AddedFile { name: name.into(), hash: hasher.finish(), size, file })
 }
 
@@ -99,7 +102,8 @@ pub(crate) fn remove_files(data_set: &DataSet, files: &[Hash], author: &Author) 
         Then::commit(format!("Remove {} of the declared files", files.len()))
     })?;
     for &file in files {
-        let stays = edited.diff.versions()[1].file(file)?;
+        let [_, new] = edited.diff.versions();
+        let stays = new.file(file)?;
         edited.notes.extend(
             stays.map(|_| format!("the file {file:.12} stays for as long as records reference it")),
         );

@@ -45,7 +45,7 @@ struct Suspicion {
     /// The key of `before`, if it is not the draft's.
     other_key: Option<RowKey>,
     /// Why every new row is in doubt, if it is.
-    of_all: Option<&'static str>,
+    reason_for_all: Option<&'static str>,
     /// The former keys, and whether a row that one cannot identify is in doubt.
     former: Vec<(RowKey, bool)>,
     /// The predecessor's own records, and those of the merge base.
@@ -61,8 +61,8 @@ impl Suspicion {
         if old.is_present() && self.other_key.as_ref().is_none_or(keeps_its_id) {
             return Ok(None);
         }
-        if self.of_all.is_some() {
-            return Ok(self.of_all);
+        if self.reason_for_all.is_some() {
+            return Ok(self.reason_for_all);
         }
         for (key, is_doubtful) in &self.former {
             let id = key.id_for(data);
@@ -76,7 +76,8 @@ impl Suspicion {
         Ok(None)
     }
 
-    /// Whether an id was private when it was removed, unknown to the side that brings the row.
+    /// Whether an id was private when it was removed, and was not already private in the merge
+    /// base.
     fn is_secret(&self, id: &str) -> Result<bool> {
         let was_known = |known: &Records| known.slot(id).map(|slot| slot.is_private());
         Ok(self.own.tables.remembered.get(id)?.is_some()
@@ -138,8 +139,8 @@ impl Draft {
         let Some(old) = predecessor.revision.key(slug)?.filter(|old| Some(old) != key) else {
             return Ok(());
         };
-        let has_lost_rows = self.trees(slug).remembered.count > 0
-            || self.has_lost_withheld_rows(slug, &predecessor.revision, false)?;
+        let has_lost_rows =
+            self.trees(slug).remembered.count > 0 || self.has_lost_withheld_rows(slug, None)?;
         let is_dismissed = predecessor.other.as_ref().is_some_and(|other| {
             other.revision.former_keys(slug).0.get(&old) == Some(&Doubt::Dismissed)
         });
@@ -152,12 +153,9 @@ impl Draft {
         Ok(())
     }
 
-    /// Whether the draft has no row under some withheld id. With `only`, just the ids that `before`
+    /// Whether the draft has no row under some withheld id. If `before` is given, only the ids that it
     /// had a row under count.
-    fn has_lost_withheld_rows(&self, slug: &str, before: &Revision, only: bool) -> Result<bool> {
-        let withholdings = self.view.withholdings.get()?;
-        let closed =
-            withholdings.of_type(slug).filter(|it| it.is_closed()).filter_map(|it| it.id.clone());
+    fn has_lost_withheld_rows(&self, slug: &str, before: Option<&Revision>) -> Result<bool> {
         let held_by = |records: Records, ids: BTreeSet<String>| {
             let mut held = BTreeSet::new();
             for rows in rows_among([records.tables.public, records.tables.private], ids)? {
@@ -165,8 +163,12 @@ impl Draft {
             }
             Ok::<_, Error>(held)
         };
-        let ids =
-            if only { held_by(before.records(slug)?, closed.collect())? } else { closed.collect() };
+        let withholdings = self.view.withholdings.get()?;
+        let closed = withholdings.of_type(slug).filter(|it| it.is_closed());
+        let mut ids = closed.filter_map(|it| it.id.clone()).collect();
+        if let Some(before) = before {
+            ids = held_by(before.records(slug)?, ids)?;
+        }
         Ok(held_by(self.records(slug)?, ids.clone())? != ids)
     }
 
@@ -195,12 +197,13 @@ impl Draft {
         let has_secrets = (has_private || has_remembered)
             && known.as_ref().is_none_or(|it| it.hidden() != own.hidden());
 
-        let weighed = other.map(|it| it.revision.former_keys(slug)).unwrap_or_default();
+        let of_other_side = other.map(|it| it.revision.former_keys(slug)).unwrap_or_default();
         let FormerKeys(former) = self.former_keys.get(slug).cloned().unwrap_or_default();
         let former = Vec::from_iter(former.into_iter().filter(|(former, _)| former != key).map(
             |(former, doubt)| {
-                let was_weighed = weighed.0.get(&former).is_some_and(|it| *it != Doubt::None);
-                (former, doubt == Doubt::Open && (has_secrets || !was_weighed))
+                let was_guarded_there =
+                    of_other_side.0.get(&former).is_some_and(|it| *it != Doubt::None);
+                (former, doubt == Doubt::Open && (has_secrets || !was_guarded_there))
             },
         ));
         let is_in_doubt = former.iter().any(|(_, is_doubtful)| *is_doubtful);
@@ -211,17 +214,25 @@ impl Draft {
             Some(old) => old != key && (has_remembered || rekeyed.is_none()),
             None => is_in_doubt,
         };
-        let of_all = if key.is_keyless()
-            && (has_secrets || self.has_lost_withheld_rows(slug, revision, true)?)
+        let reason_for_all = if key.is_keyless()
+            && (has_secrets || self.has_lost_withheld_rows(slug, Some(revision))?)
         {
             Some("without a key, an edited private or withheld row looks like a new one")
         } else {
             (has_secrets && has_other_ids).then_some("the key has changed")
         };
-        let has_reason =
-            of_all.is_some() || is_in_doubt || has_secrets && has_remembered && !former.is_empty();
+        let has_reason = reason_for_all.is_some()
+            || is_in_doubt
+            || has_secrets && has_remembered && !former.is_empty();
         let before = rekeyed.unwrap_or(&own).clone();
-        Ok(has_reason.then_some(Suspicion { before, other_key, of_all, former, own, known }))
+        Ok(has_reason.then_some(Suspicion {
+            before,
+            other_key,
+            reason_for_all,
+            former,
+            own,
+            known,
+        }))
     }
 
     fn hide_suspects(&mut self, slug: &str, suspicion: Suspicion) -> Result<()> {
@@ -290,6 +301,6 @@ pub(crate) fn private_by_default(slug: &str, reason: &str) -> Advice {
         "{}, so the new records of {} are private unless they say otherwise; {} changes that",
         reason,
         slug,
-        step("make_public")
+        step("set_access").on("public")
     )
 }

@@ -7,7 +7,7 @@ use attestory_store::{Row, Staging};
 
 use super::Draft;
 use crate::model::{Fate, FormerKeys, Result, Returned, RowKey, Withholdings};
-use crate::table::{Cover, KEPT_OUT};
+use crate::table::{KEPT_OUT, Matcher};
 
 /// The rows that have come back so far, by type and id. Clones share them.
 #[derive(Clone, Default)]
@@ -33,7 +33,7 @@ pub(crate) struct Intake {
     staging: Staging,
     pub(crate) withholdings: Arc<Withholdings>,
     /// For each type, the withholdings under whose ids no data may be public.
-    closed: Arc<HashMap<String, Cover>>,
+    closed: Arc<HashMap<String, Matcher>>,
     has_private_set: bool,
     returns: Returns,
 }
@@ -54,13 +54,13 @@ impl Draft {
     }
 
     /// The withholdings of a type under whose ids no data may be public, for rows that have this key.
-    pub(crate) fn closed(&self, slug: &str, key: &RowKey) -> Result<Cover> {
+    pub(crate) fn closed(&self, slug: &str, key: &RowKey) -> Result<Matcher> {
         let mut keys =
             Vec::from_iter(self.former_keys.get(slug).into_iter().flat_map(FormerKeys::keys));
         for predecessor in &self.predecessors {
             keys.extend(predecessor.revision.key(slug)?);
         }
-        Ok(Cover::closed(&*self.view.withholdings.get()?, slug, key).with_former_keys(keys))
+        Ok(Matcher::closed(&*self.view.withholdings.get()?, slug, key).with_former_keys(keys))
     }
 }
 

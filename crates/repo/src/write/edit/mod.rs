@@ -28,8 +28,8 @@ pub(crate) use self::metadata::{check_metadata, set_metadata};
 use self::references::stage_reference_counts;
 pub(crate) use self::schema::{infer_schema, set_schema, violation};
 use crate::model::{
-    Access, Commit, CommitId, Content, Error, FormerKeys, Refs, Result, Returned, RowKey,
-    Signature, Stat, Trees, now, retry,
+    Access, Authorship, Commit, CommitId, Content, Error, FormerKeys, Refs, Result, Returned,
+    RowKey, Stat, Trees, now, retry,
 };
 use crate::read::{DataSet, Diff, Revision, Version, View, load_schema};
 use crate::table::{Changes, Records, ReferenceChanges};
@@ -50,9 +50,9 @@ impl Author {
         Self { name: name.into(), message: None }
     }
 
-    pub(crate) fn sign(&self, default_message: &str) -> Signature {
+    pub(crate) fn stamp(&self, default_message: &str) -> Authorship {
         let message = self.message.clone().unwrap_or_else(|| default_message.into());
-        Signature { author: self.name.clone(), time: now(), message, nonce: None }
+        Authorship { author: self.name.clone(), time: now(), message, nonce: None }
     }
 }
 
@@ -138,7 +138,7 @@ impl Draft {
         base: Revision,
         salt: Option<Hash>,
     ) -> Result<Self> {
-        if salt.is_some() && base.version.root.private.is_some() && base.version.private.is_none() {
+        if salt.is_some() && base.version.lacks_private_set() {
             return Err(Error::NotHeld(format!(
                 "the private set of commit {:.12}",
                 base.commit.id
@@ -339,19 +339,19 @@ pub(crate) fn edit(
                 refs.head()?,
                 refs.salt,
             )?;
-            let signature = match change(&mut draft)? {
+            let authorship = match change(&mut draft)? {
                 Then::Again => continue,
                 Then::DryRun => None,
-                Then::Commit { default_message } => Some(author.sign(&default_message)),
+                Then::Commit { default_message } => Some(author.stamp(&default_message)),
             };
             let content = draft.finish()?;
             let mut commit = None;
-            if signature.is_some() && content != draft.base.content {
+            if authorship.is_some() && content != draft.base.content {
                 commit = Some(Commit::stage(
                     &draft.staging,
                     &[draft.base.commit.clone()],
                     &content,
-                    signature,
+                    authorship,
                 )?);
             }
             return conclude(data_set, transaction, draft, &content, refs, commit);

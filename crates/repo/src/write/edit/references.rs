@@ -60,9 +60,9 @@ impl Draft {
             changes.counts.entry(file).or_default();
         }
 
-        let [a, b, c, d] =
-            [&public, &private, &declared, &counts].map(|table| table.writer(&self.staging));
-        let mut writers = [a?, b?, c?, d?];
+        let writer = |table: &Table| table.writer(&self.staging);
+        let (mut in_public, mut in_private) = (writer(&public)?, writer(&private)?);
+        let (mut in_declared, mut in_counts) = (writer(&declared)?, writer(&counts)?);
         for (file, steps) in changes.counts {
             let id = file.to_string();
             let mut references = References::parse(&counts.get(&id)?.unwrap_or_default());
@@ -71,31 +71,27 @@ impl Draft {
                 Some(size) => size.is_some(),
                 None => declared.get(&id)?.is_some(),
             };
-            let is_in = [references.public > 0, references.private > 0 || is_declared, is_declared];
+            let (is_public, is_private) =
+                (references.public > 0, references.private > 0 || is_declared);
             let mut stub = String::new();
-            if is_in.contains(&true) {
+            if is_public || is_private {
                 let missing = || Error::MissingFile {
                     record: changes.referrers.get(&file).cloned().unwrap_or_default(),
                     hash: file,
                 };
                 stub = Stub::new(file, self.file_size(file)?.ok_or_else(missing)?).to_string();
             }
-            let count = references.body();
-            let bodies = is_in
-                .map(|is_in| if is_in { stub.as_str() } else { "" })
-                .into_iter()
-                .chain([count.as_str()]);
-            writers
-                .iter_mut()
-                .zip(bodies)
-                .try_for_each(|(writer, body)| writer.apply(Row::new(&id, body)))?;
+            let row = |is_there| Row::new(&id, if is_there { &stub } else { "" });
+            in_public.apply(row(is_public))?;
+            in_private.apply(row(is_private))?;
+            in_declared.apply(row(is_declared))?;
+            in_counts.apply(Row::new(&id, &references.body()))?;
         }
-        let [public, private, declared, counts] = writers.map(|writer| writer.finish());
         Ok(FileTrees {
-            public: public?,
-            private: private?,
-            declared: declared?,
-            counts: Some(counts?),
+            public: in_public.finish()?,
+            private: in_private.finish()?,
+            declared: in_declared.finish()?,
+            counts: Some(in_counts.finish()?),
         })
     }
 

@@ -54,7 +54,7 @@ impl Draft {
             let (slug, id) = (&row.slug, &row.id);
             self.notes.push(match row.fate {
                 Fate::KeptOut => format!("{slug} {id:?} is withheld and kept out, so its new data was not stored; remove it from the source too").into(),
-                _ => advise!("{} was withheld, so the new data under its id is kept private; {} with that id changes that", format!("{slug} {id:?}"), step("make_public")),
+                _ => advise!("{} was withheld, so the new data under its id is kept private; {} with that id changes that", format!("{slug} {id:?}"), step("set_access").on("public")),
             });
         }
         let more = returned.len().saturating_sub(RETURNS_NOTED);

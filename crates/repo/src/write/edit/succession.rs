@@ -11,9 +11,9 @@ use crate::read::Revision;
 use crate::table::{Changes, Records, Slot, SlotChange};
 
 impl Draft {
-    /// Guards the draft's base as the successor of `head`, which is behind it. Gives the content
-    /// that must follow it, unless it can be the head as it is.
-    pub(crate) fn succeed(&mut self, head: &Revision) -> Result<Option<Content>> {
+    /// Guards a move of the branch from `head` forward to the draft's base. If rows had to be made
+    /// private, it gives the content for one more commit on that base.
+    pub(crate) fn guard_fast_forward(&mut self, head: &Revision) -> Result<Option<Content>> {
         if !self.has_private_set() || self.view.withholdings.get()?.all().is_empty() {
             return Ok(None);
         }
@@ -34,9 +34,9 @@ impl Draft {
         self.returns = other.returns;
     }
 
-    /// Like [`succeed`](Self::succeed), for a base that came as a version with no commit. A version
+    /// Like [`guard_fast_forward`](Self::guard_fast_forward), for a base that came as a version with no commit. A version
     /// does not say which removed ids were private, so those are carried over from `head`.
-    pub(crate) fn succeed_with_version(&mut self, head: &Revision) -> Result<Content> {
+    pub(crate) fn guard_received_version(&mut self, head: &Revision) -> Result<Content> {
         if !self.has_private_set() {
             return Ok(self.base.content.clone());
         }
@@ -83,7 +83,7 @@ impl Draft {
         salt: Option<Hash>,
     ) -> Result<Revision> {
         let mut next = Self::on(self.view.clone(), &self.staging, ahead.clone(), salt)?;
-        let Some(content) = next.succeed(&self.base)? else { return Ok(ahead) };
+        let Some(content) = next.guard_fast_forward(&self.base)? else { return Ok(ahead) };
         self.take_remarks(next);
         self.view.revision(Commit::stage(&self.staging, &[ahead.commit], &content, None)?)
     }

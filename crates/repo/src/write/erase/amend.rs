@@ -39,7 +39,10 @@ impl Amendment {
             return Ok(inventory);
         }
         // A clone that has only begun has no head.
-        let head = self.view.head().ok().map(|head| head.version);
+        let head = match self.view.head() {
+            Err(Error::CloneUnfinished) => None,
+            head => Some(head?.version),
+        };
         let inventory = Inventory::take(&self.snapshot, head.as_ref())?;
         Ok(self.inventory.get_or_init(|| inventory))
     }

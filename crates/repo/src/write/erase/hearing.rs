@@ -1,4 +1,5 @@
-//! Erases what other copies have withheld, and what they send without having heard.
+//! Erases what other copies have withheld, and what they send without having heard. A copy has
+//! heard of a withholding once its own list has it.
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -10,14 +11,15 @@ use super::amend::amend_withholdings;
 use super::shown::shown_in;
 use crate::model::{Result, Withholding, Withholdings};
 use crate::read::DataSet;
-use crate::table::Cover;
+use crate::table::Matcher;
 
 /// Who has told this copy of a withholding.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Word {
+pub(crate) enum Informant {
     /// A copy with the same access as this one.
     Team,
-    /// The signed log. It names every released version that is to go, so the others stay.
+    /// The signed log. It lists each released version to erase, so released versions that it omits
+    /// are kept.
     Log,
 }
 
@@ -26,13 +28,13 @@ pub(crate) enum Word {
 pub(crate) fn hear(
     data_set: &DataSet,
     withholdings: &[Withholding],
-    word: Word,
+    informant: Informant,
 ) -> Result<Vec<Withholding>> {
     let amended = amend_withholdings(data_set, |amendment| {
         let unheard = withholdings.iter().filter(|it| !amendment.list.has_heard(it));
         let own = amendment.search(unheard)?.into_iter().map(|found| found.withholding);
         let (own, mut released) = (Withholdings::new(own), HashSet::new());
-        if word == Word::Log && !own.all().is_empty() {
+        if informant == Informant::Log && !own.all().is_empty() {
             released = shown_in(&own, &amendment.view.released_versions(0)?)?;
         }
         withholdings.iter().for_each(|withholding| amendment.add(withholding.clone()));
@@ -112,7 +114,7 @@ impl Arrivals {
     /// The stub to keep in place of a row that `unheard` is about.
     pub(crate) fn stub_for(
         &self,
-        unheard: &Cover,
+        unheard: &Matcher,
         table: &Table,
         row: Row<'_>,
     ) -> Result<Option<String>> {
@@ -130,8 +132,8 @@ impl Arrivals {
         ))
     }
 
-    /// The stub to keep of a version that the source has `erased` itself, on hearing of a request
-    /// that the receiver's `own` list has too.
+    /// If the source has `erased` this row for a request that the receiver's `own` list has too,
+    /// notes the row's hash and gives its stub.
     pub(crate) fn stub_for_erased(
         &self,
         own: &Withholdings,

@@ -14,7 +14,6 @@ use super::search::Found;
 use super::shown::hashes_in;
 use crate::model::{Access, Error, Result, Withholding};
 use crate::read::{DataSet, Version, View};
-use crate::write::refs::update_refs;
 
 impl Amendment {
     /// The stored versions of withheld records, but for data that came later under their ids.
@@ -89,14 +88,7 @@ pub(crate) fn describe_leftovers(data_set: &DataSet) -> Result<BTreeSet<String>>
     Ok(sentences)
 }
 
-/// Erases any withheld data that is still stored. Unless `is_suspected`, it looks only if the
-/// state says that there may be some.
-pub(crate) fn erase_leftovers(data_set: &DataSet, is_suspected: bool) -> Result<()> {
-    if is_suspected {
-        update_refs(data_set, |refs| {
-            refs.is_swept = false;
-            Ok(())
-        })?;
-    }
+/// Erases any withheld data that is still stored, if the state says that there may be some.
+pub(crate) fn erase_leftovers(data_set: &DataSet) -> Result<()> {
     amend_withholdings(data_set, |_| Ok(())).map(drop)
 }

@@ -9,7 +9,7 @@ mod search;
 mod shown;
 
 pub(crate) use self::amend::{Amendment, amend_withholdings};
-pub(crate) use self::hearing::{Arrivals, Word, erasing_arrivals, hear};
+pub(crate) use self::hearing::{Arrivals, Informant, erasing_arrivals, hear};
 pub(crate) use self::inventory::Inventory;
 pub(crate) use self::leftovers::{describe_leftovers, erase_leftovers};
 pub(crate) use self::search::Found;

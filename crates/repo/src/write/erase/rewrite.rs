@@ -12,7 +12,7 @@ use super::inventory::{Inventory, StoredLeaf};
 use crate::model::{Result, Withholdings};
 
 impl Inventory {
-    /// Makes the transaction erase all that `withheld` names. It also drops any object that
+    /// Makes the transaction erase all that `withholdings` names. It also drops any object that
     /// `is_stale` picks, and the large records that no leaf has, since nothing says whose they are.
     pub(crate) fn erase<R: Clone + Serialize + DeserializeOwned>(
         &self,

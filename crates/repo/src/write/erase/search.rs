@@ -78,10 +78,10 @@ impl Inventory {
         };
         let under_named_ids =
             search.under(requests.iter().filter_map(|it| it.id.clone()).collect())?;
-        search.aim(requests, &under_named_ids);
-        search.judge(under_named_ids)?;
+        search.make_targets(requests, &under_named_ids);
+        search.keep_matches(under_named_ids)?;
         let can_have_other_ids = search.keys.len() > 1 || search.keys[0].is_keyless();
-        while can_have_other_ids && search.judge(search.sharing_an_id()?)? {}
+        while can_have_other_ids && search.keep_matches(search.sharing_an_id()?)? {}
         Ok(search.found.into_values().collect())
     }
 
@@ -106,7 +106,7 @@ impl Inventory {
 impl<'a> Search<'a> {
     /// Makes targets of the requests. If a request names no key, its id is taken under the head's
     /// key, unless only rows under other keys have that id.
-    fn aim(&mut self, requests: &[&'a Withholding], sightings: &[Sighting]) {
+    fn make_targets(&mut self, requests: &[&'a Withholding], sightings: &[Sighting]) {
         let mut keys_of = HashMap::<_, BTreeSet<_>>::new();
         for sighting in sightings {
             keys_of.entry(sighting.id.as_str()).or_default().insert(sighting.key);
@@ -128,7 +128,7 @@ impl<'a> Search<'a> {
 
     /// Keeps the candidates that are versions of a target. Says whether they gave the targets more
     /// ids to look for.
-    fn judge(&mut self, mut candidates: Vec<Sighting>) -> Result<bool> {
+    fn keep_matches(&mut self, mut candidates: Vec<Sighting>) -> Result<bool> {
         candidates.retain(|it| !self.found.contains_key(&it.hash));
         let rivals = candidates.iter().flat_map(|candidate| {
             let targets = self.targets_near(candidate).map(|at| &self.targets[at]);

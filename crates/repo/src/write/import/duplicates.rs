@@ -6,7 +6,7 @@ use attestory_formats::{Fault, Key, Place, Problems, Reading};
 use attestory_store::Row;
 
 use crate::model::{Error, Result};
-use crate::table::{BATCH_BYTES, Batch, Origin, Sorted};
+use crate::table::{BATCH_BYTES, Batch, RowSource, Sorted};
 
 const CODE: &str = "duplicate_id";
 
@@ -27,14 +27,14 @@ pub(super) struct Distinct {
 struct LastId {
     id: String,
     /// Where its first row came from.
-    first: Origin,
+    first: RowSource,
     /// How many rows have had it.
     count: u64,
 }
 
 impl Distinct {
     pub(super) fn new(sorted: Sorted, reading: &Reading, slug: &str) -> Self {
-        let last = LastId { id: String::new(), first: Origin::new(0, 0, None), count: 0 };
+        let last = LastId { id: String::new(), first: RowSource::new(0, 0, None), count: 0 };
         Self {
             sorted,
             reading: reading.clone(),
@@ -44,23 +44,23 @@ impl Distinct {
         }
     }
 
-    fn fill(&mut self) -> Result<Batch<Origin>> {
+    fn fill(&mut self) -> Result<Batch<RowSource>> {
         let mut batch = Batch::with_capacity(BATCH_BYTES + (8 << 10));
         while batch.rows.bytes() < BATCH_BYTES
-            && let Some((row, origin)) = self.sorted.peek()
+            && let Some((row, source)) = self.sorted.peek()
         {
             let LastId { id, first, count } = &mut self.last;
             if row.id != id {
                 row.id.clone_into(id);
-                (*first, *count) = (origin, 1);
+                (*first, *count) = (source, 1);
                 if self.problems.total() == 0 {
-                    batch.push(row, origin);
+                    batch.push(row, source);
                 }
             } else if self.key == Key::Keyless {
                 *count += 1;
-                batch.push(Row::new(&Key::repeat_id(id, *count), row.body), origin);
+                batch.push(Row::new(&Key::repeat_id(id, *count), row.body), source);
             } else {
-                let [first, place] = [*first, origin]
+                let [first, place] = [*first, source]
                     .map(|it| Place::new(&self.reading.name(it.input()), it.line()));
                 let first = if first.file == place.file {
                     format!("line {}", first.line)
@@ -89,7 +89,7 @@ impl Distinct {
 }
 
 impl Iterator for Distinct {
-    type Item = Result<Batch<Origin>>;
+    type Item = Result<Batch<RowSource>>;
 
     fn next(&mut self) -> Option<Self::Item> {
         self.sorted.peek().is_some().then(|| self.fill())

@@ -16,7 +16,7 @@ use self::pass::Pass;
 use super::edit::{Author, Draft, Edited, Then, edit, private_by_default};
 use crate::model::{Access, Error, Result, RowKey, Stat, Unit};
 use crate::read::DataSet;
-use crate::table::{Batch, Changes, Coverage, Loaded, Origin, Records, Slot, Sorter};
+use crate::table::{Batch, Changes, Coverage, Loaded, Records, RowSource, Slot, Sorter};
 
 /// A snapshot that removes more than half of at least this many records looks like a cut-off file.
 const GUARDED_COUNT: u64 = 100;
@@ -336,14 +336,14 @@ enum AlsoPrivate {
 fn compare(
     records: &Records,
     loaded: &Loaded,
-    batch: &Batch<Origin>,
+    batch: &Batch<RowSource>,
     coverage: Coverage,
     privacy: AlsoPrivate,
 ) -> Changes {
     let mut changes =
         Changes::with_capacity(if records.count() == 0 { batch.rows.bytes() } else { 0 });
     let mut old_slots = loaded.slots().take_while(|_| coverage == Coverage::Whole).peekable();
-    for (row, origin) in batch.iter() {
+    for (row, source) in batch.iter() {
         while let Some((id, old)) = old_slots.next_if(|(id, _)| *id < row.id) {
             changes.set(records, id, old, old.removed());
         }
@@ -353,7 +353,7 @@ fn compare(
             }
             Coverage::Sparse => loaded.slot(row.id),
         };
-        let told = origin.private().filter(|_| privacy != AlsoPrivate::All);
+        let told = source.private().filter(|_| privacy != AlsoPrivate::All);
         let private = told.unwrap_or(
             privacy == AlsoPrivate::All || privacy == AlsoPrivate::NewIds && old == Slot::Empty,
         );

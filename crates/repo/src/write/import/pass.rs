@@ -10,7 +10,7 @@ use attestory_tree::json::{Parser, Rules};
 
 use super::ImportOptions;
 use crate::model::{Error, Result, RowKey, Unit};
-use crate::table::{Batch, Origin, Sorter};
+use crate::table::{Batch, RowSource, Sorter};
 use crate::write::edit::{Draft, Intake, violation};
 
 pub(super) struct Pass {
@@ -23,7 +23,7 @@ pub(super) struct Pass {
 
 #[derive(Default)]
 struct Converted {
-    batches: Vec<(String, Batch<Origin>)>,
+    batches: Vec<(String, Batch<RowSource>)>,
     survey: Survey,
     notes: Vec<String>,
     progress: u64,
@@ -134,8 +134,8 @@ impl Pass {
             batches.len() - 1
         });
         let stub = self.intake.stub(slug, id, data)?;
-        let origin = Origin::new(record.input, record.line, record.private);
-        batches[position].1.push(Row::new(id, stub.as_deref().unwrap_or(data)), origin);
+        let source = RowSource::new(record.input, record.line, record.private);
+        batches[position].1.push(Row::new(id, stub.as_deref().unwrap_or(data)), source);
         Ok(())
     }
 }

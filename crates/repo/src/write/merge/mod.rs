@@ -235,11 +235,11 @@ fn advance_merge(
         (ahead.content, Some(ahead.commit.id).filter(|&id| id != draft.base.commit.id))
     } else {
         let content = draft.finish()?;
-        let is_signed =
+        let has_author =
             merging.revert_to.is_some() || choices.is_some() || author.message.is_some();
-        let signature = is_signed.then(|| author.sign(&merging.message));
+        let authorship = has_author.then(|| author.stamp(&merging.message));
         let is_news = merging.revert_to.is_none() || content != draft.base.content;
-        let commit = is_news.then(|| Commit::stage(&draft.staging, &parents, &content, signature));
+        let commit = is_news.then(|| Commit::stage(&draft.staging, &parents, &content, authorship));
         (content, commit.transpose()?)
     };
     if commit.is_none() && refs.merging.is_some() {
@@ -269,9 +269,10 @@ fn attempt_merge(
         if before.version.types().iter().zip(other.version.types()).any(|(old, new)| {
             old.private.count < new.private.count && old.public.count > new.public.count
         }) {
-            draft
-                .notes
-                .push(advise!("what is private stays so; {} changes that", step("make_public")));
+            draft.notes.push(advise!(
+                "what is private stays so; {} changes that",
+                step("set_access").on("public")
+            ));
         }
     } else {
         let ancestry = Ancestry::new(&view, [&ours, &other], refs.salt)?;

@@ -6,7 +6,7 @@ use attestory_tree::json::{Parser, Rules};
 use attestory_tree::{Tree, record};
 
 use crate::model::{Access, Result, RowKey, Trees};
-use crate::table::{Batch, KEPT_OUT, Origin, Records, Sorter};
+use crate::table::{Batch, KEPT_OUT, Records, RowSource, Sorter};
 use crate::write::edit::Draft;
 
 impl Draft {
@@ -32,8 +32,8 @@ impl Draft {
                 if stub.as_deref() == Some(KEPT_OUT) {
                     return Ok(None);
                 }
-                let origin = Origin::new(0, 0, Some(access == Access::Private));
-                batch.push(Row::new(&id, stub.as_deref().unwrap_or(&data)), origin);
+                let source = RowSource::new(0, 0, Some(access == Access::Private));
+                batch.push(Row::new(&id, stub.as_deref().unwrap_or(&data)), source);
             }
             Ok(Some(batch))
         });
@@ -44,21 +44,23 @@ impl Draft {
         }
 
         let empty = records.table().within(&self.view.objects).at(Tree::EMPTY);
-        let mut writers = [empty.writer(&self.staging)?, empty.writer(&self.staging)?];
+        let (mut public, mut private) =
+            (empty.writer(&self.staging)?, empty.writer(&self.staging)?);
         let (mut sorted, mut last_id) = (sorter.take(slug)?, String::new());
-        while let Some((row, origin)) = sorted.peek() {
+        while let Some((row, source)) = sorted.peek() {
             if row.id == last_id {
                 return Ok(None);
             }
             row.id.clone_into(&mut last_id);
-            writers[usize::from(origin.private() == Some(true))].apply(row)?;
+            let writer = if source.private() == Some(true) { &mut private } else { &mut public };
+            writer.apply(row)?;
             sorted.advance()?;
         }
-        let [public, private] = writers.map(|writer| writer.finish());
+
         Records::new(
             &self.view.objects,
             slug,
-            Trees { public: public?, private: private?, remembered: Tree::EMPTY },
+            Trees { public: public.finish()?, private: private.finish()?, remembered: Tree::EMPTY },
         )
         .map(Some)
     }

@@ -1,8 +1,8 @@
 //! Keeps track of the private changes that a merge could not see.
 //!
 //! An owner's copy can merge a release from its public set alone, as a restored backup must. If
-//! another copy has that release whole, a later merge with it must not take the private changes
-//! that were never seen for changes that were undone.
+//! another copy has that release whole, a later merge with it must not mistake private changes
+//! that were never received for changes that were undone.
 
 use std::collections::BTreeMap;
 

@@ -9,7 +9,7 @@ use crate::model::{Error, Result, RowKey, Withholding, Withholdings};
 
 /// Some withholdings of one type, ready to be matched with rows whose ids come from one key.
 #[derive(Clone, Default)]
-pub(crate) struct Cover {
+pub(crate) struct Matcher {
     key: RowKey,
     by_id: BTreeMap<String, Vec<Withholding>>,
     /// The other keys under which ids were named.
@@ -18,21 +18,21 @@ pub(crate) struct Cover {
     former_keys: BTreeSet<RowKey>,
 }
 
-impl Cover {
+impl Matcher {
     pub(crate) fn new<'a>(
         key: &RowKey,
         withholdings: impl Iterator<Item = &'a Withholding>,
     ) -> Self {
-        let mut cover = Self { key: key.clone(), ..Self::default() };
+        let mut matcher = Self { key: key.clone(), ..Self::default() };
         for withholding in withholdings {
             let own_key = withholding.key.as_ref().unwrap_or(key);
             let id = own_key.plain(withholding.id.as_deref().unwrap_or_default());
-            cover.by_id.entry(id.into()).or_default().push(withholding.clone());
-            cover
+            matcher.by_id.entry(id.into()).or_default().push(withholding.clone());
+            matcher
                 .other_keys
                 .extend((own_key != key && !withholding.followed).then(|| own_key.clone()));
         }
-        cover
+        matcher
     }
 
     pub(crate) fn with_former_keys(self, keys: impl IntoIterator<Item = RowKey>) -> Self {
@@ -47,8 +47,10 @@ impl Cover {
         self.by_id.is_empty()
     }
 
-    /// The withholdings that are about a row. They are those of its id, unless its data shows that
-    /// the id was another row's under another key, and those of the ids that other keys give it.
+    /// The withholdings that are about a row. First come those of its own id, unless they name
+    /// another key, under which its data gives another id. Then come those of the ids that other
+    /// keys give its data. Last, where it lacks the columns of a withholding's key, the former keys
+    /// are tried.
     pub(crate) fn of_row(&self, id: &str, data: Option<&str>) -> Vec<&Withholding> {
         let under = |id: &str| self.by_id.get(id).into_iter().flatten();
         let is_another_row = |withholding: &Withholding| {
@@ -75,12 +77,13 @@ impl Cover {
 
     /// The rows of `table` that they are about, and whose data is stored.
     pub(crate) fn rows_in(&self, table: &Table) -> Result<Rows> {
-        let (cover, source, mut rows) = (self.clone(), table.clone(), Rows::default());
+        let (matcher, source, mut rows) = (self.clone(), table.clone(), Rows::default());
         let covered = move |part: &Rows| {
             let mut covered = Rows::default();
             for row in part.iter() {
                 let data = source.data(row)?;
-                let is_covered = data.is_some_and(|it| !cover.of_row(row.id, Some(&it)).is_empty());
+                let is_covered =
+                    data.is_some_and(|it| !matcher.of_row(row.id, Some(&it)).is_empty());
                 covered.extend(is_covered.then_some::<Row<'_>>(row));
             }
             Ok::<_, Error>(covered)
