@@ -14,16 +14,19 @@ use attestory_tlog::Signer;
 use attestory_tree::{Hash, Schema};
 use serde_json::Value;
 
+use crate::maintain;
 use crate::maintain::{Collected, Repaired, Subject, Withheld, WithholdOptions};
 use crate::model::{Access, CommitId, Progress, Result, Withholding};
+use crate::publish;
 use crate::publish::{Plan, PublishOptions, Published};
 use crate::read::{Checked, DataSet, Location, View};
+use crate::sync;
 use crate::sync::{CloneOptions, Fetched, PullOptions, Pulled, PushOptions, Pushed};
+use crate::write;
 use crate::write::{
     AddedFile, Author, Choice, CommittedPush, Conflict, Delta, Edited, ImportOptions, Imported,
     InitOptions, MergeOptions, Merged, Scope, Uploads,
 };
-use crate::{maintain, publish, sync, write};
 
 /// A data set. Any number of threads and processes may use one at a time.
 #[derive(Clone)]

@@ -4,9 +4,10 @@ use std::io::Write;
 
 use serde_json::Value;
 
+use crate::maintain;
 use crate::model::Result;
 use crate::read::{Checked, Location, Revision, Version, View};
-use crate::{maintain, sync};
+use crate::sync;
 
 impl View {
     /// Checks the log, every commit, and every tree, record and file that they reach.

@@ -30,7 +30,7 @@ fn the_same_table_in_any_order_makes_no_commit() {
 #[test]
 fn what_is_exported_imports_to_the_same_version() {
     let desk = Desk::new();
-    let first = json!({"n": 1, "big": 1e16, "list": [{"a": "x".repeat(10_000)}]});
+    let first = format!(r#"{{"n":1,"big":1e16,"list":[{{"a":"{}"}}]}}"#, "x".repeat(10_000));
     desk.import(&format!("{first}\n{{\"n\":2,\"big\":0.5}}\n"));
     desk.import(r#"{"id":"k","type":"lines","data":{"id":5,"big":1e20}}"#);
     let version = desk.head();
