@@ -22,6 +22,7 @@ pub(crate) enum Latitude {
 }
 
 /// Whether a double holds the value of a number that is written with a point.
+#[cfg(feature = "parquet")]
 pub(crate) fn is_exact_number(text: &str) -> bool {
     number::read(text, crate::Decimal::Point, Latitude::New).is_some()
 }

@@ -1,6 +1,8 @@
 //! Opens a file of any format as one of two things: delimited text, or JSON values.
 
 mod chunker;
+#[cfg(any(feature = "parquet", feature = "xlsx"))]
+mod damage;
 mod header;
 #[cfg(feature = "parquet")]
 mod parquet;
@@ -104,14 +106,14 @@ impl Input {
             #[cfg(feature = "xlsx")]
             Some(Format::Xlsx) => {
                 let slug = options.slug.as_deref().or(stem.as_deref()).unwrap_or("");
-                spool::guarded(&name, || sheet::to_csv(&name, file, slug, options))?
+                damage::guarded(&name, || sheet::to_csv(&name, file, slug, options))?
             }
             _ if options.sheet.is_some() => {
                 return refuse("it is not a workbook", advise!("leave out {}", setting("sheet")));
             }
             #[cfg(feature = "parquet")]
             Some(Format::Parquet) => {
-                spool::guarded(&name, || parquet::to_ndjson(&name, file, options))?
+                damage::guarded(&name, || parquet::to_ndjson(&name, file, options))?
             }
             #[allow(unreachable_patterns, reason = "it is for a build that lacks a feature")]
             Some(Format::Xlsx | Format::Parquet) => {

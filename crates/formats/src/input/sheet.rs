@@ -11,7 +11,8 @@ use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Style, X
 use jiff::SignedDuration;
 use jiff::civil::{Date, date};
 
-use super::spool::{Converted, Spool, unreadable};
+use super::damage::unreadable;
+use super::spool::{Converted, Spool};
 use super::text::{Text, check_expansion};
 use crate::advice::{Part, setting};
 use crate::advise;

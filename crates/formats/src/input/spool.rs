@@ -2,12 +2,11 @@
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use super::text::{Text, check_expansion};
 use crate::advice::Advice;
-use crate::{Error, Fault, Place, ReadOptions, Result};
+use crate::{Error, ReadOptions, Result};
 
 const SCRATCH: &str = "a temporary file";
 
@@ -35,6 +34,7 @@ impl Spool {
     }
 
     /// So many bytes are of our own making, and do not count as the file's expansion.
+    #[cfg(feature = "parquet")]
     pub(super) fn allow(&mut self, bytes: u64) {
         self.allowed += bytes;
     }
@@ -49,15 +49,4 @@ impl Spool {
         let file = self.out.into_inner().map_err(|error| Error::io(SCRATCH)(error.into()))?;
         Text::of_utf8(&self.name, file)
     }
-}
-
-pub(super) fn unreadable(name: &Arc<str>, format: &str, error: impl std::fmt::Display) -> Error {
-    let fault = Fault::new("format", format!("it cannot be read as {format}: {error}"));
-    fault.hint("check that the file is whole, or save it as CSV").at(Place::new(name, 0)).into()
-}
-
-/// The libraries for binary formats panic on some damaged files.
-pub(super) fn guarded<T>(name: &Arc<str>, read: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(read))
-        .unwrap_or_else(|_| Err(unreadable(name, "a table", "it is damaged")))
 }

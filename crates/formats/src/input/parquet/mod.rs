@@ -14,7 +14,8 @@ use parquet::basic::{ConvertedType, Type};
 use parquet::file::metadata::ColumnChunkMetaData;
 
 use self::cells::Lossless;
-use super::spool::{Converted, Spool, unreadable};
+use super::damage::unreadable;
+use super::spool::{Converted, Spool};
 use super::text::check_expansion;
 use crate::{Error, Fault, MAX_COLUMNS, Place, ReadOptions, Result};
 

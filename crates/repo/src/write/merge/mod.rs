@@ -74,7 +74,7 @@ pub enum Merged {
 pub struct Conflicts {
     /// How many there are.
     pub count: u64,
-    /// The first few. [`Repo::conflicts`] gives all.
+    /// The first few. [`Repo::conflicts`](crate::Repo::conflicts) gives all.
     pub first: Vec<Conflict>,
     /// How many lie in the scopes that `resolve` was given. Its choices uncovered those conflicts,
     /// or did not settle them.
