@@ -54,12 +54,19 @@ fn private_changes_that_a_restored_backup_missed_come_back_from_a_remote() {
 
     shell.update("id,n\nc,3\n");
     shell.ok("pull site");
+    // A merge of two branches that both missed those changes has still not seen them.
+    shell.ok("branch other");
+    shell.update("id,n\nc,4\n");
+    shell.ok("switch other");
+    shell.update("id,n\nd,5\n");
+    shell.ok("switch main");
+    shell.ok("merge other");
     shell.ok("publish");
     shell.ok("pull ./remote");
     assert!(shell.ok("get t hidden").contains("NEWER"));
     assert!(shell.ok("get t b").contains("LATER-PRIVATE"));
     shell.ok("publish");
-    assert_eq!(shell.ok("export --from site --format csv"), "id,n\na,2\nc,3\n");
+    assert_eq!(shell.ok("export --from site --format csv"), "id,n\na,2\nc,4\nd,5\n");
 }
 
 #[test]

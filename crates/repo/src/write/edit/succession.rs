@@ -34,8 +34,8 @@ impl Draft {
         self.returns = other.returns;
     }
 
-    /// Like [`guard_fast_forward`](Self::guard_fast_forward), for a base that came as a version with no commit. A version
-    /// does not say which removed ids were private, so those are carried over from `head`.
+    /// Like [`Self::guard_fast_forward`], for a base that came as a version with no commit. A
+    /// version does not say which removed ids were private, so those are carried over from `head`.
     pub(crate) fn guard_received_version(&mut self, head: &Revision) -> Result<Content> {
         if !self.has_private_set() {
             return Ok(self.base.content.clone());

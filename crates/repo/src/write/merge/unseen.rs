@@ -84,7 +84,9 @@ impl Unseen {
         let mut unseen = Releases::from_iter(self.arriving()?.zip(bases.first().copied()));
         for (side, other) in [(&self.ours, &self.theirs), (&self.theirs, &self.ours)] {
             for (&release, &(mut seen)) in &side.content.unseen {
-                for &base in bases.iter().filter(|_| !other.content.public_only) {
+                let may_know =
+                    !other.content.public_only && !other.content.unseen.contains_key(&release);
+                for &base in bases.iter().filter(|_| may_know) {
                     let by_other = self.last_seen(other, base)?;
                     if self.view.descend([by_other], release)? {
                         seen = release;
