@@ -194,10 +194,12 @@ impl Ancestry {
             let base = self.merge_bases(&self.bases(&bases[..count], &[next])?, scratch)?;
             let (view, mut sides) =
                 (self.view.within(scratch.objects()), [merged, revision(next)?]);
-            sides.sort_by_key(|side| side.content.public_only);
+            sides.sort_by_key(|side| (side.content.public_only, side.version.lacks_private_set()));
             let [mut ours, theirs] = sides;
             ours.version = ours.version.within(&view.objects);
-            let mut draft = Draft::on(view, scratch, ours, self.salt)?;
+            // If neither base is held with its private set, their public sets alone are merged.
+            let salt = self.salt.filter(|_| !ours.version.lacks_private_set());
+            let mut draft = Draft::on(view, scratch, ours, salt)?;
             let terms = Terms::new(Purpose::Bases, Choices::default());
             draft.merge(&base, &theirs, terms, &mut |_| Ok(()))?;
             let content = draft.finish()?;

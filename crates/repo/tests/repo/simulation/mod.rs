@@ -7,8 +7,13 @@ mod clocks;
 mod disk;
 mod secrets;
 
+/// The first few seeds, and those that reach rare states: a last release whose private set is not
+/// held, and two merge bases that are held without theirs.
+const USUAL_SEEDS: &str = "0..12,1571..1572,1637..1638";
+
 fn seeds() -> impl Iterator<Item = u64> {
-    let seeds = std::env::var("SIMULATION_SEEDS").unwrap_or("0..12".into());
-    let (first, end) = seeds.split_once("..").unwrap();
-    (first.parse().unwrap()..end.parse().unwrap()).inspect(|seed| println!("seed {seed}"))
+    let seeds = std::env::var("SIMULATION_SEEDS").unwrap_or(USUAL_SEEDS.into());
+    let ranges = seeds.split(',').map(|range| range.split_once("..").unwrap());
+    let ranges = ranges.map(|(first, end)| first.parse().unwrap()..end.parse().unwrap());
+    Vec::from_iter(ranges.flatten()).into_iter().inspect(|seed| println!("seed {seed}"))
 }
