@@ -334,11 +334,7 @@ impl World {
 
     /// The cells that a copy writes for a person, with the markers for what it knows of them.
     fn new_cells(&mut self, copy: usize, person: usize, old: Option<Cells>) -> Cells {
-        // The log may tell a contributor of a request by the record's former ids alone.
-        let is_logged =
-            || self.view(copy).withholdings().unwrap().iter().any(|it| it.reason == reason(person));
-        let is_late =
-            heard(&self.view(copy)).contains(&person) || copy == CONTRIBUTOR && is_logged();
+        let is_late = heard(&self.view(copy)).contains(&person);
         let is_secret =
             self.model.private_at(self.head(copy)).contains(&person) && copy != CONTRIBUTOR;
         let mut numbers = old.map_or([0; 2], |old| old.numbers);
