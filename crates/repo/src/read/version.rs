@@ -364,12 +364,14 @@ impl Version {
             .private_ids
             .iter()
             .map(|(slug, &tree)| Table::records(&self.objects, slug, tree));
-        let declared = Table::files(&self.objects, content.declared);
+        // The declared files are in the private set, which a shallow clone can lack.
+        let is_left_out = self.is_partial && self.lacks_private_set();
+        let declared = (!is_left_out).then(|| Table::files(&self.objects, content.declared));
         let tables = Access::BOTH
             .into_iter()
             .flat_map(of_set)
             .chain(remembered)
-            .chain([declared])
+            .chain(declared)
             .chain(self.reference_table()?);
         let mut held = Vec::new();
         for table in tables.filter(|table| table.tree() != Tree::EMPTY) {
