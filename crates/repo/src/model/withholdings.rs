@@ -60,6 +60,12 @@ impl Withholdings {
         }
     }
 
+    /// Whether the request behind `withholding` also erased a row under an id that no one named.
+    pub(crate) fn has_followed(&self, withholding: &Withholding) -> bool {
+        let of_type = withholding.slug.iter().flat_map(|slug| self.of_type(slug));
+        of_type.filter(|it| it.followed).any(|it| it.created_at == withholding.created_at)
+    }
+
     fn position_of(&self, withholding: &Withholding) -> Option<usize> {
         let (slug, id) = withholding.record()?;
         self.by_id.get(slug)?.get(id)?.iter().copied().find(|&position| {

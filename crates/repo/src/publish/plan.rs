@@ -72,7 +72,7 @@ pub(super) fn plan_for(
         Some(base) => {
             let is_blind = old.root.private != head.root.private
                 && (old.lacks_private_set() || head.lacks_private_set());
-            // The last release's private set may be gone for good, which must not stop the next.
+            // Only the head's private set is required, since the last release's may be gone for good.
             if is_blind && head.lacks_private_set() {
                 return Err(Error::NotHeld(
                     "the private sets, which the release's number depends on".into(),

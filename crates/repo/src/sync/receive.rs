@@ -144,15 +144,14 @@ fn later_data_test(
     let unlogged = Withholdings::new(unlogged.cloned());
     let releases = if unlogged.all().is_empty() { Vec::new() } else { own.released_versions(0)? };
     let released = shown_in(&unlogged, &releases)?;
-    let followed = Withholdings::new(list.all().iter().filter(|it| it.followed).cloned());
     let (is_teammate, keeps_out) =
         (peer.is_teammate_of(refs), refs.salt.is_some() && peer.refs.is_some());
     Ok(move |withholding: &Withholding| {
         // A withholding of unreleased data is never logged, so a peer outside the team cannot hear
         // of it. But if the record had other ids, the peer may hold the erased data from those.
         let is_beyond_reach = !is_teammate
-            && !followed.has_heard(&Withholding { followed: true, ..withholding.clone() })
             && withholding.reopened
+            && !list.has_followed(withholding)
             && !logged.has_heard(withholding)
             && !withholding.hashes.iter().any(|hash| released.contains(hash));
         let is_kept_out = keeps_out && withholding.keep_out && withholding.is_closed();
