@@ -92,6 +92,8 @@ impl Checker {
 
     pub(crate) fn version(&mut self, content: &Content) -> Result<()> {
         let Some(version) = self.view.version_if_held(content.version)? else { return Ok(()) };
+        // A blind version repeats the commitment of a private set that it may no longer fit.
+        let version = if content.public_only { version.public_only() } else { version };
         self.versions.insert(content.version.0);
         for table in version.all_tables(content)? {
             let is_listed =
@@ -108,11 +110,7 @@ impl Checker {
                 self.report.notes.extend((!self.report.notes.contains(&note)).then_some(note));
             }
         }
-        for info in version
-            .types()
-            .iter()
-            .filter(|info| info.public.count.min(info.private.count) > 0 && !content.public_only)
-        {
+        for info in version.types().iter().filter(|it| it.public.count.min(it.private.count) > 0) {
             if version.holds(&info.slug)?
                 && self.disjoint.insert([info.public.root, info.private.root])
             {

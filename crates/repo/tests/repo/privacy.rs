@@ -1,11 +1,12 @@
 //! What is private stays so, and stays off the site.
 
 use attestory_repo::formats::Key;
-use attestory_repo::{Access, Error, ImportOptions};
+use attestory_repo::storage::Memory;
+use attestory_repo::{Access, Error, ImportOptions, PullOptions};
 use serde_json::json;
 
 use crate::desk::{Desk, author, has, key, schema};
-use crate::fixture::signer;
+use crate::fixture::{at, repo_in, signer};
 
 fn private_ids(desk: &Desk) -> Vec<String> {
     let records = desk.head().list_records("t", None).unwrap().map(Result::unwrap);
@@ -142,4 +143,41 @@ fn neither_a_schema_nor_a_key_makes_something_private_public() {
     assert!(has_no_public_type());
     let line = r#"{"id":"a","type":"u","data":1,"private":true}"#;
     assert!(matches!(desk.try_import(line, |it| it.read.key = key("id")), Err(Error::Refused(_))));
+}
+
+/// A clone of `source`, which shares the site.
+fn clone_of(source: &Memory, site: &Memory) -> Desk {
+    let store = Memory::default();
+    let repo = repo_in(store.clone());
+    repo.become_clone(&at(source.clone()), &Default::default()).unwrap();
+    Desk { repo, store, site: site.clone() }
+}
+
+#[test]
+fn a_contributors_new_key_is_not_refused_for_private_rows_that_they_could_not_see() {
+    let owner = Desk::new();
+    owner.import("id\n1\n2\n");
+    owner.set_access(Access::Private, "2");
+    owner.publish();
+    let contributor = clone_of(&owner.site, &owner.site);
+    contributor.import_with("number\nn1\n", |it| (it.read.key, it.force) = (key("number"), true));
+
+    let mut options = PullOptions::default();
+    options.drafts = true;
+    owner.repo.pull(&at(contributor.store.clone()), &options, &author()).unwrap();
+    owner.assert_is_sound();
+}
+
+#[test]
+fn rows_that_a_colleague_renumbered_before_hearing_of_a_withholding_arrive_private() {
+    let owner = Desk::new();
+    owner.import("id,name\n1,ann\n2,SECRET\n");
+    let colleague = clone_of(&owner.store, &owner.site);
+    owner.withhold("2", "Asked");
+    colleague.import_with("number,name\nn1,ann\nn2,SECRET\n", |it| {
+        (it.read.key, it.force) = (key("number"), true)
+    });
+
+    owner.repo.pull(&at(colleague.store.clone()), &Default::default(), &author()).unwrap();
+    assert_eq!(private_ids(&owner), ["n1", "n2"]);
 }
