@@ -7,9 +7,10 @@ mod clocks;
 mod disk;
 mod secrets;
 
-/// The first few seeds, and four that reach rare states. In one, a contributor has erased data under
-/// a reopened id. In the others, a release or a merge base is held without its private set.
-const USUAL_SEEDS: &str = "0..12,878..879,1013..1014,1571..1572,1637..1638";
+/// The first few seeds, and five that reach rare states. In one, a fast-forward brings renumbered
+/// rows. In one, a contributor has erased data under a reopened id. In the others, a release or a
+/// merge base is held without its private set.
+const USUAL_SEEDS: &str = "0..12,200..201,878..879,1013..1014,1571..1572,1637..1638";
 
 fn seeds() -> impl Iterator<Item = u64> {
     let seeds = std::env::var("SIMULATION_SEEDS").unwrap_or(USUAL_SEEDS.into());

@@ -251,8 +251,9 @@ impl World {
             Command::Withhold(_) => {
                 let (person, id) =
                     pick(&mut self.rng, &|person, _| !self.model.withheld.contains_key(&person))?;
-                // With no key, a row that comes back with other data cannot be recognised.
-                description.filter(|it| it.key != Key::Keyless)?;
+                // Under these keys, the person's other rows cannot be recognised.
+                description
+                    .filter(|it| ![Key::Keyless, people::new_numbers()].contains(&it.key))?;
                 let mut options = WithholdOptions::default();
                 options.keep_out = self.rng.u8(..3) == 0;
                 self.model.withheld.insert(person, options.keep_out);
@@ -381,10 +382,13 @@ impl World {
         let is_keyless = description.as_ref().is_some_and(|it| it.key == Key::Keyless);
         if description.is_none() || is_keyless || self.rng.u8(..6) == 0 {
             options.read.key = self.rng.choice(keys);
+        } else if self.renumbers && self.rng.u8(..3) == 0 {
+            options.read.key = self.rng.choice([columns(&["id"]), people::new_numbers()]);
         }
         let had_extra =
             description.as_ref().is_some_and(|it| it.shape.columns().any(|name| name == "extra"));
-        let csv = people::csv(&rows, had_extra != (self.rng.u8(..10) == 0));
+        let key = options.read.key.as_ref().or(description.as_ref().map(|it| &it.key)).unwrap();
+        let csv = people::csv(&rows, key, had_extra != (self.rng.u8(..10) == 0));
         let is_enforced = description.is_some_and(|it| !it.inferred);
         Prepared {
             foretold: refused_if(

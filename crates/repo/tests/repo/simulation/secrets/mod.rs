@@ -42,6 +42,8 @@ struct World {
     released: Option<CommitId>,
     /// After so many bytes a pull saves its work and goes on.
     pause: u64,
+    /// Whether some imports give every row a new id, and drop the columns of the old one.
+    renumbers: bool,
 }
 
 impl World {
@@ -60,6 +62,7 @@ impl World {
             backup: BTreeMap::new(),
             released: None,
             pause: if seed.is_multiple_of(3) { 1500 } else { u64::MAX },
+            renumbers: seed.is_multiple_of(4),
         };
         let mut options = InitOptions::default();
         options.signer = Some(signer());
@@ -114,6 +117,7 @@ impl World {
     fn step(&mut self, command: Command, fault: Option<Fault>) -> bool {
         let on_site = self.searcher.markers(&self.disks[SITE]);
         let had_heard = command.publisher().map(|copy| heard(&self.view(copy)));
+        let stubs = self.withheld_in_head(command.copies()[0]);
         let Some(prepared) = self.prepare(command) else { return true };
         self.weather.lock().unwrap().fault = fault.filter(|_| !command.is_outside_the_product());
         let result = (prepared.run)(self);
@@ -136,6 +140,9 @@ impl World {
             let is_tidied = result.is_ok() && matches!(command, Command::Gc(_));
             self.has_strays[copy] = has_struck || self.has_strays[copy] && !is_tidied;
             self.check_copy(copy);
+        }
+        if !command.is_outside_the_product() {
+            self.check_still_hidden(command.copies()[0], &stubs);
         }
         if let Some((copy, had_heard)) = command.publisher().zip(had_heard) {
             let is_finished = result.is_ok() && !has_struck;
@@ -167,6 +174,23 @@ impl World {
             let may_be_stray = self.has_strays[copy] && matches!(marker, Marker::Early(_));
             let is_banned = self.model.is_banned_from_copy(marker, &heard, copy != CONTRIBUTOR);
             assert!(may_be_stray || !is_banned, "{name} has {marker:?}");
+        }
+    }
+
+    /// The people whose withholding a copy has heard of, and whose erased rows are in its head.
+    fn withheld_in_head(&self, copy: usize) -> BTreeSet<usize> {
+        let view = self.view(copy);
+        let rows = people::rows(&view.head().unwrap().version);
+        let is_erased = |person: &usize| rows.get(person).is_some_and(|row| row.cells.is_none());
+        heard(&view).into_iter().filter(is_erased).collect()
+    }
+
+    /// A withheld row is never replaced by a public one unasked, even under a key that hides whose it is.
+    fn check_still_hidden(&self, copy: usize, withheld: &BTreeSet<usize>) {
+        for (person, row) in people::rows(&self.view(copy).head().unwrap().version) {
+            let is_shown = row.cells.is_some() && !row.is_private && copy != CONTRIBUTOR;
+            let is_allowed = self.model.allowed.contains(&Marker::Late(person));
+            assert!(!is_shown || is_allowed || !withheld.contains(&person), "{} is public", row.id);
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use attestory_repo::formats::Key;
 use attestory_repo::{Access, Version};
 use fastrand::Rng;
 use serde_json::Value;
@@ -84,7 +85,7 @@ pub(super) fn rows(version: &Version) -> BTreeMap<usize, Held> {
     let mut rows = BTreeMap::new();
     for record in version.list("t", None).unwrap().map(Result::unwrap) {
         let data: Option<Value> = record.data.map(|data| serde_json::from_str(&data).unwrap());
-        let name = data.as_ref().map_or(record.id.as_str(), |data| data["id"].as_str().unwrap());
+        let name = data.as_ref().and_then(|data| data["id"].as_str()).unwrap_or(&record.id);
         let Some((_, number)) = name.rsplit_once('x') else { continue };
         let person = number.trim_end_matches(['"', ']']).parse().unwrap();
         let text = |data: &Value, name| data[name].as_str().unwrap_or("").to_owned();
@@ -105,14 +106,28 @@ pub(super) fn everyone() -> impl Iterator<Item = usize> {
     0..ROWS
 }
 
-pub(super) fn csv(rows: &BTreeMap<usize, Cells>, has_extra_column: bool) -> String {
-    let mut csv =
-        format!("id,code,text,secret,a,b,long{}\n", if has_extra_column { ",extra" } else { "" });
+/// The key of a table that has been renumbered. Its rows share no key's value with any others, so
+/// no withholding can find them.
+pub(super) fn new_numbers() -> Key {
+    Key::Columns(vec!["number".into()])
+}
+
+pub(super) fn csv(rows: &BTreeMap<usize, Cells>, key: &Key, has_extra_column: bool) -> String {
+    let is_renumbered = *key == new_numbers();
+    let mut csv = format!(
+        "{},text,secret,a,b,long{}\n",
+        if is_renumbered { "number" } else { "id,code" },
+        if has_extra_column { ",extra" } else { "" }
+    );
     for (person, Cells { text, secret, numbers: [a, b] }) in rows {
         // A long row is stored apart from its leaf.
         let long = "y".repeat(if person % 7 == 3 { 5000 } else { 60 });
         let extra = if has_extra_column { ",more" } else { "" };
-        csv += &format!("ix{person},cx{person},{text},{secret},{a},{b},{long}{extra}\n");
+        let start = match is_renumbered {
+            true => format!("nx{person},unmarked"),
+            false => format!("ix{person},cx{person},{text}"),
+        };
+        csv += &format!("{start},{secret},{a},{b},{long}{extra}\n");
     }
     csv
 }
