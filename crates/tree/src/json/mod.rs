@@ -4,12 +4,14 @@
 //! millions of lines allocates almost nothing.
 
 mod canonical;
+mod cell;
 mod error;
 mod parse;
 mod scan;
 mod value;
 
 pub use canonical::{canonical, key_order, write_number, write_string};
+pub use cell::{Cell, Decimal};
 pub use error::{Code, InputError};
 pub use parse::{Parser, Rules};
 pub use value::{Items, Json, Members, View};
