@@ -5,6 +5,7 @@
 
 WORKLOAD is the folder that has make-works and peer-doltlite. The peer needs
 `pip install doltlite==0.51.3` and the sqlite3 shell. SCRATCH keeps the generated tables.
+The run ends with those of to_arrow.py and sizes.py.
 """
 
 import json
@@ -14,7 +15,18 @@ import subprocess
 import sys
 from pathlib import Path
 
-from measuring import ATTESTORY, Measure, empty_folder, measure, megabytes, prepare
+from measuring import (
+    ATTESTORY,
+    SMALL_TABLE,
+    TABLES,
+    Measure,
+    empty_folder,
+    measure,
+    megabytes,
+    prepare,
+)
+from sizes import report_sizes
+from to_arrow import report_scans
 from with_git import run_git
 
 ROUNDS = 3
@@ -62,7 +74,7 @@ def run_ours(workload: Path, data: Path, work: Path) -> tuple[dict[str, Measure]
         run(kind, "publish")
         added = [megabytes(store) - before[0], megabytes(site) - before[1]]
         facts.append(f"{label}: v1 takes {before[0]:.1f} MB")
-        facts.append(f"{label}: v2 adds {added[0]:.2f} MB, and {added[1]:.2f} MB to the site")
+        facts.append(f"{label}: v2 adds {added[0]:.3f} MB, and {added[1]:.3f} MB to the site")
         assert kind == "csv" or [first_root, root(kind)] == TREE_ROOTS
 
     header, row = (data / "d2.csv").read_text(encoding="utf-8").splitlines()[:2]
@@ -91,7 +103,7 @@ def median(rounds: list[dict[str, Measure]], step: str) -> Measure:
 
 
 def main() -> None:
-    workload, scratch = prepare(__doc__)
+    workload, scratch = prepare(__doc__, TABLES | SMALL_TABLE)
     ours = []
     peers: dict[str, list[dict[str, Measure]]] = {"DoltLite": [], "git": []}
     for _ in range(ROUNDS):
@@ -116,6 +128,8 @@ def main() -> None:
         )
         print(f"{step:30} {own.seconds:8.3f} {own.megabytes:5.0f}", *cells)
     print(*facts, sep="\n")
+    report_scans(workload, scratch)
+    report_sizes(workload, scratch)
 
 
 if __name__ == "__main__":

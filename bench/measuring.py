@@ -11,6 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 ATTESTORY = ROOT / "target/release/attestory"
+SCAN = ROOT / "target/release/scan-bench"
 TABLES = {
     "v1.csv": "1000000 --format csv",
     "v2.csv": "1000000 --format csv --edit 0.01",
@@ -18,6 +19,7 @@ TABLES = {
     "v1.ndjson": "1000000",
     "v2.ndjson": "1000000 --edit 0.01",
 }
+SMALL_TABLE = {"small.csv": "100000 --format csv"}
 
 
 @dataclass
@@ -48,7 +50,8 @@ def empty_folder(folder: Path) -> Path:
 
 
 def build() -> None:
-    subprocess.run(["cargo", "build", "--release"], cwd=ROOT, check=True)
+    command = ["cargo", "build", "--release", "--workspace"]
+    subprocess.run([*command, "--exclude", "conformance", "--exclude", "fuzz"], cwd=ROOT, check=True)
 
 
 def prepare(description: str, tables: dict[str, str] = TABLES) -> tuple[Path, Path]:

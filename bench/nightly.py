@@ -3,7 +3,8 @@
 
     bench/nightly.py WORKLOAD SCRATCH
 
-Each night adds to one field in another 1% of the rows, and the edits accumulate. There is no gc.
+Each night adds to one field in another 1% of the rows, and the edits accumulate. There is no gc
+until the end.
 """
 
 import csv
@@ -12,13 +13,13 @@ import random
 import statistics
 from pathlib import Path
 
-from measuring import ATTESTORY, empty_folder, measure, megabytes, prepare
+from measuring import ATTESTORY, SMALL_TABLE, empty_folder, measure, megabytes, prepare
 
 NIGHTS = 365
 
 
 def main() -> None:
-    _, scratch = prepare(__doc__, {"small.csv": "100000 --format csv"})
+    _, scratch = prepare(__doc__, SMALL_TABLE)
     work, rng = empty_folder(scratch / "nightly"), random.Random(1)
     with (scratch / "small.csv").open(encoding="utf-8", newline="") as file:
         header, *rows = csv.reader(file)
@@ -47,6 +48,10 @@ def main() -> None:
     print(f"store: {sizes[0]:.1f} MB, then {sizes[-1]:.1f} MB: {sizes[-1] / sizes[0]:.1f} times")
     print(f"a night's import: median {statistics.median(imports):.2f} s, most {max(imports):.2f}")
     print(f"export against a fresh one: {ratios[-1]:.2f} times, and at most {max(ratios):.2f}")
+    withhold = ["withhold", "Work", rows[0][0], "--reason", "Asked", "--yes"]
+    for command in [["fsck"], withhold, ["gc"]]:
+        step = measure(ATTESTORY, "-C", old, *command)
+        print(f"{command[0]}: {step.seconds:.1f} s, {step.megabytes:.0f} MB")
 
 
 if __name__ == "__main__":

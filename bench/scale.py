@@ -1,51 +1,83 @@
 #!/usr/bin/env python3
-"""Time the same steps on one million rows and on ten million, and print the ratios.
+"""Time the same steps on one million rows and on fifty million, and compare the time for each row.
 
-    bench/ten_million.py WORKLOAD SCRATCH
+    bench/scale.py WORKLOAD SCRATCH
 
-SCRATCH needs 10 GB.
+SCRATCH needs 50 GB. A table is copies of the million rows, each with two more digits on its ids, so
+that the copies interleave.
 """
 
+import re
 import statistics
+from collections.abc import Iterator
 from pathlib import Path
 
-from measuring import ATTESTORY, TABLES, Measure, empty_folder, measure, prepare
+from measuring import ATTESTORY, SCAN, Measure, empty_folder, measure, prepare
 
-ROUNDS = 3
-LARGE = {
-    "large-v1.csv": "10000000 --format csv",
-    "large-v2.csv": "10000000 --format csv --edit 0.01",
-}
+MILLIONS = 50
+SMALL_ROUNDS = 3
+ID = re.compile(rb"(10\.\d{4}/[0-9a-f]{10})")
 
 
-def run(scratch: Path, prefix: str) -> dict[str, Measure]:
-    work = empty_folder(scratch / "sizes")
-    measure(ATTESTORY, "init", work / "own")
+def chunks(table: Path) -> Iterator[bytes]:
+    """The rows, a few at a time, since this process's memory counts in that of its commands."""
+    with table.open("rb") as file:
+        file.readline()
+        while lines := file.readlines(1 << 20):
+            yield b"".join(lines)
+
+
+def multiply(table: Path, copies: int, target: Path) -> Path:
+    marked = target.with_suffix(".marked")
+    with table.open("rb") as file, marked.open("wb") as out:
+        header = file.readline()
+        out.write(header)
+        out.writelines(ID.sub(rb"\1@", chunk) for chunk in chunks(table))
+    with target.open("wb") as out:
+        out.write(header)
+        for copy in range(copies):
+            out.writelines(chunk.replace(b"@", b"%02d" % copy) for chunk in chunks(marked))
+    return target
+
+
+def run(scratch: Path, copies: int) -> dict[str, Measure]:
+    work = empty_folder(scratch / "scale")
+    own, steps = work / "own", {}
+    measure(ATTESTORY, "init", own)
 
     def step(*arguments: str | Path) -> Measure:
-        return measure(ATTESTORY, "-C", work / "own", *arguments)
+        return measure(ATTESTORY, "-C", own, *arguments)
 
-    return {
-        "import": step("import", scratch / f"{prefix}v1.csv", "--type", "Work"),
-        "snapshot": step("import", scratch / f"{prefix}v2.csv", "--type", "Work"),
+    for name, source in [("import", "v1.csv"), ("1% snapshot", "v2.csv")]:
+        table = multiply(scratch / source, copies, work / "Work.csv")
+        steps[name] = step("import", table)
+    ids = [ID.findall(chunk)[0] + b"00" for chunk in chunks(scratch / "v1.csv")]
+    (work / "ids").write_bytes(b"\n".join(ids))
+    table.unlink()
+    return steps | {
         "diff": step("diff"),
-        "export": step("export", "--format", "csv"),
-        "gc": step("gc"),
+        "scan": measure(SCAN, "drop", own, "HEAD", "Work"),
         "publish": step("publish", work / "site"),
         "clone": measure(ATTESTORY, "clone", work / "site", work / "copy"),
+        "gc": step("gc"),
+        "fsck": step("fsck"),
+        "withhold": step("withhold", "Work", "--ids", work / "ids", "--reason", "Asked", "--yes"),
     }
 
 
 def main() -> None:
-    _, scratch = prepare(__doc__, TABLES | LARGE)
-    rounds = [[run(scratch, prefix) for prefix in ["", "large-"]] for _ in range(ROUNDS)]
-    print(f"{'':10} {'1M, s':>8} {'MB':>5} {'10M, s':>8} {'MB':>5} {'ratio':>7}")
-    for step in rounds[0][0]:
-        sizes = [[both[size][step] for both in rounds] for size in range(2)]
-        seconds = [statistics.median(it.seconds for it in size) for size in sizes]
-        memory = [max(it.megabytes for it in size) for size in sizes]
-        cells = (f"{time:8.2f} {peak:5.0f}" for time, peak in zip(seconds, memory, strict=True))
-        print(f"{step:10}", *cells, f"{seconds[1] / seconds[0]:6.1f}x")
+    _, scratch = prepare(__doc__)
+    small = [run(scratch, 1) for _ in range(SMALL_ROUNDS)]
+    large = run(scratch, MILLIONS)
+    empty_folder(scratch / "scale")
+    print(f"{'':12} {'1M, s':>8} {'MB':>5} {f'{MILLIONS}M, s':>8} {'MB':>5} {'a row':>7}")
+    for step, measured in large.items():
+        seconds = statistics.median(steps[step].seconds for steps in small)
+        memory = max(steps[step].megabytes for steps in small)
+        print(
+            f"{step:12} {seconds:8.2f} {memory:5.0f} {measured.seconds:8.1f}",
+            f"{measured.megabytes:5.0f} {measured.seconds / MILLIONS / seconds:6.2f}x",
+        )
 
 
 if __name__ == "__main__":

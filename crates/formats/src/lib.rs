@@ -47,3 +47,12 @@ pub use shape::Shape;
 pub use write::{CsvEncoder, CsvWarnings, write_data_line, write_record_line};
 #[cfg(feature = "parquet")]
 pub use write::{ParquetLayout, ParquetRows};
+
+/// Cells as Arrow arrays, and the two Arrow crates whose types are in this library's interface.
+#[cfg(feature = "parquet")]
+pub mod arrow {
+    pub use arrow_array::{self as array, RecordBatch, RecordBatchReader};
+    pub use arrow_schema::{self as types, Schema, SchemaRef};
+
+    pub use crate::write::arrow::{Misfit, Rows, encode, has_integers, is_wide, schema};
+}

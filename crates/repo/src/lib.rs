@@ -51,16 +51,22 @@ pub use attestory_tree as tree;
 pub use front::Repo;
 #[doc(hidden)]
 pub use front::page;
-pub use maintain::{Collected, OtherId, Repaired, StoreSize, Subject, Withheld, WithholdOptions};
+pub use maintain::{
+    Collected, OtherId, Repaired, StoreSize, Subject, UpgradeOptions, Upgraded, Withheld,
+    WithholdOptions, upgrade,
+};
 pub use model::{
     Access, Change, Commit, CommitId, Error, ErrorKind, Fate, FieldChange, LogLeaf, Progress,
-    Release, Result, Returned, Stat, Unit, Withholding, changed_fields, log_keys, now, path_name,
+    Release, Result, Returned, Stat, StoreFormat, Unit, Withholding, changed_fields, log_keys, now,
+    path_name,
 };
 pub use publish::{Inspected, MAX_MESSAGE_BYTES, Plan, PublishOptions, Published, cosign};
 pub use read::{
     Checked, Diff, Event, ExportOptions, Exported, FileChange, FileEntry, Location, Proof, Proved,
     Record, RecordChange, Revision, TypeChange, TypeInfo, Version, View,
 };
+#[cfg(feature = "parquet")]
+pub use read::{Partition, Scan, ScanOptions, Scanned};
 pub use sync::{CloneOptions, Fetched, PullOptions, Pulled, PushOptions, Pushed};
 pub use write::{
     AddedFile, Author, BadLine, Choice, CommittedPush, Conflict, ConflictKind, Conflicts, Delta,

@@ -6,14 +6,13 @@ use std::sync::Arc;
 use attestory_repo::storage::{self, Bucket, Folder, Storage};
 use attestory_repo::tlog::Signer;
 use attestory_repo::tree::Hash;
-use attestory_repo::{InitOptions, Location, Repo, now};
+use attestory_repo::{InitOptions, Location, Repo, StoreFormat, UpgradeOptions, Upgraded, now};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::documents::{random_hex, read_json, update_json};
 
 const CATALOG: &str = "catalog";
-const FORMAT: u64 = 1;
 
 /// Why a root could not be read or changed.
 #[derive(Debug, thiserror::Error)]
@@ -93,6 +92,7 @@ pub struct Token {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Catalog {
+    /// The format of new collections.
     format: u64,
     pub(crate) collections: Vec<Collection>,
     pub(crate) tokens: Vec<Token>,
@@ -100,7 +100,11 @@ pub(crate) struct Catalog {
 
 impl Catalog {
     pub(crate) fn of(collections: Vec<Collection>) -> Self {
-        Self { format: FORMAT, collections, tokens: Vec::new() }
+        Self { format: StoreFormat::default().into(), collections, tokens: Vec::new() }
+    }
+
+    fn is_format_1(&self) -> bool {
+        self.format == u64::from(StoreFormat::V1)
     }
 
     fn find(&mut self, name: &str) -> Result<&mut Collection, Error> {
@@ -138,6 +142,42 @@ impl Root {
         }))
     }
 
+    /// The root at `location`, if there is one.
+    pub fn find(location: &Location) -> Result<Option<Self>, Error> {
+        let Ok(root) = Self::open(location) else { return Ok(None) };
+        Ok((!root.collections()?.is_empty()).then_some(root))
+    }
+
+    /// Upgrades each collection's data set and site, and makes later collections in the newest format.
+    /// Servers can go on running, unless they are of version 0.1.
+    pub fn upgrade(&self, options: &UpgradeOptions) -> Result<Vec<Upgraded>, Error> {
+        let (mut done, mut upgraded) = (0, Vec::new());
+        let mut upgrade_the_rest = || {
+            for Collection { id, .. } in self.collections()?.into_iter().skip(done) {
+                for storage in [self.data_set(&id), self.site(&id)] {
+                    match attestory_repo::upgrade(&Location::Storage(storage), options) {
+                        // A collection has no site until its first release.
+                        Err(attestory_repo::Error::NoStore(_)) => {}
+                        result => upgraded.push(result?),
+                    }
+                }
+                done += 1;
+            }
+            Ok::<_, Error>(())
+        };
+        upgrade_the_rest()?;
+        self.update(|catalog| {
+            catalog.format = StoreFormat::default().into();
+            Ok(())
+        })?;
+        // A collection may have been made meanwhile.
+        upgrade_the_rest().map(|()| upgraded)
+    }
+
+    pub(crate) fn site(&self, id: &str) -> Arc<dyn Storage> {
+        self.storage(&format!("{id}/site"))
+    }
+
     pub(crate) fn storage(&self, folder: &str) -> Arc<dyn Storage> {
         match &self.0 {
             Place::Folder(path) => Arc::new(Folder::new(path.join(folder))),
@@ -155,7 +195,9 @@ impl Root {
         let Some(stored) = stored else { return Ok(Catalog::of(Vec::new())) };
         let path = self.storage("").locate(CATALOG);
         Ok(match stored["format"].as_u64() {
-            Some(found) if found > FORMAT => Err(storage::Error::NewerFormat { path, found }),
+            Some(found) if found > StoreFormat::default().into() => {
+                Err(storage::Error::NewerFormat { path, found })
+            }
             _ => serde_json::from_value(stored)
                 .map_err(|_| storage::Error::damaged(path, "is malformed")),
         }?)
@@ -207,12 +249,16 @@ impl Root {
             .split_once('/')
             .filter(|&(owner, handle)| is_handle(owner) && is_handle(handle) && owner != "api");
         let (owner, handle) = parts.ok_or_else(|| Error::BadName(name.into()))?;
-        if self.catalog()?.find(name).is_ok() {
+        let mut catalog = self.catalog()?;
+        if catalog.find(name).is_ok() {
             return Err(Error::Exists(name.into()));
         }
         let (id, mut options) = (attestory_repo::new_collection_id()?, InitOptions::default());
         options.origin = Some(format!("{}/{name}", signer.verifier().name()));
         (options.collection, options.signer) = (Some(id.clone()), Some(signer.clone()));
+        if catalog.is_format_1() {
+            options.format = StoreFormat::V1;
+        }
         Repo::init_in(self.data_set(&id), options)?;
 
         let collection = Collection {

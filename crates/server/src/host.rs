@@ -106,8 +106,9 @@ impl Host {
         let (repo, site, pushes) = match &self.backing {
             Backing::DataSet(repo, _) => (Repo::clone(repo), OnceLock::new(), None),
             Backing::Root(root, signer) => {
-                let (repo, site) =
-                    (Repo::in_storage(root.data_set(id)), root.storage(&format!("{id}/site")));
+                let (repo, site) = (Repo::in_storage(root.data_set(id)), root.site(id));
+                // Servers of version 0.1 may share a root that has not been upgraded.
+                let repo = repo.clone().with_new_format(repo.format()?);
                 let pushes = signer.clone().map(|signer| {
                     Pushes::new(repo.clone().with_signer(*signer), site.clone(), root.storage(id))
                         .into()

@@ -1,25 +1,29 @@
 //! An object is stored as one or more blocks, each compressed and checksummed apart.
 //!
 //! ```text
-//! block = u8 flags (1: zstd, 2: more blocks follow), u32 raw length, payload, u32 CRC-32
+//! block = u8 flags (1: zstd, 2: more follow, 4: raw DEFLATE), u32 raw length, payload, u32 CRC-32
 //! ```
 //!
 //! The checksum covers the object's key and the block's number too, so a block read from the wrong
 //! place is caught like a damaged one.
 
-use std::cell::RefCell;
+use std::borrow::Cow;
 use std::fmt;
 
 use attestory_tree::Hash;
-use zstd::zstd_safe::{CCtx, DCtx};
+
+use crate::compression::Codec;
+use crate::{Error, Result};
 
 /// Every block but an object's last holds exactly this much of it.
 pub(crate) const BLOCK_BYTES: usize = 4 << 20;
+/// Only files are larger, and they are streamed.
+pub(crate) const MAX_BLOCKS: u32 = 64;
 const HEADER_BYTES: usize = 5;
 pub(crate) const OVERHEAD_BYTES: usize = HEADER_BYTES + 4;
-const COMPRESSED: u8 = 1;
+const ZSTD: u8 = 1;
 const MORE: u8 = 2;
-const ZSTD_LEVEL: i32 = 1;
+const DEFLATE: u8 = 4;
 
 /// What an object is. The numbers are part of the format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -95,9 +99,12 @@ impl fmt::Display for Key {
     }
 }
 
-thread_local! {
-    static COMPRESSOR: RefCell<CCtx<'static>> = RefCell::new(CCtx::create());
-    static DECOMPRESSOR: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
+fn codec_of(flags: u8) -> Codec {
+    match flags & (ZSTD | DEFLATE) {
+        0 => Codec::None,
+        DEFLATE => Codec::Deflate,
+        _ => Codec::Zstd,
+    }
 }
 
 /// A block as it is stored, whose checksum is right.
@@ -122,10 +129,8 @@ pub(crate) fn fingerprint(key: &Key, number: u32) -> u32 {
 pub(crate) fn identify(bytes: &[u8]) -> Option<(usize, u32)> {
     const POLYNOMIAL: u32 = 0xEDB8_8320;
     let (&[flags, ref length @ ..], payload) = bytes.split_first_chunk::<HEADER_BYTES>()?;
-    let payload_bytes = match flags & COMPRESSED {
-        0 => u32::from_be_bytes(*length) as usize,
-        _ => zstd::zstd_safe::find_frame_compressed_size(payload).ok()?,
-    };
+    let raw_length = Some(u32::from_be_bytes(*length) as usize).filter(|&it| it <= BLOCK_BYTES)?;
+    let payload_bytes = codec_of(flags).packed_length(payload, raw_length)?;
     let (covered, rest) = bytes.split_at_checked(HEADER_BYTES.checked_add(payload_bytes)?)?;
     let mut register = !u32::from_be_bytes(*rest.first_chunk()?);
     for &byte in covered.iter().rev() {
@@ -145,26 +150,29 @@ impl Block {
         (block.0.len() >= OVERHEAD_BYTES && block.raw_length() <= BLOCK_BYTES).then_some(block)
     }
 
-    pub(crate) fn pack(key: &Key, number: u32, raw: &[u8], more: bool) -> Self {
-        // zstd fails when its output would not fit, which is when it would not help.
-        let mut smaller = Vec::with_capacity(raw.len() - raw.len() / 16);
-        let compressed = raw.len() >= 128
-            && COMPRESSOR
-                .with_borrow_mut(|zstd| zstd.compress(&mut smaller, raw, ZSTD_LEVEL).is_ok())
-            && smaller.len() < raw.len();
-        let payload = if compressed { &smaller } else { raw };
+    /// It is compressed with `codec` if that helps.
+    pub(crate) fn pack(key: &Key, number: u32, raw: &[u8], more: bool, codec: Codec) -> Self {
+        let smaller = codec.compress(raw);
+        let (payload, flag) = match (&smaller, codec) {
+            (Some(smaller), Codec::Zstd) => (&smaller[..], ZSTD),
+            (Some(smaller), Codec::Deflate) => (&smaller[..], DEFLATE),
+            _ => (raw, 0),
+        };
         let mut bytes = Vec::with_capacity(payload.len() + OVERHEAD_BYTES);
-        bytes.push(u8::from(compressed) * COMPRESSED + u8::from(more) * MORE);
+        bytes.push(flag + u8::from(more) * MORE);
         bytes.extend((raw.len() as u32).to_be_bytes());
         bytes.extend_from_slice(payload);
         bytes.extend(checksum(key, number, &bytes));
         Self(bytes)
     }
 
-    pub(crate) fn pack_object(key: &Key, raw: &[u8]) -> Vec<Self> {
+    pub(crate) fn pack_object(key: &Key, raw: &[u8], codec: Codec) -> Result<Vec<Self>> {
         let count = raw.len().div_ceil(BLOCK_BYTES).max(1);
+        if count > MAX_BLOCKS as usize {
+            return Err(Error::TooLarge(key.to_string()));
+        }
         let part = |n: usize| &raw[n * BLOCK_BYTES..raw.len().min((n + 1) * BLOCK_BYTES)];
-        (0..count).map(|n| Self::pack(key, n as u32, part(n), n + 1 < count)).collect()
+        Ok((0..count).map(|n| Self::pack(key, n as u32, part(n), n + 1 < count, codec)).collect())
     }
 
     pub(crate) fn check(key: &Key, number: u32, bytes: Vec<u8>) -> Option<Self> {
@@ -187,14 +195,11 @@ impl Block {
         u32::from_be_bytes([self.0[1], self.0[2], self.0[3], self.0[4]]) as usize
     }
 
-    pub(crate) fn unpack(&self) -> Option<Vec<u8>> {
-        let payload = &self.0[HEADER_BYTES..self.0.len() - 4];
-        let mut raw = Vec::with_capacity(self.raw_length());
-        if self.0[0] & COMPRESSED == 0 {
-            raw.extend_from_slice(payload);
-        } else {
-            DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(&mut raw, payload)).ok()?;
-        }
-        (raw.len() == self.raw_length()).then_some(raw)
+    pub(crate) fn codec(&self) -> Codec {
+        codec_of(self.0[0])
+    }
+
+    pub(crate) fn unpack(&self) -> Option<Cow<'_, [u8]>> {
+        self.codec().decompress(&self.0[HEADER_BYTES..self.0.len() - 4], self.raw_length())
     }
 }

@@ -19,13 +19,15 @@ pub enum Error {
     /// Something stored is missing, or is not what it should be.
     #[error("{what} {problem}")]
     Damaged { what: String, problem: String },
-    #[error("{path} has format {found}, and this version reads only format {}", crate::FORMAT)]
+    #[error("{path} has format {found}, and this version reads formats up to {}", crate::FORMAT)]
     NewerFormat { path: String, found: u64 },
     /// Another writer got in first, in a way that needs this write to start again.
     #[error("{0} was changed by another writer meanwhile")]
     Changed(String),
     #[error("{0} is too large to store")]
     TooLarge(String),
+    #[error("{path} needs {needed} more bytes, and its disk has {free} free")]
+    NoRoom { path: String, needed: u64, free: u64 },
     #[error("the work was cancelled")]
     Cancelled,
     /// A job on another thread panicked, with this message.

@@ -23,7 +23,7 @@ const FILE_PAGES: u64 = 5000;
 pub(crate) struct Entry {
     pub(crate) key: Key,
     pub(crate) number: u32,
-    /// For a leaf, how much work it is to read. See `table::patch`.
+    /// For a leaf or a record, how much work it is to read. See `table::MAX_COST`.
     pub(crate) cost: u8,
     /// A position in the layer's list of segments.
     pub(crate) segment: u32,
@@ -64,21 +64,48 @@ fn checksum(page: u64, entries: &[u8]) -> [u8; 4] {
     hasher.finalize().to_be_bytes()
 }
 
-/// The files of the index of these sorted entries.
-pub(crate) fn encode<'a>(entries: impl Iterator<Item = &'a Entry>) -> Vec<Vec<u8>> {
-    let (mut entries, mut files) = (entries.peekable(), Vec::new());
-    let mut page = 0;
-    while entries.peek().is_some() {
-        let mut file = Vec::new();
-        while entries.peek().is_some() && (file.len() as u64) < FILE_PAGES * PAGE_BYTES {
-            let start = file.len();
-            entries.by_ref().take(PAGE_ENTRIES as usize).for_each(|entry| entry.write(&mut file));
-            file.extend(checksum(page, &file[start..]));
-            page += 1;
+/// Makes the files of an index from its entries, in order.
+#[derive(Default)]
+pub(crate) struct Encoder {
+    pub(crate) entries: u64,
+    file: Vec<u8>,
+    /// Where the last page starts in `file`.
+    page_start: usize,
+}
+
+impl Encoder {
+    /// Adds the next entry, and gives the file that it fills, if it fills one.
+    pub(crate) fn push(&mut self, entry: &Entry) -> Option<Vec<u8>> {
+        entry.write(&mut self.file);
+        self.entries += 1;
+        if self.entries.is_multiple_of(PAGE_ENTRIES) {
+            self.end_page();
         }
-        files.push(file);
+        self.entries.is_multiple_of(FILE_PAGES * PAGE_ENTRIES).then(|| self.end_file()).flatten()
     }
-    files
+
+    fn end_page(&mut self) {
+        if self.page_start < self.file.len() {
+            let page = (self.entries - 1) / PAGE_ENTRIES;
+            self.file.extend(checksum(page, &self.file[self.page_start..]));
+            self.page_start = self.file.len();
+        }
+    }
+
+    /// The file so far, unless it is empty.
+    pub(crate) fn end_file(&mut self) -> Option<Vec<u8>> {
+        self.end_page();
+        self.page_start = 0;
+        Some(std::mem::take(&mut self.file)).filter(|file| !file.is_empty())
+    }
+}
+
+/// Where an entry is in an index.
+#[derive(Clone, Copy)]
+pub(crate) struct Position {
+    pub(crate) page: u64,
+    /// Its place in that page.
+    pub(crate) entry: usize,
 }
 
 /// The arithmetic of an index of so many entries.
@@ -108,8 +135,8 @@ impl Shape {
     pub(crate) fn find(
         self,
         place: (Key, u32),
-        read_page: impl Fn(u64) -> Result<Arc<[Entry]>>,
-    ) -> Result<Option<Entry>> {
+        read_page: impl Fn(u64) -> Result<Arc<Vec<Entry>>>,
+    ) -> Result<Option<(Entry, Position)>> {
         let [a, b, c, d, ..] = place.0.hash.0;
         let (mut low, mut high) = (0, self.pages());
         let mut guess = ((u128::from(u32::from_be_bytes([a, b, c, d])) * u128::from(self.0)) >> 32)
@@ -121,7 +148,7 @@ impl Shape {
             let page = if (low..high).contains(&guess) { guess } else { low.midpoint(high) };
             let entries = read_page(page)?;
             match entries.binary_search_by_key(&place, Entry::place) {
-                Ok(found) => return Ok(Some(entries[found])),
+                Ok(entry) => return Ok(Some((entries[entry], Position { page, entry }))),
                 Err(0) => (high, guess) = (page, page.saturating_sub(stride)),
                 Err(end) if end == entries.len() => {
                     (low, guess) = (page + 1, page.saturating_add(stride))
@@ -134,7 +161,7 @@ impl Shape {
     }
 }
 
-pub(crate) fn parse_page(page: u64, bytes: &[u8]) -> Option<Arc<[Entry]>> {
+pub(crate) fn parse_page(page: u64, bytes: &[u8]) -> Option<Vec<Entry>> {
     let (entries, _) = bytes.split_last_chunk().filter(|(it, sum)| **sum == checksum(page, it))?;
     entries.as_chunks().0.iter().map(Entry::parse).collect()
 }

@@ -65,7 +65,7 @@ impl Layer {
 
 /// Appends blocks to segments, and writes each full one while the next fills.
 pub(crate) struct LayerWriter {
-    storage: Arc<dyn Storage>,
+    pub(crate) storage: Arc<dyn Storage>,
     epoch: u64,
     pub(crate) entries: BTreeMap<(Key, u32), Entry>,
     segments: Vec<Segment>,
@@ -83,27 +83,41 @@ impl LayerWriter {
         Self { storage, epoch, entries, segments, open, upload: None, failed: false, written }
     }
 
+    /// A writer of another layer, in the same place and epoch.
+    pub(crate) fn another(&self) -> Self {
+        Self::new(self.storage.clone(), self.epoch)
+    }
+
     pub(crate) fn append(&mut self, key: Key, number: u32, cost: u8, block: &[u8]) -> Result<()> {
-        if (self.open.len() + block.len()) as u64 > MAX_SEGMENT_BYTES {
-            self.seal()?;
-        }
-        let (segment, offset) = (self.segments.len() as u32, self.open.len() as u32);
+        let (segment, offset) = self.make_room(block.len())?;
         let entry = Entry { key, number, cost, segment, offset, length: block.len() as u32 };
         self.entries.insert(entry.place(), entry);
-        if self.open.len() + block.len() > 1 << 20 {
-            // Growing by doubling would hold half as much again while it copies.
-            self.open.reserve_exact(MAX_SEGMENT_BYTES as usize - self.open.len());
-        }
-        self.open.extend_from_slice(block);
+        self.extend(block);
         Ok(())
     }
 
-    /// Takes over a segment that is stored already. Call it before any [`append`](Self::append).
-    pub(crate) fn adopt(&mut self, segment: Segment, entries: Vec<Entry>) {
-        let position = self.segments.len() as u32;
-        let moved = entries.into_iter().map(|it| (it.place(), Entry { segment: position, ..it }));
-        self.entries.extend(moved);
+    /// Gives the segment and the offset at which so many more bytes will start.
+    pub(crate) fn make_room(&mut self, bytes: usize) -> Result<(u32, u32)> {
+        if (self.open.len() + bytes) as u64 > MAX_SEGMENT_BYTES {
+            self.seal()?;
+        }
+        if self.open.len() + bytes > 1 << 20 {
+            // Growing by doubling would hold half as much again while it copies.
+            self.open.reserve_exact((MAX_SEGMENT_BYTES as usize).saturating_sub(self.open.len()));
+        }
+        Ok((self.segments.len() as u32, self.open.len() as u32))
+    }
+
+    /// Adds bytes that there is [room](Self::make_room) for. The caller must list their entries.
+    pub(crate) fn extend(&mut self, bytes: &[u8]) {
+        self.open.extend_from_slice(bytes);
+    }
+
+    /// Takes over a segment that is stored already, and gives its position. Call it before adding
+    /// any bytes. The caller must list its entries.
+    pub(crate) fn adopt(&mut self, segment: Segment) -> u32 {
         self.segments.push(segment);
+        self.segments.len() as u32 - 1
     }
 
     pub(crate) fn read(&mut self, entry: &Entry) -> Result<Block> {
@@ -136,6 +150,8 @@ impl LayerWriter {
 
     fn start_upload(&mut self, bytes: Vec<u8>) -> Result<String> {
         self.wait()?;
+        // It stays so unless the upload starts.
+        self.failed = true;
         let name = format!("{}-{:.24}", self.epoch, random_hash()?);
         self.written.push(name.clone());
         let (storage, path) = (self.storage.clone(), path(&name));
@@ -147,21 +163,32 @@ impl LayerWriter {
     fn seal(&mut self) -> Result<()> {
         if !self.open.is_empty() {
             let (bytes, open) = (self.open.len() as u64, std::mem::take(&mut self.open));
-            let name = self.start_upload(open).inspect_err(|_| self.failed = true)?;
+            let name = self.start_upload(open)?;
             self.segments.push(Segment { name, bytes });
         }
         Ok(())
     }
 
-    /// Writes what remains. A layer with no entries is none.
+    /// Writes what remains of the layer, and starts another. A layer with no entries is none.
     pub(crate) fn finish(&mut self) -> Result<Option<Layer>> {
+        let entries = std::mem::take(&mut self.entries);
+        self.finish_with(entries.into_values().map(Ok))
+    }
+
+    /// Like [`finish`](Self::finish), with entries in order that the caller has kept track of.
+    pub(crate) fn finish_with(
+        &mut self,
+        entries: impl Iterator<Item = Result<Entry>>,
+    ) -> Result<Option<Layer>> {
         self.seal()?;
-        let files = index::encode(self.entries.values());
-        let index = files.into_iter().map(|file| self.start_upload(file)).collect::<Result<_>>()?;
+        let (mut encoder, mut index) = (index::Encoder::default(), Vec::new());
+        for entry in entries {
+            index.extend(encoder.push(&entry?).map(|file| self.start_upload(file)).transpose()?);
+        }
+        index.extend(encoder.end_file().map(|file| self.start_upload(file)).transpose()?);
         self.wait()?;
-        let layer =
-            Layer { entries: self.entries.len() as u64, index, segments: self.segments.clone() };
-        Ok((layer.entries > 0).then_some(layer))
+        let segments = std::mem::take(&mut self.segments);
+        Ok((encoder.entries > 0).then_some(Layer { entries: encoder.entries, index, segments }))
     }
 
     /// A state may name the files now, so dropping the writer must leave them.

@@ -3,146 +3,139 @@
 use std::ops::Range;
 use std::sync::{Arc, PoisonError, RwLock};
 
-use foldhash::HashMap;
 use serde::de::IgnoredAny;
 
-use crate::block::{BLOCK_BYTES, Block, OVERHEAD_BYTES};
-use crate::index::{self, Entry};
-use crate::layer::{self, Layer};
+use crate::block::Block;
+use crate::index::{Entry, Position};
+use crate::layer::Layer;
+use crate::layer_reader::{LayerReader, newest_entries};
 use crate::objects::Source;
 use crate::read_ahead::ReadAhead;
 use crate::state::State;
 use crate::storage::Storage;
 use crate::{Cancel, Error, Key, Result};
 
-const MISSING: &str = "is missing";
-
-pub(crate) struct LayerReader {
-    pub(crate) layer: Layer,
-    pages: RwLock<HashMap<u64, Arc<[Entry]>>>,
+/// Some layers, oldest first. Of two objects under one key, the newer counts.
+#[derive(Clone)]
+pub(crate) struct Fixed {
+    files: Arc<ReadAhead>,
+    pub(crate) readers: Arc<[Arc<LayerReader>]>,
 }
 
-impl LayerReader {
-    pub(crate) fn new(layer: Layer) -> Self {
-        Self { layer, pages: RwLock::default() }
-    }
-
-    pub(crate) fn read_page(&self, files: &ReadAhead, page: u64) -> Result<Arc<[Entry]>> {
-        let (file, size, range) = self.layer.shape().locate(page);
-        let (name, start) = (&self.layer.index[file], range.start);
-        let is_sound = |entry: &Entry| {
-            let end = u64::from(entry.offset) + u64::from(entry.length);
-            entry.length as usize <= BLOCK_BYTES + OVERHEAD_BYTES
-                && self.layer.segments.get(entry.segment as usize).is_some_and(|it| end <= it.bytes)
-        };
-        index::parse_page(page, &read(files, name, size, range)?)
-            .filter(|entries| entries.iter().all(is_sound))
-            .ok_or_else(|| damaged_at(files, name, start))
-    }
-
-    fn find(&self, files: &ReadAhead, key: &Key, number: u32) -> Result<Option<Entry>> {
-        self.layer.shape().find((*key, number), |page| {
-            if let Some(entries) =
-                self.pages.read().unwrap_or_else(PoisonError::into_inner).get(&page)
-            {
-                return Ok(entries.clone());
-            }
-            let entries = self.read_page(files, page)?;
-            self.pages
-                .write()
-                .unwrap_or_else(PoisonError::into_inner)
-                .insert(page, entries.clone());
-            Ok(entries)
-        })
-    }
-
-    pub(crate) fn entries(&self, files: &ReadAhead) -> Result<Vec<Entry>> {
-        let mut entries = Vec::new();
-        for page in 0..self.layer.shape().pages() {
-            entries.extend_from_slice(&self.read_page(files, page)?);
-        }
-        Ok(entries)
-    }
-
-    pub(crate) fn block(&self, files: &ReadAhead, entry: &Entry) -> Result<Block> {
-        let (segment, start) =
-            (&self.layer.segments[entry.segment as usize], u64::from(entry.offset));
-        let bytes =
-            read(files, &segment.name, segment.bytes, start..start + u64::from(entry.length))?;
-        Block::check(&entry.key, entry.number, bytes)
-            .ok_or_else(|| damaged_at(files, &segment.name, start))
-    }
-}
-
-pub(crate) fn read(files: &ReadAhead, name: &str, size: u64, range: Range<u64>) -> Result<Vec<u8>> {
-    let (path, length) = (layer::path(name), range.end - range.start);
-    match files.read(&path, size, range)? {
-        Some(bytes) if bytes.len() as u64 == length => Ok(bytes),
-        Some(_) => Err(Error::damaged(files.storage.locate(&path), "is cut short")),
-        None => Err(Error::damaged(files.storage.locate(&path), MISSING)),
-    }
-}
-
-fn damaged_at(files: &ReadAhead, name: &str, offset: u64) -> Error {
-    let problem = format!("is damaged: the bytes from offset {offset} fail their checksum");
-    Error::damaged(files.storage.locate(&layer::path(name)), problem)
-}
-
-/// The layers of one state, oldest first. Of two objects under one key, the newer counts.
-pub(crate) struct Layers {
-    files: ReadAhead,
-    layers: RwLock<Arc<[LayerReader]>>,
-}
-
-impl Layers {
+impl Fixed {
     pub(crate) fn new(storage: Arc<dyn Storage>, layers: &[Layer]) -> Self {
-        let layers = layers.iter().cloned().map(LayerReader::new).collect();
-        Self { files: ReadAhead::new(storage), layers: RwLock::new(layers) }
+        Self::reading(&Arc::new(ReadAhead::new(storage)), layers)
     }
 
-    pub(crate) fn is_remote(&self) -> bool {
-        self.files.storage.is_remote()
+    fn reading(files: &Arc<ReadAhead>, layers: &[Layer]) -> Self {
+        let readers = layers.iter().map(|layer| LayerReader::new(files, layer.clone()).into());
+        Self { files: files.clone(), readers: readers.collect() }
     }
 
-    /// Runs `action`, and again on newer layers if a writer has merged these and removed them.
-    fn with_layers<T>(&self, action: impl Fn(&[LayerReader]) -> Result<T>) -> Result<T> {
-        for _ in 0..100 {
-            let layers = self.layers.read().unwrap_or_else(PoisonError::into_inner).clone();
-            let error = match action(&layers) {
-                Err(error @ Error::Damaged { .. }) => error,
-                result => return result,
-            };
-            match State::<IgnoredAny>::read(&*self.files.storage)? {
-                Some((state, _)) if !state.layers.iter().eq(layers.iter().map(|it| &it.layer)) => {
-                    let newer = state.layers.into_iter().map(LayerReader::new).collect();
-                    *self.layers.write().unwrap_or_else(PoisonError::into_inner) = newer;
-                }
-                _ => return Err(error),
-            }
-        }
-        Err(Error::Changed(self.files.storage.locate("")))
-    }
-
-    fn find<'a>(
-        &self,
-        layers: &'a [LayerReader],
-        key: &Key,
-    ) -> Result<Option<(&'a LayerReader, Entry)>> {
-        for layer in layers.iter().rev() {
-            if let Some(entry) = layer.find(&self.files, key, 0)? {
-                return Ok(Some((layer, entry)));
+    fn find(&self, key: &Key) -> Result<Option<(usize, Entry, Position)>> {
+        for (at, layer) in self.readers.iter().enumerate().rev() {
+            if let Some((entry, position)) = layer.find(key, 0)? {
+                return Ok(Some((at, entry, position)));
             }
         }
         Ok(None)
     }
 
+    /// The layers that the state names now, if they are others.
+    fn newer(&self) -> Result<Option<Self>> {
+        let state = State::<IgnoredAny>::read(&*self.files.storage)?.map(|(state, _)| state);
+        let own = || self.readers.iter().map(|reader| &reader.layer);
+        Ok(state
+            .filter(|it| !it.layers.iter().eq(own()))
+            .map(|it| Self::reading(&self.files, &it.layers)))
+    }
+
+    fn changed(&self) -> Error {
+        Error::Changed(self.files.storage.locate(""))
+    }
+
+    /// Files go missing once a writer has merged these layers. That is not damage.
+    pub(crate) fn explain(&self, error: Error) -> Error {
+        match error {
+            Error::Damaged { .. } if matches!(self.newer(), Ok(Some(_))) => self.changed(),
+            error => error,
+        }
+    }
+
+    /// The layer that has an object, and where its index lists it.
+    pub(crate) fn locate(&self, key: &Key) -> Result<Option<(usize, Position)>> {
+        let found = self.find(key).map_err(|error| self.explain(error))?;
+        Ok(found.map(|(layer, _, position)| (layer, position)))
+    }
+
+    /// Reads every block of every layer, and gives the first damage in each file.
+    pub(crate) fn damage(&self, cancel: &Cancel) -> Result<Vec<Error>> {
+        let mut errors = Vec::new();
+        for layer in self.readers.iter() {
+            for group in layer.segment_groups().map_err(|it| errors.push(it)).unwrap_or_default() {
+                for segment in layer.entries_in(group)?.chunk_by(|a, b| a.segment == b.segment) {
+                    cancel.check()?;
+                    errors.extend(segment.iter().find_map(|entry| layer.block(entry).err()));
+                }
+            }
+        }
+        Ok(errors)
+    }
+
+    /// The entry of each object's first block, in order of key.
+    pub(crate) fn objects(&self) -> impl Iterator<Item = Result<Entry>> + Send + use<> {
+        let layers = self.clone();
+        newest_entries(&self.readers).filter_map(move |listed| match listed {
+            Ok((_, entry)) => (entry.number == 0).then_some(Ok(entry)),
+            Err(error) => Some(Err(layers.explain(error))),
+        })
+    }
+}
+
+impl Source for Fixed {
+    fn cost(&self, key: &Key) -> Result<Option<u8>> {
+        Ok(self.find(key)?.map(|(_, entry, _)| entry.cost))
+    }
+
+    fn blocks(&self, key: &Key, numbers: Range<u32>) -> Result<Option<Vec<Block>>> {
+        self.find(key)?.map(|(layer, ..)| self.readers[layer].blocks(key, numbers)).transpose()
+    }
+}
+
+/// The layers of one state, or those that a writer has merged them into since.
+pub(crate) struct Layers(RwLock<Fixed>);
+
+impl Layers {
+    pub(crate) fn new(storage: Arc<dyn Storage>, layers: &[Layer]) -> Self {
+        Self(RwLock::new(Fixed::new(storage, layers)))
+    }
+
+    pub(crate) fn fixed(&self) -> Fixed {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub(crate) fn is_remote(&self) -> bool {
+        self.fixed().files.storage.is_remote()
+    }
+
+    /// Runs `action`, and again on newer layers if a writer has merged these and removed them.
+    fn with_layers<T>(&self, action: impl Fn(&Fixed) -> Result<T>) -> Result<T> {
+        for _ in 0..100 {
+            let layers = self.fixed();
+            let error = match action(&layers) {
+                Err(error @ Error::Damaged { .. }) => error,
+                result => return result,
+            };
+            let newer = layers.newer()?.ok_or(error)?;
+            *self.0.write().unwrap_or_else(PoisonError::into_inner) = newer;
+        }
+        Err(self.fixed().changed())
+    }
+
     pub(crate) fn keys(&self) -> Result<Vec<Key>> {
         self.with_layers(|layers| {
-            let mut keys = Vec::new();
-            for layer in layers {
-                keys.extend(layer.entries(&self.files)?.iter().map(|entry| entry.key));
-            }
-            keys.sort_unstable();
+            let keys = newest_entries(&layers.readers).map(|listed| Ok(listed?.1.key));
+            let mut keys = keys.collect::<Result<Vec<_>>>()?;
             keys.dedup();
             Ok(keys)
         })
@@ -151,19 +144,16 @@ impl Layers {
     /// Checks about `budget` bytes of blocks, starting from the segment that `turn` picks.
     pub(crate) fn spot_check(&self, budget: u64, turn: u64) -> Result<()> {
         self.with_layers(|layers| {
-            let mut segments = Vec::from_iter(layers.iter().flat_map(|layer| {
+            let mut segments = Vec::from_iter(layers.readers.iter().flat_map(|layer| {
                 (0..layer.layer.segments.len() as u32).map(move |segment| (layer, segment))
             }));
             let start = turn.checked_rem(segments.len() as u64).unwrap_or(0);
             segments.rotate_left(start as usize);
             let mut left = budget;
             for (layer, segment) in segments {
-                let mut entries = layer.entries(&self.files)?;
                 left = left.saturating_sub(layer.layer.shape().bytes());
-                entries.retain(|entry| entry.segment == segment);
-                entries.sort_unstable_by_key(|entry| entry.offset);
-                for entry in entries {
-                    layer.block(&self.files, &entry)?;
+                for entry in layer.entries_in(segment..segment + 1)? {
+                    layer.block(&entry)?;
                     left = left.saturating_sub(entry.length.into());
                     if left == 0 {
                         return Ok(());
@@ -174,20 +164,11 @@ impl Layers {
         })
     }
 
-    /// Reads every block of every layer, and gives the first damage in each file.
+    /// Like [`Fixed::damage`].
     pub(crate) fn check(&self, cancel: &Cancel) -> Result<Vec<Error>> {
         let found = RwLock::new(Vec::new());
         let result = self.with_layers(|layers| {
-            let mut errors = Vec::new();
-            for layer in layers {
-                let mut entries =
-                    layer.entries(&self.files).map_err(|it| errors.push(it)).unwrap_or_default();
-                entries.sort_unstable_by_key(|entry| (entry.segment, entry.offset));
-                for segment in entries.chunk_by(|a, b| a.segment == b.segment) {
-                    cancel.check()?;
-                    errors.extend(segment.iter().find_map(|it| layer.block(&self.files, it).err()));
-                }
-            }
+            let mut errors = layers.damage(cancel)?;
             let last = errors.pop();
             *found.write().unwrap_or_else(PoisonError::into_inner) = errors;
             last.map_or(Ok(()), Err)
@@ -203,17 +184,10 @@ impl Layers {
 
 impl Source for Layers {
     fn cost(&self, key: &Key) -> Result<Option<u8>> {
-        self.with_layers(|layers| Ok(self.find(layers, key)?.map(|(_, entry)| entry.cost)))
+        self.with_layers(|layers| layers.cost(key))
     }
 
     fn blocks(&self, key: &Key, numbers: Range<u32>) -> Result<Option<Vec<Block>>> {
-        self.with_layers(|layers| {
-            let Some((layer, _)) = self.find(layers, key)? else { return Ok(None) };
-            let block = |number| {
-                let entry = layer.find(&self.files, key, number)?;
-                layer.block(&self.files, &entry.ok_or_else(|| Error::damaged(key, "is cut short"))?)
-            };
-            crate::objects::take_blocks(numbers.clone(), block).map(Some)
-        })
+        self.with_layers(|layers| layers.blocks(key, numbers.clone()))
     }
 }

@@ -2,8 +2,8 @@
 //!
 //! Objects go into immutable segments. One small state file names the segments and whatever the
 //! caller keeps there, and replacing it by compare-and-swap is the only commit point, so readers
-//! take no lock. A [`Table`] is an Underlay tree whose leaves are kept as rows, or as patches to
-//! earlier rows.
+//! take no lock. A [`Table`] is an Underlay tree whose leaves are kept by column, in full or as
+//! patches to earlier leaves.
 //!
 //! ```
 //! use attestory_store::{Row, Store, Table, storage::Memory};
@@ -29,32 +29,43 @@
 
 mod block;
 mod cancel;
+mod columns;
+mod compression;
 mod error;
 mod index;
 mod layer;
+mod layer_reader;
 mod layers;
+mod layout;
 mod loose;
+mod marks;
 mod merge;
 mod objects;
 pub mod pipeline;
 mod read_ahead;
+mod record_patch;
 mod rows;
 mod salvage;
+mod splice;
 mod staging;
 mod state;
 pub mod storage;
 mod store;
 mod table;
 mod transaction;
+mod upgrade;
+mod wire;
 
 pub use block::{Key, Kind};
 pub use cancel::Cancel;
+pub use columns::{Column, Columns, ColumnsBuilder, Selection};
 pub use error::{Error, Result};
+pub use layout::{FORMAT, Layout};
+pub use marks::Marks;
 pub use objects::Objects;
 pub use rows::{Body, MAX_INLINE_BYTES, Row, Rows, Stub};
 pub use salvage::Salvage;
 pub use staging::Staging;
-pub use state::FORMAT;
 pub use store::{Snapshot, Store};
 pub use table::{AddedLeaf, Changed, Leaf, Table, TableWriter};
 pub use transaction::Transaction;

@@ -52,7 +52,9 @@ impl Loose {
     /// What each block holds, whatever its key.
     pub(crate) fn contents(&self) -> impl Iterator<Item = Result<Vec<u8>>> {
         self.places.values().flatten().filter_map(|place| {
-            self.read(place).map(|bytes| Block::unchecked(bytes)?.unpack()).transpose()
+            self.read(place)
+                .map(|bytes| Some(Block::unchecked(bytes)?.unpack()?.into()))
+                .transpose()
         })
     }
 }

@@ -1,11 +1,9 @@
 //! Merges layers into one: to keep their number small, and to drop objects.
 
-use std::collections::HashSet;
-
 use crate::index::Entry;
 use crate::layer::{Layer, LayerWriter, Segment};
-use crate::layers::{self, LayerReader};
-use crate::read_ahead::ReadAhead;
+use crate::layer_reader::{LayerReader, newest_entries};
+use crate::layers::Fixed;
 use crate::{Cancel, Key, Result};
 
 /// A lookup that misses tries each layer's index.
@@ -30,40 +28,80 @@ pub(crate) fn due(layers: &[Layer]) -> Option<usize> {
     Some(start)
 }
 
-/// Writes one layer with the objects of `layers` that `keep` accepts.
+/// The blocks that are kept of one old segment.
+#[derive(Clone, Default)]
+struct Kept {
+    /// Each block's offset in the old segment, with its length at first, and then its new offset.
+    blocks: Vec<(u32, u32)>,
+    /// The position of the new segment that has them.
+    segment: u32,
+}
+
+impl Kept {
+    fn bytes(&self) -> u64 {
+        self.blocks.iter().map(|&(_, length)| u64::from(length)).sum()
+    }
+
+    fn adopt(&mut self, segment: &Segment, writer: &mut LayerWriter) {
+        self.segment = writer.adopt(segment.clone());
+        self.blocks.iter_mut().for_each(|(offset, new)| *new = *offset);
+    }
+
+    fn copy(&mut self, from: &LayerReader, segment: &Segment, to: &mut LayerWriter) -> Result<()> {
+        if self.bytes() > segment.bytes {
+            return Err(from.damaged_at(&from.layer.index[0], 0));
+        }
+        let bytes = from.read(&segment.name, segment.bytes, 0..segment.bytes)?;
+        let mut next;
+        (self.segment, next) = to.make_room(self.bytes() as usize)?;
+        for (offset, length) in &mut self.blocks {
+            to.extend(&bytes[*offset as usize..][..*length as usize]);
+            next += std::mem::replace(length, next);
+        }
+        Ok(())
+    }
+
+    /// The entry in the new layer, if its block is kept.
+    fn moved(&self, entry: Entry) -> Option<Entry> {
+        let at = self.blocks.binary_search_by_key(&entry.offset, |&(offset, _)| offset).ok()?;
+        Some(Entry { segment: self.segment, offset: self.blocks[at].1, ..entry })
+    }
+}
+
+/// Writes one layer with the objects of `layers` that `keep` accepts. It reads their indexes twice,
+/// and holds eight bytes for each block.
 ///
 /// A segment is taken over as it stands only if it is large and all of it is still wanted. So no
 /// segment ever holds bytes that its index does not list, which erasure depends on.
 pub(crate) fn merge(
-    files: &ReadAhead,
     layers: &[Layer],
-    keep: &dyn Fn(&Key) -> bool,
+    keep: &dyn Fn(&Key) -> Result<bool>,
     cancel: &Cancel,
     writer: &mut LayerWriter,
 ) -> Result<Option<Layer>> {
-    let (mut newer, mut to_copy) = (HashSet::new(), Vec::<(&Segment, Vec<Entry>)>::new());
-    for layer in layers.iter().rev() {
-        let mut entries = LayerReader::new(layer.clone()).entries(files)?;
-        entries.retain(|entry| !newer.contains(&entry.key) && keep(&entry.key));
-        newer.extend(entries.iter().map(|entry| entry.key));
-        entries.sort_unstable_by_key(|entry| (entry.segment, entry.offset));
-        for entries in entries.chunk_by(|a, b| a.segment == b.segment).rev() {
-            let segment = &layer.segments[entries[0].segment as usize];
-            let wanted: u64 = entries.iter().map(|entry| u64::from(entry.length)).sum();
-            if wanted == segment.bytes && !segment.is_small() {
-                writer.adopt(segment.clone(), entries.into());
-            } else {
-                to_copy.push((segment, entries.into()));
+    let readers = Fixed::new(writer.storage.clone(), layers).readers;
+    let mut kept = Vec::from_iter(layers.iter().map(|it| vec![Kept::default(); it.segments.len()]));
+    for listed in newest_entries(&readers) {
+        let (layer, entry) = listed?;
+        let blocks = &mut kept[layer][entry.segment as usize].blocks;
+        blocks.extend(keep(&entry.key)?.then_some((entry.offset, entry.length)));
+    }
+    let mut to_copy = Vec::new();
+    for (reader, kept) in readers.iter().zip(&mut kept) {
+        for (segment, kept) in reader.layer.segments.iter().zip(kept) {
+            kept.blocks.sort_unstable();
+            if kept.bytes() == segment.bytes && !segment.is_small() {
+                kept.adopt(segment, writer);
+            } else if !kept.blocks.is_empty() {
+                to_copy.push((reader, segment, kept));
             }
         }
     }
-    for (segment, entries) in to_copy.into_iter().rev() {
+    for (reader, segment, kept) in to_copy {
         cancel.check()?;
-        let bytes = layers::read(files, &segment.name, segment.bytes, 0..segment.bytes)?;
-        for entry in entries {
-            let block = &bytes[entry.offset as usize..][..entry.length as usize];
-            writer.append(entry.key, entry.number, entry.cost, block)?;
-        }
+        kept.copy(reader, segment, writer)?;
     }
-    writer.finish()
+    writer.finish_with(newest_entries(&readers).filter_map(|listed| {
+        listed.map(|(layer, entry)| kept[layer][entry.segment as usize].moved(entry)).transpose()
+    }))
 }

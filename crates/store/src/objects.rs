@@ -1,15 +1,15 @@
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use attestory_tree::{Hash, Node};
 
-use crate::block::Block;
+use crate::block::{Block, MAX_BLOCKS};
 use crate::read_ahead::{SizedCache, Weigh, sized_cache};
-use crate::{Cancel, Error, Key, Kind, Leaf, Result};
+use crate::{Cancel, Error, Key, Kind, Leaf, Result, record_patch};
 
-/// Only files are larger, and they are streamed.
-pub(crate) const MAX_BLOCKS: u32 = 64;
 const LEAF_CACHE_BYTES: u64 = 48 << 20;
+const BASE_CACHE_BYTES: u64 = 12 << 20;
 const NODE_CACHE_BYTES: u64 = 16 << 20;
 
 /// Somewhere that blocks are.
@@ -42,6 +42,8 @@ pub struct Objects(Arc<Inner>);
 struct Inner {
     reach: Reach,
     leaves: OnceLock<SizedCache<Hash, Leaf>>,
+    /// Full leaves that patches have been read from. They have not been verified.
+    bases: OnceLock<SizedCache<Hash, Leaf>>,
     nodes: OnceLock<SizedCache<Hash, Node>>,
 }
 
@@ -70,7 +72,8 @@ impl Objects {
     }
 
     fn of(reach: Reach) -> Self {
-        Self(Arc::new(Inner { reach, leaves: OnceLock::new(), nodes: OnceLock::new() }))
+        let (leaves, bases, nodes) = Default::default();
+        Self(Arc::new(Inner { reach, leaves, bases, nodes }))
     }
 
     pub(crate) fn under(&self, newer: Arc<dyn Source>) -> Self {
@@ -129,6 +132,10 @@ impl Objects {
         self.0.leaves.get_or_init(|| sized_cache(LEAF_CACHE_BYTES))
     }
 
+    pub(crate) fn bases(&self) -> &SizedCache<Hash, Leaf> {
+        self.0.bases.get_or_init(|| sized_cache(BASE_CACHE_BYTES))
+    }
+
     pub(crate) fn nodes(&self) -> &SizedCache<Hash, Node> {
         self.0.nodes.get_or_init(|| sized_cache(NODE_CACHE_BYTES))
     }
@@ -157,7 +164,12 @@ impl Objects {
 
     /// The object, if it is here.
     pub fn get(&self, key: &Key) -> Result<Option<Vec<u8>>> {
-        self.blocks(key)?.map(|blocks| unpack(key, &blocks)).transpose()
+        if key.kind == Kind::Record { record_patch::read(self, key) } else { self.stored(key) }
+    }
+
+    /// The bytes that are stored under a key, which for a record may be a patch.
+    pub(crate) fn stored(&self, key: &Key) -> Result<Option<Vec<u8>>> {
+        self.blocks(key)?.map(|blocks| Ok(unpack(key, &blocks)?.into())).transpose()
     }
 
     /// The object, which is damage if it is not here.
@@ -165,11 +177,14 @@ impl Objects {
         self.get(key)?.ok_or_else(|| Error::damaged(key, "is missing"))
     }
 
-    /// An object of any size, in parts of up to 4 MiB.
+    /// An object of any size, in parts of up to 4 MiB. A record comes in one part.
     pub fn stream(&self, key: Key) -> impl Iterator<Item = Result<Vec<u8>>> + Send + use<> {
         let (objects, mut next) = (self.clone(), Some(0_u32));
         std::iter::from_fn(move || {
             let number = next.take()?;
+            if key.kind == Kind::Record {
+                return Some(objects.require(&key));
+            }
             let blocks = objects
                 .check_cancel(&key)
                 .and_then(|()| objects.first(|source| source.blocks(&key, number..number + 1)));
@@ -180,17 +195,17 @@ impl Objects {
                     .any(Block::has_more)
                     .then_some(number + 1)
                     .filter(|&it| it < u32::MAX);
-                unpack(&key, &blocks)
+                Ok(unpack(&key, &blocks)?.into())
             }))
         })
     }
 }
 
-pub(crate) fn unpack(key: &Key, blocks: &[Block]) -> Result<Vec<u8>> {
+pub(crate) fn unpack<'a>(key: &Key, blocks: &'a [Block]) -> Result<Cow<'a, [u8]>> {
     let mut parts = blocks
         .iter()
         .map(|it| it.unpack().ok_or_else(|| Error::damaged(key, "does not decompress")));
     let mut whole = parts.next().transpose()?.unwrap_or_default();
-    parts.try_for_each(|part| part.map(|part| whole.extend(part)))?;
+    parts.try_for_each(|part| part.map(|part| whole.to_mut().extend_from_slice(&part)))?;
     Ok(whole)
 }

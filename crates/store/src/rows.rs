@@ -1,4 +1,5 @@
 use std::fmt;
+use std::ops::Range;
 
 use attestory_tree::json::{Parser, Rules};
 use attestory_tree::{Hash, record};
@@ -94,6 +95,15 @@ impl<'a> Row<'a> {
         self.body.starts_with('#')
     }
 
+    /// Whether a leaf can hold it.
+    pub(crate) fn is_storable(&self) -> bool {
+        (1..=record::MAX_ID_BYTES).contains(&self.id.len())
+            && match self.is_stub() {
+                true => Stub::parse(self.body).is_some_and(|stub| stub.size < 1 << 53),
+                false => (1..=MAX_INLINE_BYTES).contains(&self.body.len()),
+            }
+    }
+
     /// The files that its record references.
     pub fn files(&self) -> Vec<Hash> {
         match self.read() {
@@ -148,14 +158,31 @@ impl Rows {
     /// Adds a row at the end.
     #[inline]
     pub fn push(&mut self, row: Row<'_>) {
+        self.push_with(row.id, |text| text.push_str(row.body));
+    }
+
+    /// Adds a row whose body `write` appends to the text.
+    #[inline]
+    pub(crate) fn push_with(&mut self, id: &str, write: impl FnOnce(&mut String)) {
         let start = self.text.len() as u32;
-        self.text.push_str(row.id);
-        self.text.push_str(row.body);
-        self.spans.push(Span {
-            start,
-            body: start + row.id.len() as u32,
-            end: self.text.len() as u32,
-        });
+        self.text.push_str(id);
+        write(&mut self.text);
+        self.spans.push(Span { start, body: start + id.len() as u32, end: self.text.len() as u32 });
+    }
+
+    /// Adds the rows that `other` has at these positions.
+    pub(crate) fn extend_from(&mut self, other: &Self, positions: Range<usize>) {
+        self.extend(other.spans[positions].iter().map(|&span| other.at(span)));
+    }
+
+    /// Adds all of `more`, unless these rows are too large already.
+    pub(crate) fn append(&mut self, more: Self) -> Option<()> {
+        match self.text.len() {
+            0 => *self = more,
+            1..0x4000_0000 => self.extend(more.iter()),
+            _ => return None,
+        }
+        Some(())
     }
 
     /// Frees the room that is not in use.
@@ -229,15 +256,28 @@ impl Rows {
         after: Option<&str>,
         through: Option<&str>,
     ) -> impl Iterator<Item = Row<'_>> + use<'_> {
+        self.spans[self.positions(after, through)].iter().map(|&span| self.at(span))
+    }
+
+    /// The positions of the rows that [`between`](Self::between) gives.
+    pub fn positions(&self, after: Option<&str>, through: Option<&str>) -> Range<usize> {
         let up_to = |id: &str| self.spans.partition_point(|&span| self.at(span).id <= id);
         let (start, end) = (after.map_or(0, up_to), through.map_or(self.len(), up_to));
-        self.spans[start.min(end)..end].iter().map(|&span| self.at(span))
+        start.min(end)..end
+    }
+
+    /// In a list sorted by id, how many rows come before `id`.
+    pub fn count_before(&self, id: &str) -> usize {
+        self.spans.partition_point(|&span| self.at(span).id < id)
+    }
+
+    pub(crate) fn position(&self, id: &str) -> Option<usize> {
+        self.spans.binary_search_by(|&span| self.at(span).id.cmp(id)).ok()
     }
 
     /// In a list sorted by id, the row of `id`, which may be [absent](Row::absent).
     pub fn find<'a>(&'a self, id: &'a str) -> Row<'a> {
-        let found = self.spans.binary_search_by(|&span| self.at(span).id.cmp(id));
-        found.map_or(Row::absent(id), |position| self.at(self.spans[position]))
+        self.position(id).map_or(Row::absent(id), |position| self.at(self.spans[position]))
     }
 
     /// Pairs up two sequences of rows that are sorted by id. A row that one lacks is absent.

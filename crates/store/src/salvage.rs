@@ -4,11 +4,11 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use crate::index::Entry;
 use crate::layer::{self, Layer, LayerWriter, Segment};
-use crate::layers::LayerReader;
+use crate::layer_reader::LayerReader;
 use crate::loose::Loose;
 use crate::read_ahead::ReadAhead;
 use crate::state::{self, State};
@@ -75,7 +75,9 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
                     None => new_refs()?,
                 })?;
                 let mut state = State::clone(&blank.state);
-                state.layers = spare.map(|(spare, _)| spare.layers).unwrap_or_default();
+                if let Some((spare, _)) = spare {
+                    (state.layers, state.layout) = (spare.layers, spare.layout);
+                }
                 let named = HashSet::<_>::from_iter(state.files());
                 unlisted = storage.list(layer::FOLDER)?;
                 unlisted.retain(|name| !named.contains(name));
@@ -91,15 +93,16 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
     }
 
     /// A store with no objects. A commit on it replaces whatever is stored now, damaged or not.
+    /// It keeps the layout of that, if its state can be read.
     pub fn blank(&self, refs: R) -> Result<Snapshot<R>> {
         let tag = self.storage().read(state::PATH, state::MAX_BYTES)?.map(|file| file.tag);
+        let old = State::<IgnoredAny>::read(&**self.storage());
+        let layout =
+            unless_damaged(old, &mut Vec::new())?.flatten().map_or(self.layout, |it| it.0.layout);
         let names = self.storage().list(layer::FOLDER)?;
         // Writers that began before this must not be able to follow it.
         let epoch = names.iter().filter_map(|name| layer::epoch_of(name)).max().unwrap_or(0) + 1;
-        Ok(self.snapshot_of(
-            State { serial: 0, epoch, swaps: Vec::new(), layers: Vec::new(), refs },
-            tag,
-        ))
+        Ok(self.snapshot_of(State { epoch, ..State::new(layout, refs) }, tag))
     }
 
     /// The layer with an index of only its sound objects. If part of its old index is unreadable,
@@ -111,10 +114,10 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
         damage: &mut Vec<Error>,
         unlisted: &mut Vec<String>,
     ) -> Result<Option<Layer>> {
-        let (files, reader) = (ReadAhead::new(self.storage().clone()), LayerReader::new(layer));
+        let reader = LayerReader::new(&ReadAhead::new(self.storage().clone()).into(), layer);
         let (layer, known, mut entries) = (&reader.layer, damage.len(), Vec::new());
         for page in 0..layer.shape().pages() {
-            let page = unless_damaged(reader.read_page(&files, page), damage)?;
+            let page = unless_damaged(reader.read_page(page), damage)?;
             entries.extend_from_slice(page.as_deref().unwrap_or_default());
         }
         if damage.len() > known {
@@ -124,7 +127,7 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
         for object in entries.chunk_by(|a, b| a.key == b.key) {
             let mut is_whole = true;
             for (entry, number) in object.iter().zip(0..) {
-                let block = unless_damaged(reader.block(&files, entry), damage)?;
+                let block = unless_damaged(reader.block(entry), damage)?;
                 let has_more = number + 1 < object.len();
                 is_whole &= entry.number as usize == number
                     && block.is_some_and(|block| block.has_more() == has_more);
@@ -139,12 +142,15 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
         for entries in sound.chunk_by(|a, b| a.segment == b.segment) {
             let Segment { name, bytes } = layer.segments[entries[0].segment as usize].clone();
             if entries.iter().map(|entry| u64::from(entry.length)).sum::<u64>() == bytes {
-                writer.adopt(Segment { name, bytes }, entries.into());
+                let segment = writer.adopt(Segment { name, bytes });
+                writer
+                    .entries
+                    .extend(entries.iter().map(|it| (it.place(), Entry { segment, ..*it })));
             }
         }
         for entry in sound {
             if !writer.entries.contains_key(&entry.place()) {
-                let block = reader.block(&files, &entry)?;
+                let block = reader.block(&entry)?;
                 writer.append(entry.key, entry.number, entry.cost, block.bytes())?;
             }
         }

@@ -2,41 +2,65 @@ use std::io::Read;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use attestory_tree::{Hash, Hasher};
+use attestory_tree::{Hash, Hasher, Tree};
 
 use crate::block::{BLOCK_BYTES, Block};
-use crate::layer::LayerWriter;
-use crate::objects::{MAX_BLOCKS, Source, take_blocks};
+use crate::layer::{Layer, LayerWriter};
+use crate::layers::Fixed;
+use crate::objects::{Source, take_blocks};
 use crate::pipeline::Pipeline;
-use crate::{AddedLeaf, Error, Key, Kind, MAX_INLINE_BYTES, Objects, Result, Stub};
+use crate::{AddedLeaf, Error, Key, Kind, Layout, Objects, Result, Row, Table};
+
+/// After so many blocks a layer is written out, so that its index leaves memory.
+const MAX_OPEN_ENTRIES: usize = 400_000;
 
 /// Takes a transaction's new objects, from any thread.
 #[derive(Clone)]
 pub struct Staging {
-    writer: Arc<Staged>,
+    staged: Arc<Mutex<Staged>>,
     objects: Objects,
+    pub(crate) layout: Layout,
     pub(crate) inspector: Option<Arc<Inspector>>,
 }
 
 type Inspector = dyn Fn(&AddedLeaf<'_>) -> bool + Send + Sync;
 
-struct Staged(Mutex<LayerWriter>);
+struct Staged {
+    writer: LayerWriter,
+    /// The layers that have been written out.
+    closed: Fixed,
+    /// How many objects are being added a block at a time. All of an object must be in one layer.
+    streams: usize,
+}
 
 impl Staged {
-    fn lock(&self) -> MutexGuard<'_, LayerWriter> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    fn cost(&self, key: &Key) -> Result<Option<u8>> {
+        let open = self.writer.entries.get(&(*key, 0));
+        open.map_or_else(|| self.closed.cost(key), |entry| Ok(Some(entry.cost)))
+    }
+
+    /// Writes the open layer out, and gives all the layers.
+    fn close(&mut self) -> Result<Vec<Layer>> {
+        let closed = self.closed.readers.iter().map(|reader| reader.layer.clone());
+        let layers = Vec::from_iter(closed.chain(self.writer.finish()?));
+        self.closed = Fixed::new(self.writer.storage.clone(), &layers);
+        Ok(layers)
     }
 }
 
-impl Source for Staged {
+fn lock(staged: &Mutex<Staged>) -> MutexGuard<'_, Staged> {
+    staged.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Source for Mutex<Staged> {
     fn cost(&self, key: &Key) -> Result<Option<u8>> {
-        Ok(self.lock().entries.get(&(*key, 0)).map(|entry| entry.cost))
+        lock(self).cost(key)
     }
 
     fn blocks(&self, key: &Key, numbers: Range<u32>) -> Result<Option<Vec<Block>>> {
-        let mut writer = self.lock();
+        let Staged { writer, closed, .. } = &mut *lock(self);
         if !writer.entries.contains_key(&(*key, 0)) {
-            return Ok(None);
+            return closed.blocks(key, numbers);
         }
         let block = |number| {
             let entry = writer.entries.get(&(*key, number)).copied();
@@ -47,9 +71,17 @@ impl Source for Staged {
 }
 
 impl Staging {
-    pub(crate) fn new(writer: LayerWriter, base: &Objects) -> Self {
-        let writer = Arc::new(Staged(Mutex::new(writer)));
-        Self { objects: base.under(writer.clone()), writer, inspector: None }
+    pub(crate) fn new(writer: LayerWriter, base: &Objects, layout: Layout) -> Self {
+        let closed = Fixed::new(writer.storage.clone(), &[]);
+        let staged = Arc::new(Mutex::new(Staged { writer, closed, streams: 0 }));
+        Self { objects: base.under(staged.clone()), staged, layout, inspector: None }
+    }
+
+    /// Another staging, for objects that no commit will have. Its files go when it is dropped.
+    #[must_use]
+    pub fn scratch(&self) -> Self {
+        let writer = lock(&self.staged).writer.another();
+        Self::new(writer, &Objects::new(Vec::new()), self.layout)
     }
 
     /// The same staging, which shows `inspect` each leaf before it is stored. A leaf that it
@@ -63,13 +95,22 @@ impl Staging {
     }
 
     /// The keys of the objects staged so far, in order.
-    pub fn keys(&self) -> Vec<Key> {
-        let writer = self.writer();
-        writer.entries.keys().filter(|(_, number)| *number == 0).map(|(key, _)| *key).collect()
+    pub fn keys(&self) -> Result<Vec<Key>> {
+        let staged = lock(&self.staged);
+        let open = staged.writer.entries.values().filter(|it| it.number == 0).copied().map(Ok);
+        let keys = staged.closed.objects().chain(open).map(|entry| Ok(entry?.key));
+        let mut keys = keys.collect::<Result<Vec<_>>>()?;
+        keys.sort_unstable();
+        Ok(keys)
     }
 
-    pub(crate) fn writer(&self) -> MutexGuard<'_, LayerWriter> {
-        self.writer.lock()
+    pub(crate) fn finish(&self) -> Result<Vec<Layer>> {
+        lock(&self.staged).close()
+    }
+
+    /// A state may name its files now, so dropping it must leave them.
+    pub(crate) fn keep_files(&self) {
+        lock(&self.staged).writer.keep_files();
     }
 
     /// The store's objects, and those staged so far.
@@ -79,11 +120,7 @@ impl Staging {
 
     /// Adds an object, unless there is one under its key.
     pub fn put(&self, key: Key, bytes: &[u8]) -> Result<()> {
-        if self.objects.contains(&key)? {
-            Ok(())
-        } else {
-            self.put_blocks(key, 0, &pack(&key, bytes)?)
-        }
+        if self.objects.contains(&key)? { Ok(()) } else { self.replace(key, 0, bytes) }
     }
 
     /// Adds an object under the hash of its bytes, and gives that hash.
@@ -93,12 +130,21 @@ impl Staging {
     }
 
     /// Adds an object in place of any that the store has.
+    pub(crate) fn replace(&self, key: Key, cost: u8, bytes: &[u8]) -> Result<()> {
+        self.put_blocks(key, cost, &Block::pack_object(&key, bytes, self.layout.codec())?)
+    }
+
+    /// Like [`replace`](Self::replace), with the object's blocks.
     pub(crate) fn put_blocks(&self, key: Key, cost: u8, blocks: &[Block]) -> Result<()> {
         self.objects.check_cancel(&key)?;
-        let mut writer = self.writer();
-        if writer.entries.contains_key(&(key, 0)) {
+        let mut staged = lock(&self.staged);
+        if staged.cost(&key)?.is_some() {
             return Ok(());
         }
+        if staged.writer.entries.len() >= MAX_OPEN_ENTRIES && staged.streams == 0 {
+            staged.close()?;
+        }
+        let writer = &mut staged.writer;
         blocks
             .iter()
             .zip(0..)
@@ -108,12 +154,8 @@ impl Staging {
     /// If a record's canonical data is too large to stand in a leaf, stores it apart, and gives
     /// the body to put in its row instead.
     pub fn detach(&self, slug: &str, id: &str, data: &str) -> Result<Option<String>> {
-        if data.len() <= MAX_INLINE_BYTES {
-            return Ok(None);
-        }
-        let stub = Stub::of_record(slug, id, data);
-        self.put(Kind::Record.key(stub.hash), data.as_bytes())?;
-        Ok(Some(stub.to_string()))
+        Table::records(&self.objects, slug, Tree::EMPTY)
+            .detach(self, Row::new(id, data), || Ok(None))
     }
 
     /// Streams in the file with this hash and size, unless it is there already.
@@ -125,40 +167,44 @@ impl Staging {
         }
         let count = u32::try_from(size.div_ceil(BLOCK_BYTES as u64).max(1))
             .map_err(|_| Error::TooLarge(key.to_string()))?;
-        let (mut hasher, mut length, mut pipeline) = (Hasher::default(), 0, Pipeline::new());
+        let (mut hasher, mut length) = (Hasher::default(), 0);
+        let mismatch = || Error::damaged(key, "does not match its hash and size");
+        let parts = (1..=u64::from(count)).map(|end| {
+            let mut part = Vec::with_capacity(BLOCK_BYTES.min(size as usize));
+            let mut block = source.by_ref().take(BLOCK_BYTES as u64);
+            block.read_to_end(&mut part).map_err(Error::io(key))?;
+            hasher.update(&part);
+            length += part.len() as u64;
+            if length < size.min(end * BLOCK_BYTES as u64) { Err(mismatch()) } else { Ok(part) }
+        });
+        self.put_parts(key, parts)?;
+        if (hasher.finish(), length) == (hash, size) { Ok(()) } else { Err(mismatch()) }
+    }
+
+    /// Adds an object from its parts, each of which but the last fills a block.
+    pub(crate) fn put_parts(
+        &self,
+        key: Key,
+        parts: impl Iterator<Item = Result<Vec<u8>>>,
+    ) -> Result<()> {
+        let (mut parts, mut pipeline, codec) =
+            (parts.peekable(), Pipeline::new(), self.layout.codec());
         let append = |packed: Result<(u32, Block)>| {
             let (number, block) = packed?;
             self.objects.check_cancel(&key)?;
-            self.writer().append(key, number, 0, block.bytes())
+            lock(&self.staged).writer.append(key, number, 0, block.bytes())
         };
-        for number in 0..count {
-            let mut part = Vec::with_capacity(BLOCK_BYTES.min(size as usize));
-            source
-                .by_ref()
-                .take(BLOCK_BYTES as u64)
-                .read_to_end(&mut part)
-                .map_err(Error::io(key))?;
-            hasher.update(&part);
-            length += part.len() as u64;
-            if length < size.min(u64::from(number + 1) * BLOCK_BYTES as u64) {
-                break;
-            }
+        lock(&self.staged).streams += 1;
+        for number in 0.. {
+            let Some(part) = parts.next().transpose()? else { break };
+            let more = parts.peek().is_some();
             pipeline.spawn(4 * part.len(), move || {
-                (number, Block::pack(&key, number, &part, number + 1 < count))
+                (number, Block::pack(&key, number, &part, more, codec))
             });
             std::iter::from_fn(|| pipeline.pop_if_full()).try_for_each(append)?;
         }
         std::iter::from_fn(|| pipeline.pop()).try_for_each(append)?;
-        if (hasher.finish(), length) != (hash, size) {
-            return Err(Error::damaged(key, "does not match its hash and size"));
-        }
+        lock(&self.staged).streams -= 1;
         Ok(())
     }
-}
-
-pub(crate) fn pack(key: &Key, bytes: &[u8]) -> Result<Vec<Block>> {
-    if bytes.len() > MAX_BLOCKS as usize * BLOCK_BYTES {
-        return Err(Error::TooLarge(key.to_string()));
-    }
-    Ok(Block::pack_object(key, bytes))
 }

@@ -8,15 +8,16 @@ use serde_json::{Value, json};
 
 use crate::layer::Layer;
 use crate::storage::Storage;
-use crate::{Error, Result};
+use crate::{Error, FORMAT, Layout, Result};
 
-/// The version of the stored format.
-pub const FORMAT: u64 = 1;
 pub(crate) const PATH: &str = "state";
 pub(crate) const MAX_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct State<R> {
+    /// It is written as the members `format` and `deflate`.
+    #[serde(skip)]
+    pub(crate) layout: Layout,
     /// How many swaps there have been.
     pub(crate) serial: u64,
     /// Rises when objects are dropped. A writer that started before then cannot commit, since it
@@ -33,6 +34,23 @@ fn checksum(state: &Value) -> String {
 }
 
 impl<R> State<R> {
+    /// The state of a store that has nothing in it.
+    pub(crate) fn new(layout: Layout, refs: R) -> Self {
+        Self { layout, serial: 0, epoch: 0, swaps: Vec::new(), layers: Vec::new(), refs }
+    }
+
+    pub(crate) fn without_refs(&self) -> State<()> {
+        let (swaps, layers) = (self.swaps.clone(), self.layers.clone());
+        State {
+            layout: self.layout,
+            serial: self.serial,
+            epoch: self.epoch,
+            swaps,
+            layers,
+            refs: (),
+        }
+    }
+
     /// The state and its tag, if there is one.
     pub(crate) fn read(storage: &dyn Storage) -> Result<Option<(Self, String)>>
     where
@@ -49,18 +67,20 @@ impl<R> State<R> {
         let damaged = |problem| Error::damaged(storage.locate(path), problem);
         let mut value: Value = serde_json::from_slice(&file.bytes)
             .map_err(|_| damaged("is damaged: it is not JSON"))?;
-        match value["format"].as_u64() {
-            Some(FORMAT) => {}
+        let layout = match value["format"].as_u64() {
+            Some(1) => Layout::Rows,
+            Some(2) if value["deflate"] == true => Layout::WebColumns,
+            Some(2) => Layout::Columns,
             Some(found @ FORMAT..) => {
                 return Err(Error::NewerFormat { path: storage.locate(path), found });
             }
             _ => return Err(damaged("is not a state file")),
-        }
+        };
         let stated = value.as_object_mut().and_then(|members| members.remove("checksum"));
         if stated != Some(checksum(&value).into()) {
             return Err(damaged("is damaged: it fails its checksum"));
         }
-        let state = serde_json::from_value::<Self>(value).ok();
+        let state = serde_json::from_value(value).ok().map(|state| Self { layout, ..state });
         let state = state.filter(|it| {
             it.serial.max(it.epoch) < 1 << 53 && it.layers.iter().all(Layer::is_valid)
         });
@@ -72,7 +92,10 @@ impl<R> State<R> {
         R: Serialize,
     {
         let mut value = json!(self);
-        value["format"] = FORMAT.into();
+        value["format"] = self.layout.format().into();
+        if self.layout == Layout::WebColumns {
+            value["deflate"] = true.into();
+        }
         value["checksum"] = checksum(&value).into();
         (canonical(&value) + "\n").into()
     }

@@ -8,18 +8,20 @@ use serde::de::DeserializeOwned;
 use crate::layers::Layers;
 use crate::state::State;
 use crate::storage::Storage;
-use crate::{Cancel, Error, Key, Objects, Result, Transaction, layer};
+use crate::{Cancel, Error, Key, Layout, Marks, Objects, Result, Transaction, layer};
 
 /// A store whose state file also holds the caller's `R`, such as its branches.
 pub struct Store<R> {
     storage: Arc<dyn Storage>,
     pub(crate) cancel: Cancel,
+    /// The layout that it gets if it is made or upgraded.
+    pub(crate) layout: Layout,
     refs: PhantomData<fn() -> R>,
 }
 
 impl<R> Clone for Store<R> {
     fn clone(&self) -> Self {
-        Self { storage: self.storage.clone(), cancel: self.cancel.clone(), refs: PhantomData }
+        Self { storage: self.storage.clone(), cancel: self.cancel.clone(), ..*self }
     }
 }
 
@@ -31,7 +33,14 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
 
     /// Like [`new`](Self::new), for storage that others use too.
     pub fn shared(storage: Arc<dyn Storage>) -> Self {
-        Self { storage, cancel: Cancel::default(), refs: PhantomData }
+        Self { storage, cancel: Cancel::default(), layout: Layout::default(), refs: PhantomData }
+    }
+
+    /// The same store, which gets this layout if it is made or [upgraded](Self::upgrade). One that
+    /// exists goes on being written in its own.
+    #[must_use]
+    pub fn with_layout(self, layout: Layout) -> Self {
+        Self { layout, ..self }
     }
 
     /// The same store, whose reads and commits stop once `cancel` says so. A commit that stops
@@ -58,10 +67,7 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
 
     /// An empty store. A commit on it fails with [`Error::Changed`] if the store exists.
     pub fn empty(&self, refs: R) -> Snapshot<R> {
-        self.snapshot_of(
-            State { serial: 0, epoch: 0, swaps: Vec::new(), layers: Vec::new(), refs },
-            None,
-        )
+        self.snapshot_of(State::new(self.layout, refs), None)
     }
 
     pub(crate) fn snapshot_of(&self, state: State<R>, tag: Option<String>) -> Snapshot<R> {
@@ -104,7 +110,7 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
 pub struct Snapshot<R> {
     pub(crate) state: Arc<State<R>>,
     pub(crate) tag: Option<String>,
-    layers: Arc<Layers>,
+    pub(crate) layers: Arc<Layers>,
     objects: Objects,
     cancel: Cancel,
 }
@@ -113,6 +119,11 @@ impl<R> Snapshot<R> {
     /// What the caller keeps in the state.
     pub fn refs(&self) -> &R {
         &self.state.refs
+    }
+
+    /// How its objects are written.
+    pub fn layout(&self) -> Layout {
+        self.state.layout
     }
 
     /// The objects.
@@ -128,6 +139,11 @@ impl<R> Snapshot<R> {
     /// Every object's key, in order.
     pub fn keys(&self) -> Result<Vec<Key>> {
         self.layers.keys()
+    }
+
+    /// An empty set of its objects.
+    pub fn marks(&self) -> Marks {
+        Marks::new(self.layers.fixed())
     }
 
     /// How many segment and index files there are, and their size in bytes.

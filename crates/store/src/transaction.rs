@@ -6,14 +6,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::layer::{self, Layer, LayerWriter};
-use crate::read_ahead::ReadAhead;
 use crate::state::{self, State};
-use crate::{Error, Key, Result, Snapshot, Staging, Store, merge, random_hash};
+use crate::{Error, Key, Kind, Result, Snapshot, Staging, Store, merge, random_hash};
 
 const REMEMBERED_SWAPS: usize = 64;
 const MAX_ATTEMPTS: u64 = 200;
 
-type Keep = Box<dyn Fn(&Key) -> bool + Send>;
+type Keep = Box<dyn Fn(&Key) -> Result<bool> + Send>;
 
 /// A write under way. Nothing of it shows until [`commit`](Self::commit), and dropping it
 /// removes what it wrote.
@@ -32,7 +31,8 @@ enum Outcome<R> {
 impl<R: Clone + Serialize + DeserializeOwned> Transaction<R> {
     pub(crate) fn new(store: Store<R>, base: Snapshot<R>) -> Self {
         let writer = LayerWriter::new(store.storage().clone(), base.state.epoch);
-        Self { staging: Staging::new(writer, base.objects()), store, base, keep: None }
+        let staging = Staging::new(writer, base.objects(), base.layout());
+        Self { staging, store, base, keep: None }
     }
 
     /// Where its objects go.
@@ -43,7 +43,31 @@ impl<R: Clone + Serialize + DeserializeOwned> Transaction<R> {
     /// Makes the commit drop every object that `keep` refuses, and every older copy of one that
     /// was staged, and remove the files that held them. Writers under way will have to start again.
     pub fn retain(&mut self, keep: impl Fn(&Key) -> bool + Send + 'static) {
+        self.try_retain(move |key| Ok(keep(key)));
+    }
+
+    /// Like [`retain`](Self::retain). If `keep` fails, so does the commit.
+    pub fn try_retain(&mut self, keep: impl Fn(&Key) -> Result<bool> + Send + 'static) {
         self.keep = Some(Box::new(keep));
+    }
+
+    /// Writes what has been staged as layers that no state names yet.
+    pub(crate) fn set_aside(self) -> Result<Vec<Layer>> {
+        let layers = self.staging.finish()?;
+        self.staging.keep_files();
+        Ok(layers)
+    }
+
+    /// Stages in full each record that is kept, and is a patch to one that is not.
+    fn free_records(&self) -> Result<()> {
+        let Some(keep) = &self.keep else { return Ok(()) };
+        for entry in self.base.layers.fixed().objects() {
+            let entry = entry?;
+            if entry.key.kind == Kind::Record && entry.cost > 0 && keep(&entry.key)? {
+                self.staging.free_from_base(entry.key, keep)?;
+            }
+        }
+        Ok(())
     }
 
     /// Swaps in a state with the new objects, and with the refs as `update` leaves them.
@@ -54,7 +78,8 @@ impl<R: Clone + Serialize + DeserializeOwned> Transaction<R> {
         self,
         mut update: impl FnMut(&mut R) -> Result<(), E>,
     ) -> Result<Snapshot<R>, E> {
-        let staged = self.staging.writer().finish().map_err(|error| self.explain(error))?;
+        let staged = self.free_records().and_then(|()| self.staging.finish());
+        let staged = staged.map_err(|error| self.explain(error))?;
         let mut current = self.base.clone();
         for attempt in 0..MAX_ATTEMPTS {
             let mut next = State::clone(&current.state);
@@ -68,7 +93,7 @@ impl<R: Clone + Serialize + DeserializeOwned> Transaction<R> {
             let outcome = self.swap(&current, next);
             if !matches!(outcome, Ok(Outcome::Lost(_))) {
                 // After an error too: the swap may have been made, or may be still on its way.
-                self.staging.writer().keep_files();
+                self.staging.keep_files();
                 merged.keep_files();
             }
             match outcome? {
@@ -102,9 +127,8 @@ impl<R: Clone + Serialize + DeserializeOwned> Transaction<R> {
     }
 
     fn merge_layers(&self, state: &mut State<R>, writer: &mut LayerWriter) -> Result<()> {
-        let files = ReadAhead::new(self.store.storage().clone());
-        let mut replace = |layers: &mut Vec<Layer>, start: usize, keep: &dyn Fn(&Key) -> bool| {
-            let merged = merge::merge(&files, &layers[start..], keep, &self.store.cancel, writer)?;
+        let mut replace = |layers: &mut Vec<Layer>, start: usize, keep: &dyn Fn(&Key) -> _| {
+            let merged = merge::merge(&layers[start..], keep, &self.store.cancel, writer)?;
             layers.splice(start.., merged);
             Ok(())
         };
@@ -114,7 +138,7 @@ impl<R: Clone + Serialize + DeserializeOwned> Transaction<R> {
         }
         // This merge can wait, so failing at it must not cost the commit.
         let _: Option<Result<()>> =
-            merge::due(&state.layers).map(|start| replace(&mut state.layers, start, &|_| true));
+            merge::due(&state.layers).map(|start| replace(&mut state.layers, start, &|_| Ok(true)));
         Ok(())
     }
 

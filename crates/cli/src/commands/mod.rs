@@ -53,6 +53,7 @@ mod show;
 mod switch;
 mod tlog;
 mod token;
+mod upgrade;
 mod verify;
 mod withhold;
 mod witness;
@@ -87,6 +88,7 @@ commands! {
     push => Push,
     fsck => Fsck,
     gc => Gc,
+    upgrade => Upgrade,
     withhold => Withhold,
     serve => Serve,
     collection => Collection,

@@ -80,12 +80,14 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
 
 fn supplied(path: &Path, scopes: &[Scope]) -> Result<BTreeMap<Scope, Choice>> {
     let (text, name) = (read_text(path, MAX_FILE_BYTES)?, path.display());
-    let values = match parse(&text, Rules::Document) {
-        Ok(only) => vec![(1, Ok(only))],
-        Err(error) if matches!(scopes, [Scope::Record(..)]) => vec![(1, Err(error))],
+    let values: Box<dyn Iterator<Item = _>> = match parse(&text, Rules::Document) {
+        Ok(only) => Box::new(std::iter::once((1, Ok(only)))),
+        Err(error) if matches!(scopes, [Scope::Record(..)]) => {
+            Box::new(std::iter::once((1, Err(error))))
+        }
         Err(_) => {
             let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
-            lines.map(|(number, line)| (number, parse(line, Rules::Document))).collect()
+            Box::new(lines.map(|(number, line)| (number, parse(line, Rules::Document))))
         }
     };
     let mut chosen = BTreeMap::new();

@@ -1,6 +1,9 @@
 //! What format 1 stored must open, whole, in every later version.
 
+use std::collections::BTreeSet;
 use std::fs;
+
+use serde_json::Value;
 
 use crate::services::Service;
 use crate::shell::Shell;
@@ -13,10 +16,47 @@ fn read(shell: &Shell, name: &str) -> String {
     fs::read_to_string(shell.path(name)).unwrap()
 }
 
+const PLACES: [&str; 6] = ["own", "copy", "remote", "site", "site.pack", "root"];
+
+/// The format that each state file and each catalog below `name` has.
+fn formats(shell: &Shell, name: &str) -> BTreeSet<u64> {
+    let files =
+        shell.files(name).into_iter().filter(|it| it.ends_with("state") || it.ends_with("catalog"));
+    let format = |path| {
+        serde_json::from_slice::<Value>(&fs::read(path).unwrap()).unwrap()["format"].as_u64()
+    };
+    files.filter_map(format).collect()
+}
+
 #[test]
-fn everything_stored_in_format_1_reads_as_it_did() {
+fn everything_stored_in_format_1_reads_as_it_did_before_an_upgrade_and_after() {
     let shell = unpacked();
-    let expected = |name: &str| read(&shell, &format!("expected/{name}"));
+    let seen = || {
+        let lines = [
+            "prove rows r1 --at v1.0.0",
+            "prove notes large",
+            "log",
+            "conflicts",
+            "export --type rows --format csv",
+        ];
+        let parquet = shell.run("-C own export --type rows --format parquet").stdout;
+        (lines.map(|line| shell.run(&format!("-C own {line}")).stdout), parquet)
+    };
+    check_contents(&shell);
+    let before = seen();
+    assert!(before.0.iter().all(|output| !output.is_empty()) && !before.1.is_empty());
+    for place in PLACES {
+        assert!(shell.ok(&format!("upgrade {place}")).starts_with("Upgraded"), "{place}");
+        assert!(shell.ok(&format!("upgrade {place}")).ends_with("is in format 2 already.\n"));
+    }
+    assert_eq!(formats(&shell, ""), [2].into());
+    check_contents(&shell);
+    assert!(seen() == before);
+    go_on_working(&shell);
+}
+
+fn check_contents(shell: &Shell) {
+    let expected = |name: &str| read(shell, &format!("expected/{name}"));
     let key = expected("key");
     for rev in ["v1.0.0", "v1.1.0", "main", "side", "clash"] {
         assert!(shell.ok(&format!("-C own export --at {rev}")) == expected(rev), "{rev}");
@@ -43,7 +83,7 @@ fn everything_stored_in_format_1_reads_as_it_did() {
     });
     let url = format!(
         "http://token:{}@127.0.0.1:{}/city/trees",
-        read(&shell, "secret").trim(),
+        read(shell, "secret").trim(),
         server.port
     );
     assert!(shell.ok(&format!("get T oak --from {url}")).contains(":40"));
@@ -51,7 +91,26 @@ fn everything_stored_in_format_1_reads_as_it_did() {
 
 #[test]
 fn work_goes_on_in_format_1() {
+    let mut shell = unpacked();
+    go_on_working(&shell);
+    shell.environment.push(("ATTESTORY_SIGNING_KEY", read(&shell, "signer")));
+    shell.ok("collection add city/parks --root root");
+    for place in PLACES.into_iter().filter(|it| *it != "site.pack") {
+        assert_eq!(formats(&shell, place), [1].into(), "{place}");
+    }
+}
+
+#[test]
+fn an_upgrade_names_what_is_wrong_with_its_place() {
     let shell = unpacked();
+    assert!(shell.refused("upgrade nowhere").contains("there is no site, data set or remote at"));
+    let segments = shell.files("own/.attestory/segments");
+    shell.flip_a_byte(segments.iter().max_by_key(|path| path.metadata().unwrap().len()).unwrap());
+    assert!(shell.refused("-C own upgrade").contains("fsck --repair"));
+    assert_eq!(formats(&shell, "own"), [1].into());
+}
+
+fn go_on_working(shell: &Shell) {
     shell.write("gone.ndjson", r#"{"id":"gone","type":"notes","data":{"text":"Back"}}"#);
     for line in [
         "own resolve --ours",
@@ -80,12 +139,12 @@ fn a_newer_format_is_refused_with_the_way_out() {
         ("remote/state", "clone remote other"),
         ("root/catalog", "collection ls --root root"),
     ] {
-        let newer = serde_json::json!({"format": 2, "all else": "may differ"});
+        let newer = serde_json::json!({"format": 3, "all else": "may differ"});
         let output = shell.write(file, newer.to_string()).run(line);
         let message = String::from_utf8_lossy(&output.stderr);
         assert!(
             output.status.code() == Some(2)
-                && message.contains("has format 2")
+                && message.contains("has format 3")
                 && message.contains("upgrade"),
             "{line}: {message}"
         );

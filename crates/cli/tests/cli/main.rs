@@ -22,7 +22,7 @@ mod sharing;
 mod shell;
 mod spellings;
 mod stays_erased;
-#[path = "../../../repo/tests/repo/stored_bytes.rs"]
+#[path = "../../../repo/tests/repo/stored_bytes/mod.rs"]
 mod stored_bytes;
 mod tlog;
 mod ways_out;

@@ -168,7 +168,7 @@ impl Shell {
         walk(&self.path(name))
     }
 
-    /// Whether `needle` is anywhere below `name`: in a file's bytes, or in any zstd frame in one.
+    /// Whether `needle` is anywhere below `name`, once each file is decoded.
     pub(crate) fn has(&self, name: &str, needle: impl AsRef<[u8]>) -> bool {
         self.files(name).iter().any(|path| holds(&fs::read(path).unwrap(), &needle))
     }

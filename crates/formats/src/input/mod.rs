@@ -1,5 +1,7 @@
 //! Opens a file of any format as one of two things: delimited text, or JSON values.
 
+#[cfg(feature = "parquet")]
+mod arrow;
 mod chunker;
 #[cfg(any(feature = "parquet", feature = "xlsx"))]
 mod damage;
@@ -67,6 +69,27 @@ impl Input {
         let mut file = options.scratch_file().map_err(Error::io("a temporary file"))?;
         io::copy(&mut reader, &mut file).map_err(Error::io(name))?;
         Self::from_file(name, file, options)
+    }
+
+    /// Reads a stream of Arrow batches, by the rules for a Parquet file. `name` is what messages
+    /// call it, and its rows' type unless `options` names one.
+    #[cfg(feature = "parquet")]
+    pub fn from_batches(
+        name: &str,
+        batches: impl arrow_array::RecordBatchReader,
+        options: &ReadOptions,
+    ) -> Result<Self> {
+        let (stem, name) = (Some(name.to_owned()), Arc::from(name));
+        let Converted { text, columns, notes } = arrow::to_ndjson(&name, batches, options)?;
+        Ok(Self {
+            name,
+            stem,
+            is_table: false,
+            format: Some(Format::Parquet),
+            columns,
+            notes,
+            text,
+        })
     }
 
     fn from_file(name: &str, mut file: File, options: &ReadOptions) -> Result<Self> {

@@ -1,6 +1,8 @@
 use std::io;
 
-use attestory_tree::json::{Parser, Rules, View, key_order};
+use attestory_tree::json::{Cell, Parser, Rules, key_order};
+
+use super::acceptable;
 
 /// What CSV could not say, or a spreadsheet may misread, in the rows written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -28,7 +30,6 @@ pub struct CsvEncoder {
     /// The data's columns in canonical order, each with its position in a row.
     sorted: Vec<(String, usize)>,
     escape_formulas: bool,
-    parser: Parser,
     scratch: String,
     warnings: CsvWarnings,
 }
@@ -45,8 +46,8 @@ impl CsvEncoder {
         sorted.sort_by(|a, b| key_order(&a.0, &b.0));
         let writer =
             csv::WriterBuilder::new().delimiter(delimiter).flexible(true).from_writer(Vec::new());
-        let (parser, scratch, warnings) = Default::default();
-        Self { writer, sorted, escape_formulas, parser, scratch, warnings }
+        let (scratch, warnings) = Default::default();
+        Self { writer, sorted, escape_formulas, scratch, warnings }
     }
 
     /// Writes a row: cells of text, then a record's canonical data if there is any.
@@ -55,50 +56,57 @@ impl CsvEncoder {
         leading: impl IntoIterator<Item = &'a str>,
         data: Option<&str>,
     ) -> io::Result<()> {
-        let Self { writer, escape_formulas, scratch, warnings, .. } = self;
-        let mut write_text = |writer: &mut csv::Writer<_>, text: &str| {
-            let is_formula =
-                text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
-            warnings.formulas += u64::from(is_formula && !*escape_formulas);
-            if is_formula && *escape_formulas {
-                warnings.escaped += 1;
-                writer.write_field(format!("'{text}"))
-            } else {
-                writer.write_field(text)
-            }
-        };
-        leading.into_iter().try_for_each(|text| write_text(writer, text))?;
-        let mut blanks = 0;
+        leading.into_iter().try_for_each(|text| self.text(text))?;
+        // For each column, a value's canonical form, and room to unescape it.
+        let mut values = Vec::new();
         if let Some(data) = data {
-            let json = self.parser.parse(data, Rules::Stored).map_err(io::Error::other)?;
-            let (mut cells, mut columns) = (vec![None; self.sorted.len()], self.sorted.iter());
+            values.resize(self.sorted.len(), (String::new(), String::new()));
+            let (mut parser, mut columns) = (Parser::default(), self.sorted.iter());
+            let json = parser.parse(data, Rules::Stored).map_err(io::Error::other)?;
             for (name, value) in json.sorted_members() {
-                let column = columns.find(|(column, _)| column == name);
-                let unlisted = || {
+                let column = columns.find(|(column, _)| column == name).ok_or_else(|| {
                     io::Error::other(format!(
                         "a record has the field {name:?}, which its schema does not list"
                     ))
-                };
-                cells[column.ok_or_else(unlisted)?.1] = Some(value);
-            }
-            for cell in cells {
-                scratch.clear();
-                match cell
-                    .map(|value| (value, value.number_literal().is_none().then(|| value.view())))
-                {
-                    None => {}
-                    Some((_, Some(View::Null | View::String("")))) => blanks += 1,
-                    Some((_, Some(View::String(text)))) => {
-                        write_text(writer, text)?;
-                        continue;
-                    }
-                    Some((value, _)) => value.write_acceptable(scratch),
-                }
-                writer.write_field(&scratch)?;
+                })?;
+                values[column.1].0 = value.canonical();
             }
         }
-        warnings.blanks += blanks;
-        Ok(writer.write_record(None::<&[u8]>)?)
+        let cells = values.iter_mut().map(|(text, buffer)| Cell::take(text, buffer));
+        self.cells(cells.map(|taken| taken.map_or(Cell::Absent, |(cell, _)| cell)))
+    }
+
+    /// Writes a row of these cells.
+    #[inline]
+    pub fn cells<'a>(&mut self, cells: impl IntoIterator<Item = Cell<'a>>) -> io::Result<()> {
+        for cell in cells {
+            match cell {
+                Cell::Null | Cell::Text("") => {
+                    self.warnings.blanks += 1;
+                    self.writer.write_field("")?;
+                }
+                Cell::Text(text) => self.text(text)?,
+                Cell::Json(text) => self.writer.write_field(&*acceptable(text))?,
+                plain => {
+                    self.scratch.clear();
+                    plain.write(&mut self.scratch);
+                    self.writer.write_field(&self.scratch)?;
+                }
+            }
+        }
+        Ok(self.writer.write_record(None::<&[u8]>)?)
+    }
+
+    #[inline]
+    fn text(&mut self, text: &str) -> io::Result<()> {
+        let is_formula =
+            text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
+        self.warnings.formulas += u64::from(is_formula && !self.escape_formulas);
+        if is_formula && self.escape_formulas {
+            self.warnings.escaped += 1;
+            return Ok(self.writer.write_field(format!("'{text}"))?);
+        }
+        Ok(self.writer.write_field(text)?)
     }
 
     /// The rows written.

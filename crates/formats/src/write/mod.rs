@@ -1,5 +1,7 @@
 //! Writes records out again.
 
+#[cfg(feature = "parquet")]
+pub(crate) mod arrow;
 mod delimited;
 #[cfg(feature = "parquet")]
 mod parquet;
@@ -8,8 +10,6 @@ use attestory_tree::json::{Parser, Rules};
 use attestory_tree::record;
 
 pub use self::delimited::{CsvEncoder, CsvWarnings};
-#[cfg(feature = "parquet")]
-pub(crate) use self::parquet::JSON_EXTENSION;
 #[cfg(feature = "parquet")]
 pub use self::parquet::{ParquetLayout, ParquetRows};
 

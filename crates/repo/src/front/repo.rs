@@ -15,8 +15,8 @@ use attestory_tree::{Hash, Schema};
 use serde_json::Value;
 
 use crate::maintain;
-use crate::maintain::{Collected, Repaired, Subject, Withheld, WithholdOptions};
-use crate::model::{Access, CommitId, Progress, Result, Withholding};
+use crate::maintain::{Collected, Repaired, Subject, Upgraded, Withheld, WithholdOptions};
+use crate::model::{Access, CommitId, Progress, Result, StoreFormat, Withholding};
 use crate::publish;
 use crate::publish::{Plan, PublishOptions, Published};
 use crate::read::{Checked, DataSet, Location, View};
@@ -92,6 +92,13 @@ impl Repo {
         self
     }
 
+    /// Makes any new clone, remote or site in this format, and not in the newest. One that exists
+    /// keeps its own until it is [upgraded](Self::upgrade).
+    #[must_use]
+    pub fn with_new_format(self, format: StoreFormat) -> Self {
+        Self(self.0.with_new_format(format))
+    }
+
     /// Where temporary files belong: on the data set's own disk, and as private as it is.
     pub fn scratch_folder(&self) -> Option<&Path> {
         self.0.folder.as_deref()
@@ -124,6 +131,11 @@ impl Repo {
     /// No [`Cancel`] reaches it.
     pub fn released(&self, known: Option<&View>, cache_bytes: u64) -> Result<View> {
         self.0.released(known, cache_bytes)
+    }
+
+    /// How it is stored.
+    pub fn format(&self) -> Result<StoreFormat> {
+        Ok(StoreFormat::of(self.0.snapshot()?.layout()))
     }
 
     /// The site that orders the releases, if there is one.
@@ -448,5 +460,11 @@ impl Repo {
     /// what nothing reaches. Readers go on meanwhile, and a writer under way starts again.
     pub fn gc(&self) -> Result<Collected> {
         maintain::gc(&self.0)
+    }
+
+    /// Stores it in the newest format, which version 0.1 cannot read. No hash changes. It takes
+    /// effect in one step at the end, and a call after one that failed does only what is left.
+    pub fn upgrade(&self) -> Result<Upgraded> {
+        maintain::upgrade_data_set(&self.0)
     }
 }

@@ -1,6 +1,8 @@
 //! Checks everything that a data set or a site holds against its hashes and signatures.
 
-use crate::model::{Error, Fate, LogLeaf, Result, Returned, Role, Withholding, Withholdings};
+use crate::model::{
+    Error, Fate, LogLeaf, Result, Returned, Role, Withholding, Withholdings, retry,
+};
 use crate::publish::{check_key_file, describe_downloads};
 use crate::read::{Checked, Checker, DataSet, Version, View, check_leaves};
 use crate::write::{describe_leftovers, shown_in};
@@ -14,7 +16,7 @@ pub(crate) fn fsck(data_set: &DataSet) -> Result<Checked> {
     let mut checker =
         data_set.view_of(&snapshot)?.checker(Checked { problems, ..Checked::default() });
     checker.attempt(|checker| {
-        checker.report.problems.extend(describe_leftovers(data_set)?);
+        checker.report.problems.extend(retry(|| describe_leftovers(data_set))?);
         Ok(())
     })?;
     checker.attempt(|_| check_key_file(data_set))?;

@@ -1,12 +1,9 @@
 //! Drops what no branch or release reaches, and packs the rest.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
-
-use attestory_store::{Key, Kind, Table, pipeline};
+use attestory_store::{Key, Kind, Marks, Snapshot, Table, pipeline};
 use attestory_tree::{Cursor, Hash};
 
-use crate::model::{Content, Error, Result, Unit, retry};
+use crate::model::{Commit, Error, Result, Unit, retry};
 use crate::read::{DataSet, View, leaf_key};
 
 /// The store's size before and after a `gc`.
@@ -29,86 +26,110 @@ pub struct StoreSize {
     pub bytes: u64,
 }
 
-/// Marks the objects that are in use. It takes about 100 bytes of memory for each leaf.
-#[derive(Default)]
-struct Marker {
-    live: HashSet<Key>,
-    /// Each leaf, a table of its kind, and whether a branch's head has it.
-    leaves: HashMap<Hash, (Table, bool)>,
+impl StoreSize {
+    pub(super) fn of<R>(snapshot: &Snapshot<R>) -> Self {
+        let (files, bytes) = snapshot.size();
+        Self { files, bytes }
+    }
 }
 
-impl Marker {
-    fn mark_version(&mut self, view: &View, content: &Content, is_head: bool) -> Result<()> {
-        let Some(version) = view.version_if_held(content.version)? else { return Ok(()) };
-        self.live.extend([Kind::Root, Kind::References].map(|kind| kind.key(content.version.0)));
-        self.live.extend(version.root.private.map(|commitment| Kind::PrivateSet.key(commitment)));
-        self.live.extend(version.types().iter().map(|info| Kind::Schema.key(info.schema)));
-        for table in version.all_tables(content)? {
-            self.mark_tree(&table, is_head)?;
-        }
-        Ok(())
-    }
+/// A leaf that some version has.
+struct Reached {
+    hash: Hash,
+    /// A table of its kind.
+    table: Table,
+    /// Whether a branch's head has it.
+    is_hot: bool,
+}
 
-    fn mark_tree(&mut self, table: &Table, is_head: bool) -> Result<()> {
-        if table.tree().root.is_some_and(|root| {
-            [Kind::Node, Kind::Leaf].iter().any(|kind| self.live.contains(&kind.key(root)))
-        }) {
-            return Ok(());
+/// Marks all that the commits reach but large records and files, and gives `each` every leaf once.
+fn mark(view: &View, marks: &Marks, mut each: impl FnMut(Reached) -> Result<()>) -> Result<()> {
+    let heads = view.heads()?;
+    let head_commits = heads.iter().map(|&id| (view.commit(id), true));
+    let all = view.commits(heads.clone()).map(|commit| (commit, false));
+    for (commit, is_hot) in head_commits.chain(all) {
+        for table in mark_commit(view, &commit?, marks)? {
+            mark_tree(&table, marks, |hash| each(Reached { hash, table: table.clone(), is_hot }))?;
         }
-        let mut cursor = Cursor::new(table, &table.tree())?;
-        while let Some(subtree) = cursor.peek() {
-            let (hash, is_leaf) = (subtree.child.hash, subtree.level == 0);
-            if self.live.insert(if is_leaf { Kind::Leaf } else { Kind::Node }.key(hash)) && !is_leaf
-            {
-                cursor.descend(table)?;
-                continue;
-            }
-            if is_leaf {
-                self.leaves.entry(hash).or_insert_with(|| (table.clone(), is_head));
-            }
-            cursor.skip();
-        }
-        Ok(())
     }
+    Ok(())
+}
+
+fn mark_all(marks: &Marks, keys: impl IntoIterator<Item = Key>) -> Result<()> {
+    Ok(keys.into_iter().try_for_each(|key| marks.insert(&key).map(drop))?)
+}
+
+/// Gives the trees of the commit's version.
+fn mark_commit(view: &View, commit: &Commit, marks: &Marks) -> Result<Vec<Table>> {
+    mark_all(marks, [Kind::Header, Kind::Payload].map(|kind| kind.key(commit.id.0)))?;
+    let Some(content) = view.content_of(commit)? else { return Ok(Vec::new()) };
+    let Some(version) = view.version_if_held(content.version)? else { return Ok(Vec::new()) };
+    mark_all(marks, [Kind::Root, Kind::References].map(|kind| kind.key(content.version.0)))?;
+    mark_all(marks, version.root.private.map(|commitment| Kind::PrivateSet.key(commitment)))?;
+    mark_all(marks, version.types().iter().map(|info| Kind::Schema.key(info.schema)))?;
+    version.all_tables(&content)
+}
+
+fn mark_tree(table: &Table, marks: &Marks, mut each: impl FnMut(Hash) -> Result<()>) -> Result<()> {
+    let Some(root) = table.tree().root else { return Ok(()) };
+    if marks.contains(&Kind::Node.key(root))? || marks.contains(&Kind::Leaf.key(root))? {
+        return Ok(());
+    }
+    let mut cursor = Cursor::new(table, &table.tree())?;
+    while let Some(subtree) = cursor.peek() {
+        let (hash, is_leaf) = (subtree.child.hash, subtree.level == 0);
+        let key = if is_leaf { Kind::Leaf } else { Kind::Node }.key(hash);
+        // One that is missing is new each time, so that reading it reports the damage.
+        let is_new = marks.insert(&key)? || !marks.contains(&key)?;
+        if is_new && !is_leaf {
+            cursor.descend(table)?;
+            continue;
+        }
+        if is_new {
+            each(hash)?;
+        }
+        cursor.skip();
+    }
+    Ok(())
 }
 
 pub(crate) fn gc(data_set: &DataSet) -> Result<Collected> {
+    /// So many leaves are packed at a time, on every core.
+    const BATCH_LEAVES: usize = 4096;
     retry(|| {
         let snapshot = data_set.snapshot()?;
-        let (view, refs, mut marker) =
-            (data_set.view_of(&snapshot)?, snapshot.refs(), Marker::default());
-        let heads = view.heads()?;
-        let head_commits = heads.iter().map(|&id| (view.commit(id), true));
-        for (commit, is_head) in
-            head_commits.chain(view.commits(heads.clone()).map(|commit| (commit, false)))
-        {
-            let commit = commit?;
-            marker.live.extend([Kind::Header, Kind::Payload].map(|kind| kind.key(commit.id.0)));
-            if let Some(content) = view.content_of(&commit)? {
-                marker.mark_version(&view, &content, is_head)?;
-            }
-        }
-        marker.live.extend(
-            (0..refs.log_size)
-                .map(leaf_key)
-                .chain(refs.withholdings.map(|it| Kind::Withholdings.key(it)))
-                .chain(refs.merging.iter().filter_map(|it| Some(Kind::Choices.key(it.choices?)))),
-        );
+        let (view, refs, live) = (data_set.view_of(&snapshot)?, snapshot.refs(), snapshot.marks());
+        let mut count = 0;
+        mark(&view, &live, |_| {
+            count += 1;
+            Ok(())
+        })?;
+        mark_all(&live, (0..refs.log_size).map(leaf_key))?;
+        mark_all(&live, refs.withholdings.map(|it| Kind::Withholdings.key(it)))?;
+        mark_all(&live, refs.merging.iter().filter_map(|it| Some(Kind::Choices.key(it.choices?))))?;
 
         let mut transaction = data_set.store.begin(&snapshot);
-        let (Marker { mut live, leaves }, staging) = (marker, transaction.staging().clone());
-        data_set.progress.start("Packing", leaves.len() as u64, Unit::Items);
-        let live_leaves = Arc::new(live.clone());
-        let repack = move |(hash, (table, is_hot)): (Hash, (Table, bool))| {
-            table.repack(&staging, hash, &live_leaves, is_hot)
+        data_set.progress.start("Packing", count, Unit::Items);
+        let pack = |leaves: Vec<Reached>| -> Result<()> {
+            let (staging, kept) = (transaction.staging().clone(), live.clone());
+            let repack = move |Reached { hash, table, is_hot }| {
+                table.repack_among(&staging, hash, |key| kept.contains(key), is_hot)
+            };
+            for needed in pipeline::try_map(leaves.into_iter().map(Ok), |_| 4 << 20, repack) {
+                mark_all(&live, needed?)?;
+                data_set.progress.advance(1);
+            }
+            Ok(())
         };
-        for needed in pipeline::try_map(leaves.into_iter().map(Ok), |_| 4 << 20, repack) {
-            live.extend(needed?);
-            data_set.progress.advance(1);
-        }
-        transaction.retain(move |key| live.contains(key));
-        let sizes = [snapshot.size(), transaction.commit(|_| Ok::<_, Error>(()))?.size()];
-        let [before, after] = sizes.map(|(files, bytes)| StoreSize { files, bytes });
-        Ok(Collected { before, after })
+        // The leaves are walked again, since a list of them would grow with the history.
+        let mut batch = Vec::new();
+        mark(&view, &snapshot.marks(), |leaf| {
+            batch.push(leaf);
+            if batch.len() < BATCH_LEAVES { Ok(()) } else { pack(std::mem::take(&mut batch)) }
+        })?;
+        pack(batch)?;
+        transaction.try_retain(move |key| live.contains(key));
+        let after = StoreSize::of(&transaction.commit(|_| Ok::<_, Error>(()))?);
+        Ok(Collected { before: StoreSize::of(&snapshot), after })
     })
 }

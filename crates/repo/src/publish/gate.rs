@@ -240,7 +240,7 @@ impl Gate {
 
     /// Refuses the publish unless each staged object belongs to the public set of a release.
     pub(super) fn check_objects(&self, staging: &Staging) -> Result<Inspected> {
-        let (started, findings, keys) = (Instant::now(), self.findings(), staging.keys());
+        let (started, findings, keys) = (Instant::now(), self.findings(), staging.keys()?);
         let staged = HashSet::from_iter(keys.iter().copied());
         let public = public_objects(&findings.versions, staging.objects(), &staged)?;
         let first = Commit::first_id(&self.view.collection)?;

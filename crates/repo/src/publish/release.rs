@@ -74,7 +74,7 @@ pub(crate) fn publish(data_set: &DataSet, options: &PublishOptions) -> Result<Pu
     if options.repair {
         retry(|| rebuild_site(data_set, &target))?;
     }
-    let site = Site::open(&target)?;
+    let site = Site::open(&target, data_set.new_format)?;
     let (is_new, is_rebuilt) = (site.snapshot.is_none(), options.repair);
     let is_remembered = refs.home == Some(target.to_string());
     let is_home = match &site.snapshot {
@@ -98,7 +98,7 @@ pub(crate) fn publish(data_set: &DataSet, options: &PublishOptions) -> Result<Pu
         match (refs.home.as_deref().map(str::parse::<Location>), signer(data_set)) {
             (Some(home), Ok(_)) => {
                 let home = home?;
-                let site = Site::open(&home)?;
+                let site = Site::open(&home, data_set.new_format)?;
                 site.snapshot.as_ref().ok_or_else(|| Error::HomeMissing(site.name()))?;
                 release_on_home(
                     data_set,
@@ -115,7 +115,9 @@ pub(crate) fn publish(data_set: &DataSet, options: &PublishOptions) -> Result<Pu
         }
         let copier =
             if published.sites.is_empty() { data_set } else { &data_set.past_cancelling() };
-        retry(|| copy_releases(copier, Site::open(&target)?, options.downloads))?;
+        retry(|| {
+            copy_releases(copier, Site::open(&target, data_set.new_format)?, options.downloads)
+        })?;
         published.sites.push(target.to_string());
     }
     if let Some(last) = last_before.filter(|_| is_new && (is_home || options.make_home)) {
@@ -142,7 +144,7 @@ pub(crate) fn publish(data_set: &DataSet, options: &PublishOptions) -> Result<Pu
 }
 
 pub(crate) fn finish_publishing(data_set: &DataSet, home: &Location) -> Result<()> {
-    let (site, view) = (Site::open(home)?, data_set.view()?);
+    let (site, view) = (Site::open(home, data_set.new_format)?, data_set.view()?);
     let sealed =
         site.snapshot.as_ref().and_then(|it| open_seal(it.refs().seal.as_deref()?, &view.key));
     if sealed.map_or(0, |head| head.size) > view.log.signed_size()? {
@@ -161,7 +163,8 @@ fn release_on_home(
 ) -> Result<()> {
     let (signer, mut first_look) = (signer(data_set)?, Some(site));
     let (site, leaves, list_hash) = retry(|| {
-        let mut site = first_look.take().map_or_else(|| Site::open(home), Ok)?;
+        let mut site =
+            first_look.take().map_or_else(|| Site::open(home, data_set.new_format), Ok)?;
         let (leaves, list_hash) = append_to_home(data_set, &mut site, &signer, options, published)?;
         Ok((site, leaves, list_hash))
     })?;

@@ -6,7 +6,7 @@ use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::model::{Result, Role, SiteRefs};
+use crate::model::{Result, Role, SiteRefs, StoreFormat};
 use crate::read::Location;
 
 pub(super) struct Site {
@@ -17,14 +17,16 @@ pub(super) struct Site {
 }
 
 impl Site {
-    pub(super) fn open(location: &Location) -> Result<Self> {
-        let site = Self::unread(location.open()?);
+    /// It gets the format `if_new` if nothing has been published there.
+    pub(super) fn open(location: &Location, if_new: StoreFormat) -> Result<Self> {
+        let site = Self::unread(location.open()?, if_new);
         Ok(Self { snapshot: Role::Site.snapshot(&site.store)?, ..site })
     }
 
     /// A site whose state is not read, as if nothing had been published there.
-    pub(super) fn unread(storage: Arc<dyn Storage>) -> Self {
-        Self { store: Store::shared(storage), snapshot: None, segments: OnceCell::new() }
+    pub(super) fn unread(storage: Arc<dyn Storage>, if_new: StoreFormat) -> Self {
+        let store = Store::shared(storage).with_layout(if_new.site_layout());
+        Self { store, snapshot: None, segments: OnceCell::new() }
     }
 
     /// The paths of its segment files, which are listed once.

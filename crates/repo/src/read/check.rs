@@ -3,6 +3,7 @@
 use attestory_store::{Kind, Table, pipeline};
 use attestory_tree::json::{Parser, Rules};
 use attestory_tree::{Cursor, Hash, Schema, Subtree};
+use serde_json::json;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -31,22 +32,33 @@ pub struct Checked {
 pub(crate) struct Checker {
     pub(crate) view: View,
     pub(crate) report: Checked,
-    nodes: HashSet<CheckedNode>,
+    /// The nodes that have been checked, each with all else that its checks depend on.
+    nodes: Recent,
     /// The public and private trees that are known to share no id.
     disjoint: HashSet<[Option<Hash>; 2]>,
     pub(crate) versions: HashSet<Hash>,
-    files: HashSet<Hash>,
+    files: Recent,
     /// The withholdings whose data should be gone by now.
     pub(crate) erased: Arc<Withholdings>,
 }
 
-/// A node, with all else that its checks depend on.
-#[derive(PartialEq, Eq, Hash)]
-struct CheckedNode {
-    hash: Hash,
-    schema: Option<Hash>,
-    after: Option<String>,
-    is_last: bool,
+/// The hashes that were seen last. Forgetting one only means checking something again.
+#[derive(Default)]
+struct Recent {
+    newer: HashSet<Hash>,
+    older: HashSet<Hash>,
+}
+
+impl Recent {
+    const GENERATION: usize = 450_000;
+
+    /// Says whether it is new.
+    fn insert(&mut self, hash: Hash) -> bool {
+        if self.newer.len() >= Self::GENERATION {
+            self.older = std::mem::take(&mut self.newer);
+        }
+        self.newer.insert(hash) && !self.older.contains(&hash)
+    }
 }
 
 impl View {
@@ -129,38 +141,38 @@ impl Checker {
     }
 
     fn tree(&mut self, version: &Version, table: &Table, schema: Option<Schema>) -> Result<()> {
-        let (mut cursor, mut leaves) = (Cursor::new(table, &table.tree())?, Vec::new());
-        let schema_hash = schema.as_ref().map(Schema::hash);
-        while let Some(subtree) = cursor.peek() {
-            let is_new = self.nodes.insert(CheckedNode {
-                hash: subtree.child.hash,
-                schema: schema_hash,
-                after: subtree.after.clone(),
-                is_last: subtree.last,
-            });
-            if is_new && subtree.level > 0 {
-                subtree.check_boundaries(&*subtree.open(table)?)?;
-                cursor.descend(table)?;
-            } else {
-                leaves.extend(cursor.skip().filter(|_| is_new));
+        let (mut cursor, schema) = (Cursor::new(table, &table.tree())?, Arc::new(schema));
+        let (progress, mut nodes) = (self.view.progress.clone(), std::mem::take(&mut self.nodes));
+        let schema_hash = schema.as_ref().as_ref().map(Schema::hash);
+        progress.start("Checking", table.tree().count, Unit::Items);
+        let mut next_leaf = || -> Result<Option<Subtree>> {
+            while let Some(subtree @ Subtree { child, after, last, .. }) = cursor.peek() {
+                let is_new = nodes
+                    .insert(Hash::of(json!([child.hash, schema_hash, after, last]).to_string()));
+                if is_new && subtree.level > 0 {
+                    subtree.check_boundaries(&*subtree.open(table)?)?;
+                    cursor.descend(table)?;
+                    continue;
+                }
+                progress.advance(child.count);
+                if let Some(leaf) = cursor.skip().filter(|_| is_new) {
+                    return Ok(Some(leaf));
+                }
             }
-        }
-        let counts = Vec::from_iter(leaves.iter().map(|leaf| leaf.child.count));
-        self.view.progress.start("Checking", counts.iter().sum(), Unit::Items);
-        let (owner, table, schema) = (version.clone(), table.clone(), Arc::new(schema));
-        let erased = self.erased.clone();
-        let check = move |leaf: Subtree| {
-            check_leaf(&owner, &table, &leaf, schema.as_ref().as_ref(), &erased)
+            Ok(None)
         };
-        for (files, count) in
-            pipeline::try_map(leaves.into_iter().map(Ok), Table::leaf_bytes, check).zip(counts)
-        {
-            self.view.progress.advance(count);
+        let (owner, source, erased) = (version.clone(), table.clone(), self.erased.clone());
+        let check = move |leaf: Subtree| {
+            check_leaf(&owner, &source, &leaf, schema.as_ref().as_ref(), &erased)
+        };
+        let leaves = std::iter::from_fn(|| next_leaf().transpose());
+        let checked = pipeline::try_map(leaves, Table::leaf_bytes, check).try_for_each(|files| {
             self.attempt(|checker| {
                 files?.into_iter().try_for_each(|file| checker.attempt(|it| it.file(version, file)))
-            })?;
-        }
-        Ok(())
+            })
+        });
+        self.nodes = nodes;
+        checked
     }
 
     fn file(&mut self, version: &Version, hash: Hash) -> Result<()> {

@@ -12,7 +12,7 @@ use attestory_tlog::Signer;
 
 use super::location::Location;
 use super::view::View;
-use crate::model::{Error, Progress, Refs, Result, Role, Silent, Withholdings};
+use crate::model::{Error, Progress, Refs, Result, Role, Silent, StoreFormat, Withholdings};
 
 pub(crate) const FOLDER: &str = ".attestory";
 pub(crate) const KEY_FILE: &str = "signing-key";
@@ -30,6 +30,8 @@ pub(crate) struct DataSet {
     /// Other copies to read from, besides its remotes and its home site.
     pub(crate) sources: Vec<Location>,
     pub(crate) bytes_per_commit: u64,
+    /// The format of the stores that it makes.
+    pub(crate) new_format: StoreFormat,
 }
 
 impl DataSet {
@@ -65,6 +67,7 @@ impl DataSet {
             cancel: Cancel::default(),
             sources: Vec::new(),
             bytes_per_commit: 96 << 20,
+            new_format: StoreFormat::default(),
         }
     }
 
@@ -161,7 +164,12 @@ impl DataSet {
     /// Another store, whose work reports to the same program.
     pub(crate) fn other(&self, storage: Arc<dyn Storage>) -> Self {
         let (progress, wording) = (self.progress.clone(), self.wording.clone());
-        Self { progress, wording, ..Self::in_storage(storage) }.with_cancel(&self.cancel)
+        let other = Self { progress, wording, ..Self::in_storage(storage) };
+        other.with_cancel(&self.cancel).with_new_format(self.new_format)
+    }
+
+    pub(crate) fn with_new_format(self, new_format: StoreFormat) -> Self {
+        Self { store: self.store.with_layout(new_format.layout()), new_format, ..self }
     }
 
     pub(crate) fn with_cancel(self, cancel: &Cancel) -> Self {

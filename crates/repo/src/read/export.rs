@@ -1,21 +1,18 @@
 //! Writes a version's records as a file.
 
-#[cfg(feature = "parquet")]
-mod parquet;
-
 use std::io::Write;
-use std::sync::Arc;
 
 use attestory_formats::{
     CsvEncoder, CsvWarnings, Description, Format, Place, Shape, write_data_line, write_record_line,
 };
-use attestory_tree::json::{Parser, Rules};
+use attestory_tree::json::{Cell, Parser, Rules};
 use serde_json::json;
 
+use super::scan::{Projection, Source};
 use super::version::Version;
 use super::view::View;
-use crate::model::{Access, Error, Result, Unit};
-use crate::table::{Loaded, Records};
+use crate::model::{Access, Error, Progress, Result, Unit};
+use crate::table::{IdRange, Loaded, Records};
 
 /// What to export, and how.
 #[derive(Clone, Debug)]
@@ -65,15 +62,14 @@ impl std::ops::AddAssign for Exported {
     }
 }
 
-/// How a type's records become rows.
-struct Layout {
-    version: Version,
-    options: ExportOptions,
-    /// Before the data's own columns come the id, if the data lacks it, and the privacy mark.
-    id_column: Option<String>,
-    private_column: Option<String>,
-    description: Description,
-    is_ambiguous: bool,
+/// One type on its way to a file.
+struct Export<'a> {
+    version: &'a Version,
+    slug: &'a str,
+    options: &'a ExportOptions,
+    out: &'a mut dyn Write,
+    progress: &'a dyn Progress,
+    total: &'a mut Exported,
 }
 
 impl View {
@@ -102,23 +98,8 @@ impl View {
         }
         self.progress.start("Exporting", types.iter().map(|info| info.count()).sum(), Unit::Items);
         for info in types {
-            let layout = Arc::new(Layout::new(version, &info.slug, options)?);
-            total.is_ambiguous |= layout.is_ambiguous;
-            let (records, mut count) = (version.records(&info.slug)?, |part: Exported| {
-                self.progress.advance(part.records);
-                total += part;
-            });
-            #[cfg(feature = "parquet")]
-            if options.format == Format::Parquet {
-                layout.write_parquet(&records, out, count)?;
-                continue;
-            }
-            out.write_all(layout.header()?.as_bytes()).map_err(Error::Output)?;
-            for part in records.scan(None, move |records, loaded| layout.encode(records, loaded)) {
-                let (text, part) = part?;
-                out.write_all(text.as_bytes()).map_err(Error::Output)?;
-                count(part);
-            }
+            let (slug, progress) = (&info.slug, &*self.progress);
+            Export { version, slug, options, out, progress, total: &mut total }.run()?;
         }
         Ok(total)
     }
@@ -161,85 +142,119 @@ impl Version {
     }
 }
 
-impl Layout {
-    fn new(version: &Version, slug: &str, options: &ExportOptions) -> Result<Self> {
-        let description = match options.format {
-            Format::Records => Description::default(),
-            Format::Ndjson => version.description(slug)?,
-            Format::Parquet if !cfg!(feature = "parquet") => {
-                return Err(Error::Unsupported("Parquet"));
-            }
-            Format::Csv | Format::Tsv | Format::Parquet => version.table_description(slug)?,
+impl Export<'_> {
+    fn run(&mut self) -> Result<()> {
+        match self.options.format {
+            Format::Records | Format::Ndjson => self.lines(),
+            Format::Csv => self.delimited(b','),
+            Format::Tsv => self.delimited(b'\t'),
+            Format::Parquet => self.parquet(),
             other => {
-                return Err(Error::BadArgument(format!(
-                    "{other:?} can be imported, but not exported"
-                )));
+                Err(Error::BadArgument(format!("{other:?} can be imported, but not exported")))
             }
-        };
-        let has_private = version.type_info(slug)?.private.count > 0;
-        Ok(Self {
-            version: version.clone(),
-            options: options.clone(),
-            is_ambiguous: matches!(options.format, Format::Csv | Format::Tsv)
-                && description.is_ambiguous_as_csv(),
-            id_column: description.id_column(),
-            private_column: description.private_column.clone().filter(|_| has_private),
-            description,
+        }
+    }
+
+    fn write(&mut self, mut parts: impl Iterator<Item = Result<(String, Exported)>>) -> Result<()> {
+        parts.try_for_each(|part| {
+            let (text, counts) = part?;
+            self.progress.advance(counts.records);
+            *self.total += counts;
+            self.out.write_all(text.as_bytes()).map_err(Error::Output)
         })
     }
 
-    fn csv_encoder(&self) -> Option<CsvEncoder> {
-        let delimiter = match self.options.format {
-            Format::Csv => b',',
-            Format::Tsv => b'\t',
-            _ => return None,
-        };
-        Some(CsvEncoder::new(
-            self.description.shape.columns(),
-            delimiter,
-            self.options.escape_formulas,
-        ))
+    fn lines(&mut self) -> Result<()> {
+        let mut labels = None;
+        if self.options.format == Format::Ndjson {
+            let description = self.version.description(self.slug)?;
+            let columns = self.version.table_columns(self.slug, &description)?.into_iter();
+            labels = Some(columns.filter(|it| !matches!(it.1, Source::Member(_))).collect());
+        }
+        let encoder = LineEncoder { version: self.version.clone(), labels };
+        let records = self.version.records(self.slug)?;
+        self.write(records.scan(None, move |records, loaded| encoder.encode(records, loaded)))
     }
 
-    fn header(&self) -> Result<String> {
-        let Some(mut csv) = self.csv_encoder() else { return Ok(String::new()) };
-        let names = self.id_column.iter().chain(&self.private_column).map(String::as_str);
-        csv.row(names.chain(self.description.shape.columns()), None)
-            .and_then(|()| Ok(csv.finish()?.0))
-            .map_err(Error::Output)
+    fn delimited(&mut self, delimiter: u8) -> Result<()> {
+        let description = self.version.table_description(self.slug)?;
+        self.total.is_ambiguous |= description.is_ambiguous_as_csv();
+        let (names, sources): (Vec<_>, Vec<_>) =
+            self.version.table_columns(self.slug, &description)?.into_iter().unzip();
+        let (is_marked, escapes) =
+            (sources.contains(&Source::PrivateMark), self.options.escape_formulas);
+        let table = Projection::new(self.version, self.slug, sources, IdRange::ALL)?.of_all_data();
+
+        let mut header = CsvEncoder::new([], delimiter, escapes);
+        let header =
+            header.cells(names.iter().map(|it| Cell::Text(it))).and_then(|()| header.finish());
+        header.and_then(|(text, _)| self.out.write_all(text.as_bytes())).map_err(Error::Output)?;
+        self.write(table.read(move |part, columns| {
+            let mut csv = CsvEncoder::new([], delimiter, escapes);
+            let rows =
+                (0..part.len()).try_for_each(|row| csv.cells(columns.iter().map(|it| it.get(row))));
+            let (text, csv) = rows.and_then(|()| csv.finish()).map_err(Error::Output)?;
+            let unmarked_private = if is_marked { 0 } else { part.private_count() };
+            let (records, withheld) = (part.len() as u64, part.withheld);
+            Ok((text, Exported { records, withheld, unmarked_private, csv, ..Exported::default() }))
+        }))
     }
 
+    #[cfg(feature = "parquet")]
+    fn parquet(&mut self) -> Result<()> {
+        let options = super::ScanOptions { survey: true, ..Default::default() };
+        let scan = self.version.scan(self.slug, &options)?;
+        let is_marked = self.version.description(self.slug)?.private_column.is_some();
+        let parts = scan.batches()?.map(|part| {
+            let super::Scanned { batch, withheld, private, nulls } = part?;
+            let (records, unmarked_private) =
+                (batch.num_rows() as u64, if is_marked { 0 } else { private });
+            self.progress.advance(records);
+            *self.total +=
+                Exported { records, withheld, unmarked_private, nulls, ..Exported::default() };
+            Ok(batch.into())
+        });
+        attestory_formats::ParquetLayout::from(scan.schema().clone()).write(
+            parts,
+            self.out,
+            Error::Output,
+        )
+    }
+
+    #[cfg(not(feature = "parquet"))]
+    fn parquet(&mut self) -> Result<()> {
+        Err(Error::Unsupported("Parquet"))
+    }
+}
+
+/// Writes records as lines of JSON, on any thread.
+struct LineEncoder {
+    version: Version,
+    /// For lines of data, the members that come before the data's own. Record lines have none.
+    labels: Option<Vec<(String, Source)>>,
+}
+
+impl LineEncoder {
     fn encode(&self, records: &Records, loaded: &Loaded) -> Result<(String, Exported)> {
-        let (mut csv, mut lines, mut counts) =
-            (self.csv_encoder(), String::new(), Exported::default());
+        let (mut lines, mut counts) = (String::new(), Exported::default());
         for (row, access) in loaded.records() {
             let Some(data) = self.version.data(records.table(), row)? else {
                 counts.withheld += 1;
                 continue;
             };
-            let (private, is_lines) =
-                (access == Access::Private, self.options.format == Format::Records);
             counts.records += 1;
-            counts.unmarked_private +=
-                u64::from(private && !is_lines && self.private_column.is_none());
-            if let Some(csv) = &mut csv {
-                let mark =
-                    self.private_column.as_ref().map(|_| if private { "true" } else { "false" });
-                csv.row(
-                    self.id_column.as_ref().map(|_| row.id).into_iter().chain(mark),
-                    Some(&data),
-                )
-                .map_err(Error::Output)?;
-            } else if is_lines {
+            let private = access == Access::Private;
+            let Some(labels) = &self.labels else {
                 write_record_line(&mut lines, records.slug(), row.id, &data, private);
-            } else {
-                let id = self.id_column.as_deref().map(|name| (name, json!(row.id)));
-                let mark = self.private_column.as_deref().map(|name| (name, json!(private)));
-                write_data_line(&mut lines, &data, &Vec::from_iter(id.into_iter().chain(mark)));
-            }
+                continue;
+            };
+            let is_marked = labels.iter().any(|(_, source)| *source == Source::PrivateMark);
+            counts.unmarked_private += u64::from(private && !is_marked);
+            let members = labels.iter().map(|(name, source)| {
+                (name.as_str(), if *source == Source::Id { json!(row.id) } else { json!(private) })
+            });
+            write_data_line(&mut lines, &data, &Vec::from_iter(members));
         }
-        let Some(csv) = csv else { return Ok((lines, counts)) };
-        let (text, csv) = csv.finish().map_err(Error::Output)?;
-        Ok((text, Exported { csv, ..counts }))
+        Ok((lines, counts))
     }
 }

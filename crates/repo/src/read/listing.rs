@@ -5,6 +5,7 @@ use attestory_tree::Cursor;
 
 use super::version::{Record, Version};
 use crate::model::{Access, Result};
+use crate::table::IdRange;
 
 /// How many of a table's ids are at most `id`.
 fn rank(table: &Table, id: &str) -> Result<u64> {
@@ -61,14 +62,15 @@ impl Version {
         after: Option<&str>,
     ) -> Result<impl Iterator<Item = Result<Record>> + Send + use<>> {
         let (records, version, slug) = (self.records(slug)?, self.clone(), slug.to_owned());
-        let slots = records.spans(after.map(String::from)).flat_map(move |span| {
-            match span.and_then(|span| records.load(span)) {
-                Ok(loaded) => {
-                    loaded.slots().map(|(id, slot)| Ok((id.to_owned(), slot.owned()))).collect()
-                }
-                Err(error) => vec![Err(error)],
-            }
-        });
+        let slots =
+            records.spans(&IdRange::above(after.map(String::from))).flat_map(
+                move |span| match span.and_then(|span| records.load(span)) {
+                    Ok(loaded) => {
+                        loaded.slots().map(|(id, slot)| Ok((id.to_owned(), slot.owned()))).collect()
+                    }
+                    Err(error) => vec![Err(error)],
+                },
+            );
         Ok(slots.filter_map(move |slot| {
             slot.and_then(|(id, slot)| version.record(&slug, &id, slot.borrowed())).transpose()
         }))

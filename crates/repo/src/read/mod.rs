@@ -13,6 +13,7 @@ mod pack_storage;
 mod peer;
 mod proof;
 mod references;
+mod scan;
 mod site;
 mod version;
 mod view;
@@ -29,6 +30,8 @@ pub(crate) use self::log::{Log, Tiles, check_leaves, leaf_hashes, leaf_key};
 pub(crate) use self::peer::{Peer, storage_at};
 pub use self::proof::{Proof, Proved};
 pub(crate) use self::references::REFERENCES;
+#[cfg(feature = "parquet")]
+pub use self::scan::{Partition, Scan, ScanOptions, Scanned};
 pub(crate) use self::site::{CHECKPOINT, read_checkpoint};
 pub(crate) use self::version::load_schema;
 pub use self::version::{FileEntry, Record, TypeInfo, Version};

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use attestory_store::storage::{Fetched, Storage, Tagged};
+use attestory_store::storage::{Fetched, Folder, Storage, Tagged};
 use attestory_store::{Error, Result};
 use attestory_tlog::{self as tlog, PackStore, TileSource, TileStore};
 
@@ -94,6 +94,11 @@ impl Storage for Pack {
         Ok(Vec::from_iter(BTreeSet::from_iter(
             self.reading(|pack| pack.list(folder))?.iter().filter_map(name),
         )))
+    }
+
+    /// What is added must also fit in the copy that a purge makes.
+    fn free_bytes(&self) -> Option<u64> {
+        Folder::new(self.path.parent()?).free_bytes().map(|free| free / 2)
     }
 
     fn purge(&self) -> Result<()> {

@@ -120,7 +120,7 @@ fn receive_part(
     };
     let mut applied = refs.clone();
     apply(&mut applied)?;
-    if applied != *refs || !transaction.staging().keys().is_empty() {
+    if applied != *refs || !transaction.staging().keys()?.is_empty() {
         transaction.commit(apply)?;
     }
     fetched.commits += commits;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use attestory_store::{Leaf, Objects, Row, Rows, Table, pipeline};
 use attestory_tree::{Cursor, Subtree, Tree, leaf_for};
 
+use super::parts::IdRange;
 use super::slot::Slot;
 use crate::model::{Access, Error, Result, Trees};
 
@@ -22,18 +23,13 @@ pub(crate) struct Span {
     pub(crate) after: Option<String>,
     /// Its last id. The last span has none.
     pub(crate) through: Option<String>,
-    leaves: Trees<Option<Subtree>>,
+    pub(super) leaves: Trees<Option<Subtree>>,
 }
 
 impl Span {
     /// About how much memory its leaves take.
     pub(crate) fn bytes(&self) -> usize {
         self.leaves.iter().flatten().map(Table::leaf_bytes).sum()
-    }
-
-    /// How much its records take, those that are stored apart included.
-    fn full_bytes(&self) -> u64 {
-        self.leaves.iter().flatten().map(|leaf| leaf.child.bytes).sum()
     }
 }
 
@@ -90,47 +86,11 @@ impl Records {
         self.span_from(after, &next_id)
     }
 
-    pub(crate) fn spans(
-        &self,
-        after: Option<String>,
-    ) -> impl Iterator<Item = Result<Span>> + Send + use<> {
-        let (records, mut next) = (self.clone(), Some(after));
-        std::iter::from_fn(move || {
-            let span = records.span_after(next.take()?);
-            Some(span.inspect(|span| next = span.through.clone().map(Some)))
-        })
-    }
-
     pub(crate) fn load(&self, span: Span) -> Result<Loaded> {
         let places = self.tables.each_ref().zip(span.leaves.each_ref());
         let leaves =
             places.map(|(table, place)| place.as_ref().map(|it| table.leaf(it)).transpose());
         Ok(Loaded { leaves: leaves.transpose()?, span })
-    }
-
-    /// Cuts a span of large records into parts whose data fits in memory many times over.
-    fn split(&self, span: Span) -> Result<Vec<(Span, usize)>> {
-        const PART_BYTES: u64 = 4 << 20;
-        if span.full_bytes() <= 2 * PART_BYTES {
-            return Ok(vec![(span.clone(), 2 * span.full_bytes() as usize)]);
-        }
-        let (mut parts, mut after, mut bytes) = (Vec::new(), span.after.clone(), 0);
-        for (id, slot) in self.load(span.clone())?.slots() {
-            bytes += slot.body().map(|body| Row::new(id, body)).map_or(0, |row| match row.read() {
-                attestory_store::Body::Stub(stub) => stub.size,
-                _ => row.body.len() as u64,
-            });
-            if bytes >= PART_BYTES {
-                let part = Span {
-                    after: after.replace(id.into()),
-                    through: Some(id.into()),
-                    ..span.clone()
-                };
-                parts.push((part, 2 * std::mem::take(&mut bytes) as usize));
-            }
-        }
-        parts.push((Span { after, ..span }, 2 * bytes as usize));
-        Ok(parts)
     }
 
     /// Runs `work` over the records above `after` on every core, a part at a time, in order.
@@ -142,13 +102,7 @@ impl Records {
     where
         W: Fn(&Records, &Loaded) -> Result<T> + Send + Sync + 'static,
     {
-        let (splitter, records) = (self.clone(), self.clone());
-        let parts = self.spans(after).flat_map(move |span| {
-            match span.and_then(|span| splitter.split(span)) {
-                Ok(parts) => parts.into_iter().map(Ok).collect(),
-                Err(error) => vec![Err(error)],
-            }
-        });
+        let (parts, records) = (self.parts(&IdRange::above(after), 0), self.clone());
         pipeline::try_map(
             parts,
             |(_, bytes)| *bytes,

@@ -7,9 +7,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use attestory_store::Rows;
 
 use super::align::Batch;
+use crate::model::Error;
 
 /// Small, since a merge holds one batch of each run.
-const BATCH_BYTES: usize = 128 << 10;
+pub(super) const BATCH_BYTES: usize = 128 << 10;
 /// So many rows are found before any is copied, so that their cache misses overlap.
 const LOOKAHEAD: usize = 32;
 
@@ -36,6 +37,10 @@ impl RowSource {
 }
 
 pub(super) type Run = Box<dyn Iterator<Item = io::Result<Batch<RowSource>>> + Send>;
+
+pub(super) fn scratch_error(error: io::Error) -> Error {
+    Error::io("a temporary file")(error)
+}
 
 /// Sorts rows by id, and equal ids in the order given.
 pub(super) fn sort_run(batches: Vec<Batch<RowSource>>) -> Run {

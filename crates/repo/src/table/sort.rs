@@ -1,53 +1,87 @@
 //! Sorts any amount of input by type and id, in runs on disk once it outgrows its share of memory.
 
-use std::cmp::Ordering;
-use std::collections::binary_heap::PeekMut;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
 use attestory_formats::ReadOptions;
-use attestory_store::{Row, pipeline};
+use attestory_store::pipeline;
 
 use super::align::Batch;
-use super::run::{RowSource, Run, sort_run, spill_run};
-use crate::model::{Error, Result};
+use super::run::{RowSource, Run, scratch_error, sort_run, spill_run};
+use super::sorted::Sorted;
+use crate::model::Result;
 
 /// One run of this size fills while the last is written out.
 const RUN_BYTES: usize = 64 << 20;
+/// So many runs are merged into one longer run, since a merge holds a batch of each.
+const FAN_IN: usize = 256;
 
-type RunsByType = Vec<(String, Run)>;
+/// The runs that have been written out, the shortest first.
+struct Disk {
+    options: ReadOptions,
+    fan_in: usize,
+    tiers: Vec<Option<Tier>>,
+}
 
-fn scratch_error(error: io::Error) -> Error {
-    Error::io("a temporary file")(error)
+/// Runs of about one length, in one temporary file that goes when they have been read.
+struct Tier {
+    file: Arc<Mutex<File>>,
+    /// How many times a run of each type has been added.
+    count: usize,
+    runs: BTreeMap<String, Vec<Run>>,
+}
+
+impl Disk {
+    /// Writes a run of each type. A tier that this fills is merged into the next.
+    fn add(
+        &mut self,
+        level: usize,
+        runs: &mut dyn Iterator<Item = io::Result<(String, Run)>>,
+    ) -> io::Result<()> {
+        self.tiers.resize_with(self.tiers.len().max(level + 1), || None);
+        let mut tier = match self.tiers[level].take() {
+            Some(tier) => tier,
+            None => Tier {
+                file: Arc::new(self.options.scratch_file()?.into()),
+                count: 0,
+                runs: BTreeMap::new(),
+            },
+        };
+        for run in runs {
+            let (slug, run) = run?;
+            tier.runs.entry(slug).or_default().push(spill_run(run, &tier.file)?);
+        }
+        tier.count += 1;
+        if tier.count < self.fan_in {
+            self.tiers[level] = Some(tier);
+            return Ok(());
+        }
+        let merge = |(slug, runs)| Ok((slug, Sorted::new(runs)?.into_run()));
+        self.add(level + 1, &mut tier.runs.into_iter().map(merge))
+    }
 }
 
 pub(crate) struct Sorter {
-    options: ReadOptions,
     run_bytes: usize,
     waiting: BTreeMap<String, Vec<Batch<RowSource>>>,
     waiting_bytes: usize,
     count: u64,
-    file: Option<Arc<Mutex<File>>>,
-    spilling: Option<JoinHandle<io::Result<RunsByType>>>,
-    spilled: BTreeMap<String, Vec<Run>>,
+    disk: Arc<Mutex<Disk>>,
+    spilling: Option<JoinHandle<io::Result<()>>>,
+}
+
+fn lock(disk: &Mutex<Disk>) -> std::sync::MutexGuard<'_, Disk> {
+    disk.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
 impl Sorter {
     pub(crate) fn new(options: ReadOptions) -> Self {
-        let (waiting, spilled) = Default::default();
-        Self {
-            options,
-            run_bytes: RUN_BYTES,
-            waiting,
-            waiting_bytes: 0,
-            count: 0,
-            file: None,
-            spilling: None,
-            spilled,
-        }
+        let disk = Arc::new(Mutex::new(Disk { options, fan_in: FAN_IN, tiers: Vec::new() }));
+        let waiting = BTreeMap::new();
+        Self { run_bytes: RUN_BYTES, waiting, waiting_bytes: 0, count: 0, disk, spilling: None }
     }
 
     pub(crate) fn count(&self) -> u64 {
@@ -67,44 +101,26 @@ impl Sorter {
 
     fn spill(&mut self) -> Result<()> {
         self.finish_spilling()?;
-        let file = match &self.file {
-            Some(file) => file.clone(),
-            None => self
-                .file
-                .insert(Arc::new(Mutex::new(self.options.scratch_file().map_err(scratch_error)?)))
-                .clone(),
-        };
-        let waiting = std::mem::take(&mut self.waiting);
-        let spill_all = move || {
-            waiting
-                .into_iter()
-                .map(|(slug, batches)| Ok((slug, spill_run(sort_run(batches), &file)?)))
-                .collect()
-        };
-        (self.spilling, self.waiting_bytes) =
-            (Some(thread::Builder::new().spawn(spill_all).map_err(scratch_error)?), 0);
+        let (waiting, disk) = (std::mem::take(&mut self.waiting), self.disk.clone());
+        let sort = |(slug, batches)| Ok((slug, sort_run(batches)));
+        let spill = move || lock(&disk).add(0, &mut waiting.into_iter().map(sort));
+        self.spilling = Some(thread::Builder::new().spawn(spill).map_err(scratch_error)?);
+        self.waiting_bytes = 0;
         Ok(())
     }
 
     fn finish_spilling(&mut self) -> Result<()> {
         let Some(thread) = self.spilling.take() else { return Ok(()) };
-        for (slug, run) in pipeline::join(thread)?.map_err(scratch_error)? {
-            self.spilled.entry(slug).or_default().push(run);
-        }
-        Ok(())
+        pipeline::join(thread)?.map_err(scratch_error)
     }
 
     /// The rows of one type.
     pub(crate) fn take(&mut self, slug: &str) -> Result<Sorted> {
         let last = sort_run(self.waiting.remove(slug).unwrap_or_default());
         self.finish_spilling()?;
-        let mut heap = BinaryHeap::new();
-        for mut run in self.spilled.remove(slug).into_iter().flatten().chain([last]) {
-            heap.extend(run.next().transpose().map_err(scratch_error)?.map(|batch| {
-                Box::new(Cursor { prefix: prefix(&batch, 0), batch, position: 0, run })
-            }));
-        }
-        Ok(Sorted(heap))
+        let mut disk = lock(&self.disk);
+        let spilled = disk.tiers.iter_mut().flatten().filter_map(|tier| tier.runs.remove(slug));
+        Sorted::new(spilled.flatten().chain([last])).map_err(scratch_error)
     }
 }
 
@@ -115,95 +131,17 @@ impl Drop for Sorter {
     }
 }
 
-/// Rows in order of id, and of source where ids are equal.
-pub(crate) struct Sorted(BinaryHeap<Box<Cursor>>);
-
-impl Sorted {
-    #[inline]
-    pub(crate) fn peek(&self) -> Option<(Row<'_>, RowSource)> {
-        self.0.peek()?.current()
-    }
-
-    #[inline]
-    pub(crate) fn advance(&mut self) -> Result<()> {
-        let Some(mut first) = self.0.peek_mut() else { return Ok(()) };
-        first.position += 1;
-        if first.position == first.batch.rows.len() {
-            match first.run.next().transpose().map_err(scratch_error)? {
-                Some(batch) => (first.batch, first.position) = (batch, 0),
-                None => {
-                    PeekMut::pop(first);
-                    return Ok(());
-                }
-            }
-        }
-        first.prefix = prefix(&first.batch, first.position);
-        Ok(())
-    }
-}
-
-/// The first 16 bytes of a row's id, as a number that sorts as they do.
-#[inline]
-fn prefix(batch: &Batch<RowSource>, position: usize) -> u128 {
-    let (id, mut bytes) = (batch.rows.get(position).map_or("", |row| row.id).as_bytes(), [0; 16]);
-    match id.first_chunk() {
-        Some(first) => bytes = *first,
-        None => bytes[..id.len()].copy_from_slice(id),
-    }
-    u128::from_be_bytes(bytes)
-}
-
-struct Cursor {
-    /// The start of the current id. It settles most comparisons, and a merge of many runs makes
-    /// about ten for each row.
-    prefix: u128,
-    batch: Batch<RowSource>,
-    position: usize,
-    run: Run,
-}
-
-impl Cursor {
-    #[inline]
-    fn current(&self) -> Option<(Row<'_>, RowSource)> {
-        Some((self.batch.rows.get(self.position)?, self.batch.extras[self.position]))
-    }
-}
-
-impl Ord for Cursor {
-    /// Reversed, since the heap gives its greatest.
-    #[inline]
-    fn cmp(&self, other: &Self) -> Ordering {
-        other.prefix.cmp(&self.prefix).then_with(|| {
-            let [own, other] =
-                [self, other].map(|cursor| cursor.current().map(|(row, source)| (row.id, source)));
-            other.cmp(&own)
-        })
-    }
-}
-
-impl PartialOrd for Cursor {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for Cursor {
-    fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
-    }
-}
-
-impl Eq for Cursor {}
-
 #[cfg(test)]
 mod tests {
+    use attestory_store::Row;
+
     use super::*;
 
     /// No input that a test can afford reaches the real size of a run.
     #[test]
     fn runs_on_disk_merge_into_the_order_of_a_plain_sort() {
         let mut sorter = Sorter::new(ReadOptions::default());
-        sorter.run_bytes = 300_000;
+        (sorter.run_bytes, lock(&sorter.disk).fan_in) = (300_000, 3);
         let mut expected = BTreeMap::<_, Vec<_>>::new();
         for first_line in (0..60_000_u64).step_by(500) {
             let (slug, mut batch) =
@@ -219,7 +157,7 @@ mod tests {
             }
             sorter.push(slug.into(), batch).unwrap();
         }
-        assert!(sorter.spilled["a"].len() > 5);
+        assert_eq!(lock(&sorter.disk).tiers.len(), 3);
         for (slug, mut rows) in expected {
             rows.sort();
             let mut sorted = sorter.take(slug).unwrap();

@@ -8,7 +8,7 @@ use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::model::{Commit, Error, FIRST_BRANCH, Refs, Result, Role};
+use crate::model::{Commit, Error, FIRST_BRANCH, Refs, Result, Role, StoreFormat};
 use crate::read::{DataSet, FOLDER, KEY_FILE};
 
 /// How to start a data set.
@@ -21,6 +21,8 @@ pub struct InitOptions {
     pub collection: Option<String>,
     /// The key to sign with, in place of a new one. It is not written anywhere.
     pub signer: Option<Signer>,
+    /// How it is stored.
+    pub format: StoreFormat,
 }
 
 pub(crate) fn init(directory: &Path, options: InitOptions) -> Result<DataSet> {
@@ -73,7 +75,8 @@ fn create(mut data_set: DataSet, options: InitOptions) -> Result<DataSet> {
     }
 
     let refs = Refs::new(Role::DataSet, &collection, &signer.verifier(), Some(random_hash()?));
-    let transaction = data_set.store.begin(&data_set.store.empty(refs));
+    let store = data_set.store.clone().with_layout(options.format.layout());
+    let transaction = store.begin(&store.empty(refs));
     let first = Commit::stage_first(transaction.staging(), &collection)?;
     let committed = transaction.commit(|refs| {
         refs.branches.insert(FIRST_BRANCH.into(), first);

@@ -169,6 +169,7 @@ impl Transfer<'_> {
         let admission = Admission {
             version: version.clone(),
             table: table.clone(),
+            base: base.clone(),
             staging: self.staging.clone(),
             withholdings: self.withholdings.clone(),
             unheard,
@@ -247,6 +248,8 @@ pub(crate) fn copy_file(
 struct Admission {
     version: Version,
     table: Table,
+    /// The tree that the destination has.
+    base: Table,
     staging: Staging,
     withholdings: Arc<Withholdings>,
     unheard: Matcher,
@@ -257,16 +260,16 @@ impl Admission {
     /// The new rows as the destination must keep them, with large records copied beside them.
     fn admit(&self, changed: &Changed) -> Result<Rows> {
         let mut rows = Rows::default();
-        for (_, row) in changed.iter() {
+        for (old, row) in changed.iter() {
             let slug = self.table.slug().filter(|_| row.is_present());
-            let body = slug.map(|slug| self.other_body(slug, row)).transpose()?.flatten();
+            let body = slug.map(|slug| self.other_body(slug, old, row)).transpose()?.flatten();
             rows.push(Row::new(row.id, body.as_deref().unwrap_or(row.body)));
         }
         Ok(rows)
     }
 
     #[inline]
-    fn other_body(&self, slug: &str, row: Row<'_>) -> Result<Option<String>> {
+    fn other_body(&self, slug: &str, old: Row<'_>, row: Row<'_>) -> Result<Option<String>> {
         let mut stub = self.withholdings.stub_for(slug, row);
         if let (None, Some(arrivals)) = (&stub, &self.arrivals) {
             if !self.unheard.is_empty() {
@@ -290,7 +293,9 @@ impl Admission {
             )
         };
         let data = self.version.data(&self.table, row)?.ok_or_else(unlisted)?;
-        Ok(Some(self.staging.detach(slug, row.id, &data)?.unwrap_or_else(|| data.into())))
+        let earlier = || Ok(Some(old.body.into()));
+        let stub = self.base.detach(&self.staging, Row::new(row.id, &data), earlier)?;
+        Ok(Some(stub.unwrap_or_else(|| data.into())))
     }
 }
 

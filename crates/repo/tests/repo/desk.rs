@@ -8,11 +8,11 @@ use attestory_repo::storage::Memory;
 use attestory_repo::tree::{Hash, Schema};
 use attestory_repo::{
     Access, Author, Choice, CommitId, Conflict, Edited, ExportOptions, ImportOptions, MergeOptions,
-    Merged, Published, Repo, Result, Scope, Subject, Version,
+    Merged, Published, Repo, Result, Scope, StoreFormat, Subject, Version,
 };
 use serde_json::Value;
 
-use crate::fixture::{new_repo, publish};
+use crate::fixture::{new_repo_in, publish};
 use crate::stored_bytes::holds;
 
 pub(crate) struct Desk {
@@ -39,7 +39,11 @@ pub(crate) fn schema(value: Value) -> Schema {
 
 impl Desk {
     pub(crate) fn new() -> Self {
-        let (repo, store) = new_repo();
+        Self::in_format(StoreFormat::default())
+    }
+
+    pub(crate) fn in_format(format: StoreFormat) -> Self {
+        let (repo, store) = new_repo_in(format);
         Self { repo, store, site: Memory::default() }
     }
 

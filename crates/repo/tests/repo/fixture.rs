@@ -5,7 +5,7 @@ use attestory_repo::storage::{Memory, Storage};
 use attestory_repo::tlog::{Policy, Signer};
 use attestory_repo::{
     Author, ExportOptions, ImportOptions, InitOptions, Location, PublishOptions, Published, Repo,
-    Result, View,
+    Result, StoreFormat, View,
 };
 use proptest::test_runner::{Config, RngSeed};
 
@@ -18,9 +18,14 @@ pub(crate) fn policy() -> Policy {
 }
 
 pub(crate) fn new_repo() -> (Repo, Memory) {
+    new_repo_in(StoreFormat::default())
+}
+
+/// Its site and its remotes get that format too.
+pub(crate) fn new_repo_in(format: StoreFormat) -> (Repo, Memory) {
     let (storage, mut options) = (Memory::default(), InitOptions::default());
-    options.signer = Some(signer());
-    (Repo::init_in(Arc::new(storage.clone()), options).unwrap(), storage)
+    (options.signer, options.format) = (Some(signer()), format);
+    (Repo::init_in(Arc::new(storage.clone()), options).unwrap().with_new_format(format), storage)
 }
 
 pub(crate) fn repo_in(storage: impl Storage + 'static) -> Repo {

@@ -7,5 +7,5 @@ mod hosting;
 mod pushing;
 mod reading;
 mod secrecy;
-#[path = "../../../repo/tests/repo/stored_bytes.rs"]
+#[path = "../../../repo/tests/repo/stored_bytes/mod.rs"]
 mod stored_bytes;

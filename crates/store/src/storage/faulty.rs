@@ -57,6 +57,10 @@ impl<S: Storage, F: Fn(Call, &str) -> Option<Fault> + Send + Sync> Storage for F
         self.inner.is_remote()
     }
 
+    fn free_bytes(&self) -> Option<u64> {
+        self.inner.free_bytes()
+    }
+
     fn read(&self, path: &str, limit: u64) -> Result<Option<Tagged>> {
         self.attempt(Call::Read, path, || self.inner.read(path, limit))
     }

@@ -134,6 +134,10 @@ impl Storage for Folder {
         self.on(path, |path| fs::remove_file(&path).and_then(|()| sync_parent(&path))).map(drop)
     }
 
+    fn free_bytes(&self) -> Option<u64> {
+        fs4::available_space(&self.root).ok()
+    }
+
     fn list(&self, folder: &str) -> Result<Vec<String>> {
         let name = |entry: io::Result<fs::DirEntry>| Ok(entry?.file_name().display().to_string());
         let names = self.on(folder, |path| fs::read_dir(path)?.map(name).collect())?;

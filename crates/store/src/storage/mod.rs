@@ -89,6 +89,11 @@ pub trait Storage: Send + Sync {
     /// The names of the files and folders directly in `folder`, which is empty for the top.
     fn list(&self, folder: &str) -> Result<Vec<String>>;
 
+    /// How many more bytes it can take, if it knows.
+    fn free_bytes(&self) -> Option<u64> {
+        None
+    }
+
     /// Frees the bytes of removed and replaced files, if the storage still has them.
     fn purge(&self) -> Result<()> {
         Ok(())

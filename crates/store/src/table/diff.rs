@@ -47,14 +47,22 @@ impl Table {
                 run.new.map(|it| new.leaf(&it)).transpose()?,
             );
             let after = run.after.as_deref().max(after.as_deref());
-            let [old_rows, new_rows] = [&old_leaf, &new_leaf].map(|leaf| {
-                leaf.iter().flat_map(|leaf| leaf.rows().between(after, Some(&run.through)))
-            });
-            let mut changed = Changed::default();
-            for (before, after) in Rows::join(old_rows, new_rows).filter(|&(a, b)| !new.same(a, b))
-            {
-                changed.old.push(before);
-                changed.new.push(after);
+            let (through, mut changed) = (Some(run.through.as_str()), Changed::default());
+            let mut add = |(before, after): (Row<'_>, Row<'_>)| {
+                if !new.same(before, after) {
+                    changed.old.push(before);
+                    changed.new.push(after);
+                }
+            };
+            let leaves = [&old_leaf, &new_leaf];
+            if let [Some(old), Some(new)] = leaves.map(|leaf| leaf.as_ref()?.columns()) {
+                let [from, to] = [old, new].map(|it| it.heads().positions(after, through));
+                let [old, new] = old.differences(from, new, to);
+                old.iter().zip(new.iter()).for_each(&mut add);
+            } else {
+                let [old, new] =
+                    leaves.map(|leaf| leaf.iter().flat_map(|it| it.rows().between(after, through)));
+                Rows::join(old, new).for_each(add);
             }
             Ok(changed)
         })

@@ -1,16 +1,15 @@
-//! Reads a leaf through its chain of patches, and chooses how to store a new one.
+//! Reads a leaf through its chain of patches.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use attestory_tree::Hash;
 
-use super::patch::{self, MAX_BASES, MAX_COST, Patch};
+use super::MAX_COST;
+use super::stored::{Base, Contents, Stored, malformed};
 use crate::block::Block;
 use crate::objects::unpack;
 use crate::read_ahead::Weigh;
-use crate::rows::Span;
-use crate::staging::pack;
-use crate::{Error, Kind, Objects, Result, Row, Rows, Staging};
+use crate::{Columns, Error, Kind, Layout, Objects, Result, Rows, Selection};
 
 /// Racing writers can leave a chain longer than either of them meant, though never by this much.
 const MAX_READS: usize = 4 * MAX_COST;
@@ -18,186 +17,148 @@ const MAX_READS: usize = 4 * MAX_COST;
 /// A leaf's rows.
 #[derive(Clone, Debug, Default)]
 pub struct Leaf {
-    pub(super) rows: Rows,
+    pub(super) contents: Contents,
+    /// Its rows, if it was read by column and someone has asked for them.
+    written_out: OnceLock<Rows>,
+    row_bytes: OnceLock<usize>,
     pub(super) bases: Vec<Hash>,
     /// The full leaves at the far ends of its chain, in key order.
     pub(super) origins: Vec<Hash>,
-    /// The blocks of a full leaf, so that a copy of it need not be compressed again.
-    pub(super) blocks: Option<Arc<[Block]>>,
+    /// The blocks of a full leaf, so that a copy of it need not be encoded again.
+    blocks: Vec<Block>,
+    /// The layouts that those blocks suit.
+    layouts: Vec<Layout>,
 }
 
 impl Weigh for Leaf {
     fn bytes(&self) -> usize {
-        let blocks = self.blocks.iter().flat_map(|blocks| blocks.iter());
-        self.rows.bytes() + blocks.map(|block| block.bytes().len()).sum::<usize>()
+        let blocks = self.blocks.iter().map(|block| block.bytes().len());
+        self.row_bytes() + self.columns().map_or(0, Columns::bytes) + blocks.sum::<usize>()
     }
 }
 
 impl Leaf {
     /// The rows, in order of id.
     pub fn rows(&self) -> &Rows {
-        &self.rows
+        match &self.contents {
+            Contents::Rows(rows) => rows,
+            Contents::Columns(it) => self.written_out.get_or_init(|| it.rows(self.row_bytes())),
+        }
+    }
+
+    /// The rows in order of id, some of which may lack their bodies. It takes no work.
+    pub fn ids(&self) -> &Rows {
+        self.columns().map_or_else(|| self.rows(), Columns::heads)
+    }
+
+    /// The body of the row of `id`, which is empty if there is none. It writes out no other row.
+    pub(super) fn body(&self, id: &str) -> String {
+        match (self.columns(), self.ids().position(id)) {
+            (Some(columns), Some(position)) if self.written_out.get().is_none() => {
+                let mut rows = Rows::default();
+                columns.row_writer().push(position, &mut rows);
+                rows.find(id).body.into()
+            }
+            (_, Some(_)) => self.rows().find(id).body.into(),
+            (_, None) => String::new(),
+        }
+    }
+
+    pub(super) fn columns(&self) -> Option<&Columns> {
+        if let Contents::Columns(columns) = &self.contents { Some(columns) } else { None }
+    }
+
+    /// About how much memory its rows take.
+    pub(super) fn row_bytes(&self) -> usize {
+        let measure = || self.columns().map_or_else(|| self.rows().bytes(), Columns::row_bytes);
+        *self.row_bytes.get_or_init(measure)
+    }
+
+    pub(super) fn as_base(&self, hash: Hash) -> Base<'_> {
+        Base { hash, rows: self.rows(), contents: self.contents.clone() }
+    }
+
+    /// Its blocks, if it is a full leaf and a store with this layout can take them as they are.
+    pub(super) fn blocks_for(&self, layout: Layout) -> Option<&[Block]> {
+        self.layouts.contains(&layout).then_some(&self.blocks)
     }
 
     /// Reads the rows stored under `hash`, without checking that they have that hash.
-    pub(super) fn load(objects: &Objects, hash: &Hash) -> Result<Self> {
-        Self::load_within(objects, hash, &mut { MAX_READS })
+    pub(super) fn load(objects: &Objects, hash: &Hash) -> Result<Arc<Self>> {
+        Loader::read(objects, hash, &Selection::default(), Bases::Cached)
     }
 
-    fn load_within(objects: &Objects, hash: &Hash, reads_left: &mut usize) -> Result<Self> {
-        let key = Kind::Leaf.key(*hash);
-        *reads_left = reads_left
-            .checked_sub(1)
-            .ok_or_else(|| Error::damaged(key, "ends too long a chain of patches"))?;
-        let blocks = objects.blocks(&key)?.ok_or_else(|| Error::damaged(key, "is missing"))?;
-        let (bytes, malformed) = (unpack(&key, &blocks)?, || Error::damaged(key, "is malformed"));
-        let patch = Patch::parse(&bytes).ok_or_else(malformed)?;
+    /// Like [`load`](Self::load), for one pass over a table. It may lack the other columns.
+    pub(super) fn load_selected(
+        objects: &Objects,
+        hash: &Hash,
+        selection: &Selection,
+    ) -> Result<Arc<Self>> {
+        Loader::read(objects, hash, selection, Bases::Dropped)
+    }
+}
 
-        let mut leaf = Self { bases: patch.bases.clone(), ..Self::default() };
-        for base in &patch.bases {
-            let base = match objects.leaves().peek(base) {
-                Some(cached) => Self::clone(&cached),
-                None => Self::load_within(objects, base, reads_left)?,
-            };
-            append(&mut leaf.rows, base.rows).ok_or_else(malformed)?;
-            leaf.origins.extend(base.origins);
-        }
-        patch.apply(&mut leaf.rows).ok_or_else(malformed)?;
-        leaf.origins.dedup();
-        if patch.bases.is_empty() {
-            (leaf.origins, leaf.blocks) = (vec![*hash], Some(blocks.into()));
+/// What becomes of the full leaves that a chain starts from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Bases {
+    /// Another version of the leaf is often read next, and it then shares their columns.
+    Cached,
+    Dropped,
+}
+
+struct Loader<'a> {
+    objects: &'a Objects,
+    bases: Bases,
+    reads_left: usize,
+}
+
+impl Loader<'_> {
+    fn read(
+        objects: &Objects,
+        hash: &Hash,
+        selection: &Selection,
+        bases: Bases,
+    ) -> Result<Arc<Leaf>> {
+        let attempt = || Loader { objects, bases, reads_left: MAX_READS }.leaf(hash, selection);
+        // An erasure can replace a leaf and its bases between the reads of the two.
+        let leaf = match attempt() {
+            Err(Error::Damaged { .. }) => attempt(),
+            first => first,
+        }?;
+        if leaf.columns().is_some() && !Columns::is_within_limit(leaf.row_bytes()) {
+            return Err(Error::damaged(Kind::Leaf.key(*hash), "is too large"));
         }
         Ok(leaf)
     }
-}
 
-pub(super) fn append(rows: &mut Rows, more: Rows) -> Option<()> {
-    let shift = u32::try_from(rows.text.len()).ok().filter(|&shift| shift < 1 << 30)?;
-    if shift == 0 {
-        *rows = more;
-    } else {
-        rows.text.push_str(&more.text);
-        let moved = |it: &Span| Span {
-            start: it.start + shift,
-            body: it.body + shift,
-            end: it.end + shift,
-        };
-        rows.spans.extend(more.spans.iter().map(moved));
-    }
-    Some(())
-}
-
-impl Staging {
-    /// Adds the rows of a leaf that are only said to have this hash. Such a transaction is for
-    /// [verified](Objects::verified) reading, and must not be committed.
-    pub fn put_unchecked_leaf(&self, hash: Hash, rows: &Rows) -> Result<()> {
-        NewLeaf { staging: self, slug: None, hash, rows }.store_in_full()
-    }
-}
-
-/// A leaf on its way into a store, as an [inspector](Staging::inspected) sees it.
-#[non_exhaustive]
-pub struct AddedLeaf<'a> {
-    /// Its hash.
-    pub hash: Hash,
-    /// Its records' type. A leaf of files has none.
-    pub slug: Option<&'a str>,
-    /// The rows that its bytes hold, whole or in part. It takes its other rows from its bases.
-    pub rows: Vec<Row<'a>>,
-}
-
-/// A leaf to be stored.
-pub(super) struct NewLeaf<'a> {
-    pub(super) staging: &'a Staging,
-    pub(super) slug: Option<&'a str>,
-    pub(super) hash: Hash,
-    pub(super) rows: &'a Rows,
-}
-
-impl NewLeaf<'_> {
-    /// Stores it as a patch to the leaves that it replaces, or if their chains are too long, to
-    /// those chains' origins. `objects` has the rows of both. Says whether either was worth it.
-    pub(super) fn store_as_patch(
-        &self,
-        objects: &Objects,
-        replaced: &[(Hash, Arc<Leaf>)],
-    ) -> Result<bool> {
-        if self.store_against(&Vec::from_iter(
-            replaced.iter().map(|(hash, leaf)| (*hash, &leaf.rows)),
-        ))? {
-            return Ok(true);
+    fn leaf(&mut self, hash: &Hash, selection: &Selection) -> Result<Arc<Leaf>> {
+        let (key, objects) = (Kind::Leaf.key(*hash), self.objects);
+        if let Some(cached) = objects.leaves().peek(hash).or_else(|| objects.bases().get(hash)) {
+            return Ok(cached);
         }
-        let leaves = replaced.iter().map(|(_, leaf)| &**leaf);
-        self.store_against_origins(objects, leaves)
-    }
+        self.reads_left = (self.reads_left.checked_sub(1))
+            .ok_or_else(|| Error::damaged(key, "ends too long a chain of patches"))?;
+        let blocks = objects.blocks(&key)?.ok_or_else(|| Error::damaged(key, "is missing"))?;
+        let bytes = unpack(&key, &blocks)?;
+        let stored = Stored::parse(key, &bytes)?;
 
-    pub(super) fn store_against_origins<'l>(
-        &self,
-        objects: &Objects,
-        leaves: impl Iterator<Item = &'l Leaf> + Clone,
-    ) -> Result<bool> {
-        let mut origins: Vec<_> = leaves.clone().flat_map(|leaf| leaf.origins.clone()).collect();
-        origins.dedup();
-        // Bases that this store lacks, or has not verified, must not be read or named.
-        let is_new = leaves.into_iter().any(|leaf| !leaf.bases.is_empty());
-        if !is_new || !objects.is_trusted() || self.cost_of(origins.iter())?.is_none() {
-            return Ok(false);
+        let (mut leaf, mut bases) = (Leaf::default(), Vec::new());
+        for hash in stored.bases() {
+            let base = self.leaf(hash, &stored.needs(selection))?;
+            bases.push(base.contents.clone());
+            leaf.origins.extend(&base.origins);
+            if self.bases == Bases::Cached && base.bases.is_empty() {
+                objects.bases().insert(*hash, base);
+            }
         }
-        let loaded =
-            origins.iter().map(|hash| Leaf::load(objects, hash)).collect::<Result<Vec<_>>>()?;
-        self.store_against(&Vec::from_iter(origins.into_iter().zip(loaded.iter().map(Leaf::rows))))
-    }
-
-    /// What reading these bases costs, if the store has them all and a patch may name them.
-    fn cost_of<'h>(&self, bases: impl ExactSizeIterator<Item = &'h Hash>) -> Result<Option<usize>> {
-        let mut total = Some(0).filter(|_| (1..=MAX_BASES).contains(&bases.len()));
-        for base in bases.take(MAX_BASES) {
-            let cost = self.staging.objects().cost(&Kind::Leaf.key(*base))?;
-            total = total.zip(cost).map(|(total, cost)| total + usize::from(cost));
+        leaf.contents = stored.apply(bases, selection).ok_or_else(|| malformed(key))?;
+        leaf.origins.dedup();
+        leaf.bases = stored.bases().into();
+        if leaf.bases.is_empty() {
+            leaf.layouts =
+                Layout::ALL.into_iter().filter(|&it| stored.suits(it, &blocks)).collect();
+            (leaf.origins, leaf.blocks) = (vec![*hash], blocks);
         }
-        Ok(total.filter(|&total| total < MAX_COST))
-    }
-
-    fn store_against(&self, bases: &[(Hash, &Rows)]) -> Result<bool> {
-        let Some(cost) = self.cost_of(bases.iter().map(|(hash, _)| hash))? else {
-            return Ok(false);
-        };
-        let bytes = patch::encode(self.rows, bases);
-        let share = MAX_COST * bytes.len() / self.rows.text.len();
-        let is_worth_it = share < MAX_COST / 2 && cost + 1 + share <= MAX_COST;
-        if is_worth_it {
-            self.store(&bytes, (cost + 1 + share) as u8)?;
-        }
-        Ok(is_worth_it)
-    }
-
-    pub(super) fn store_in_full(&self) -> Result<()> {
-        self.store(&patch::encode(self.rows, &[]), 1)
-    }
-
-    pub(super) fn store(&self, bytes: &[u8], cost: u8) -> Result<()> {
-        let key = Kind::Leaf.key(self.hash);
-        let written = || match Patch::parse(bytes) {
-            Some(patch) => patch.written().filter_map(|at| self.rows.get(at)).collect(),
-            None => self.rows.iter().collect(),
-        };
-        if self.passes(written) {
-            self.staging.put_blocks(key, cost, &pack(&key, bytes)?)?;
-        }
-        Ok(())
-    }
-
-    /// Stores it as the blocks of a full leaf that has the same rows.
-    pub(super) fn store_blocks(&self, blocks: &[Block]) -> Result<()> {
-        if self.passes(|| self.rows.iter().collect()) {
-            self.staging.put_blocks(Kind::Leaf.key(self.hash), 1, blocks)?;
-        }
-        Ok(())
-    }
-
-    fn passes<'r>(&'r self, written: impl FnOnce() -> Vec<Row<'r>>) -> bool {
-        self.staging.inspector.as_ref().is_none_or(|inspect| {
-            inspect(&AddedLeaf { hash: self.hash, slug: self.slug, rows: written() })
-        })
+        Ok(leaf.into())
     }
 }

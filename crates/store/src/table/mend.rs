@@ -2,10 +2,11 @@
 
 use attestory_tree::Hash;
 
-use super::leaf::{NewLeaf, append};
-use super::patch::{MAX_COST, Patch};
-use crate::staging::pack;
-use crate::{Error, Kind, Result, Row, Rows, Staging, Table};
+use super::MAX_COST;
+use super::new_leaf::NewLeaf;
+use super::row_patch::RowPatch;
+use super::stored::Stored;
+use crate::{Kind, Result, Row, Rows, Staging, Table};
 
 /// How many combinations of stubs are tried for one leaf.
 const MAX_GUESSES: usize = 1000;
@@ -15,7 +16,7 @@ impl Table {
     pub fn bases_of(&self, hash: Hash) -> Result<Vec<Hash>> {
         let key = Kind::Leaf.key(hash);
         let bytes = self.objects.require(&key)?;
-        Ok(Patch::parse(&bytes).ok_or_else(|| Error::damaged(key, "is malformed"))?.bases)
+        Ok(Stored::parse(key, &bytes)?.bases().into())
     }
 
     /// Stages the leaf under `hash` as it is stored here. `staging` must have its bases.
@@ -24,20 +25,17 @@ impl Table {
         for base in self.bases_of(hash)? {
             cost += usize::from(staging.objects().cost(&Kind::Leaf.key(base))?.unwrap_or(1));
         }
-        staging.put_blocks(
-            key,
-            cost.min(MAX_COST) as u8,
-            &pack(&key, &self.objects.require(&key)?)?,
-        )
+        staging.replace(key, cost.min(MAX_COST) as u8, &self.objects.require(&key)?)
     }
 
     /// Stages `rows` as the leaf under `hash`, in place of any that is stored. They must have that hash.
     pub fn restore_leaf(&self, staging: &Staging, hash: Hash, rows: &Rows) -> Result<()> {
-        self.verify(&hash, rows)?;
+        self.verify(&hash, rows, None)?;
         NewLeaf { staging, slug: self.slug(), hash, rows }.store_in_full()
     }
 
-    /// The rows of a leaf whose patch edits a row that has since been erased from its base.
+    /// The rows of a leaf whose patch edits a row that has since been erased from its base, which
+    /// version 0.1 could leave.
     ///
     /// The edited row can only be a stub now. `stubs_of` gives the stubs that an id has in other
     /// leaves, and the one that gives the leaf its hash is the right one.
@@ -47,11 +45,11 @@ impl Table {
         stubs_of: impl Fn(&str) -> Vec<String>,
     ) -> Result<Option<Rows>> {
         let bytes = self.objects.require(&Kind::Leaf.key(hash))?;
-        let (Some(patch), mut bases) = (Patch::parse(&bytes), Rows::default()) else {
+        let (Some(patch), mut bases) = (RowPatch::parse(&bytes), Rows::default()) else {
             return Ok(None);
         };
         for base in &patch.bases {
-            append(&mut bases, self.leaf_by_hash(base)?.rows.clone());
+            bases.extend(self.leaf_by_hash(base)?.rows().iter());
         }
         let Some((rows, unknown)) = patch.keep_edited_stubs(&bases) else { return Ok(None) };
         let choices =

@@ -1,25 +1,42 @@
-//! Underlay trees whose leaves are stored as rows.
+//! Underlay trees whose leaves are stored by column or by row, in full or as patches.
 
 mod diff;
 mod leaf;
 mod mend;
-mod patch;
+mod new_leaf;
+mod record;
 mod rewrite;
+mod row_patch;
+mod stored;
+mod verify;
 mod writer;
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
-use attestory_tree::json::{Parser, Rules};
+use attestory_tree::record::write_canonical;
 use attestory_tree::{
-    Child, Cursor, Entry, Hash, LeafEncoder, Node, Nodes, Subtree, Tree, TreeKind, record,
+    Child, Cursor, Entry, Hash, LeafEncoder, Node, Nodes, Subtree, Tree, TreeKind,
 };
 
 pub use diff::Changed;
-pub use leaf::{AddedLeaf, Leaf};
+pub use leaf::Leaf;
+pub use new_leaf::AddedLeaf;
 pub use writer::TableWriter;
 
-use crate::{Body, Error, Kind, Objects, Result, Row, Rows, Stub};
+use self::stored::Contents;
+use crate::{Body, Columns, Error, Kind, Objects, Result, Row, Rows, Selection};
+
+/// The most leaves that one can be a patch to.
+pub(crate) const MAX_BASES: usize = 8;
+/// A full leaf costs 1. A patch costs what its bases do, plus 1, plus this limit times its share
+/// of the leaf's size. So a read takes at most so many objects, and twice the leaf's bytes.
+pub(crate) const MAX_COST: usize = 32;
+
+/// What a patch costs, unless it is not worth making. Its `share` is out of [`MAX_COST`].
+pub(crate) fn patch_cost(of_bases: usize, share: usize) -> Option<u8> {
+    let cost = of_bases + 1 + share;
+    (share < MAX_COST / 2 && cost <= MAX_COST).then_some(cost as u8)
+}
 
 /// One tree of records or of files, and the objects to read it from.
 #[derive(Clone)]
@@ -85,7 +102,7 @@ impl Table {
                 None => return Ok(None),
             },
         };
-        Ok(Some(leaf.rows.find(id)).filter(Row::is_present).map(|row| row.body.into()))
+        Ok(Some(leaf.body(id)).filter(|body| !body.is_empty()))
     }
 
     /// The leaves in order, unread, from the one where `id` is or would be.
@@ -110,31 +127,33 @@ impl Table {
 
     /// Reads a leaf of this tree.
     pub fn leaf(&self, place: &Subtree) -> Result<Arc<Leaf>> {
-        let leaf = self.leaf_by_hash(&place.child.hash)?;
-        let fits = leaf.rows.len() as u64 == place.child.count
-            && leaf.rows.last().is_some_and(|row| row.id == place.child.last_key)
-            && leaf.rows.get(0).map(|row| row.id) > place.after.as_deref();
-        if !fits {
-            return Err(Error::damaged(
-                Kind::Leaf.key(place.child.hash),
-                "does not fit its place in the tree",
-            ));
-        }
-        Ok(leaf)
+        fitted(self.leaf_by_hash(&place.child.hash)?, place)
+    }
+
+    /// Reads a leaf of this tree by column, for one pass over the table. It has the selected
+    /// columns, and may have others. If it is stored by row, all its rows are whole.
+    pub fn columns(&self, place: &Subtree, selection: &Selection) -> Result<Columns> {
+        // A leaf's hash needs all its columns.
+        let leaf = match self.objects.is_trusted() {
+            true => {
+                fitted(Leaf::load_selected(&self.objects, &place.child.hash, selection)?, place)?
+            }
+            false => self.leaf(place)?,
+        };
+        Ok(match leaf.contents.clone() {
+            Contents::Rows(rows) => Columns::unsplit(rows),
+            Contents::Columns(columns) => columns,
+        })
     }
 
     /// Reads any stored leaf, which need not be of this tree or even of [its type](Self::is_type_of).
     pub fn leaf_by_hash(&self, hash: &Hash) -> Result<Arc<Leaf>> {
         let read = self.objects.leaves().get_or_insert_with(hash, || {
-            // An erasure can replace a leaf and its bases between the reads of the two.
-            let leaf = match Leaf::load(&self.objects, hash) {
-                Err(Error::Damaged { .. }) => Leaf::load(&self.objects, hash),
-                first => first,
-            }?;
+            let leaf = Leaf::load(&self.objects, hash)?;
             if !self.objects.is_trusted() {
-                self.verify(hash, &leaf.rows)?;
+                self.verify(hash, leaf.rows(), leaf.columns())?;
             }
-            Ok(Arc::new(leaf))
+            Ok(leaf)
         });
         match (read, self.objects.fallback()) {
             (Err(Error::Damaged { .. }), Some(fallback)) => {
@@ -147,27 +166,7 @@ impl Table {
     /// Whether the leaf under `hash` holds records of this table's type. A stored leaf does not
     /// name its type, but no other type gives its rows that hash.
     pub fn is_type_of(&self, hash: &Hash, leaf: &Leaf) -> bool {
-        self.summary(&leaf.rows).hash == *hash
-    }
-
-    fn verify(&self, hash: &Hash, rows: &Rows) -> Result<()> {
-        let (mut parser, mut scratch) = (Parser::default(), String::new());
-        let is_sound = |row: Row<'_>| match (row.read(), self.slug.is_some()) {
-            (Body::Data(data), true) => is_canonical(&mut parser, &mut scratch, data),
-            (Body::Stub(stub), true) => stub.size <= record::MAX_RECORD_BYTES as u64,
-            (Body::Stub(stub), false) => row.id.parse() == Ok(stub.hash),
-            _ => false,
-        };
-        let problem = if self.summary(rows).hash != *hash {
-            "does not match its hash"
-        } else if !rows.iter().is_sorted_by(|a, b| a.id < b.id) {
-            "has keys out of order"
-        } else if !rows.iter().all(is_sound) {
-            "has a row that is not in canonical form"
-        } else {
-            return Ok(());
-        };
-        Err(Error::damaged(Kind::Leaf.key(*hash), problem))
+        self.summary(leaf.rows()).hash == *hash
     }
 
     /// A row's hash and size in its leaf's node.
@@ -177,7 +176,7 @@ impl Table {
             return (stub.hash, stub.size);
         }
         scratch.clear();
-        record::write_canonical(scratch, row.id, self.slug().unwrap_or(""), row.body);
+        write_canonical(scratch, row.id, self.slug().unwrap_or(""), row.body);
         (Hash::of(&scratch), scratch.len() as u64)
     }
 
@@ -207,32 +206,19 @@ impl Table {
         let last_key = rows.last().map_or("", |row| row.id).into();
         Child { last_key, hash: Hash::of(encoder.finish()), count: rows.len() as u64, bytes }
     }
-
-    /// A record's canonical data. There is none if the row is absent, or is a stub whose data is
-    /// not stored: the caller knows whether that was withheld.
-    #[inline]
-    pub fn data<'a>(&self, row: Row<'a>) -> Result<Option<Cow<'a, str>>> {
-        let stub = match row.read() {
-            Body::Data(data) => return Ok(Some(data.into())),
-            Body::Absent => return Ok(None),
-            Body::Stub(stub) => stub,
-        };
-        let key = Kind::Record.key(stub.hash);
-        let Some(bytes) = self.objects.get(&key)? else { return Ok(None) };
-        let is_sound = |data: &String| {
-            self.objects.is_trusted()
-                || is_canonical(&mut Parser::default(), &mut String::new(), data)
-                    && Stub::of_record(self.slug().unwrap_or(""), row.id, data) == stub
-        };
-        let data = String::from_utf8(bytes).ok().filter(is_sound);
-        Ok(Some(data.ok_or_else(|| Error::damaged(key, "does not match its hash"))?.into()))
-    }
 }
 
-fn is_canonical(parser: &mut Parser, scratch: &mut String, data: &str) -> bool {
-    scratch.clear();
-    parser.parse(data, Rules::StoredData).map(|json| json.write_canonical(scratch)).is_ok()
-        && scratch == data
+/// Refuses a leaf that has other ids than its parent says.
+fn fitted(leaf: Arc<Leaf>, place: &Subtree) -> Result<Arc<Leaf>> {
+    let ids = leaf.ids();
+    let fits = ids.len() as u64 == place.child.count
+        && ids.last().is_some_and(|row| row.id == place.child.last_key)
+        && ids.get(0).map(|row| row.id) > place.after.as_deref();
+    if !fits {
+        let key = Kind::Leaf.key(place.child.hash);
+        return Err(Error::damaged(key, "does not fit its place in the tree"));
+    }
+    Ok(leaf)
 }
 
 impl Nodes for Table {
@@ -254,7 +240,8 @@ impl Nodes for Table {
             let (hash, size) = self.identify(row, &mut scratch);
             Entry { key: row.id.into(), hash: self.slug.is_some().then_some(hash), size }
         };
-        let node = Arc::new(Node::Leaf(self.leaf_by_hash(hash)?.rows.iter().map(entry).collect()));
+        let node =
+            Arc::new(Node::Leaf(self.leaf_by_hash(hash)?.rows().iter().map(entry).collect()));
         // A small table is one leaf, and every lookup in it starts from that node.
         if self.tree.root == Some(*hash) {
             self.objects.nodes().insert(*hash, node.clone());

@@ -1,4 +1,5 @@
-//! How a leaf's rows are stored: as steps through the rows of earlier leaves, its bases.
+//! A leaf that is stored by row, as steps through the rows of earlier leaves, its bases. Every leaf
+//! of format 1 is, and in format 2 those that are not a table.
 //!
 //! ```text
 //! leaf = bases, steps, text            each a postcard sequence
@@ -12,17 +13,13 @@
 //! bases.
 
 use attestory_tree::Hash;
-use attestory_tree::record::MAX_ID_BYTES;
 use attestory_tree::shape::LEAF_MAX_ENTRIES;
 use serde::{Deserialize, Serialize};
 
+use super::MAX_BASES;
 use crate::rows::Span;
-use crate::{MAX_INLINE_BYTES, Row, Rows, Stub};
-
-pub(super) const MAX_BASES: usize = 8;
-/// A full leaf costs 1. A patch costs what its bases do, plus 1, plus this limit times its share
-/// of the leaf's size. So a read takes at most so many objects, and twice the leaf's bytes.
-pub(super) const MAX_COST: usize = 32;
+use crate::splice::common_ends;
+use crate::{Row, Rows, Stub};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 enum Step {
@@ -32,7 +29,7 @@ enum Step {
     Edit { prefix: u32, suffix: u32, length: u32 },
 }
 
-pub(super) struct Patch<'a> {
+pub(super) struct RowPatch<'a> {
     pub(super) bases: Vec<Hash>,
     steps: Vec<Step>,
     text: &'a str,
@@ -59,7 +56,7 @@ pub(super) fn encode(rows: &Rows, bases: &[(Hash, &Rows)]) -> Vec<u8> {
         {
             Some(old) if old.body == row.body => add(Step::Keep(1)),
             Some(old) => {
-                let (prefix, suffix) = common_ends(old.body, row.body);
+                let (prefix, suffix) = common_characters(old.body, row.body);
                 let middle = &row.body.as_bytes()[prefix..row.body.len() - suffix];
                 add(Step::Edit {
                     prefix: prefix as u32,
@@ -83,14 +80,9 @@ pub(super) fn encode(rows: &Rows, bases: &[(Hash, &Rows)]) -> Vec<u8> {
 }
 
 /// How many bytes two texts share at the start and then at the end, in whole characters.
-fn common_ends(old: &str, new: &str) -> (usize, usize) {
-    let prefix =
-        new.floor_char_boundary(old.bytes().zip(new.bytes()).take_while(|(a, b)| a == b).count());
-    let ends = old[prefix..].bytes().rev().zip(new[prefix..].bytes().rev());
-    (
-        prefix,
-        new.len() - new.ceil_char_boundary(new.len() - ends.take_while(|(a, b)| a == b).count()),
-    )
+fn common_characters(old: &str, new: &str) -> (usize, usize) {
+    let (prefix, suffix) = common_ends(old.as_bytes(), new.as_bytes());
+    (new.floor_char_boundary(prefix), new.len() - new.ceil_char_boundary(new.len() - suffix))
 }
 
 fn take_list<T: for<'de> Deserialize<'de>>(bytes: &mut &[u8], most: usize) -> Option<Vec<T>> {
@@ -105,7 +97,7 @@ fn take_list<T: for<'de> Deserialize<'de>>(bytes: &mut &[u8], most: usize) -> Op
     Some(list)
 }
 
-impl<'a> Patch<'a> {
+impl<'a> RowPatch<'a> {
     pub(super) fn parse(mut bytes: &'a [u8]) -> Option<Self> {
         let bases = take_list(&mut bytes, MAX_BASES)?.into_iter().map(Hash).collect();
         let steps = take_list(&mut bytes, 2 * LEAF_MAX_ENTRIES)?;
@@ -131,7 +123,7 @@ impl<'a> Patch<'a> {
                 Step::Skip(count) => drop(old.split_off(..count as usize)?),
                 Step::Insert { id, body } => {
                     let row = Row::new(take_text(id)?, take_text(body)?);
-                    is_storable(row).then(|| rows.push(row))?;
+                    row.is_storable().then(|| rows.push(row))?;
                 }
                 Step::Edit { prefix, suffix, length } => {
                     edit(
@@ -187,7 +179,7 @@ impl<'a> Patch<'a> {
             (old, new) = (old + old_rows as usize, new + new_rows as usize);
         }
         let mut rows = bases.clone();
-        Patch { bases: Vec::new(), steps, text: &text }.apply(&mut rows)?;
+        RowPatch { bases: Vec::new(), steps, text: &text }.apply(&mut rows)?;
         Some((rows, kept))
     }
 
@@ -206,14 +198,6 @@ impl<'a> Patch<'a> {
     }
 }
 
-pub(super) fn is_storable(row: Row<'_>) -> bool {
-    (1..=MAX_ID_BYTES).contains(&row.id.len())
-        && match row.is_stub() {
-            true => Stub::parse(row.body).is_some_and(|stub| stub.size < 1 << 53),
-            false => (1..=MAX_INLINE_BYTES).contains(&row.body.len()),
-        }
-}
-
 fn edit(rows: &mut Rows, span: Span, prefix: usize, suffix: usize, middle: &str) -> Option<()> {
     let old =
         Some(rows.at(span)).filter(|old| !old.is_stub() && prefix + suffix <= old.body.len())?;
@@ -221,5 +205,5 @@ fn edit(rows: &mut Rows, span: Span, prefix: usize, suffix: usize, middle: &str)
         .concat();
     let (id, body) = text.split_at(old.id.len());
     let row = Row::new(id, body);
-    (!row.is_stub() && is_storable(row)).then(|| rows.push(row))
+    (!row.is_stub() && row.is_storable()).then(|| rows.push(row))
 }

@@ -1,15 +1,17 @@
+use std::ops::Range;
 use std::sync::Arc;
 
 use attestory_tree::{Builder, Child, Cursor, Hash, Step, Subtree, Tree, shape};
 
-use super::leaf::NewLeaf;
-use super::patch::{MAX_BASES, is_storable};
+use super::MAX_BASES;
+use super::new_leaf::NewLeaf;
 use crate::pipeline::Pipeline;
 use crate::{Error, Kind, Leaf, Result, Row, Rows, Staging, Table};
 
 /// Makes a new tree from an old one and a stream of changes.
 ///
-/// This thread finds where the new leaves end. Hashing and compressing them uses every core.
+/// This thread finds where the new leaves end. Putting them together, hashing them and compressing
+/// them uses every core.
 pub struct TableWriter {
     old: Table,
     staging: Staging,
@@ -17,12 +19,56 @@ pub struct TableWriter {
     cursor: Cursor,
     /// The old leaf being rewritten, and the position of its next row.
     rewriting: Option<(Hash, Arc<Leaf>, usize)>,
-    /// The new leaf so far, and the old leaves that it has drawn on.
-    open: Rows,
-    replaced: Vec<(Hash, Arc<Leaf>)>,
+    open: OpenLeaf,
     last_id: String,
     pieces: Pipeline<Result<Piece>>,
     builder: Builder,
+}
+
+/// A new leaf so far.
+#[derive(Default)]
+struct OpenLeaf {
+    /// The rows that were put in it.
+    new: Rows,
+    /// The rows that it keeps of old leaves.
+    kept: Vec<Kept>,
+    len: usize,
+    /// The old leaves that it has drawn on.
+    replaced: Vec<(Hash, Arc<Leaf>)>,
+}
+
+struct Kept {
+    /// How many of the new rows come before these.
+    after: usize,
+    leaf: Arc<Leaf>,
+    positions: Range<usize>,
+}
+
+impl OpenLeaf {
+    fn draw_on(&mut self, hash: Hash, leaf: &Arc<Leaf>) {
+        if self.replaced.len() <= MAX_BASES && self.replaced.last().is_none_or(|it| it.0 != hash) {
+            self.replaced.push((hash, leaf.clone()));
+        }
+    }
+
+    /// About how much memory its rows take.
+    fn bytes(&self) -> usize {
+        let of_kept = |it: &Kept| it.leaf.row_bytes() / it.leaf.ids().len() * it.positions.len();
+        self.new.bytes() + self.kept.iter().map(of_kept).sum::<usize>()
+    }
+
+    fn take_rows(&mut self) -> Rows {
+        if self.kept.is_empty() {
+            return std::mem::take(&mut self.new);
+        }
+        let (mut rows, mut next) = (Rows::with_capacity(self.bytes() + (4 << 10)), 0);
+        for Kept { after, leaf, positions } in self.kept.drain(..) {
+            rows.extend_from(&self.new, std::mem::replace(&mut next, after)..after);
+            rows.extend_from(leaf.rows(), positions);
+        }
+        rows.extend_from(&self.new, next..self.new.len());
+        rows
+    }
 }
 
 enum Piece {
@@ -40,8 +86,7 @@ impl Table {
             original: None,
             cursor: Cursor::new(self, &self.tree)?,
             rewriting: None,
-            open: Rows::default(),
-            replaced: Vec::new(),
+            open: OpenLeaf::default(),
             last_id: String::new(),
             pieces: Pipeline::new(),
             builder: Builder::default(),
@@ -60,7 +105,7 @@ impl TableWriter {
     /// Puts a row, or removes its id if it is absent. Ids must ascend, and data that is too large
     /// for a leaf must have been [detached](Staging::detach).
     pub fn apply(&mut self, row: Row<'_>) -> Result<()> {
-        if row.id <= self.last_id.as_str() || row.is_present() && !is_storable(row) {
+        if row.id <= self.last_id.as_str() || row.is_present() && !row.is_storable() {
             return Err(Error::damaged(
                 format_args!("the row {:?}", row.id),
                 "is out of order, or too large for a leaf",
@@ -68,13 +113,20 @@ impl TableWriter {
         }
         row.id.clone_into(&mut self.last_id);
         self.carry_over(Some(row.id))?;
-        let mut replaces = false;
-        if let Some((_, leaf, next)) = &mut self.rewriting {
-            replaces = leaf.rows.get(*next).is_some_and(|old| old.id == row.id);
-            *next += usize::from(replaces);
+        if let Some((hash, leaf, next)) = &mut self.rewriting
+            && leaf.ids().get(*next).is_some_and(|old| old.id == row.id)
+        {
+            *next += 1;
+            if row.is_present() {
+                self.open.draw_on(*hash, leaf);
+            }
         }
         if row.is_present() {
-            self.push(row, replaces, true)?;
+            self.open.new.push(row);
+            self.open.len += 1;
+            if shape::ends_node(0, row.id, self.open.len) {
+                self.end_leaf()?;
+            }
         }
         Ok(())
     }
@@ -82,20 +134,16 @@ impl TableWriter {
     /// Carries over everything before `id`, or all that is left.
     fn carry_over(&mut self, id: Option<&str>) -> Result<()> {
         loop {
-            if let Some((hash, leaf, mut next)) = self.rewriting.clone() {
-                while let Some(row) =
-                    leaf.rows.get(next).filter(|row| id.is_none_or(|id| row.id < id))
-                {
-                    next += 1;
-                    // No row but a leaf's last can be a boundary, which saves hashing the others.
-                    self.push(row, true, next == leaf.rows.len())?;
-                }
-                self.rewriting = (next < leaf.rows.len()).then_some((hash, leaf, next));
-                if self.rewriting.is_some() {
+            if let Some((hash, leaf, next)) = self.rewriting.take() {
+                let ids = leaf.ids();
+                let end = id.map_or(ids.len(), |id| ids.count_before(id)).max(next);
+                self.keep(hash, &leaf, next..end)?;
+                if end < ids.len() {
+                    self.rewriting = Some((hash, leaf, end));
                     return Ok(());
                 }
             }
-            match self.cursor.step(&self.old, id, !self.open.is_empty())? {
+            match self.cursor.step(&self.old, id, self.open.len > 0)? {
                 Some(Step::Keep(subtree)) => self.pieces.push(Ok(Piece::Kept(subtree))),
                 Some(Step::Rewrite(leaf)) => {
                     self.rewriting = Some((leaf.child.hash, self.old.leaf(&leaf)?, 0))
@@ -105,33 +153,41 @@ impl TableWriter {
         }
     }
 
-    #[inline]
-    fn push(&mut self, row: Row<'_>, is_from_old: bool, may_be_boundary: bool) -> Result<()> {
-        self.open.push(row);
-        if is_from_old
-            && let Some((hash, leaf, _)) = &self.rewriting
-            && self.replaced.len() <= MAX_BASES
-            && self.replaced.last().is_none_or(|(last, _)| last != hash)
-        {
-            self.replaced.push((*hash, leaf.clone()));
-        }
-        let length = self.open.len();
-        if length == shape::LEAF_MAX_ENTRIES
-            || may_be_boundary && shape::ends_node(0, row.id, length)
-        {
-            self.end_leaf()?;
+    /// Carries over the rows at these positions of an old leaf.
+    fn keep(&mut self, hash: Hash, leaf: &Arc<Leaf>, mut positions: Range<usize>) -> Result<()> {
+        while !positions.is_empty() {
+            let count = positions.len().min(shape::LEAF_MAX_ENTRIES - self.open.len);
+            let taken = positions.start..positions.start + count;
+            positions.start += count;
+            self.open.draw_on(hash, leaf);
+            self.open.len += count;
+            self.open.kept.push(Kept {
+                after: self.open.new.len(),
+                leaf: leaf.clone(),
+                positions: taken,
+            });
+            // No row but a leaf's last can be a boundary, which saves hashing the others.
+            let last = leaf.ids().last().filter(|_| positions.start == leaf.ids().len());
+            if self.open.len == shape::LEAF_MAX_ENTRIES
+                || last.is_some_and(|row| shape::ends_node(0, row.id, self.open.len))
+            {
+                self.end_leaf()?;
+            }
         }
         Ok(())
     }
 
     fn end_leaf(&mut self) -> Result<()> {
-        if !self.open.is_empty() {
-            let rows = std::mem::replace(&mut self.open, Rows::with_capacity(1 << 19));
-            let replaced = std::mem::take(&mut self.replaced);
+        if self.open.len > 0 {
+            // The next leaf is likely to be as new as this one.
+            let room = if self.open.kept.is_empty() { 1 << 19 } else { 0 };
+            let next = OpenLeaf { new: Rows::with_capacity(room), ..OpenLeaf::default() };
+            let mut open = std::mem::replace(&mut self.open, next);
             let (old, staging, original) =
                 (self.old.clone(), self.staging.clone(), self.original.clone());
-            self.pieces.spawn(3 * rows.bytes(), move || {
-                store_leaf(&old, &staging, original, &rows, &replaced).map(Piece::Leaf)
+            self.pieces.spawn(4 * open.bytes(), move || {
+                let rows = open.take_rows();
+                store_leaf(&old, &staging, original, &rows, &open.replaced).map(Piece::Leaf)
             });
         }
         while let Some(piece) = self.pieces.pop_if_full() {
@@ -171,15 +227,13 @@ fn store_leaf(
     replaced: &[(Hash, Arc<Leaf>)],
 ) -> Result<Child> {
     let twin = original.map(|table| twin_in(&table, rows)).transpose()?.flatten();
-    let (child, blocks) = match twin {
-        Some((child, leaf)) => (child, leaf.blocks.clone()),
-        None => (old.summary(rows), None),
-    };
+    let child = twin.as_ref().map_or_else(|| old.summary(rows), |(child, _)| child.clone());
+    let blocks = twin.as_ref().and_then(|(_, leaf)| leaf.blocks_for(staging.layout));
     let leaf = NewLeaf { staging, slug: old.slug(), hash: child.hash, rows };
     if !staging.objects().contains(&Kind::Leaf.key(child.hash))?
         && !leaf.store_as_patch(&old.objects, replaced)?
     {
-        blocks.map_or_else(|| leaf.store_in_full(), |blocks| leaf.store_blocks(&blocks))?;
+        blocks.map_or_else(|| leaf.store_in_full(), |blocks| leaf.store_blocks(blocks))?;
     }
     Ok(child)
 }
@@ -191,5 +245,5 @@ fn twin_in(table: &Table, rows: &Rows) -> Result<Option<(Child, Arc<Leaf>)>> {
         return Ok(None);
     };
     let leaf = table.leaf(&place)?;
-    Ok((leaf.rows == *rows).then_some((place.child, leaf)))
+    Ok((leaf.rows() == rows).then_some((place.child, leaf)))
 }

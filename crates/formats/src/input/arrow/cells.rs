@@ -11,7 +11,7 @@ use attestory_tree::json::{Parser, Rules, write_string};
 
 use crate::cell::is_exact_number;
 use crate::error::quoted;
-use crate::write::JSON_EXTENSION;
+use crate::write::arrow::JSON_EXTENSION;
 
 /// As spreadsheets and databases write them in CSV.
 const SPELLING: FormatOptions<'static> = FormatOptions::new()

@@ -354,26 +354,28 @@ impl Mender {
 
     /// Mends the large record or the files that a row needs.
     fn objects_of(&mut self, table: &Table, row: Row<'_>) -> Result<()> {
-        let (has_all_files, slug) = (self.refs.extent.types.is_empty(), table.slug());
+        let has_all_files = self.refs.extent.types.is_empty();
         if !has_all_files {
             row.files().into_iter().try_for_each(|file| self.file(file))?;
         }
         let Body::Stub(stub) = row.read() else { return Ok(()) };
-        let Some(slug) = slug else {
+        if table.slug().is_none() {
             return if has_all_files { self.file(stub.hash) } else { Ok(()) };
-        };
-        let key = Kind::Record.key(stub.hash);
+        }
+        if self.withholdings.find(&stub.hash).is_some() || self.has_record(stub.hash)? {
+            return Ok(());
+        }
         for source in self.sources() {
-            if self.withholdings.find(&stub.hash).is_some()
-                || self.staging.objects().contains(&key)?
-            {
-                return Ok(());
-            }
             if let Some(data) = sound(table.within(&source).data(row))?.flatten() {
-                self.staging.detach(slug, row.id, &data)?;
+                return Ok(table.restore_record(&self.staging, row, &data)?);
             }
         }
         Ok(())
+    }
+
+    /// A record that is listed can still be a patch to one that is lost.
+    fn has_record(&self, hash: Hash) -> Result<bool> {
+        Ok(sound(self.staging.objects().get(&Kind::Record.key(hash)))?.flatten().is_some())
     }
 
     fn file(&self, hash: Hash) -> Result<()> {
@@ -403,15 +405,16 @@ impl Mender {
         Ok(())
     }
 
-    /// The objects that must go: the leaves that still cannot be read, and the counts of file
+    /// The objects that must go: the leaves and records that still cannot be read, and the counts of file
     /// references, which are worked out again when they are needed.
-    pub(super) fn unreadable_leaves(&self, stored: &[Key]) -> Result<HashSet<Key>> {
+    pub(super) fn unreadable(&self, stored: &[Key]) -> Result<HashSet<Key>> {
         let (table, mut unreadable) =
             (Table::files(self.staging.objects(), Tree::EMPTY), HashSet::new());
-        for &key in stored.iter().chain(&self.staging.keys()) {
+        for &key in stored.iter().chain(&self.staging.keys()?) {
             let is_unreadable = match (key.kind, self.visited.get(&key.hash)) {
                 (Kind::Leaf, Some(is_readable)) => !is_readable,
                 (Kind::Leaf, None) => sound(table.leaf_by_hash(&key.hash))?.is_none(),
+                (Kind::Record, _) => !self.has_record(key.hash)?,
                 (kind, _) => kind == Kind::References,
             };
             unreadable.extend(is_unreadable.then_some(key));

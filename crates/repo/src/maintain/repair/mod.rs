@@ -63,7 +63,7 @@ fn mend(data_set: &DataSet, role: Role) -> Result<Vec<String>> {
         mender.recover_refs(&salvage)?;
     }
     mender.mend_all()?;
-    let unreadable = mender.unreadable_leaves(&salvage.sound.keys()?)?;
+    let unreadable = mender.unreadable(&salvage.sound.keys()?)?;
     let Mender { refs: mended, notes, .. } = mender;
     transaction.retain(move |key| !unreadable.contains(key));
     transaction.commit(|refs| {

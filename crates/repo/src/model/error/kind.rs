@@ -87,6 +87,7 @@ impl Error {
             | Self::ChooseType(..)
             | Self::ChooseCollection(..)
             | Self::NotTabular(..)
+            | Self::Misfit { .. }
             | Self::KeyChange(..)
             | Self::FirstCommit
             | Self::NotOnBranch(..)
@@ -98,6 +99,7 @@ impl Error {
             | Self::NoRevision(..)
             | Self::NoBranch(..)
             | Self::NoType { .. }
+            | Self::NoColumn { .. }
             | Self::NoRecord { .. }
             | Self::NoRecords { .. }
             | Self::NoFile(..)
@@ -105,6 +107,7 @@ impl Error {
             | Self::SiteMissing(..)
             | Self::HomeMissing(..)
             | Self::NoSource(..)
+            | Self::NoStore(..)
             | Self::NoRemote { .. }
             | Self::RemoteGone(..)
             | Self::NotReleased(..) => ErrorKind::NotFound,

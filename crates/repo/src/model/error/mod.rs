@@ -59,6 +59,8 @@ pub enum Error {
         "the records of {0} are not all objects with a few fields, so they do not make a table"
     )]
     NotTabular(String),
+    #[error("in {slug}, {problem}")]
+    Misfit { slug: String, problem: String },
     #[error("an update cannot change the key of {0}")]
     KeyChange(String),
     #[error("the first commit changed nothing, so there is nothing to revert")]
@@ -83,6 +85,8 @@ pub enum Error {
     NoBranch(String),
     #[error("there is no type {slug}")]
     NoType { slug: String, known: Vec<String> },
+    #[error("{slug} has no column {name:?}")]
+    NoColumn { slug: String, name: String, known: Vec<String> },
     #[error("{slug} has no record {id:?}")]
     NoRecord { slug: String, id: String },
     #[error("{slug} has no records under {} of these ids, such as {}", .ids.len(), first_few(.ids))]
@@ -97,6 +101,8 @@ pub enum Error {
     HomeMissing(String),
     #[error("there is no site, data set, remote or Underlay repository at {0}")]
     NoSource(String),
+    #[error("there is no site, data set or remote at {0}")]
+    NoStore(String),
     #[error("there is no remote{}", .name.as_ref().map_or(" to use by default".into(), |name| format!(" called {name}")))]
     NoRemote { name: Option<String>, known: Vec<String> },
     #[error("the remote {0} is not there any more")]

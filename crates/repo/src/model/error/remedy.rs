@@ -27,6 +27,7 @@ impl Error {
             _ if self.is_damage() => advise!("{} mends a data set; {} mends its site, and {} a remote", step("repair"), step("publish").with(setting("repair")), step("push").with(setting("repair"))),
             _ if self.is_race() => advise!("nothing was changed; run the command again"),
             Self::Store(attestory_store::Error::NewerFormat { .. }) => advise!("upgrade attestory"),
+            Self::Store(attestory_store::Error::NoRoom { .. }) => advise!("free that much and run it again; the old files are removed once the new ones are whole"),
             Self::NoDataSet(_) => advise!("start one with {}, or point to one with {}", step("init"), setting("directory").of("DIR")),
             Self::LostState(_) => advise!("{} rebuilds it, and keeps the signing key and the commits", step("repair")),
             Self::NoSpareState(_) => advise!("name a remote or the site with {}, to say which data set this is", setting("source").of("PLACE")),
@@ -45,6 +46,8 @@ impl Error {
 
             Self::NoType { known, .. } if known.is_empty() => advise!("add one with {}", step("import").on("FILE")),
             Self::NoType { known, .. } => advise!("the types are {}", known.join(", ")),
+            Self::NoColumn { known, .. } => advise!("the columns are {}", known.join(", ")),
+            Self::Misfit { .. } => advise!("scan with a survey, which takes the columns' types from their values"),
             Self::NoFile(_) => advise!("{} lists the files", step("files")),
             Self::EmptySnapshot(_) | Self::ShrinkingSnapshot { .. } => advise!("check that the file is whole; then add {}, or {} to keep the other records", setting("force"), setting("update")),
             Self::KeyChange(_) => advise!("import the whole type, without {}", setting("update")),

@@ -1,15 +1,13 @@
 //! Removing records, and moving them between the sets.
 
-use attestory_formats::advice::step;
-use attestory_formats::advise;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use attestory_formats::Description;
-use attestory_store::{Row, Rows};
-use attestory_tree::{Schema, Semver};
+use attestory_store::Row;
+use attestory_tree::Schema;
 
 use super::{Author, Draft, Edited, Then, edit};
-use crate::model::{Access, Doubt, Error, Fate, Result, Stat, Trees, Unit, path_name};
+use crate::model::{Access, Doubt, Error, Result, Stat, Trees, Unit, path_name};
 use crate::read::DataSet;
 use crate::table::{Batch, Changes, Coverage, Records, Slot};
 
@@ -141,64 +139,6 @@ impl Draft {
             }
         }
         Ok(BTreeSet::new())
-    }
-
-    /// Says which records became public, and that making one private leaves it in earlier releases.
-    pub(super) fn note_moves(&mut self) -> Result<()> {
-        for (slug, ids) in std::mem::take(&mut self.made_public) {
-            // The guard has made those under withheld ids private again.
-            let held_back = HashSet::<_>::from_iter(
-                self.returns
-                    .list()
-                    .into_iter()
-                    .filter(|it| it.slug == slug && it.fate == Fate::Private)
-                    .map(|it| it.id),
-            );
-            let ids = Rows::from_iter(ids.iter().filter(|row| !held_back.contains(row.id)));
-            let more =
-                if ids.len() > 1 { format!(" and {} more", ids.len() - 1) } else { String::new() };
-            self.notes.extend(ids.get(0).map(|row| {
-                format!("{slug} {:?}{more} went from private to public", row.id).into()
-            }));
-        }
-        for (slug, ids) in std::mem::take(&mut self.made_private) {
-            if let Some((id, semver)) = self.first_shown(&slug, &ids)? {
-                let more = if ids.len() > 1 { ", and maybe others of these" } else { "" };
-                let fact =
-                    format!("{slug} {id:?} is private from now on, but {semver} showed it{more}");
-                self.notes.push(advise!(
-                    "{}; releases stay as they are, unless {} erases a record from them",
-                    fact,
-                    step("withhold")
-                ));
-            }
-        }
-        Ok(())
-    }
-
-    /// One of `ids` whose data a release has, searching back from the last release.
-    fn first_shown(&self, slug: &str, ids: &Rows) -> Result<Option<(String, Semver)>> {
-        let (withholdings, mut searched) = (self.view.withholdings.get()?, HashSet::new());
-        for release in self.view.releases().rev().take_while(|_| !ids.is_empty()) {
-            let entry = release?.entry;
-            let Some(version) = self.view.version_if_held(entry.version_hash)? else { continue };
-            let table = version.table(slug, Access::Public);
-            for place in table.leaves() {
-                let place = place?;
-                let mut within =
-                    ids.between(place.after.as_deref(), Some(&place.child.last_key)).peekable();
-                if within.peek().is_none() || !searched.insert(place.child.hash) {
-                    continue;
-                }
-                let leaf = table.leaf(&place)?;
-                let is_shown =
-                    |row: &Row<'_>| row.is_present() && withholdings.stub_for(slug, *row).is_none();
-                if let Some(row) = within.map(|row| leaf.rows().find(row.id)).find(is_shown) {
-                    return Ok(Some((row.id.into(), entry.semver)));
-                }
-            }
-        }
-        Ok(None)
     }
 }
 

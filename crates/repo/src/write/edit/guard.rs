@@ -236,21 +236,18 @@ impl Draft {
     }
 
     fn hide_suspects(&mut self, slug: &str, suspicion: Suspicion) -> Result<()> {
-        let (now, told) = (
-            self.records(slug)?.table().clone(),
-            self.told_public.remove(slug).unwrap_or_default(),
-        );
-        let told = std::sync::Arc::new(told);
+        let (now, told_public) = (self.records(slug)?.table().clone(), self.told_public(slug));
         let changes = suspicion.before.table().diff(&now).map(|changed| Ok(changed?));
-        let told_public = told.clone();
         let suspects = pipeline::try_map(
             changes,
             |_| 1 << 20,
             move |changed: Changed| {
                 let (mut ids, mut reason) = (Rows::default(), None);
-                for (old, new) in changed.iter().filter(|(_, new)| !told_public.contains(new.id)) {
+                for (old, new) in changed.iter() {
                     let Some(data) = now.data(new)? else { continue };
-                    if let Some(why) = suspicion.of(old, new, &data)? {
+                    if let Some(why) = suspicion.of(old, new, &data)?
+                        && told_public.get(new.id)?.is_none()
+                    {
                         ids.push(Row::absent(new.id));
                         reason = Some(why);
                     }
@@ -268,7 +265,6 @@ impl Draft {
                 })
             }),
         )?;
-        self.told_public.insert(slug.into(), std::sync::Arc::unwrap_or_clone(told));
         self.notes.extend(reason.map(|reason| private_by_default(slug, reason)));
         Ok(())
     }

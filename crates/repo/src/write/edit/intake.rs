@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use attestory_store::{Row, Staging};
+use attestory_store::{MAX_INLINE_BYTES, Row, Staging};
 
 use super::Draft;
-use crate::model::{Fate, FormerKeys, Result, Returned, RowKey, Withholdings};
-use crate::table::{KEPT_OUT, Matcher};
+use crate::model::{Error, Fate, FormerKeys, Result, Returned, RowKey, Withholdings};
+use crate::table::{KEPT_OUT, Matcher, Records};
 
 /// The rows that have come back so far, by type and id. Clones share them.
 #[derive(Clone, Default)]
@@ -34,6 +34,8 @@ pub(crate) struct Intake {
     pub(crate) withholdings: Arc<Withholdings>,
     /// For each type, the withholdings under whose ids no data may be public.
     closed: Arc<HashMap<String, Matcher>>,
+    /// The records of each type that this copy holds. A large record is a patch to its earlier version.
+    earlier: Arc<HashMap<String, Records>>,
     has_private_set: bool,
     returns: Returns,
 }
@@ -44,7 +46,15 @@ impl Draft {
         let withholdings = self.view.withholdings.get()?;
         let closed =
             withholdings.types().map(|slug| Ok((slug.into(), self.closed(slug, &key_of(slug))?)));
+        let mut earlier = HashMap::new();
+        for slug in self.types.keys() {
+            match self.records(slug) {
+                Err(Error::NotHeld(_)) => {}
+                records => drop(earlier.insert(slug.clone(), records?)),
+            }
+        }
         Ok(Intake {
+            earlier: earlier.into(),
             staging: self.staging.clone(),
             closed: Arc::new(closed.collect::<Result<_>>()?),
             has_private_set: self.has_private_set(),
@@ -84,6 +94,15 @@ impl Intake {
                 self.returns.add(slug, id, Fate::Private);
             }
         }
-        Ok(self.staging.detach(slug, id, data)?)
+        if data.len() <= MAX_INLINE_BYTES {
+            return Ok(None);
+        }
+        let Some(records) = self.earlier.get(slug) else {
+            return Ok(self.staging.detach(slug, id, data)?);
+        };
+        let tables = &records.tables;
+        let earlier =
+            || tables.public.get(id)?.map_or_else(|| tables.private.get(id), |it| Ok(Some(it)));
+        Ok(tables.public.detach(&self.staging, Row::new(id, data), earlier)?)
     }
 }

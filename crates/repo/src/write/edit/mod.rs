@@ -5,6 +5,7 @@ mod files;
 mod guard;
 mod intake;
 mod metadata;
+mod moves;
 mod references;
 mod reopen;
 mod schema;
@@ -12,9 +13,9 @@ mod succession;
 
 use attestory_formats::advice::Advice;
 use attestory_store::Cancel;
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
-use attestory_store::{Kind, Rows, Staging, Transaction};
+use attestory_store::{Kind, Staging, Transaction};
 use attestory_tree::{AccessSet, Hash, PrivateSet, Root, Schema, Tree, TypeEntry};
 use serde_json::{Map, Value};
 
@@ -25,6 +26,7 @@ pub(crate) use self::guard::{OtherSide, Predecessor, private_by_default};
 pub(crate) use self::intake::Intake;
 use self::intake::Returns;
 pub(crate) use self::metadata::{check_metadata, set_metadata};
+use self::moves::Moves;
 use self::references::stage_reference_counts;
 pub(crate) use self::schema::{infer_schema, set_schema, violation};
 use crate::model::{
@@ -101,16 +103,14 @@ pub(crate) struct Draft {
     /// Files to declare, with their sizes, and to declare no longer.
     pub(crate) declarations: BTreeMap<Hash, Option<u64>>,
     pub(crate) stats: BTreeMap<String, Stat>,
-    /// For each type, the ids that became private, and those that ceased to be.
-    made_private: BTreeMap<String, Rows>,
-    made_public: BTreeMap<String, Rows>,
+    moves: BTreeMap<String, Moves>,
+    /// Holds the trees of the moves.
+    scratch: Staging,
     pub(crate) notes: Vec<Advice>,
     /// The revisions whose private rows must stay private. The first is the one that it replaces.
     pub(crate) predecessors: Vec<Predecessor>,
     pub(crate) former_keys: BTreeMap<String, FormerKeys>,
     pub(crate) unseen: BTreeMap<CommitId, CommitId>,
-    /// For each type, the ids that someone has said are public.
-    told_public: BTreeMap<String, HashSet<String>>,
     /// Each type's key and trees when it was last guarded.
     guarded: BTreeMap<String, (Option<RowKey>, Trees<Tree>)>,
     returns: Returns,
@@ -168,13 +168,12 @@ impl Draft {
             references: ReferenceChanges::default(),
             declarations: BTreeMap::new(),
             stats: BTreeMap::new(),
-            made_private: BTreeMap::new(),
-            made_public: BTreeMap::new(),
+            moves: BTreeMap::new(),
+            scratch: staging.scratch(),
             notes: Vec::new(),
             predecessors: vec![Predecessor::new(&base, None)],
             former_keys: base.content.former_keys.clone().unwrap_or_default(),
             unseen: base.content.unseen.clone(),
-            told_public: BTreeMap::new(),
             guarded: BTreeMap::new(),
             returns: Returns::default(),
             unread: BTreeSet::new(),
@@ -234,10 +233,7 @@ impl Draft {
     ) -> Result<Stat> {
         let writers = self.records(slug)?.tables.map(|table| table.writer(&self.staging));
         let (mut writers, mut stat) = (writers.transpose()?, Stat::default());
-        // The guard needs the ids that the user made public only if it has something to hide.
-        let is_guarded = self.predecessors.len() > 1
-            || self.base.records(slug)?.hidden() != [Tree::EMPTY; 2]
-            || self.view.withholdings.get()?.of_type(slug).next().is_some();
+        let mut moves = self.moves_writer(slug)?;
         for changes in all_changes {
             let changes = changes?;
             for (writer, rows) in writers.each_mut().zip(changes.rows.each_ref()) {
@@ -245,13 +241,10 @@ impl Draft {
             }
             stat += changes.stat;
             self.view.progress.advance(changes.seen);
+            moves.add(&changes)?;
             self.references.absorb(changes.references);
-            let told =
-                changes.told_public.iter().filter(|_| is_guarded).map(|row| row.id.to_owned());
-            self.told_public.entry(slug.into()).or_default().extend(told);
-            self.made_private.entry(slug.into()).or_default().extend(changes.made_private.iter());
-            self.made_public.entry(slug.into()).or_default().extend(changes.made_public.iter());
         }
+        self.moves.insert(slug.into(), moves.finish()?);
         self.trees.insert(slug.into(), writers.map(|writer| writer.finish()).transpose()?);
         let total = match self.stats.get(slug).copied().unwrap_or_default() {
             earlier if stat.is_empty() => earlier,

@@ -1,33 +1,38 @@
 //! Every leaf that a store physically holds, whether or not any version names it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use attestory_formats::Description;
-use attestory_store::{Key, Kind, Leaf, Objects, Snapshot, Table, pipeline};
+use attestory_store::{Key, Kind, Leaf, Marks, Objects, Snapshot, Table, pipeline};
 use attestory_tree::{AccessSet, Hash, Nodes, PrivateSet, Root, Tree, VersionHash};
 
 use crate::model::{Error, Result, RowKey};
 use crate::read::{Version, load_schema};
 use crate::table::ids_between;
 
+/// So many leaves are put in order of id at a time.
+const SORTED_LEAVES: usize = 100_000;
+
 /// A stored leaf does not name its type or its range of ids. The stored versions give both for most
 /// leaves, so a search can pass over many. A leaf that no version names is always read.
 pub(crate) struct Inventory {
     pub(super) objects: Objects,
-    pub(super) keys: Vec<Key>,
+    /// The nodes and leaves that the stored versions have.
+    pub(super) named: Marks,
     types: BTreeMap<String, StoredType>,
-    unnamed: Vec<Hash>,
 }
 
 #[derive(Default)]
 struct StoredType {
     /// Every key that it has in a stored version, the head's first.
     keys: Vec<RowKey>,
-    leaves: Vec<NamedLeaf>,
+    /// The root of each of its trees, and a position in `keys`.
+    roots: Vec<(Hash, usize)>,
 }
 
-struct NamedLeaf {
+/// A node or a leaf of a type's tree.
+struct Named {
     hash: Hash,
     /// A position in its type's keys.
     key: usize,
@@ -62,14 +67,21 @@ fn stored_set(objects: &Objects, key: &Key) -> Result<AccessSet> {
 
 impl Inventory {
     pub(crate) fn take<R>(snapshot: &Snapshot<R>, head: Option<&Version>) -> Result<Self> {
-        let (objects, keys) = (snapshot.objects().clone(), snapshot.keys()?);
-        let mut unseen: HashSet<_> = keys.iter().copied().collect();
+        let (objects, named) = (snapshot.objects().clone(), snapshot.marks());
         let (mut types, mut schemas) = (BTreeMap::<_, StoredType>::new(), HashMap::new());
-        let stored = keys.iter().filter(|key| matches!(key.kind, Kind::Root | Kind::PrivateSet));
+        let stored = snapshot.marks().unmarked().filter_map(|key| match key {
+            Ok(key) if !matches!(key.kind, Kind::Root | Kind::PrivateSet) => None,
+            key => Some(key.map_err(Error::from).and_then(|key| stored_set(&objects, &key))),
+        });
         let of_head = head.iter().flat_map(|head| head.sets()).map(|set| Ok(set.clone()));
-        for set in of_head.chain(stored.map(|key| stored_set(&objects, key))) {
+        // Says whether the tree has any leaf that no earlier one has.
+        let mark = |table: Table| {
+            let roots = Vec::from_iter(table.tree().root.map(|root| (root, 0)));
+            walk(table, &roots, named.clone(), None).try_fold(false, |_, leaf| leaf.map(|_| true))
+        };
+        for set in of_head.chain(stored) {
             let set = set?;
-            walk(&Table::files(&objects, set.files), &mut unseen, &mut Vec::new(), 0)?;
+            mark(Table::files(&objects, set.files))?;
             for (slug, entry) in set.types {
                 if let std::collections::hash_map::Entry::Vacant(e) = schemas.entry(entry.schema) {
                     // A schema that a repair could not mend leaves its leaves unnamed.
@@ -81,19 +93,22 @@ impl Inventory {
                 }
                 let (table, key) =
                     (Table::records(&objects, &slug, entry.tree), &schemas[&entry.schema]);
-                let StoredType { keys, leaves } = types.entry(slug).or_default();
+                let StoredType { keys, roots } = types.entry(slug).or_default();
                 let position = keys.iter().position(|it| it == key).unwrap_or_else(|| {
                     keys.push(key.clone());
                     keys.len() - 1
                 });
-                walk(&table, &mut unseen, leaves, position)?;
+                if mark(table)? {
+                    roots.extend(entry.tree.root.map(|root| (root, position)));
+                }
             }
         }
-        // Leaves that are neighbours in this order patch the same bases, which are then still
-        // cached.
-        types.values_mut().for_each(|it| it.leaves.sort_by(|a, b| a.through.cmp(&b.through)));
-        let unnamed = unseen.into_iter().filter(|key| key.kind == Kind::Leaf).map(|key| key.hash);
-        Ok(Self { objects, keys, types, unnamed: unnamed.collect() })
+        Ok(Self { objects, named, types })
+    }
+
+    /// The hash of each stored object of one kind.
+    pub(super) fn stored(&self, kind: Kind) -> impl Iterator<Item = Result<Hash>> + use<> {
+        of_kind(kind, &self.named.emptied())
     }
 
     /// Every key that a type has had, the head's first.
@@ -116,16 +131,19 @@ impl Inventory {
     where
         W: Fn(&Table, StoredLeaf) -> Result<T> + Send + Sync + 'static,
     {
-        let may_hold = |leaf: &&NamedLeaf| match ids.zip(leaf.through.as_deref()) {
-            Some((ids, through)) => {
-                ids_between(ids, leaf.after.as_deref(), through).next().is_some()
-            }
-            None => true,
-        };
-        let named = self.types.get(slug).into_iter().flat_map(|it| &it.leaves).filter(may_hold);
-        let unnamed = self.unnamed.iter().map(|&hash| (hash, None));
-        let leaves = Vec::from_iter(named.map(|it| (it.hash, Some(it.key))).chain(unnamed).map(Ok));
-        let table = self.table(slug);
+        let (table, ids) = (self.table(slug), ids.cloned());
+        let roots = self.types.get(slug).map_or(&[][..], |stored| &stored.roots);
+        let mut named = walk(table.clone(), roots, self.named.emptied(), ids).peekable();
+        // Leaves that are neighbours in order of id patch the same bases, which are then still cached.
+        let sorted = std::iter::from_fn(move || {
+            named.peek()?;
+            let mut leaves = Vec::from_iter(named.by_ref().take(SORTED_LEAVES));
+            let through = |leaf: &Result<Named>| leaf.as_ref().ok().map(|it| it.through.clone());
+            leaves.sort_by_cached_key(through);
+            Some(leaves)
+        });
+        let named = sorted.flatten().map(|leaf| leaf.map(|it| (it.hash, Some(it.key))));
+        let leaves = named.chain(of_kind(Kind::Leaf, &self.named).map(|hash| Ok((hash?, None))));
         pipeline::try_map(
             leaves,
             |_| 2 << 20,
@@ -136,26 +154,42 @@ impl Inventory {
     }
 }
 
-/// Adds those of a tree's leaves that are `unseen`, and takes them and its nodes out of that.
+/// The hash of each object of one kind that is not marked.
+fn of_kind(kind: Kind, marks: &Marks) -> impl Iterator<Item = Result<Hash>> + use<> {
+    let keys = marks.unmarked().filter(move |key| key.as_ref().map_or(true, |it| it.kind == kind));
+    keys.map(|key| Ok(key?.hash))
+}
+
+/// The stored leaves under some roots that are not `seen`, and that may have one of `ids`. They and
+/// the nodes above them are then seen.
 fn walk(
-    table: &Table,
-    unseen: &mut HashSet<Key>,
-    leaves: &mut Vec<NamedLeaf>,
-    key: usize,
-) -> Result<()> {
-    let whole = |hash| NamedLeaf { hash, key, after: None, through: None };
-    let mut waiting = Vec::from_iter(table.tree().root.map(whole));
-    while let Some(part) = waiting.pop() {
-        if unseen.remove(&Kind::Leaf.key(part.hash)) {
-            leaves.push(part);
-        } else if unseen.remove(&Kind::Node.key(part.hash)) {
-            let mut after = part.after;
-            for child in table.node(&part.hash)?.children() {
-                let through = Some(child.last_key.clone());
-                let after = std::mem::replace(&mut after, through.clone());
-                waiting.push(NamedLeaf { hash: child.hash, key, after, through });
+    table: Table,
+    roots: &[(Hash, usize)],
+    seen: Marks,
+    ids: Option<BTreeSet<String>>,
+) -> impl Iterator<Item = Result<Named>> + use<> {
+    let whole = |&(hash, key): &(Hash, usize)| Named { hash, key, after: None, through: None };
+    let mut waiting = Vec::from_iter(roots.iter().rev().map(whole));
+    let mut next = move || {
+        while let Some(part) = waiting.pop() {
+            if let Some((ids, through)) = ids.as_ref().zip(part.through.as_deref())
+                && ids_between(ids, part.after.as_deref(), through).next().is_none()
+            {
+                continue;
+            }
+            if seen.insert(&Kind::Leaf.key(part.hash))? {
+                return Ok(Some(part));
+            }
+            if seen.insert(&Kind::Node.key(part.hash))? {
+                let mut after = part.after;
+                for child in table.node(&part.hash)?.children() {
+                    let through = Some(child.last_key.clone());
+                    let after = std::mem::replace(&mut after, through.clone());
+                    waiting.push(Named { hash: child.hash, key: part.key, after, through });
+                }
             }
         }
-    }
-    Ok(())
+        Ok(None)
+    };
+    std::iter::from_fn(move || next().transpose())
 }

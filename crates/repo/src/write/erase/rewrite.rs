@@ -1,10 +1,8 @@
 //! Takes withheld data out of a store's bytes. Every erasure, in any place, ends here.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
-use attestory_store::{Key, Kind, Table, Transaction, pipeline};
-use attestory_tree::Hash;
+use attestory_store::{Key, Kind, Marks, Table, Transaction, pipeline};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -26,7 +24,7 @@ impl Inventory {
             let rewrite = move |table: &Table, stored: StoredLeaf| {
                 let slug = table.slug().unwrap_or_default();
                 // A patch holds part of its row's earlier version, so any version of the id counts.
-                if stored.leaf.rows().iter().any(|row| list.names(slug, row.id))
+                if stored.leaf.ids().iter().any(|row| list.names(slug, row.id))
                     && stored.is_of(table)
                 {
                     table
@@ -37,26 +35,29 @@ impl Inventory {
             self.scan(slug, Some(&withholdings.ids(slug)), rewrite).collect::<Result<()>>()?;
         }
         let in_leaves = self.records_in_leaves()?;
-        transaction.retain(move |key| match key.kind {
-            Kind::Record => in_leaves.contains(&key.hash) && withholdings.find(&key.hash).is_none(),
-            Kind::File => withholdings.find(&key.hash).is_none(),
-            _ => !is_stale(key),
+        transaction.try_retain(move |key| {
+            Ok(match key.kind {
+                Kind::Record => {
+                    withholdings.find(&key.hash).is_none() && in_leaves.contains(key)?
+                }
+                Kind::File => withholdings.find(&key.hash).is_none(),
+                _ => !is_stale(key),
+            })
         });
         Ok(())
     }
 
-    /// The hashes of the large records that any leaf has.
-    fn records_in_leaves(&self) -> Result<HashSet<Hash>> {
-        let has_records = self.keys.iter().any(|key| key.kind == Kind::Record);
-        let leaves = self.keys.iter().filter(|key| has_records && key.kind == Kind::Leaf);
-        let (table, mut hashes) = (self.table(""), HashSet::new());
-        for stubs in pipeline::try_map(
-            leaves.map(|key| Ok(key.hash)),
-            |_| 1 << 20,
-            move |it| table.own_stubs(it),
-        ) {
-            hashes.extend(stubs?.iter().map(|stub| stub.hash));
+    /// The large records that any leaf has.
+    fn records_in_leaves(&self) -> Result<Marks> {
+        let (table, records) = (self.table(""), self.named.emptied());
+        if self.stored(Kind::Record).next().transpose()?.is_some() {
+            let stubs = move |hash| Ok(table.own_stubs(hash)?);
+            for stubs in pipeline::try_map(self.stored(Kind::Leaf), |_| 1 << 20, stubs) {
+                for stub in stubs? {
+                    records.insert(&Kind::Record.key(stub.hash))?;
+                }
+            }
         }
-        Ok(hashes)
+        Ok(records)
     }
 }

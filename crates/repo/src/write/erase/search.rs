@@ -225,6 +225,9 @@ impl<'a> Search<'a> {
         let keys = self.keys.clone();
         let in_leaf = move |table: &Table, stored: StoredLeaf| {
             let mut sightings = Vec::new();
+            if !stored.leaf.ids().iter().any(|row| may_be_wanted(row.id)) {
+                return Ok(sightings);
+            }
             // The ids that were private when they were removed are in leaves that no version names.
             let is_record = |row: &Row<'_>| stored.key.is_some() || row.body != REMEMBERED;
             for row in

@@ -212,7 +212,9 @@ impl TypeImport<'_> {
         let schema = Arc::new(self.schema(&mut description, &old)?);
 
         let all = options.private || schema.is_private();
-        let missing_column = self.reading.missing_private_column(slug).filter(|_| !all);
+        // A clone of a site has no private set, and its exports lack that column.
+        let needs_column = !all && self.draft.has_private_set();
+        let missing_column = self.reading.missing_private_column(slug).filter(|_| needs_column);
         let privacy = match missing_column {
             _ if all => AlsoPrivate::All,
             Some(_) => AlsoPrivate::NewIds,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use attestory_store::{Kind, Objects, Staging};
 use attestory_tree::Hash;
@@ -164,7 +165,7 @@ impl Choice {
 /// The choices made so far. Settling one conflict can uncover another of a new kind in the same
 /// scope, and the user must see that one. So each choice is kept with the kinds that were open.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Choices(BTreeMap<(Scope, ConflictKind), Vec<Choice>>);
+pub(super) struct Choices(Arc<BTreeMap<(Scope, ConflictKind), Vec<Choice>>>);
 
 impl Choices {
     pub(super) fn load(objects: &Objects, hash: Option<Hash>) -> Result<Self> {
@@ -173,15 +174,18 @@ impl Choices {
         };
         let list: Vec<_> = serde_json::from_slice(&objects.require(&key)?)
             .map_err(|_| Error::damaged(key, "is malformed"))?;
-        Ok(Self(list.into_iter().collect()))
+        Ok(Self(Arc::new(list.into_iter().collect())))
     }
 
     pub(super) fn stage(&self, staging: &Staging) -> Result<Hash> {
-        Ok(staging.put_hashed(Kind::Choices, json!(Vec::from_iter(&self.0)).to_string())?)
+        let items = Vec::from_iter(self.0.iter().map(|item| json!(item).to_string()));
+        Ok(staging.put_hashed(Kind::Choices, format!("[{}]", items.join(",")))?)
     }
 
     pub(super) fn add(&mut self, scope: &Scope, kind: ConflictKind, choice: &Choice) {
-        self.0.entry((scope.clone(), kind)).or_default().push(choice.clone());
+        let choices = Arc::make_mut(&mut self.0).entry((scope.clone(), kind)).or_default();
+        choices.reserve_exact(1);
+        choices.push(choice.clone());
     }
 
     /// The choices for a conflict, the narrowest and oldest first.
@@ -200,7 +204,7 @@ impl Choices {
     }
 
     pub(super) fn forget_records(&mut self, is_erased: impl Fn(&str, &str) -> bool) {
-        for ((scope, _), choices) in &mut self.0 {
+        for ((scope, _), choices) in Arc::make_mut(&mut self.0) {
             if matches!(scope, Scope::Record(slug, id) if is_erased(slug, id)) {
                 choices.retain(|choice| !matches!(choice, Choice::Record { .. }));
             }

@@ -170,10 +170,11 @@ pub(crate) fn resolve(
                 Ok(())
             })?;
         for (scope, choice) in chosen {
-            let kinds = kinds.get(scope).ok_or_else(|| Error::NoConflict(scope.to_string()))?;
+            let kinds = kinds.remove(scope).ok_or_else(|| Error::NoConflict(scope.to_string()))?;
             attempt.draft.check_choice(scope, choice)?;
-            kinds.iter().for_each(|&kind| choices.add(scope, kind, choice));
+            kinds.into_iter().for_each(|kind| choices.add(scope, kind, choice));
         }
+        drop(attempt);
         advance_merge(data_set, &snapshot, merging, Some(choices), author, chosen)
     })
 }

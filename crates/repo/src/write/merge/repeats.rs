@@ -6,7 +6,7 @@ use attestory_formats::Key;
 use attestory_store::Row;
 
 use crate::model::{Result, RowKey};
-use crate::table::{Changes, Records, Slot};
+use crate::table::{Changes, IdRange, Records, Slot};
 use crate::write::edit::Draft;
 
 impl Draft {
@@ -21,7 +21,7 @@ impl Draft {
         let mut changes = Changes::default();
         for first in first_ids {
             let mut old = BTreeMap::from([(first.clone(), merged.slot(&first)?)]);
-            for span in merged.spans(Some(first.clone())) {
+            for span in merged.spans(&IdRange::above(Some(first.clone()))) {
                 let loaded = merged.load(span?)?;
                 let repeats = loaded.slots().take_while(|(id, _)| id.starts_with(&first));
                 old.extend(repeats.map(|(id, slot)| (id.into(), slot.owned())));

@@ -117,7 +117,7 @@ impl Disk {
         Err(Error::io(self.locate(path))(source))
     }
 
-    /// Whether `text` is in any file's bytes, or in any zstd frame in one.
+    /// Whether `text` is anywhere in any file, once that is decoded.
     pub(super) fn has(&self, text: &str) -> bool {
         let contains = |bytes: &Vec<u8>| memchr::memmem::find(bytes, text.as_bytes()).is_some();
         self.memory.files().values().any(|bytes| contains(&decoded(bytes)))

@@ -16,6 +16,7 @@ use fastrand::Rng;
 use model::{Clock, Model, OWNERS, join, mark};
 
 use super::disk::{Disk, Fault, Weather};
+use super::formats::Formats;
 use crate::fixture::{at, policy, publish, repo_in, signer};
 
 const STEPS: usize = 60;
@@ -51,6 +52,7 @@ impl Command {
 
 struct World {
     rng: Rng,
+    formats: Formats,
     model: Model,
     weather: Arc<Mutex<Weather>>,
     disks: [Disk; 6],
@@ -67,6 +69,7 @@ impl World {
         let disk = |name| Disk::new(name, &weather);
         let world = Self {
             rng: Rng::with_seed(seed),
+            formats: Formats::new(seed),
             model: Model::new(if seed % 8 == 7 { 2500 } else { 40 }),
             disks: ["a", "b", "c", "remote", "reader", "site"].map(disk),
             weather,
@@ -76,8 +79,9 @@ impl World {
             erased: Vec::new(),
         };
         let mut options = InitOptions::default();
-        options.signer = Some(signer());
+        (options.signer, options.format) = (Some(signer()), world.formats.any());
         let first = Repo::init_in(Arc::new(world.disks[0].clone()), options).unwrap();
+        let first = first.with_new_format(world.formats.any());
         world.import(0, Clock::default()).unwrap();
         publish(&first, world.disks[SITE].clone()).unwrap();
         first.push(&at(world.disks[REMOTE].clone()), &Default::default()).unwrap();
@@ -91,7 +95,7 @@ impl World {
     }
 
     fn repo(&self, copy: usize) -> Repo {
-        repo_in(self.disks[copy].clone())
+        repo_in(self.disks[copy].clone()).with_new_format(self.formats.any())
     }
 
     fn import(&self, owner: usize, clock: Clock) -> Result<()> {
@@ -220,6 +224,12 @@ fn after_any_fault_each_copy_is_in_its_old_state_or_the_new() {
             let (command, fault) = (Command::random(&mut world.rng), Fault::random(&mut world.rng));
             let is_faulty = world.rng.bool();
             world.step(command, is_faulty.then_some(fault));
+            // The next step finds out if this changes what a copy has.
+            match world.formats.sometimes_upgrade(&world.disks) {
+                Some((SITE, _)) => world.check_site(),
+                Some((copy, _)) => assert_eq!(world.repo(copy).fsck().unwrap().problems, [""; 0]),
+                None => {}
+            }
         }
         world.settle();
     }

@@ -16,6 +16,7 @@ use model::{Model, heard};
 use people::{Marker, Searcher};
 
 use super::disk::{Disk, Fault, Weather};
+use super::formats::Formats;
 use crate::fixture::{at, policy, repo_in, signer};
 
 const STEPS: usize = 60;
@@ -28,6 +29,7 @@ const SITE: usize = 6;
 
 struct World {
     rng: Rng,
+    formats: Formats,
     model: Model,
     searcher: Searcher,
     weather: Arc<Mutex<Weather>>,
@@ -52,6 +54,7 @@ impl World {
         let names = ["first", "second", "one-type", "shallow", "contributor", "remote", "site"];
         let mut world = Self {
             rng: Rng::with_seed(seed),
+            formats: Formats::new(seed),
             model: Model::default(),
             searcher: Searcher::default(),
             disks: names.map(|name| Disk::new(name, &weather)),
@@ -65,7 +68,7 @@ impl World {
             renumbers: seed.is_multiple_of(4),
         };
         let mut options = InitOptions::default();
-        options.signer = Some(signer());
+        (options.signer, options.format) = (Some(signer()), world.formats.any());
         Repo::init_in(Arc::new(world.disks[0].clone()), options).unwrap();
         world.observe(0, BTreeSet::new());
         for command in [
@@ -83,6 +86,7 @@ impl World {
 
     fn repo(&self, copy: usize) -> Repo {
         let repo = repo_in(self.disks[copy].clone()).saving_every(self.pause);
+        let repo = repo.with_new_format(self.formats.any());
         repo.with_source(at(self.disks[if copy == CONTRIBUTOR { SITE } else { REMOTE }].clone()))
     }
 
@@ -157,6 +161,17 @@ impl World {
             self.note_release(copy);
         }
         result.is_ok()
+    }
+
+    fn sometimes_upgrade(&mut self) {
+        match self.formats.sometimes_upgrade(&self.disks) {
+            Some((SITE, _)) => assert_eq!(self.view(SITE).check().unwrap().problems, [""; 0]),
+            Some((copy, has_struck)) => {
+                self.has_strays[copy] |= has_struck;
+                self.check_copy(copy);
+            }
+            None => {}
+        }
     }
 
     fn check_copy(&mut self, copy: usize) {
@@ -258,6 +273,7 @@ fn no_command_or_fault_leaves_a_withheld_or_private_marker_where_it_must_not_be(
             let (command, fault) = (Command::random(&mut world.rng), Fault::random(&mut world.rng));
             let is_faulty = world.rng.u8(..4) == 0;
             world.step(command, is_faulty.then_some(fault));
+            world.sometimes_upgrade();
         }
         world.settle();
     }

@@ -1,0 +1,143 @@
+//! Writes Arrow batches as NDJSON, so that both are read by the same rules. A null is absent.
+
+mod cells;
+
+use std::fs::File;
+use std::io::{BufReader, BufWriter, Seek};
+use std::sync::Arc;
+
+use arrow_array::{RecordBatch, RecordBatchReader};
+use arrow_ipc::reader::StreamReader;
+use arrow_ipc::writer::StreamWriter;
+use arrow_json::writer::{LineDelimited, WriterBuilder};
+use arrow_schema::{ArrowError, DataType, Field, Schema};
+
+use self::cells::Lossless;
+use super::damage::unreadable;
+use super::spool::{Converted, Spool};
+use crate::{Error, Fault, MAX_COLUMNS, Place, ReadOptions, Result};
+
+/// Few, since each may be megabytes long.
+pub(super) const BATCH_ROWS: usize = 64;
+
+/// Where batches come from.
+pub(super) struct Origin<'a> {
+    pub(super) name: &'a Arc<str>,
+    /// What messages call its format.
+    pub(super) format: &'static str,
+    /// Its size, which limits that of the text.
+    pub(super) stored: u64,
+}
+
+impl Origin<'_> {
+    pub(super) fn damaged(&self, error: impl std::fmt::Display) -> Error {
+        unreadable(self.name, self.format, error)
+    }
+
+    pub(super) fn unsupported(&self, column: &str, what: &str) -> Error {
+        let fault =
+            Fault::new("format", format!("it has {what}, which cannot be read without loss"));
+        let fault = fault.in_column(column).hint("write it again with that column as text");
+        fault.at(Place::new(self.name, 0)).into()
+    }
+
+    fn check(&self, schema: &Schema) -> Result<()> {
+        if schema.fields().len() > MAX_COLUMNS {
+            return Err(self.damaged(format!("a table has at most {MAX_COLUMNS} columns")));
+        }
+        match schema.fields().iter().find(|field| has_other_keys(field)) {
+            Some(field) => Err(self.unsupported(field.name(), "maps whose keys are not text")),
+            None => Ok(()),
+        }
+    }
+
+    /// Converts the batches that `read` gives. It reads them again if a column turns out to need text.
+    pub(super) fn to_ndjson<B: Iterator<Item = Result<RecordBatch, ArrowError>>>(
+        &self,
+        schema: &Schema,
+        options: &ReadOptions,
+        read: impl Fn() -> Result<B>,
+    ) -> Result<Converted> {
+        self.check(schema)?;
+        let columns = Vec::from_iter(schema.fields().iter().map(|field| field.name().clone()));
+        let mut cells = Arc::new(Lossless::default());
+        loop {
+            let mut spool = Spool::new(self.name, self.stored, options)?;
+            let mut writer = WriterBuilder::new()
+                .with_encoder_factory(cells.clone())
+                .build::<_, LineDelimited>(Vec::new());
+            for batch in read()? {
+                let batch = batch.map_err(|error| self.damaged(error))?;
+                for start in (0..batch.num_rows()).step_by(BATCH_ROWS) {
+                    let rows = batch.slice(start, BATCH_ROWS.min(batch.num_rows() - start));
+                    writer.write(&rows).map_err(|error| self.damaged(error))?;
+                    let labels = columns.iter().zip(rows.columns()).map(|(name, it)| {
+                        (name.len() + 4).min(64) * (it.len() - it.logical_null_count())
+                    });
+                    spool.allow(labels.sum::<usize>() as u64);
+                    spool.write(&std::mem::take(writer.get_mut()))?;
+                }
+            }
+            if let Some(column) = cells.unspellable() {
+                let what = "a date or time that is infinite or out of range";
+                return Err(self.unsupported(&column, what));
+            }
+            match cells.revised() {
+                Some(revised) => cells = revised.into(),
+                None => {
+                    let notes = cells.notes(self.name).into_iter().map(Into::into).collect();
+                    return Ok(Converted { text: spool.finish()?, notes, columns });
+                }
+            }
+        }
+    }
+}
+
+/// Whether a field has a map whose keys are not text, which JSON cannot hold.
+fn has_other_keys(field: &Field) -> bool {
+    match field.data_type() {
+        DataType::Struct(fields) => fields.iter().any(|field| has_other_keys(field)),
+        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
+            has_other_keys(item)
+        }
+        DataType::Map(entry, _) => match entry.data_type() {
+            DataType::Struct(pair)
+                if pair.first().is_some_and(|key| key.data_type().is_string()) =>
+            {
+                has_other_keys(entry)
+            }
+            _ => true,
+        },
+        _ => false,
+    }
+}
+
+/// Converts a stream, which is kept in a temporary file meanwhile since it can be read only once.
+pub(super) fn to_ndjson(
+    name: &Arc<str>,
+    batches: impl RecordBatchReader,
+    options: &ReadOptions,
+) -> Result<Converted> {
+    let scratch = || Error::io("a temporary file");
+    let (file, schema) = (options.scratch_file().map_err(scratch())?, batches.schema());
+    // The caller's own batches can be no bomb, so their text has no limit.
+    let origin = Origin { name, format: "Arrow", stored: u64::MAX };
+    let failed = |error| match error {
+        ArrowError::IoError(_, source) => scratch()(source),
+        error => origin.damaged(error),
+    };
+    let mut writer = StreamWriter::try_new(BufWriter::new(&file), &schema).map_err(failed)?;
+    for batch in batches {
+        let batch = batch.map_err(|error| Error::io(name)(std::io::Error::other(error)))?;
+        if batch.schema_ref().fields() != schema.fields() {
+            return Err(origin.damaged("a batch has other columns than the stream"));
+        }
+        writer.write(&batch).map_err(failed)?;
+    }
+    writer.finish().and_then(|()| writer.flush()).map_err(failed)?;
+    origin.to_ndjson(&schema, options, || {
+        let mut file: &File = &file;
+        file.rewind().map_err(scratch())?;
+        StreamReader::try_new(BufReader::new(file), None).map_err(failed)
+    })
+}

@@ -1,0 +1,203 @@
+//! Some columns of a type, as cells. Every read that gives a table starts here.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+use attestory_store::{Column, Columns, ColumnsBuilder, Row, Rows, Selection, pipeline};
+use attestory_tree::json::Cell;
+
+use crate::model::{Access, Error, Result};
+use crate::read::version::Version;
+use crate::table::{IdRange, Records, Span, Stretch};
+
+/// About how much memory a cell takes while it is read, besides its text.
+const CELL_BYTES: u64 = 32;
+
+/// What a column of the table holds.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Source {
+    /// The record's id.
+    Id,
+    /// Whether the record is private.
+    PrivateMark,
+    /// The member of its data with this name.
+    Member(String),
+}
+
+impl Source {
+    fn member(&self) -> Option<&String> {
+        if let Self::Member(name) = self { Some(name) } else { None }
+    }
+}
+
+pub(crate) struct Projection {
+    version: Version,
+    records: Records,
+    sources: Vec<Source>,
+    ids: IdRange,
+    selection: Selection,
+    /// Every member that a record may have, if the table is meant to have all the data.
+    listed: Option<HashSet<String>>,
+}
+
+/// Some rows of a table, in order of id.
+pub(crate) struct Part {
+    columns: Columns,
+    rows: Range<usize>,
+    are_private: Vec<bool>,
+    /// How many records were left out because they are withheld.
+    pub(crate) withheld: u64,
+}
+
+impl Projection {
+    pub(crate) fn new(
+        version: &Version,
+        slug: &str,
+        sources: Vec<Source>,
+        ids: IdRange,
+    ) -> Result<Self> {
+        let selection = Selection::only(sources.iter().filter_map(Source::member).cloned());
+        let (version, records) = (version.clone(), version.records(slug)?);
+        Ok(Self { version, records, sources, ids, selection, listed: None })
+    }
+
+    /// Makes it an error for a record to have a member that is not among the columns.
+    pub(crate) fn of_all_data(self) -> Self {
+        let listed = Some(self.sources.iter().filter_map(Source::member).cloned().collect());
+        Self { listed, selection: Selection::default(), ..self }
+    }
+
+    /// Runs `work` on every core over each part, with the cells of each column in it.
+    pub(crate) fn read<T, W>(self, work: W) -> impl Iterator<Item = Result<T>> + Send + use<T, W>
+    where
+        T: Send + 'static,
+        W: Fn(&Part, &[Cells<'_>]) -> Result<T> + Send + Sync + 'static,
+    {
+        let parts = self.records.parts(&self.ids, CELL_BYTES * self.sources.len() as u64);
+        let projection = Arc::new(self);
+        pipeline::try_map(
+            parts,
+            |(_, bytes)| *bytes,
+            move |(span, _)| {
+                let part = projection.part(&span)?;
+                work(&part, &Vec::from_iter(projection.sources.iter().map(|it| part.cells(it))))
+            },
+        )
+    }
+
+    fn part(&self, span: &Span) -> Result<Part> {
+        let stretches = self.records.stretches(span, &self.ids, &self.selection)?;
+        let is_split = |Stretch { columns, rows, .. }: &Stretch| {
+            rows.clone().filter_map(|at| columns.heads().get(at)).all(|row| !row.is_present())
+        };
+        let part = match <[_; 1]>::try_from(stretches) {
+            Ok([only]) if is_split(&only) && !self.version.withholdings.has_moved_on() => {
+                let are_private = vec![only.access == Access::Private; only.rows.len()];
+                Part { columns: only.columns, rows: only.rows, are_private, withheld: 0 }
+            }
+            Ok(only) => self.gather(only.into())?,
+            Err(stretches) => self.gather(stretches)?,
+        };
+        let unlisted = part.columns.names().find(|&name| {
+            self.listed.as_ref().is_some_and(|listed| !listed.contains(name))
+                && part.cells(&Source::Member(name.into())).iter().any(|it| it != Cell::Absent)
+        });
+        match unlisted {
+            Some(name) => Err(Error::Output(std::io::Error::other(format!(
+                "a record has the field {name:?}, which its schema does not list"
+            )))),
+            None => Ok(part),
+        }
+    }
+
+    /// Puts the rows of both sets in order, with the data of those that are stored whole or apart.
+    fn gather(&self, mut stretches: Vec<Stretch>) -> Result<Part> {
+        let (mut builder, mut are_private, mut withheld) =
+            (ColumnsBuilder::new(&self.selection), Vec::new(), 0);
+        let (slug, withholdings) = (self.records.slug(), &self.version.withholdings);
+        let heard_since = withholdings.has_moved_on().then(|| withholdings.get()).transpose()?;
+        while let Some(next) = (0..stretches.len())
+            .filter(|&at| !stretches[at].rows.is_empty())
+            .min_by_key(|&at| stretches[at].first().map(|row| row.id))
+        {
+            let Stretch { columns, rows, access } = &mut stretches[next];
+            let position = rows.start;
+            rows.start += 1;
+            let Some(head) = columns.heads().get(position) else { break };
+            let is_named = heard_since.as_ref().is_some_and(|list| list.names(slug, head.id));
+            if head.is_present() || is_named {
+                let body = if is_named { self.records.slot(head.id)?.body() } else { None };
+                let row = Row::new(head.id, body.as_deref().unwrap_or(head.body));
+                match self.version.data(self.records.table(), row)? {
+                    Some(data) if data.starts_with('{') => builder.push(Row::new(row.id, &data)),
+                    Some(_) => return Err(Error::NotTabular(slug.into())),
+                    None => {
+                        withheld += 1;
+                        continue;
+                    }
+                }
+            } else {
+                builder.push_from(columns, position);
+            }
+            are_private.push(*access == Access::Private);
+        }
+        Ok(Part { columns: builder.finish(), rows: 0..are_private.len(), are_private, withheld })
+    }
+}
+
+impl Part {
+    pub(crate) fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub(crate) fn private_count(&self) -> u64 {
+        self.are_private.iter().filter(|&&is_private| is_private).count() as u64
+    }
+
+    fn cells(&self, source: &Source) -> Cells<'_> {
+        let values = match source {
+            Source::Id => Values::Ids(self.columns.heads()),
+            Source::PrivateMark => Values::Marks(&self.are_private),
+            Source::Member(name) => self.columns.column(name).map_or(Values::Absent, Values::Cells),
+        };
+        Cells { values, start: self.rows.start, len: self.rows.len() }
+    }
+}
+
+/// One column of a [`Part`].
+#[derive(Clone, Copy)]
+pub(crate) struct Cells<'a> {
+    values: Values<'a>,
+    /// Where the part starts among its leaf's rows.
+    start: usize,
+    len: usize,
+}
+
+#[derive(Clone, Copy)]
+enum Values<'a> {
+    Ids(&'a Rows),
+    Marks(&'a [bool]),
+    Cells(&'a Column),
+    Absent,
+}
+
+impl<'a> Cells<'a> {
+    #[inline]
+    pub(crate) fn get(self, row: usize) -> Cell<'a> {
+        match self.values {
+            Values::Cells(column) => column.cell(self.start + row),
+            Values::Ids(ids) => {
+                ids.get(self.start + row).map_or(Cell::Absent, |it| Cell::Text(it.id))
+            }
+            Values::Marks(marks) => Cell::Bool(marks[row]),
+            Values::Absent => Cell::Absent,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn iter(self) -> impl Iterator<Item = Cell<'a>> + Clone {
+        (0..self.len).map(move |row| self.get(row))
+    }
+}

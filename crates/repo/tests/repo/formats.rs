@@ -1,0 +1,140 @@
+//! What format 2 stores, and how it lives beside format 1.
+
+use std::collections::BTreeMap;
+
+use attestory_repo::storage::Memory;
+use attestory_repo::{CloneOptions, Repo, StoreFormat};
+use serde_json::{Value, json};
+
+use crate::desk::{Desk, has};
+use crate::fixture::{at, export, repo_in, sound_site};
+use crate::stored_bytes::{blocks, columns::Leaf};
+
+fn state(place: &Memory) -> Value {
+    serde_json::from_slice(&place.files()["state"]).unwrap()
+}
+
+fn varied_lines(count: usize) -> String {
+    String::from_iter((0..count).map(|n| {
+        let (word, time) = (["ash", "elm", ""][n % 3], format!("2020-01-01 10:{:04}", n));
+        let mut data =
+            json!({"k": word.len() + 1, "n": n, "x": n as f64 / -8.0, "word": word, "time": time});
+        data["odd"] =
+            [json!(null), json!([n]), json!(true), json!(1e-9), json!("\"\n")][n % 5].clone();
+        format!("{data}\n")
+    }))
+}
+
+#[test]
+fn a_second_reader_gets_every_row_from_a_data_sets_bytes_and_from_a_sites() {
+    let desk = Desk::new();
+    desk.import_with(&varied_lines(1500), |options| {
+        options.read.key =
+            Some(attestory_repo::formats::Key::Columns(vec!["k".into(), "n".into()]));
+    });
+    desk.publish();
+    let records = desk.head().list("t", None).unwrap().map(Result::unwrap);
+    let expected = BTreeMap::from_iter(records.map(|it| (it.id, it.data.unwrap())));
+    for place in [&desk.store, &desk.site] {
+        let blocks = Vec::from_iter(place.files().values().flat_map(|file| blocks(file)));
+        let leaves = blocks.iter().filter_map(|block| Leaf::parse(block));
+        assert!(BTreeMap::from_iter(leaves.flat_map(|leaf| leaf.rows)) == expected);
+    }
+    let has_zstd = |file: &Vec<u8>| memchr::memmem::find(file, &[0x28, 0xB5, 0x2F, 0xFD]).is_some();
+    assert!(desk.store.files().values().any(has_zstd) && !desk.site.files().values().any(has_zstd));
+}
+
+#[test]
+fn erasure_reaches_dictionaries_least_numbers_and_the_starts_that_texts_share() {
+    let desk = Desk::new();
+    let row = |n: usize| match n {
+        7 => "r07,Only-of-seven,-987654321,Shared start of seven\n".to_owned(),
+        _ => format!("r{n:02},Usual,{n},Shared start {n}\n"),
+    };
+    desk.import(&String::from_iter(
+        ["id,word,n,text\n".into()].into_iter().chain((0..40).map(row)),
+    ));
+    desk.publish();
+    let traces = || {
+        ["Only-of-seven", "-987654321", "of seven"]
+            .map(|it| [&desk.store, &desk.site].map(|place| has(place, it)))
+    };
+    assert_eq!(traces(), [[true; 2]; 3]);
+    desk.withhold("r07", "Asked");
+    desk.publish();
+    assert_eq!(traces(), [[false; 2]; 3]);
+    assert_eq!(desk.data("r08")["text"], "Shared start 8");
+}
+
+fn large(id: &str, edition: &str) -> String {
+    let words = Vec::from_iter(
+        (0..400).map(|n| attestory_repo::tree::Hash::of(format!("{id}{n}")).to_string()),
+    );
+    format!("{}\n", json!({"id": id, "edition": edition, "words": words}))
+}
+
+#[test]
+fn an_edit_to_a_large_record_is_small_everywhere_and_erasure_reaches_every_version() {
+    let (desk, copy) = (Desk::new(), Memory::default());
+    let size = |place: &Memory| place.files().values().map(Vec::len).sum::<usize>();
+    desk.import(&(large("a", "The first") + &large("b", "The first")));
+    desk.publish();
+    let before = [&desk.store, &desk.site].map(size);
+    desk.import(&(large("a", "A secret") + &large("b", "A second")));
+    desk.publish();
+    repo_in(copy.clone()).become_clone(&at(desk.site.clone()), &CloneOptions::default()).unwrap();
+    assert!(size(&desk.store) < before[0] + 5000 && size(&desk.site) < before[1] + 5000);
+    assert!(size(&copy) < before[0] + 5000);
+
+    let word = attestory_repo::tree::Hash::of("a7").to_string();
+    assert!(has(&desk.site, &word));
+    desk.withhold("a", "Asked");
+    desk.publish();
+    assert!([&desk.store, &desk.site].iter().all(|it| !has(it, &word) && !has(it, "secret")));
+    assert_eq!(export(&sound_site(&desk.site), "HEAD").unwrap(), desk.lines());
+    desk.assert_is_sound();
+}
+
+#[test]
+fn a_repair_restores_a_large_record_whose_base_is_lost() {
+    let desk = Desk::new();
+    desk.import(&large("a", "The first"));
+    let (path, _) =
+        desk.store.files().clone().into_iter().max_by_key(|(_, bytes)| bytes.len()).unwrap();
+    desk.import(&large("a", "The second"));
+    desk.publish();
+    desk.store.files().get_mut(&path).unwrap()[5000] ^= 1;
+    assert!(desk.head().get("t", "a").unwrap_err().is_damage());
+    // The site has only the second version.
+    let repaired = desk.repo.clone().with_source(at(desk.site.clone())).repair().unwrap();
+    assert_eq!(
+        (desk.data("a")["edition"].as_str(), repaired.checked.problems.len()),
+        (Some("The second"), 1)
+    );
+}
+
+#[test]
+fn a_place_keeps_its_format_whoever_writes_to_it_and_a_new_one_has_the_newest() {
+    let (old, new, remote, mirror) =
+        (Desk::in_format(StoreFormat::V1), Memory::default(), Memory::default(), Memory::default());
+    old.import(&varied_lines(50));
+    old.publish();
+    old.repo.push(&at(remote.clone()), &Default::default()).unwrap();
+    let colleague: Repo = repo_in(new.clone());
+    colleague.become_clone(&at(remote.clone()), &CloneOptions::default()).unwrap();
+    let colleague = Desk { repo: colleague, store: new, site: old.site.clone() };
+    colleague.import(&varied_lines(60));
+    colleague.publish();
+    colleague.repo.push(&at(remote.clone()), &Default::default()).unwrap();
+    old.repo
+        .pull(&at(colleague.store.clone()), &Default::default(), &crate::desk::author())
+        .unwrap();
+    assert_eq!(old.lines(), colleague.lines());
+
+    for place in [&old.store, &old.site, &remote] {
+        let blocks = Vec::from_iter(place.files().values().flat_map(|file| blocks(file)));
+        assert!(state(place)["format"] == 1 && blocks.iter().all(|it| Leaf::parse(it).is_none()));
+    }
+    repo_in(old.store.clone()).push(&at(mirror.clone()), &Default::default()).unwrap();
+    assert_eq!([state(&colleague.store), state(&mirror)].map(|it| it["format"].clone()), [2, 2]);
+}

@@ -1,0 +1,121 @@
+//! Splits rows into columns.
+
+use std::sync::Arc;
+
+use attestory_tree::json::{Cell, key_order};
+
+use super::{Column, Columns, MAX_CELLS, Named, Selection, label};
+use crate::{Row, Rows};
+
+/// Gathers rows, in order of id, as [`Columns`].
+pub struct ColumnsBuilder {
+    selection: Selection,
+    heads: Rows,
+    /// In canonical order.
+    columns: Vec<Growing>,
+    unescaped: String,
+}
+
+struct Growing {
+    name: Arc<str>,
+    label: String,
+    /// There is none if it is not selected.
+    column: Option<Column>,
+}
+
+impl Columns {
+    /// The selected columns of `rows`, unless the rows have too many names among them.
+    pub(crate) fn of(rows: &Rows, selection: &Selection) -> Option<Self> {
+        Self::of_at_most(rows, selection, MAX_CELLS)
+    }
+
+    pub(super) fn of_at_most(rows: &Rows, selection: &Selection, cells: usize) -> Option<Self> {
+        let mut builder = ColumnsBuilder::new(selection);
+        for row in rows.iter() {
+            builder.push(row);
+            (builder.columns.len() * rows.len() <= cells).then_some(())?;
+        }
+        Some(builder.finish())
+    }
+}
+
+impl ColumnsBuilder {
+    /// A builder that keeps only the selected columns.
+    pub fn new(selection: &Selection) -> Self {
+        let (heads, columns, unescaped) = Default::default();
+        Self { selection: selection.clone(), heads, columns, unescaped }
+    }
+
+    /// Adds a row. It is kept whole unless its body is an object that its cells would give back.
+    pub fn push(&mut self, row: Row<'_>) {
+        if self.split(row.body).is_some() {
+            return self.heads.push(Row::absent(row.id));
+        }
+        for column in self.columns.iter_mut().filter_map(|it| it.column.as_mut()) {
+            column.slots.truncate(self.heads.len());
+        }
+        self.heads.push(row);
+    }
+
+    /// Adds the row that `source` has at `position`, as it is there.
+    pub fn push_from(&mut self, source: &Columns, position: usize) {
+        let mut next = 0;
+        for Named { name, column } in &source.columns {
+            if self.columns.get(next).is_none_or(|it| it.name != *name) {
+                next = self.position_of(name);
+            }
+            if let Some(own) = &mut self.columns[next].column {
+                own.push_at(self.heads.len(), column.cell(position));
+            }
+            next += 1;
+        }
+        self.heads.extend(source.heads.get(position));
+    }
+
+    /// Where the column of this name is. It is added if it is new.
+    fn position_of(&mut self, name: &str) -> usize {
+        self.columns.binary_search_by(|it| key_order(&it.name, name)).unwrap_or_else(|at| {
+            let column = self.selection.has(name).then(Column::default);
+            self.columns.insert(at, Growing { name: name.into(), label: label(name), column });
+            at
+        })
+    }
+
+    #[inline]
+    fn split(&mut self, body: &str) -> Option<()> {
+        let (mut rest, mut next) = (body.strip_prefix('{')?, 0);
+        while rest != "}" {
+            if next > 0 {
+                rest = rest.strip_prefix(',')?;
+            }
+            // Rows mostly have the members of the row before.
+            if self.columns.get(next).is_none_or(|it| !rest.starts_with(&it.label)) {
+                let mut buffer = String::new();
+                let (Cell::Text(name), _) = Cell::take(rest, &mut buffer)? else { return None };
+                next = Some(self.position_of(name)).filter(|&at| at >= next)?;
+                rest.starts_with(&self.columns[next].label).then_some(())?;
+            }
+            let Growing { label, column, .. } = &mut self.columns[next];
+            let (cell, after) = Cell::take(&rest[label.len()..], &mut self.unescaped)?;
+            if let Some(column) = column {
+                column.push_at(self.heads.len(), cell);
+            }
+            (rest, next) = (after, next + 1);
+        }
+        Some(())
+    }
+
+    /// The rows that were added.
+    pub fn finish(self) -> Columns {
+        let rows = self.heads.len();
+        let named = |Growing { name, column, .. }| {
+            let mut column: Column = column.filter(Column::has_cells)?;
+            column.resize(rows);
+            Some(Named { name, column: column.into() })
+        };
+        Columns {
+            heads: self.heads.into(),
+            columns: self.columns.into_iter().filter_map(named).collect(),
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! A leaf's rows by column: in memory, and as format 2 stores them. `docs/design.md` has the bytes.
+
+mod builder;
+mod cells;
+mod column;
+mod compare;
+mod encode;
+mod id_pattern;
+mod integers;
+mod part;
+mod patch;
+mod texts;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use attestory_tree::json::{Cell, key_order, write_string};
+
+pub use self::builder::ColumnsBuilder;
+pub use self::column::Column;
+pub(crate) use self::encode::Draft;
+pub(crate) use self::patch::ColumnPatch;
+use crate::{Row, Rows};
+
+/// The most rows times columns. A leaf with more is stored by row.
+const MAX_CELLS: usize = 2 << 20;
+/// The most that a leaf's parts may hold, and that its rows may take when they are written out.
+const MAX_LEAF_BYTES: usize = 64 << 20;
+
+/// The columns that a reader wants. The default is all of them.
+#[derive(Clone, Debug, Default)]
+pub struct Selection(Option<Arc<BTreeSet<String>>>);
+
+impl Selection {
+    /// Only the columns with these names.
+    pub fn only(names: impl IntoIterator<Item = String>) -> Self {
+        Self(Some(Arc::new(names.into_iter().collect())))
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.0.as_ref().is_none_or(|names| names.contains(name))
+    }
+}
+
+/// Rows in order of id, whose objects are split into a column for each member's name.
+///
+/// A row that is not an object, such as a stub, is kept whole and has no cells.
+#[derive(Clone, Debug, Default)]
+pub struct Columns {
+    /// Each row's id, and its body if it is whole.
+    heads: Arc<Rows>,
+    /// In canonical order. Each has a slot for every row.
+    columns: Vec<Named>,
+}
+
+#[derive(Clone, Debug)]
+struct Named {
+    name: Arc<str>,
+    column: Arc<Column>,
+}
+
+/// How a member starts in canonical JSON: `"name":`.
+fn label(name: &str) -> String {
+    let mut label = String::with_capacity(name.len() + 3);
+    write_string(&mut label, name);
+    label + ":"
+}
+
+impl Columns {
+    /// These rows, all kept whole.
+    pub(crate) fn unsplit(rows: Arc<Rows>) -> Self {
+        Self { heads: rows, columns: Vec::new() }
+    }
+
+    /// Each row's id, with its body if it is whole. A row that is split has no body here.
+    pub fn heads(&self) -> &Rows {
+        &self.heads
+    }
+
+    /// The names of its columns, in canonical order.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().map(|named| &*named.name)
+    }
+
+    /// The column of this name, if any row has a cell in it.
+    pub fn column(&self, name: &str) -> Option<&Column> {
+        self.find(name).ok().map(|at| &*self.columns[at].column)
+    }
+
+    fn find(&self, name: &str) -> Result<usize, usize> {
+        self.columns.binary_search_by(|named| key_order(&named.name, name))
+    }
+
+    /// How much memory it takes.
+    pub(crate) fn bytes(&self) -> usize {
+        let columns = self.columns.iter().map(|named| named.name.len() + named.column.bytes());
+        self.heads.bytes() + columns.sum::<usize>()
+    }
+
+    /// About how much memory its [`rows`](Self::rows) take.
+    pub(crate) fn row_bytes(&self) -> usize {
+        let columns = self.columns.iter().map(|it| it.column.written_bytes(it.name.len() + 3));
+        self.heads.bytes() + 2 * self.heads.len() + columns.sum::<usize>()
+    }
+
+    /// Whether its rows are small enough to write out. Shared text can make them far larger than it is.
+    pub(crate) fn is_within_limit(row_bytes: usize) -> bool {
+        row_bytes <= MAX_LEAF_BYTES
+    }
+
+    /// The cells that are stored as JSON text, which nothing has checked.
+    pub(crate) fn json_cells(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().flat_map(|Named { column, .. }| {
+            column.slots.iter().filter_map(|slot| match slot {
+                column::Slot::Json(extent) => Some(&column.text[extent.range()]),
+                _ => None,
+            })
+        })
+    }
+
+    /// All the rows, written out in a buffer of about so many bytes.
+    pub(crate) fn rows(&self, bytes: usize) -> Rows {
+        let (mut writer, mut rows) = (self.row_writer(), Rows::with_capacity(bytes));
+        writer.columns.iter_mut().for_each(|it| it.is_plain = is_plain(&it.column.text));
+        rows.spans.reserve(self.heads.len());
+        (0..self.heads.len()).for_each(|position| writer.push(position, &mut rows));
+        rows
+    }
+
+    pub(crate) fn row_writer(&self) -> RowWriter<'_> {
+        let labelled = self.columns.iter().map(|Named { name, column }| Labelled {
+            label: format!(",{}", label(name)),
+            column,
+            is_plain: false,
+        });
+        RowWriter { heads: &self.heads, columns: labelled.collect() }
+    }
+}
+
+/// Whether no character of `text` is escaped in JSON. It has no early exit, so it is vectorised.
+fn is_plain(text: &str) -> bool {
+    !text
+        .bytes()
+        .fold(false, |found, byte| found | (byte < 0x20) | (byte == b'"') | (byte == b'\\'))
+}
+
+/// Writes rows out in canonical form.
+pub(crate) struct RowWriter<'a> {
+    heads: &'a Rows,
+    columns: Vec<Labelled<'a>>,
+}
+
+struct Labelled<'a> {
+    /// With a comma before it.
+    label: String,
+    column: &'a Column,
+    /// Whether its text is known to need no escapes.
+    is_plain: bool,
+}
+
+impl RowWriter<'_> {
+    /// Adds the row at `position` to `rows`.
+    #[inline]
+    pub(crate) fn push(&self, position: usize, rows: &mut Rows) {
+        match self.heads.get(position) {
+            Some(Row { id, body: "" }) => {
+                rows.push_with(id, |out| self.write_object(position, out))
+            }
+            whole => rows.extend(whole),
+        }
+    }
+
+    #[inline]
+    fn write_object(&self, position: usize, out: &mut String) {
+        out.push('{');
+        let start = out.len();
+        for Labelled { label, column, is_plain } in &self.columns {
+            let cell = column.cell(position);
+            if matches!(cell, Cell::Absent) {
+                continue;
+            }
+            out.push_str(if out.len() == start { &label[1..] } else { label });
+            match cell {
+                Cell::Text(text) if *is_plain => {
+                    out.push('"');
+                    out.push_str(text);
+                    out.push('"');
+                }
+                cell => cell.write(out),
+            }
+        }
+        out.push('}');
+    }
+}

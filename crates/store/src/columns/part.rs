@@ -1,0 +1,79 @@
+//! A part holds a leaf's new ids, its whole rows, or one column. Each can be compressed apart, so
+//! that a reader passes over the columns that it does not want.
+//!
+//! ```text
+//! part = 2 × length, bytes
+//!      | 2 × length + 1, raw length, zstd frames
+//! ```
+
+use std::borrow::Cow;
+
+use super::MAX_LEAF_BYTES;
+use crate::compression::{Codec, zstd};
+use crate::wire::{Reader, put_count};
+
+/// A shorter stretch does not pay for a frame of its own.
+const MIN_FRAME_BYTES: usize = 256;
+
+/// A part that is being written.
+#[derive(Default)]
+pub(super) struct Part {
+    pub(super) bytes: Vec<u8>,
+    /// Where its frames end, but for the last.
+    cuts: Vec<usize>,
+}
+
+impl Part {
+    /// Says that what follows is unlike what came before, and compresses better by itself.
+    pub(super) fn cut(&mut self) {
+        if self.bytes.len() >= self.cuts.last().unwrap_or(&0) + MIN_FRAME_BYTES {
+            self.cuts.push(self.bytes.len());
+        }
+    }
+
+    pub(super) fn write_plain(&self, out: &mut Vec<u8>) {
+        put_count(out, 2 * self.bytes.len());
+        out.extend_from_slice(&self.bytes);
+    }
+
+    pub(super) fn write_compressed(&self, out: &mut Vec<u8>) {
+        let Some(frames) = self.frames() else { return self.write_plain(out) };
+        put_count(out, 2 * frames.len() + 1);
+        put_count(out, self.bytes.len());
+        out.extend(frames);
+    }
+
+    fn frames(&self) -> Option<Vec<u8>> {
+        (self.bytes.len() >= MIN_FRAME_BYTES / 4).then_some(())?;
+        let (mut frames, mut start) = (Vec::new(), 0);
+        for &end in self.cuts.iter().chain([&self.bytes.len()]) {
+            if start < end {
+                frames.extend(zstd(&self.bytes[start..end])?);
+            }
+            start = end;
+        }
+        (frames.len() < self.bytes.len()).then_some(frames)
+    }
+}
+
+/// A part as it is stored.
+#[derive(Clone, Copy)]
+pub(super) struct StoredPart<'a> {
+    bytes: &'a [u8],
+    pub(super) raw_length: usize,
+    pub(super) is_compressed: bool,
+}
+
+impl<'a> StoredPart<'a> {
+    pub(super) fn take(reader: &mut Reader<'a>) -> Option<Self> {
+        let header = reader.count(2 * MAX_LEAF_BYTES)?;
+        let (length, is_compressed) = (header / 2, header % 2 == 1);
+        let raw_length = if is_compressed { reader.count(MAX_LEAF_BYTES)? } else { length };
+        Some(Self { bytes: reader.bytes(length)?, raw_length, is_compressed })
+    }
+
+    pub(super) fn open(self) -> Option<Cow<'a, [u8]>> {
+        let codec = if self.is_compressed { Codec::Zstd } else { Codec::None };
+        codec.decompress(self.bytes, self.raw_length)
+    }
+}

@@ -1,0 +1,122 @@
+//! Chooses how to store a new leaf: as a patch to those that it replaces, or in full.
+
+use std::sync::Arc;
+
+use attestory_tree::Hash;
+
+use super::stored::{Base, Encoded, Stored};
+use super::{MAX_BASES, MAX_COST};
+use crate::block::Block;
+use crate::{Kind, Leaf, Objects, Result, Row, Rows, Staging};
+
+impl Staging {
+    /// Adds the rows of a leaf that are only said to have this hash. Such a transaction is for
+    /// [verified](Objects::verified) reading, and must not be committed.
+    pub fn put_unchecked_leaf(&self, hash: Hash, rows: &Rows) -> Result<()> {
+        NewLeaf { staging: self, slug: None, hash, rows }.store_in_full()
+    }
+}
+
+/// A leaf on its way into a store, as an [inspector](Staging::inspected) sees it.
+#[non_exhaustive]
+pub struct AddedLeaf<'a> {
+    /// Its hash.
+    pub hash: Hash,
+    /// Its records' type. A leaf of files has none.
+    pub slug: Option<&'a str>,
+    /// The rows that its bytes hold, whole or in part. It takes its other rows from its bases.
+    pub rows: Vec<Row<'a>>,
+}
+
+/// A leaf to be stored.
+pub(super) struct NewLeaf<'a> {
+    pub(super) staging: &'a Staging,
+    pub(super) slug: Option<&'a str>,
+    pub(super) hash: Hash,
+    pub(super) rows: &'a Rows,
+}
+
+impl NewLeaf<'_> {
+    /// Stores it as a patch to the leaves that it replaces, or if their chains are too long, to
+    /// those chains' origins. `objects` has the rows of both. Says whether either was worth it.
+    pub(super) fn store_as_patch(
+        &self,
+        objects: &Objects,
+        replaced: &[(Hash, Arc<Leaf>)],
+    ) -> Result<bool> {
+        Ok(self.store_if_worth_it(replaced)?
+            || self.store_against_origins(objects, replaced.iter().map(|(_, leaf)| &**leaf))?)
+    }
+
+    pub(super) fn store_against_origins<'l>(
+        &self,
+        objects: &Objects,
+        leaves: impl Iterator<Item = &'l Leaf> + Clone,
+    ) -> Result<bool> {
+        let mut origins: Vec<_> = leaves.clone().flat_map(|leaf| leaf.origins.clone()).collect();
+        origins.dedup();
+        // Bases that this store lacks, or has not verified, must not be read or named.
+        let is_new = leaves.into_iter().any(|leaf| !leaf.bases.is_empty());
+        if !is_new || !objects.is_trusted() || self.cost_of(origins.iter())?.is_none() {
+            return Ok(false);
+        }
+        let load = |hash| Ok((hash, Leaf::load(objects, &hash)?));
+        self.store_if_worth_it(&origins.into_iter().map(load).collect::<Result<Vec<_>>>()?)
+    }
+
+    /// What reading these bases costs, if the store has them all and a patch may name them.
+    fn cost_of<'h>(&self, bases: impl ExactSizeIterator<Item = &'h Hash>) -> Result<Option<usize>> {
+        let mut total = Some(0).filter(|_| (1..=MAX_BASES).contains(&bases.len()));
+        for base in bases.take(MAX_BASES) {
+            let cost = self.staging.objects().cost(&Kind::Leaf.key(*base))?;
+            total = total.zip(cost).map(|(total, cost)| total + usize::from(cost));
+        }
+        Ok(total.filter(|&total| total < MAX_COST))
+    }
+
+    fn store_if_worth_it(&self, bases: &[(Hash, Arc<Leaf>)]) -> Result<bool> {
+        let Some(cost) = self.cost_of(bases.iter().map(|(hash, _)| hash))? else {
+            return Ok(false);
+        };
+        let bases = Vec::from_iter(bases.iter().map(|(hash, leaf)| leaf.as_base(*hash)));
+        let encoded = Encoded::new(self.staging.layout, self.rows, &bases);
+        let Some(cost) = super::patch_cost(cost, encoded.share(MAX_COST)) else { return Ok(false) };
+        self.store(encoded, cost).map(|()| true)
+    }
+
+    pub(super) fn store_in_full(&self) -> Result<()> {
+        self.store_against(&[], 1)
+    }
+
+    /// Stores it as a patch to these bases, whatever its size.
+    pub(super) fn store_against(&self, bases: &[Base<'_>], cost: u8) -> Result<()> {
+        self.store(Encoded::new(self.staging.layout, self.rows, bases), cost)
+    }
+
+    fn store(&self, encoded: Encoded, cost: u8) -> Result<()> {
+        let (key, (bytes, codec)) =
+            (Kind::Leaf.key(self.hash), encoded.finish(self.staging.layout));
+        let written = || match Stored::parse(key, &bytes).ok().and_then(|it| it.written()) {
+            Some(positions) => positions.into_iter().filter_map(|at| self.rows.get(at)).collect(),
+            None => self.rows.iter().collect(),
+        };
+        if self.passes(written) {
+            self.staging.put_blocks(key, cost, &Block::pack_object(&key, &bytes, codec)?)?;
+        }
+        Ok(())
+    }
+
+    /// Stores it as the blocks of a full leaf that has the same rows.
+    pub(super) fn store_blocks(&self, blocks: &[Block]) -> Result<()> {
+        if self.passes(|| self.rows.iter().collect()) {
+            self.staging.put_blocks(Kind::Leaf.key(self.hash), 1, blocks)?;
+        }
+        Ok(())
+    }
+
+    fn passes<'r>(&'r self, written: impl FnOnce() -> Vec<Row<'r>>) -> bool {
+        self.staging.inspector.as_ref().is_none_or(|inspect| {
+            inspect(&AddedLeaf { hash: self.hash, slug: self.slug, rows: written() })
+        })
+    }
+}

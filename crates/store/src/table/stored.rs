@@ -1,0 +1,189 @@
+//! The two forms of a stored leaf, by row and by column. Either can be a patch to either.
+
+use std::sync::Arc;
+
+use attestory_tree::Hash;
+
+use super::row_patch::{self, RowPatch};
+use crate::block::Block;
+use crate::columns::{ColumnPatch, Draft};
+use crate::compression::Codec;
+use crate::{Columns, Error, Key, Layout, Result, Rows, Selection, Stub};
+
+/// A smaller leaf is compressed whole, since its columns are too short to gain by being apart.
+const MIN_BYTES_TO_COMPRESS_APART: usize = 8 << 10;
+
+/// A leaf's rows, in the form in which they were read.
+#[derive(Clone, Debug)]
+pub(super) enum Contents {
+    Rows(Arc<Rows>),
+    Columns(Columns),
+}
+
+impl Default for Contents {
+    fn default() -> Self {
+        Self::Rows(Arc::default())
+    }
+}
+
+impl Contents {
+    pub(super) fn into_rows(self) -> Option<Rows> {
+        match self {
+            Self::Rows(rows) => Some(Arc::unwrap_or_clone(rows)),
+            Self::Columns(columns) => {
+                let bytes = columns.row_bytes();
+                Columns::is_within_limit(bytes).then(|| columns.rows(bytes))
+            }
+        }
+    }
+
+    fn join_columns(leaves: Vec<Self>, selection: &Selection) -> Option<Columns> {
+        let split = |leaf| match leaf {
+            Self::Rows(rows) => Columns::of(&rows, selection),
+            Self::Columns(columns) => Some(columns),
+        };
+        Columns::join(leaves.into_iter().map(split).collect::<Option<_>>()?)
+    }
+}
+
+/// A stored leaf, parsed as far as its steps.
+pub(super) enum Stored<'a> {
+    ByRow(RowPatch<'a>),
+    ByColumn(ColumnPatch<'a>),
+}
+
+pub(super) fn malformed(key: Key) -> Error {
+    Error::damaged(key, "is malformed")
+}
+
+impl<'a> Stored<'a> {
+    pub(super) fn parse(key: Key, bytes: &'a [u8]) -> Result<Self> {
+        let stored = match ColumnPatch::is_one(bytes) {
+            true => ColumnPatch::parse(bytes).map(Self::ByColumn),
+            false => RowPatch::parse(bytes).map(Self::ByRow),
+        };
+        stored.ok_or_else(|| malformed(key))
+    }
+
+    pub(super) fn bases(&self) -> &[Hash] {
+        match self {
+            Self::ByRow(patch) => &patch.bases,
+            Self::ByColumn(patch) => &patch.bases,
+        }
+    }
+
+    /// The stubs that it inserts.
+    pub(super) fn stubs(&self) -> Option<Vec<Stub>> {
+        match self {
+            Self::ByRow(patch) => Some(patch.stubs().collect()),
+            Self::ByColumn(patch) => patch.stubs(),
+        }
+    }
+
+    /// The positions, among the leaf's rows, of those that it holds in whole or in part.
+    pub(super) fn written(&self) -> Option<Vec<usize>> {
+        match self {
+            Self::ByRow(patch) => Some(patch.written().collect()),
+            Self::ByColumn(patch) => patch.written(),
+        }
+    }
+
+    /// The columns that its bases must have for it to give the selected ones.
+    pub(super) fn needs(&self, selection: &Selection) -> Selection {
+        match self {
+            Self::ByRow(_) => Selection::default(),
+            Self::ByColumn(_) => selection.clone(),
+        }
+    }
+
+    /// The leaf's rows, from those of its bases.
+    pub(super) fn apply(&self, bases: Vec<Contents>, selection: &Selection) -> Option<Contents> {
+        match self {
+            Self::ByRow(patch) => {
+                let mut rows = Rows::default();
+                for base in bases {
+                    rows.append(base.into_rows()?)?;
+                }
+                patch.apply(&mut rows)?;
+                Some(Contents::Rows(rows.into()))
+            }
+            Self::ByColumn(patch) => patch
+                .apply(Contents::join_columns(bases, selection)?, selection)
+                .map(Contents::Columns),
+        }
+    }
+
+    /// Whether a store with this layout might have written it as these blocks.
+    pub(super) fn suits(&self, layout: Layout, blocks: &[Block]) -> bool {
+        let has_form = match (self, layout) {
+            (Self::ByColumn(patch), Layout::WebColumns) => !patch.has_compressed_parts(),
+            (Self::ByColumn(_), Layout::Columns) | (Self::ByRow(_), Layout::Rows) => true,
+            _ => false,
+        };
+        has_form && blocks.iter().all(|it| [Codec::None, layout.codec()].contains(&it.codec()))
+    }
+}
+
+/// A leaf to build a patch on.
+pub(super) struct Base<'a> {
+    pub(super) hash: Hash,
+    pub(super) rows: &'a Rows,
+    pub(super) contents: Contents,
+}
+
+/// A leaf that has been encoded, and not yet compressed.
+pub(super) struct Encoded {
+    bases: Vec<Hash>,
+    form: Form,
+    /// About how large it would be in full.
+    full_bytes: usize,
+}
+
+enum Form {
+    ByRow(Vec<u8>),
+    ByColumn(Draft),
+}
+
+impl Encoded {
+    /// Encodes `rows` by column if the layout and the rows allow it. With no bases, it is in full.
+    pub(super) fn new(layout: Layout, rows: &Rows, bases: &[Base<'_>]) -> Self {
+        let by_column = || {
+            if bases.is_empty() {
+                return Draft::full(rows).map(|draft| (draft.bytes(), Form::ByColumn(draft)));
+            }
+            let contents = bases.iter().map(|base| base.contents.clone()).collect();
+            let old = Contents::join_columns(contents, &Selection::default())?;
+            let draft = Draft::patch(rows, &Vec::from_iter(bases.iter().map(|it| it.rows)), &old)?;
+            Some((old.draft_bytes() * rows.len() / old.heads().len(), Form::ByColumn(draft)))
+        };
+        let by_row = || {
+            let bases = Vec::from_iter(bases.iter().map(|base| (base.hash, base.rows)));
+            (rows.text.len(), Form::ByRow(row_patch::encode(rows, &bases)))
+        };
+        let (full_bytes, form) =
+            (layout != Layout::Rows).then(by_column).flatten().unwrap_or_else(by_row);
+        Self { bases: bases.iter().map(|base| base.hash).collect(), form, full_bytes }
+    }
+
+    /// Its size as a share of the full leaf's, where that is `whole`.
+    pub(super) fn share(&self, whole: usize) -> usize {
+        let bytes = match &self.form {
+            Form::ByRow(bytes) => bytes.len(),
+            Form::ByColumn(draft) => draft.bytes() + size_of_val(&self.bases[..]),
+        };
+        whole * bytes / self.full_bytes.max(1)
+    }
+
+    /// Its bytes, and how its blocks are to be compressed.
+    pub(super) fn finish(self, layout: Layout) -> (Vec<u8>, Codec) {
+        match self.form {
+            Form::ByColumn(draft)
+                if layout == Layout::Columns && draft.bytes() >= MIN_BYTES_TO_COMPRESS_APART =>
+            {
+                (draft.to_compressed(&self.bases), Codec::None)
+            }
+            Form::ByColumn(draft) => (draft.to_plain(&self.bases), layout.codec()),
+            Form::ByRow(bytes) => (bytes, layout.codec()),
+        }
+    }
+}

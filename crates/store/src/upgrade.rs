@@ -1,0 +1,106 @@
+//! Takes a store from format 1 to format 2.
+//!
+//! Each object is written again in new layers, which only the file `upgrade` names. One swap then
+//! puts those in the place of the old ones. Until it does, the store is as it was, so version 0.1
+//! can go on using it, and an upgrade that was stopped can go on from that file.
+
+use attestory_tree::Tree;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::index::Entry;
+use crate::layer::Layer;
+use crate::layers::Fixed;
+use crate::state::State;
+use crate::{Error, Kind, Layout, Objects, Result, Snapshot, Staging, Store, Table, pipeline};
+
+/// A state whose layers have the objects that have been written again so far.
+const PROGRESS: &str = "upgrade";
+/// A kill loses at most about so much work.
+const BATCH_BYTES: u64 = 96 << 20;
+
+impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
+    /// Gives a format 1 store the layout that [a new one would have](Self::with_layout), and gives
+    /// the store as it then is. `advance` is told of each stretch of the old bytes that is done.
+    ///
+    /// It is [`Error::Changed`] if another writer commits meanwhile. Calling it again, after that or
+    /// any other failure, does only what is left.
+    pub fn upgrade(&self, old: &Snapshot<R>, advance: &dyn Fn(u64)) -> Result<Snapshot<R>> {
+        if old.layout() != Layout::Rows || self.layout == Layout::Rows {
+            // An earlier run may have stopped between its swap and removing the old files.
+            return self.finish_upgrade(old.clone());
+        }
+        let state = State {
+            layers: self.upgraded_layers(old)?,
+            layout: self.layout,
+            ..State::clone(&old.state)
+        };
+        let resumed = self.snapshot_of(state, old.tag.clone());
+        self.check_room(old.size().1.saturating_sub(resumed.size().1))?;
+        let (mut state, layers) = (State::clone(&resumed.state), old.layers.fixed());
+        let mut convert = |entries: &[Entry]| {
+            let transaction = self.begin(&self.snapshot_of(state.clone(), None));
+            let (staging, objects) = (transaction.staging().clone(), old.objects().clone());
+            let work = move |entry: Entry| convert(&objects, &staging, &entry);
+            for bytes in pipeline::try_map(entries.iter().copied().map(Ok), |_| 4 << 20, work) {
+                advance(bytes?);
+            }
+            state.layers.extend(transaction.set_aside()?);
+            self.storage().write(PROGRESS, &state.without_refs().encode())
+        };
+        let converted = layers.readers.iter().try_for_each(|layer| {
+            layer.segment_groups()?.into_iter().try_for_each(|segments| {
+                let mut bytes = 0;
+                let is_batch_end = |entry: &Entry| {
+                    bytes += u64::from(entry.length);
+                    bytes >= BATCH_BYTES && std::mem::take(&mut bytes) > 0
+                };
+                layer.entries_in(segments)?.split_inclusive(is_batch_end).try_for_each(&mut convert)
+            })
+        });
+        converted.map_err(|error| layers.explain(error))?;
+        let mut transaction = self.begin(&self.snapshot_of(state, old.tag.clone()));
+        transaction.retain(|_| true);
+        self.finish_upgrade(transaction.commit(|_| Ok::<_, Error>(()))?)
+    }
+
+    /// The layers that an earlier run wrote, if they are sound and the store has dropped nothing since.
+    fn upgraded_layers(&self, old: &Snapshot<R>) -> Result<Vec<Layer>> {
+        let earlier = match State::<()>::read_from(&**self.storage(), PROGRESS) {
+            Ok(Some((earlier, _))) => earlier,
+            Ok(None) | Err(Error::Damaged { .. }) => return Ok(Vec::new()),
+            Err(error) => return Err(error),
+        };
+        let holds = earlier.epoch == old.state.epoch
+            && earlier.swaps.first().is_some_and(|swap| old.state.swaps.contains(swap))
+            && Fixed::new(self.storage().clone(), &earlier.layers).damage(&self.cancel)?.is_empty();
+        Ok(if holds { earlier.layers } else { Vec::new() })
+    }
+
+    /// Format 2 is almost always the smaller, but the old files stay until the swap.
+    fn check_room(&self, needed: u64) -> Result<()> {
+        match self.storage().free_bytes().filter(|&free| free < needed) {
+            Some(free) => Err(Error::NoRoom { path: self.storage().locate(""), needed, free }),
+            None => Ok(()),
+        }
+    }
+
+    fn finish_upgrade(&self, snapshot: Snapshot<R>) -> Result<Snapshot<R>> {
+        if self.storage().read(PROGRESS, crate::state::MAX_BYTES)?.is_some() {
+            self.sweep(&snapshot)?;
+            self.storage().delete(PROGRESS)?;
+        }
+        Ok(snapshot)
+    }
+}
+
+/// Stages the object whose first block this is, unless that has been done. Gives the block's size.
+fn convert(old: &Objects, staging: &Staging, entry: &Entry) -> Result<u64> {
+    if entry.number == 0 && !staging.objects().contains(&entry.key)? {
+        match entry.key.kind {
+            Kind::Leaf => Table::files(old, Tree::EMPTY).convert_leaf(staging, entry.key.hash)?,
+            _ => staging.put_parts(entry.key, old.stream(entry.key))?,
+        }
+    }
+    Ok(entry.length.into())
+}
