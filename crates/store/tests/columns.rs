@@ -385,7 +385,8 @@ fn an_upgrade_that_dies_at_any_write_leaves_a_whole_store_and_goes_on_from_there
         let has_all_layers = whole().layout() == Layout::Rows && dying >= 9;
         writes.store(0, SeqCst);
         assert!(upgrade(usize::MAX) && whole().layout() == Layout::Columns);
-        assert_eq!(storage.files().len(), whole().size().0 + 1, "{fault:?} at write {dying}");
+        let named = whole().size().0;
+        assert_eq!(storage.files().len(), named + 1, "{fault:?} at write {dying}");
         let deletions = original.files().len() + 8;
         assert!(
             !has_all_layers || writes.load(SeqCst) <= deletions + 6,

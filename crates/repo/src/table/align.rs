@@ -110,7 +110,7 @@ impl<T: Clone, I: Iterator<Item = Result<Batch<T>>>> Aligner<T, I> {
 }
 
 impl Records {
-    /// Runs `work` on every core over the rows of `batches` and the old records in their range.
+    /// Runs `work` on every core over the rows of `batches` and the old records that they cover.
     pub(crate) fn compare<T, U, I, W>(
         &self,
         batches: I,
@@ -137,7 +137,10 @@ impl Records {
         });
         let bytes = |(span, batch): &(Span, Batch<T>)| span.bytes() + 2 * batch.rows.bytes();
         pipeline::try_map(jobs, bytes, move |(span, batch)| {
-            work(&records, &records.load(span)?, &batch)
+            let loaded = records.load(span)?;
+            let loaded =
+                if coverage == Coverage::Sparse { loaded.only(&batch.rows) } else { loaded };
+            work(&records, &loaded, &batch)
         })
     }
 }

@@ -156,6 +156,12 @@ pub(crate) fn rows_among<T: IntoIterator<Item = Table>>(
 }
 
 impl Loaded {
+    /// The same with only the records of these ids, so that no others need be written out.
+    pub(super) fn only(self, ids: &Rows) -> Self {
+        let only = |leaf: Arc<Leaf>| leaf.only(ids.iter().map(|row| row.id)).into();
+        Self { leaves: self.leaves.map(|leaf| leaf.map(only)), ..self }
+    }
+
     fn rows(&self) -> Trees<impl Iterator<Item = Row<'_>>> {
         let (after, through) = (self.span.after.as_deref(), self.span.through.as_deref());
         self.leaves

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use attestory_repo::storage::Memory;
-use attestory_repo::{CloneOptions, Repo, StoreFormat};
+use attestory_repo::{CloneOptions, Location, Repo, StoreFormat};
 use serde_json::{Value, json};
 
 use crate::desk::{Desk, has};
@@ -115,8 +115,8 @@ fn a_repair_restores_a_large_record_whose_base_is_lost() {
 
 #[test]
 fn a_place_keeps_its_format_whoever_writes_to_it_and_a_new_one_has_the_newest() {
-    let (old, new, remote, mirror) =
-        (Desk::in_format(StoreFormat::V1), Memory::default(), Memory::default(), Memory::default());
+    let (old, new, remote) =
+        (Desk::in_format(StoreFormat::V1), Memory::default(), Memory::default());
     old.import(&varied_lines(50));
     old.publish();
     old.repo.push(&at(remote.clone()), &Default::default()).unwrap();
@@ -135,6 +135,11 @@ fn a_place_keeps_its_format_whoever_writes_to_it_and_a_new_one_has_the_newest() 
         let blocks = Vec::from_iter(place.files().values().flat_map(|file| blocks(file)));
         assert!(state(place)["format"] == 1 && blocks.iter().all(|it| Leaf::parse(it).is_none()));
     }
-    repo_in(old.store.clone()).push(&at(mirror.clone()), &Default::default()).unwrap();
-    assert_eq!([state(&colleague.store), state(&mirror)].map(|it| it["format"].clone()), [2, 2]);
+    let folder = tempfile::tempdir().unwrap();
+    repo_in(old.store.clone())
+        .push(&Location::Folder(folder.path().into()), &Default::default())
+        .unwrap();
+    let formats =
+        [colleague.repo, Repo::open(folder.path()).unwrap()].map(|it| it.format().unwrap());
+    assert_eq!(formats, [StoreFormat::V2; 2]);
 }

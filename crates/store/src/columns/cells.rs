@@ -179,6 +179,12 @@ pub(super) fn apply(
     } else {
         column.text.push_str(&text);
     }
+    if let Some(IdPattern::Within { before, after }) = pattern {
+        let around = (before.len() + after.len()).min(64) * count(&[Tag::FromId]);
+        column.text.reserve(
+            around + heads.text().len() / heads.len() * count(&[Tag::FromId]) + heads.len(),
+        );
+    }
     let (mut extents, mut buffer) = (extents.iter().map(|it| it.shifted(shift)), String::new());
     for Run { tag, rows } in runs {
         let slots = &mut column.slots[rows.clone()];
@@ -204,8 +210,13 @@ pub(super) fn apply(
             }
             Tag::FromId => {
                 for position in rows.clone() {
-                    let cell = pattern?.cell(heads.get(position)?.id, &mut buffer)?;
-                    column.slots[position] = column.store(cell);
+                    let id = heads.get(position)?.id;
+                    column.slots[position] = match pattern? {
+                        IdPattern::Within { before, after } => {
+                            Slot::Text(column.append([before, id, after]))
+                        }
+                        pattern => column.store(pattern.cell(id, &mut buffer)?),
+                    };
                     (column.text.len() - shift <= MAX_LEAF_BYTES).then_some(())?;
                 }
             }

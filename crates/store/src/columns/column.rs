@@ -49,12 +49,12 @@ pub struct Column {
 
 impl Column {
     /// The cell of the row at `position`. It is absent past the last row.
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, position: usize) -> Cell<'_> {
-        self.slots.get(position).map_or(Cell::Absent, |&slot| self.read(slot))
+        self.read(*self.slots.get(position).unwrap_or(&Slot::Absent))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(&self, slot: Slot) -> Cell<'_> {
         match slot {
             Slot::Absent => Cell::Absent,
@@ -69,25 +69,34 @@ impl Column {
     /// A slot for `cell`, whose text joins the column's.
     #[inline]
     pub(super) fn store(&mut self, cell: Cell<'_>) -> Slot {
-        let mut append = |text: &str| {
-            self.text.push_str(text);
-            Extent::new(self.text.len() - text.len()..self.text.len())
-        };
         match cell {
             Cell::Absent => Slot::Absent,
             Cell::Null => Slot::Null,
             Cell::Bool(flag) => Slot::Bool(flag),
             Cell::Decimal(decimal) => Slot::Decimal(decimal),
-            Cell::Text(text) => Slot::Text(append(text)),
-            Cell::Json(text) => Slot::Json(append(text)),
+            Cell::Text(text) => Slot::Text(self.append([text])),
+            Cell::Json(text) => Slot::Json(self.append([text])),
         }
+    }
+
+    /// Adds one text, from its pieces.
+    #[inline]
+    pub(super) fn append<const N: usize>(&mut self, pieces: [&str; N]) -> Extent {
+        let start = self.text.len();
+        pieces
+            .into_iter()
+            .filter(|piece| !piece.is_empty())
+            .for_each(|piece| self.text.push_str(piece));
+        Extent::new(start..self.text.len())
     }
 
     /// Adds the cell of the row at `position`. The rows that it passes over are absent.
     #[inline]
     pub(super) fn push_at(&mut self, position: usize, cell: Cell<'_>) {
         let slot = self.store(cell);
-        self.resize(position);
+        if self.slots.len() != position {
+            self.resize(position);
+        }
         self.slots.push(slot);
     }
 

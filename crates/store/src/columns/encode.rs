@@ -18,10 +18,10 @@ const MAX_ROW_BYTES: usize = MAX_LEAF_BYTES / 4 * 3;
 
 /// A leaf that has been encoded, and not yet compressed.
 pub(crate) struct Draft {
-    steps: Vec<Step>,
-    ids: Part,
-    wholes: Part,
-    columns: Vec<(String, Part)>,
+    pub(super) steps: Vec<Step>,
+    pub(super) ids: Part,
+    pub(super) wholes: Part,
+    pub(super) columns: Vec<(String, Part)>,
 }
 
 /// A row that is inserted or edited.
@@ -52,24 +52,28 @@ impl Draft {
         Self::new(rows.iter().map(|_| Move::Write), &written, &new, &Columns::default())
     }
 
-    /// Encodes `rows` against the rows of some bases, which `old` has by column.
-    pub(crate) fn patch(rows: &Rows, bases: &[&Rows], old: &Columns) -> Option<Self> {
-        let bytes = bases.iter().map(|base| base.bytes()).sum::<usize>().max(rows.bytes());
-        (bytes <= MAX_ROW_BYTES && rows.iter().any(is_object)).then_some(())?;
+    /// Encodes `rows` against `old`, which has the rows of some bases. Those that `are_kept` are known
+    /// to be the same there, so they need not be split and compared.
+    pub(crate) fn patch(rows: &Rows, are_kept: &[bool], old: &Columns) -> Option<Self> {
+        let fits = rows.bytes() <= MAX_ROW_BYTES && old.bytes() <= MAX_LEAF_BYTES;
+        (fits && rows.iter().any(is_object)).then_some(())?;
         let (mut moves, mut written, mut changed) = (Vec::new(), Vec::new(), Rows::default());
-        let mut old_rows = bases.iter().flat_map(|base| base.iter()).enumerate().peekable();
+        let mut heads = old.heads.iter().enumerate().peekable();
         for (position, row) in rows.iter().enumerate() {
-            let is_alike = |old: Row<'_>| old.body == row.body || is_object(old) && is_object(row);
-            while old_rows.next_if(|(_, old)| old.id < row.id).is_some() {
+            let is_alike =
+                |head: Row<'_>| head == row || head == Row::absent(row.id) && is_object(row);
+            while heads.next_if(|(_, head)| head.id < row.id).is_some() {
                 moves.push(Move::Skip);
             }
-            let old = old_rows.next_if(|&(_, old)| old.id == row.id && is_alike(old));
-            if old.is_some_and(|(_, old)| old.body == row.body) {
-                moves.push(Move::Keep);
-            } else {
-                moves.push(Move::Write);
-                written.push(Written { position, old: old.map(|(at, _)| at) });
-                changed.push(row);
+            match heads.next_if(|&(_, head)| is_alike(head)) {
+                Some((_, head)) if head.is_present() || are_kept.get(position) == Some(&true) => {
+                    moves.push(Move::Keep);
+                }
+                old => {
+                    moves.push(Move::Write);
+                    written.push(Written { position, old: old.map(|(at, _)| at) });
+                    changed.push(row);
+                }
             }
         }
         let new = Columns::of(&changed, &Selection::default())?;
@@ -93,9 +97,9 @@ impl Draft {
                 Move::Skip => Action::Skip,
                 Move::Write => match new_rows.next()? {
                     // An object that is not in canonical form is whole, and cannot be edited.
-                    (&Written { old: Some(at), .. }, head) => (!head.is_present()
-                        && !old.heads.get(at)?.is_present())
-                    .then_some(Action::Keep)?,
+                    (Written { old: Some(_), .. }, head) => {
+                        (!head.is_present()).then_some(Action::Keep)?
+                    }
                     (_, head) => {
                         ids.push(head.id);
                         wholes.extend(head.is_present().then_some(head.body));

@@ -120,8 +120,7 @@ impl Columns {
 
     /// All the rows, written out in a buffer of about so many bytes.
     pub(crate) fn rows(&self, bytes: usize) -> Rows {
-        let (mut writer, mut rows) = (self.row_writer(), Rows::with_capacity(bytes));
-        writer.columns.iter_mut().for_each(|it| it.is_plain = is_plain(&it.column.text));
+        let (writer, mut rows) = (self.row_writer().for_many(), Rows::with_capacity(bytes));
         rows.spans.reserve(self.heads.len());
         (0..self.heads.len()).for_each(|position| writer.push(position, &mut rows));
         rows
@@ -159,6 +158,12 @@ struct Labelled<'a> {
 }
 
 impl RowWriter<'_> {
+    /// Looks through each column's text once, which is quicker than looking through most of its cells.
+    pub(crate) fn for_many(mut self) -> Self {
+        self.columns.iter_mut().for_each(|it| it.is_plain = is_plain(&it.column.text));
+        self
+    }
+
     /// Adds the row at `position` to `rows`.
     #[inline]
     pub(crate) fn push(&self, position: usize, rows: &mut Rows) {

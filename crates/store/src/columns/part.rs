@@ -23,6 +23,12 @@ pub(super) struct Part {
     cuts: Vec<usize>,
 }
 
+impl From<Vec<u8>> for Part {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self { bytes, cuts: Vec::new() }
+    }
+}
+
 impl Part {
     /// Says that what follows is unlike what came before, and compresses better by itself.
     pub(super) fn cut(&mut self) {

@@ -19,9 +19,9 @@ use attestory_tree::shape::LEAF_MAX_ENTRIES;
 
 use super::cells::{self, take_runs};
 use super::column::{Column, Slot};
-use super::part::StoredPart;
+use super::part::{Part, StoredPart};
 use super::texts::Texts;
-use super::{Columns, MAX_CELLS, MAX_LEAF_BYTES, Named, Selection};
+use super::{Columns, Draft, MAX_CELLS, MAX_LEAF_BYTES, Named, Selection};
 use crate::table::MAX_BASES;
 use crate::wire::Reader;
 use crate::{Row, Rows, Stub};
@@ -94,6 +94,15 @@ impl<'a> ColumnPatch<'a> {
 
     pub(crate) fn has_compressed_parts(&self) -> bool {
         self.parts().any(|part| part.is_compressed)
+    }
+
+    /// The same leaf, to be compressed in another way.
+    pub(crate) fn to_draft(&self) -> Option<Draft> {
+        let open = |part: StoredPart<'_>| Some(Part::from(part.open()?.into_owned()));
+        let columns = self.columns.iter().map(|&(name, part)| Some((name.into(), open(part)?)));
+        let (ids, wholes, columns) =
+            (open(self.ids)?, open(self.wholes)?, columns.collect::<Option<_>>()?);
+        Some(Draft { steps: self.steps.clone(), ids, wholes, columns })
     }
 
     fn count(&self, actions: &[Action]) -> usize {

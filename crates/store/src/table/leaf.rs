@@ -25,9 +25,9 @@ pub struct Leaf {
     /// The full leaves at the far ends of its chain, in key order.
     pub(super) origins: Vec<Hash>,
     /// The blocks of a full leaf, so that a copy of it need not be encoded again.
-    blocks: Vec<Block>,
-    /// The layouts that those blocks suit.
-    layouts: Vec<Layout>,
+    pub(super) blocks: Vec<Block>,
+    /// The layouts that can take those blocks as they are.
+    pub(super) layouts: Vec<Layout>,
 }
 
 impl Weigh for Leaf {
@@ -51,17 +51,21 @@ impl Leaf {
         self.columns().map_or_else(|| self.rows(), Columns::heads)
     }
 
-    /// The body of the row of `id`, which is empty if there is none. It writes out no other row.
-    pub(super) fn body(&self, id: &str) -> String {
-        match (self.columns(), self.ids().position(id)) {
-            (Some(columns), Some(position)) if self.written_out.get().is_none() => {
-                let mut rows = Rows::default();
-                columns.row_writer().push(position, &mut rows);
-                rows.find(id).body.into()
-            }
-            (_, Some(_)) => self.rows().find(id).body.into(),
-            (_, None) => String::new(),
+    /// A leaf with only those of its rows that have these ids, which ascend. It writes out no others.
+    #[must_use]
+    pub fn only<'a>(&self, ids: impl Iterator<Item = &'a str>) -> Self {
+        let positions = ids.filter_map(|id| self.ids().position(id));
+        let mut rows = Rows::default();
+        match self.unwritten_columns().map(Columns::row_writer) {
+            Some(writer) => positions.for_each(|position| writer.push(position, &mut rows)),
+            None => rows.extend(positions.filter_map(|position| self.rows().get(position))),
         }
+        Self { contents: Contents::Rows(rows.into()), ..Self::default() }
+    }
+
+    /// Its columns, unless its rows are at hand.
+    pub(super) fn unwritten_columns(&self) -> Option<&Columns> {
+        self.columns().filter(|_| self.written_out.get().is_none())
     }
 
     pub(super) fn columns(&self) -> Option<&Columns> {
@@ -74,13 +78,8 @@ impl Leaf {
         *self.row_bytes.get_or_init(measure)
     }
 
-    pub(super) fn as_base(&self, hash: Hash) -> Base<'_> {
-        Base { hash, rows: self.rows(), contents: self.contents.clone() }
-    }
-
-    /// Its blocks, if it is a full leaf and a store with this layout can take them as they are.
-    pub(super) fn blocks_for(&self, layout: Layout) -> Option<&[Block]> {
-        self.layouts.contains(&layout).then_some(&self.blocks)
+    pub(super) fn as_base(&self, hash: Hash) -> Base {
+        Base { hash, contents: self.contents.clone() }
     }
 
     /// Reads the rows stored under `hash`, without checking that they have that hash.

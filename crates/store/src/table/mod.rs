@@ -102,7 +102,7 @@ impl Table {
                 None => return Ok(None),
             },
         };
-        Ok(Some(leaf.body(id)).filter(|body| !body.is_empty()))
+        Ok(leaf.only([id].into_iter()).rows().get(0).map(|row| row.body.into()))
     }
 
     /// The leaves in order, unread, from the one where `id` is or would be.

@@ -7,7 +7,8 @@ use attestory_tree::Hash;
 use super::stored::{Base, Encoded, Stored};
 use super::{MAX_BASES, MAX_COST};
 use crate::block::Block;
-use crate::{Kind, Leaf, Objects, Result, Row, Rows, Staging};
+use crate::objects::unpack;
+use crate::{Kind, Layout, Leaf, Objects, Result, Row, Rows, Staging};
 
 impl Staging {
     /// Adds the rows of a leaf that are only said to have this hash. Such a transaction is for
@@ -39,12 +40,14 @@ pub(super) struct NewLeaf<'a> {
 impl NewLeaf<'_> {
     /// Stores it as a patch to the leaves that it replaces, or if their chains are too long, to
     /// those chains' origins. `objects` has the rows of both. Says whether either was worth it.
+    /// The rows that `are_kept` come from those leaves unchanged.
     pub(super) fn store_as_patch(
         &self,
         objects: &Objects,
         replaced: &[(Hash, Arc<Leaf>)],
+        are_kept: &[bool],
     ) -> Result<bool> {
-        Ok(self.store_if_worth_it(replaced)?
+        Ok(self.store_if_worth_it(replaced, are_kept)?
             || self.store_against_origins(objects, replaced.iter().map(|(_, leaf)| &**leaf))?)
     }
 
@@ -61,7 +64,7 @@ impl NewLeaf<'_> {
             return Ok(false);
         }
         let load = |hash| Ok((hash, Leaf::load(objects, &hash)?));
-        self.store_if_worth_it(&origins.into_iter().map(load).collect::<Result<Vec<_>>>()?)
+        self.store_if_worth_it(&origins.into_iter().map(load).collect::<Result<Vec<_>>>()?, &[])
     }
 
     /// What reading these bases costs, if the store has them all and a patch may name them.
@@ -74,12 +77,12 @@ impl NewLeaf<'_> {
         Ok(total.filter(|&total| total < MAX_COST))
     }
 
-    fn store_if_worth_it(&self, bases: &[(Hash, Arc<Leaf>)]) -> Result<bool> {
+    fn store_if_worth_it(&self, bases: &[(Hash, Arc<Leaf>)], are_kept: &[bool]) -> Result<bool> {
         let Some(cost) = self.cost_of(bases.iter().map(|(hash, _)| hash))? else {
             return Ok(false);
         };
         let bases = Vec::from_iter(bases.iter().map(|(hash, leaf)| leaf.as_base(*hash)));
-        let encoded = Encoded::new(self.staging.layout, self.rows, &bases);
+        let encoded = Encoded::new(self.staging.layout, self.rows, are_kept, &bases);
         let Some(cost) = super::patch_cost(cost, encoded.share(MAX_COST)) else { return Ok(false) };
         self.store(encoded, cost).map(|()| true)
     }
@@ -89,8 +92,8 @@ impl NewLeaf<'_> {
     }
 
     /// Stores it as a patch to these bases, whatever its size.
-    pub(super) fn store_against(&self, bases: &[Base<'_>], cost: u8) -> Result<()> {
-        self.store(Encoded::new(self.staging.layout, self.rows, bases), cost)
+    pub(super) fn store_against(&self, bases: &[Base], cost: u8) -> Result<()> {
+        self.store(Encoded::new(self.staging.layout, self.rows, &[], bases), cost)
     }
 
     fn store(&self, encoded: Encoded, cost: u8) -> Result<()> {
@@ -106,12 +109,23 @@ impl NewLeaf<'_> {
         Ok(())
     }
 
-    /// Stores it as the blocks of a full leaf that has the same rows.
-    pub(super) fn store_blocks(&self, blocks: &[Block]) -> Result<()> {
-        if self.passes(|| self.rows.iter().collect()) {
-            self.staging.put_blocks(Kind::Leaf.key(self.hash), 1, blocks)?;
+    /// Stores it in full, with as much as can be reused of the bytes of a leaf that has the same rows.
+    pub(super) fn store_like(&self, twin: &Leaf) -> Result<()> {
+        let (key, layout) = (Kind::Leaf.key(self.hash), self.staging.layout);
+        if twin.layouts.contains(&layout) {
+            if self.passes(|| self.rows.iter().collect()) {
+                self.staging.put_blocks(key, 1, &twin.blocks)?;
+            }
+            return Ok(());
         }
-        Ok(())
+        if layout != Layout::Rows
+            && !twin.blocks.is_empty()
+            && let Some(encoded) =
+                Encoded::of_stored(&Stored::parse(key, &unpack(&key, &twin.blocks)?)?)
+        {
+            return self.store(encoded, 1);
+        }
+        self.store_in_full()
     }
 
     fn passes<'r>(&'r self, written: impl FnOnce() -> Vec<Row<'r>>) -> bool {

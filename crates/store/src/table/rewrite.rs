@@ -53,11 +53,11 @@ impl Table {
             .collect::<Result<Vec<_>>>()?;
         let rows = erased(&leaf)?;
         if has_erased {
-            let bases = leaf.bases.iter().zip(&bases).map(|(&hash, rows)| Base {
-                hash,
-                rows,
-                contents: Contents::Rows(rows.clone()),
-            });
+            let bases = leaf
+                .bases
+                .iter()
+                .zip(&bases)
+                .map(|(&hash, rows)| Base { hash, contents: Contents::Rows(rows.clone()) });
             self.store_again(staging, hash, &rows, &Vec::from_iter(bases))?;
         }
         Ok(has_erased)
@@ -76,7 +76,7 @@ impl Table {
         let (bytes, bases) =
             (staging.objects().require(&key)?, bases.into_iter().map(|it| it.contents));
         let read = Stored::parse(key, &bytes)?.apply(bases.collect(), &Selection::default());
-        match read.and_then(Contents::into_rows).as_ref() == Some(leaf.rows()) {
+        match read.and_then(Contents::into_rows).as_deref() == Some(leaf.rows()) {
             true => Ok(()),
             false => Err(Error::damaged(key, "did not read back as it was written")),
         }
@@ -87,7 +87,7 @@ impl Table {
         staging: &Staging,
         hash: Hash,
         rows: &Rows,
-        bases: &[Base<'_>],
+        bases: &[Base],
     ) -> Result<()> {
         let cost = self.objects.cost(&Kind::Leaf.key(hash))?.unwrap_or(1);
         NewLeaf { staging, slug: self.slug(), hash, rows }.store_against(bases, cost)

@@ -27,12 +27,12 @@ impl Default for Contents {
 }
 
 impl Contents {
-    pub(super) fn into_rows(self) -> Option<Rows> {
+    pub(super) fn into_rows(self) -> Option<Arc<Rows>> {
         match self {
-            Self::Rows(rows) => Some(Arc::unwrap_or_clone(rows)),
+            Self::Rows(rows) => Some(rows),
             Self::Columns(columns) => {
                 let bytes = columns.row_bytes();
-                Columns::is_within_limit(bytes).then(|| columns.rows(bytes))
+                Columns::is_within_limit(bytes).then(|| columns.rows(bytes).into())
             }
         }
     }
@@ -102,7 +102,7 @@ impl<'a> Stored<'a> {
             Self::ByRow(patch) => {
                 let mut rows = Rows::default();
                 for base in bases {
-                    rows.append(base.into_rows()?)?;
+                    rows.append(Arc::unwrap_or_clone(base.into_rows()?))?;
                 }
                 patch.apply(&mut rows)?;
                 Some(Contents::Rows(rows.into()))
@@ -125,9 +125,8 @@ impl<'a> Stored<'a> {
 }
 
 /// A leaf to build a patch on.
-pub(super) struct Base<'a> {
+pub(super) struct Base {
     pub(super) hash: Hash,
-    pub(super) rows: &'a Rows,
     pub(super) contents: Contents,
 }
 
@@ -146,23 +145,36 @@ enum Form {
 
 impl Encoded {
     /// Encodes `rows` by column if the layout and the rows allow it. With no bases, it is in full.
-    pub(super) fn new(layout: Layout, rows: &Rows, bases: &[Base<'_>]) -> Self {
+    /// The rows that `are_kept` are known to be the same in the bases.
+    pub(super) fn new(layout: Layout, rows: &Rows, are_kept: &[bool], bases: &[Base]) -> Self {
         let by_column = || {
             if bases.is_empty() {
                 return Draft::full(rows).map(|draft| (draft.bytes(), Form::ByColumn(draft)));
             }
             let contents = bases.iter().map(|base| base.contents.clone()).collect();
             let old = Contents::join_columns(contents, &Selection::default())?;
-            let draft = Draft::patch(rows, &Vec::from_iter(bases.iter().map(|it| it.rows)), &old)?;
+            let draft = Draft::patch(rows, are_kept, &old)?;
             Some((old.draft_bytes() * rows.len() / old.heads().len(), Form::ByColumn(draft)))
         };
         let by_row = || {
-            let bases = Vec::from_iter(bases.iter().map(|base| (base.hash, base.rows)));
+            // A base has been read, so it is within the limit.
+            let old = Vec::from_iter(
+                bases.iter().map(|it| it.contents.clone().into_rows().unwrap_or_default()),
+            );
+            let bases =
+                Vec::from_iter(bases.iter().zip(&old).map(|(base, rows)| (base.hash, &**rows)));
             (rows.text.len(), Form::ByRow(row_patch::encode(rows, &bases)))
         };
         let (full_bytes, form) =
             (layout != Layout::Rows).then(by_column).flatten().unwrap_or_else(by_row);
         Self { bases: bases.iter().map(|base| base.hash).collect(), form, full_bytes }
+    }
+
+    /// A full leaf that is stored by column, without its compression.
+    pub(super) fn of_stored(stored: &Stored<'_>) -> Option<Self> {
+        let Stored::ByColumn(patch) = stored else { return None };
+        let draft = patch.to_draft()?;
+        Some(Self { bases: Vec::new(), full_bytes: draft.bytes(), form: Form::ByColumn(draft) })
     }
 
     /// Its size as a share of the full leaf's, where that is `whole`.

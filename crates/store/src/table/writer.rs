@@ -57,17 +57,27 @@ impl OpenLeaf {
         self.new.bytes() + self.kept.iter().map(of_kept).sum::<usize>()
     }
 
-    fn take_rows(&mut self) -> Rows {
+    /// Its rows, and which of them are kept.
+    fn take_rows(&mut self) -> (Rows, Vec<bool>) {
         if self.kept.is_empty() {
-            return std::mem::take(&mut self.new);
+            return (std::mem::take(&mut self.new), Vec::new());
         }
-        let (mut rows, mut next) = (Rows::with_capacity(self.bytes() + (4 << 10)), 0);
-        for Kept { after, leaf, positions } in self.kept.drain(..) {
-            rows.extend_from(&self.new, std::mem::replace(&mut next, after)..after);
-            rows.extend_from(leaf.rows(), positions);
+        let (mut rows, mut next) = (Rows::with_capacity(self.bytes() + (8 << 10)), 0);
+        let mut are_kept = vec![false; self.len];
+        for stretches in self.kept.chunk_by(|a, b| Arc::ptr_eq(&a.leaf, &b.leaf)) {
+            let columns = stretches[0].leaf.unwritten_columns();
+            let writer = columns.map(|columns| columns.row_writer().for_many());
+            for Kept { after, leaf, positions } in stretches {
+                rows.extend_from(&self.new, std::mem::replace(&mut next, *after)..*after);
+                are_kept[rows.len()..][..positions.len()].fill(true);
+                match &writer {
+                    Some(writer) => positions.clone().for_each(|at| writer.push(at, &mut rows)),
+                    None => rows.extend_from(leaf.rows(), positions.clone()),
+                }
+            }
         }
         rows.extend_from(&self.new, next..self.new.len());
-        rows
+        (rows, are_kept)
     }
 }
 
@@ -182,12 +192,11 @@ impl TableWriter {
             // The next leaf is likely to be as new as this one.
             let room = if self.open.kept.is_empty() { 1 << 19 } else { 0 };
             let next = OpenLeaf { new: Rows::with_capacity(room), ..OpenLeaf::default() };
-            let mut open = std::mem::replace(&mut self.open, next);
+            let open = std::mem::replace(&mut self.open, next);
             let (old, staging, original) =
                 (self.old.clone(), self.staging.clone(), self.original.clone());
             self.pieces.spawn(4 * open.bytes(), move || {
-                let rows = open.take_rows();
-                store_leaf(&old, &staging, original, &rows, &open.replaced).map(Piece::Leaf)
+                store_leaf(&old, &staging, original, open).map(Piece::Leaf)
             });
         }
         while let Some(piece) = self.pieces.pop_if_full() {
@@ -223,17 +232,16 @@ fn store_leaf(
     old: &Table,
     staging: &Staging,
     original: Option<Table>,
-    rows: &Rows,
-    replaced: &[(Hash, Arc<Leaf>)],
+    mut open: OpenLeaf,
 ) -> Result<Child> {
-    let twin = original.map(|table| twin_in(&table, rows)).transpose()?.flatten();
-    let child = twin.as_ref().map_or_else(|| old.summary(rows), |(child, _)| child.clone());
-    let blocks = twin.as_ref().and_then(|(_, leaf)| leaf.blocks_for(staging.layout));
-    let leaf = NewLeaf { staging, slug: old.slug(), hash: child.hash, rows };
+    let (rows, are_kept) = open.take_rows();
+    let twin = original.map(|table| twin_in(&table, &rows)).transpose()?.flatten();
+    let child = twin.as_ref().map_or_else(|| old.summary(&rows), |(child, _)| child.clone());
+    let leaf = NewLeaf { staging, slug: old.slug(), hash: child.hash, rows: &rows };
     if !staging.objects().contains(&Kind::Leaf.key(child.hash))?
-        && !leaf.store_as_patch(&old.objects, replaced)?
+        && !leaf.store_as_patch(&old.objects, &open.replaced, &are_kept)?
     {
-        blocks.map_or_else(|| leaf.store_in_full(), |blocks| leaf.store_blocks(blocks))?;
+        twin.map_or_else(|| leaf.store_in_full(), |(_, twin)| leaf.store_like(&twin))?;
     }
     Ok(child)
 }

@@ -184,7 +184,7 @@ enum Values<'a> {
 }
 
 impl<'a> Cells<'a> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(self, row: usize) -> Cell<'a> {
         match self.values {
             Values::Cells(column) => column.cell(self.start + row),

@@ -276,6 +276,8 @@ fn attempt_merge(
             ));
         }
     } else {
+        // All sides are read through one view, so that a leaf and its patches are decoded once.
+        let view = draft.view.clone();
         let ancestry = Ancestry::new(&view, [&ours, &other], refs.salt)?;
         let bases = ancestry.bases(&[ours.commit.id], &[other.commit.id])?;
         // A side that was made without sight of the private set is never taken as it stands, since
