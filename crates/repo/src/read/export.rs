@@ -191,8 +191,9 @@ impl Export<'_> {
         header.and_then(|(text, _)| self.out.write_all(text.as_bytes())).map_err(Error::Output)?;
         self.write(table.read(move |part, columns| {
             let mut csv = CsvEncoder::new([], delimiter, escapes);
-            let rows =
-                (0..part.len()).try_for_each(|row| csv.cells(columns.iter().map(|it| it.get(row))));
+            let mut columns = Vec::from(columns);
+            let rows = (0..part.len())
+                .try_for_each(|_| csv.cells(columns.iter_mut().filter_map(Iterator::next)));
             let (text, csv) = rows.and_then(|()| csv.finish()).map_err(Error::Output)?;
             let unmarked_private = if is_marked { 0 } else { part.private_count() };
             let (records, withheld) = (part.len() as u64, part.withheld);

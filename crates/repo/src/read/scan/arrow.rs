@@ -9,7 +9,7 @@ use attestory_formats::arrow::{self, RecordBatch, Schema, SchemaRef};
 use attestory_tree::VersionHash;
 use serde::{Deserialize, Serialize};
 
-use super::{Projection, Source};
+use super::projection::{Cells, Projection, Source};
 use crate::model::{Error, Result};
 use crate::read::version::Version;
 use crate::read::view::View;
@@ -157,7 +157,8 @@ impl Version {
             return Ok(BTreeSet::new());
         }
         let found = Projection::new(self, slug, sources, IdRange::ALL)?.read(move |_, columns| {
-            let wide = names.iter().zip(columns).filter(|(_, it)| it.iter().any(arrow::is_wide));
+            let wide =
+                names.iter().zip(columns).filter(|(_, it)| Cells::clone(it).any(arrow::is_wide));
             Ok(Vec::from_iter(wide.map(|(name, _)| name.clone())))
         });
         let mut wide = BTreeSet::new();
@@ -181,7 +182,7 @@ impl Scan {
         let projection = if has_all_data { projection.of_all_data() } else { projection };
         Ok(projection.read(move |part, columns| {
             let rows =
-                arrow::encode(&schema, part.len(), |at| columns[at].iter()).map_err(|misfit| {
+                arrow::encode(&schema, part.len(), |at| columns[at].clone()).map_err(|misfit| {
                     Error::Misfit { slug: slug.clone(), problem: misfit.to_string() }
                 })?;
             let (withheld, private) = (part.withheld, part.private_count());

@@ -102,7 +102,7 @@ impl Projection {
         };
         let unlisted = part.columns.names().find(|&name| {
             self.listed.as_ref().is_some_and(|listed| !listed.contains(name))
-                && part.cells(&Source::Member(name.into())).iter().any(|it| it != Cell::Absent)
+                && part.cells(&Source::Member(name.into())).any(|it| it != Cell::Absent)
         });
         match unlisted {
             Some(name) => Err(Error::Output(std::io::Error::other(format!(
@@ -162,17 +162,16 @@ impl Part {
             Source::PrivateMark => Values::Marks(&self.are_private),
             Source::Member(name) => self.columns.column(name).map_or(Values::Absent, Values::Cells),
         };
-        Cells { values, start: self.rows.start, len: self.rows.len() }
+        Cells { values, rows: self.rows.clone() }
     }
 }
 
 /// One column of a [`Part`].
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(crate) struct Cells<'a> {
     values: Values<'a>,
-    /// Where the part starts among its leaf's rows.
-    start: usize,
-    len: usize,
+    /// The positions of the rows that are left, among those of their leaf.
+    rows: Range<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -183,21 +182,18 @@ enum Values<'a> {
     Absent,
 }
 
-impl<'a> Cells<'a> {
-    #[inline(always)]
-    pub(crate) fn get(self, row: usize) -> Cell<'a> {
-        match self.values {
-            Values::Cells(column) => column.cell(self.start + row),
-            Values::Ids(ids) => {
-                ids.get(self.start + row).map_or(Cell::Absent, |it| Cell::Text(it.id))
-            }
-            Values::Marks(marks) => Cell::Bool(marks[row]),
-            Values::Absent => Cell::Absent,
-        }
-    }
+impl<'a> Iterator for Cells<'a> {
+    type Item = Cell<'a>;
 
-    #[inline]
-    pub(crate) fn iter(self) -> impl Iterator<Item = Cell<'a>> + Clone {
-        (0..self.len).map(move |row| self.get(row))
+    // A scan spends a tenth of its time on the call, unless it is inlined.
+    #[inline(always)]
+    fn next(&mut self) -> Option<Cell<'a>> {
+        let position = self.rows.next()?;
+        Some(match self.values {
+            Values::Cells(column) => column.cell(position),
+            Values::Ids(ids) => Cell::Text(ids.get(position)?.id),
+            Values::Marks(marks) => Cell::Bool(marks[marks.len() - 1 - self.rows.len()]),
+            Values::Absent => Cell::Absent,
+        })
     }
 }
