@@ -50,7 +50,7 @@ impl Fixed {
             .map(|it| Self::reading(&self.files, &it.layers)))
     }
 
-    fn changed(&self) -> Error {
+    pub(crate) fn changed(&self) -> Error {
         Error::Changed(self.files.storage.locate(""))
     }
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use attestory_tree::{Hash, Node};
 
-use crate::block::{Block, MAX_BLOCKS};
+use crate::block::{BLOCK_BYTES, Block, MAX_BLOCKS};
 use crate::read_ahead::{SizedCache, Weigh, sized_cache};
 use crate::{Cancel, Error, Key, Kind, Leaf, Result, record_patch};
 
@@ -177,13 +177,19 @@ impl Objects {
         self.get(key)?.ok_or_else(|| Error::damaged(key, "is missing"))
     }
 
-    /// An object of any size, in parts of up to 4 MiB. A record comes in one part.
+    /// An object of any size, in parts of up to 4 MiB.
     pub fn stream(&self, key: Key) -> impl Iterator<Item = Result<Vec<u8>>> + Send + use<> {
         let (objects, mut next) = (self.clone(), Some(0_u32));
         std::iter::from_fn(move || {
             let number = next.take()?;
             if key.kind == Kind::Record {
-                return Some(objects.require(&key));
+                // It may be a patch, so its blocks are not its parts.
+                return Some(objects.require(&key).map(|data| {
+                    let mut parts = data.chunks(BLOCK_BYTES).skip(number as usize);
+                    let part = parts.next().unwrap_or_default().into();
+                    next = parts.next().map(|_| number + 1);
+                    part
+                }));
             }
             let blocks = objects
                 .check_cancel(&key)

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
+use crate::columns::ColumnPatch;
 use crate::index::Entry;
 use crate::layer::{self, Layer, LayerWriter, Segment};
 use crate::layer_reader::LayerReader;
 use crate::loose::Loose;
 use crate::read_ahead::ReadAhead;
 use crate::state::{self, State};
-use crate::{Error, Objects, Result, Snapshot, Store};
+use crate::{Error, Layout, Objects, Result, Snapshot, Store};
 
 /// The name of a file's second copy.
 pub(crate) fn spare_of(path: &str) -> String {
@@ -93,16 +94,31 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
     }
 
     /// A store with no objects. A commit on it replaces whatever is stored now, damaged or not.
-    /// It keeps the layout of that, if its state can be read.
+    /// It keeps the format of that.
     pub fn blank(&self, refs: R) -> Result<Snapshot<R>> {
         let tag = self.storage().read(state::PATH, state::MAX_BYTES)?.map(|file| file.tag);
-        let old = State::<IgnoredAny>::read(&**self.storage());
-        let layout =
-            unless_damaged(old, &mut Vec::new())?.flatten().map_or(self.layout, |it| it.0.layout);
         let names = self.storage().list(layer::FOLDER)?;
+        let old = State::<IgnoredAny>::read(&**self.storage());
+        let layout = match unless_damaged(old, &mut Vec::new())?.flatten() {
+            Some((old, _)) => old.layout,
+            None if names.is_empty() || self.has_columns(&names)? => self.layout,
+            None => Layout::Rows,
+        };
         // Writers that began before this must not be able to follow it.
         let epoch = names.iter().filter_map(|name| layer::epoch_of(name)).max().unwrap_or(0) + 1;
         Ok(self.snapshot_of(State { epoch, ..State::new(layout, refs) }, tag))
+    }
+
+    /// Whether any of these files has a leaf that is stored by column, as format 1 never does.
+    fn has_columns(&self, names: &[String]) -> Result<bool> {
+        for name in names {
+            for bytes in Loose::find(self.storage(), std::slice::from_ref(name))?.contents() {
+                if ColumnPatch::parse(&bytes?).is_some() {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
     }
 
     /// The layer with an index of only its sound objects. If part of its old index is unreadable,

@@ -197,6 +197,9 @@ impl Staging {
         lock(&self.staged).streams += 1;
         for number in 0.. {
             let Some(part) = parts.next().transpose()? else { break };
+            if part.len() > BLOCK_BYTES {
+                return Err(Error::TooLarge(key.to_string()));
+            }
             let more = parts.peek().is_some();
             pipeline.spawn(4 * part.len(), move || {
                 (number, Block::pack(&key, number, &part, more, codec))

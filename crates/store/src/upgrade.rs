@@ -36,7 +36,7 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
             ..State::clone(&old.state)
         };
         let resumed = self.snapshot_of(state, old.tag.clone());
-        self.check_room(old.size().1.saturating_sub(resumed.size().1))?;
+        self.check_room(old.size().1, resumed.size().1)?;
         let (mut state, layers) = (State::clone(&resumed.state), old.layers.fixed());
         let mut convert = |entries: &[Entry]| {
             let transaction = self.begin(&self.snapshot_of(state.clone(), None));
@@ -59,6 +59,16 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
             })
         });
         converted.map_err(|error| layers.explain(error))?;
+        // The old files are about to go, so the new ones are read back.
+        if let Some(error) =
+            Fixed::new(self.storage().clone(), &state.layers).damage(&self.cancel)?.pop()
+        {
+            return Err(if self.snapshot()?.is_some_and(|now| now.is_same_as(old)) {
+                error
+            } else {
+                layers.changed()
+            });
+        }
         let mut transaction = self.begin(&self.snapshot_of(state, old.tag.clone()));
         transaction.retain(|_| true);
         self.finish_upgrade(transaction.commit(|_| Ok::<_, Error>(()))?)
@@ -77,8 +87,10 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
         Ok(if holds { earlier.layers } else { Vec::new() })
     }
 
-    /// Format 2 is almost always the smaller, but the old files stay until the swap.
-    fn check_room(&self, needed: u64) -> Result<()> {
+    /// Format 2 is almost always the smaller, but the old files stay until the swap. So do the small
+    /// segments that end each batch, while they are copied into larger ones.
+    fn check_room(&self, size: u64, done: u64) -> Result<()> {
+        let needed = size.saturating_sub(done) + size.min(BATCH_BYTES + size / 8);
         match self.storage().free_bytes().filter(|&free| free < needed) {
             Some(free) => Err(Error::NoRoom { path: self.storage().locate(""), needed, free }),
             None => Ok(()),

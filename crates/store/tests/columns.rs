@@ -394,3 +394,56 @@ fn an_upgrade_that_dies_at_any_write_leaves_a_whole_store_and_goes_on_from_there
         );
     }
 }
+
+#[test]
+fn an_upgrade_keeps_records_and_files_of_several_blocks() {
+    let store = Versions::new(Memory::default()).with_layout(Layout::Rows);
+    let model = Model::from([("large".into(), json!("x".repeat(5 << 20)).to_string())]);
+    let (transaction, file) = (store.begin(&commit(&store, &model)), vec![7; 9 << 20]);
+    transaction.staging().put_file(Hash::of(&file), file.len() as u64, &file[..]).unwrap();
+    let old = transaction.commit(|_| Ok::<_, Error>(())).unwrap();
+    let new = store.with_layout(Layout::Columns).upgrade(&old, &|_| {}).unwrap();
+    assert!(contents(&table(&new, 0)) == model);
+    assert!(new.objects().require(&Kind::File.key(Hash::of(&file))).unwrap() == file);
+}
+
+/// Every row of a base can share one word. Copying it for each would take gigabytes.
+#[test]
+fn a_patch_to_bases_that_are_vast_when_written_out_is_read_in_little_memory() {
+    let number = |number: usize| postcard::to_stdvec(&number).unwrap();
+    let part = |bytes: Vec<u8>| [number(2 * bytes.len()), bytes].concat();
+    let every_row =
+        |word: &[u8]| [&[3, 1, 0], &number(2 * word.len())[..], &[0], word, &[0, 0]].concat();
+    let cells = [vec![1], number(16 * 8192 + 6), every_row(&vec![b'x'; 16 << 20])].concat();
+    let vast = [
+        vec![32, 0, 1],
+        number(4 * 8192 + 2),
+        part(every_row(b"a")),
+        vec![0, 1, 1, b'a'],
+        part(cells),
+    ]
+    .concat();
+    let patch = [&[32, 2], &[1; 64][..], &[1], &number(4 * 8192), &[0, 0, 0]].concat();
+
+    let store = Versions::new(Memory::default());
+    let transaction = store.begin(&store.empty(Vec::new()));
+    for (name, bytes) in [(1, vast), (2, patch)] {
+        transaction.staging().put(Kind::Leaf.key(Hash([name; 32])), &bytes).unwrap();
+    }
+    let read = Table::records(transaction.staging().objects(), "T", Tree::EMPTY)
+        .leaf_by_hash(&Hash([2; 32]));
+    assert!(read.unwrap_err().to_string().ends_with("is too large"));
+}
+
+#[test]
+fn a_store_that_has_lost_its_state_keeps_its_format() {
+    for layout in [Layout::Rows, Layout::Columns] {
+        let storage = Memory::default();
+        commit(
+            &Versions::new(storage.clone()).with_layout(layout),
+            &Model::from([("a".into(), "{}".into())]),
+        );
+        storage.files().insert("state".into(), b"torn".into());
+        assert_eq!(Versions::new(storage).blank(Vec::new()).unwrap().layout(), layout);
+    }
+}

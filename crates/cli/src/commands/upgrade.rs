@@ -9,8 +9,8 @@ use crate::failure::Result;
 /// Store a data set, remote, site or server root in format 2, which is smaller and quicker to read
 ///
 /// No hash, proof or address changes, but version 0.1 can no longer read the place. Until you run
-/// this, a format 1 place is written as format 1. It needs as much free space as the place takes
-/// now. If it is stopped, the place is as it was, and running it again does only what is left.
+/// this, a format 1 place is written as format 1. It needs free space of up to twice the place's
+/// size. If it is stopped, the place is whole, and running it again does only what is left.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// A remote's name, a folder, a .pack file or an s3:// address [default: this data set]

@@ -105,6 +105,17 @@ impl Column {
         self.slots.resize(rows, Slot::Absent);
     }
 
+    /// Adds all the cells of `more`. Those that share a text there share it here too.
+    pub(super) fn extend(&mut self, more: &Self) {
+        let shift = self.text.len();
+        self.text.push_str(&more.text);
+        self.slots.extend(more.slots.iter().map(|&slot| match slot {
+            Slot::Text(extent) => Slot::Text(extent.shifted(shift)),
+            Slot::Json(extent) => Slot::Json(extent.shifted(shift)),
+            slot => slot,
+        }));
+    }
+
     pub(super) fn has_cells(&self) -> bool {
         self.slots.iter().any(|slot| !matches!(slot, Slot::Absent))
     }

@@ -252,9 +252,8 @@ impl Columns {
             joined.columns.sort_by(|a, b| key_order(&a.name, &b.name));
             for Named { name, column } in &mut joined.columns {
                 let column = Arc::make_mut(column);
-                if let Some(more) = leaf.column(name) {
-                    (start..rows).for_each(|at| column.push_at(at, more.cell(at - start)));
-                }
+                column.resize(start);
+                leaf.column(name).into_iter().for_each(|more| column.extend(more));
                 column.resize(rows);
             }
             Arc::make_mut(&mut joined.heads).extend(leaf.heads.iter());

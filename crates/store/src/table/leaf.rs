@@ -14,6 +14,9 @@ use crate::{Columns, Error, Kind, Layout, Objects, Result, Rows, Selection};
 /// Racing writers can leave a chain longer than either of them meant, though never by this much.
 const MAX_READS: usize = 4 * MAX_COST;
 
+/// The most memory for the bases that wait while others are read. Eight of the largest leaves fit.
+const MAX_WAITING_BYTES: usize = 384 << 20;
+
 /// A leaf's rows.
 #[derive(Clone, Debug, Default)]
 pub struct Leaf {
@@ -109,6 +112,7 @@ struct Loader<'a> {
     objects: &'a Objects,
     bases: Bases,
     reads_left: usize,
+    waiting_bytes: usize,
 }
 
 impl Loader<'_> {
@@ -118,7 +122,9 @@ impl Loader<'_> {
         selection: &Selection,
         bases: Bases,
     ) -> Result<Arc<Leaf>> {
-        let attempt = || Loader { objects, bases, reads_left: MAX_READS }.leaf(hash, selection);
+        let attempt = || {
+            Loader { objects, bases, reads_left: MAX_READS, waiting_bytes: 0 }.leaf(hash, selection)
+        };
         // An erasure can replace a leaf and its bases between the reads of the two.
         let leaf = match attempt() {
             Err(Error::Damaged { .. }) => attempt(),
@@ -144,12 +150,17 @@ impl Loader<'_> {
         let (mut leaf, mut bases) = (Leaf::default(), Vec::new());
         for hash in stored.bases() {
             let base = self.leaf(hash, &stored.needs(selection))?;
+            self.waiting_bytes += base.contents.bytes();
+            if self.waiting_bytes > MAX_WAITING_BYTES {
+                return Err(Error::damaged(key, "is too large"));
+            }
             bases.push(base.contents.clone());
             leaf.origins.extend(&base.origins);
             if self.bases == Bases::Cached && base.bases.is_empty() {
                 objects.bases().insert(*hash, base);
             }
         }
+        self.waiting_bytes -= bases.iter().map(Contents::bytes).sum::<usize>();
         leaf.contents = stored.apply(bases, selection).ok_or_else(|| malformed(key))?;
         leaf.origins.dedup();
         leaf.bases = stored.bases().into();

@@ -27,6 +27,14 @@ impl Default for Contents {
 }
 
 impl Contents {
+    /// How much memory it takes.
+    pub(super) fn bytes(&self) -> usize {
+        match self {
+            Self::Rows(rows) => rows.bytes(),
+            Self::Columns(columns) => columns.bytes(),
+        }
+    }
+
     pub(super) fn into_rows(self) -> Option<Arc<Rows>> {
         match self {
             Self::Rows(rows) => Some(rows),
