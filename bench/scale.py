@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
-"""Time the same steps on one million rows and on fifty million, and compare the time for each row.
+"""Time the same steps on a million rows and on many, and compare the time for each row.
 
-    bench/scale.py WORKLOAD SCRATCH
+    [MILLIONS=50] bench/scale.py WORKLOAD SCRATCH
 
-SCRATCH needs 50 GB. A table is copies of the million rows, each with two more digits on its ids, so
-that the copies interleave.
+SCRATCH needs 1 GB for each million. A table is copies of the million rows, each with two more
+digits on its ids, so that the copies interleave.
 """
 
+import os
 import re
 import statistics
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from pathlib import Path
 
 from measuring import ATTESTORY, SCAN, Measure, empty_folder, measure, prepare
 
-MILLIONS = 50
+MILLIONS = int(os.environ.get("MILLIONS", "50"))
 SMALL_ROUNDS = 3
 ID = re.compile(rb"(10\.\d{4}/[0-9a-f]{10})")
 

@@ -35,7 +35,8 @@ impl Marker {
         let (name, rest) = str::from_utf8(&text[..text.iter().position(|&it| it == b')')?])
             .ok()?
             .split_once('(')?;
-        let person = rest.parse().ok()?;
+        // Compressed bytes can have the start of one marker just before the digits of another.
+        let person = rest.parse().ok().filter(|&person| person < ROWS)?;
         match name {
             "Early" => Some(Self::Early(person)),
             "Late" => Some(Self::Late(person)),
