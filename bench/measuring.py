@@ -50,8 +50,8 @@ def empty_folder(folder: Path) -> Path:
 
 
 def build() -> None:
-    command = ["cargo", "build", "--release", "--workspace"]
-    subprocess.run([*command, "--exclude", "conformance", "--exclude", "fuzz"], cwd=ROOT, check=True)
+    others = ["--exclude", "conformance", "--exclude", "fuzz"]
+    subprocess.run(["cargo", "build", "--release", "--workspace", *others], cwd=ROOT, check=True)
 
 
 def prepare(description: str, tables: dict[str, str] = TABLES) -> tuple[Path, Path]:
