@@ -184,14 +184,12 @@ fn rows_that_a_colleague_renumbered_before_hearing_of_a_withholding_arrive_priva
 
 #[test]
 fn a_contributor_adds_rows_without_the_column_that_marks_private_ones() {
-    let (owner, store) = (Desk::new(), attestory_repo::storage::Memory::default());
+    let owner = Desk::new();
     owner.import_with("id,n,hide\na,1,false\nb,2,true\n", |it| {
         it.read.private_column = Some("hide".into())
     });
     owner.publish();
-    let repo = crate::fixture::repo_in(store.clone());
-    repo.become_clone(&crate::fixture::at(owner.site.clone()), &Default::default()).unwrap();
-    let contributor = Desk { repo, store, site: owner.site };
+    let contributor = clone_of(&owner.site, &owner.site);
     contributor.import(&(contributor.csv() + "c,3\n"));
     assert_eq!(contributor.csv(), "id,n\na,1\nc,3\n");
 }
