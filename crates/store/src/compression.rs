@@ -29,14 +29,14 @@ pub(crate) enum Codec {
 impl Codec {
     /// `raw` compressed, if that saves a sixteenth of it.
     pub(crate) fn compress(self, raw: &[u8]) -> Option<Vec<u8>> {
-        const SAMPLE_BYTES: usize = 1 << 20;
+        const LARGE_BYTES: usize = 1 << 20;
         let room = raw.len() - raw.len() / 16;
         let smaller = match self {
             _ if raw.len() < MIN_BYTES => None,
             Self::None => None,
             Self::Zstd => zstd(raw),
             // DEFLATE is slow to find that a large file cannot be compressed, and zstd is quick.
-            Self::Deflate if raw.len() > SAMPLE_BYTES && zstd(raw)?.len() > room => None,
+            Self::Deflate if raw.len() > LARGE_BYTES && zstd(raw)?.len() > room => None,
             Self::Deflate => deflate(raw, room),
         };
         smaller.filter(|it| it.len() <= room)

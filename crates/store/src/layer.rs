@@ -150,7 +150,7 @@ impl LayerWriter {
 
     fn start_upload(&mut self, bytes: Vec<u8>) -> Result<String> {
         self.wait()?;
-        // It stays so unless the upload starts.
+        // If this function returns early, the writer must count as failed.
         self.failed = true;
         let name = format!("{}-{:.24}", self.epoch, random_hash()?);
         self.written.push(name.clone());

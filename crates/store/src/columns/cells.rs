@@ -135,7 +135,7 @@ pub(super) fn encode(changes: &[Change<'_>], old: &[Cell<'_>]) -> Part {
     part
 }
 
-/// Some rows in a row that have one tag, which is not `Kept`.
+/// Consecutive rows with the same tag. That tag is never `Kept`.
 pub(super) struct Run {
     tag: Tag,
     pub(super) rows: Range<usize>,

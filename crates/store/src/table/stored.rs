@@ -185,7 +185,7 @@ impl Encoded {
         Some(Self { bases: Vec::new(), full_bytes: draft.bytes(), form: Form::ByColumn(draft) })
     }
 
-    /// Its size as a share of the full leaf's, where that is `whole`.
+    /// Its size relative to the full leaf's, on a scale where the full leaf is `whole`.
     pub(super) fn share(&self, whole: usize) -> usize {
         let bytes = match &self.form {
             Form::ByRow(bytes) => bytes.len(),

@@ -120,7 +120,7 @@ pub(super) fn to_ndjson(
 ) -> Result<Converted> {
     let scratch = || Error::io("a temporary file");
     let (file, schema) = (options.scratch_file().map_err(scratch())?, batches.schema());
-    // The caller's own batches can be no bomb, so their text has no limit.
+    // The limit on text guards against files that expand hugely. These batches are no file.
     let origin = Origin { name, format: "Arrow", stored: u64::MAX };
     let failed = |error| match error {
         ArrowError::IoError(_, source) => scratch()(source),

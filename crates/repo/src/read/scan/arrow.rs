@@ -43,7 +43,8 @@ pub struct Scan {
 }
 
 /// All that a scan needs but the place to read from. It can be serialised, and sent to a process
-/// that [reads it alone](View::scan_partition). It has two ids of the type, which may be private ones.
+/// that [reads it alone](View::scan_partition). It names the record ids that bound its range.
+/// Those may be ids of private records, so send it only to readers who may see them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Partition {
