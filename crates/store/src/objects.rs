@@ -179,15 +179,19 @@ impl Objects {
 
     /// An object of any size, in parts of up to 4 MiB.
     pub fn stream(&self, key: Key) -> impl Iterator<Item = Result<Vec<u8>>> + Send + use<> {
-        let (objects, mut next) = (self.clone(), Some(0_u32));
+        let (objects, mut next, mut record) = (self.clone(), Some(0_u32), None);
         std::iter::from_fn(move || {
             let number = next.take()?;
             if key.kind == Kind::Record {
-                // It may be a patch, so its blocks are not its parts.
-                return Some(objects.require(&key).map(|data| {
+                // It may be a patch, so it is read whole, once, and then cut into parts.
+                let data = objects
+                    .check_cancel(&key)
+                    .and_then(|()| record.take().map_or_else(|| objects.require(&key), Ok));
+                return Some(data.map(|data: Vec<u8>| {
                     let mut parts = data.chunks(BLOCK_BYTES).skip(number as usize);
                     let part = parts.next().unwrap_or_default().into();
                     next = parts.next().map(|_| number + 1);
+                    record = next.map(|_| data);
                     part
                 }));
             }
