@@ -3,7 +3,7 @@
 use anstyle::Style;
 use attestory_repo::tree::json::{Rules, canonical, parse};
 use attestory_repo::{
-    Access, Change, Diff, Edited, Fetched, FieldChange, FileChange, Record, RecordChange, Stat,
+    Access, Change, Diff, Difference, Edited, Fetched, FieldChange, FileChange, Record, RecordChange, Stat,
     Withholding,
 };
 use serde_json::{Value, json};
@@ -99,12 +99,23 @@ pub(crate) fn record_summary(record: &Record) -> String {
     )
 }
 
-fn record(out: &mut Output, slug: &str, change: &RecordChange) -> Result {
-    let (style, mark) = mark(change.change());
-    let only_side = change.old.as_ref().xor(change.new.as_ref());
-    let data = only_side.map_or(String::new(), |record| format!(" {}", record_summary(record)));
-    out.styled(&[(style.bold(), &format_args!("{mark} {slug} {}", change.id)), (style, &data)])?;
-    record_details(out, change)
+fn record(out: &mut Output, slug: &str, difference: &Difference) -> Result {
+    let mut heading = |change: Change, id: &str, data: &str| {
+        let (style, mark) = mark(change);
+        out.styled(&[(style.bold(), &format_args!("{mark} {slug} {id}")), (style, &data)])
+    };
+    match difference {
+        Difference::Fields { id, fields: changes } => {
+            heading(Change::Changed, id, "")?;
+            fields(out, changes)
+        }
+        Difference::Whole(change) => {
+            let only_side = change.old.as_ref().xor(change.new.as_ref());
+            let data = only_side.map_or(String::new(), |it| format!(" {}", record_summary(it)));
+            heading(change.change(), &change.id, &data)?;
+            record_details(out, change)
+        }
+    }
 }
 
 pub(crate) fn record_json(slug: &str, change: &RecordChange) -> Value {
@@ -177,12 +188,10 @@ pub(crate) fn diff(out: &mut Output, diff: &Diff, only: Option<&str>) -> Result 
         surroundings(out, diff, only, true)?;
     }
     for slug in changed_types(diff, only) {
-        for change in diff.records(&slug, None)? {
-            if out.json {
-                out.data(record_json(&slug, &change?))?
-            } else {
-                record(out, &slug, &change?)?
-            }
+        if out.json {
+            diff.records(&slug, None)?.try_for_each(|it| out.data(record_json(&slug, &it?)))?;
+        } else {
+            diff.differences(&slug)?.try_for_each(|it| record(out, &slug, &it?))?;
         }
     }
     Ok(())

@@ -62,7 +62,7 @@ pub use model::{
 };
 pub use publish::{Inspected, MAX_MESSAGE_BYTES, Plan, PublishOptions, Published, cosign};
 pub use read::{
-    Checked, Diff, Event, ExportOptions, Exported, FileChange, FileEntry, Location, Proof, Proved,
+    Checked, Diff, Difference, Event, ExportOptions, Exported, FileChange, FileEntry, Location, Proof, Proved,
     Record, RecordChange, Revision, TypeChange, TypeInfo, Version, View,
 };
 #[cfg(feature = "parquet")]

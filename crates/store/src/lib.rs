@@ -67,7 +67,7 @@ pub use rows::{Body, MAX_INLINE_BYTES, Row, Rows, Stub};
 pub use salvage::Salvage;
 pub use staging::Staging;
 pub use store::{Snapshot, Store};
-pub use table::{AddedLeaf, Changed, Leaf, Table, TableWriter};
+pub use table::{AddedLeaf, Changed, Detail, Leaf, Table, TableWriter};
 pub use transaction::Transaction;
 
 /// 32 bytes from the operating system's random source.

@@ -120,6 +120,11 @@ impl Objects {
         objects
     }
 
+    /// Whether these are the same objects as `other`, or a clone of them.
+    pub(crate) fn are(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     pub(crate) fn is_trusted(&self) -> bool {
         !self.0.reach.is_verified
     }

@@ -209,7 +209,13 @@ impl Default for LeafEncoder {
 }
 
 impl LeafEncoder {
+    /// Makes room for so many more entries, whose keys have about `key_bytes` each.
+    pub fn reserve(&mut self, entries: usize, key_bytes: usize) {
+        self.text.reserve(entries.saturating_mul(key_bytes.saturating_add(84)));
+    }
+
     /// Adds the next entry. The arguments are the fields of an [`Entry`].
+    #[inline]
     pub fn push(&mut self, key: &str, hash: Option<&Hash>, size: u64) {
         self.push_numbers(key, hash, &[size]);
     }

@@ -11,6 +11,7 @@ mod parquet;
 mod quotes;
 #[cfg(feature = "xlsx")]
 mod sheet;
+mod splitter;
 mod spool;
 mod text;
 
@@ -23,6 +24,7 @@ pub(crate) use chunker::{ArrayPart, Chunker, Framing};
 pub use chunker::{Chunk, MAX_ROW_BYTES};
 pub(crate) use header::Header;
 pub(crate) use quotes::{Dialect, line_ends};
+pub(crate) use splitter::{SplitRow, Splitter};
 use spool::Converted;
 use text::Text;
 pub(crate) use text::bad_encoding;

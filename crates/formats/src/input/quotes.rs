@@ -1,7 +1,7 @@
 //! Follows the quotes of delimited text, to cut it between rows without parsing its fields.
 //!
-//! The `csv` crate finds some reading for any quoting. A quote that is never closed, or has text
-//! after it, would silently join or change cells, so those are refused here.
+//! A quote that is never closed, or has text after it, would silently join or change cells, so those
+//! are refused here.
 
 use memchr::{memchr, memchr_iter, memrchr2};
 
@@ -24,8 +24,9 @@ pub(crate) struct Dialect {
 pub(super) type BadQuote = (usize, &'static str);
 
 impl Dialect {
-    pub(crate) fn reader(self, bytes: &[u8]) -> csv::Reader<impl std::io::Read> {
-        // The reader would drop a byte-order mark at the start of each chunk, where it is data.
+    /// A reader that finds some reading for any quoting, as trying each delimiter on a sample needs.
+    pub(super) fn reader(self, bytes: &[u8]) -> csv::Reader<impl std::io::Read> {
+        // The reader would drop a byte-order mark at the start of `bytes`, where it is data.
         let guarded = std::io::Read::chain(&b"\n"[..], bytes);
         csv::ReaderBuilder::new()
             .delimiter(self.delimiter)

@@ -12,7 +12,7 @@ use crate::advice::setting;
 use crate::advise;
 use crate::cell::{Column, Evidence, Kind, read_privacy};
 use crate::error::quoted;
-use crate::input::{Header, bad_encoding};
+use crate::input::{Header, SplitRow, Splitter, bad_encoding};
 use crate::key::{no_key, no_such_column, write_keyless_id};
 use crate::options::{plain_name, same_name};
 use crate::shape::OBJECT;
@@ -78,25 +78,17 @@ pub(super) fn convert(
         }
         Err(_) => return,
     };
-    let is_utf8 = simdutf8::basic::from_utf8(&chunk.bytes).is_ok();
-    let (mut reader, mut record) = (header.dialect.reader(&chunk.bytes), csv::ByteRecord::new());
-    let (mut seen, mut counted, mut end, mut total_row) = (TypeSurvey::default(), 0, 0, None);
-    while reader.read_byte_record(&mut record).unwrap_or(false) {
-        let start =
-            end + chunk.bytes[end..].iter().take_while(|byte| b"\r\n".contains(byte)).count();
-        place.line += header.dialect.line_ends(&chunk.bytes[counted..start]);
-        (counted, end) = (start, reader.position().byte() as usize - 1);
-        if record.as_slice().trim_ascii().is_empty() {
+    let mut rows = Splitter::new(header.dialect, &chunk.bytes, chunk.first_line);
+    let (mut seen, mut total_row) = (TypeSurvey::default(), None);
+    while let Some(SplitRow { line, cells }) = rows.next_row() {
+        if cells.is_some_and(|cells| cells.iter().all(|cell| cell.trim_ascii().is_empty())) {
             continue;
         }
-        total_row = is_total(&record).then_some(place.line);
-        let text = simdutf8::basic::from_utf8(record.as_slice()).ok();
-        let text = text.filter(|_| is_utf8 || str::from_utf8(&chunk.bytes[start..end]).is_ok());
-        let cell =
-            |position| record.range(position).and_then(|range| text?.get(range)).unwrap_or("");
-        let converted = text
-            .ok_or_else(|| bad_encoding("UTF-8"))
-            .and_then(|_| converter.row(record.len(), cell, &place));
+        place.line = line;
+        total_row = cells.filter(|cells| is_total(&cells[0])).map(|_| line);
+        let converted = cells.ok_or_else(|| bad_encoding("UTF-8")).and_then(|cells| {
+            converter.row(cells.len(), |position| cells.get(position).map_or("", |it| it), &place)
+        });
         let outcome = converted.and_then(|private| {
             let Converter { id, data, .. } = &converter;
             check_id(id).and_then(|()| check_size(id, slug, data))?;
@@ -131,11 +123,9 @@ pub(super) fn convert(
     survey.types.insert(slug.clone(), seen);
 }
 
-fn is_total(row: &csv::ByteRecord) -> bool {
-    let first = row.get(0).unwrap_or_default().trim_ascii();
-    ["total", "totals", "total:", "grand total", "sum"]
-        .iter()
-        .any(|word| first.eq_ignore_ascii_case(word.as_bytes()))
+fn is_total(first_cell: &str) -> bool {
+    let words = ["total", "totals", "total:", "grand total", "sum"];
+    words.iter().any(|word| first_cell.trim_ascii().eq_ignore_ascii_case(word))
 }
 
 impl<'a> Converter<'a> {

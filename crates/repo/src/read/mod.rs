@@ -21,7 +21,7 @@ mod view;
 pub use self::check::Checked;
 pub(crate) use self::check::Checker;
 pub(crate) use self::data_set::{DataSet, FOLDER, KEY_FILE};
-pub use self::diff::{Diff, FileChange, RecordChange, TypeChange};
+pub use self::diff::{Diff, Difference, FileChange, RecordChange, TypeChange};
 pub use self::export::{ExportOptions, Exported};
 pub use self::history::{Event, Revision};
 pub(crate) use self::lazy_withholdings::LazyWithholdings;

@@ -11,8 +11,9 @@ use crate::model::Error;
 
 /// Small, since a merge holds one batch of each run.
 pub(super) const BATCH_BYTES: usize = 128 << 10;
-/// So many rows are found before any is copied, so that their cache misses overlap.
+/// So many rows are found and touched before any is copied, so that their cache misses overlap.
 const LOOKAHEAD: usize = 32;
+const CACHE_LINE: usize = 64;
 
 /// Where a row came from and what it said of its privacy. Sources sort in the order of the input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -78,6 +79,8 @@ pub(super) fn sort_run(batches: Vec<Batch<RowSource>>) -> Run {
                 let batch = &batches[number as usize];
                 found.push((batch.rows.get(position as usize)?, batch.extras[position as usize]));
             }
+            let lines = found.iter().flat_map(|(row, _)| row.body.as_bytes().iter().step_by(CACHE_LINE));
+            std::hint::black_box(lines.fold(0, |sum, byte| sum ^ byte));
             found.drain(..).for_each(|(row, source)| sorted.push(row, source));
         }
         (!sorted.rows.is_empty()).then_some(Ok(sorted))

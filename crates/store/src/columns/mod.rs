@@ -9,18 +9,20 @@ mod id_pattern;
 mod integers;
 mod part;
 mod patch;
+mod row_writer;
 mod texts;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use attestory_tree::json::{Cell, key_order, write_string};
+use attestory_tree::json::{key_order, write_string};
 
 pub use self::builder::ColumnsBuilder;
 pub use self::column::Column;
 pub(crate) use self::encode::Draft;
 pub(crate) use self::patch::ColumnPatch;
-use crate::{Row, Rows};
+pub(crate) use self::row_writer::RowWriter;
+use crate::Rows;
 
 /// The most rows times columns. A leaf with more is stored by row.
 const MAX_CELLS: usize = 2 << 20;
@@ -127,73 +129,6 @@ impl Columns {
     }
 
     pub(crate) fn row_writer(&self) -> RowWriter<'_> {
-        let labelled = self.columns.iter().map(|Named { name, column }| Labelled {
-            label: format!(",{}", label(name)),
-            column,
-            is_plain: false,
-        });
-        RowWriter { heads: &self.heads, columns: labelled.collect() }
-    }
-}
-
-/// Whether no character of `text` is escaped in JSON. It has no early exit, so it is vectorised.
-fn is_plain(text: &str) -> bool {
-    !text
-        .bytes()
-        .fold(false, |found, byte| found | (byte < 0x20) | (byte == b'"') | (byte == b'\\'))
-}
-
-/// Writes rows out in canonical form.
-pub(crate) struct RowWriter<'a> {
-    heads: &'a Rows,
-    columns: Vec<Labelled<'a>>,
-}
-
-struct Labelled<'a> {
-    /// With a comma before it.
-    label: String,
-    column: &'a Column,
-    /// Whether its text is known to need no escapes.
-    is_plain: bool,
-}
-
-impl RowWriter<'_> {
-    /// Looks through each column's text once, which is quicker than looking through most of its cells.
-    pub(crate) fn for_many(mut self) -> Self {
-        self.columns.iter_mut().for_each(|it| it.is_plain = is_plain(&it.column.text));
-        self
-    }
-
-    /// Adds the row at `position` to `rows`.
-    #[inline]
-    pub(crate) fn push(&self, position: usize, rows: &mut Rows) {
-        match self.heads.get(position) {
-            Some(Row { id, body: "" }) => {
-                rows.push_with(id, |out| self.write_object(position, out))
-            }
-            whole => rows.extend(whole),
-        }
-    }
-
-    #[inline]
-    fn write_object(&self, position: usize, out: &mut String) {
-        out.push('{');
-        let start = out.len();
-        for Labelled { label, column, is_plain } in &self.columns {
-            let cell = column.cell(position);
-            if matches!(cell, Cell::Absent) {
-                continue;
-            }
-            out.push_str(if out.len() == start { &label[1..] } else { label });
-            match cell {
-                Cell::Text(text) if *is_plain => {
-                    out.push('"');
-                    out.push_str(text);
-                    out.push('"');
-                }
-                cell => cell.write(out),
-            }
-        }
-        out.push('}');
+        RowWriter::new(self)
     }
 }

@@ -105,6 +105,16 @@ impl<'a> ColumnPatch<'a> {
         Some(Draft { steps: self.steps.clone(), ids, wholes, columns })
     }
 
+    /// Whether its rows are the first so many of its bases.
+    pub(crate) fn only_keeps_rows(&self) -> bool {
+        matches!(self.steps[..], [Step { action: Action::Keep, .. }])
+    }
+
+    /// The names of the columns in which it sets cells.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &'a str> {
+        self.columns.iter().map(|(name, _)| *name)
+    }
+
     fn count(&self, actions: &[Action]) -> usize {
         self.steps.iter().filter(|it| actions.contains(&it.action)).map(|it| it.rows).sum()
     }
@@ -150,8 +160,7 @@ impl<'a> ColumnPatch<'a> {
         let selected = || self.columns.iter().filter(|(name, _)| selection.has(name));
         let new_names = Vec::from_iter(selected().filter(|(name, _)| leaf.find(name).is_err()));
         ((leaf.columns.len() + new_names.len()).checked_mul(rows)? <= MAX_CELLS).then_some(())?;
-        let keeps_all = matches!(self.steps[..], [Step { action: Action::Keep, .. }]);
-        if !(keeps_all && rows == leaf.heads.len()) {
+        if !(self.only_keeps_rows() && rows == leaf.heads.len()) {
             leaf = self.rearrange(leaf)?;
         }
         for (name, _) in new_names {

@@ -1,18 +1,35 @@
 use attestory_tree::{Cursor, LeafDiff, LeafRun, Subtree};
 
-use crate::{MAX_INLINE_BYTES, Result, Row, Rows, Table, pipeline};
+use crate::{Columns, MAX_INLINE_BYTES, Result, Row, Rows, Table, pipeline};
+
+/// How much of a changed row a diff gives.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Detail {
+    /// All of it.
+    #[default]
+    Whole,
+    /// An object that is on both sides may lack members that are the same on both. The columns
+    /// that no patch has touched then need not be read.
+    Touched,
+}
 
 /// Some of the rows that differ between two tables, in order of id.
 #[derive(Clone, Debug, Default)]
 pub struct Changed {
     old: Rows,
     new: Rows,
+    detail: Detail,
 }
 
 impl Changed {
     /// Each id's old and new row. An added one was absent, and a removed one is.
     pub fn iter(&self) -> impl Iterator<Item = (Row<'_>, Row<'_>)> {
         self.old.iter().zip(self.new.iter())
+    }
+
+    /// How much it has of these rows.
+    pub fn detail(&self) -> Detail {
+        self.detail
     }
 }
 
@@ -35,6 +52,16 @@ impl Table {
         new: &Self,
         after: Option<String>,
     ) -> impl Iterator<Item = Result<Changed>> + Send + use<> {
+        self.diff_in(Detail::Whole, new, after)
+    }
+
+    /// Like [`diff_after`](Self::diff_after), with at least so much detail.
+    pub fn diff_in(
+        &self,
+        detail: Detail,
+        new: &Self,
+        after: Option<String>,
+    ) -> impl Iterator<Item = Result<Changed>> + Send + use<> {
         let (old, new) = (self.clone(), new.clone());
         let start = after.clone();
         let runs = old.differing_runs(&new).filter(move |run| {
@@ -42,30 +69,42 @@ impl Table {
         });
         let bytes = |run: &LeafRun| run.old.iter().chain(&run.new).map(Self::leaf_bytes).sum();
         pipeline::try_map(runs, bytes, move |run| {
-            let (old_leaf, new_leaf) = (
-                run.old.map(|it| old.leaf(&it)).transpose()?,
-                run.new.map(|it| new.leaf(&it)).transpose()?,
-            );
             let after = run.after.as_deref().max(after.as_deref());
-            let (through, mut changed) = (Some(run.through.as_str()), Changed::default());
-            let mut add = |(before, after): (Row<'_>, Row<'_>)| {
-                if !new.same(before, after) {
-                    changed.old.push(before);
-                    changed.new.push(after);
-                }
-            };
-            let leaves = [&old_leaf, &new_leaf];
-            if let [Some(old), Some(new)] = leaves.map(|leaf| leaf.as_ref()?.columns()) {
-                let [from, to] = [old, new].map(|it| it.heads().positions(after, through));
-                let [old, new] = old.differences(from, new, to);
-                old.iter().zip(new.iter()).for_each(&mut add);
-            } else {
-                let [old, new] =
-                    leaves.map(|leaf| leaf.iter().flat_map(|it| it.rows().between(after, through)));
-                Rows::join(old, new).for_each(add);
-            }
-            Ok(changed)
+            old.diff_run(detail, &new, &run, after)
         })
+    }
+
+    fn diff_run(&self, detail: Detail, new: &Self, run: &LeafRun, after: Option<&str>) -> Result<Changed> {
+        let through = Some(run.through.as_str());
+        let differences = |[old, new]: [&Columns; 2]| {
+            let [from, to] = [old, new].map(|it| it.heads().positions(after, through));
+            old.differences(from, new, to)
+        };
+        if detail == Detail::Touched
+            && self.objects.are(&new.objects)
+            && let (Some(from), Some(to)) = (&run.old, &run.new)
+            && let Some(leaves) = self.touched_columns(from, to)?
+        {
+            let [old, new] = differences(leaves.each_ref());
+            return Ok(Changed { old, new, detail });
+        }
+
+        let read = |table: &Self, place: &Option<Subtree>| place.as_ref().map(|it| table.leaf(it)).transpose();
+        let (leaves, mut changed) = ([read(self, &run.old)?, read(new, &run.new)?], Changed::default());
+        let add = |(before, after): (Row<'_>, Row<'_>)| {
+            if !new.same(before, after) {
+                changed.old.push(before);
+                changed.new.push(after);
+            }
+        };
+        if let [Some(old), Some(new)] = leaves.each_ref().map(|leaf| leaf.as_ref()?.columns()) {
+            let [old, new] = differences([old, new]);
+            old.iter().zip(new.iter()).for_each(add);
+        } else {
+            let [old, new] = leaves.each_ref().map(|leaf| leaf.iter().flat_map(|it| it.rows().between(after, through)));
+            Rows::join(old, new).for_each(add);
+        }
+        Ok(changed)
     }
 
     fn differing_runs(&self, new: &Self) -> impl Iterator<Item = Result<LeafRun>> + Send + use<> {

@@ -8,6 +8,7 @@ mod record;
 mod rewrite;
 mod row_patch;
 mod stored;
+mod touched;
 mod verify;
 mod writer;
 
@@ -18,7 +19,7 @@ use attestory_tree::{
     Child, Cursor, Entry, Hash, LeafEncoder, Node, Nodes, Subtree, Tree, TreeKind,
 };
 
-pub use diff::Changed;
+pub use diff::{Changed, Detail};
 pub use leaf::Leaf;
 pub use new_leaf::AddedLeaf;
 pub use writer::TableWriter;
@@ -180,6 +181,30 @@ impl Table {
         (Hash::of(&scratch), scratch.len() as u64)
     }
 
+    /// Gives `take` each row with its hash and size. Records are hashed two at a time.
+    #[inline]
+    fn identify_each(&self, rows: &Rows, mut take: impl FnMut(Row<'_>, Hash, u64)) {
+        let mut texts = [String::new(), String::new()];
+        for spans in rows.spans.chunks(2) {
+            if let [first, second] = *spans
+                && let pair = [rows.at(first), rows.at(second)]
+                && !pair.iter().any(Row::is_stub)
+            {
+                for (text, row) in texts.iter_mut().zip(pair) {
+                    text.clear();
+                    write_canonical(text, row.id, self.slug().unwrap_or(""), row.body);
+                }
+                let hashes = Hash::of_two(texts.each_ref().map(String::as_bytes));
+                (0..2).for_each(|at| take(pair[at], hashes[at], texts[at].len() as u64));
+                continue;
+            }
+            for row in spans.iter().map(|&span| rows.at(span)) {
+                let (hash, size) = self.identify(row, &mut texts[0]);
+                take(row, hash, size);
+            }
+        }
+    }
+
     /// The hash and size of a row's record or file.
     pub fn identity(&self, row: Row<'_>) -> (Hash, u64) {
         self.identify(row, &mut String::new())
@@ -197,13 +222,13 @@ impl Table {
 
     /// What a parent says of the leaf of these rows.
     fn summary(&self, rows: &Rows) -> Child {
-        let (mut encoder, mut scratch, mut bytes) = (LeafEncoder::default(), String::new(), 0_u64);
-        for row in rows.iter() {
-            let (hash, size) = self.identify(row, &mut scratch);
+        let last_key: String = rows.last().map_or("", |row| row.id).into();
+        let (mut encoder, mut bytes) = (LeafEncoder::default(), 0_u64);
+        encoder.reserve(rows.len(), last_key.len());
+        self.identify_each(rows, |row, hash, size| {
             encoder.push(row.id, self.slug.is_some().then_some(&hash), size);
             bytes = bytes.saturating_add(size);
-        }
-        let last_key = rows.last().map_or("", |row| row.id).into();
+        });
         Child { last_key, hash: Hash::of(encoder.finish()), count: rows.len() as u64, bytes }
     }
 }
@@ -235,13 +260,11 @@ impl Nodes for Table {
             self.objects.nodes().insert(*hash, node.clone());
             return Ok(node);
         }
-        let mut scratch = String::new();
-        let entry = |row: Row<'_>| {
-            let (hash, size) = self.identify(row, &mut scratch);
-            Entry { key: row.id.into(), hash: self.slug.is_some().then_some(hash), size }
-        };
-        let node =
-            Arc::new(Node::Leaf(self.leaf_by_hash(hash)?.rows().iter().map(entry).collect()));
+        let mut entries = Vec::new();
+        self.identify_each(self.leaf_by_hash(hash)?.rows(), |row, hash, size| {
+            entries.push(Entry { key: row.id.into(), hash: self.slug.is_some().then_some(hash), size });
+        });
+        let node = Arc::new(Node::Leaf(entries));
         // A small table is one leaf, and every lookup in it starts from that node.
         if self.tree.root == Some(*hash) {
             self.objects.nodes().insert(*hash, node.clone());

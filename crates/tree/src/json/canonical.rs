@@ -101,17 +101,23 @@ pub(super) fn plain_length(bytes: &[u8]) -> usize {
     const ONES: u64 = u64::MAX / 0xFF;
     // Sets the top bit of the first byte of `word` that is less than `limit`.
     let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word & (ONES * 0x80);
-
-    let (words, tail) = bytes.as_chunks::<8>();
-    for (position, word) in words.iter().enumerate() {
+    let first_special = |word: &[u8; 8]| {
         let word = u64::from_le_bytes(*word);
         let found = below(word, 0x20)
             | below(word ^ (ONES * u64::from(b'"')), 1)
             | below(word ^ (ONES * u64::from(b'\\')), 1);
-        if found != 0 {
-            return position * 8 + found.trailing_zeros() as usize / 8;
+        (found != 0).then(|| found.trailing_zeros() as usize / 8)
+    };
+
+    let Some(last) = bytes.last_chunk() else {
+        let is_special = |byte: &u8| matches!(byte, ..0x20 | b'"' | b'\\');
+        return bytes.iter().position(is_special).unwrap_or(bytes.len());
+    };
+    for (position, word) in bytes.as_chunks().0.iter().enumerate() {
+        if let Some(offset) = first_special(word) {
+            return position * 8 + offset;
         }
     }
-    let in_tail = tail.iter().position(|byte| matches!(byte, ..0x20 | b'"' | b'\\'));
-    words.len() * 8 + in_tail.unwrap_or(tail.len())
+    // The last word overlaps those before it, which saves going through the rest byte by byte.
+    bytes.len() - 8 + first_special(last).unwrap_or(8)
 }

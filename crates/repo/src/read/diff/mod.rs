@@ -4,11 +4,12 @@ mod table;
 
 use std::collections::BTreeSet;
 
+use attestory_store::Detail;
 use serde_json::json;
 
 use super::version::{FileEntry, Record, TypeInfo, Version};
 use crate::model::{Access, Change, FieldChange, Result, Stat, changed_fields, value_of};
-use crate::table::SlotChange;
+use crate::table::{Slot, SlotChange};
 
 /// A record that differs between two versions.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,6 +41,20 @@ impl RecordChange {
             .map(|(old, new)| changed_fields(&value_of(old), &value_of(new)))
             .unwrap_or_default()
     }
+}
+
+/// How a record differs, for a reader who has no use for the fields that stayed the same.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Difference {
+    /// It is in the same set on both sides, and some of its fields differ.
+    Fields {
+        /// Its id.
+        id: String,
+        /// The fields that differ.
+        fields: Vec<FieldChange>,
+    },
+    /// It differs in any way, which may be that one too.
+    Whole(Box<RecordChange>),
 }
 
 /// A type whose schema or records differ between two versions.
@@ -165,13 +180,35 @@ impl Diff {
         let changes =
             self.old.records(slug)?.changes(&self.new.records(slug)?, after.map(String::from));
         let (diff, slug) = (self.clone(), slug.to_owned());
-        Ok(changes.map(move |change| {
-            let SlotChange { id, old, new } = change?;
-            let (old, new) = (
-                diff.old.record(&slug, &id, old.borrowed())?,
-                diff.new.record(&slug, &id, new.borrowed())?,
-            );
-            Ok(RecordChange { id, old, new })
+        Ok(changes.map(move |change| diff.record_change(&slug, change?)))
+    }
+
+    /// Like [`records`](Self::records), but it is quicker where it need not read the unchanged columns.
+    pub fn differences(
+        &self,
+        slug: &str,
+    ) -> Result<impl Iterator<Item = Result<Difference>> + Send + use<>> {
+        let (old, new) = (self.old.records(slug)?, self.new.records(slug)?);
+        let (diff, slug) = (self.clone(), slug.to_owned());
+        Ok(old.changes_in(Detail::Touched, &new, None).map(move |change| {
+            let change = match change? {
+                (change, Detail::Whole) => change,
+                (SlotChange { id, old: Slot::Held(_, old), new: Slot::Held(_, new) }, _)
+                    if !diff.new.withholdings.has_moved_on() =>
+                {
+                    let fields = changed_fields(&value_of(&old), &value_of(&new));
+                    return Ok(Difference::Fields { id, fields });
+                }
+                // Only the whole record tells whether it has been withheld since this reader began.
+                (SlotChange { id, .. }, _) => SlotChange { old: old.slot(&id)?, new: new.slot(&id)?, id },
+            };
+            Ok(Difference::Whole(diff.record_change(&slug, change)?.into()))
         }))
+    }
+
+    fn record_change(&self, slug: &str, SlotChange { id, old, new }: SlotChange) -> Result<RecordChange> {
+        let old = self.old.record(slug, &id, old.borrowed())?;
+        let new = self.new.record(slug, &id, new.borrowed())?;
+        Ok(RecordChange { id, old, new })
     }
 }

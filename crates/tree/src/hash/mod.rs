@@ -1,3 +1,6 @@
+#[cfg(target_arch = "x86_64")]
+mod lanes;
+
 use std::fmt;
 use std::str::FromStr;
 
@@ -13,6 +16,15 @@ impl Hash {
     /// The hash of `bytes`.
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
         Self(Sha256::digest(bytes).into())
+    }
+
+    /// The hashes of two messages, which some processors work out faster together than in turn.
+    pub fn of_two(messages: [&[u8]; 2]) -> [Self; 2] {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(digests) = lanes::of_two(messages) {
+            return digests.map(Self);
+        }
+        messages.map(Self::of)
     }
 
     pub(crate) fn write_hex(&self, out: &mut String) {
