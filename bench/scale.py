@@ -3,11 +3,12 @@
 
     [MILLIONS=50] bench/scale.py WORKLOAD SCRATCH
 
-SCRATCH needs 1 GB for each million. A table is copies of the million rows, each with two more
-digits on its ids, so that the copies interleave.
+SCRATCH needs 1 GB for each million. A table is copies of the million rows. Each copy shuffles
+the digits of its ids and adds its own number, so that neighbouring rows are unlike each other.
 """
 
 import os
+import random
 import re
 import statistics
 from collections.abc import Iterator
@@ -17,7 +18,11 @@ from measuring import ATTESTORY, SCAN, Measure, empty_folder, measure, prepare
 
 MILLIONS = int(os.environ.get("MILLIONS", "50"))
 SMALL_ROUNDS = 3
-ID = re.compile(rb"(10\.\d{4}/[0-9a-f]{10})")
+ID = re.compile(rb"(10\.\d{4}/)([0-9a-f]{10})")
+DIGITS = b"0123456789abcdef"
+# Bytes that the table lacks. They stand for the digits of an id, and for those of a copy's number.
+DIGIT_MARKS, COPY_MARKS = bytes(range(16, 32)), b"\x01\x02"
+MARKING = bytes.maketrans(DIGITS, DIGIT_MARKS)
 
 
 def chunks(table: Path) -> Iterator[bytes]:
@@ -28,16 +33,26 @@ def chunks(table: Path) -> Iterator[bytes]:
             yield b"".join(lines)
 
 
+def mark(match: re.Match[bytes]) -> bytes:
+    return match[1] + match[2].translate(MARKING) + COPY_MARKS
+
+
+def spelling(copy: int) -> bytes:
+    """The table that turns the marks into this copy's digits."""
+    shuffled = bytes(random.Random(copy).sample(DIGITS, len(DIGITS)))
+    return bytes.maketrans(DIGIT_MARKS + COPY_MARKS, shuffled + b"%02d" % copy)
+
+
 def multiply(table: Path, copies: int, target: Path) -> Path:
     marked = target.with_suffix(".marked")
     with table.open("rb") as file, marked.open("wb") as out:
         header = file.readline()
         out.write(header)
-        out.writelines(ID.sub(rb"\1@", chunk) for chunk in chunks(table))
+        out.writelines(ID.sub(mark, chunk) for chunk in chunks(table))
     with target.open("wb") as out:
         out.write(header)
         for copy in range(copies):
-            out.writelines(chunk.replace(b"@", b"%02d" % copy) for chunk in chunks(marked))
+            out.writelines(chunk.translate(spelling(copy)) for chunk in chunks(marked))
     return target
 
 
@@ -52,7 +67,8 @@ def run(scratch: Path, copies: int) -> dict[str, Measure]:
     for name, source in [("import", "v1.csv"), ("1% snapshot", "v2.csv")]:
         table = multiply(scratch / source, copies, work / "Work.csv")
         steps[name] = step("import", table)
-    ids = [ID.findall(chunk)[0] + b"00" for chunk in chunks(scratch / "v1.csv")]
+    marked = [mark(next(ID.finditer(chunk))) for chunk in chunks(scratch / "v1.csv")]
+    ids = [it.translate(spelling(0)) for it in marked]
     (work / "ids").write_bytes(b"\n".join(ids))
     table.unlink()
     return steps | {

@@ -3,8 +3,8 @@
 use anstyle::Style;
 use attestory_repo::tree::json::{Rules, canonical, parse};
 use attestory_repo::{
-    Access, Change, Diff, Difference, Edited, Fetched, FieldChange, FileChange, Record, RecordChange, Stat,
-    Withholding,
+    Access, Change, Diff, Difference, Edited, Fetched, FieldChange, FileChange, Record,
+    RecordChange, Stat, Withholding,
 };
 use serde_json::{Value, json};
 

@@ -62,8 +62,8 @@ pub use model::{
 };
 pub use publish::{Inspected, MAX_MESSAGE_BYTES, Plan, PublishOptions, Published, cosign};
 pub use read::{
-    Checked, Diff, Difference, Event, ExportOptions, Exported, FileChange, FileEntry, Location, Proof, Proved,
-    Record, RecordChange, Revision, TypeChange, TypeInfo, Version, View,
+    Checked, Diff, Difference, Event, ExportOptions, Exported, FileChange, FileEntry, Location,
+    Proof, Proved, Record, RecordChange, Revision, TypeChange, TypeInfo, Version, View,
 };
 #[cfg(feature = "parquet")]
 pub use read::{Partition, Scan, ScanOptions, Scanned};

@@ -6,7 +6,7 @@ use std::cell::RefCell;
 use flate2::{Compress, Compression, Decompress, FlushCompress, FlushDecompress, Status};
 use zstd::zstd_safe::{self, CCtx, DCtx};
 
-const ZSTD_LEVEL: i32 = 1;
+pub(crate) const ZSTD_LEVEL: i32 = 1;
 const DEFLATE_LEVEL: u32 = 3;
 /// Anything shorter is left as it is.
 const MIN_BYTES: usize = 128;
@@ -34,9 +34,9 @@ impl Codec {
         let smaller = match self {
             _ if raw.len() < MIN_BYTES => None,
             Self::None => None,
-            Self::Zstd => zstd(raw),
+            Self::Zstd => zstd(raw, ZSTD_LEVEL),
             // DEFLATE is slow to find that a large file cannot be compressed, and zstd is quick.
-            Self::Deflate if raw.len() > LARGE_BYTES && zstd(raw)?.len() > room => None,
+            Self::Deflate if raw.len() > LARGE_BYTES && zstd(raw, ZSTD_LEVEL)?.len() > room => None,
             Self::Deflate => deflate(raw, room),
         };
         smaller.filter(|it| it.len() <= room)
@@ -67,9 +67,9 @@ impl Codec {
 }
 
 /// One frame. Frames that are put end to end decompress as one.
-pub(crate) fn zstd(raw: &[u8]) -> Option<Vec<u8>> {
+pub(crate) fn zstd(raw: &[u8], level: i32) -> Option<Vec<u8>> {
     let mut frame = Vec::with_capacity(zstd_safe::compress_bound(raw.len()));
-    ZSTD.with_borrow_mut(|zstd| zstd.compress(&mut frame, raw, ZSTD_LEVEL)).ok()?;
+    ZSTD.with_borrow_mut(|zstd| zstd.compress(&mut frame, raw, level)).ok()?;
     Some(frame)
 }
 

@@ -38,7 +38,7 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
         let resumed = self.snapshot_of(state, old.tag.clone());
         self.check_room(old.size().1, resumed.size().1)?;
         let (mut state, layers) = (State::clone(&resumed.state), old.layers.fixed());
-        let mut convert = |entries: &[Entry]| {
+        let mut convert_batch = |entries: &[Entry]| {
             let transaction = self.begin(&self.snapshot_of(state.clone(), None));
             let (staging, objects) = (transaction.staging().clone(), old.objects().clone());
             let work = move |entry: Entry| convert(&objects, &staging, &entry);
@@ -55,7 +55,10 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
                     bytes += u64::from(entry.length);
                     bytes >= BATCH_BYTES && std::mem::take(&mut bytes) > 0
                 };
-                layer.entries_in(segments)?.split_inclusive(is_batch_end).try_for_each(&mut convert)
+                layer
+                    .entries_in(segments)?
+                    .split_inclusive(is_batch_end)
+                    .try_for_each(&mut convert_batch)
             })
         });
         converted.map_err(|error| layers.explain(error))?;

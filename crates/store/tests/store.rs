@@ -156,3 +156,23 @@ fn a_large_file_streams_through_segments_that_hosts_accept() {
     assert!(parts.unwrap().concat() == bytes);
     assert!(storage.files().values().all(|file| file.len() < 25_000_000));
 }
+
+/// Past 400,000 objects, a transaction writes a layer out and starts another.
+#[test]
+fn a_transaction_too_large_for_one_layer_keeps_every_object_once() {
+    let store = Store::<u8>::new(Memory::default());
+    let transaction = store.begin(&store.snapshot_or(0).unwrap());
+    let put = |number: u32| transaction.staging().put_hashed(Kind::Schema, number.to_le_bytes());
+    let hashes = Vec::from_iter((0..400_100).map(|number| put(number).unwrap()));
+    put(7).unwrap();
+    assert_eq!(transaction.staging().keys().unwrap().len(), hashes.len());
+    let staged = transaction.staging().objects().require(&Kind::Schema.key(hashes[7]));
+    assert_eq!(staged.unwrap(), 7_u32.to_le_bytes());
+
+    transaction.commit(|_| Ok::<_, Error>(())).unwrap();
+    let snapshot = store.snapshot().unwrap().unwrap();
+    for number in (0..400_000).step_by(997).chain(399_990..400_100_u32) {
+        let stored = snapshot.objects().require(&Kind::Schema.key(hashes[number as usize]));
+        assert_eq!(stored.unwrap(), number.to_le_bytes());
+    }
+}

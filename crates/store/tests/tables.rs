@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use attestory_store::storage::{Faulty, Memory};
-use attestory_store::{Error, Row, Snapshot, Store, Table};
+use attestory_store::{Detail, Error, Row, Snapshot, Store, Table};
 use attestory_tree::{Change, MemoryNodes, Record, Tree, shape};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -66,6 +66,42 @@ fn ids() -> Vec<String> {
     (0..20_000).map(|n| format!("{n:05}")).collect()
 }
 
+/// For each id that differs, the members that each side has and the other lacks, as their text.
+fn changed_members(old: &Table, new: &Table, detail: Detail) -> Vec<(String, [Vec<String>; 2])> {
+    let only_in = |own: Row<'_>, other: Row<'_>| {
+        let [own, other] = [own, other].map(|it| it.body.trim_matches(['{', '}']).split(','));
+        Vec::from_iter(own.filter(|it| other.clone().all(|other| other != *it)).map(String::from))
+    };
+    let describe =
+        |(old, new): (Row<'_>, Row<'_>)| (old.id.into(), [only_in(old, new), only_in(new, old)]);
+    old.diff_in(detail, new, None)
+        .flat_map(|it| Vec::from_iter(it.unwrap().iter().map(describe)))
+        .collect()
+}
+
+#[test]
+fn a_diff_of_touched_columns_leaves_the_others_out_in_either_direction() {
+    let store = Store::new(Memory::default());
+    let edit = |step, edition| {
+        let changes = ids().into_iter().step_by(step).map(|id| (id.clone(), data(&id, edition)));
+        *commit(&store, &changes.collect()).refs()
+    };
+    let trees = [edit(1, 0), edit(97, 5), edit(89, 1)];
+    let snapshot = store.snapshot().unwrap().unwrap();
+    let [first, second, third] = trees.map(|tree| Table::records(snapshot.objects(), "T", tree));
+    for (old, new) in [(&first, &second), (&third, &first), (&second, &third)] {
+        let [touched, whole] =
+            [Detail::Touched, Detail::Whole].map(|it| changed_members(old, new, it));
+        assert!(touched == whole && whole.len() > 200);
+        for changed in old.diff_in(Detail::Touched, new, None).map(Result::unwrap) {
+            let is_whole = changed.detail() == Detail::Whole;
+            assert!(changed.iter().all(|(old, _)| old.body.contains("xxx") == is_whole));
+        }
+        let mut details = old.diff_in(Detail::Touched, new, None).map(|it| it.unwrap().detail());
+        assert!(details.any(|it| it == Detail::Touched));
+    }
+}
+
 proptest! {
     #![proptest_config(Config { cases: 24, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Config::default() })]
 
@@ -99,6 +135,11 @@ proptest! {
             prop_assert!(contents(&at(tree)) == *model);
             let changed = at(first_tree).diff(&at(tree)).flat_map(|it| Vec::from_iter(it.unwrap().iter().map(|(old, _)| old.id.to_owned())));
             prop_assert!(changed.eq(ids().into_iter().filter(|id| first.get(id) != model.get(id))));
+        }
+        let trusted = |tree: &Tree| Table::records(snapshot.objects(), "T", *tree);
+        for pair in versions.windows(2) {
+            let [old, new] = [&pair[0].0, &pair[1].0].map(trusted);
+            prop_assert!(changed_members(&old, &new, Detail::Touched) == changed_members(&old, &new, Detail::Whole));
         }
     }
 }

@@ -110,3 +110,15 @@ fn a_log_entry_is_bound_to_its_key_and_its_place() {
         assert!(!broken.follows(Some(&first)));
     }
 }
+
+#[test]
+fn two_messages_of_any_lengths_hash_together_as_they_do_alone() {
+    let bytes = Vec::from_iter((0..400_u32).map(|n| (n * n / 7) as u8));
+    for (first, second) in (0..200).flat_map(|a| (0..200).step_by(11).map(move |b| (a, b))) {
+        for messages in
+            [[&bytes[..first], &bytes[9..][..second]], [&bytes[..second], &bytes[9..][..first]]]
+        {
+            assert_eq!(Hash::of_two(messages), messages.map(Hash::of));
+        }
+    }
+}

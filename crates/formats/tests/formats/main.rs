@@ -5,6 +5,7 @@
 mod inference;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod quoting;
 mod spellings;
 mod table;
 #[cfg(feature = "xlsx")]

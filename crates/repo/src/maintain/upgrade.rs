@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use attestory_store::{Cancel, Layout, Store};
+use attestory_store::{Cancel, Store};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -59,7 +59,8 @@ pub fn upgrade(location: &Location, options: &UpgradeOptions) -> Result<Upgraded
         Some(Role::Site) => {
             let storage = place.store.storage();
             let store = Store::<SiteRefs>::shared(storage.clone()).with_cancel(&options.cancel);
-            let upgraded = upgrade_store(&store.with_layout(Layout::WebColumns), &*place.progress)?;
+            let upgraded =
+                upgrade_store(&store.with_layout(StoreFormat::V2.site_layout()), &*place.progress)?;
             // A pack still has the old segments, also if an earlier run stopped before this.
             storage.purge()?;
             Ok(upgraded)
@@ -70,7 +71,10 @@ pub fn upgrade(location: &Location, options: &UpgradeOptions) -> Result<Upgraded
 
 pub(crate) fn upgrade_data_set(data_set: &DataSet) -> Result<Upgraded> {
     data_set.snapshot()?;
-    upgrade_store(&data_set.store.clone().with_layout(Layout::Columns), &*data_set.progress)
+    upgrade_store(
+        &data_set.store.clone().with_layout(StoreFormat::V2.layout()),
+        &*data_set.progress,
+    )
 }
 
 fn upgrade_store<R: Clone + Serialize + DeserializeOwned>(

@@ -32,7 +32,12 @@ fn row_changes(
         Ok(changed) => changed
             .iter()
             .map(|(old, new)| {
-                Ok(RowChange { id: old.id.into(), old: old.body.into(), new: new.body.into(), detail: changed.detail() })
+                Ok(RowChange {
+                    id: old.id.into(),
+                    old: old.body.into(),
+                    new: new.body.into(),
+                    detail: changed.detail(),
+                })
             })
             .collect(),
         Err(error) => vec![Err(error.into())],
@@ -75,7 +80,8 @@ impl Records {
         after: Option<String>,
     ) -> impl Iterator<Item = Result<(SlotChange, Detail)>> + Send + use<> {
         let tables = self.tables.each_ref().zip(new.tables.each_ref());
-        let mut trees = tables.map(|(old, new)| row_changes(detail, old, new, after.clone()).peekable());
+        let mut trees =
+            tables.map(|(old, new)| row_changes(detail, old, new, after.clone()).peekable());
         std::iter::from_fn(move || {
             let failed = trees.each_mut().into_iter().find_map(|tree| tree.next_if(Result::is_err));
             if let Some(Err(error)) = failed {

@@ -4,14 +4,14 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use attestory_store::Rows;
+use attestory_store::{Row, Rows};
 
 use super::align::Batch;
 use crate::model::Error;
 
 /// Small, since a merge holds one batch of each run.
 pub(super) const BATCH_BYTES: usize = 128 << 10;
-/// So many rows are found and touched before any is copied, so that their cache misses overlap.
+/// So many rows are touched before any is copied, so that their cache misses overlap.
 const LOOKAHEAD: usize = 32;
 const CACHE_LINE: usize = 64;
 
@@ -43,45 +43,83 @@ pub(super) fn scratch_error(error: io::Error) -> Error {
     Error::io("a temporary file")(error)
 }
 
-/// Sorts rows by id, and equal ids in the order given.
-pub(super) fn sort_run(batches: Vec<Batch<RowSource>>) -> Run {
+/// Where a row is among some batches. Finding its text takes no other reading of memory.
+struct Entry {
+    /// The eight bytes of its id after those that all ids share. They settle most comparisons.
+    prefix: u64,
+    source: RowSource,
+    batch: u32,
+    start: u32,
+    body: u32,
+    end: u32,
+}
+
+impl Entry {
+    #[inline]
+    fn row<'a>(&self, batches: &'a [Rows]) -> Row<'a> {
+        let text = batches[self.batch as usize].text();
+        let [start, body, end] = [self.start, self.body, self.end].map(|it| it as usize);
+        Row::new(&text[start..body], &text[body..end])
+    }
+
+    /// Reads a byte of each cache line that the row is on.
+    #[inline]
+    fn touch(&self, batches: &[Rows]) -> u8 {
+        let bytes =
+            &batches[self.batch as usize].text().as_bytes()[self.start as usize..self.end as usize];
+        bytes.chunks(CACHE_LINE).fold(*bytes.last().unwrap_or(&0), |sum, line| sum ^ line[0])
+    }
+}
+
+fn entries(batches: &[Batch<RowSource>]) -> Vec<Entry> {
     let ids = || batches.iter().flat_map(|batch| batch.rows.iter()).map(|row| row.id.as_bytes());
-    // Most comparisons are settled by the eight bytes after what all ids share.
     let first = ids().next().unwrap_or_default();
     let shared = ids().fold(first.len(), |shared, id| {
         first[..shared].iter().zip(id).take_while(|(a, b)| a == b).count()
     });
-    let mut order = Vec::with_capacity(batches.iter().map(|batch| batch.rows.len()).sum());
-    for (batch, number) in batches.iter().zip(0_u32..) {
-        for (row, position) in batch.rows.iter().zip(0_u32..) {
-            let (rest, mut prefix) = (&row.id.as_bytes()[shared..], [0; 8]);
-            prefix[..rest.len().min(8)].copy_from_slice(&rest[..rest.len().min(8)]);
-            order.push((u64::from_be_bytes(prefix), number, position));
+    let mut entries = Vec::with_capacity(batches.iter().map(|batch| batch.rows.len()).sum());
+    for (rows, batch) in batches.iter().zip(0..) {
+        // A batch's rows were pushed, so they lie end to end in its text.
+        let mut start = 0;
+        for (row, &source) in rows.iter() {
+            let prefix = u64::from_be_bytes(first_bytes(&row.id.as_bytes()[shared..]));
+            let body = start + row.id.len() as u32;
+            let end = body + row.body.len() as u32;
+            entries.push(Entry { prefix, source, batch, start, body, end });
+            start = end;
         }
     }
-    order.sort_unstable_by_key(|key| key.0);
-    for ties in order.chunk_by_mut(|a, b| a.0 == b.0).filter(|ties| ties.len() > 1) {
-        ties.sort_unstable_by_key(|&(_, number, position)| {
-            (
-                batches[number as usize].rows.get(position as usize).map(|row| row.id),
-                number,
-                position,
-            )
-        });
+    entries
+}
+
+/// The start of `bytes`, filled out with zeros.
+#[inline]
+pub(super) fn first_bytes<const COUNT: usize>(bytes: &[u8]) -> [u8; COUNT] {
+    bytes.first_chunk().copied().unwrap_or_else(|| {
+        let mut first = [0; COUNT];
+        first[..bytes.len()].copy_from_slice(bytes);
+        first
+    })
+}
+
+/// Sorts rows by id, and equal ids in the order given.
+pub(super) fn sort_run(batches: Vec<Batch<RowSource>>) -> Run {
+    let mut order = entries(&batches);
+    let batches = Vec::from_iter(batches.into_iter().map(|batch| batch.rows));
+    order.sort_unstable_by_key(|entry| entry.prefix);
+    for ties in order.chunk_by_mut(|a, b| a.prefix == b.prefix).filter(|ties| ties.len() > 1) {
+        ties.sort_unstable_by_key(|entry| (entry.row(&batches).id, entry.batch, entry.start));
     }
 
     let mut order = order.into_iter();
     Box::new(std::iter::from_fn(move || {
         let mut sorted = Batch::with_capacity(BATCH_BYTES + (16 << 10));
-        let mut found = Vec::with_capacity(LOOKAHEAD);
         while sorted.rows.text().len() < BATCH_BYTES && order.len() > 0 {
-            for (_, number, position) in order.by_ref().take(LOOKAHEAD) {
-                let batch = &batches[number as usize];
-                found.push((batch.rows.get(position as usize)?, batch.extras[position as usize]));
+            let next = order.as_slice().iter().take(LOOKAHEAD);
+            std::hint::black_box(next.fold(0, |sum, entry| sum ^ entry.touch(&batches)));
+            for entry in order.by_ref().take(LOOKAHEAD) {
+                sorted.push(entry.row(&batches), entry.source);
             }
-            let lines = found.iter().flat_map(|(row, _)| row.body.as_bytes().iter().step_by(CACHE_LINE));
-            std::hint::black_box(lines.fold(0, |sum, byte| sum ^ byte));
-            found.drain(..).for_each(|(row, source)| sorted.push(row, source));
         }
         (!sorted.rows.is_empty()).then_some(Ok(sorted))
     }))
@@ -102,12 +140,12 @@ pub(super) fn spill_run(run: Run, file: &Arc<Mutex<File>>) -> io::Result<Run> {
         out.write_all(batch.rows.text().as_bytes())?;
         sizes.push((batch.rows.len(), batch.rows.text().len()));
     }
-    let (file, mut bytes) = (file.clone(), Vec::new());
+    let file = file.clone();
     Ok(Box::new(sizes.into_iter().map(move |(count, length)| {
-        bytes.resize(16 * count + length, 0);
+        let mut bytes = Vec::with_capacity(16 * count + length);
         let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
         file.seek(SeekFrom::Start(offset))?;
-        file.read_exact(&mut bytes)?;
+        (&*file).take(16 * count as u64 + length as u64).read_to_end(&mut bytes)?;
         offset += bytes.len() as u64;
         decode(&bytes, count)
             .ok_or_else(|| io::Error::other("it did not read back as it was written"))
@@ -115,7 +153,7 @@ pub(super) fn spill_run(run: Run, file: &Arc<Mutex<File>>) -> io::Result<Run> {
 }
 
 fn decode(bytes: &[u8], count: usize) -> Option<Batch<RowSource>> {
-    let (numbers, text) = bytes.split_at(16 * count);
+    let (numbers, text) = bytes.split_at_checked(16 * count)?;
     let pairs = || {
         numbers
             .as_chunks::<8>()

@@ -17,12 +17,17 @@ use crate::model::Result;
 /// One run of this size fills while the last is written out.
 const RUN_BYTES: usize = 64 << 20;
 /// So many runs are merged into one longer run, since a merge holds a batch of each.
-const FAN_IN: usize = 256;
+const FAN_IN: usize = 512;
+/// The first so many runs stay in memory, so most tables need no temporary file.
+const HELD_RUNS: usize = 2;
 
-/// The runs that have been written out, the shortest first.
-struct Disk {
+/// The runs that have been sorted.
+struct Runs {
     options: ReadOptions,
     fan_in: usize,
+    /// Each is a run of each type.
+    held: Vec<BTreeMap<String, Run>>,
+    /// Those that have been written out, the shortest first.
     tiers: Vec<Option<Tier>>,
 }
 
@@ -34,9 +39,22 @@ struct Tier {
     runs: BTreeMap<String, Vec<Run>>,
 }
 
-impl Disk {
+impl Runs {
+    fn add(&mut self, runs: impl Iterator<Item = (String, Run)>) -> io::Result<()> {
+        if self.held.len() == HELD_RUNS {
+            return self.write(0, &mut runs.map(Ok));
+        }
+        self.held.push(runs.collect());
+        Ok(())
+    }
+
+    fn take(&mut self, slug: &str) -> impl Iterator<Item = Run> {
+        let held = self.held.iter_mut().filter_map(|runs| runs.remove(slug));
+        held.chain(self.tiers.iter_mut().flatten().filter_map(|it| it.runs.remove(slug)).flatten())
+    }
+
     /// Writes a run of each type. A tier that this fills is merged into the next.
-    fn add(
+    fn write(
         &mut self,
         level: usize,
         runs: &mut dyn Iterator<Item = io::Result<(String, Run)>>,
@@ -60,7 +78,7 @@ impl Disk {
             return Ok(());
         }
         let merge = |(slug, runs)| Ok((slug, Sorted::new(runs)?.into_run()));
-        self.add(level + 1, &mut tier.runs.into_iter().map(merge))
+        self.write(level + 1, &mut tier.runs.into_iter().map(merge))
     }
 }
 
@@ -69,19 +87,24 @@ pub(crate) struct Sorter {
     waiting: BTreeMap<String, Vec<Batch<RowSource>>>,
     waiting_bytes: usize,
     count: u64,
-    disk: Arc<Mutex<Disk>>,
+    runs: Arc<Mutex<Runs>>,
     spilling: Option<JoinHandle<io::Result<()>>>,
 }
 
-fn lock(disk: &Mutex<Disk>) -> std::sync::MutexGuard<'_, Disk> {
-    disk.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+fn lock(runs: &Mutex<Runs>) -> std::sync::MutexGuard<'_, Runs> {
+    runs.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
 impl Sorter {
     pub(crate) fn new(options: ReadOptions) -> Self {
-        let disk = Arc::new(Mutex::new(Disk { options, fan_in: FAN_IN, tiers: Vec::new() }));
+        let runs = Arc::new(Mutex::new(Runs {
+            options,
+            fan_in: FAN_IN,
+            held: Vec::new(),
+            tiers: Vec::new(),
+        }));
         let waiting = BTreeMap::new();
-        Self { run_bytes: RUN_BYTES, waiting, waiting_bytes: 0, count: 0, disk, spilling: None }
+        Self { run_bytes: RUN_BYTES, waiting, waiting_bytes: 0, count: 0, runs, spilling: None }
     }
 
     pub(crate) fn count(&self) -> u64 {
@@ -91,7 +114,7 @@ impl Sorter {
     pub(crate) fn push(&mut self, slug: String, batch: Batch<RowSource>) -> Result<()> {
         self.count += batch.rows.len() as u64;
         // With each row's source and its sort key.
-        self.waiting_bytes += batch.rows.bytes() + 24 * batch.rows.len() + 256;
+        self.waiting_bytes += batch.rows.bytes() + 40 * batch.rows.len() + 256;
         self.waiting.entry(slug).or_default().push(batch);
         if self.waiting_bytes > self.run_bytes {
             self.spill()?;
@@ -101,9 +124,9 @@ impl Sorter {
 
     fn spill(&mut self) -> Result<()> {
         self.finish_spilling()?;
-        let (waiting, disk) = (std::mem::take(&mut self.waiting), self.disk.clone());
-        let sort = |(slug, batches)| Ok((slug, sort_run(batches)));
-        let spill = move || lock(&disk).add(0, &mut waiting.into_iter().map(sort));
+        let (waiting, runs) = (std::mem::take(&mut self.waiting), self.runs.clone());
+        let sort = |(slug, batches)| (slug, sort_run(batches));
+        let spill = move || lock(&runs).add(waiting.into_iter().map(sort));
         self.spilling = Some(thread::Builder::new().spawn(spill).map_err(scratch_error)?);
         self.waiting_bytes = 0;
         Ok(())
@@ -118,9 +141,7 @@ impl Sorter {
     pub(crate) fn take(&mut self, slug: &str) -> Result<Sorted> {
         let last = sort_run(self.waiting.remove(slug).unwrap_or_default());
         self.finish_spilling()?;
-        let mut disk = lock(&self.disk);
-        let spilled = disk.tiers.iter_mut().flatten().filter_map(|tier| tier.runs.remove(slug));
-        Sorted::new(spilled.flatten().chain([last])).map_err(scratch_error)
+        Sorted::new(lock(&self.runs).take(slug).chain([last])).map_err(scratch_error)
     }
 }
 
@@ -141,7 +162,7 @@ mod tests {
     #[test]
     fn runs_on_disk_merge_into_the_order_of_a_plain_sort() {
         let mut sorter = Sorter::new(ReadOptions::default());
-        (sorter.run_bytes, lock(&sorter.disk).fan_in) = (300_000, 3);
+        (sorter.run_bytes, lock(&sorter.runs).fan_in) = (300_000, 3);
         let mut expected = BTreeMap::<_, Vec<_>>::new();
         for first_line in (0..60_000_u64).step_by(500) {
             let (slug, mut batch) =
@@ -157,7 +178,7 @@ mod tests {
             }
             sorter.push(slug.into(), batch).unwrap();
         }
-        assert_eq!(lock(&sorter.disk).tiers.len(), 3);
+        assert_eq!(lock(&sorter.runs).tiers.len(), 3);
         for (slug, mut rows) in expected {
             rows.sort();
             let mut sorted = sorter.take(slug).unwrap();

@@ -8,7 +8,7 @@ use std::io;
 use attestory_store::Row;
 
 use super::align::Batch;
-use super::run::{BATCH_BYTES, RowSource, Run, scratch_error};
+use super::run::{BATCH_BYTES, RowSource, Run, first_bytes, scratch_error};
 use crate::model::Result;
 
 /// Rows in order of id, and of source where ids are equal.
@@ -72,12 +72,8 @@ impl Sorted {
 /// The first 16 bytes of a row's id, as a number that sorts as they do.
 #[inline]
 fn prefix(batch: &Batch<RowSource>, position: usize) -> u128 {
-    let (id, mut bytes) = (batch.rows.get(position).map_or("", |row| row.id).as_bytes(), [0; 16]);
-    match id.first_chunk() {
-        Some(first) => bytes = *first,
-        None => bytes[..id.len()].copy_from_slice(id),
-    }
-    u128::from_be_bytes(bytes)
+    let id = batch.rows.get(position).map_or("", |row| row.id);
+    u128::from_be_bytes(first_bytes(id.as_bytes()))
 }
 
 struct Cursor {

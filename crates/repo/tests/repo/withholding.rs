@@ -1,6 +1,7 @@
 //! What a withholding erases, and what it leaves standing.
 
-use attestory_repo::Access;
+use attestory_repo::tree::Hash;
+use attestory_repo::{Access, Diff, Difference};
 
 use crate::desk::{Desk, has};
 use crate::fixture::policy;
@@ -66,4 +67,29 @@ fn a_record_that_was_never_published_stays_out_of_the_log_until_a_release_has_it
     desk.set_access(Access::Public, "hidden");
     desk.publish();
     assert!(log_has(&desk, "ON-REQUEST"));
+}
+
+#[test]
+fn a_diff_of_changed_fields_that_began_before_an_erasure_gives_none_of_the_record() {
+    let desk = Desk::new();
+    let table = |name: &str| {
+        let row = |n| format!("r{n},{},{}\n", if n == 7 { name } else { "same" }, Hash::of([n]));
+        String::from_iter(["id,name,noise\n".into()].into_iter().chain((0..200).map(row)))
+    };
+    desk.import(&table("FIRST-NAME"));
+    desk.import(&table("SECOND-NAME"));
+    let open = || {
+        let view = desk.repo.view().unwrap();
+        let [old, new] = ["HEAD~", "HEAD"].map(|rev| view.resolve(rev).unwrap().version);
+        old.diff(&new)
+    };
+    let differences =
+        |diff: Diff| Vec::from_iter(diff.differences("t").unwrap().map(Result::unwrap));
+    let (read, unread) = (open(), open());
+    let fields = read.records("t", None).unwrap().next().unwrap().unwrap().fields();
+    assert_eq!(differences(read), [Difference::Fields { id: "r7".into(), fields }]);
+
+    desk.withhold("r7", "Asked");
+    let seen = format!("{:?}", differences(unread));
+    assert!(seen.contains("r7") && !seen.contains("NAME"), "{seen}");
 }

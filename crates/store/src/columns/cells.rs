@@ -126,6 +126,8 @@ pub(super) fn encode(changes: &[Change<'_>], old: &[Cell<'_>]) -> Part {
     spelled.iter().for_each(|(at, number)| texts[*at] = number);
 
     let mut part = Part::default();
+    let json_rows: usize = runs.iter().filter(|run| run.0 == Tag::Json).map(|run| run.1).sum();
+    part.is_json = 2 * json_rows > texts.len();
     put_count(&mut part.bytes, runs.len());
     runs.iter().for_each(|&(tag, rows)| put_count(&mut part.bytes, 16 * rows + tag as usize));
     part.bytes.extend((!integers.is_empty()).then_some(scale));

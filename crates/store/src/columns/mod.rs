@@ -89,6 +89,12 @@ impl Columns {
         self.find(name).ok().map(|at| &*self.columns[at].column)
     }
 
+    /// The same rows without the columns that are not selected.
+    pub(crate) fn select(mut self, selection: &Selection) -> Self {
+        self.columns.retain(|named| selection.has(&named.name));
+        self
+    }
+
     fn find(&self, name: &str) -> Result<usize, usize> {
         self.columns.binary_search_by(|named| key_order(&named.name, name))
     }

@@ -9,11 +9,13 @@
 use std::borrow::Cow;
 
 use super::MAX_LEAF_BYTES;
-use crate::compression::{Codec, zstd};
+use crate::compression::{Codec, ZSTD_LEVEL, zstd};
 use crate::wire::{Reader, put_count};
 
 /// A shorter stretch does not pay for a frame of its own.
 const MIN_FRAME_BYTES: usize = 256;
+/// Arrays and objects repeat short pieces, which the usual level does not look for.
+const ZSTD_LEVEL_FOR_JSON: i32 = 3;
 
 /// A part that is being written.
 #[derive(Default)]
@@ -21,11 +23,13 @@ pub(super) struct Part {
     pub(super) bytes: Vec<u8>,
     /// Where its frames end, but for the last.
     cuts: Vec<usize>,
+    /// Whether it is mostly JSON text.
+    pub(super) is_json: bool,
 }
 
 impl From<Vec<u8>> for Part {
     fn from(bytes: Vec<u8>) -> Self {
-        Self { bytes, cuts: Vec::new() }
+        Self { bytes, ..Self::default() }
     }
 }
 
@@ -52,9 +56,10 @@ impl Part {
     fn frames(&self) -> Option<Vec<u8>> {
         (self.bytes.len() >= MIN_FRAME_BYTES / 4).then_some(())?;
         let (mut frames, mut start) = (Vec::new(), 0);
+        let level = if self.is_json { ZSTD_LEVEL_FOR_JSON } else { ZSTD_LEVEL };
         for &end in self.cuts.iter().chain([&self.bytes.len()]) {
             if start < end {
-                frames.extend(zstd(&self.bytes[start..end])?);
+                frames.extend(zstd(&self.bytes[start..end], level)?);
             }
             start = end;
         }

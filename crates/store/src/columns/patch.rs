@@ -154,9 +154,8 @@ impl<'a> ColumnPatch<'a> {
     }
 
     /// Turns the rows of the bases into the leaf's. Columns that it does not touch stay shared.
-    pub(crate) fn apply(&self, mut leaf: Columns, selection: &Selection) -> Option<Columns> {
-        let rows = self.len();
-        leaf.columns.retain(|named| selection.has(&named.name));
+    pub(crate) fn apply(&self, leaf: Columns, selection: &Selection) -> Option<Columns> {
+        let (mut leaf, rows) = (leaf.select(selection), self.len());
         let selected = || self.columns.iter().filter(|(name, _)| selection.has(name));
         let new_names = Vec::from_iter(selected().filter(|(name, _)| leaf.find(name).is_err()));
         ((leaf.columns.len() + new_names.len()).checked_mul(rows)? <= MAX_CELLS).then_some(())?;

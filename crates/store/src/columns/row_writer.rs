@@ -1,13 +1,9 @@
 //! Writes a leaf's rows out in canonical form.
 
-use std::ops::Range;
+use attestory_tree::json::Cell;
 
-use super::column::Slot;
 use super::{Column, Columns, Named, label};
 use crate::{Row, Rows};
-
-/// A copy of this many bytes is two moves, and one of any other length is a call.
-const SHORT: usize = 32;
 
 pub(crate) struct RowWriter<'a> {
     heads: &'a Rows,
@@ -15,10 +11,8 @@ pub(crate) struct RowWriter<'a> {
 }
 
 struct Labelled<'a> {
-    /// `,"name":"`, and then enough spaces for a short copy.
+    /// `,"name":"`, which is cut short for a value that is not a string.
     label: String,
-    /// Where its last quote is.
-    value_start: usize,
     column: &'a Column,
     /// Whether its text is known to need no escapes.
     is_plain: bool,
@@ -31,25 +25,12 @@ fn is_plain(text: &str) -> bool {
         .fold(false, |found, byte| found | (byte < 0x20) | (byte == b'"') | (byte == b'\\'))
 }
 
-/// Appends a range of `text`. If it is short, more is copied and then cut off.
-#[inline(always)]
-fn push_range(out: &mut String, text: &str, range: Range<usize>) {
-    match text.get(range.start..range.start + SHORT).filter(|_| range.len() <= SHORT) {
-        Some(block) => {
-            let end = out.len() + range.len();
-            out.push_str(block);
-            out.truncate(end);
-        }
-        None => out.push_str(&text[range]),
-    }
-}
-
 impl<'a> RowWriter<'a> {
     pub(super) fn new(leaf: &'a Columns) -> Self {
-        let labelled = |Named { name, column }: &'a Named| {
-            let label = label(name);
-            let value_start = label.len() + 1;
-            Labelled { label: format!(",{label}\"{:SHORT$}", ""), value_start, column, is_plain: false }
+        let labelled = |Named { name, column }: &'a Named| Labelled {
+            label: format!(",{}\"", label(name)),
+            column,
+            is_plain: false,
         };
         Self { heads: &leaf.heads, columns: leaf.columns.iter().map(labelled).collect() }
     }
@@ -76,17 +57,17 @@ impl<'a> RowWriter<'a> {
         out.push('{');
         // The first label is written from after its comma.
         let mut from = 1;
-        for &Labelled { ref label, value_start, column, is_plain } in &self.columns {
-            match column.slots.get(position) {
-                None | Some(Slot::Absent) => continue,
-                Some(Slot::Text(extent)) if is_plain => {
-                    push_range(out, label, from..value_start + 1);
-                    push_range(out, &column.text, extent.range());
+        for Labelled { label, column, is_plain } in &self.columns {
+            match column.cell(position) {
+                Cell::Absent => continue,
+                Cell::Text(text) if *is_plain => {
+                    out.push_str(&label[from..]);
+                    out.push_str(text);
                     out.push('"');
                 }
-                Some(&slot) => {
-                    push_range(out, label, from..value_start);
-                    column.read(slot).write(out);
+                cell => {
+                    out.push_str(&label[from..label.len() - 1]);
+                    cell.write(out);
                 }
             }
             from = 0;

@@ -74,7 +74,13 @@ impl Table {
         })
     }
 
-    fn diff_run(&self, detail: Detail, new: &Self, run: &LeafRun, after: Option<&str>) -> Result<Changed> {
+    fn diff_run(
+        &self,
+        detail: Detail,
+        new: &Self,
+        run: &LeafRun,
+        after: Option<&str>,
+    ) -> Result<Changed> {
         let through = Some(run.through.as_str());
         let differences = |[old, new]: [&Columns; 2]| {
             let [from, to] = [old, new].map(|it| it.heads().positions(after, through));
@@ -89,8 +95,11 @@ impl Table {
             return Ok(Changed { old, new, detail });
         }
 
-        let read = |table: &Self, place: &Option<Subtree>| place.as_ref().map(|it| table.leaf(it)).transpose();
-        let (leaves, mut changed) = ([read(self, &run.old)?, read(new, &run.new)?], Changed::default());
+        let read = |table: &Self, place: &Option<Subtree>| {
+            place.as_ref().map(|it| table.leaf(it)).transpose()
+        };
+        let (leaves, mut changed) =
+            ([read(self, &run.old)?, read(new, &run.new)?], Changed::default());
         let add = |(before, after): (Row<'_>, Row<'_>)| {
             if !new.same(before, after) {
                 changed.old.push(before);
@@ -101,7 +110,9 @@ impl Table {
             let [old, new] = differences([old, new]);
             old.iter().zip(new.iter()).for_each(add);
         } else {
-            let [old, new] = leaves.each_ref().map(|leaf| leaf.iter().flat_map(|it| it.rows().between(after, through)));
+            let [old, new] = leaves
+                .each_ref()
+                .map(|leaf| leaf.iter().flat_map(|it| it.rows().between(after, through)));
             Rows::join(old, new).for_each(add);
         }
         Ok(changed)

@@ -262,7 +262,11 @@ impl Nodes for Table {
         }
         let mut entries = Vec::new();
         self.identify_each(self.leaf_by_hash(hash)?.rows(), |row, hash, size| {
-            entries.push(Entry { key: row.id.into(), hash: self.slug.is_some().then_some(hash), size });
+            entries.push(Entry {
+                key: row.id.into(),
+                hash: self.slug.is_some().then_some(hash),
+                size,
+            });
         });
         let node = Arc::new(Node::Leaf(entries));
         // A small table is one leaf, and every lookup in it starts from that node.

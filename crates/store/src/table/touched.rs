@@ -32,7 +32,7 @@ impl Descent {
     /// The leaf that it started from, given the one that it has come to.
     fn climb(&self, base: &Columns, selection: &Selection) -> Option<Columns> {
         let apply = |leaf, bytes: &Vec<u8>| ColumnPatch::parse(bytes)?.apply(leaf, selection);
-        let leaf = self.patches.iter().rev().try_fold(base.clone(), apply)?;
+        let leaf = self.patches.iter().rev().try_fold(base.clone().select(selection), apply)?;
         (leaf.heads().len() == base.heads().len()).then_some(leaf)
     }
 }
@@ -40,13 +40,18 @@ impl Descent {
 impl Table {
     /// The two leaves with only the columns that can differ, if their chains meet and no row comes
     /// or goes on the way.
-    pub(super) fn touched_columns(&self, old: &Subtree, new: &Subtree) -> Result<Option<[Columns; 2]>> {
+    pub(super) fn touched_columns(
+        &self,
+        old: &Subtree,
+        new: &Subtree,
+    ) -> Result<Option<[Columns; 2]>> {
         let objects = &self.objects;
         // A leaf's hash needs all its columns.
         if !objects.is_trusted() || old.child.count != new.child.count {
             return Ok(None);
         }
-        let [mut from, mut to] = [old, new].map(|it| Descent { at: it.child.hash, patches: vec![] });
+        let [mut from, mut to] =
+            [old, new].map(|it| Descent { at: it.child.hash, patches: vec![] });
         let mut touched = BTreeSet::new();
         while from.at != to.at {
             // A patch costs more than its base, and a full leaf costs 1.
@@ -62,7 +67,9 @@ impl Table {
         }
         let selection = Selection::only(touched);
         // An erasure may have dropped the shared base since its patches were read.
-        let Ok(base) = super::Leaf::load_selected(objects, &to.at, &selection) else { return Ok(None) };
+        let Ok(base) = super::Leaf::load_selected(objects, &to.at, &selection) else {
+            return Ok(None);
+        };
         let base = super::fitted(base, old)?;
         let climb = |it: Descent| it.climb(base.columns()?, &selection);
         Ok(climb(from).zip(climb(to)).map(<[_; 2]>::from))

@@ -93,7 +93,10 @@ fn digests([first, second]: [&[u8]; 2]) -> [[u8; 32]; 2] {
 
 #[inline]
 #[target_feature(enable = "sha,sse4.1")]
-fn compress<const LANES: usize>(before: [State; LANES], blocks: [&[u8; 64]; LANES]) -> [State; LANES] {
+fn compress<const LANES: usize>(
+    before: [State; LANES],
+    blocks: [&[u8; 64]; LANES],
+) -> [State; LANES] {
     // The last 16 words of each schedule, four at a time.
     let (mut states, mut words) = (before, [[_mm_set_epi64x(0, 0); 4]; LANES]);
     for (words, block) in words.iter_mut().zip(blocks) {

@@ -200,13 +200,19 @@ impl Diff {
                     return Ok(Difference::Fields { id, fields });
                 }
                 // Only the whole record tells whether it has been withheld since this reader began.
-                (SlotChange { id, .. }, _) => SlotChange { old: old.slot(&id)?, new: new.slot(&id)?, id },
+                (SlotChange { id, .. }, _) => {
+                    SlotChange { old: old.slot(&id)?, new: new.slot(&id)?, id }
+                }
             };
             Ok(Difference::Whole(diff.record_change(&slug, change)?.into()))
         }))
     }
 
-    fn record_change(&self, slug: &str, SlotChange { id, old, new }: SlotChange) -> Result<RecordChange> {
+    fn record_change(
+        &self,
+        slug: &str,
+        SlotChange { id, old, new }: SlotChange,
+    ) -> Result<RecordChange> {
         let old = self.old.record(slug, &id, old.borrowed())?;
         let new = self.new.record(slug, &id, new.borrowed())?;
         Ok(RecordChange { id, old, new })

@@ -143,7 +143,12 @@ impl Projection {
             }
             are_private.push(*access == Access::Private);
         }
-        Ok(Part { columns: builder.finish(), rows: 0..are_private.len(), are_private, withheld })
+        let columns = builder.finish();
+        if let Some(row) = columns.heads().iter().find(Row::is_present) {
+            let record = format!("the record {slug} {:?}", row.id);
+            return Err(Error::damaged(record, "is not in canonical form"));
+        }
+        Ok(Part { columns, rows: 0..are_private.len(), are_private, withheld })
     }
 }
 
