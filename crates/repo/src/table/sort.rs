@@ -20,11 +20,14 @@ const RUN_BYTES: usize = 64 << 20;
 const FAN_IN: usize = 512;
 /// The first so many runs stay in memory, so most tables need no temporary file.
 const HELD_RUNS: usize = 2;
+/// Once there are so many runs those are written out too, since merging many needs their memory.
+const MANY_RUNS: usize = 8;
 
 /// The runs that have been sorted.
 struct Runs {
     options: ReadOptions,
     fan_in: usize,
+    count: usize,
     /// Each is a run of each type.
     held: Vec<BTreeMap<String, Run>>,
     /// Those that have been written out, the shortest first.
@@ -41,11 +44,15 @@ struct Tier {
 
 impl Runs {
     fn add(&mut self, runs: impl Iterator<Item = (String, Run)>) -> io::Result<()> {
-        if self.held.len() == HELD_RUNS {
-            return self.write(0, &mut runs.map(Ok));
+        self.count += 1;
+        if self.count <= HELD_RUNS {
+            self.held.push(runs.collect());
+            return Ok(());
         }
-        self.held.push(runs.collect());
-        Ok(())
+        while let Some(held) = self.held.pop_if(|_| self.count >= MANY_RUNS) {
+            self.write(0, &mut held.into_iter().map(Ok))?;
+        }
+        self.write(0, &mut runs.map(Ok))
     }
 
     fn take(&mut self, slug: &str) -> impl Iterator<Item = Run> {
@@ -100,6 +107,7 @@ impl Sorter {
         let runs = Arc::new(Mutex::new(Runs {
             options,
             fan_in: FAN_IN,
+            count: 0,
             held: Vec::new(),
             tiers: Vec::new(),
         }));
