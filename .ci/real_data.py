@@ -11,12 +11,20 @@ import json
 import re
 import subprocess
 import sys
+import tarfile
 import tempfile
 from pathlib import Path
 
 ROW = re.compile(
     r"^\| (\S+\.gz) \| (\d+) \| \d+ \| \w+ \| *(\d*) \| *(\d*) \| *(\d*) \|$", re.MULTILINE
 )
+FLIGHT_TABLES = {
+    "flights": 336_776,
+    "weather": 26_115,
+    "planes": 3_322,
+    "airports": 1_458,
+    "airlines": 16,
+}
 KEYS = {"airports": "icao", "cities15000": "geonameid"}
 
 
@@ -36,8 +44,7 @@ def check(attestory: Path, source: Path, stated: list[str], work: Path) -> None:
     key, is_csv = KEYS[name], ".csv" in source.name
 
     def run(*arguments: str | Path) -> str:
-        command = [attestory, "-C", work / name, *arguments]
-        return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.decode()
+        return output(attestory, "-C", work / name, *arguments)
 
     if not (work / name).exists():
         run("init")
@@ -66,12 +73,74 @@ def check(attestory: Path, source: Path, stated: list[str], work: Path) -> None:
     print(f"{source.name}: {count} rows; added, removed, changed: {expected}")
 
 
+def output(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.decode()
+
+
+def commit_to_git(files: list[Path], repository: Path) -> None:
+    git: list[str | Path] = ["git", "-C", repository, "-c", "user.name=A", "-c", "user.email=a@b"]
+    output("git", "init", "--quiet", repository)
+    for file in files:
+        (repository / "codes.csv").write_bytes(file.read_bytes())
+        output(*git, "add", "codes.csv")
+        output(*git, "commit", "-m", file.name, "--date", f"{file.stem[-10:]}T12:00:00Z")
+
+
+def check_archive(attestory: Path, files: list[Path], source: list[str | Path], own: Path) -> None:
+    """Each day that was taken must come back from the site with its file's rows."""
+    key, site = "ISO3166-1-Alpha-3", f"{own}-site"
+    output(attestory, "init", own)
+    taking = [attestory, "-C", own, "import", *source, "--type", "t", "--skip-refused", "--json"]
+    snapshots = json.loads(output(*taking))["snapshots"]
+    output(attestory, "-C", own, "publish", site, "--each")
+    trusted = ["--from", site, "--key", output(attestory, "-C", own, "key").strip()]
+    for file, snapshot in zip(files, snapshots, strict=True):
+        text = file.read_bytes().decode("utf-8-sig")
+        ids = [row[key] for row in csv.DictReader(io.StringIO(text, newline=""))]
+        has_sound_key = all(ids) and len(set(ids)) == len(ids)
+        assert (snapshot["outcome"] == "added") == has_sound_key, snapshot
+        if has_sound_key:
+            day = ["--at", file.stem[-10:], "--format", "csv"]
+            exported = output(attestory, "export", *trusted, *day)
+            assert rows(exported, True, key) == rows(text, True, key), file.name
+    assert json.loads(output(*taking))["added"] == 0
+    print(f"{own.name}: {sum(it['outcome'] == 'added' for it in snapshots)} of {len(files)} days")
+
+
+def check_flights(attestory: Path, source: Path, own: Path) -> None:
+    keys = ["--key", "flights=time_hour,carrier,flight", "--key", "weather=origin,time_hour"]
+    output(attestory, "init", own)
+    output(attestory, "-C", own, "import", source, "--null", "NA", *keys)
+    tables = {}
+    for name, count in FLIGHT_TABLES.items():
+        lines = output(attestory, "-C", own, "export", "--type", name, "--format", "ndjson")
+        tables[name] = [json.loads(line) for line in lines.splitlines()]
+        assert len(tables[name]) == count, name
+    flights = tables["flights"]
+    delays = [row["dep_delay"] for row in flights if "dep_delay" in row]
+    assert (len(delays), sum(delays)) == (328_521, 4_152_200)
+    assert {row["carrier"] for row in flights} <= {row["carrier"] for row in tables["airlines"]}
+    planes = {row["tailnum"] for row in tables["planes"]}
+    assert sum("tailnum" in row and row["tailnum"] not in planes for row in flights) == 50_094
+    hours = {(row["origin"], row["time_hour"]) for row in tables["weather"]}
+    assert sum((row["origin"], row["time_hour"]) in hours for row in flights) == 335_220
+    print(f"{source.name}: {len(tables)} types, with the stated figures")
+
+
 def main(attestory: Path, data: Path) -> None:
     releases = ROW.findall((data / "SOURCES.md").read_text(encoding="utf-8"))
     assert {name for name, *_ in releases} == {path.name for path in data.glob("*.gz")}
-    with tempfile.TemporaryDirectory() as work:
+    with tempfile.TemporaryDirectory() as folder:
+        work = Path(folder)
         for name, *stated in releases:
-            check(attestory, data / name, stated, Path(work))
+            check(attestory, data / name, stated, work)
+        check_flights(attestory, data / "nycflights13.zip", work / "flights")
+        with tarfile.open(data / "country-codes.tar.xz") as archive:
+            archive.extractall(work, filter="data")
+        files = sorted((work / "country-codes").glob("*.csv"))
+        check_archive(attestory, files, ["--each", *files], work / "from-files")
+        commit_to_git(files, work / "git")
+        check_archive(attestory, files, ["--git", work / "git", "codes.csv"], work / "from-git")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use attestory_repo::tlog::{Policy, Signer, Verifier};
 use attestory_repo::tree::{Hash, Schema};
-use attestory_repo::{Author, Error, ErrorKind, Version, View};
+use attestory_repo::{AsOf, Author, Error, ErrorKind, Version, View};
 
 use attestory_server::Root;
 
@@ -20,6 +20,10 @@ pub(crate) struct CommitArgs {
     /// The commit's author [default: your name on this machine]
     #[arg(long, value_name = "NAME", env = "ATTESTORY_AUTHOR", hide_env_values = true)]
     author: Option<String>,
+
+    /// When the data was true: a day such as 2020-03-14, or an RFC 3339 time [default: now]
+    #[arg(long, value_name = "WHEN")]
+    date: Option<AsOf>,
 }
 
 impl CommitArgs {
@@ -33,7 +37,7 @@ impl CommitArgs {
         let mut author = Author::named(
             &self.author.clone().or_else(own_name).unwrap_or_else(|| "unknown".into()),
         );
-        author.message.clone_from(&self.message);
+        (author.message, author.as_of) = (self.message.clone(), self.date.clone());
         author
     }
 }

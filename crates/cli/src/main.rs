@@ -40,7 +40,7 @@ struct Cli {
 }
 
 const AFTER_HELP: &str = "\
-A REV is HEAD, HEAD~2, a branch, a semver such as v1.2.0, latest, or the start of a version hash or commit id.
+A REV is HEAD, HEAD~2, a branch, a semver such as v1.2.0, latest, a date such as 2020-03-14, or the start of a version hash or commit id.
 
 Exit status: 0 for success, 1 for a \"no\" (refused input, not found, conflict, failed check), 2 for a wrong call or a failure to run.";
 

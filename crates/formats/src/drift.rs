@@ -1,6 +1,6 @@
 //! How an inferred schema follows the data.
 
-use crate::advice::setting;
+use crate::advice::{Advice, setting};
 use crate::advise;
 use crate::error::quoted;
 use crate::shape::{INTEGER, NULL, NUMBER};
@@ -14,6 +14,8 @@ pub struct Inferred {
     pub description: Description,
     /// What changed in it, a sentence each.
     pub changes: Vec<String>,
+    /// What the user may want to do about those changes.
+    pub notes: Vec<Advice>,
 }
 
 /// The shape of a type that was `known` and now has rows like `seen`: in place of its old rows if
@@ -56,6 +58,36 @@ pub(crate) fn follow(
         added.map(|(name, field)| format!("new column {} ({})", quoted(name), field.describe())),
     );
     problems.into_result().map(|()| (shape, changes))
+}
+
+/// Puts each column that is new in `shape` after the one that it follows in a table's header.
+pub(crate) fn place_new_columns(shape: &mut Shape, known: &Shape, seen: &Shape) {
+    let mut next = 0;
+    for name in seen.columns() {
+        let Some(mut position) = shape.fields.get_index_of(name) else { continue };
+        let is_last_of_file =
+            || seen.columns().skip_while(|it| *it != name).all(|it| known.field(it).is_none());
+        if known.field(name).is_none() && next < position && !is_last_of_file() {
+            shape.fields.move_index(position, next);
+            position = next;
+        }
+        next = position + 1;
+    }
+}
+
+/// A note for each new column that stands where a dropped one did.
+pub(crate) fn possible_renames(known: &Shape, now: &Shape) -> Vec<Advice> {
+    let is_swap =
+        |(old, new): &(&str, &str)| now.field(old).is_none() && known.field(new).is_none();
+    let note = |(old, new): (&str, &str)| {
+        advise!(
+            "{} has gone, and {} stands in its place; if it is the same column, {} keeps its name",
+            quoted(old),
+            quoted(new),
+            setting("rename").of(format_args!("{new}={old}"))
+        )
+    };
+    known.columns().zip(now.columns()).filter(is_swap).take(5).map(note).collect()
 }
 
 /// The first place where `new` has a type that `old` cannot take on unasked.

@@ -85,6 +85,28 @@ pub(crate) fn write_id(columns: &[String], data: Json<'_>, id: &mut String) -> R
     Ok(())
 }
 
+/// Words that end as the name of a key does.
+const NOT_KEYS: [&str; 24] = [
+    "acid", "aid", "android", "bid", "covid", "donkey", "fluid", "grid", "hockey", "humid",
+    "hybrid", "invalid", "kid", "liquid", "mid", "monkey", "paid", "prepaid", "rapid", "solid",
+    "turkey", "unpaid", "valid", "void",
+];
+
+/// The last word of `is_paid`, `Is Paid` or `isPaid`, in lower case.
+pub(crate) fn last_word(name: &str) -> String {
+    let pairs = name.char_indices().zip(name.chars().skip(1));
+    let is_break = |&((_, before), after): &((usize, char), char)| {
+        !before.is_alphanumeric() || before.is_lowercase() && after.is_uppercase()
+    };
+    name[pairs.filter(is_break).last().map_or(0, |((at, before), _)| at + before.len_utf8())..]
+        .to_lowercase()
+}
+
+/// Whether the only key to try is a column called `id`.
+pub(crate) fn is_id(candidates: &[Key]) -> bool {
+    matches!(candidates, [key] if plain_name(&key.columns().concat()) == "id")
+}
+
 /// The keys to try for rows of this shape, the likeliest first.
 pub(crate) fn candidates(shape: &Shape) -> Vec<Key> {
     let names: Vec<_> = shape.columns().collect();
@@ -98,10 +120,16 @@ pub(crate) fn candidates(shape: &Shape) -> Vec<Key> {
     let sounds_like_key = |name: &&str| {
         let endings = ["id", "key", "code", "doi", "isbn", "sku", "slug"];
         endings.iter().any(|ending| plain_name(name).ends_with(ending))
+            && !NOT_KEYS.contains(&last_word(name).as_str())
     };
     let named = names.iter().copied().filter(can_be_key).filter(sounds_like_key).take(10);
     let leading = names.iter().copied().take_while(can_be_key).take(3).count();
-    let texts = names.iter().copied().skip(1).filter(|name| holds(name, STRING)).take(10);
+    let texts = names
+        .iter()
+        .copied()
+        .skip(1)
+        .filter(|name| holds(name, STRING | DATE) && !holds(name, DATE))
+        .take(10);
 
     let mut keys: Vec<_> = named.map(|name| key(&[name])).collect();
     for other in

@@ -33,17 +33,19 @@ mod options;
 mod read;
 mod reconcile;
 mod shape;
+mod shaping;
 mod write;
 
 pub use description::Description;
 pub use drift::Inferred;
 pub use error::{Error, Fault, Place, Problem, Problems, Result};
-pub use input::{Chunk, Input, MAX_COLUMNS, MAX_ROW_BYTES, decode_text};
+pub use input::{Chunk, Input, MAX_COLUMNS, MAX_ROW_BYTES, decode_text, is_hidden, may_be_table};
 pub use key::Key;
 pub use options::{DateOrder, Decimal, Format, ReadOptions};
-pub use read::{Reading, Record, Sink, Survey};
+pub use read::{Reading, Record, Reject, SeriesSurvey, Sink, Survey};
 pub use reconcile::Reconciliation;
 pub use shape::Shape;
+pub use shaping::{Quoting, Rule, Shaping};
 pub use write::{CsvEncoder, CsvWarnings, write_data_line, write_record_line};
 #[cfg(feature = "parquet")]
 pub use write::{ParquetLayout, ParquetRows};

@@ -1,6 +1,7 @@
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crate::Key;
+use crate::{Key, Shaping};
 
 /// A file format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,17 +30,28 @@ impl Format {
     }
 }
 
-/// A file's name without its folders and extensions, and the format that they imply.
-pub(crate) fn split_name(name: &str) -> (&str, Option<Format>) {
+/// A file's name without its folders, as its stem and its extension in lower case. That of a
+/// compression is passed over.
+fn stem_and_extension(name: &str) -> (&str, String) {
     fn split(name: &str) -> (&str, String) {
         let parts = name.rsplit_once('.').filter(|(stem, _)| !stem.is_empty());
         parts.map_or((name, String::new()), |(stem, extension)| (stem, extension.to_lowercase()))
     }
-    let (mut stem, mut extension) =
-        split(name.rsplit(std::path::is_separator).next().unwrap_or(name));
-    if matches!(&*extension, "gz" | "zst" | "zstd") {
-        (stem, extension) = split(stem);
+    let (stem, extension) = split(name.rsplit(std::path::is_separator).next().unwrap_or(name));
+    if matches!(&*extension, "gz" | "zst" | "zstd" | "xz" | "bz2") {
+        split(stem)
+    } else {
+        (stem, extension)
     }
+}
+
+pub(crate) fn extension(name: &str) -> String {
+    stem_and_extension(name).1
+}
+
+/// A file's name without its folders and extensions, and the format that they imply.
+pub(crate) fn split_name(name: &str) -> (&str, Option<Format>) {
+    let (stem, extension) = stem_and_extension(name);
     let format = match &*extension {
         "csv" => Some(Format::Csv),
         "tsv" | "tab" => Some(Format::Tsv),
@@ -80,12 +92,16 @@ pub struct ReadOptions {
     pub slug: Option<String>,
     /// What gives each record its id.
     pub key: Option<Key>,
+    /// The same for particular types, in place of `key`.
+    pub keys: BTreeMap<String, Key>,
     /// The format.
     pub format: Option<Format>,
     /// The WHATWG label of the text's encoding, if it is not UTF-8 and has no byte-order mark.
     pub encoding: Option<String>,
     /// The workbook's sheet, if it has several.
     pub sheet: Option<String>,
+    /// Whether each of a workbook's sheets is a table.
+    pub all_sheets: bool,
     /// The byte between fields.
     pub delimiter: Option<u8>,
     /// The line that has the column names, from 1.
@@ -104,6 +120,14 @@ pub struct ReadOptions {
     pub retype: Vec<String>,
     /// The column that says which rows are private. It does not become data.
     pub private_column: Option<String>,
+    /// The rules that each type remembers.
+    pub remembered: BTreeMap<String, Shaping>,
+    /// Rules to add to those.
+    pub shaping: Shaping,
+    /// Whether these options may name columns that the input lacks, as one of many snapshots can.
+    pub may_lack_columns: bool,
+    /// Whether a refused row is kept as a [`Reject`](crate::Reject), and does not stop the reading.
+    pub keeps_rejects: bool,
     /// Where temporary files go, if not in the system's folder for them.
     pub scratch: Option<PathBuf>,
 }
@@ -112,6 +136,18 @@ impl ReadOptions {
     /// A temporary file with no name, which goes when it is closed.
     pub fn scratch_file(&self) -> std::io::Result<std::fs::File> {
         self.scratch.as_ref().map_or_else(tempfile::tempfile, tempfile::tempfile_in)
+    }
+
+    /// The columns that these options name, which the input is expected to have.
+    pub fn named_columns(&self) -> impl Iterator<Item = &str> {
+        let shaped = self.shaping.rules().filter_map(crate::Rule::column);
+        self.text.iter().chain(&self.retype).map(String::as_str).chain(shaped)
+    }
+
+    /// The rules that a type remembers, and then those that are given now.
+    pub(crate) fn shaping_of(&self, slug: Option<&str>) -> Shaping {
+        let remembered = slug.and_then(|slug| self.remembered.get(slug));
+        remembered.map_or_else(|| self.shaping.clone(), |it| it.with(&self.shaping))
     }
 
     pub(crate) fn keeps_as_text(&self, column: &str) -> bool {

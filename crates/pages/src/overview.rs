@@ -5,7 +5,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use serde_json::{Map, Value};
 
 use crate::frame::Width;
-use crate::text::{day, shell_word};
+use crate::text::{dates, day, shell_word};
 use crate::{Links, chart, grouped, head, markdown, url_part};
 
 /// A static page cannot know its own address.
@@ -24,6 +24,8 @@ pub struct TypeSummary {
 pub struct ReleaseSummary {
     /// Its entry in the log. A message that only repeats the counts is left out.
     pub entry: LogEntry,
+    /// When its data was true, if that is not the day of its publication.
+    pub as_of: Option<String>,
     /// How many records it has.
     pub records: u64,
     /// How many it added.
@@ -120,7 +122,7 @@ impl OverviewPage {
         data: &str,
         link: impl Fn(Semver) -> Option<String>,
     ) -> String {
-        let Some(ReleaseSummary { entry, records, .. }) = self.releases.first() else {
+        let Some(ReleaseSummary { entry, as_of, records, .. }) = self.releases.first() else {
             return String::new();
         };
         let content = html! {
@@ -130,6 +132,7 @@ impl OverviewPage {
                 dl.facts {
                     div { dt { "Release" } dd { (entry.semver) } }
                     div { dt { "Published" } dd { (day(&entry.created_at)) } }
+                    @if let Some(date) = as_of { div { dt { "Data as of" } dd { (date) ", says the publisher" } } }
                     div { dt { "Records" } dd { (grouped(*records)) } }
                     div { dt { "Licence" } dd { (self.text(&["licence", "license"]).unwrap_or("Not stated")) } }
                 }
@@ -149,17 +152,18 @@ impl OverviewPage {
     }
 
     fn release_list(&self, link: impl Fn(Semver) -> Option<String>) -> Markup {
-        let item = |ReleaseSummary { entry, added, removed, changed, .. }: &ReleaseSummary| {
-            html! {
-                li {
-                    @match link(entry.semver) { Some(link) => a.semver href=(link) { (entry.semver) }, None => b.semver { (entry.semver) } }
-                    time { (day(&entry.created_at)) }
-                    span.changes { ins { (grouped(*added)) " added" } ", " del { (grouped(*removed)) " removed" } ", " (grouped(*changed)) " changed" }
-                    @if let Some(message) = &entry.message { p { (message) } }
-                    code.faint { (entry.version_hash) }
+        let item =
+            |ReleaseSummary { entry, as_of, added, removed, changed, .. }: &ReleaseSummary| {
+                html! {
+                    li {
+                        @match link(entry.semver) { Some(link) => a.semver href=(link) { (entry.semver) }, None => b.semver { (entry.semver) } }
+                        (dates(entry, as_of.as_deref()))
+                        span.changes { ins { (grouped(*added)) " added" } ", " del { (grouped(*removed)) " removed" } ", " (grouped(*changed)) " changed" }
+                        @if let Some(message) = &entry.message { p { (message) } }
+                        code.faint { (entry.version_hash) }
+                    }
                 }
-            }
-        };
+            };
         let (recent, older) = self.releases.split_at(self.releases.len().min(RELEASES_UNFOLDED));
         html! {
             ol.releases { @for release in recent { (item(release)) } }

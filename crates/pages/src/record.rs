@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use crate::cells::{self, LONG};
 use crate::frame::Width;
 use crate::links::Link;
-use crate::text::{day, shell_word};
+use crate::text::{dates, shell_word};
 use crate::{FieldEdit, Fields, Links, url_part};
 
 /// What a release has under an id.
@@ -28,6 +28,8 @@ pub enum Standing {
 pub struct RecordEvent {
     /// The release.
     pub entry: LogEntry,
+    /// When its data was true, if that is not the day of its publication.
+    pub as_of: Option<String>,
     /// The word for what it did.
     pub change: &'static str,
     /// The fields that it changed.
@@ -67,10 +69,10 @@ impl RecordPage<'_> {
             @if self.is_gone() || self.standing == Standing::Public { (self.proof(links)) }
             h2 { "History" }
             ol.releases {
-                @for RecordEvent { entry, change, edits } in self.history.iter().rev() {
+                @for RecordEvent { entry, as_of, change, edits } in self.history.iter().rev() {
                     li {
                         a.semver href=(links.at(entry.semver).record(self.slug, self.id)) { (entry.semver) }
-                        time { (day(&entry.created_at)) }
+                        (dates(entry, as_of.as_deref()))
                         span { (change) }
                         (cells::edits(edits))
                     }

@@ -56,7 +56,7 @@ pub use maintain::{
     WithholdOptions, upgrade,
 };
 pub use model::{
-    Access, Change, Commit, CommitId, Error, ErrorKind, Fate, FieldChange, LogLeaf, Progress,
+    Access, AsOf, Change, Commit, CommitId, Error, ErrorKind, Fate, FieldChange, LogLeaf, Progress,
     Release, Result, Returned, Stat, StoreFormat, Unit, Withholding, changed_fields, log_keys, now,
     path_name,
 };
@@ -69,7 +69,8 @@ pub use read::{
 pub use read::{Partition, Scan, ScanOptions, Scanned};
 pub use sync::{CloneOptions, Fetched, PullOptions, Pulled, PushOptions, Pushed};
 pub use write::{
-    AddedFile, Author, BadLine, Choice, CommittedPush, Conflict, ConflictKind, Conflicts, Delta,
-    Edited, ImportOptions, Imported, ImportedType, InitOptions, MergeOptions, Merged, Scope,
-    Upload, Uploads, new_collection_id,
+    AddedFile, Archive, ArchiveOptions, Author, BadLine, Choice, CommittedPush, Conflict,
+    ConflictKind, Conflicts, Delta, Edited, ImportOptions, Imported, ImportedArchive,
+    ImportedSnapshot, ImportedType, InitOptions, MergeOptions, Merged, Outcome, Scope, Upload,
+    Uploads, new_collection_id, open_source,
 };

@@ -113,6 +113,11 @@ impl Staging {
         lock(&self.staged).writer.keep_files();
     }
 
+    /// How the store lays out what is added to it.
+    pub fn layout(&self) -> Layout {
+        self.layout
+    }
+
     /// The store's objects, and those staged so far.
     pub fn objects(&self) -> &Objects {
         &self.objects

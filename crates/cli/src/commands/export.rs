@@ -162,6 +162,10 @@ pub(super) fn warn_of_csv(out: &mut Output, warnings: CsvWarnings) {
         let values = counted(warnings.blanks, "value");
         out.warn(format_args!("CSV cannot tell an empty string or a null from an absent field ({values}); --format ndjson can"));
     }
+    if warnings.empty_rows > 0 {
+        let records = counted(warnings.empty_rows, "record");
+        out.warn(format_args!("a record with no values is a blank row in CSV, which an import passes over ({records}); --format ndjson keeps it"));
+    }
     if warnings.formulas > 0 {
         let cells = counted(warnings.formulas, "cell");
         out.warn(format_args!("a spreadsheet may run {cells} as a formula; --escape-formulas makes the file safe to open in one"));

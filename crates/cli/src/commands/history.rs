@@ -35,6 +35,7 @@ pub(super) fn run(Args { slug, id, at, source }: Args, context: &mut Context) ->
         if out.json {
             let mut line = render::record_json(&slug, &change);
             (line["commit"], line["semver"]) = (json!(commit.id), json!(semver));
+            line["asOf"] = json!(view.as_of(&commit)?);
             [line["author"], line["time"], line["message"]] =
                 [commit.author, commit.time, commit.message].map(|it| json!(it));
             out.data(line)?;

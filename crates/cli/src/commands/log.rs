@@ -1,8 +1,8 @@
-use attestory_repo::tree::{Semver, VersionHash};
-use attestory_repo::{Commit, Release, View};
+use attestory_repo::{AsOf, Commit, Release, View};
 use renderdag::{Ancestor, GraphRowRenderer, Renderer};
 use serde_json::{Value, json};
 
+use crate::arguments::SourceArgs;
 use crate::context::Context;
 use crate::failure::Result;
 use crate::output::{ADDED, CHANGED, FAINT, PLAIN};
@@ -27,21 +27,19 @@ pub(crate) struct Args {
     /// Draw the lines of history
     #[arg(long)]
     graph: bool,
+    #[command(flatten)]
+    source: SourceArgs,
 }
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
-    let (view, out) = (context.repo()?.view()?, &mut context.out);
+    let (view, out) = (args.source.view(context)?, &mut context.out);
     let heads = if args.all { view.heads()? } else { vec![view.resolve(&args.rev)?.commit.id] };
     let mut graph = GraphRowRenderer::new().output().with_min_row_height(1).build_box_drawing();
     for commit in view.commits(heads).take(args.max_count.unwrap_or(usize::MAX)) {
         let commit = commit?;
         let release = view.release_of(&commit)?;
         if out.json {
-            out.data(commit_json(
-                &commit,
-                view.version_of(&commit)?,
-                release.map(|it| it.entry.semver),
-            ))?;
+            out.data(commit_json(&view, &commit, release.as_ref())?)?;
         } else {
             let (names, text, byline) = describe(&view, &commit, release.as_ref());
             // The newer parent is listed first, so it keeps the lane.
@@ -98,7 +96,8 @@ pub(super) fn describe(
         .as_ref()
         .or(release.map(|it| &it.entry.created_at))
         .map(|time| short_time(time));
-    let byline: Vec<_> = commit.author.clone().into_iter().chain(time).collect();
+    let claim = claimed_date(commit, release).map(|date| format!("said to be as of {date}"));
+    let byline: Vec<_> = commit.author.clone().into_iter().chain(time).chain(claim).collect();
     let names = if names.is_empty() { String::new() } else { format!("({}) ", names.join(", ")) };
     (
         names,
@@ -107,18 +106,25 @@ pub(super) fn describe(
     )
 }
 
+/// The as-of date, if it says more than the time of the commit or of its release does.
+pub(super) fn claimed_date(commit: &Commit, release: Option<&Release>) -> Option<AsOf> {
+    let published = release.filter(|_| commit.is_header_only()).and_then(Release::other_date);
+    commit.as_of.as_ref().or(published).cloned()
+}
+
 pub(super) fn commit_json(
+    view: &View,
     commit: &Commit,
-    version: Option<VersionHash>,
-    semver: Option<Semver>,
-) -> Value {
-    json!({
+    release: Option<&Release>,
+) -> Result<Value> {
+    Ok(json!({
         "commit": commit.id,
         "parents": commit.parents,
-        "version": version,
-        "semver": semver,
+        "version": view.version_of(commit)?,
+        "semver": release.map(|it| it.entry.semver),
         "author": commit.author,
         "time": commit.time,
+        "asOf": view.as_of(commit)?,
         "message": commit.message,
-    })
+    }))
 }

@@ -49,6 +49,7 @@ mod revert;
 mod rm;
 mod schema;
 mod serve;
+mod shaping;
 mod show;
 mod switch;
 mod tlog;
@@ -63,6 +64,7 @@ commands! {
     import => Import,
     rm => Rm,
     schema => Schema,
+    shaping => Shaping,
     meta => Meta,
     file => File,
     access => Access,

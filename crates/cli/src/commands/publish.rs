@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::arguments::read_policy;
 use crate::context::Context;
 use crate::failure::Result;
-use crate::output::Output;
+use crate::output::{Output, STRONG};
 use crate::render;
 
 const LISTED: usize = 20;
@@ -23,6 +23,10 @@ pub(crate) struct Args {
     /// The release's message, which can never be erased [default: the counts of its public changes]
     #[arg(short, long, value_name = "MSG")]
     message: Option<String>,
+
+    /// Release each unreleased commit, with its own date, under one checkpoint
+    #[arg(long, conflicts_with_all = ["message", "no_release"])]
+    each: bool,
 
     /// Say what the release would be, and write nothing
     #[arg(long)]
@@ -51,7 +55,9 @@ pub(crate) struct Args {
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let (repo, out) = (context.signing_repo()?, &mut context.out);
-    if args.dry_run {
+    if args.dry_run && args.each {
+        return show_plans(out, &repo.plan_each_release()?);
+    } else if args.dry_run {
         return show_plan(out, &repo.plan_release()?);
     }
     let mut options = PublishOptions::default();
@@ -60,8 +66,8 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     options.downloads = (args.downloads || args.no_downloads).then_some(args.downloads);
     (options.message, options.make_home, options.no_release) =
         (args.message, args.home, args.no_release);
-    options.repair = args.repair;
-    let Published { release, latest, withholdings, sites, notes, inspected, .. } =
+    (options.repair, options.each) = (args.repair, args.each);
+    let Published { earlier, release, latest, withholdings, sites, notes, inspected, .. } =
         repo.publish(&options)?;
 
     notes.iter().for_each(|note| out.note(note));
@@ -69,14 +75,28 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     if out.json {
         let (semver, version) = (entry.map(|it| it.semver), entry.map(|it| it.version_hash));
         let inspected = json!({"objects": inspected.objects, "rows": inspected.rows, "seconds": inspected.time.as_secs_f64()});
-        return out.data(json!({"inspected": inspected, "released": release.is_some(), "semver": semver, "version": version, "withholdings": withholdings, "sites": sites}));
+        let mut value = json!({"inspected": inspected, "released": release.is_some(), "semver": semver, "version": version, "withholdings": withholdings, "sites": sites});
+        if args.each {
+            value["semvers"] =
+                earlier.iter().chain(&release).map(|it| json!(it.entry.semver)).collect();
+        }
+        return out.data(value);
     }
     list_withheld(out, &withholdings, |what| {
         format!("Logged {what} as withheld; the site has none of its data.")
     })?;
-    entry.map_or(Ok(()), |entry| match release {
-        Some(_) => out.line(format_args!("Published {} to {}", entry.semver, sites.join(" and "))),
-        None => out.line(format_args!(
+    entry.map_or(Ok(()), |entry| match (release.is_some(), earlier.first()) {
+        (true, Some(first)) => out.line(format_args!(
+            "Published {} releases, from {} to {}, at {}",
+            earlier.len() + 1,
+            first.entry.semver,
+            entry.semver,
+            sites.join(" and ")
+        )),
+        (true, None) => {
+            out.line(format_args!("Published {} to {}", entry.semver, sites.join(" and ")))
+        }
+        (false, _) => out.line(format_args!(
             "No new release: {} is the latest, at {}",
             entry.semver,
             sites.join(" and ")
@@ -98,6 +118,16 @@ fn list_withheld(
         .filter(|&more| more > 0)
         .map(|more| format!("each of {more} more"));
     subjects.into_iter().take(LISTED).chain(rest).try_for_each(|what| out.line(sentence(&what)))
+}
+
+fn show_plans(out: &mut Output, plans: &[Plan]) -> Result {
+    for plan in plans {
+        if let Some(date) = plan.as_of.as_ref().filter(|_| !out.json) {
+            out.styled(&[(STRONG, &format_args!("Commit {:.12}, as of {date}", plan.commit))])?;
+        }
+        show_plan(out, plan)?;
+    }
+    Ok(())
 }
 
 fn show_plan(out: &mut Output, plan: &Plan) -> Result {

@@ -21,12 +21,12 @@ pub(crate) struct Args {
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let (view, out) = (context.repo()?.view()?, &mut context.out);
     let Revision { commit, version, .. } = view.resolve(&args.rev)?;
-    let semver = view.release_of(&commit)?.map(|release| release.entry.semver);
+    let release = view.release_of(&commit)?;
     if view.merging().is_some() {
         out.note("a merge has conflicts; `attestory conflicts` lists them");
     }
     if out.json {
-        let mut value = super::log::commit_json(&commit, Some(version.hash()), semver);
+        let mut value = super::log::commit_json(&view, &commit, release.as_ref())?;
         value["root"] = version.root().to_value();
         if args.private {
             value["private"] = json!(version.private_set());
@@ -36,10 +36,12 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
 
     row(out, "commit", &commit.id)?;
     row(out, "version", &version.hash())?;
-    row(out, "release", &semver.map_or("none".into(), |semver| semver.to_string()))?;
+    row(out, "release", &release.as_ref().map_or("none".into(), |it| it.entry.semver.to_string()))?;
+    let as_of = super::log::claimed_date(&commit, release.as_ref());
     let details = [
         ("author", commit.author),
         ("time", commit.time.as_deref().map(short_time)),
+        ("as of", as_of.map(|date| format!("{date} (as claimed)"))),
         ("message", commit.message),
     ];
     for (label, text) in details {

@@ -38,6 +38,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
             "semver": entry.semver,
             "version": entry.version_hash,
             "createdAt": entry.created_at,
+            "asOf": release.date(),
             "collection": entry.collection_id,
             "origin": origin,
             "logSize": checkpoint.head.size,
@@ -51,6 +52,9 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     ])?;
     out.line(format_args!("version   {}", entry.version_hash))?;
     out.line(format_args!("released  {}", entry.created_at))?;
+    if let Some(date) = release.other_date() {
+        out.line(format_args!("as of     {date} (the publisher's claim, which nothing proves)"))?;
+    }
     if !checkpoint.witnesses.is_empty() {
         out.line(format_args!("cosigned  {}", checkpoint.witnesses.join(", ")))?;
     }

@@ -2,7 +2,10 @@
 
 #![allow(clippy::unwrap_used)]
 
+#[cfg(unix)]
+mod archives;
 mod damage;
+mod downloads;
 mod drift;
 mod erasure;
 mod formats;
@@ -12,12 +15,14 @@ mod main_job;
 mod merging;
 #[cfg(unix)]
 mod mishaps;
+mod misreads;
 mod privacy;
 mod reference;
 mod repair;
 mod schemas;
 mod server;
 mod services;
+mod shaping;
 mod sharing;
 mod shell;
 mod spellings;

@@ -116,6 +116,15 @@ impl Column {
         let expected = match self.kind {
             Kind::Number(_) => "a number, or not one that can be kept as it is typed",
             Kind::Boolean => "true or false",
+            Kind::Date(order)
+                if cell
+                    .trim()
+                    .split([' ', 'T'])
+                    .next()
+                    .is_some_and(|day| date::read(day, order, self.latitude).is_some()) =>
+            {
+                "a date alone, as the column's others are: it has a time of day"
+            }
             Kind::Date(_) => "a date with a four-digit year",
             Kind::Json(types) if types & !(ARRAY | OBJECT | NULL) == 0 => {
                 "a JSON array or object like the column's others"
@@ -126,7 +135,21 @@ impl Column {
             .in_column(name);
         match self.latitude {
             Latitude::Declared => Fault { code: "schema", ..fault },
+            _ if is_placeholder(cell) => fault.remedy(advise!(
+                "if it stands for no value, add {}; to make the column text, add {}",
+                setting("null").of(cell.trim()),
+                setting("text").of(name)
+            )),
             _ => fault.remedy(advise!("to make the column text, add {}", setting("text").of(name))),
         }
     }
+}
+
+/// Whether it is one of the usual ways to write that there is no value.
+pub(super) fn is_placeholder(cell: &str) -> bool {
+    let words = [
+        "na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "nil", r"\n", "-", "--", "–", ".",
+        "..", "...", "?", ":",
+    ];
+    words.iter().any(|word| cell.trim().eq_ignore_ascii_case(word))
 }

@@ -1,5 +1,6 @@
 //! What a column's cells say about its type and its spelling.
 
+use super::column::is_placeholder;
 use super::{Column, Kind, Latitude, boolean, date, number};
 use crate::advice::{Advice, setting};
 use crate::advise;
@@ -58,6 +59,8 @@ pub(crate) struct Evidence {
     dates: Rivals,
     booleans: u64,
     bare_exponents: u64,
+    /// Texts such as `NA`.
+    placeholders: u64,
     /// Numbers with a fraction or a signed exponent, among which `1E2` is a number too.
     measures: u64,
     first_text: Option<Example>,
@@ -108,6 +111,7 @@ impl Evidence {
             cell,
             place,
         ) {
+            self.placeholders += u64::from(is_placeholder(cell));
             remember(&mut self.first_text, cell, place);
         }
     }
@@ -124,6 +128,7 @@ impl Evidence {
         self.booleans += later.booleans;
         self.bare_exponents += later.bare_exponents;
         self.measures += later.measures;
+        self.placeholders += later.placeholders;
         self.numbers.absorb(later.numbers);
         self.dates.absorb(later.dates);
         self.first_text = self.first_text.take().or(later.first_text);
@@ -199,8 +204,9 @@ impl Evidence {
                 .remedy(remedy)
                 .at(example.place.clone())
         });
-        let is_plainly_text =
-            self.cells > 20 && self.typed_cells() * 2 < self.cells && self.first_text.is_some();
+        let is_plainly_text = self.cells > 20
+            && (self.typed_cells() + self.placeholders) * 2 < self.cells
+            && self.first_text.is_some();
         (
             Column {
                 kind,
@@ -250,6 +256,22 @@ impl Evidence {
             return None;
         }
         match &self.first_text {
+            Some(Example { place, cell })
+                if is_placeholder(cell)
+                    && self.typed_cells() > 0
+                    && self.typed_cells() + self.placeholders == self.cells =>
+            {
+                Some(advise!(
+                    "{}; if that stands for no value, add {} {}",
+                    format!(
+                        "the column {name} is kept as text because of {} on line {}",
+                        quoted(cell),
+                        place.line
+                    ),
+                    setting("null").of(cell.trim()),
+                    setting("retype").of(column_name)
+                ))
+            }
             Some(Example { place, cell }) if self.typed_cells() * 3 >= self.cells * 2 => Some(
                 format!(
                     "the column {name} is kept as text because of {} on line {}",

@@ -5,11 +5,15 @@ use std::sync::Arc;
 
 use super::text::TextReader;
 use super::{Dialect, Input, line_ends};
+use crate::advice::setting;
+use crate::advise;
 use crate::{Fault, Place, Result};
 
 /// The longest line, row or array item. It leaves room for the largest record, all escaped.
 pub const MAX_ROW_BYTES: usize = 64 << 20;
 const CHUNK_BYTES: usize = 512 << 10;
+/// The last chunk of a table has at least so much of it, so that it has all of any footer.
+const FOOTER_BYTES: usize = 64 << 10;
 
 /// Some whole rows of one input.
 pub struct Chunk {
@@ -23,6 +27,11 @@ pub struct Chunk {
 }
 
 impl Chunk {
+    /// The position of its input among all the inputs.
+    pub fn input(&self) -> usize {
+        self.input
+    }
+
     /// Its size in memory, in bytes.
     pub fn size(&self) -> usize {
         self.bytes.len()
@@ -68,7 +77,7 @@ pub(crate) struct Chunker {
 
 impl Chunker {
     pub(crate) fn new(input: &Input, position: usize, framing: Framing) -> Result<Self> {
-        let (mut reader, mut line) = (input.text.reader()?, 1);
+        let (mut reader, mut line) = (input.text.reader()?, input.first_line);
         if let Framing::Delimited { skip: (bytes, lines), .. } = framing {
             reader.fill(&mut Vec::new(), bytes)?;
             line += lines;
@@ -135,10 +144,18 @@ impl Chunker {
             Framing::Lines => Ok(memchr::memrchr(b'\n', bytes).map_or(0, |found| found + 1)),
             Framing::Array(part) => cut_array(part, bytes, complete, items),
             Framing::Delimited { dialect, .. } => {
+                let bytes = if complete {
+                    bytes
+                } else {
+                    &bytes[..bytes.len().saturating_sub(FOOTER_BYTES)]
+                };
                 dialect.whole_rows(bytes, complete).map_err(|(at, message)| {
-                    let hint =
-                        "within a quoted field, a quote is written twice: \"say \"\"hi\"\"\"";
-                    (at, Fault::new("quoting", message).hint(hint))
+                    let remedy = advise!(
+                        r#"within a quoted field, a quote is written twice: "say ""hi"""; if this file writes \" add {}, and if its quotes are plain text add {}"#,
+                        setting("quote").of("backslash"),
+                        setting("quote").of("none")
+                    );
+                    (at, Fault::new("quoting", message).remedy(remedy))
                 })
             }
         }

@@ -7,10 +7,14 @@ use arrow_schema::{DataType, Field, FieldRef, Schema, TimeUnit};
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
-use parquet::basic::{ConvertedType, Type};
+use parquet::basic::{ConvertedType, LogicalType, Type};
+use parquet::column::reader::get_typed_column_reader;
+use parquet::data_type::Int96Type;
 use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::schema::types::TypePtr;
 
-use super::arrow::{BATCH_ROWS, Origin};
+use super::arrow::{BATCH_ROWS, Origin, VARIANTS};
 use super::spool::Converted;
 use super::text::check_expansion;
 use crate::{Error, ReadOptions, Result};
@@ -47,8 +51,22 @@ fn open(origin: &Origin<'_>, file: &File) -> Result<ArrowReaderMetadata> {
     {
         return Err(origin.unsupported(&leaf.path().string(), "intervals"));
     }
-    let mut are_int96 = leaves.iter().map(|leaf| leaf.physical_type() == Type::INT96);
-    let fields = metadata.schema().fields().iter().map(|field| readable(field, &mut are_int96));
+    let columns = metadata.parquet_schema().root_schema().get_fields();
+    if let Some(column) = columns.iter().find(|column| has_variant(column)) {
+        return Err(origin.unsupported(column.name(), VARIANTS));
+    }
+    let mut units = Vec::new();
+    for (position, leaf) in leaves.iter().enumerate() {
+        let unit = (leaf.physical_type() == Type::INT96).then(|| int96_unit(file, position));
+        let unit = unit.transpose().map_err(damaged)?;
+        let too_fine = || {
+            origin
+                .unsupported(&leaf.path().string(), "nanoseconds beside years outside 1678 to 2261")
+        };
+        units.push(unit.map(|unit| unit.ok_or_else(too_fine)).transpose()?);
+    }
+    let mut units = units.into_iter();
+    let fields = metadata.schema().fields().iter().map(|field| readable(field, &mut units));
     let schema =
         Schema::new_with_metadata(Vec::from_iter(fields), metadata.schema().metadata().clone());
     if schema == **metadata.schema() {
@@ -58,21 +76,56 @@ fn open(origin: &Origin<'_>, file: &File) -> Result<ArrowReaderMetadata> {
     ArrowReaderMetadata::try_new(metadata.metadata().clone(), options).map_err(damaged)
 }
 
-/// The field with Spark's timestamps in microseconds, since nanoseconds wrap round past 2262.
-fn readable(field: &FieldRef, are_int96: &mut dyn Iterator<Item = bool>) -> FieldRef {
+fn has_variant(column: &TypePtr) -> bool {
+    matches!(column.get_basic_info().logical_type_ref(), Some(LogicalType::Variant { .. }))
+        || column.is_group() && column.get_fields().iter().any(has_variant)
+}
+
+/// The unit that keeps all of a column of Spark's timestamps, if one does. Nanoseconds wrap round past 2262.
+fn int96_unit(file: &File, leaf: usize) -> parquet::errors::Result<Option<TimeUnit>> {
+    /// The Julian days of the years 1678 to 2261.
+    const DAYS_IN_NANOSECONDS: std::ops::Range<u32> = 2_333_937..2_547_239;
+    let (reader, mut is_fine, mut is_far) =
+        (SerializedFileReader::new(file.try_clone()?)?, false, false);
+    for group in 0..reader.num_row_groups() {
+        let mut column = get_typed_column_reader::<Int96Type>(
+            reader.get_row_group(group)?.get_column_reader(leaf)?,
+        );
+        loop {
+            let (mut defined, mut repeated, mut times) = (Vec::new(), Vec::new(), Vec::new());
+            if column.read_records(1024, Some(&mut defined), Some(&mut repeated), &mut times)?.0
+                == 0
+            {
+                break;
+            }
+            for &[low, high, day] in times.iter().filter_map(|time| time.data().as_array()) {
+                is_fine |= (u64::from(high) << 32 | u64::from(low)) % 1000 != 0;
+                is_far |= !DAYS_IN_NANOSECONDS.contains(&day);
+            }
+        }
+    }
+    Ok(if is_fine {
+        (!is_far).then_some(TimeUnit::Nanosecond)
+    } else {
+        Some(TimeUnit::Microsecond)
+    })
+}
+
+/// The field with each of Spark's timestamps in its unit. `units` has an item for each leaf.
+fn readable(field: &FieldRef, units: &mut dyn Iterator<Item = Option<TimeUnit>>) -> FieldRef {
     let kind = match field.data_type() {
         DataType::Struct(fields) => {
-            DataType::Struct(fields.iter().map(|it| readable(it, are_int96)).collect())
+            DataType::Struct(fields.iter().map(|it| readable(it, units)).collect())
         }
-        DataType::List(item) => DataType::List(readable(item, are_int96)),
-        DataType::LargeList(item) => DataType::LargeList(readable(item, are_int96)),
+        DataType::List(item) => DataType::List(readable(item, units)),
+        DataType::LargeList(item) => DataType::LargeList(readable(item, units)),
         DataType::FixedSizeList(item, count) => {
-            DataType::FixedSizeList(readable(item, are_int96), *count)
+            DataType::FixedSizeList(readable(item, units), *count)
         }
-        DataType::Map(entry, is_sorted) => DataType::Map(readable(entry, are_int96), *is_sorted),
-        leaf => match (are_int96.next(), leaf) {
-            (Some(true), DataType::Timestamp(_, zone)) => {
-                DataType::Timestamp(TimeUnit::Microsecond, zone.clone())
+        DataType::Map(entry, is_sorted) => DataType::Map(readable(entry, units), *is_sorted),
+        leaf => match (units.next(), leaf) {
+            (Some(Some(unit)), DataType::Timestamp(_, zone)) => {
+                DataType::Timestamp(unit, zone.clone())
             }
             _ => leaf.clone(),
         },

@@ -3,7 +3,9 @@
 //! A quote that is never closed, or has text after it, would silently join or change cells, so those
 //! are refused here.
 
-use memchr::{memchr, memchr_iter, memrchr2};
+use memchr::{memchr, memchr_iter, memchr2, memrchr2};
+
+use crate::Quoting;
 
 /// How many lines end in `bytes`: with LF, CRLF or a CR alone.
 pub(crate) fn line_ends(bytes: &[u8]) -> u64 {
@@ -18,6 +20,7 @@ pub(crate) struct Dialect {
     pub(crate) spaced: bool,
     /// Whether it was a sheet, whose rows are counted in place of lines, and may be short.
     pub(crate) is_sheet: bool,
+    pub(crate) quoting: Quoting,
 }
 
 /// The offset of a quote that opens a malformed field, and what is wrong with it.
@@ -30,6 +33,8 @@ impl Dialect {
         let guarded = std::io::Read::chain(&b"\n"[..], bytes);
         csv::ReaderBuilder::new()
             .delimiter(self.delimiter)
+            .quoting(self.quoting != Quoting::None)
+            .escape((self.quoting == Quoting::Backslash).then_some(b'\\'))
             .has_headers(false)
             .flexible(true)
             .from_reader(guarded)
@@ -45,11 +50,29 @@ impl Dialect {
         rows
     }
 
-    fn starts_field(self, before: &[u8]) -> bool {
+    /// Whether a quote after these bytes opens a field.
+    fn opens_field(self, before: &[u8]) -> bool {
         match *before {
+            _ if self.quoting == Quoting::None => false,
             [] | [.., b'\n' | b'\r'] => true,
             [.., delimiter, b' '] if self.spaced && delimiter == self.delimiter => true,
             [.., last] => last == self.delimiter,
+        }
+    }
+
+    /// The offset of the first quote that no backslash escapes, in the rest of a quoted field.
+    #[inline]
+    pub(super) fn next_quote(self, bytes: &[u8]) -> Option<usize> {
+        if self.quoting != Quoting::Backslash {
+            return memchr(b'"', bytes);
+        }
+        let mut at = 0;
+        loop {
+            at += memchr2(b'"', b'\\', bytes.get(at..)?)?;
+            if bytes[at] == b'"' {
+                return Some(at);
+            }
+            at += 2;
         }
     }
 
@@ -64,12 +87,12 @@ impl Dialect {
         let (mut start, mut at) = (0, 0);
         while let Some(opening) = memchr(b'"', &bytes[at..]).map(|found| at + found) {
             at = opening + 1;
-            if !self.starts_field(&bytes[..opening]) {
+            if !self.opens_field(&bytes[..opening]) {
                 continue;
             }
             outside(start, opening);
             loop {
-                match memchr(b'"', &bytes[at..]) {
+                match self.next_quote(&bytes[at..]) {
                     Some(found) => at += found + 1,
                     None if complete => {
                         return Err((opening, "a quote is opened here and never closed"));

@@ -7,7 +7,8 @@ use std::ops::Range;
 
 use memchr::memchr3;
 
-use super::Dialect;
+use super::{Dialect, MAX_COLUMNS, line_ends};
+use crate::Quoting;
 
 /// Goes through rows whose quoting the chunker has checked. An empty line is a row of one empty cell.
 pub(crate) struct Splitter<'a> {
@@ -24,6 +25,8 @@ pub(crate) struct Splitter<'a> {
 pub(crate) struct SplitRow<'r> {
     /// The line on which it starts.
     pub(crate) line: u64,
+    /// As it stands in the text, without its line end.
+    pub(crate) bytes: &'r [u8],
     /// There are none if it is not UTF-8.
     pub(crate) cells: Option<&'r [Cow<'r, str>]>,
 }
@@ -31,7 +34,7 @@ pub(crate) struct SplitRow<'r> {
 struct Field {
     /// Its place in its row, without the quotes around it.
     range: Range<usize>,
-    has_doubled_quotes: bool,
+    has_escapes: bool,
 }
 
 impl<'a> Splitter<'a> {
@@ -46,7 +49,12 @@ impl<'a> Splitter<'a> {
         self.fields.clear();
         let end = loop {
             let field = self.field(start);
-            self.fields.push(field);
+            // Past the most columns that a header has, it only matters whether any cell has text.
+            if self.fields.len() <= MAX_COLUMNS {
+                self.fields.push(field);
+            } else if !self.bytes[start..][field.range.clone()].trim_ascii().is_empty() {
+                self.fields[MAX_COLUMNS] = field;
+            }
             self.at += 1;
             if self.bytes.get(self.at - 1) != Some(&self.dialect.delimiter) {
                 break self.at - 1;
@@ -59,16 +67,18 @@ impl<'a> Splitter<'a> {
             Some(text) => text.get(start..end),
             None => str::from_utf8(&self.bytes[start..end]).ok(),
         };
-        Some(SplitRow { line, cells: text.and_then(|text| self.cut(text)) })
+        let bytes = &self.bytes[start..end];
+        Some(SplitRow { line, bytes, cells: text.and_then(|text| self.cut(text)) })
     }
 
     fn cut(&mut self, row: &'a str) -> Option<&[Cow<'a, str>]> {
         self.cells.clear();
-        for Field { range, has_doubled_quotes } in self.fields.drain(..) {
+        for Field { range, has_escapes } in self.fields.drain(..) {
             let cell = row.get(range)?;
-            self.cells.push(match has_doubled_quotes {
-                true => cell.replace("\"\"", "\"").into(),
-                false => cell.into(),
+            self.cells.push(if has_escapes {
+                unescape(cell, self.dialect.quoting).into()
+            } else {
+                cell.into()
             });
         }
         Some(&self.cells)
@@ -78,33 +88,44 @@ impl<'a> Splitter<'a> {
     #[inline]
     fn field(&mut self, row_start: usize) -> Field {
         let start = self.at - row_start;
-        if self.bytes.get(self.at) == Some(&b'"') {
-            let (end, has_doubled_quotes) = self.pass_quoted();
-            return Field { range: start + 1..end - row_start, has_doubled_quotes };
+        if self.bytes.get(self.at) == Some(&b'"') && self.dialect.quoting != Quoting::None {
+            let (end, has_escapes) = self.pass_quoted();
+            return Field { range: start + 1..end - row_start, has_escapes };
         }
-        self.at = self.find(self.dialect.delimiter, self.at);
-        Field { range: start..self.at - row_start, has_doubled_quotes: false }
+        let end = memchr3(self.dialect.delimiter, b'\n', b'\r', &self.bytes[self.at..]);
+        self.at = end.map_or(self.bytes.len(), |end| self.at + end);
+        Field { range: start..self.at - row_start, has_escapes: false }
     }
 
-    /// Passes a quoted field. Gives the offset of its closing quote, and whether it has others within.
+    /// Passes a quoted field. Gives the offset of its closing quote, and whether it may have escapes.
     fn pass_quoted(&mut self) -> (usize, bool) {
-        let (mut at, mut has_doubled_quotes) = (self.at, false);
+        let (start, mut has_escapes) = (self.at + 1, self.dialect.quoting == Quoting::Backslash);
+        let mut end = start;
         loop {
-            at = self.find(b'"', at + 1);
-            match self.bytes[at..] {
-                [b'"', b'"', ..] => (at, has_doubled_quotes) = (at + 1, true),
-                [b'"', ..] | [] => break,
-                [b'\r', b'\n', ..] => {}
-                _ => self.line += u64::from(!self.dialect.is_sheet),
+            end =
+                self.dialect.next_quote(&self.bytes[end..]).map_or(self.bytes.len(), |at| end + at);
+            if !self.bytes[end..].starts_with(b"\"\"") {
+                break;
             }
+            (end, has_escapes) = (end + 2, true);
         }
-        self.at = self.bytes.len().min(at + 1);
-        (at, has_doubled_quotes)
+        let within = &self.bytes[start..end];
+        if !self.dialect.is_sheet && memchr::memchr2(b'\n', b'\r', within).is_some() {
+            self.line += line_ends(within);
+        }
+        self.at = self.bytes.len().min(end + 1);
+        (end, has_escapes)
     }
+}
 
-    /// The offset of the next `byte` or line end, or else of the end of the text.
-    #[inline]
-    fn find(&self, byte: u8, from: usize) -> usize {
-        memchr3(byte, b'\n', b'\r', &self.bytes[from..]).map_or(self.bytes.len(), |at| from + at)
+/// A quote stands before another quote. With backslashes, one stands before a quote or a backslash.
+fn unescape(cell: &str, quoting: Quoting) -> String {
+    let (mut plain, mut rest) = (String::with_capacity(cell.len()), cell.chars().peekable());
+    while let Some(first) = rest.next() {
+        let is_escape = first == '"' || first == '\\' && quoting == Quoting::Backslash;
+        plain.push(
+            rest.next_if(|&next| is_escape && (next == '"' || next == first)).unwrap_or(first),
+        );
     }
+    plain
 }

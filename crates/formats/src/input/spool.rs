@@ -18,11 +18,17 @@ pub(super) struct Converted {
     pub(super) notes: Vec<Advice>,
 }
 
+impl Converted {
+    pub(super) fn of(text: Text) -> Self {
+        Self { text, columns: Vec::new(), notes: Vec::new() }
+    }
+}
+
 pub(super) struct Spool {
     name: Arc<str>,
     out: BufWriter<File>,
     /// The original's size.
-    pub(super) stored: u64,
+    stored: u64,
     written: u64,
     allowed: u64,
 }

@@ -2,13 +2,14 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use encoding_rs::{DecoderResult, Encoding, UTF_8};
 
 use super::line_ends;
-use super::spool::Spool;
+use super::spool::{Converted, Spool};
 use crate::advice::setting;
 use crate::advise;
 use crate::{Error, Fault, Place, ReadOptions, Result};
@@ -16,6 +17,9 @@ use crate::{Error, Fault, Place, ReadOptions, Result};
 /// Real tables shrink to a fiftieth at best. Past this allowance, this ratio is refused.
 const MAX_EXPANSION: u64 = 250;
 const EXPANSION_ALLOWANCE: u64 = 128 << 20;
+/// The most memory for reading xz. Its highest preset needs 65 MiB.
+#[cfg(feature = "archives")]
+const MAX_XZ_KIBIBYTES: u32 = 256 << 10;
 
 pub(super) fn check_expansion(name: &Arc<str>, stored: u64, expanded: u64) -> Result<()> {
     if expanded <= EXPANSION_ALLOWANCE.max(stored.saturating_mul(MAX_EXPANSION)) {
@@ -29,13 +33,53 @@ pub(super) fn check_expansion(name: &Arc<str>, stored: u64, expanded: u64) -> Re
         .into())
 }
 
+#[derive(Clone, Copy)]
+pub(super) enum Compression {
+    Gzip,
+    Zstd,
+    Xz,
+    Bzip2,
+}
+
+impl Compression {
+    /// That of a file which starts with these bytes.
+    pub(super) fn of(start: &[u8]) -> Option<Self> {
+        match start {
+            [0x1F, 0x8B, ..] => Some(Self::Gzip),
+            [0x28, 0xB5, 0x2F, 0xFD, ..] | [0x50..=0x5F, 0x2A, 0x4D, 0x18, ..] => Some(Self::Zstd),
+            [0xFD, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Xz),
+            [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', b'Y', b'&', ..] => Some(Self::Bzip2),
+            _ => None,
+        }
+    }
+
+    fn undo(self, stored: Cursor) -> io::Result<Box<dyn Read + Send>> {
+        Ok(match self {
+            Self::Gzip => Box::new(flate2::read::MultiGzDecoder::new(stored)),
+            Self::Zstd => Box::new(zstd::Decoder::new(stored)?),
+            #[cfg(feature = "archives")]
+            Self::Xz => Box::new(lzma_rust2::XzReader::new_mem_limit(
+                io::BufReader::new(stored),
+                true,
+                MAX_XZ_KIBIBYTES,
+            )),
+            #[cfg(feature = "archives")]
+            Self::Bzip2 => Box::new(bzip2::read::MultiBzDecoder::new(stored)),
+            #[cfg(not(feature = "archives"))]
+            Self::Xz | Self::Bzip2 => {
+                return Err(io::Error::other("this build has no support for xz or bzip2"));
+            }
+        })
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Text {
     name: Arc<str>,
     file: Arc<Mutex<File>>,
     pub(super) size: u64,
-    /// The length of a UTF-8 byte-order mark.
-    skip: u64,
+    /// What is read of it, once it is decompressed. That leaves out any byte-order mark.
+    range: Range<u64>,
 }
 
 /// Reads a file from its own position, which it shows.
@@ -87,10 +131,10 @@ impl TextReader {
 impl Text {
     pub(super) fn of_utf8(name: &Arc<str>, file: File) -> Result<Self> {
         let size = file.metadata().map_err(Error::io(name))?.len();
-        Ok(Self { name: name.clone(), file: Arc::new(Mutex::new(file)), size, skip: 0 })
+        Ok(Self { name: name.clone(), file: Arc::new(Mutex::new(file)), size, range: 0..u64::MAX })
     }
 
-    pub(super) fn open(name: &Arc<str>, file: File, options: &ReadOptions) -> Result<Self> {
+    pub(super) fn open(name: &Arc<str>, file: File, options: &ReadOptions) -> Result<Converted> {
         let raw = Self::of_utf8(name, file)?;
         let labelled = options.encoding.as_ref().map(|label| {
             let fault = Fault::new("encoding", format!("no encoding is called {label}"));
@@ -99,26 +143,62 @@ impl Text {
                 .ok_or(fault.at(Place::new(name, 0)))
         });
         let labelled = labelled.transpose()?.unwrap_or(UTF_8);
-        let (encoding, skip) = Encoding::for_bom(&raw.start()?).unwrap_or((labelled, 0));
-        let text = Self { skip: skip as u64, ..raw };
-        if encoding == UTF_8 { Ok(text) } else { text.decode(encoding, options) }
+        let start = raw.start()?;
+        let (encoding, skip) = Encoding::for_bom(&start).unwrap_or((labelled, 0));
+        check_is_data(&start[skip..]).map_err(|fault| fault.at(Place::new(name, 0)))?;
+        let text = raw.part(skip as u64..u64::MAX);
+        if encoding == UTF_8 {
+            return Ok(Converted::of(text));
+        }
+        let note = (encoding.is_ascii_compatible() && text.looks_like_utf8()?).then(|| {
+            let fact = format!(
+                "{name}: it is valid UTF-8, so reading it as {} has probably garbled its accents",
+                encoding.name()
+            );
+            advise!("{}; leave out {}", fact, setting("encoding"))
+        });
+        Ok(Converted {
+            notes: note.into_iter().collect(),
+            ..Converted::of(text.decode(encoding, options)?)
+        })
+    }
+
+    /// Whether it starts with UTF-8 that is not all ASCII. Text in another encoding hardly ever does.
+    fn looks_like_utf8(&self) -> Result<bool> {
+        let mut start = Vec::new();
+        self.reader()?.fill(&mut start, 1 << 20)?;
+        Ok(!start.is_ascii()
+            && str::from_utf8(&start).map_or_else(|cut| cut.error_len().is_none(), |_| true))
+    }
+
+    /// This range of the text.
+    pub(super) fn part(&self, Range { start, end }: Range<u64>) -> Self {
+        Self {
+            range: self.range.start + start..self.range.start.saturating_add(end),
+            ..self.clone()
+        }
+    }
+
+    fn cursor(&self) -> Cursor {
+        Cursor { file: self.file.clone(), position: Arc::default() }
+    }
+
+    pub(super) fn compression(&self) -> Result<Option<Compression>> {
+        let mut magic = Vec::new();
+        self.cursor().take(8).read_to_end(&mut magic).map_err(Error::io(&self.name))?;
+        Ok(Compression::of(&magic))
     }
 
     pub(super) fn reader(&self) -> Result<TextReader> {
+        let (compression, cursor) = (self.compression()?, self.cursor());
+        let (position, is_compressed) = (cursor.position.clone(), compression.is_some());
         let open = || {
-            let cursor = || Cursor { file: self.file.clone(), position: Arc::default() };
-            let mut magic = Vec::new();
-            cursor().take(4).read_to_end(&mut magic)?;
-            let cursor = cursor();
-            let position = cursor.position.clone();
-            let (mut reader, is_compressed): (Box<dyn Read + Send>, _) = match magic[..] {
-                [0x1F, 0x8B, ..] => (Box::new(flate2::read::MultiGzDecoder::new(cursor)), true),
-                [0x28, 0xB5, 0x2F, 0xFD] | [0x50..=0x5F, 0x2A, 0x4D, 0x18] => {
-                    (Box::new(zstd::Decoder::new(cursor)?), true)
-                }
-                _ => (Box::new(cursor), false),
+            let whole = match compression {
+                Some(compression) => compression.undo(cursor)?,
+                None => Box::new(cursor),
             };
-            io::copy(&mut (&mut reader).take(self.skip), &mut io::sink())?;
+            let mut reader = Box::new(whole.take(self.range.end));
+            io::copy(&mut (&mut reader).take(self.range.start), &mut io::sink())?;
             Ok(TextReader { name: self.name.clone(), reader, position, is_compressed, produced: 0 })
         };
         open().map_err(Error::io(&self.name))
@@ -151,6 +231,24 @@ impl Text {
         }
         out.finish()
     }
+}
+
+/// Refuses what is often saved under a table's name by mistake, and would read as a table of one column.
+fn check_is_data(start: &[u8]) -> Result<(), Fault> {
+    let text = start.trim_ascii_start().to_ascii_lowercase();
+    let (what, hint) =
+        if [&b"<!doctype html"[..], b"<html", b"<head>"].iter().any(|it| text.starts_with(it)) {
+            ("an HTML page", "it may be an error or a sign-in page, saved in place of the data")
+        } else if text.starts_with(b"<?xml") {
+            ("XML", "save it as CSV or JSON")
+        } else if text.starts_with(b"version https://git-lfs") {
+            ("a pointer to a file in Git LFS", "import the file itself")
+        } else if start.get(257..262) == Some(b"ustar") && start.contains(&0) {
+            ("a tar archive", "unpack it first")
+        } else {
+            return Ok(());
+        };
+    Err(Fault::new("format", format!("this is {what}, and not a table")).hint(hint))
 }
 
 pub(crate) fn bad_encoding(encoding: &str) -> Fault {

@@ -1,29 +1,35 @@
 //! Turns inputs into records.
 
+mod footer;
+mod key_choice;
 mod objects;
 mod plan;
+mod rewrite;
+mod sample;
+mod series;
+mod source;
+mod survey;
 mod table;
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use attestory_tree::json::Json;
-use attestory_tree::record::check_type;
 
 use self::plan::TypePlan;
+pub use self::series::SeriesSurvey;
+use self::source::{Layout, Source};
+use self::survey::TypeSurvey;
+pub use self::survey::{Reject, Survey};
 use crate::advice::{Advice, Neutral, setting};
 use crate::advise;
-use crate::cell::Evidence;
-use crate::input::{ArrayPart, Chunker, Framing, Header};
-use crate::key::{self, no_such_column};
-use crate::options::{plain_name, same_name};
+use crate::input::Chunker;
+use crate::key::no_such_column;
+use crate::options::same_name;
 use crate::{
-    Chunk, Description, Error, Fault, Format, Inferred, Input, Key, Place, Problems, ReadOptions,
-    Result, Shape, drift,
+    Chunk, Description, Fault, Inferred, Input, Key, Place, Problems, ReadOptions, Result, Rule,
+    drift,
 };
-
-/// Each failed key costs a pass over the input.
-const MAX_KEYS_TRIED: usize = 6;
 
 /// A record that has been read. Its id and size are within Underlay's limits.
 #[derive(Clone, Copy)]
@@ -48,69 +54,6 @@ pub struct Record<'a> {
 /// Takes a record, or says why it is refused.
 pub type Sink<'a> = dyn FnMut(Record<'_>) -> Result<(), Fault> + 'a;
 
-/// What was seen in some rows.
-#[derive(Clone, Debug, Default)]
-pub struct Survey {
-    types: BTreeMap<String, TypeSurvey>,
-    problems: Problems,
-    notes: Vec<String>,
-    /// The first member of a record line that is not part of its record.
-    ignored_member: Option<(Place, String)>,
-}
-
-#[derive(Clone, Debug, Default)]
-struct TypeSurvey {
-    shape: Shape,
-    evidence: BTreeMap<String, Evidence>,
-    has_bad_ids: bool,
-}
-
-impl Survey {
-    /// Takes in the survey of the next chunk.
-    pub fn absorb(&mut self, later: Self) {
-        for (slug, seen) in later.types {
-            let own = self.types.entry(slug).or_default();
-            own.shape.absorb(&seen.shape);
-            own.has_bad_ids |= seen.has_bad_ids;
-            seen.evidence
-                .into_iter()
-                .for_each(|(name, it)| own.evidence.entry(name).or_default().absorb(it));
-        }
-        self.problems.absorb(later.problems);
-        self.notes.extend(later.notes);
-        self.ignored_member = self.ignored_member.take().or(later.ignored_member);
-    }
-
-    /// The types that the rows have.
-    pub fn types(&self) -> impl Iterator<Item = &str> {
-        self.types.keys().map(String::as_str)
-    }
-
-    /// The rows that were refused.
-    pub fn problems(&self) -> &Problems {
-        &self.problems
-    }
-}
-
-#[derive(Clone)]
-enum Layout {
-    /// With the names of the header, spelled as the type has them.
-    Table(Arc<Header>),
-    Objects,
-    RecordLines,
-}
-
-#[derive(Clone)]
-struct Source {
-    input: Input,
-    /// The type of its rows. Record lines name their own, and need have none.
-    slug: Option<String>,
-    layout: Layout,
-    framing: Framing,
-    /// The columns of a Parquet file, spelled as the type has them.
-    columns: Vec<String>,
-}
-
 /// Inputs, and the current plan for turning them into records. Clones are cheap enough to give
 /// one to each pass.
 #[derive(Clone)]
@@ -119,6 +62,8 @@ pub struct Reading {
     known: Arc<BTreeMap<String, Description>>,
     plans: BTreeMap<String, TypePlan>,
     options: ReadOptions,
+    /// What the user should know about inputs that are not read.
+    notes: Vec<Advice>,
 }
 
 impl Reading {
@@ -128,9 +73,15 @@ impl Reading {
         known: BTreeMap<String, Description>,
         options: ReadOptions,
     ) -> Result<Self> {
-        let mut reading =
-            Self { sources: Vec::new(), known: Arc::new(known), plans: BTreeMap::new(), options };
+        let mut reading = Self {
+            sources: Vec::new(),
+            known: Arc::new(known),
+            plans: BTreeMap::new(),
+            options,
+            notes: Vec::new(),
+        };
         inputs.into_iter().try_for_each(|input| reading.add(input))?;
+        reading.check_keys_have_tables()?;
         for slug in reading.plans.keys().cloned().collect::<Vec<_>>() {
             reading.plan_from_sample(&slug)?;
         }
@@ -138,128 +89,49 @@ impl Reading {
     }
 
     fn add(&mut self, input: Input) -> Result<()> {
-        let refuse = |fault: Fault| Error::from(fault.at(Place::new(&input.name, 0)));
-        let slug = input.slug(&self.options);
-        let known = slug.as_ref().and_then(|slug| self.known.get(slug));
-        let (layout, framing) = if input.is_table {
-            let names =
-                known.iter().flat_map(|known| known.shape.columns()).map(plain_name).collect();
-            let mut header =
-                Header::find(&input, &names, &self.options)?.ok_or_else(|| refuse(no_rows()))?;
-            known.inspect(|known| table::respell(&mut header.names, known));
-            let framing = header.framing();
-            (Layout::Table(header.into()), framing)
-        } else {
-            let framing =
-                if input.is_array()? { Framing::Array(ArrayPart::Start) } else { Framing::Lines };
-            let has_envelope_columns = known.is_some_and(|it| {
-                ["id", "type", "data"].iter().all(|name| it.shape.field(name).is_some())
-            });
-            let is_lines = input.format == Some(Format::Records)
-                || self.options.key.is_none()
-                    && input.columns.is_empty()
-                    && !has_envelope_columns
-                    && objects::has_envelopes(&input, framing)?;
-            (if is_lines { Layout::RecordLines } else { Layout::Objects }, framing)
-        };
-        let slug = if matches!(layout, Layout::RecordLines) {
-            self.options.slug.clone()
-        } else {
-            let remedy = || advise!("name the records' type with {}", setting("slug"));
-            let slug = slug.ok_or_else(|| {
-                refuse(Fault::new("bad_type", "it has no name to give the type").remedy(remedy()))
-            })?;
-            check_type(&slug).map_err(|error| refuse(Fault::from(error).remedy(remedy())))?;
-            self.plans.entry(slug.clone()).or_insert_with(|| TypePlan::new(known, &self.options));
-            Some(slug)
-        };
-        let mut columns = input.columns.clone();
-        known.inspect(|known| table::respell(&mut columns, known));
-        self.sources.push(Source { input, slug, layout, framing, columns });
-        Ok(())
-    }
-
-    /// Settles the key, and guesses the column types, from the first chunk of each input.
-    fn plan_from_sample(&mut self, slug: &str) -> Result<()> {
-        let is_of_type = |at: &usize| {
-            self.sources[*at].slug.as_deref() == Some(slug)
-                && !matches!(self.sources[*at].layout, Layout::RecordLines)
-        };
-        let first_chunk = |at: usize| {
-            Chunker::new(&self.sources[at].input, at, self.sources[at].framing)?.next().transpose()
-        };
-        let sample = (0..self.sources.len())
-            .filter(is_of_type)
-            .take(8)
-            .filter_map(|at| first_chunk(at).transpose());
-        let sample = sample.collect::<Result<Vec<_>>>()?;
-        let place =
-            Place::new(&self.sources[sample.first().map_or(0, |chunk| chunk.input)].input.name, 0);
-
-        let Some(wanted) = self.plans.get(slug).map(|plan| plan.wanted_key.clone()) else {
+        let known = input.slug(&self.options).and_then(|slug| self.known.get(&slug));
+        let source = Source::new(input, known, &self.options)?;
+        let first = || Chunker::new(&source.input, 0, source.framing)?.next().transpose();
+        if known.is_none()
+            && source.input.is_one_of_many
+            && first()?.is_none_or(|chunk| chunk.is_last && chunk.bytes.trim_ascii().is_empty())
+        {
+            self.notes.extend(source.input.notes);
+            self.notes.push(
+                format!("{}: passed it over, since it has no rows", source.input.name).into(),
+            );
             return Ok(());
-        };
-        self.try_key(
-            slug,
-            wanted.clone().filter(|key| *key == Key::Given).unwrap_or(Key::Keyless),
-            &sample,
-        );
-        let (survey, _) = self.try_key(slug, self.plans[slug].key.clone(), &sample);
-        let shape = survey.types.get(slug).map(|seen| seen.shape.clone()).unwrap_or_default();
-        let columns: Vec<_> = shape.columns().map(String::from).collect();
-        let keys = match wanted {
-            Some(Key::Columns(names)) if !columns.is_empty() => {
-                let find = |name: &String| {
-                    let found = columns
-                        .iter()
-                        .find(|it| *it == name)
-                        .or_else(|| columns.iter().find(|it| same_name(it, name)));
-                    found.cloned().ok_or_else(|| no_such_column(name, &columns).at(place.clone()))
-                };
-                vec![Key::Columns(names.iter().map(find).collect::<Result<_, _>>()?)]
-            }
-            Some(key) => vec![key],
-            None if columns.is_empty() && survey.problems.total() == 0 => {
-                return Err(no_rows().at(place).into());
-            }
-            None => {
-                let candidates = key::candidates(&shape);
-                let is_only_one =
-                    candidates.len() == 1 && plain_name(&candidates[0].columns().concat()) == "id";
-                let fitting = candidates
-                    .into_iter()
-                    .filter(|key| is_only_one || self.try_key(slug, key.clone(), &sample).1);
-                fitting.take(MAX_KEYS_TRIED).collect()
-            }
-        };
-        // With no key, the pass still runs, since a broken row is the better thing to report.
-        self.try_key(slug, keys.first().cloned().unwrap_or(Key::Keyless), &sample);
-        self.plans.entry(slug.into()).and_modify(|plan| plan.set_candidates(keys, place));
+        }
+        if let Some(slug) =
+            source.slug.as_ref().filter(|_| !matches!(source.layout, Layout::RecordLines))
+        {
+            self.plans
+                .entry(slug.clone())
+                .or_insert_with(|| TypePlan::new(slug, &source.input, known, &self.options));
+        }
+        self.sources.push(source);
         Ok(())
     }
 
-    /// Reads the sample with `key`, and revises the column types by it. Says whether every row
-    /// got an id of its own.
-    fn try_key(&mut self, slug: &str, key: Key, sample: &[Chunk]) -> (Survey, bool) {
-        self.plans.entry(slug.into()).and_modify(|plan| plan.set_key(key));
-        let (mut survey, mut ids, mut distinct) = (Survey::default(), HashSet::new(), true);
-        for chunk in sample {
-            survey.absorb(self.convert(chunk, &mut |record| {
-                distinct &= ids.insert(record.id.to_owned());
-                Ok(())
-            }));
-        }
-        self.revise_columns(slug, &survey);
-        let fits = distinct && !survey.types.get(slug).is_some_and(|seen| seen.has_bad_ids);
-        (survey, fits)
+    fn check_keys_have_tables(&self) -> Result<()> {
+        let is_unused =
+            |slug: &&String| !self.plans.contains_key(*slug) && !self.options.may_lack_columns;
+        let Some(slug) = self.options.keys.keys().find(is_unused) else { return Ok(()) };
+        let fault = Fault::new(
+            "bad_type",
+            format!("a key is given for {slug}, and no table with rows is called that"),
+        );
+        let tables = Vec::from_iter(self.plans.keys().map(String::as_str)).join(", ");
+        Err(fault.hint(format!("the tables are {tables}")).at(Place::new(&self.name(0), 0)).into())
+    }
+
+    fn sources_of<'a>(&'a self, slug: &'a str) -> impl Iterator<Item = &'a Source> {
+        self.sources.iter().filter(move |source| source.slug.as_deref() == Some(slug))
     }
 
     /// Whether any column is now read differently, and the ambiguities that remain.
     fn revise_columns(&mut self, slug: &str, survey: &Survey) -> (bool, Problems) {
-        let dialect = self.sources.iter().find_map(|source| match &source.layout {
-            Layout::Table(header) if source.slug.as_deref() == Some(slug) => Some(header.dialect),
-            _ => None,
-        });
+        let dialect = self.sources_of(slug).find_map(Source::header).map(|header| header.dialect);
         match (self.plans.get_mut(slug), survey.types.get(slug), dialect) {
             (Some(plan), Some(seen), Some(dialect)) => {
                 plan.revise(&seen.evidence, dialect, &self.options)
@@ -327,15 +199,34 @@ impl Reading {
 
     /// A misspelt flag must not pass unnoticed.
     fn check_named_columns(&self, survey: &Survey) -> Result<()> {
-        let columns: Vec<_> =
-            survey.types.values().flat_map(|seen| seen.shape.columns()).map(String::from).collect();
-        let mut named = self.options.text.iter().chain(&self.options.retype);
-        match named.find(|name| !columns.iter().any(|column| same_name(column, name))) {
-            Some(name) => {
-                Err(no_such_column(name, &columns).at(Place::new(&self.name(0), 0)).into())
-            }
-            None => Ok(()),
+        let refuse = |fault: Fault| Err(fault.at(Place::new(&self.name(0), 0)).into());
+        if self.options.may_lack_columns {
+            return Ok(());
         }
+        let columns = Vec::from_iter(
+            survey.types.values().flat_map(|seen| seen.shape.columns()).map(String::from),
+        );
+        self.missing_names(survey)
+            .next()
+            .map_or(Ok(()), |name| refuse(no_such_column(name, &columns)))
+    }
+
+    /// The columns that the options name and the inputs lack, other than those that a type has rules for already.
+    fn missing_names<'a>(&'a self, survey: &'a Survey) -> impl Iterator<Item = &'a str> {
+        self.options.named_columns().filter(|name| {
+            let listed = self.sources.iter().flat_map(|it| {
+                it.header().map_or(&it.input.columns, |header| &header.source_names)
+            });
+            let in_sources = listed.chain(&survey.source_names).map(String::as_str);
+            let remembered = self
+                .options
+                .remembered
+                .values()
+                .flat_map(|shaping| shaping.rules())
+                .filter_map(Rule::column);
+            let seen = survey.types.values().flat_map(|seen| seen.shape.columns());
+            !seen.chain(in_sources).chain(remembered).any(|column| same_name(column, name))
+        })
     }
 
     /// If the type's key was only a guess, moves on from it, and the pass must be made again.
@@ -351,22 +242,38 @@ impl Reading {
 
     /// Whether the input lists the type's columns, so that one without values is still there.
     pub fn has_header(&self, slug: &str) -> bool {
-        self.sources
-            .iter()
-            .filter(|it| it.slug.as_deref() == Some(slug))
-            .any(|it| it.input.is_table || !it.input.columns.is_empty())
+        self.sources_of(slug).any(|it| it.input.is_table || !it.input.columns.is_empty())
+    }
+
+    /// The columns that an input lists, by the type's names for them. JSON lists none.
+    pub fn columns(&self, input: usize) -> Option<&[String]> {
+        let source = self.sources.get(input)?;
+        Some(source.header().map_or(&source.columns[..], |header| &header.names))
+            .filter(|it| !it.is_empty())
+    }
+
+    /// The columns of a type that one of its tables does not list.
+    pub fn lacking_columns<'a>(&self, slug: &str, known: &'a Description) -> Vec<&'a str> {
+        let of_type =
+            (0..self.sources.len()).filter(|&at| self.sources[at].slug.as_deref() == Some(slug));
+        let lists = Vec::from_iter(
+            of_type.filter_map(|at| self.columns(at)).map(HashSet::<&String>::from_iter),
+        );
+        known
+            .shape
+            .fields
+            .keys()
+            .filter(|name| lists.iter().any(|listed| !listed.contains(name)))
+            .map(String::as_str)
+            .collect()
     }
 
     /// The type's private column, if a table of its rows lacks it.
     pub fn missing_private_column(&self, slug: &str) -> Option<&str> {
         let column = self.plans.get(slug)?.private_column.as_deref()?;
-        let lacks_it = |source: &Source| match &source.layout {
-            Layout::Table(header) => !header.names.iter().any(|name| same_name(name, column)),
-            _ => false,
-        };
-        self.sources
-            .iter()
-            .any(|it| it.slug.as_deref() == Some(slug) && lacks_it(it))
+        let mut headers = self.sources_of(slug).filter_map(Source::header);
+        headers
+            .any(|header| !header.names.iter().any(|name| same_name(name, column)))
             .then_some(column)
     }
 
@@ -386,14 +293,19 @@ impl Reading {
         let known = self.known.get(slug);
         let mut description =
             known.cloned().unwrap_or(Description { inferred: true, ..Description::default() });
-        let mut changes = Vec::new();
+        let (mut changes, mut notes) = (Vec::new(), Vec::new());
         if !description.inferred {
             // The schema stands. Only the order of the columns can be learned.
             let listed = std::mem::replace(&mut description.shape, seen);
             description.shape.absorb(&listed);
-        } else if known.is_some() {
+        } else if let Some(known) = known {
             (description.shape, changes) =
-                drift::follow(&description.shape, &seen, replace, &self.options)?;
+                drift::follow(&known.shape, &seen, replace, &self.options)?;
+            if replace && self.has_header(slug) {
+                drift::place_new_columns(&mut description.shape, &known.shape, &seen);
+                notes = drift::possible_renames(&known.shape, &description.shape);
+                notes.retain(|_| self.options.shaping.is_empty());
+            }
         } else {
             description.shape = seen;
         }
@@ -402,7 +314,7 @@ impl Reading {
             .plans
             .get(slug)
             .map_or(description.private_column, |plan| plan.private_column.clone());
-        Ok(Inferred { description, changes })
+        Ok(Inferred { description, changes, notes })
     }
 
     /// What the user should know about how the inputs were read, a sentence each.
@@ -412,20 +324,18 @@ impl Reading {
 
     /// The same [notes](Self::notes) as data, which a program can put in its own words.
     pub fn advice(&self, survey: &Survey) -> Vec<Advice> {
-        let titles = self.sources.iter().filter_map(|source| match &source.layout {
-            Layout::Table(header) if header.has_title => Some(advise!("{}: took line {} for the header and passed over what is above it; if that is wrong, add {}", &*source.input.name, header.line.to_string(), setting("header_row"))),
-_ => None,
-        });
         let plans = self
             .plans
             .iter()
             .filter_map(|(slug, plan)| Some(plan.notes(&survey.types.get(slug)?.evidence)));
         let ignored = survey.ignored_member.iter().map(|(place, name)| {
-advise!("{}: {} is not part of a record line, and is ignored; with {}, whole lines are data", place.to_string(), name.as_str(), setting("key"))
-});
-        let sheets = self.sources.iter().flat_map(|source| source.input.notes.clone());
-        sheets
-            .chain(titles)
+            let fact = format!("{place}: {name} is not part of a record line, and is ignored");
+            advise!("{}; with {}, whole lines are data", fact, setting("key"))
+        });
+        let of_inputs =
+            self.sources.iter().flat_map(|source| &source.input.notes).chain(&self.notes);
+        of_inputs
+            .cloned()
             .chain(ignored)
             .chain(plans.flatten())
             .chain(survey.notes.iter().map(|note| note.as_str().into()))

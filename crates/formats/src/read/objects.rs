@@ -1,20 +1,18 @@
 //! Turns JSON values into records: plain rows, and Underlay's record lines.
 
-use attestory_tree::json::{InputError, Json, Parser, Rules, View, write_string};
+use attestory_tree::json::{InputError, Json, Parser, Rules, View};
 use attestory_tree::record::{Line, check_id, check_size};
 
 use super::plan::TypePlan;
+use super::rewrite::Rewriter;
+use super::survey::{Identity, RefusedRow};
 use super::{Reading, Record, Sink, Survey, TypeSurvey};
-use crate::advice::setting;
+use crate::advice::{setting, step};
 use crate::advise;
-use crate::cell::read_privacy;
 use crate::error::quoted;
 use crate::input::{Chunker, Framing, bad_encoding, line_ends};
-use crate::key::{no_key, write_id, write_keyless_id};
-use crate::{Chunk, Fault, Input, Key, MAX_COLUMNS, Place, Problems, ReadOptions, Result, Shape};
-
-/// For some of a row's names, the type's own, and whether the value becomes text.
-type Adapted<'a> = std::collections::HashMap<&'a str, (&'a str, bool)>;
+use crate::key::{write_id, write_keyless_id};
+use crate::{Chunk, Fault, Input, Key, MAX_COLUMNS, Place, Result, Shape};
 
 /// The text of each value, and its line.
 fn values(chunk: &Chunk) -> impl Iterator<Item = (&[u8], u64)> {
@@ -31,22 +29,39 @@ fn values(chunk: &Chunk) -> impl Iterator<Item = (&[u8], u64)> {
     items.chain(lines.zip(chunk.first_line..).filter(|(text, _)| !text.trim_ascii().is_empty()))
 }
 
+/// The type and the id of the current row, once they are known.
+#[derive(Default)]
+struct Current {
+    slug: Option<String>,
+    id: String,
+    identity: Identity,
+}
+
 /// Calls `convert` with each value's text, and collects what it refuses.
 fn for_each_value(
     reading: &Reading,
     chunk: &Chunk,
-    mut convert: impl FnMut(&str, &Place) -> Result<(), Fault>,
-) -> Problems {
-    let (mut place, mut problems) =
-        (Place::new(&reading.name(chunk.input), 0), Problems::default());
+    survey: &mut Survey,
+    mut convert: impl FnMut(&str, &Place, &mut Survey, &mut Current) -> Result<(), Fault>,
+) {
+    let mut place = Place::new(&reading.name(chunk.input), 0);
+    let mut current =
+        Current { slug: reading.sources[chunk.input].slug.clone(), ..Current::default() };
     for (bytes, line) in values(chunk) {
-        place.line = line;
+        (place.line, current.identity) = (line, Identity::Unknown);
+        current.id.clear();
         let text = simdutf8::basic::from_utf8(bytes).map_err(|_| bad_encoding("UTF-8"));
-        if let Err(fault) = text.and_then(|text| convert(text, &place)) {
-            problems.push(fault.at(place.clone()));
+        if let Err(fault) = text.and_then(|text| convert(text, &place, survey, &mut current)) {
+            let Current { slug, id, identity } = &current;
+            let slug = if *identity == Identity::Known {
+                slug
+            } else {
+                &reading.sources[chunk.input].slug
+            };
+            let row = RefusedRow { slug: slug.as_deref(), id, identity: *identity, bytes };
+            survey.refuse(&reading.options, row, fault.at(place.clone()));
         }
     }
-    problems
 }
 
 fn locate(error: InputError, text: &str) -> Fault {
@@ -97,7 +112,7 @@ pub(super) fn convert_lines(
 ) {
     let (mut parser, mut data) = (Parser::default(), String::new());
     let only_type = reading.sources[chunk.input].slug.as_deref();
-    survey.problems = for_each_value(reading, chunk, |text, place| {
+    for_each_value(reading, chunk, survey, |text, place, survey, current| {
         let whole = parser.parse(text, Rules::Line).map_err(|error| locate(error, text))?;
         let line = Line::read(whole).map_err(|error| locate(error, text))?;
         if survey.ignored_member.is_none() {
@@ -107,9 +122,14 @@ pub(super) fn convert_lines(
             survey.ignored_member = other.map(|(name, _)| (place.clone(), quoted(name)));
         }
         let Line { id, slug, data: json, private } = line;
+        if reading.options.keeps_rejects {
+            *current =
+                Current { slug: Some(slug.into()), id: id.into(), identity: Identity::Known };
+        }
         data.clear();
         json.write_canonical(&mut data);
         check_size(id, slug, &data)?;
+        check_none_is_ignored(reading, slug, json)?;
         if let Some(other) = only_type.filter(|&only| only != slug) {
             let fault = Fault::new(
                 "bad_type",
@@ -129,10 +149,6 @@ pub(super) fn convert_lines(
                 ),
             ));
         }
-        match survey.types.get_mut(slug) {
-            Some(seen) => seen.shape.observe(json, place),
-            None => survey.types.entry(slug.into()).or_default().shape.observe(json, place),
-        }
         sink(Record {
             slug,
             id,
@@ -141,8 +157,31 @@ pub(super) fn convert_lines(
             private,
             input: chunk.input,
             line: place.line,
-        })
+        })?;
+        match survey.types.get_mut(slug) {
+            Some(seen) => seen.shape.observe(json, place),
+            None => survey.types.entry(slug.into()).or_default().shape.observe(json, place),
+        }
+        Ok(())
     });
+}
+
+/// A record line is taken as it stands, so it must not bring in what its type leaves out.
+#[inline]
+fn check_none_is_ignored(reading: &Reading, slug: &str, data: Json<'_>) -> Result<(), Fault> {
+    let Some(shaping) = reading.options.remembered.get(slug) else { return Ok(()) };
+    match data.sorted_members().find(|(name, _)| shaping.ignores(name)) {
+        Some((name, _)) => Err(Fault::new(
+            "ignored_column",
+            "this type leaves the column out, and a record line is never changed",
+        )
+        .in_column(name)
+        .remedy(advise!(
+            "remove it from the line, or stop ignoring it with {}",
+            step("shaping").on(slug).with(setting("forget").of("ignore"))
+        ))),
+        None => Ok(()),
+    }
 }
 
 pub(super) fn convert_rows(
@@ -152,41 +191,25 @@ pub(super) fn convert_rows(
     survey: &mut Survey,
     sink: &mut Sink<'_>,
 ) {
-    let options = &reading.options;
     let source = &reading.sources[chunk.input];
-    // A Parquet file is a table, so it is read by the type's names, and with its key as text if that was.
-    let is_text_key =
-        |name: &String| plan.key.columns().contains(name) && plan.is_known_as_text(name);
-    let pairs = source
-        .input
-        .columns
-        .iter()
-        .zip(&source.columns)
-        .filter(|(own, known)| own != known || is_text_key(known));
-    let adapted = Adapted::from_iter(
-        pairs.map(|(own, known)| (own.as_str(), (known.as_str(), is_text_key(known)))),
-    );
-    let needs_rewriting = !adapted.is_empty()
-        || options.all_text
-        || !options.text.is_empty()
-        || plan.private_column.is_some()
-        || plan.key == Key::Given;
-    let (mut parser, mut seen) = (Parser::default(), TypeSurvey::default());
+    let mut rewriter = Rewriter::new(source, plan, &reading.options);
+    let (mut parser, mut seen, mut data) =
+        (Parser::default(), TypeSurvey::default(), String::new());
     let is_data = |name: &&String| {
         let id_column = plan.id_column.as_ref().filter(|_| plan.key == Key::Given);
         ![id_column, plan.private_column.as_ref()].contains(&Some(name))
     };
     seen.shape = Shape::of_columns(source.columns.iter().filter(is_data).cloned());
-    let (mut id, mut data, mut rewritten) = (String::new(), String::new(), String::new());
-    let mut convert = |text: &str, place: &Place, seen: &mut TypeSurvey| {
-        let mut private = None;
-        id.clear();
-        let text = if needs_rewriting {
-            let row = parser.parse(text, Rules::StoredData).map_err(|error| locate(error, text))?;
-            private = rewrite(row, plan, options, &adapted, &mut rewritten, &mut id)?;
-            &rewritten
-        } else {
-            text
+    let mut convert = |text: &str, place: &Place, seen: &mut TypeSurvey, current: &mut Current| {
+        let (Current { id, identity, .. }, mut private) = (current, None);
+        let text = match &mut rewriter {
+            Some(rewriter) => {
+                let row =
+                    parser.parse(text, Rules::StoredData).map_err(|error| locate(error, text))?;
+                private = rewriter.rewrite(row, id)?;
+                &rewriter.out
+            }
+            None => text,
         };
         let json = parser.parse(text, Rules::Data).map_err(|error| match error.code.as_str() {
             "unsafe_integer" => locate(error, text).remedy(advise!(
@@ -196,45 +219,60 @@ pub(super) fn convert_rows(
             _ => locate(error, text),
         })?;
         check_object(json)?;
-        if json.get("private").is_some_and(|it| matches!(it.view(), View::Bool(true)))
-            && json.get("data").is_some()
-        {
-            let fault = Fault::new(
-                "bad_envelope",
-                "this looks like a private record line, and as a plain row it would be public",
-            );
-            return Err(fault.remedy(advise!(
-                "leave out {}, or add {}",
-                setting("key"),
-                setting("private_column").of("private")
-            )));
-        }
+        check_is_not_private_line(json)?;
         data.clear();
         json.write_canonical(&mut data);
-        seen.shape.observe(json, place);
-        match &plan.key {
-            Key::Keyless => write_keyless_id(&data, &mut id),
-            key => write_id(key.columns(), json, &mut id)?,
-        }
-        check_id(&id).and_then(|()| check_size(&id, slug, &data))?;
-        sink(Record {
+        let identified = match &plan.key {
+            Key::Keyless => {
+                write_keyless_id(&data, id);
+                Ok(Identity::Unknown)
+            }
+            key => write_id(key.columns(), json, id).map(|()| Identity::Known),
+        };
+        *identity = identified.as_ref().map_or(Identity::None, |it| *it);
+        let record = Record {
             slug,
-            id: &id,
+            id,
             data: &data,
             json: Some(json),
             private,
             input: chunk.input,
             line: place.line,
-        })
+        };
+        let outcome = identified
+            .and_then(|_| Ok(check_id(id).and_then(|()| check_size(id, slug, &data))?))
+            .and_then(|()| sink(record));
+        if outcome.is_ok() || !reading.options.keeps_rejects {
+            seen.shape.observe(json, place);
+        }
+        outcome
     };
-    survey.problems = for_each_value(reading, chunk, |text, place| {
-        convert(text, place, &mut seen)
+    for_each_value(reading, chunk, survey, |text, place, _, current| {
+        convert(text, place, &mut seen, current)
             .inspect_err(|fault| seen.has_bad_ids |= fault.code == "bad_id")
     });
+    survey.source_names.extend(rewriter.into_iter().flat_map(Rewriter::source_names));
     survey.types.insert(slug.clone(), seen);
 }
 
-fn check_object(row: Json<'_>) -> Result<attestory_tree::json::Members<'_>, Fault> {
+fn check_is_not_private_line(row: Json<'_>) -> Result<(), Fault> {
+    if !row.get("private").is_some_and(|it| matches!(it.view(), View::Bool(true)))
+        || row.get("data").is_none()
+    {
+        return Ok(());
+    }
+    let fault = Fault::new(
+        "bad_envelope",
+        "this looks like a private record line, and as a plain row it would be public",
+    );
+    Err(fault.remedy(advise!(
+        "leave out {}, or add {}",
+        setting("key"),
+        setting("private_column").of("private")
+    )))
+}
+
+pub(super) fn check_object(row: Json<'_>) -> Result<attestory_tree::json::Members<'_>, Fault> {
     match row.view() {
         View::Object(members) if members.len() <= MAX_COLUMNS => Ok(members),
         View::Object(_) => {
@@ -242,45 +280,4 @@ fn check_object(row: Json<'_>) -> Result<attestory_tree::json::Members<'_>, Faul
         }
         _ => Err(Fault::new("not_an_object", "a row must be a JSON object")),
     }
-}
-
-/// Writes the row with the chosen columns as text, and without those that are not data.
-/// Gives what it says of its privacy.
-fn rewrite(
-    row: Json<'_>,
-    plan: &TypePlan,
-    options: &ReadOptions,
-    adapted: &Adapted<'_>,
-    out: &mut String,
-    id: &mut String,
-) -> Result<Option<bool>, Fault> {
-    let as_text = |value: Json<'_>| {
-        value.as_str().or(value.number_literal()).map_or_else(|| value.canonical(), String::from)
-    };
-    let id_column = plan.id_column.as_deref().filter(|_| plan.key == Key::Given);
-    let mut private = None;
-    out.clear();
-    for (name, value) in check_object(row)? {
-        let is_null = matches!(value.view(), View::Null);
-        let (name, is_text) = adapted.get(name).copied().unwrap_or((name, false));
-        if Some(name) == id_column {
-            id.extend((!is_null).then(|| as_text(value)));
-        } else if Some(name) == plan.private_column.as_deref() {
-            let unclear =
-                || Fault::new("bad_envelope", "this must be true, false or null").in_column(name);
-            private = (!is_null)
-                .then(|| read_privacy(&as_text(value)).ok_or_else(unclear))
-                .transpose()?;
-        } else {
-            out.push(if out.is_empty() { '{' } else { ',' });
-            write_string(out, name);
-            out.push(':');
-            match (is_text || options.keeps_as_text(name)) && !is_null {
-                true => write_string(out, &as_text(value)),
-                false => value.write_as_typed(out),
-            }
-        }
-    }
-    out.push_str(if out.is_empty() { "{}" } else { "}" });
-    id_column.filter(|_| id.is_empty()).map_or(Ok(private), |name| Err(no_key(name)))
 }

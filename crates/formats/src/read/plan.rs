@@ -6,8 +6,7 @@ use crate::advice::{Advice, setting};
 use crate::advise;
 use crate::cell::{Column, Conventions, Evidence, Kind};
 use crate::input::Dialect;
-use crate::options::plain_name;
-use crate::{Description, Fault, Key, Place, Problems, ReadOptions, Result};
+use crate::{Description, Fault, Input, Key, Place, Problems, ReadOptions, Result, Shaping};
 
 #[derive(Clone)]
 pub(super) struct TypePlan {
@@ -19,13 +18,29 @@ pub(super) struct TypePlan {
     pub(super) private_column: Option<String>,
     /// The column that holds the id and is not data, for a type made of record lines.
     pub(super) id_column: Option<String>,
+    pub(super) shaping: Shaping,
+    /// What the user should know about its key.
+    pub(super) key_notes: Vec<(Key, Advice)>,
+    /// Whether its rows are among those of other types, so that a key must name it.
+    named: Option<String>,
     /// The columns that the schema gives a type.
     known: BTreeMap<String, Column>,
     revised: BTreeMap<String, Column>,
 }
 
+fn renamed(key: &Key, shaping: &Shaping) -> Key {
+    Key::Columns(
+        key.columns().iter().map(|name| shaping.name_for(name).unwrap_or(name).into()).collect(),
+    )
+}
+
 impl TypePlan {
-    pub(super) fn new(known: Option<&Description>, options: &ReadOptions) -> Self {
+    pub(super) fn new(
+        slug: &str,
+        input: &Input,
+        known: Option<&Description>,
+        options: &ReadOptions,
+    ) -> Self {
         let typed = known.into_iter().flat_map(|known| {
             let fields = known
                 .shape
@@ -36,8 +51,14 @@ impl TypePlan {
                 Some((name.clone(), Column::of_shape(shape, known.inferred)?))
             })
         });
+        let shaping = options.shaping_of(Some(slug));
         Self {
-            wanted_key: options.key.clone().or(known.and_then(|known| known.key_if_settled())),
+            wanted_key: (options.keys.get(slug).or(options.key.as_ref()).cloned())
+                .or(known.and_then(|known| known.key_if_settled()))
+                .or(input.key.as_ref().map(|key| renamed(key, &shaping))),
+            shaping,
+            key_notes: Vec::new(),
+            named: input.is_one_of_many.then(|| slug.into()),
             key: Key::Keyless,
             guesses: None,
             private_column: options
@@ -61,8 +82,8 @@ impl TypePlan {
     }
 
     pub(super) fn set_candidates(&mut self, keys: Vec<Key>, place: Place) {
-        let is_id = matches!(&keys[..], [key] if plain_name(&key.columns().concat()) == "id");
-        self.guesses = (self.wanted_key.is_none() && !is_id).then_some((keys, place));
+        self.guesses =
+            (self.wanted_key.is_none() && !crate::key::is_id(&keys)).then_some((keys, place));
     }
 
     pub(super) fn try_next_key(&mut self) -> bool {
@@ -80,11 +101,18 @@ impl TypePlan {
             return Ok(());
         };
         let fault = Fault::new("no_key", "no likely column has a different value in every row");
+        let (columns, none) = match &self.named {
+            Some(slug) => (
+                setting("key").of(format_args!("{slug}=A,B")),
+                setting("key").of(format_args!("{slug}=")),
+            ),
+            None => (setting("key").of("A,B"), setting("keyless")),
+        };
         Err(fault
             .remedy(advise!(
                 "name the key's columns with {}, or import the rows without one with {}",
-                setting("key").of("A,B"),
-                setting("keyless")
+                columns,
+                none
             ))
             .at(place.clone())
             .into())
@@ -96,8 +124,8 @@ impl TypePlan {
 
     /// How the column is read before its cells have been seen.
     fn start(&self, name: &str, options: &ReadOptions) -> Column {
-        let is_text =
-            options.keeps_as_text(name) || self.key.columns().iter().any(|key| key == name);
+        let is_key = self.key.columns().iter().any(|key| key == name);
+        let is_text = options.keeps_as_text(name) || is_key && !options.may_retype(name);
         self.known.get(name).cloned().unwrap_or(if is_text { Column::TEXT } else { Column::NEW })
     }
 
@@ -112,9 +140,15 @@ impl TypePlan {
         dialect: Dialect,
         options: &ReadOptions,
     ) -> (bool, Problems) {
-        let shown = [0, 1].map(|way| evidence.values().any(|column| column.shows()[way]));
-        let file =
-            Conventions { dialect, shown: [shown[0], shown[1] && dialect.delimiter != b','] };
+        // Between commas, a quoted "1,2" is more often a list, unless its column is known to have numbers.
+        let shows_commas = |(name, column): (&String, &Evidence)| {
+            column.shows()[1]
+                && (dialect.delimiter != b','
+                    || matches!(self.start(name, options).kind, Kind::Number(_)))
+        };
+        let shown =
+            [evidence.values().any(|column| column.shows()[0]), evidence.iter().any(shows_commas)];
+        let file = Conventions { dialect, shown };
         let (mut changed, mut ambiguities) = (false, Problems::default());
         for (name, evidence) in evidence {
             let (column, ambiguity) =
@@ -127,9 +161,11 @@ impl TypePlan {
     }
 
     pub(super) fn notes(&self, evidence: &BTreeMap<String, Evidence>) -> Vec<Advice> {
-        evidence
+        let of_columns = evidence
             .iter()
-            .filter_map(|(name, evidence)| evidence.note(name, self.revised.get(name)?))
-            .collect()
+            .filter_map(|(name, evidence)| evidence.note(name, self.revised.get(name)?));
+        let of_key =
+            self.key_notes.iter().filter(|(key, _)| *key == self.key).map(|(_, note)| note.clone());
+        of_columns.chain(of_key).collect()
     }
 }

@@ -1,12 +1,13 @@
 //! Turns rows of delimited text into records.
 
-use std::collections::HashMap;
 use std::ops::Range;
 
 use attestory_tree::json::{Parser, Rules, key_order, write_string};
 use attestory_tree::record::{check_id, check_size};
 
+use super::footer::{self, Footer};
 use super::plan::TypePlan;
+use super::survey::{Identity, RefusedRow};
 use super::{Reading, Record, Sink, Survey, TypeSurvey};
 use crate::advice::setting;
 use crate::advise;
@@ -14,25 +15,9 @@ use crate::cell::{Column, Evidence, Kind, read_privacy};
 use crate::error::quoted;
 use crate::input::{Header, SplitRow, Splitter, bad_encoding};
 use crate::key::{no_key, no_such_column, write_keyless_id};
-use crate::options::{plain_name, same_name};
+use crate::options::same_name;
 use crate::shape::OBJECT;
-use crate::{Chunk, Description, Fault, Key, Place, Shape};
-
-/// Gives the header's names the letter case and spacing that the type has them in.
-pub(super) fn respell(names: &mut [String], known: &Description) {
-    let typed: std::collections::HashSet<_> = names.iter().cloned().collect();
-    let mut unmatched = HashMap::<String, Vec<&str>>::new();
-    for column in known.shape.columns().filter(|column| !typed.contains(*column)) {
-        unmatched.entry(plain_name(column)).or_default().push(column);
-    }
-    for name in
-        names.iter_mut().filter(|name| !name.is_empty() && known.shape.field(name).is_none())
-    {
-        if let Some([column]) = unmatched.remove(&plain_name(name)).as_deref() {
-            *name = (*column).into();
-        }
-    }
-}
+use crate::{Chunk, Fault, Key, MAX_COLUMNS, Place, Shape};
 
 /// A column that becomes a field.
 struct Field<'a> {
@@ -41,6 +26,8 @@ struct Field<'a> {
     /// Its name in JSON, with the colon.
     label: String,
     column: Column,
+    /// The texts that stand for no value.
+    nulls: Vec<&'a str>,
     evidence: Evidence,
     shape: Shape,
     /// Where its value is in the current row's data.
@@ -59,6 +46,7 @@ struct Converter<'a> {
     id_cell: Option<usize>,
     private_cell: Option<usize>,
     id: String,
+    identity: Identity,
     data: String,
 }
 
@@ -78,33 +66,49 @@ pub(super) fn convert(
         }
         Err(_) => return,
     };
+    let footer =
+        chunk.is_last.then(|| footer::find(header, chunk, plan.shaping.footer())).flatten();
+    let end = footer.as_ref().map_or(u64::MAX, |footer| footer.line);
     let mut rows = Splitter::new(header.dialect, &chunk.bytes, chunk.first_line);
     let (mut seen, mut total_row) = (TypeSurvey::default(), None);
-    while let Some(SplitRow { line, cells }) = rows.next_row() {
+    while let Some(SplitRow { line, bytes, cells }) = rows.next_row().filter(|row| row.line < end) {
         if cells.is_some_and(|cells| cells.iter().all(|cell| cell.trim_ascii().is_empty())) {
             continue;
         }
         place.line = line;
+        if header.dialect.delimiter == b'\t'
+            && plan.shaping.quoting().is_none()
+            && joins_rows(bytes, header)
+        {
+            survey.problems.push(joined_rows().at(place.clone()));
+            continue;
+        }
         total_row = cells.filter(|cells| is_total(&cells[0])).map(|_| line);
+        converter.identity = Identity::Unknown;
         let converted = cells.ok_or_else(|| bad_encoding("UTF-8")).and_then(|cells| {
             converter.row(cells.len(), |position| cells.get(position).map_or("", |it| it), &place)
         });
         let outcome = converted.and_then(|private| {
             let Converter { id, data, .. } = &converter;
             check_id(id).and_then(|()| check_size(id, slug, data))?;
-            sink(Record {
-                slug,
-                id,
-                data,
-                json: None,
-                private,
-                input: chunk.input,
-                line: place.line,
-            })
+            sink(Record { slug, id, data, json: None, private, input: chunk.input, line })
         });
         if let Err(fault) = outcome {
             seen.has_bad_ids |= fault.code == "bad_id";
-            survey.problems.push(fault.at(place.clone()));
+            let row = RefusedRow {
+                slug: Some(slug),
+                id: &converter.id,
+                identity: converter.identity,
+                bytes,
+            };
+            survey.refuse(&reading.options, row, fault.at(place.clone()));
+        }
+    }
+    if let Some(Footer { line, outcome }) = footer {
+        let place = Place { line, ..place.clone() };
+        match outcome {
+            Ok(note) => survey.notes.push(format!("{place}: {note}")),
+            Err(fault) => survey.problems.push(fault.at(place)),
         }
     }
     if let Some(line) = total_row.filter(|_| chunk.is_last) {
@@ -121,6 +125,23 @@ pub(super) fn convert(
         seen.evidence.extend(column.is_surveyed.then(|| (name.into(), evidence)));
     }
     survey.types.insert(slug.clone(), seen);
+}
+
+/// Whether a quoted field runs over lines of which each would make a whole row by itself.
+fn joins_rows(row: &[u8], header: &Header) -> bool {
+    let is_whole = |line: &[u8]| memchr::memchr_iter(b'\t', line).count() + 1 == header.names.len();
+    header.names.len() > 1
+        && memchr::memchr(b'\n', row).is_some()
+        && row.split(|&byte| byte == b'\n').all(is_whole)
+}
+
+fn joined_rows() -> Fault {
+    Fault::new("quoting", "a quote that is opened here would make one field of several rows")
+        .remedy(advise!(
+            "if quotes are plain text in this file, add {}; if it is one field, add {}",
+            setting("quote").of("none"),
+            setting("quote").of("double")
+        ))
 }
 
 fn is_total(first_cell: &str) -> bool {
@@ -155,7 +176,18 @@ impl<'a> Converter<'a> {
             write_string(&mut label, name);
             let (column, evidence, shape) =
                 (plan.column(name, &reading.options), Evidence::default(), Shape::default());
-            Field { name, position, label: label + ":", column, evidence, shape, value: 0..0 }
+            let is_key = plan.key.columns().contains(name);
+            let nulls = if is_key { Vec::new() } else { plan.shaping.nulls_in(name) };
+            Field {
+                name,
+                position,
+                label: label + ":",
+                column,
+                nulls,
+                evidence,
+                shape,
+                value: 0..0,
+            }
         };
         let mut fields: Vec<_> = names.iter().enumerate().filter(is_data).map(field).collect();
         fields.sort_by(|a, b| key_order(a.name, b.name));
@@ -164,9 +196,12 @@ impl<'a> Converter<'a> {
         };
         Ok(Self {
             key: plan.key.columns().iter().map(in_fields).collect::<Result<_, _>>()?,
-            unnamed: (0..names.len()).filter(|&position| names[position].is_empty()).collect(),
+            unnamed: (0..names.len())
+                .filter(|&position| header.source_names[position].is_empty())
+                .collect(),
             short_rows: reading.options.short_rows || header.dialect.is_sheet,
             id: String::new(),
+            identity: Identity::Unknown,
             data: String::new(),
             header,
             plan,
@@ -189,7 +224,7 @@ impl<'a> Converter<'a> {
         for field in &mut self.fields {
             let (cell, before) = (cell(field.position), data.len());
             field.value = 0..0;
-            if cell.is_empty() {
+            if cell.is_empty() || field.nulls.iter().any(|null| *null == cell.trim()) {
                 continue;
             }
             data.push(if before == 0 { '{' } else { ',' });
@@ -203,8 +238,14 @@ impl<'a> Converter<'a> {
             }
         }
         data.push_str(if data.is_empty() { "{}" } else { "}" });
-        misfit.map_or(Ok(()), Err)?;
-        self.write_id(&cell)?;
+        let identified = self.write_id(&cell);
+        self.identity = match (&identified, &misfit) {
+            _ if self.plan.key == Key::Keyless => Identity::Unknown,
+            (Ok(()), _) => Identity::Known,
+            (Err(_), None) => Identity::None,
+            (Err(_), Some(_)) => Identity::Unknown,
+        };
+        misfit.map_or(identified, Err)?;
 
         let Some(position) = self.private_cell.filter(|&at| !cell(at).trim().is_empty()) else {
             return Ok(None);
@@ -224,6 +265,8 @@ impl<'a> Converter<'a> {
     fn check_width<'c>(&self, width: usize, cell: impl Fn(usize) -> &'c str) -> Result<(), Fault> {
         let named = self.header.names.len();
         let counts = || {
+            let width =
+                if width > MAX_COLUMNS { format!("over {MAX_COLUMNS}") } else { width.to_string() };
             Fault::new(
                 "field_count",
                 format!("the fields number {width} here, and {named} in the header"),
@@ -248,7 +291,12 @@ impl<'a> Converter<'a> {
                 "header",
                 format!("column {} has a value, but no name on line {}", at + 1, self.header.line),
             )
-            .remedy(advise!("name the column, or if the names are on another line, give it with {}", setting("header_row")))),
+            .remedy(advise!(
+                "name the columns with {}; if the names are on another line, give it with {}, or if they take two lines, {}",
+                setting("columns").of("A,B"),
+                setting("header_row"),
+                setting("header_row").of(format_args!("{}-{}", self.header.line, self.header.line + 1))
+            ))),
         }
     }
 

@@ -14,6 +14,8 @@ pub struct CsvWarnings {
     pub formulas: u64,
     /// Such text that has been given an apostrophe, as asked.
     pub escaped: u64,
+    /// Rows with no text in any cell, which an import passes over.
+    pub empty_rows: u64,
 }
 
 impl std::ops::AddAssign for CsvWarnings {
@@ -21,6 +23,7 @@ impl std::ops::AddAssign for CsvWarnings {
         self.blanks += other.blanks;
         self.formulas += other.formulas;
         self.escaped += other.escaped;
+        self.empty_rows += other.empty_rows;
     }
 }
 
@@ -31,6 +34,8 @@ pub struct CsvEncoder {
     sorted: Vec<(String, usize)>,
     escape_formulas: bool,
     scratch: String,
+    /// Whether any cell of the current row has text.
+    has_text: bool,
     warnings: CsvWarnings,
 }
 
@@ -46,8 +51,8 @@ impl CsvEncoder {
         sorted.sort_by(|a, b| key_order(&a.0, &b.0));
         let writer =
             csv::WriterBuilder::new().delimiter(delimiter).flexible(true).from_writer(Vec::new());
-        let (scratch, warnings) = Default::default();
-        Self { writer, sorted, escape_formulas, scratch, warnings }
+        let (scratch, has_text, warnings) = Default::default();
+        Self { writer, sorted, escape_formulas, scratch, has_text, warnings }
     }
 
     /// Writes a row: cells of text, then a record's canonical data if there is any.
@@ -80,6 +85,7 @@ impl CsvEncoder {
     #[inline]
     pub fn cells<'a>(&mut self, cells: impl IntoIterator<Item = Cell<'a>>) -> io::Result<()> {
         for cell in cells {
+            self.has_text |= !matches!(cell, Cell::Absent | Cell::Null | Cell::Text(_));
             match cell {
                 Cell::Null | Cell::Text("") => {
                     self.warnings.blanks += 1;
@@ -94,11 +100,13 @@ impl CsvEncoder {
                 }
             }
         }
+        self.warnings.empty_rows += u64::from(!std::mem::take(&mut self.has_text));
         Ok(self.writer.write_record(None::<&[u8]>)?)
     }
 
     #[inline]
     fn text(&mut self, text: &str) -> io::Result<()> {
+        self.has_text = self.has_text || !text.trim_ascii().is_empty();
         let is_formula =
             text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
         self.warnings.formulas += u64::from(is_formula && !self.escape_formulas);

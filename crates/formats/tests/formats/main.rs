@@ -2,6 +2,9 @@
 
 #![allow(clippy::unwrap_used)]
 
+#[cfg(all(feature = "sqlite", feature = "xlsx"))]
+mod containers;
+mod documents;
 mod inference;
 #[cfg(feature = "parquet")]
 mod parquet;

@@ -87,3 +87,72 @@ fn a_type_that_came_from_csv_takes_the_same_table_as_parquet() {
         [r#"{"id":"7","n":7}"#]
     );
 }
+
+#[test]
+fn a_long_number_in_a_nested_field_leaves_its_namesake_a_number() {
+    let field = Arc::new(arrow_schema::Field::new("x", arrow_schema::DataType::Int64, false));
+    let long: ArrayRef = Arc::new(Int64Array::from(vec![1234567890123456789]));
+    let bytes = file_of(vec![
+        ("id", Arc::new(StringArray::from(vec!["a"]))),
+        ("s", Arc::new(arrow_array::StructArray::from(vec![(field, long)]))),
+        ("x", Arc::new(Int64Array::from(vec![7]))),
+    ]);
+    let expected = r#"{"id":"a","s":{"x":"1234567890123456789"},"x":7}"#;
+    assert_eq!(read(&bytes, BTreeMap::new()).unwrap(), [expected]);
+}
+
+#[test]
+fn what_pandas_stores_in_place_of_a_value_is_refused() {
+    let numbers = || -> ArrayRef { Arc::new(Int64Array::from(vec![672])) };
+    let index =
+        read(&file_of(vec![("id", numbers()), ("__index_level_0__", numbers())]), BTreeMap::new());
+    assert!(index.unwrap_err().to_string().contains("pandas index"));
+
+    let extension = std::collections::HashMap::from([(
+        "ARROW:extension:name".to_owned(),
+        "pandas.period".to_owned(),
+    )]);
+    let field = arrow_schema::Field::new("id", arrow_schema::DataType::Int64, false)
+        .with_metadata(extension);
+    let batch =
+        RecordBatch::try_new(arrow_schema::Schema::new(vec![field]).into(), vec![numbers()])
+            .unwrap();
+    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
+    writer.write(&batch).unwrap();
+    let period = read(&writer.into_inner().unwrap(), BTreeMap::new());
+    assert!(period.unwrap_err().to_string().contains("pandas periods"));
+}
+
+fn file_of_schema(schema: &str, times: &[(u32, u32)]) -> Vec<u8> {
+    let schema = parquet::schema::parser::parse_message_type(schema).unwrap();
+    let mut writer = SerializedFileWriter::new(Vec::new(), schema.into(), Arc::default()).unwrap();
+    if !times.is_empty() {
+        let mut group = writer.next_row_group().unwrap();
+        let mut column = group.next_column().unwrap().unwrap();
+        let times =
+            Vec::from_iter(times.iter().map(|&(day, nanos)| Int96::from(vec![nanos, 0, day])));
+        column.typed::<Int96Type>().write_batch(&times, None, None).unwrap();
+        column.close().and_then(|()| group.close()).unwrap();
+    }
+    writer.into_inner().unwrap()
+}
+
+#[test]
+fn spark_times_keep_their_nanoseconds_or_are_refused() {
+    let (epoch, schema) = (2_440_588, "message m { required int96 id; }");
+    let rows = read(&file_of_schema(schema, &[(epoch, 1), (epoch, 2)]), BTreeMap::new()).unwrap();
+    assert_eq!(rows, [1, 2].map(|it| format!(r#"{{"id":"1970-01-01 00:00:00.00000000{it}"}}"#)));
+    let far = read(&file_of_schema(schema, &[(epoch, 1), (epoch + 200_000, 0)]), BTreeMap::new());
+    assert!(far.unwrap_err().to_string().contains("nanoseconds"));
+}
+
+#[test]
+fn a_variant_column_is_refused() {
+    let schema = "message m { required group v (VARIANT) { required binary metadata; required binary value; } }";
+    assert!(
+        read(&file_of_schema(schema, &[]), BTreeMap::new())
+            .unwrap_err()
+            .to_string()
+            .contains("VARIANT")
+    );
+}

@@ -6,8 +6,8 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
-use attestory_formats::Input;
 use attestory_formats::advice::Wording;
+use attestory_formats::{Input, Rule};
 use attestory_store::Cancel;
 use attestory_store::storage::Storage;
 use attestory_tlog::Signer;
@@ -24,8 +24,8 @@ use crate::sync;
 use crate::sync::{CloneOptions, Fetched, PullOptions, Pulled, PushOptions, Pushed};
 use crate::write;
 use crate::write::{
-    AddedFile, Author, Choice, CommittedPush, Conflict, Delta, Edited, ImportOptions, Imported,
-    InitOptions, MergeOptions, Merged, Scope, Uploads,
+    AddedFile, Archive, ArchiveOptions, Author, Choice, CommittedPush, Conflict, Delta, Edited,
+    ImportOptions, Imported, ImportedArchive, InitOptions, MergeOptions, Merged, Scope, Uploads,
 };
 
 /// A data set. Any number of threads and processes may use one at a time.
@@ -154,6 +154,22 @@ impl Repo {
         author: &Author,
     ) -> Result<Imported> {
         write::import(&self.0, inputs, options, author)
+    }
+
+    /// Commits each snapshot of an archive that the branch lacks, oldest first, with its date. If it
+    /// is stopped, the commits so far stay, and calling it again goes on from them.
+    pub fn import_archive(
+        &self,
+        archive: &Archive,
+        options: &ArchiveOptions,
+        author: &Author,
+    ) -> Result<ImportedArchive> {
+        write::import_archive(&self.0, archive, options, author)
+    }
+
+    /// Stops reading a type's sources by these of its [rules](crate::Revision::shaping).
+    pub fn forget_rules(&self, slug: &str, rules: &[Rule], author: &Author) -> Result<Edited> {
+        write::forget_rules(&self.0, slug, rules, author)
     }
 
     /// Removes the records of these ids. A private one is private again if it returns.
@@ -336,6 +352,12 @@ impl Repo {
     /// What [`publish`](Self::publish) would do, going by the releases that this copy knows.
     pub fn plan_release(&self) -> Result<Plan> {
         publish::plan_release(&self.0)
+    }
+
+    /// What a publish with [`each`](PublishOptions::each) would add to the log: a plan for each
+    /// release, oldest first, and always one for the head. It writes nothing.
+    pub fn plan_each_release(&self) -> Result<Vec<Plan>> {
+        publish::plan_each_release(&self.0)
     }
 
     /// Releases the head on the home site, and copies the releases to the given site if it is another.

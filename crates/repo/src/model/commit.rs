@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use attestory_dag::{Algorithm, B64Hash, Header, Literal};
-use attestory_store::{Kind, Objects, Staging, random_hash};
+use attestory_formats::Shaping;
+use attestory_store::{Kind, Layout, Objects, Staging, random_hash};
 use attestory_tree::json::canonical;
 use attestory_tree::{Hash, Tree, VersionHash};
 use serde::{Deserialize, Serialize};
@@ -14,6 +15,7 @@ use serde_json::{Value, json};
 
 use super::error::{Error, Result};
 use super::row_key::FormerKeys;
+use super::time::AsOf;
 
 pub(crate) const ALGORITHM: Algorithm = Algorithm::Sha256;
 
@@ -65,6 +67,9 @@ pub(crate) struct Content {
     /// which its private changes have not been merged.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) unseen: BTreeMap<CommitId, CommitId>,
+    /// For each type, the rules by which its sources are read.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) shapings: BTreeMap<String, Shaping>,
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -74,20 +79,47 @@ pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 impl Content {
     /// What a version alone says.
     pub(crate) fn of_version(version: VersionHash, public_only: bool) -> Self {
-        let (declared, private_ids, private_types, former_keys, unseen) = Default::default();
-        Self { version, declared, private_ids, private_types, public_only, former_keys, unseen }
+        let (declared, private_ids, private_types, former_keys, unseen, shapings) =
+            Default::default();
+        Self {
+            version,
+            declared,
+            private_ids,
+            private_types,
+            public_only,
+            former_keys,
+            unseen,
+            shapings,
+        }
     }
 }
 
 /// Who made a commit, when and why. A clean automatic merge has none.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Authorship {
     pub(crate) author: String,
     pub(crate) time: String,
     pub(crate) message: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) as_of: Option<AsOf>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) snapshot: Option<Taken>,
     /// A fixed nonce, for when every copy must make the same commit. Otherwise it is random.
     #[serde(skip)]
     pub(crate) nonce: Option<Hash>,
+}
+
+/// The snapshot of an archive that a commit was made from, by which the next import goes on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Taken {
+    /// What the archive is called.
+    pub(crate) series: String,
+    /// The file's hash, or its commit in git.
+    pub(crate) id: String,
+    /// The dates of the snapshots just before it that changed nothing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) unchanged: Vec<AsOf>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -113,6 +145,8 @@ pub struct Commit {
     pub time: Option<String>,
     /// Why.
     pub message: Option<String>,
+    /// When its data was true, if its author said. [`View::as_of`](crate::View::as_of) gives the others a date too.
+    pub as_of: Option<AsOf>,
     pub(crate) height: u64,
     pub(crate) header: Header,
     pub(crate) payload: Option<Value>,
@@ -170,6 +204,7 @@ impl Commit {
             author: None,
             time: None,
             message: None,
+            as_of: None,
             height,
             header,
             payload: None,
@@ -180,6 +215,7 @@ impl Commit {
     fn fill(&mut self, payload: Value) -> Result<()> {
         [self.author, self.time, self.message] =
             ["author", "time", "message"].map(|name| payload[name].as_str().map(String::from));
+        self.as_of = AsOf::deserialize(&payload["asOf"]).ok();
         self.content = Some(match self.parents[..] {
             [] => Content::of_version(Root::default().hash(), false),
             _ => Content::deserialize(&payload)
@@ -187,6 +223,10 @@ impl Commit {
         });
         self.payload = Some(payload);
         Ok(())
+    }
+
+    pub(crate) fn taken(&self) -> Option<Taken> {
+        Taken::deserialize(&self.payload.as_ref()?["snapshot"]).ok()
     }
 
     /// Whether it is held as a header alone.
@@ -265,6 +305,10 @@ impl Commit {
         let stored = StoredHeader { height, payload_hash, prev_entry_hashes: predecessors };
         staging.put(Kind::Header.key(self.id.0), canonical(&json!(stored)).as_bytes())?;
         if let Some(payload) = self.payload.as_ref().filter(|_| with_payload) {
+            // Version 0.1 would go on to import a column that is to be left out, and then drop the rule.
+            if staging.layout() == Layout::Rows && payload.get("shapings").is_some() {
+                return Err(Error::NeedsUpgrade("remembered rules for reading a source"));
+            }
             staging.put(Kind::Payload.key(self.id.0), canonical(payload).as_bytes())?;
         }
         Ok(())

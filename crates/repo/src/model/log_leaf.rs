@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::commit::CommitId;
 use super::error::{Error, Result};
+use super::time::AsOf;
 use super::withholding::Withholding;
 
 /// A published version.
@@ -21,13 +22,15 @@ pub struct Release {
     pub commit: CommitId,
     /// The signed Underlay log entry.
     pub entry: LogEntry,
+    /// When its data was true, as the publisher claims. Version 0.1 did not say.
+    pub as_of: Option<AsOf>,
 }
 
 /// A leaf of the release log.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum LogLeaf {
-    /// `{"commit": B64Hash, "release": entry}`
+    /// `{"asOf"?, "commit": B64Hash, "release": entry}`
     Release(Box<Release>),
     /// `{"withheld": {…}}`
     Withheld(Withholding),
@@ -45,7 +48,8 @@ impl LogLeaf {
                 // An entry with a member left out would parse, and hash differently.
                 let entry =
                     LogEntry::deserialize(release).ok().filter(|entry| json!(entry) == *release)?;
-                Self::Release(Release { index, commit, entry }.into())
+                let as_of = members.get("asOf").map(AsOf::deserialize).transpose().ok()?;
+                Self::Release(Release { index, commit, entry, as_of }.into())
             } else if let Some(withheld) = members.get("withheld") {
                 Self::Withheld(Withholding::deserialize(withheld).ok()?)
             } else {
@@ -66,8 +70,22 @@ impl LogLeaf {
 }
 
 impl Release {
+    /// Its as-of date, or if it has none, the time of its signing.
+    pub fn date(&self) -> Option<AsOf> {
+        self.as_of.clone().or_else(|| self.entry.created_at.parse().ok())
+    }
+
+    /// Its as-of date, if that is another day than it was signed on, and so is worth showing.
+    pub fn other_date(&self) -> Option<&AsOf> {
+        self.as_of.as_ref().filter(|date| !self.entry.created_at.starts_with(date.day()))
+    }
+
     pub(crate) fn encode(&self) -> String {
-        canonical(&json!({"commit": B64Hash::from(self.commit), "release": self.entry}))
+        let mut leaf = json!({"commit": B64Hash::from(self.commit), "release": self.entry});
+        if let Some(date) = &self.as_of {
+            leaf["asOf"] = json!(date);
+        }
+        canonical(&leaf)
     }
 }
 

@@ -22,7 +22,7 @@ mod withholding;
 mod withholdings;
 
 pub use self::access::Access;
-pub(crate) use self::commit::{ALGORITHM, Authorship, Content};
+pub(crate) use self::commit::{ALGORITHM, Authorship, Content, Taken};
 pub use self::commit::{Commit, CommitId};
 pub use self::error::{Error, ErrorKind, Result};
 pub(crate) use self::fields::value_of;
@@ -40,7 +40,7 @@ pub(crate) use self::seal::{open_seal, seal};
 pub(crate) use self::site_refs::SiteRefs;
 pub use self::stat::{Change, Stat};
 pub(crate) use self::three_way::{DISPUTED, changed_side, merge_fields, merge_flag};
-pub use self::time::now;
+pub use self::time::{AsOf, now};
 pub(crate) use self::triples::{Sides, Trees};
 pub use self::withholding::Withholding;
 pub(crate) use self::withholdings::Withholdings;

@@ -8,7 +8,8 @@ use attestory_tlog::{Note, Policy, TreeHead};
 use super::gate::{Gate, Inspected};
 use super::site::Site;
 use crate::model::{
-    Commit, Error, LogLeaf, Release, Result, Role, SiteRefs, Unit, Withholdings, open_seal,
+    Commit, CommitId, Error, LogLeaf, Release, Result, Role, SiteRefs, Unit, Withholdings,
+    open_seal,
 };
 use crate::read::{FOLDER, Log, Version, View, leaf_hashes, read_checkpoint};
 use crate::write::{Transfer, stage_leaves};
@@ -19,12 +20,15 @@ pub(super) struct Leaves {
     pub(super) texts: Vec<Arc<str>>,
     parsed: Vec<LogLeaf>,
     pub(super) on_site: usize,
+    /// The commit that is being published. No new release may show what it keeps private.
+    pub(super) head_commit: Option<CommitId>,
 }
 
 impl Leaves {
     /// The leaves that a data set has, for a site that has none.
     pub(super) fn of(view: &View) -> Result<Self> {
-        let mut leaves = Self { texts: Vec::new(), parsed: Vec::new(), on_site: 0 };
+        let mut leaves =
+            Self { texts: Vec::new(), parsed: Vec::new(), on_site: 0, head_commit: None };
         leaves.extend(view.log.texts(0..view.log.size())?).map(|()| leaves)
     }
 
@@ -227,7 +231,7 @@ fn stage_releases(staging: &Staging, gate: &Gate, view: &View, leaves: &Leaves) 
         let version = public(&release)?;
         let count = version.types().iter().map(|info| info.count()).sum();
         view.progress.start("Publishing", count, Unit::Items);
-        let inspected = gate.inspect(staging, &release, &previous)?;
+        let inspected = gate.inspect(staging, &release, &previous, leaves.head_commit)?;
         Transfer::new(&inspected, withholdings.clone(), &view.objects, &view.progress)
             .version(&version, &previous)?;
         previous = version;

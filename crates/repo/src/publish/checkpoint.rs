@@ -87,18 +87,30 @@ impl Site {
         }
     }
 
-    /// A partial tile stays until its full tile exists.
+    /// A partial tile of hashes stays until its full tile exists, so that every checkpoint keeps its
+    /// proofs. Of the partial bundles, which are far larger, only those of the last two checkpoints stay.
     fn remove_partials(&self, before: Layout, now: Layout) -> Result<()> {
-        for filled in
-            before.partial_tiles().filter(|tile| tile.index < now.full_tiles_at(tile.level))
-        {
-            let paths =
-                [Some(filled.path()), (filled.level == 0).then(|| Tile::bundle_path(&filled))];
-            for folder in paths.iter().flatten().filter_map(|path| Some(path.rsplit_once('/')?.0)) {
-                self.storage()
-                    .list(folder)?
-                    .iter()
-                    .try_for_each(|width| self.storage().delete(&format!("{folder}/{width}")))?;
+        for tile in before.partial_tiles() {
+            let is_filled = tile.index < now.full_tiles_at(tile.level);
+            if is_filled {
+                self.remove_widths(&tile.path(), u16::MAX)?;
+            }
+            if tile.level == 0 {
+                self.remove_widths(
+                    &Tile::bundle_path(&tile),
+                    if is_filled { u16::MAX } else { tile.width },
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes the files beside a partial one that are narrower than `limit`.
+    fn remove_widths(&self, partial: &str, limit: u16) -> Result<()> {
+        let Some((folder, _)) = partial.rsplit_once('/') else { return Ok(()) };
+        for width in self.storage().list(folder)? {
+            if width.parse().is_ok_and(|width: u16| width < limit) {
+                self.storage().delete(&format!("{folder}/{width}"))?;
             }
         }
         Ok(())

@@ -14,8 +14,8 @@ use attestory_store::{AddedLeaf, Body, Kind, Objects, Row, Staging, Table};
 use attestory_tree::json::{Parser, Rules};
 use attestory_tree::{Hash, Nodes, record};
 
-use crate::model::{Access, Commit, Error, Release, Result, Withholding};
-use crate::read::{Version, View};
+use crate::model::{Access, Commit, CommitId, Error, Release, Result, RowKey, Withholding};
+use crate::read::{Revision, Version, View};
 use crate::table::rows_among;
 
 const REFUSALS_NAMED: usize = 20;
@@ -42,6 +42,8 @@ pub(super) struct Gate {
 #[derive(Default)]
 struct Findings {
     refusals: BTreeSet<String>,
+    /// What an earlier commit would show, though the head does not.
+    private_since: BTreeSet<String>,
     /// The first error that kept a leaf from being checked.
     failure: Option<Error>,
     /// The public sets that are being released.
@@ -62,6 +64,8 @@ struct TypeRules {
     former_keys: Vec<Key>,
     /// The private records, and the ids that were private when they were removed.
     hidden: Vec<Table>,
+    /// The same of the head, if this is a release of an earlier commit.
+    hidden_since: Vec<Table>,
     /// The release before. What that has is on the site already.
     previous: Table,
 }
@@ -85,13 +89,20 @@ impl Gate {
         staging: &Staging,
         release: &Release,
         previous: &Version,
+        head: Option<CommitId>,
     ) -> Result<Staging> {
         let (started, version) = (Instant::now(), self.view.version(release.entry.version_hash)?);
         // A release that is in the log already was judged by what was known when it was made.
         let is_new = release.index >= self.view.log.size();
         let mut rules = HashMap::new();
+        let head = head.filter(|&head| is_new && head != release.commit);
+        let head = head.map(|id| self.view.revision(id)).transpose()?;
         for slug in version.root.public.types.keys() {
-            rules.insert(slug.clone(), self.rules(slug, release, &version, previous, is_new)?);
+            let mut of_type = self.rules(slug, release, &version, previous, is_new)?;
+            if let Some(head) = &head {
+                of_type.hidden_since = self.hidden_since(slug, &version, previous, head)?;
+            }
+            rules.insert(slug.clone(), of_type);
         }
         let (gate, mut findings) = (self.clone(), self.findings());
         findings.versions.push(version.public_only());
@@ -109,8 +120,16 @@ impl Gate {
     ) -> Result<TypeRules> {
         let (key, previous) =
             (version.description(slug)?.key, previous.table(slug, Access::Public));
-        let (withheld_ids, other_keys, former_keys, hidden) = Default::default();
-        let mut rules = TypeRules { withheld_ids, other_keys, key, former_keys, hidden, previous };
+        let (withheld_ids, other_keys, former_keys, hidden, hidden_since) = Default::default();
+        let mut rules = TypeRules {
+            withheld_ids,
+            other_keys,
+            key,
+            former_keys,
+            hidden,
+            hidden_since,
+            previous,
+        };
         for Withholding { id, key, reopened, followed, .. } in
             self.view.withholdings.get()?.of_type(slug)
         {
@@ -135,6 +154,57 @@ impl Gate {
             rules.hidden = [private.at(remembered.unwrap_or_default()), private].into();
         }
         Ok(rules)
+    }
+
+    /// The ids of a type that the head keeps private. Where ids cannot tell which of an earlier
+    /// version's rows those are, any change to the type is refused.
+    fn hidden_since(
+        &self,
+        slug: &str,
+        version: &Version,
+        previous: &Version,
+        head: &Revision,
+    ) -> Result<Vec<Table>> {
+        if version.root.public.types.get(slug) == previous.root.public.types.get(slug) {
+            return Ok(Vec::new());
+        }
+        let (info, private) =
+            (head.version.find_type(slug), head.version.table(slug, Access::Private));
+        let remembered =
+            private.at(head.content.private_ids.get(slug).copied().unwrap_or_default());
+        let hidden =
+            Vec::from_iter([private, remembered].into_iter().filter(|it| it.tree().count > 0));
+        let key = RowKey(version.description(slug)?.key);
+        let has_other_key = match head.key(slug)? {
+            Some(now) => now != key,
+            None => head.former_keys(slug).keys().any(|former| former != key),
+        };
+        let problem = if info.is_some_and(|it| it.access == Access::Private)
+            || head.content.private_types.contains(slug)
+        {
+            Some(format!("the type {slug} is private now"))
+        } else {
+            (has_other_key && !hidden.is_empty())
+                .then(|| format!("{slug} has private records now, and had another key then"))
+        };
+        self.findings().private_since.extend(problem);
+        let (shaping, shown) = (
+            head.shaping(slug),
+            previous.find_type(slug).map(|_| previous.description(slug)).transpose()?,
+        );
+        let is_shown =
+            |name: &str| shown.as_ref().is_some_and(|it| it.shape.columns().any(|own| own == name));
+        for name in version
+            .description(slug)?
+            .shape
+            .columns()
+            .filter(|name| shaping.ignores(name) && !is_shown(name))
+        {
+            self.findings()
+                .private_since
+                .insert(format!("{slug} leaves out the column {name:?} now"));
+        }
+        Ok(hidden)
     }
 
     fn admits(
@@ -205,27 +275,14 @@ impl Gate {
                 ));
             }
         }
-        let (Some(first), Some(last)) = (rows.first(), rows.last()) else { return Ok(refusals) };
-        for table in rules.hidden.iter().filter(|table| table.tree().count > 0) {
-            if !table.is_held()? {
-                return Err(Error::NotHeld(format!("the private records of {slug}")));
-            }
-            for place in table.leaves_from(first.id) {
-                let (place, mut is_past) = (place?, false);
-                for private in table.leaf(&place)?.rows().iter() {
-                    is_past = private.id >= last.id;
-                    if private.id >= first.id
-                        && rows.binary_search_by(|row| row.id.cmp(private.id)).is_ok()
-                    {
-                        refusals.push(format!("{slug} {:?} is private", private.id));
-                    }
-                    if is_past {
-                        break;
-                    }
-                }
-                if is_past {
-                    break;
-                }
+        for row in rows_under_ids_of(&rules.hidden, rows)? {
+            refusals.push(format!("{slug} {:?} is private", row.id));
+        }
+        for row in rows_under_ids_of(&rules.hidden_since, rows)? {
+            if rules.previous.get(row.id)?.as_deref() != Some(row.body)
+                && rules.previous.data(row)?.is_some()
+            {
+                self.findings().private_since.insert(format!("{slug} {:?} is private now", row.id));
             }
         }
         Ok(refusals)
@@ -235,7 +292,8 @@ impl Gate {
     pub(super) fn check_rows(&self) -> Result<()> {
         let mut findings = self.findings();
         findings.failure.take().map_or(Ok(()), Err)?;
-        refuse(std::mem::take(&mut findings.refusals))
+        refuse(std::mem::take(&mut findings.refusals))?;
+        refuse_as(Error::PrivateSince, std::mem::take(&mut findings.private_since))
     }
 
     /// Refuses the publish unless each staged object belongs to the public set of a release.
@@ -359,9 +417,38 @@ fn count_rows(file: impl Read, is_csv: bool) -> std::io::Result<u64> {
     Ok(count)
 }
 
+/// Those of some rows, which are in order, whose ids are in any of the tables.
+fn rows_under_ids_of<'r>(tables: &[Table], rows: &[Row<'r>]) -> Result<Vec<Row<'r>>> {
+    let mut found = Vec::new();
+    let (Some(first), Some(last)) = (rows.first(), rows.last()) else { return Ok(found) };
+    for table in tables.iter().filter(|table| table.tree().count > 0) {
+        if !table.is_held()? {
+            return Err(Error::NotHeld(format!(
+                "the private records of {}",
+                table.slug().unwrap_or("")
+            )));
+        }
+        for place in table.leaves_from(first.id) {
+            let place = place?;
+            let row_of = |private: Row<'_>| {
+                Some(rows[rows.binary_search_by(|row| row.id.cmp(private.id)).ok()?])
+            };
+            found.extend(table.leaf(&place)?.ids().between(None, Some(last.id)).filter_map(row_of));
+            if place.child.last_key.as_str() >= last.id {
+                break;
+            }
+        }
+    }
+    Ok(found)
+}
+
 fn refuse(refusals: BTreeSet<String>) -> Result<()> {
+    refuse_as(Error::Unpublishable, refusals)
+}
+
+fn refuse_as(error: fn(Vec<String>) -> Error, refusals: BTreeSet<String>) -> Result<()> {
     let more = refusals.len().saturating_sub(REFUSALS_NAMED);
     let named = refusals.into_iter().take(REFUSALS_NAMED);
     let named = Vec::from_iter(named.chain((more > 0).then(|| format!("and {more} more"))));
-    if named.is_empty() { Ok(()) } else { Err(Error::Unpublishable(named)) }
+    if named.is_empty() { Ok(()) } else { Err(error(named)) }
 }

@@ -12,6 +12,7 @@ mod own_log;
 mod plan;
 mod rebuild;
 mod release;
+mod series;
 mod site;
 mod witnesses;
 
@@ -19,8 +20,8 @@ pub(crate) use self::downloads::describe_downloads;
 pub use self::gate::Inspected;
 pub(crate) use self::key::{check_key_file, signer};
 pub use self::overview::{Overview, ReleaseFigures};
-pub(crate) use self::plan::plan_release;
 pub use self::plan::{MAX_MESSAGE_BYTES, Plan};
+pub(crate) use self::plan::{plan_each_release, plan_release};
 pub use self::release::{PublishOptions, Published};
 pub(crate) use self::release::{finish_publishing, publish};
 pub use self::witnesses::cosign;

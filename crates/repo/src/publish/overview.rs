@@ -107,7 +107,8 @@ impl Overview {
             let (mut entry, Stat { added, removed, changed }) =
                 (release.entry.clone(), figures.changes);
             entry.message.take_if(|message| *message == figures.changes.to_string());
-            ReleaseSummary { entry, records: figures.records, added, removed, changed }
+            let as_of = release.other_date().map(ToString::to_string);
+            ReleaseSummary { entry, as_of, records: figures.records, added, removed, changed }
         };
         let of_type = |info: TypeInfo| TypeSummary { records: info.count(), slug: info.slug };
         OverviewPage {

@@ -4,9 +4,10 @@ use attestory_tlog::Signer;
 use attestory_tree::{Bump, LogEntry, Semver};
 
 use super::release::PublishOptions;
+use super::series::unreleased_line;
 use crate::model::{
-    Access, Change, CommitId, Error, Release, Result, Returned, Withholding, Withholdings, now,
-    path_name,
+    Access, AsOf, Change, CommitId, Error, Release, Result, Returned, Unit, Withholding,
+    Withholdings, now, path_name,
 };
 use crate::read::{DataSet, Diff, Revision, TypeChange, Version, View};
 use crate::write::shown_in;
@@ -21,8 +22,10 @@ const MAX_HASHES_PER_LEAF: usize = 500;
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Plan {
-    /// The last release.
+    /// The last release in the log.
     pub base: Option<Release>,
+    /// When the data was true, as the release would claim.
+    pub as_of: Option<AsOf>,
     /// The new release's number. There is none if the head's version is the last release's.
     pub semver: Option<Semver>,
     /// Why it has that number, a clause each.
@@ -37,37 +40,114 @@ pub struct Plan {
     pub withholdings: Vec<Withholding>,
     /// The head's rows that have data under withheld ids. None of it would be added to the site.
     pub returned: Vec<Returned>,
+    /// The commit to release.
+    pub commit: CommitId,
+}
+
+/// The release that a plan builds on, which may itself be only planned.
+#[derive(Clone, Copy)]
+struct Previous {
+    semver: Semver,
     commit: CommitId,
+}
+
+/// The plans of one publish.
+pub(super) struct Plans {
+    /// Those of the commits before the head that get releases, oldest first.
+    earlier: Vec<Plan>,
+    /// It has the withholdings of them all.
+    pub(super) head: Plan,
 }
 
 pub(crate) fn plan_release(data_set: &DataSet) -> Result<Plan> {
+    Ok(plan_head(data_set, false)?.head)
+}
+
+pub(crate) fn plan_each_release(data_set: &DataSet) -> Result<Vec<Plan>> {
+    let Plans { earlier, head } = plan_head(data_set, true)?;
+    Ok(earlier.into_iter().chain([head]).collect())
+}
+
+fn plan_head(data_set: &DataSet, each: bool) -> Result<Plans> {
     let snapshot = data_set.snapshot()?;
     let view = data_set.view_of(&snapshot)?;
     view.or_borrowing(|view| {
-        let plan = plan_for(view, view.head_id()?, view, snapshot.refs().checked_leaves)?;
-        Ok(Plan { returned: view.head()?.returned()?, ..plan })
+        let mut plans =
+            Plans::new(view, view.head_id()?, each, view, snapshot.refs().checked_leaves)?;
+        plans.head.returned = view.head()?.returned()?;
+        Ok(plans)
     })
 }
 
-/// The earlier releases are read from `released`.
-pub(super) fn plan_for(
+impl Plans {
+    /// Plans the release of `head`, and if asked, of `each` commit on the way to it. The earlier
+    /// releases are read from `released`.
+    pub(super) fn new(
+        view: &View,
+        head: CommitId,
+        each: bool,
+        released: &View,
+        checked_leaves: u64,
+    ) -> Result<Self> {
+        let base = view.latest_release()?;
+        let mut previous =
+            base.as_ref().map(|it| Previous { semver: it.entry.semver, commit: it.commit });
+        let line =
+            if each { unreleased_line(view, previous.map(|it| it.commit), head)? } else { vec![] };
+        let (mut earlier, mut versions) = (Vec::new(), Vec::new());
+        view.progress.start("Planning", line.len() as u64, Unit::Items);
+        for commit in line.into_iter().filter(|&commit| commit != head) {
+            view.progress.advance(1);
+            let plan = match plan_for(view, commit, &base, previous) {
+                Err(Error::NothingToPublish) => continue,
+                plan => plan?,
+            };
+            let Some(semver) = plan.semver else { continue };
+            previous = Some(Previous { semver, commit });
+            versions.push(view.revision(commit)?.version);
+            earlier.push(plan);
+        }
+        versions.push(view.revision(head)?.version);
+        let plan = plan_for(view, head, &base, previous)?;
+        let withholdings = unlogged_withholdings(view, released, checked_leaves, versions)?;
+        Ok(Self { earlier, head: Plan { withholdings, ..plan } })
+    }
+
+    /// The signed releases, to go at the end of the log.
+    pub(super) fn sign(
+        &self,
+        view: &View,
+        signer: &Signer,
+        options: &PublishOptions,
+    ) -> Result<Vec<Release>> {
+        let mut releases = Vec::<Release>::new();
+        for plan in self.earlier.iter().chain([&self.head]) {
+            let (previous, index) =
+                (releases.last().or(plan.base.as_ref()), view.log.size() + releases.len() as u64);
+            let release = plan.sign(view, signer, previous, index, options)?;
+            releases.extend(release);
+        }
+        Ok(releases)
+    }
+}
+
+fn plan_for(
     view: &View,
     commit: CommitId,
-    released: &View,
-    checked_leaves: u64,
+    base: &Option<Release>,
+    previous: Option<Previous>,
 ) -> Result<Plan> {
-    let (base, revision) = (view.latest_release()?, view.revision(commit)?);
+    let revision = view.revision(commit)?;
+    let last = previous.map(|it| view.revision(it.commit)).transpose()?;
     let head = revision.version.clone();
-    let old = base
-        .as_ref()
-        .map_or(Ok(Version::empty(view)), |base| view.version(base.entry.version_hash))?;
+    let old = last.as_ref().map_or_else(|| Version::empty(view), |last| last.version.clone());
     let (mut semver, mut reasons) = (None, Vec::new());
-    match &base {
+    match previous {
         None if head.hash() == old.hash() => return Err(Error::NothingToPublish),
         None => (semver, reasons) = (Some(Semver::FIRST), vec!["it is the first release".into()]),
         Some(_) if head.hash() == old.hash() => {}
         Some(base) if !view.descend([commit], base.commit)? => {
-            return Err(Error::Diverged { semver: base.entry.semver, commit: base.commit });
+            return Err(Error::Diverged { semver: base.semver, commit: base.commit });
         }
         Some(base) => {
             let is_blind = old.root.private != head.root.private
@@ -85,34 +165,33 @@ pub(super) fn plan_for(
             if is_blind && bump == Bump::Patch {
                 (bump, reasons) = (Bump::Minor, vec!["the private set changed".into()]);
             }
-            semver = Some(base.entry.semver.next(bump));
+            semver = Some(base.semver.next(bump));
         }
     }
-    let last = base.as_ref().map(|base| view.revision(base.commit)).transpose()?;
     let made_public = last.map_or(Ok(Vec::new()), |it| made_public(&it, &revision))?;
     let public = old.public_only().diff(&head.public_only());
     let new_names = new_names(&public)?;
-    let withholdings = unlogged_withholdings(view, released, checked_leaves, head)?;
     Ok(Plan {
-        base,
+        base: base.clone(),
+        as_of: view.as_of(&revision.commit)?,
         semver,
         reasons,
         public,
         made_public,
         new_names,
-        withholdings,
+        withholdings: Vec::new(),
         returned: Vec::new(),
         commit,
     })
 }
 
-/// The withheld hashes that a release shows, or that `head` is about to, and that the log lacks.
+/// The withheld hashes that a release shows, or that a `new` one is about to, and that the log lacks.
 /// No other hash may go there: it would let a guess at private data be checked.
 fn unlogged_withholdings(
     view: &View,
     released: &View,
     checked: u64,
-    head: Version,
+    new: Vec<Version>,
 ) -> Result<Vec<Withholding>> {
     let (own, mut leaves) = (view.withholdings.get()?, Vec::new());
     if own.all().is_empty() {
@@ -123,12 +202,12 @@ fn unlogged_withholdings(
     if unlogged.all().is_empty() {
         return Ok(leaves);
     }
-    // A clone that has left out a type cannot tell whether the head shows its records.
+    // A clone that has left out a type cannot tell whether a version shows its records.
     for slug in unlogged.types() {
-        head.records(slug)?;
+        new.iter().try_for_each(|version| version.records(slug).map(drop))?;
     }
     let mut versions = released.released_versions(checked)?;
-    versions.push(head);
+    versions.extend(new);
     let shown = shown_in(&unlogged, &versions)?;
     for withholding in unlogged.all() {
         let hashes =
@@ -209,10 +288,11 @@ fn explain(bump: Bump, diff: &Diff) -> Vec<String> {
 
 impl Plan {
     /// The signed release, if there is one, to go at `index` in the log.
-    pub(super) fn sign(
+    fn sign(
         &self,
         view: &View,
         signer: &Signer,
+        previous: Option<&Release>,
         index: u64,
         options: &PublishOptions,
     ) -> Result<Option<Release>> {
@@ -227,7 +307,7 @@ impl Plan {
                 "a release's message is at most {MAX_MESSAGE_BYTES} bytes"
             )));
         }
-        let base = self.base.as_ref().map(|base| &base.entry);
+        let base = previous.map(|release| &release.entry);
         let [_, new] = self.public.versions();
         let mut entry = LogEntry {
             collection_id: view.collection.clone(),
@@ -244,6 +324,6 @@ impl Plan {
             sig: String::new(),
         };
         entry.sign(signer.seed());
-        Ok(Some(Release { index, commit: self.commit, entry }))
+        Ok(Some(Release { index, commit: self.commit, entry, as_of: self.as_of.clone() }))
     }
 }

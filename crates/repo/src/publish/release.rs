@@ -12,7 +12,7 @@ use super::catch_up::Leaves;
 use super::gate::Inspected;
 use super::key::signer;
 use super::own_log::{record_checkpoint, record_leaves};
-use super::plan::plan_for;
+use super::plan::Plans;
 use super::rebuild::rebuild_site;
 use super::site::Site;
 use super::witnesses::cosign;
@@ -36,6 +36,8 @@ pub struct PublishOptions {
     pub app_id: Option<String>,
     /// The commit to release, if not the current branch's head.
     pub commit: Option<CommitId>,
+    /// Whether each unreleased commit on the way to that one gets a release too.
+    pub each: bool,
     /// A tlog-policy whose witnesses must cosign, from now on.
     pub policy: Option<String>,
     /// Whether the site keeps the last release as plain files in `latest/`, from now on.
@@ -52,6 +54,8 @@ pub struct PublishOptions {
 pub struct Published {
     /// The new release, if the head's version was not the last release's.
     pub release: Option<Release>,
+    /// The new releases before that one, oldest first.
+    pub earlier: Vec<Release>,
     /// The last release, new or not.
     pub latest: Option<Release>,
     /// What was erased from the site.
@@ -231,13 +235,15 @@ fn append_to_home(
     };
     let leaves = view.or_borrowing(|view| {
         let checked = snapshot.refs().checked_leaves;
-        let plan = plan_for(view, commit, on_site.as_ref().unwrap_or(view), checked)?;
-        let (release, mut leaves) =
-            (plan.sign(view, signer, view.log.size(), options)?, known.clone());
-        let withholdings = plan.withholdings.iter().map(Withholding::encode);
-        leaves.extend(release.iter().map(Release::encode).chain(withholdings).map(Arc::from))?;
+        let plans =
+            Plans::new(view, commit, options.each, on_site.as_ref().unwrap_or(view), checked)?;
+        let (mut releases, mut leaves) = (plans.sign(view, signer, options)?, known.clone());
+        let withholdings = plans.head.withholdings.iter().map(Withholding::encode);
+        leaves.extend(releases.iter().map(Release::encode).chain(withholdings).map(Arc::from))?;
+        leaves.head_commit = Some(commit);
         published.inspected = site.catch_up(view, &leaves, &seal(signer, leaves.head())?, true)?;
-        (published.release, published.withholdings) = (release, plan.withholdings);
+        (published.release, published.withholdings) = (releases.pop(), plans.head.withholdings);
+        published.earlier = releases;
         Ok(leaves)
     })?;
     Ok((leaves, snapshot.refs().withholdings))

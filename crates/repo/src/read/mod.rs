@@ -32,7 +32,7 @@ pub use self::proof::{Proof, Proved};
 pub(crate) use self::references::REFERENCES;
 #[cfg(feature = "parquet")]
 pub use self::scan::{Partition, Scan, ScanOptions, Scanned};
-pub(crate) use self::site::{CHECKPOINT, read_checkpoint};
+pub(crate) use self::site::{CHECKPOINT, read_checkpoint, site_snapshot};
 pub(crate) use self::version::load_schema;
 pub use self::version::{FileEntry, Record, TypeInfo, Version};
 pub use self::view::View;

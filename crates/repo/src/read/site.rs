@@ -108,12 +108,12 @@ impl View {
         site_view(
             &storage,
             &snapshot,
-            Log::tiled(storage.clone(), verified.head, note)?,
+            Log::tiled(storage.clone(), snapshot.objects(), verified.head, note)?,
             verified.log,
         )
     }
 }
 
-fn site_snapshot(storage: &Arc<dyn Storage>) -> Result<Option<Snapshot<SiteRefs>>> {
+pub(crate) fn site_snapshot(storage: &Arc<dyn Storage>) -> Result<Option<Snapshot<SiteRefs>>> {
     Role::Site.snapshot(&Store::shared(storage.clone()))
 }

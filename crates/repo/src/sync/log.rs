@@ -45,11 +45,12 @@ pub(super) fn news_from(peer: &Peer, view: &View, refs: &Refs, keeper: &DataSet)
     let has_none = !refs.underlay_keys.is_empty() && own.checkpoint.is_none();
     // Only an owner reads a site beyond its checkpoint, as far as its own key has sealed it.
     let takes_all = is_owner || has_none || peer.refs.is_none();
+    let known = own.texts(0..own.size())?;
+    offered.take_known(&known)?;
     let texts = offered.texts(0..if takes_all { offered.size() } else { signed })?;
     if texts.get(..signed as usize).map(|it| TreeHead::of(&leaf_hashes(it))) != Some(head) {
         return Err(Error::damaged("the checkpoint", "is not of this log"));
     }
-    let known = own.texts(0..own.size())?;
     let what = match known.iter().zip(&texts).position(|(a, b)| a != b) {
         Some(index) => Some(format!("history has been rewritten, from leaf {index} on")),
         None if peer.refs.is_none() && signed < own_signed => Some(format!(

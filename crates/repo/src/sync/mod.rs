@@ -7,6 +7,7 @@ mod push;
 mod receive;
 mod remotes;
 mod source;
+mod unchanged;
 mod underlay;
 
 pub use self::clone::CloneOptions;

@@ -7,10 +7,11 @@ use std::collections::BTreeMap;
 use super::receive::{Direction, Fetched, receive};
 use super::remotes::UNNAMED_REMOTE;
 use super::source::{Source, blame};
+use super::unchanged::has_nothing_new;
 use super::underlay::receive_releases;
 use crate::model::{CommitId, Error, FIRST_BRANCH, Refs, Result, retry};
-use crate::read::{DataSet, Location, Peer};
-use crate::write::{Author, MergeOptions, Merged, merge, update_refs};
+use crate::read::{DataSet, Location, Peer, View};
+use crate::write::{Author, MergeOptions, Merged, erase_leftovers, merge, update_refs};
 
 /// How to pull.
 #[derive(Clone, Debug, Default)]
@@ -53,23 +54,20 @@ pub(crate) fn pull(
     let snapshot = data_set.snapshot()?;
     let (refs, view) = (snapshot.refs(), data_set.view_of(&snapshot)?);
     refs.check_not_merging()?;
-    let pending = refs.salt.map(|_| Peer::with_pending_releases(location, &view.key));
-    let source = pending.transpose().and_then(|pending| match pending.flatten() {
-        Some(peer) => Ok(Source::Store(peer.into())),
-        None => Source::open(location, &refs.policy(&view.key)?, Some(&refs.collection)),
-    });
-    let mut source = source.map_err(blame(location))?;
-    if source.has_drafts() && !options.drafts && !expects_drafts(refs, location, &source) {
-        return Err(Error::Unsigned(location.to_string()));
-    }
+    let open = || open_source(location, refs, &view, options);
+    // The site is not opened unless it has something new, or a merge needs more of it.
+    let mut source = (!has_nothing_new(location, refs, &view)?).then(open).transpose()?;
     let (wanted, heads) = match &source {
-        Source::Store(peer) if peer.refs.is_some() => {
+        Some(Source::Store(peer)) if peer.refs.is_some() => {
             (refs.branch.as_str(), Vec::from_iter(peer.heads.keys().cloned()))
         }
         _ => (FIRST_BRANCH, vec![FIRST_BRANCH.into()]),
     };
     let wanted = options.branch.as_deref().unwrap_or(wanted);
-    let mut fetched = fetch(data_set, location, &source)?;
+    let mut fetched = match &source {
+        Some(source) => fetch(data_set, location, source)?,
+        None => erase_leftovers(data_set).map(|()| Fetched::default())?,
+    };
     if let Err(error) = data_set.snapshot()?.spot_check().map_err(Error::from) {
         let note = advise!(
             "{}; a pull does not mend this copy, and {} does",
@@ -89,11 +87,15 @@ pub(crate) fn pull(
         loop {
             match (merge(&borrower, &rev, &options.merge, author), &mut source) {
                 // A shallow clone fetches the merge base that it left out.
-                (Err(Error::BaseNotHeld(base)), Source::Store(peer))
-                    if !peer.wanted.contains(&base) =>
-                {
-                    peer.wanted.push(base);
-                    match fetch(data_set, location, &source) {
+                (Err(Error::BaseNotHeld(_)), None) => source = Some(open()?),
+                (Err(Error::BaseNotHeld(base)), Some(source)) => {
+                    match source {
+                        Source::Store(peer) if !peer.wanted.contains(&base) => {
+                            peer.wanted.push(base)
+                        }
+                        _ => return Err(Error::BaseNotHeld(base)),
+                    }
+                    match fetch(data_set, location, source) {
                         Err(Error::BadSource(..)) => return Err(Error::BaseNotHeld(base)),
                         deepened => drop(deepened?),
                     }
@@ -109,6 +111,24 @@ pub(crate) fn pull(
     let note = advise!("{}; choose one with {}: {}", fact, setting("branch"), heads.join(", "));
     fetched.notes.push(note.worded(&*data_set.wording));
     Ok(Pulled { fetched, merged: None })
+}
+
+fn open_source(
+    location: &Location,
+    refs: &Refs,
+    view: &View,
+    options: &PullOptions,
+) -> Result<Source> {
+    let pending = refs.salt.map(|_| Peer::with_pending_releases(location, &view.key));
+    let source = pending.transpose().and_then(|pending| match pending.flatten() {
+        Some(peer) => Ok(Source::Store(peer.into())),
+        None => Source::open(location, &refs.policy(&view.key)?, Some(&refs.collection)),
+    });
+    let source = source.map_err(blame(location))?;
+    if source.has_drafts() && !options.drafts && !expects_drafts(refs, location, &source) {
+        return Err(Error::Unsigned(location.to_string()));
+    }
+    Ok(source)
 }
 
 /// Brings in what the source has, under its name. A clone also gets its first branches.

@@ -322,10 +322,12 @@ impl<'a> Job<'a> {
             return refuse("has no payload");
         }
         if self.peer.salt().is_none()
-            && commit
-                .content
-                .as_ref()
-                .is_some_and(|it| *it != Content::of_version(it.version, true))
+            && commit.content.as_ref().is_some_and(|it| {
+                *it != Content {
+                    shapings: it.shapings.clone(),
+                    ..Content::of_version(it.version, true)
+                }
+            })
         {
             return refuse("claims a private set that its maker did not have");
         }

@@ -1,5 +1,6 @@
 //! A run: rows sorted in memory, and kept there or written to a temporary file.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -125,35 +126,56 @@ pub(super) fn sort_run(batches: Vec<Batch<RowSource>>) -> Run {
     }))
 }
 
+/// Whether a run is compressed on disk. That costs a tenth of an import's time, and halves its
+/// temporary files, which pays once they no longer fit in the system's cache.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Packing {
+    Plain,
+    Lz4,
+}
+
+/// A batch in a temporary file: each row's two lengths and source, and then the text.
+struct Spilled {
+    rows: usize,
+    stored_bytes: usize,
+}
+
 /// Appends a run to `file`, and gives a run that reads it back.
-///
-/// A batch is each row's two lengths and source, and then the text.
-pub(super) fn spill_run(run: Run, file: &Arc<Mutex<File>>) -> io::Result<Run> {
+pub(super) fn spill_run(run: Run, file: &Arc<Mutex<File>>, packing: Packing) -> io::Result<Run> {
     let mut out = file.lock().unwrap_or_else(PoisonError::into_inner);
-    let (mut offset, mut sizes) = (out.seek(SeekFrom::End(0))?, Vec::new());
+    let (mut offset, mut batches) = (out.seek(SeekFrom::End(0))?, Vec::new());
     for batch in run {
         let batch = batch?;
         let numbers = batch.iter().flat_map(|(row, source)| {
             [(row.id.len() as u64) << 32 | row.body.len() as u64, source.0]
         });
-        out.write_all(&Vec::from_iter(numbers.flat_map(u64::to_le_bytes)))?;
-        out.write_all(batch.rows.text().as_bytes())?;
-        sizes.push((batch.rows.len(), batch.rows.text().len()));
+        let (numbers, text) =
+            (Vec::from_iter(numbers.flat_map(u64::to_le_bytes)), batch.rows.text().as_bytes());
+        let text: Cow<'_, [u8]> = match packing {
+            Packing::Plain => text.into(),
+            Packing::Lz4 => lz4_flex::compress_prepend_size(text).into(),
+        };
+        out.write_all(&numbers).and_then(|()| out.write_all(&text))?;
+        batches.push(Spilled { rows: batch.rows.len(), stored_bytes: numbers.len() + text.len() });
     }
     let file = file.clone();
-    Ok(Box::new(sizes.into_iter().map(move |(count, length)| {
-        let mut bytes = Vec::with_capacity(16 * count + length);
+    Ok(Box::new(batches.into_iter().map(move |Spilled { rows, stored_bytes }| {
+        let mut bytes = vec![0; stored_bytes];
         let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
         file.seek(SeekFrom::Start(offset))?;
-        (&*file).take(16 * count as u64 + length as u64).read_to_end(&mut bytes)?;
-        offset += bytes.len() as u64;
-        decode(&bytes, count)
+        file.read_exact(&mut bytes)?;
+        offset += stored_bytes as u64;
+        decode(&bytes, rows, packing)
             .ok_or_else(|| io::Error::other("it did not read back as it was written"))
     })))
 }
 
-fn decode(bytes: &[u8], count: usize) -> Option<Batch<RowSource>> {
+fn decode(bytes: &[u8], count: usize, packing: Packing) -> Option<Batch<RowSource>> {
     let (numbers, text) = bytes.split_at_checked(16 * count)?;
+    let text: Cow<'_, [u8]> = match packing {
+        Packing::Plain => text.into(),
+        Packing::Lz4 => lz4_flex::decompress_size_prepended(text).ok()?.into(),
+    };
     let pairs = || {
         numbers
             .as_chunks::<8>()
@@ -164,6 +186,6 @@ fn decode(bytes: &[u8], count: usize) -> Option<Batch<RowSource>> {
             .map(|pair| pair.map(u64::from_le_bytes))
     };
     let lengths = pairs().map(|[lengths, _]| ((lengths >> 32) as u32, lengths as u32));
-    let rows = Rows::from_text(simdutf8::basic::from_utf8(text).ok()?.into(), lengths)?;
+    let rows = Rows::from_text(simdutf8::basic::from_utf8(&text).ok()?.into(), lengths)?;
     Some(Batch { rows, extras: pairs().map(|[_, source]| RowSource(source)).collect() })
 }

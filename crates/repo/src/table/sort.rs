@@ -10,7 +10,7 @@ use attestory_formats::ReadOptions;
 use attestory_store::pipeline;
 
 use super::align::Batch;
-use super::run::{RowSource, Run, scratch_error, sort_run, spill_run};
+use super::run::{Packing, RowSource, Run, scratch_error, sort_run, spill_run};
 use super::sorted::Sorted;
 use crate::model::Result;
 
@@ -22,6 +22,8 @@ const FAN_IN: usize = 512;
 const HELD_RUNS: usize = 2;
 /// Once there are so many runs those are written out too, since merging many needs their memory.
 const MANY_RUNS: usize = 8;
+/// Later runs are compressed on disk.
+const PLAIN_RUNS: usize = 16;
 
 /// The runs that have been sorted.
 struct Runs {
@@ -75,9 +77,10 @@ impl Runs {
                 runs: BTreeMap::new(),
             },
         };
+        let packing = if self.count < PLAIN_RUNS { Packing::Plain } else { Packing::Lz4 };
         for run in runs {
             let (slug, run) = run?;
-            tier.runs.entry(slug).or_default().push(spill_run(run, &tier.file)?);
+            tier.runs.entry(slug).or_default().push(spill_run(run, &tier.file, packing)?);
         }
         tier.count += 1;
         if tier.count < self.fan_in {
@@ -170,7 +173,7 @@ mod tests {
     #[test]
     fn runs_on_disk_merge_into_the_order_of_a_plain_sort() {
         let mut sorter = Sorter::new(ReadOptions::default());
-        (sorter.run_bytes, lock(&sorter.runs).fan_in) = (300_000, 3);
+        (sorter.run_bytes, lock(&sorter.runs).fan_in) = (200_000, 3);
         let mut expected = BTreeMap::<_, Vec<_>>::new();
         for first_line in (0..60_000_u64).step_by(500) {
             let (slug, mut batch) =

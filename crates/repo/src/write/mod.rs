@@ -1,5 +1,6 @@
 //! Changing a data set: drafts and their guards, imports, merges, copying and erasing.
 
+mod archive;
 mod branch;
 mod delta;
 mod edit;
@@ -11,20 +12,22 @@ mod merge;
 mod refs;
 mod transfer;
 
+pub(crate) use self::archive::import_archive;
+pub use self::archive::{Archive, ArchiveOptions, ImportedArchive, ImportedSnapshot, Outcome};
 pub(crate) use self::branch::{create_branch, delete_branch, switch};
 pub use self::delta::{BadLine, CommittedPush, Delta, Upload, Uploads};
 pub(crate) use self::delta::{commit_push, end_delta};
 pub use self::edit::{AddedFile, Author, Edited};
 pub(crate) use self::edit::{
-    Draft, add_files, hash_file, infer_schema, remove_files, remove_records, remove_type,
-    set_metadata, set_record_access, set_schema, set_type_access,
+    Draft, add_files, forget_rules, hash_file, infer_schema, remove_files, remove_records,
+    remove_type, set_metadata, set_record_access, set_schema, set_type_access,
 };
 pub(crate) use self::erase::{
     Amendment, Arrivals, Found, Informant, Inventory, amend_withholdings, describe_leftovers,
     erase_leftovers, erasing_arrivals, hear, shown_in,
 };
 pub(crate) use self::import::import;
-pub use self::import::{ImportOptions, Imported, ImportedType};
+pub use self::import::{ImportOptions, Imported, ImportedType, open_source};
 pub use self::init::{InitOptions, new_collection_id};
 pub(crate) use self::init::{init, init_in, make_folder};
 pub(crate) use self::log::stage_leaves;

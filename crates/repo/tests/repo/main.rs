@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod archives;
+mod dates;
 mod desk;
 mod embedding;
 mod files;
@@ -13,11 +15,14 @@ mod lying_sources;
 mod maintenance;
 mod merge_cases;
 mod merging;
+mod partial_imports;
 mod privacy;
 mod proofs;
 mod publishing;
+mod releasing_each;
 mod round_trips;
 mod scanning;
+mod shaping;
 mod simulation;
 mod stored_bytes;
 mod underlay;

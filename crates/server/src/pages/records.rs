@@ -48,6 +48,7 @@ pub(crate) fn record(call: &Call<'_>, scene: &Scene) -> Answer {
         return Err(Refusal::not_found());
     }
     let event = |(release, it): (Release, RecordChange)| RecordEvent {
+        as_of: release.other_date().map(ToString::to_string),
         entry: release.entry,
         change: it.change().as_str(),
         edits: edits(&it.fields()),

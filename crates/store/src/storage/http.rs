@@ -6,7 +6,7 @@ use flate2::read::GzDecoder;
 use reqwest::blocking::{Client, Response};
 use reqwest::header::{
     ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_RANGE, CONTENT_TYPE, HeaderName,
-    RANGE,
+    RANGE, RETRY_AFTER,
 };
 use reqwest::{StatusCode, Url};
 
@@ -55,21 +55,33 @@ impl Http {
         headers: &[(HeaderName, &str)],
         read: impl Fn(Response) -> io::Result<T> + Send,
     ) -> Result<Option<T>> {
-        outside_runtime(move || self.get_with_retries(path, headers, read))
+        self.get_url(self.url(path), &self.locate(path), headers, read)
+    }
+
+    /// `name` is what an error calls it.
+    pub(super) fn get_url<T: Send>(
+        &self,
+        url: Url,
+        name: &str,
+        headers: &[(HeaderName, &str)],
+        read: impl Fn(Response) -> io::Result<T> + Send,
+    ) -> Result<Option<T>> {
+        outside_runtime(move || self.get_with_retries(&url, headers, read)).map_err(Error::io(name))
     }
 
     /// Sends a request, and again if the host is busy or the connection breaks.
     fn get_with_retries<T>(
         &self,
-        path: &str,
+        url: &Url,
         headers: &[(HeaderName, &str)],
         read: impl Fn(Response) -> io::Result<T>,
-    ) -> Result<Option<T>> {
+    ) -> io::Result<Option<T>> {
         let mut attempt = 1;
         loop {
-            let request = self.client.get(self.url(path));
+            let request = self.client.get(url.clone());
             let response =
                 headers.iter().fold(request, |it, (name, value)| it.header(name, *value)).send();
+            let asked_wait = response.as_ref().ok().and_then(retry_after).unwrap_or_default();
             let (problem, may_pass) = match response {
                 Ok(response) if is_absence(&response) => return Ok(None),
                 Ok(response) => match response.status() {
@@ -87,9 +99,11 @@ impl Http {
                 Err(error) => (root_cause(&error), !error.is_timeout()),
             };
             if !may_pass || attempt == ATTEMPTS {
-                return Err(Error::io(self.locate(path))(io::Error::other(problem)));
+                return Err(io::Error::other(problem));
             }
-            std::thread::sleep(Duration::from_millis(250) * attempt * attempt);
+            std::thread::sleep(
+                asked_wait.min(PATIENCE).max(Duration::from_millis(250) * attempt * attempt),
+            );
             attempt += 1;
         }
     }
@@ -127,6 +141,11 @@ pub fn post(url: &str, body: &str, timeout: Duration, limit: u64) -> io::Result<
             (response.status().as_u16(), content_type.unwrap_or("").to_owned());
         Ok(Answer { status, content_type, body: io::read_to_string(response.take(limit))? })
     })
+}
+
+/// How long a busy host asks for, if it says so in seconds.
+fn retry_after(response: &Response) -> Option<Duration> {
+    response.headers().get(RETRY_AFTER)?.to_str().ok()?.parse().ok().map(Duration::from_secs)
 }
 
 /// S3 answers 403 for a missing file to whoever may not list the bucket.

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "s3")]
 mod bucket;
+#[cfg(feature = "http")]
+mod download;
 mod faulty;
 mod folder;
 #[cfg(feature = "http")]
@@ -17,6 +19,8 @@ use std::ops::Range;
 
 #[cfg(feature = "s3")]
 pub use bucket::Bucket;
+#[cfg(feature = "http")]
+pub use download::{Download, download};
 pub use faulty::{Call, Fault, Faulty};
 pub use folder::Folder;
 #[cfg(feature = "http")]

@@ -1,6 +1,7 @@
 //! Left to itself, the library writes NaN as null, JSON as text, and its own errors as values.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arrow_array::Array;
@@ -18,7 +19,7 @@ const SPELLING: FormatOptions<'static> = FormatOptions::new()
     .with_timestamp_format(Some("%Y-%m-%d %H:%M:%S%.f"))
     .with_datetime_format(Some("%Y-%m-%d"));
 
-/// What has been found in a field, which is known by its name.
+/// What has been found in a field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Finding {
     Inexact,
@@ -27,13 +28,18 @@ enum Finding {
     Unspellable,
 }
 
-type Findings = BTreeSet<(Finding, String)>;
+/// A field at any depth. Two can have one name, so each also has its place in the order in which the
+/// library asks for their encoders.
+type FieldId = (String, usize);
+
+type Findings = BTreeSet<(Finding, FieldId)>;
 
 #[derive(Debug, Default)]
 pub(super) struct Lossless {
     /// What an earlier pass found.
     known: Findings,
     found: Arc<Mutex<Findings>>,
+    next_field: AtomicUsize,
 }
 
 fn lock(found: &Mutex<Findings>) -> MutexGuard<'_, Findings> {
@@ -41,8 +47,15 @@ fn lock(found: &Mutex<Findings>) -> MutexGuard<'_, Findings> {
 }
 
 impl Lossless {
+    pub(super) fn start_batch(&self) {
+        self.next_field.store(0, Relaxed);
+    }
+
     pub(super) fn unspellable(&self) -> Option<String> {
-        lock(&self.found).iter().find(|it| it.0 == Finding::Unspellable).map(|it| it.1.clone())
+        lock(&self.found)
+            .iter()
+            .find(|it| it.0 == Finding::Unspellable)
+            .map(|(_, (name, _))| name.clone())
     }
 
     /// What to read again with, if a column of numbers has turned out to need text.
@@ -51,11 +64,11 @@ impl Lossless {
         found
             .difference(&self.known)
             .any(|it| it.0 == Finding::Inexact)
-            .then(|| Self { known: &*found | &self.known, found: Arc::default() })
+            .then(|| Self { known: &*found | &self.known, ..Self::default() })
     }
 
     pub(super) fn notes(&self, file: &str) -> Vec<String> {
-        let note = |(finding, name): &(Finding, String)| {
+        let note = |(finding, (name, _)): &(Finding, FieldId)| {
             let what = match finding {
                 Finding::Inexact => "is kept as text, since a double cannot hold all its numbers",
                 Finding::NotANumber => "has NaN or infinity, which are kept as text",
@@ -83,13 +96,13 @@ impl EncoderFactory for Lossless {
         array: &'a dyn Array,
         _: &'a EncoderOptions,
     ) -> Result<Option<NullableEncoder<'a>>, ArrowError> {
-        let name = field.name();
+        let id = (field.name().clone(), self.next_field.fetch_add(1, Relaxed));
         let kind = match (field.extension_type_name(), array.data_type()) {
             (Some(JSON_EXTENSION), _) => Kind::Json,
             (Some("arrow.uuid"), _) => Kind::Uuid,
             (_, kind) if kind.is_floating() => Kind::Float,
             (_, kind)
-                if kind.is_numeric() && self.known.contains(&(Finding::Inexact, name.clone())) =>
+                if kind.is_numeric() && self.known.contains(&(Finding::Inexact, id.clone())) =>
             {
                 Kind::Text
             }
@@ -106,14 +119,14 @@ impl EncoderFactory for Lossless {
                 | DataType::BinaryView
                 | DataType::FixedSizeBinary(_),
             ) => {
-                lock(&self.found).insert((Finding::Bytes, name.clone()));
+                lock(&self.found).insert((Finding::Bytes, id.clone()));
                 Kind::Text
             }
             _ => return Ok(None),
         };
         let cells = ArrayFormatter::try_new(array, &SPELLING)?;
         let encoder =
-            Cells { cells, kind, name, found: self.found.clone(), parser: Parser::default() };
+            Cells { cells, kind, id, found: self.found.clone(), parser: Parser::default() };
         Ok(Some(NullableEncoder::new(Box::new(encoder), array.nulls().cloned())))
     }
 }
@@ -121,14 +134,14 @@ impl EncoderFactory for Lossless {
 struct Cells<'a> {
     cells: ArrayFormatter<'a>,
     kind: Kind,
-    name: &'a str,
+    id: FieldId,
     found: Arc<Mutex<Findings>>,
     parser: Parser,
 }
 
 impl Encoder for Cells<'_> {
     fn encode(&mut self, index: usize, out: &mut Vec<u8>) {
-        let note = |finding| lock(&self.found).extend([(finding, self.name.into())]);
+        let note = |finding| lock(&self.found).extend([(finding, self.id.clone())]);
         let mut cell = self
             .cells
             .value(index)

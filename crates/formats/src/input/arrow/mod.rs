@@ -20,6 +20,8 @@ use crate::{Error, Fault, MAX_COLUMNS, Place, ReadOptions, Result};
 /// Few, since each may be megabytes long.
 pub(super) const BATCH_ROWS: usize = 64;
 
+pub(super) const VARIANTS: &str = "VARIANT values";
+
 /// Where batches come from.
 pub(super) struct Origin<'a> {
     pub(super) name: &'a Arc<str>,
@@ -45,8 +47,9 @@ impl Origin<'_> {
         if schema.fields().len() > MAX_COLUMNS {
             return Err(self.damaged(format!("a table has at most {MAX_COLUMNS} columns")));
         }
-        match schema.fields().iter().find(|field| has_other_keys(field)) {
-            Some(field) => Err(self.unsupported(field.name(), "maps whose keys are not text")),
+        match schema.fields().iter().find_map(|field| Some((field.name(), unreadable_part(field)?)))
+        {
+            Some((column, what)) => Err(self.unsupported(column, what)),
             None => Ok(()),
         }
     }
@@ -70,6 +73,7 @@ impl Origin<'_> {
                 let batch = batch.map_err(|error| self.damaged(error))?;
                 for start in (0..batch.num_rows()).step_by(BATCH_ROWS) {
                     let rows = batch.slice(start, BATCH_ROWS.min(batch.num_rows() - start));
+                    cells.start_batch();
                     writer.write(&rows).map_err(|error| self.damaged(error))?;
                     let labels = columns.iter().zip(rows.columns()).map(|(name, it)| {
                         (name.len() + 4).min(64) * (it.len() - it.logical_null_count())
@@ -93,22 +97,26 @@ impl Origin<'_> {
     }
 }
 
-/// Whether a field has a map whose keys are not text, which JSON cannot hold.
-fn has_other_keys(field: &Field) -> bool {
-    match field.data_type() {
-        DataType::Struct(fields) => fields.iter().any(|field| has_other_keys(field)),
-        DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _) => {
-            has_other_keys(item)
-        }
-        DataType::Map(entry, _) => match entry.data_type() {
+/// What a field has that JSON cannot hold, or that is stored as something other than its value.
+fn unreadable_part(field: &Field) -> Option<&'static str> {
+    match (field.extension_type_name(), field.data_type()) {
+        (Some("pandas.period"), _) => Some("pandas periods"),
+        (Some("pandas.interval"), _) => Some("pandas intervals"),
+        (Some("arrow.parquet.variant"), _) => Some(VARIANTS),
+        (_, DataType::Struct(fields)) => fields.iter().find_map(|field| unreadable_part(field)),
+        (
+            _,
+            DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _),
+        ) => unreadable_part(item),
+        (_, DataType::Map(entry, _)) => match entry.data_type() {
             DataType::Struct(pair)
                 if pair.first().is_some_and(|key| key.data_type().is_string()) =>
             {
-                has_other_keys(entry)
+                unreadable_part(entry)
             }
-            _ => true,
+            _ => Some("maps whose keys are not text"),
         },
-        _ => false,
+        _ => None,
     }
 }
 

@@ -72,6 +72,7 @@ impl Error {
         match self {
             Self::Store(error) => ErrorKind::of_store(error),
             Self::Log(error) => ErrorKind::of_log(error),
+            Self::SnapshotRefused { cause, .. } => cause.kind(),
             Self::BadArgument(..)
             | Self::BadLocation(..)
             | Self::WrongPlace { .. }
@@ -97,6 +98,7 @@ impl Error {
             | Self::Unsupported(..) => ErrorKind::Call,
             Self::NoDataSet(..)
             | Self::NoRevision(..)
+            | Self::NothingAsOf { .. }
             | Self::NoBranch(..)
             | Self::NoType { .. }
             | Self::NoColumn { .. }
@@ -113,6 +115,7 @@ impl Error {
             | Self::NotReleased(..) => ErrorKind::NotFound,
             Self::Refused(..)
             | Self::Schema(..)
+            | Self::TooManyColumns { .. }
             | Self::BadRecord { .. }
             | Self::MissingFile { .. }
             | Self::FilesNeeded(..) => ErrorKind::Input,
@@ -124,6 +127,7 @@ impl Error {
             Self::Merging
             | Self::CurrentBranch(..)
             | Self::CloneUnfinished
+            | Self::NeedsUpgrade(..)
             | Self::NothingToPublish
             | Self::Diverged { .. }
             | Self::Behind { .. }
@@ -140,6 +144,7 @@ impl Error {
             | Self::PrivateRecord { .. }
             | Self::PrivateType(..)
             | Self::Unpublishable(..)
+            | Self::PrivateSince(..)
             | Self::WouldExpose { .. }
             | Self::HasPrivateSets(..) => ErrorKind::Forbidden,
             Self::Fork { .. }
@@ -148,7 +153,7 @@ impl Error {
             | Self::BadProof(..) => ErrorKind::Untrusted,
             Self::LostState(..) | Self::NoSpareState(..) => ErrorKind::Damage,
             Self::BranchMoved(..) | Self::NoQuorum(..) => ErrorKind::Transient,
-            Self::Io { .. } | Self::Output(..) => ErrorKind::Io,
+            Self::Io { .. } | Self::Git { .. } | Self::Output(..) => ErrorKind::Io,
         }
     }
 
@@ -173,6 +178,7 @@ impl Error {
                 !matches!(error, LogError::Io { .. } | LogError::Locked { .. } | LogError::Poisoned)
             }
             Self::Io { .. }
+            | Self::Git { .. }
             | Self::Output(_)
             | Self::NoDataSet(_)
             | Self::BadLocation(_)

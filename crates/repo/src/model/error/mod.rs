@@ -6,11 +6,12 @@ mod remedy;
 use std::io;
 
 use attestory_formats::Problems;
-use attestory_tree::schema::SchemaError;
+use attestory_tree::schema::{MAX_SCHEMA_BYTES, SchemaError};
 use attestory_tree::{Hash, Semver};
 
 pub use self::kind::ErrorKind;
 use super::commit::CommitId;
+use super::time::AsOf;
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -81,6 +82,8 @@ pub enum Error {
     NoDataSet(String),
     #[error("no commit, branch or release is called {0}")]
     NoRevision(String),
+    #[error("no commit or release has data as of {date}")]
+    NothingAsOf { date: String, earliest: Option<AsOf> },
     #[error("there is no branch {0}")]
     NoBranch(String),
     #[error("there is no type {slug}")]
@@ -114,6 +117,10 @@ pub enum Error {
     /// Rows of the input, or stored records, are at fault.
     #[error("{0}")]
     Refused(Problems),
+    #[error("{name} is refused, after {added} of the snapshots were committed: {cause}")]
+    SnapshotRefused { name: String, added: usize, cause: Box<Error> },
+    #[error("{slug} has {count} columns, and their names and types take more than the {} KiB that a schema can have", MAX_SCHEMA_BYTES >> 10)]
+    TooManyColumns { slug: String, count: usize },
     #[error("the schema is refused: {0}")]
     Schema(#[from] SchemaError),
     #[error("the record given for {slug} {id:?} is refused: {problem}")]
@@ -142,6 +149,8 @@ pub enum Error {
     CurrentBranch(String),
     #[error("the clone of this data set was interrupted")]
     CloneUnfinished,
+    #[error("{0} need format 2, and would go to a data set or a remote that is in format 1")]
+    NeedsUpgrade(&'static str),
     #[error("there is nothing to publish")]
     NothingToPublish,
     #[error(
@@ -183,6 +192,9 @@ pub enum Error {
     /// The last check before a site is changed has found what must not go there.
     #[error("nothing more was added to the site, because{}", .0.iter().map(|it| format!("\n  {it}")).collect::<String>())]
     Unpublishable(Vec<String>),
+    /// Releasing each commit would show what has been made private or left out since.
+    #[error("nothing was added to the site, because earlier commits show what the head does not{}", .0.iter().map(|it| format!("\n  {it}")).collect::<String>())]
+    PrivateSince(Vec<String>),
     #[error("{private} is for private data, and would be within the site {site}")]
     WouldExpose { private: String, site: String },
     #[error("{0} has private sets in it")]
@@ -213,6 +225,8 @@ pub enum Error {
     // A disk, a host or the output failed. Put that right, and try again.
     #[error("{name}: {source}")]
     Io { name: String, source: io::Error },
+    #[error("the git repository {repository}: {problem}")]
+    Git { repository: String, problem: String },
     #[error("writing the output: {0}")]
     Output(io::Error),
 }

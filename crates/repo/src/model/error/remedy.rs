@@ -16,6 +16,13 @@ impl Error {
     pub fn remedies(&self) -> Vec<Advice> {
         match self {
             Self::Refused(problems) => problems.remedies(),
+            Self::SnapshotRefused { cause, .. } => {
+                let go_on = advise!(
+                    "run it again to go on from there, with {} to pass over each such snapshot",
+                    setting("skip_refused")
+                );
+                cause.remedies().into_iter().chain([go_on]).collect()
+            }
             _ => self.remedy().into_iter().collect(),
         }
     }
@@ -33,6 +40,7 @@ impl Error {
             Self::NoSpareState(_) => advise!("name a remote or the site with {}, to say which data set this is", setting("source").of("PLACE")),
 
             Self::NoRevision(_) => advise!("{} lists commits and releases", step("commits")),
+            Self::NothingAsOf { earliest: Some(date), .. } => advise!("the earliest is as of {}", date.to_string()),
             Self::AmbiguousRevision(_) => advise!("type more of it"),
             Self::NoBranch(_) => advise!("{} lists the branches, and {} makes one", step("branches"), step("create_branch").on("NAME")),
             Self::CurrentBranch(_) => advise!("switch to another first"),
@@ -50,6 +58,7 @@ impl Error {
             Self::Misfit { .. } => advise!("scan with a survey, which takes the columns' types from their values"),
             Self::NoFile(_) => advise!("{} lists the files", step("files")),
             Self::EmptySnapshot(_) | Self::ShrinkingSnapshot { .. } => advise!("check that the file is whole; then add {}, or {} to keep the other records", setting("force"), setting("update")),
+            Self::TooManyColumns { .. } => advise!("split the table into several types, or turn its columns into rows"),
             Self::KeyChange(_) => advise!("import the whole type, without {}", setting("update")),
             Self::PrivateColumns { .. } => advise!("to let those names become public, add {}", setting("public_columns")),
             Self::PrivateType(slug) => advise!("{} makes it public, with all its records", step("set_access").on("public").on(slug)),
@@ -65,6 +74,7 @@ impl Error {
             Self::NotEmpty(_) => advise!("publish to a new or empty folder; if this is what is left of this data set's site, add {}", setting("repair")),
             Self::NotHome(_) | Self::HomeMissing(_) => advise!("publish to the home site; if that is gone for good, pull from a copy that has its last release, and then add {}", setting("make_home")),
             Self::NoSigningKey | Self::WrongSigningKey(_) => advise!("set {} to what {} prints in the original", setting("signer"), step("signer")),
+            Self::NeedsUpgrade(_) => advise!("{} upgrades this data set, and {} a remote; version 0.1 can then no longer read it", step("upgrade"), step("upgrade").on("PLACE")),
             Self::NothingToPublish => advise!("import something first"),
             Self::Diverged { semver, .. } => advise!("{} brings it in, so that nothing is undone unseen", step("merge").on(semver)),
             Self::Behind { site, .. } => advise!("pull from a remote that has it, or else run {}, which keeps your drafts and private records; then publish again", step("pull").on(site)),
@@ -73,6 +83,7 @@ impl Error {
             Self::Fork { .. } => advise!("find out who else has the signing key before you publish again"),
             Self::NoQuorum(_) => advise!("nothing is lost: run the command again when they can cosign, or give another {}", setting("policy")),
             Self::Unpublishable(_) => advise!("for each record, {} erases it, {} keeps it off the site, and {} allows it", step("withhold"), step("set_access").on("private"), step("set_access").on("public")),
+            Self::PrivateSince(_) => advise!("leave out {} to release the head alone, or erase each such record from every commit with {}", setting("each"), step("withhold")),
             Self::NotReleased(_) => advise!("only what {} has released can be proved or copied", step("publish")),
 
             Self::CloneUnfinished => advise!("{} finishes it", step("pull")),

@@ -1,5 +1,6 @@
 //! Commits, and the ways to walk and to name them.
 
+mod dates;
 mod former_keys;
 mod record;
 mod revision;

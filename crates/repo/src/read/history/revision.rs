@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 
+use attestory_formats::Shaping;
 use attestory_tree::{Semver, VersionHash};
 
-use crate::model::{Commit, CommitId, Content, Error, Release, Result, Trees};
+use crate::model::{AsOf, Commit, CommitId, Content, Error, Release, Result, Trees};
 use crate::read::version::Version;
 use crate::read::view::View;
 use crate::table::Records;
@@ -23,6 +24,16 @@ pub struct Revision {
 }
 
 impl Revision {
+    /// The rules by which a type's sources are read.
+    pub fn shaping(&self, slug: &str) -> Shaping {
+        self.content.shapings.get(slug).cloned().unwrap_or_default()
+    }
+
+    /// Each type that has such rules, with them. A removed type keeps its own, in case it returns.
+    pub fn shapings(&self) -> impl Iterator<Item = (&str, &Shaping)> {
+        self.content.shapings.iter().map(|(slug, shaping)| (slug.as_str(), shaping))
+    }
+
     /// A type's records, with the ids that were private when they were removed.
     pub(crate) fn records(&self, slug: &str) -> Result<Records> {
         let [public, private] = self.version.sets().map(|set| set.tree(slug));
@@ -92,7 +103,8 @@ impl View {
         self.log.search_releases(|release| Ok(release.entry.semver.cmp(&semver)))
     }
 
-    /// Reads `HEAD`, a branch, a semver, `latest`, or the start of a version hash or of a commit id.
+    /// Reads `HEAD`, a branch, a semver, `latest`, a day or an RFC 3339 time, or the start of a
+    /// version hash or of a commit id.
     /// Each may be followed by `~` or `~N`, to go back by [`parent`](Self::parent).
     pub fn resolve(&self, text: &str) -> Result<Revision> {
         let unknown = || Error::NoRevision(text.into());
@@ -115,7 +127,10 @@ impl View {
             ("latest", ..) => self.latest_release().map(commit_of),
             (_, Some(&head), _) => Ok(Some(head)),
             (_, _, Ok(semver)) => self.find_release(semver).map(commit_of),
-            _ => self.resolve_prefix(name),
+            _ => match AsOf::end_of(name) {
+                Some(end) => self.last_as_of(&end, name).map(Some),
+                None => self.resolve_prefix(name),
+            },
         }
     }
 

@@ -14,6 +14,7 @@ use attestory_tree::Hash;
 
 pub(crate) use self::chain::check_leaves;
 pub(crate) use self::tiles::Tiles;
+use self::tiles::TilesAt;
 use crate::model::{Error, LogLeaf, Release, Result, Withholdings, log_keys};
 
 pub(crate) struct Log {
@@ -26,7 +27,7 @@ pub(crate) struct Log {
 
 enum Source {
     Objects(Objects),
-    Tiles(Box<Reader<Tiles>>, Arc<dyn Storage>),
+    Tiles(Box<Reader<TilesAt>>, Arc<dyn Storage>),
 }
 
 pub(crate) fn leaf_key(index: u64) -> Key {
@@ -49,8 +50,15 @@ impl Log {
     }
 
     /// The log of a site, whose checkpoint has been found to have this head.
-    pub(crate) fn tiled(site: Arc<dyn Storage>, head: TreeHead, checkpoint: Note) -> Result<Self> {
-        let reader = Reader::at(Tiles(site.clone()), head, log_keys())?;
+    pub(crate) fn tiled(
+        site: Arc<dyn Storage>,
+        objects: &Objects,
+        head: TreeHead,
+        checkpoint: Note,
+    ) -> Result<Self> {
+        let tiles =
+            TilesAt { tiles: Tiles(site.clone()), size: head.size, objects: objects.clone() };
+        let reader = Reader::at(tiles, head, log_keys())?;
         Ok(Self {
             size: head.size,
             checkpoint: Some(checkpoint),
@@ -83,6 +91,20 @@ impl Log {
             read().insert(index, String::from_utf8(entry).map_err(|_| not_text(index))?.into());
         }
         read().get(&index).cloned().ok_or_else(|| not_text(index))
+    }
+
+    /// If it is tiled and starts with the `known` leaves, takes those, so that they need not be fetched.
+    pub(crate) fn take_known(&self, known: &[Arc<str>]) -> Result<()> {
+        if let Source::Tiles(reader, _) = &self.source
+            && (1..=self.size).contains(&(known.len() as u64))
+            && reader.extends(&TreeHead::of(&leaf_hashes(known)))?
+        {
+            self.read
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .extend((0..).zip(known.to_vec()));
+        }
+        Ok(())
     }
 
     pub(crate) fn texts(&self, indexes: std::ops::Range<u64>) -> Result<Vec<Arc<str>>> {

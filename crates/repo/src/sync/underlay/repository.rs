@@ -250,9 +250,10 @@ fn receive_release(
         time: entry.created_at.clone(),
         message: entry.message.clone().unwrap_or(format!("Release {}", entry.semver)),
         nonce: Some(entry.hash()),
+        ..Authorship::default()
     };
     let commit = Commit::stage(staging, &[view.commit(parent)?], &content, Some(authorship))?;
-    let release = Release { index: refs.log_size, commit, entry };
+    let release = Release { index: refs.log_size, commit, entry, as_of: None };
     let leaf = [release.encode().into()];
     check_leaves(&view, release.index, &leaf, previous.cloned())?;
     view.check_release(&release, previous)?;

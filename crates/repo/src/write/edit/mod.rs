@@ -9,8 +9,10 @@ mod moves;
 mod references;
 mod reopen;
 mod schema;
+mod shaping;
 mod succession;
 
+use attestory_formats::Shaping;
 use attestory_formats::advice::Advice;
 use attestory_store::Cancel;
 use std::collections::{BTreeMap, BTreeSet};
@@ -29,8 +31,9 @@ pub(crate) use self::metadata::{check_metadata, set_metadata};
 use self::moves::Moves;
 use self::references::stage_reference_counts;
 pub(crate) use self::schema::{infer_schema, set_schema, violation};
+pub(crate) use self::shaping::forget_rules;
 use crate::model::{
-    Access, Authorship, Commit, CommitId, Content, Error, FormerKeys, Refs, Result, Returned,
+    Access, AsOf, Authorship, Commit, CommitId, Content, Error, FormerKeys, Refs, Result, Returned,
     RowKey, Stat, Trees, now, retry,
 };
 use crate::read::{DataSet, Diff, Revision, Version, View, load_schema};
@@ -44,17 +47,25 @@ pub struct Author {
     pub name: String,
     /// The message. The default says what was done.
     pub message: Option<String>,
+    /// When the data was true. The default is the time of the commit.
+    pub as_of: Option<AsOf>,
 }
 
 impl Author {
     /// An author with no message.
     pub fn named(name: &str) -> Self {
-        Self { name: name.into(), message: None }
+        Self { name: name.into(), ..Self::default() }
     }
 
     pub(crate) fn stamp(&self, default_message: &str) -> Authorship {
         let message = self.message.clone().unwrap_or_else(|| default_message.into());
-        Authorship { author: self.name.clone(), time: now(), message, nonce: None }
+        let (author, as_of) = (self.name.clone(), self.as_of.clone());
+        Authorship { author, time: now(), message, as_of, ..Authorship::default() }
+    }
+
+    /// Whether it has a message or a date, which even a clean merge must then keep.
+    pub(crate) fn has_remarks(&self) -> bool {
+        self.message.is_some() || self.as_of.is_some()
     }
 }
 
@@ -111,6 +122,7 @@ pub(crate) struct Draft {
     pub(crate) predecessors: Vec<Predecessor>,
     pub(crate) former_keys: BTreeMap<String, FormerKeys>,
     pub(crate) unseen: BTreeMap<CommitId, CommitId>,
+    shapings: BTreeMap<String, Shaping>,
     /// Each type's key and trees when it was last guarded.
     guarded: BTreeMap<String, (Option<RowKey>, Trees<Tree>)>,
     returns: Returns,
@@ -174,6 +186,7 @@ impl Draft {
             predecessors: vec![Predecessor::new(&base, None)],
             former_keys: base.content.former_keys.clone().unwrap_or_default(),
             unseen: base.content.unseen.clone(),
+            shapings: base.content.shapings.clone(),
             guarded: BTreeMap::new(),
             returns: Returns::default(),
             unread: BTreeSet::new(),
@@ -191,6 +204,11 @@ impl Draft {
         let schema =
             self.types.get(slug).map(|state| load_schema(&self.view.objects, state.schema));
         Ok(schema.transpose()?.map(|it| RowKey(attestory_formats::Description::of(&it).key)))
+    }
+
+    /// Whether it changes the list of withholdings, so that no other draft can follow before it is committed.
+    pub(crate) fn has_reopened_ids(&self) -> bool {
+        self.new_withholdings.is_some()
     }
 
     pub(crate) fn has_private_set(&self) -> bool {
@@ -295,6 +313,7 @@ impl Draft {
             public_only: self.salt.is_none(),
             former_keys: self.salt.map(|_| self.former_keys.clone()),
             unseen: self.unseen.clone(),
+            shapings: self.shapings.clone(),
         })
     }
 }

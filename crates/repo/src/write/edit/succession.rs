@@ -43,6 +43,7 @@ impl Draft {
         self.predecessors = vec![Predecessor::new(head, None)];
         (self.former_keys, self.unseen) =
             (head.content.former_keys.clone().unwrap_or_default(), head.content.unseen.clone());
+        self.shapings.clone_from(&head.content.shapings);
         let types = head.version.types();
         let slugs = types.iter().map(|info| &info.slug).chain(head.content.private_ids.keys());
         for slug in BTreeSet::from_iter(slugs) {

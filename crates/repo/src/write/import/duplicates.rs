@@ -5,8 +5,9 @@ use attestory_formats::advise;
 use attestory_formats::{Fault, Key, Place, Problems, Reading};
 use attestory_store::Row;
 
+use super::rejects::LateFaults;
 use crate::model::{Error, Result};
-use crate::table::{BATCH_BYTES, Batch, RowSource, Sorted};
+use crate::table::{BATCH_BYTES, Batch, KEPT_OUT, RowSource, Sorted};
 
 const CODE: &str = "duplicate_id";
 
@@ -22,6 +23,9 @@ pub(super) struct Distinct {
     key: Key,
     last: LastId,
     problems: Problems,
+    slug: String,
+    /// Where repeats are noted too, if rejects are kept.
+    late: Option<LateFaults>,
 }
 
 struct LastId {
@@ -30,16 +34,30 @@ struct LastId {
     first: RowSource,
     /// How many rows have had it.
     count: u64,
+    /// Whether the first stands for a reject.
+    is_rejected: bool,
 }
 
 impl Distinct {
-    pub(super) fn new(sorted: Sorted, reading: &Reading, slug: &str) -> Self {
-        let last = LastId { id: String::new(), first: RowSource::new(0, 0, None), count: 0 };
+    pub(super) fn new(
+        sorted: Sorted,
+        reading: &Reading,
+        slug: &str,
+        late: Option<&LateFaults>,
+    ) -> Self {
+        let last = LastId {
+            id: String::new(),
+            first: RowSource::new(0, 0, None),
+            count: 0,
+            is_rejected: false,
+        };
         Self {
             sorted,
             reading: reading.clone(),
             key: reading.key(slug).clone(),
             last,
+            slug: slug.into(),
+            late: late.cloned(),
             problems: Problems::default(),
         }
     }
@@ -49,17 +67,18 @@ impl Distinct {
         while batch.rows.bytes() < BATCH_BYTES
             && let Some((row, source)) = self.sorted.peek()
         {
-            let LastId { id, first, count } = &mut self.last;
+            let LastId { id, first, count, is_rejected } = &mut self.last;
             if row.id != id {
                 row.id.clone_into(id);
-                (*first, *count) = (source, 1);
+                (*first, *count, *is_rejected) =
+                    (source, 1, self.late.is_some() && row.body == KEPT_OUT);
                 if self.problems.total() == 0 {
                     batch.push(row, source);
                 }
             } else if self.key == Key::Keyless {
                 *count += 1;
                 batch.push(Row::new(&Key::repeat_id(id, *count), row.body), source);
-            } else {
+            } else if !(*is_rejected && row.body == KEPT_OUT) {
                 let [first, place] = [*first, source]
                     .map(|it| Place::new(&self.reading.name(it.input()), it.line()));
                 let first = if first.file == place.file {
@@ -77,6 +96,13 @@ impl Distinct {
                         ),
                     ),
                 };
+                if let Some(late) = &self.late {
+                    late.add(
+                        &self.slug,
+                        id,
+                        &Fault::new(CODE, format!("the key {id:?} is on more than one row")),
+                    );
+                }
                 self.problems.push(fault.at(place));
             }
             self.sorted.advance()?;

@@ -227,17 +227,17 @@ fn advance_merge(
                 draft.stats.insert(change.slug.clone(), diff.stat(&change.slug)?);
             }
         }
-        if author.message.is_some() {
-            draft.notes.push(
-                "one side is ahead of the other, so there is no merge commit to take the message"
-                    .into(),
+        if author.has_remarks() {
+            let what = if author.message.is_some() { "message" } else { "date" };
+            let note = format!(
+                "one side is ahead of the other, so there is no merge commit to take the {what}"
             );
+            draft.notes.push(note.into());
         }
         (ahead.content, Some(ahead.commit.id).filter(|&id| id != draft.base.commit.id))
     } else {
         let content = draft.finish()?;
-        let has_author =
-            merging.revert_to.is_some() || choices.is_some() || author.message.is_some();
+        let has_author = merging.revert_to.is_some() || choices.is_some() || author.has_remarks();
         let authorship = has_author.then(|| author.stamp(&merging.message));
         let is_news = merging.revert_to.is_none() || content != draft.base.content;
         let commit = is_news.then(|| Commit::stage(&draft.staging, &parents, &content, authorship));

@@ -91,6 +91,7 @@ impl Draft {
             }
         }
         self.private_types.retain(|slug| !self.types.contains_key(slug));
+        self.merge_shapings(sides.map(|side| &side.content.shapings));
         self.merge_declared_files(&base, &theirs)?;
         self.merge_metadata(sides, &terms, report)
     }

@@ -213,7 +213,7 @@ impl World {
     fn note_release(&mut self, copy: usize) {
         let (files, head) = (self.disks[SITE].memory.files(), self.head(copy));
         let state = String::from_utf8_lossy(&files["state"]);
-        let leaf = format!(r#"{{"commit":"{}""#, attestory_dag::B64Hash::from(head));
+        let leaf = format!(r#""commit":"{}","release""#, attestory_dag::B64Hash::from(head));
         let has_leaf = |(path, bytes): (&String, &Vec<u8>)| {
             path.strip_prefix("segments/")
                 .is_some_and(|name| state.contains(&format!("\"{name}\"")))

@@ -1,112 +1,53 @@
-//! Writes a sheet of a workbook as CSV, so that both are read by the same rules.
+//! The cells of an Excel workbook, as text.
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::{self, BufReader, Read};
+use std::io::BufReader;
 use std::sync::Arc;
 
 use attestory_tree::json::write_number;
-use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Style, Xlsx, XlsxError};
-
+use calamine::{DataRef, ExcelDateTime, Reader, Sheet, Style, Xlsx, XlsxError};
 use jiff::SignedDuration;
 use jiff::civil::{Date, date};
 
-use super::damage::unreadable;
-use super::spool::{Converted, Spool};
-use super::text::{Text, check_expansion};
-use crate::advice::{Part, setting};
-use crate::advise;
-use crate::error::quoted;
-use crate::options::same_name;
-use crate::{Decimal, Error, Fault, MAX_COLUMNS, Place, ReadOptions, Result};
+use super::{CellWriter, Workbook, damaged};
+use crate::{Decimal, Error, Fault, Place, Result};
 
-const MAX_ROWS: u32 = 1 << 20;
-
-struct Workbook {
+pub(super) struct Excel {
     name: Arc<str>,
     xlsx: Xlsx<BufReader<File>>,
+    /// Whether it asks for its formulas to be worked out when it is opened.
+    awaits_calculation: bool,
 }
 
-/// `slug` picks the sheet of that name, if there are several and the options name none.
-pub(super) fn to_csv(
-    name: &Arc<str>,
-    file: File,
-    slug: &str,
-    options: &ReadOptions,
-) -> Result<Converted> {
-    let spool = Spool::new(name, file.metadata().map_err(Error::io(name))?.len(), options)?;
-    check_parts(name, &file, spool.stored)?;
-    let xlsx = Xlsx::new(BufReader::new(file)).map_err(damaged(name))?;
-    let mut workbook = Workbook { name: name.clone(), xlsx };
-    let (sheet, has_others) = workbook.choose_sheet(slug, options)?;
-    let note = has_others.then(|| {
-        advise!(
-            "{}: read the sheet {} alone; {} chooses another",
-            &**name,
-            quoted(&sheet),
-            setting("sheet")
-        )
-    });
-    let timed_columns = workbook.survey(&sheet)?;
-    let text = workbook.write(&sheet, &timed_columns, options.decimal, spool)?;
-    Ok(Converted { text, columns: Vec::new(), notes: note.into_iter().collect() })
-}
-
-fn damaged<E: std::fmt::Display>(name: &Arc<str>) -> impl Fn(E) -> Error {
-    move |error| unreadable(name, "an xlsx workbook", error)
-}
-
-/// The library keeps a workbook's strings in memory, and a zip file can lie about their size.
-fn check_parts(name: &Arc<str>, file: &File, stored: u64) -> Result<()> {
-    let mut archive = zip::ZipArchive::new(BufReader::new(file)).map_err(damaged(name))?;
-    let mut expanded = 0;
-    for index in 0..archive.len() {
-        let mut part = archive.by_index(index).map_err(damaged(name))?;
-        let mut skip = || io::copy(&mut (&mut part).take(1 << 20), &mut io::sink());
-        while let count @ 1.. = skip().map_err(damaged(name))? {
-            expanded += count;
-            check_expansion(name, stored, expanded)?;
-        }
-    }
-    Ok(())
-}
-
-impl Workbook {
-    /// Also says whether the choice was a guess among several.
-    fn choose_sheet(&mut self, slug: &str, options: &ReadOptions) -> Result<(String, bool)> {
-        let (mut names, mut tables) = (Vec::new(), Vec::new());
-        for sheet in self.xlsx.sheets_metadata().to_vec() {
-            let width = match (sheet.typ, &options.sheet, sheet.visible) {
-                (SheetType::WorkSheet, Some(_), _) => 1,
-                (SheetType::WorkSheet, _, SheetVisible::Visible) => {
-                    self.width(&sheet.name).map_err(damaged(&self.name))?
-                }
-                _ => 0,
-            };
-            tables.extend((width > 1).then(|| sheet.name.clone()));
-            names.extend((width > 0).then_some(sheet.name));
-        }
-        let wanted = options.sheet.as_deref().unwrap_or(slug);
-        let exact = names.iter().find(|name| *name == wanted);
-        let named = exact.or_else(|| names.iter().find(|name| same_name(name, wanted)));
-        let message = match (named, &options.sheet, &names[..], &tables[..]) {
-            (Some(name), ..) | (_, None, [name], _) | (_, None, _, [name]) => {
-                return Ok((name.clone(), options.sheet.is_none() && names.len() > 1));
-            }
-            (_, None, [], _) => {
-                return Err(crate::read::no_rows().at(Place::new(&self.name, 0)).into());
-            }
-            (_, None, ..) => "it has several sheets".into(),
-            (_, Some(_), ..) => format!("it has no sheet {}", quoted(wanted)),
-        };
-        let remedy =
-            advise!("choose one with {}: {}", setting("sheet"), Part::Choices(names.clone()));
-        let fault = Fault::new("sheet", message).remedy(remedy);
-        Err(fault.at(Place::new(&self.name, 0)).into())
+impl Workbook for Excel {
+    fn sheets(&self) -> Vec<Sheet> {
+        self.xlsx.sheets_metadata().to_vec()
     }
 
-    /// The most cells in a row, up to 2. A sheet of notes has 1.
-    fn width(&mut self, sheet: &str) -> Result<u8, XlsxError> {
+    fn width(&mut self, sheet: &str) -> Result<u8> {
+        self.count_cells(sheet).map_err(damaged(&self.name))
+    }
+
+    fn write(&mut self, sheet: &str, decimal: Option<Decimal>, out: &mut CellWriter) -> Result<()> {
+        let timed_columns = self.survey(sheet)?;
+        self.write_cells(sheet, &timed_columns, decimal, out)
+    }
+}
+
+impl Excel {
+    pub(super) fn open(name: &Arc<str>, file: File) -> Result<Self> {
+        let mut archive = zip::ZipArchive::new(BufReader::new(&file)).map_err(damaged(name))?;
+        let settings = archive.by_name("xl/workbook.xml").ok().map(std::io::read_to_string);
+        let settings = settings.transpose().map_err(Error::io(name))?.unwrap_or_default();
+        let awaits_calculation = [r#"fullCalcOnLoad="1""#, r#"fullCalcOnLoad="true""#]
+            .iter()
+            .any(|it| settings.contains(it));
+        let xlsx = Xlsx::new(BufReader::new(file)).map_err(damaged(name))?;
+        Ok(Self { name: name.clone(), xlsx, awaits_calculation })
+    }
+
+    fn count_cells(&mut self, sheet: &str) -> Result<u8, XlsxError> {
         let (mut cells, mut last_row) = (self.xlsx.worksheet_cells_reader(sheet)?, None);
         while let Some(cell) = cells.next_cell()? {
             let (row, _) = cell.get_position();
@@ -119,6 +60,12 @@ impl Workbook {
 
     /// Refuses a formula that has no result, and gives the columns whose dates have times of day.
     fn survey(&mut self, sheet: &str) -> Result<HashSet<u32>> {
+        let is_uncalculated = |value: &DataRef<'_>| match value {
+            DataRef::Empty => true,
+            // Programs that cannot work a formula out save a 0, and ask for it to be done on loading.
+            DataRef::Int(0) | DataRef::Float(0.0) => self.awaits_calculation,
+            _ => false,
+        };
         let mut cells = self.xlsx.worksheet_cells_reader(sheet).map_err(damaged(&self.name))?;
         let mut timed_columns = HashSet::new();
         while let Some(cell) =
@@ -129,11 +76,13 @@ impl Workbook {
                 DataRef::DateTime(time) if time.as_f64().fract() != 0.0 => {
                     timed_columns.insert(column);
                 }
-                DataRef::Empty if cell.formula.is_some() => {
+                value if cell.formula.is_some() && is_uncalculated(&value) => {
                     let number = u64::from(column) + 1;
                     let fault = Fault::new(
                         "formula",
-                        format!("the formula in column {number} has no saved result"),
+                        format!(
+                            "the formula in column {number} has no saved result, since the workbook has never been calculated"
+                        ),
                     );
                     let fault = fault.hint("open the workbook in a spreadsheet, and save it again");
                     return Err(fault.at(Place::new(&self.name, u64::from(row) + 1)).into());
@@ -144,17 +93,16 @@ impl Workbook {
         Ok(timed_columns)
     }
 
-    fn write(
+    fn write_cells(
         &mut self,
         sheet: &str,
         timed_columns: &HashSet<u32>,
         decimal: Option<Decimal>,
-        mut spool: Spool,
-    ) -> Result<Text> {
+        out: &mut CellWriter,
+    ) -> Result<()> {
         let epoch = if self.xlsx.has_1904_epoch() { date(1904, 1, 1) } else { date(1899, 12, 30) };
         let mut cells = self.xlsx.worksheet_cells_reader(sheet).map_err(damaged(&self.name))?;
         let masks = Vec::from_iter(cells.styles().iter().map(digit_mask));
-        let mut last = None;
         while let Some((cell, style)) =
             cells.next_cell_with_style_id().map_err(damaged(&self.name))?
         {
@@ -173,18 +121,9 @@ impl Workbook {
                 }
                 DataRef::DateTime(time) => spell_time(time, epoch, timed_columns.contains(&column)),
             };
-            if last >= Some((row, column)) || row >= MAX_ROWS || column as usize >= MAX_COLUMNS {
-                return Err(damaged(&self.name)(
-                    "its cells are out of order, or past the last row or column",
-                ));
-            }
-            // A row ends with an empty cell, as a title's does when a spreadsheet saves CSV.
-            let (last_row, last_column) = last.replace((row, column)).unwrap_or_default();
-            let commas = if row == last_row { column - last_column } else { column };
-            let gap = ",\n".repeat((row - last_row) as usize) + &",".repeat(commas as usize);
-            spool.write(format!("{gap}\"{}\"", text.replace('"', "\"\"")).as_bytes())?;
+            out.cell(row, column, &text)?;
         }
-        spool.finish()
+        Ok(())
     }
 }
 
@@ -198,7 +137,7 @@ fn digit_mask(style: &Style) -> String {
     if is_mask { mask } else { String::new() }
 }
 
-fn spell_number(number: f64, mask: &str, decimal: Option<Decimal>) -> String {
+pub(super) fn spell_number(number: f64, mask: &str, decimal: Option<Decimal>) -> String {
     let mut text = String::new();
     write_number(&mut text, number);
     if !text.bytes().all(|byte| byte.is_ascii_digit()) {

@@ -1,0 +1,118 @@
+//! Reports the import of an archive.
+
+use std::collections::HashSet;
+
+use attestory_repo::{ImportedArchive, ImportedSnapshot, Outcome, Stat};
+use serde_json::json;
+
+use crate::failure::Result;
+use crate::output::{CHANGED, Output, PLAIN};
+use crate::render::counted;
+use crate::wording::CommandLine;
+
+/// Of a long archive, only so many of the first commits are listed.
+const LISTED: usize = 50;
+const MAX_NOTES: usize = 20;
+
+fn word(outcome: &Outcome) -> &'static str {
+    match outcome {
+        Outcome::Added { .. } => "added",
+        Outcome::Unchanged => "unchanged",
+        Outcome::Known => "known",
+        Outcome::Refused(_) => "refused",
+        _ => "older",
+    }
+}
+
+pub(super) fn report(out: &mut Output, archive: &ImportedArchive) -> Result {
+    archive.notes.iter().for_each(|note| out.note(note));
+    let (mut listed, mut noted) = (0, HashSet::new());
+    for ImportedSnapshot { name, as_of, outcome, .. } in &archive.snapshots {
+        match outcome {
+            Outcome::Added { commit, stats, types, notes } => {
+                types
+                    .iter()
+                    .filter(|it| it.is_new)
+                    .try_for_each(|it| super::describe(out, it, false))?;
+                for note in notes {
+                    if noted.len() < MAX_NOTES && noted.insert(note) {
+                        out.note(format_args!("as of {as_of}, {note}"));
+                    }
+                }
+                listed += 1;
+                if !out.json && listed <= LISTED {
+                    let mut total = Stat::default();
+                    stats.values().for_each(|stat| total += *stat);
+                    let changes = types.iter().map(|it| it.schema_changes.len() as u64).sum();
+                    let columns = if changes > 0 {
+                        format!("; {} to columns", counted(changes, "change"))
+                    } else {
+                        String::new()
+                    };
+                    out.styled(&[
+                        (CHANGED, &format_args!("{commit:.12} ")),
+                        (PLAIN, &format_args!("{as_of}  {total}{columns}")),
+                    ])?;
+                }
+            }
+            Outcome::Refused(error) => {
+                out.warn(format_args!("passed over {name}: {error}"));
+                error
+                    .remedies()
+                    .iter()
+                    .map(|it| it.worded(&CommandLine))
+                    .for_each(|hint| out.note(hint));
+            }
+            _ => {}
+        }
+    }
+    summarise(out, &archive.snapshots)
+}
+
+fn summarise(out: &mut Output, snapshots: &[ImportedSnapshot]) -> Result {
+    let with =
+        |wanted: &'static str| snapshots.iter().filter(move |it| word(&it.outcome) == wanted);
+    let [added, unchanged, known, refused, older] =
+        ["added", "unchanged", "known", "refused", "older"].map(|it| with(it).count());
+    if let Some(first) = with("older").next() {
+        let count = counted(older as u64, "snapshot");
+        out.note(format_args!("passed over {count} that no run has taken, from {} on, since the branch has later ones", first.name));
+    }
+    if out.json {
+        let describe = |ImportedSnapshot { name, as_of, outcome, .. }: &ImportedSnapshot| {
+            let mut value = json!({"name": name, "asOf": as_of, "outcome": word(outcome)});
+            match outcome {
+                Outcome::Added { commit, stats, .. } => {
+                    (value["commit"], value["types"]) = (json!(commit), json!(stats))
+                }
+                Outcome::Refused(error) => value["cause"] = json!(error.to_string()),
+                _ => {}
+            }
+            value
+        };
+        let snapshots = Vec::from_iter(snapshots.iter().map(describe));
+        return out.data(json!({"added": added, "unchanged": unchanged, "known": known, "refused": refused, "older": older, "snapshots": snapshots}));
+    }
+    let others = [
+        (unchanged, "changed nothing"),
+        (known, "had been imported before"),
+        (refused, "refused"),
+        (older, "too old"),
+    ];
+    let others = Vec::from_iter(
+        others
+            .iter()
+            .filter(|(count, _)| *count > 0)
+            .map(|(count, what)| format!("{count} {what}")),
+    );
+    let others = if others.is_empty() {
+        String::new()
+    } else {
+        format!(" Passed over: {}.", others.join(", "))
+    };
+    out.line(format_args!(
+        "Added {} from {}.{others}",
+        counted(added as u64, "commit"),
+        counted(snapshots.len() as u64, "snapshot")
+    ))
+}

@@ -1,0 +1,75 @@
+//! The rows at the end of a table that are not data.
+
+use crate::advice::setting;
+use crate::advise;
+use crate::error::quoted;
+use crate::input::{Header, SplitRow, Splitter};
+use crate::{Chunk, Fault};
+
+pub(super) struct Footer {
+    /// Where it starts.
+    pub(super) line: u64,
+    /// What to tell the user, or why the table is refused.
+    pub(super) outcome: Result<String, Fault>,
+}
+
+struct Outline {
+    line: u64,
+    /// Its cells that have text, joined.
+    text: String,
+    /// Whether it fills only its first cell, or has too few cells.
+    is_narrow: bool,
+}
+
+/// Finds the footer in a table's last chunk. One that the user has not stated is refused, since it
+/// could be data.
+pub(super) fn find(header: &Header, chunk: &Chunk, stated: Option<u64>) -> Option<Footer> {
+    let rows = outline(header, chunk);
+    let Some(count) = stated else { return suspect(&rows).filter(|_| header.names.len() > 1) };
+    let Some(kept) = rows.len().checked_sub(count as usize) else {
+        let fault = Fault::new(
+            "footer",
+            format!("it has too few rows for a footer of {count}, or that is over 64 KiB"),
+        );
+        return Some(Footer { line: chunk.first_line, outcome: Err(fault) });
+    };
+    let first = rows[kept..].iter().find(|row| !row.text.is_empty())?;
+    let note = format!("left out the footer, which starts with {}", quoted(&first.text));
+    Some(Footer { line: first.line, outcome: Ok(note) })
+}
+
+/// Every row but the empty lines at the very end.
+fn outline(header: &Header, chunk: &Chunk) -> Vec<Outline> {
+    let end = chunk.bytes.iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |at| at + 1);
+    let (mut splitter, mut rows) =
+        (Splitter::new(header.dialect, &chunk.bytes[..end], chunk.first_line), Vec::new());
+    while let Some(SplitRow { line, cells, .. }) = splitter.next_row() {
+        let cells = cells.unwrap_or(&[]);
+        let filled = || cells.iter().map(|cell| cell.trim()).filter(|cell| !cell.is_empty());
+        let is_short = cells.len() < header.names.len() && !header.dialect.is_sheet;
+        let is_narrow = is_short || cells.iter().skip(1).all(|cell| cell.trim().is_empty());
+        let text = Vec::from_iter(filled().take(if is_narrow { 8 } else { 1 })).join(", ");
+        rows.push(Outline { line, text, is_narrow });
+    }
+    rows
+}
+
+/// Narrow rows of words at the end are taken for notes, if they are set apart or have a label.
+fn suspect(rows: &[Outline]) -> Option<Footer> {
+    let start = rows.iter().rposition(|row| !row.is_narrow)? + 1;
+    let is_note = |&at: &usize| {
+        let Outline { text, .. } = &rows[at];
+        text.contains(": ") || text.contains(' ') && rows[at - 1].text.is_empty()
+    };
+    let first = (start..rows.len()).find(is_note)?;
+    let fault = Fault::new(
+        "footer",
+        format!("{} looks like a note below the table", quoted(&rows[first].text)),
+    );
+    let remedy = advise!(
+        "leave it out with {}, or if it is data, add {}",
+        setting("footer").of(rows.len() - first),
+        setting("footer").of(0)
+    );
+    Some(Footer { line: rows[first].line, outcome: Err(fault.remedy(remedy)) })
+}

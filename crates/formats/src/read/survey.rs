@@ -1,0 +1,109 @@
+//! What a pass over the inputs has seen.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::cell::Evidence;
+use crate::{Place, Problem, Problems, ReadOptions, Shape};
+
+/// What was seen in some rows.
+#[derive(Clone, Debug, Default)]
+pub struct Survey {
+    pub(super) types: BTreeMap<String, TypeSurvey>,
+    pub(super) problems: Problems,
+    rejects: Vec<Reject>,
+    pub(super) notes: Vec<String>,
+    /// The names that JSON rows had before they were shaped.
+    pub(super) source_names: BTreeSet<String>,
+    /// The first member of a record line that is not part of its record.
+    pub(super) ignored_member: Option<(Place, String)>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct TypeSurvey {
+    pub(super) shape: Shape,
+    pub(super) evidence: BTreeMap<String, Evidence>,
+    pub(super) has_bad_ids: bool,
+}
+
+/// A row that was refused, in a reading that [keeps those](ReadOptions::keeps_rejects).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Reject {
+    /// Where it is, and why it was refused.
+    pub problem: Problem,
+    /// The row as the input has it. Bytes that are not UTF-8 are replaced.
+    pub text: String,
+    /// Its type, if that is known.
+    pub slug: Option<String>,
+    /// Its id, if that is known.
+    pub id: Option<String>,
+    /// Whether it is too garbled to tell which record it is of, so that it may be of any.
+    pub may_be_any: bool,
+}
+
+/// What is known of the record that a row is of.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Identity {
+    #[default]
+    Unknown,
+    /// Its key has no value.
+    None,
+    Known,
+}
+
+pub(super) struct RefusedRow<'a> {
+    pub(super) slug: Option<&'a str>,
+    pub(super) id: &'a str,
+    pub(super) identity: Identity,
+    pub(super) bytes: &'a [u8],
+}
+
+impl Survey {
+    /// Takes in the survey of the next chunk.
+    pub fn absorb(&mut self, later: Self) {
+        for (slug, seen) in later.types {
+            let own = self.types.entry(slug).or_default();
+            own.shape.absorb(&seen.shape);
+            own.has_bad_ids |= seen.has_bad_ids;
+            seen.evidence
+                .into_iter()
+                .for_each(|(name, it)| own.evidence.entry(name).or_default().absorb(it));
+        }
+        self.problems.absorb(later.problems);
+        self.rejects.extend(later.rejects);
+        self.notes.extend(later.notes);
+        let room = crate::MAX_COLUMNS.saturating_sub(self.source_names.len());
+        self.source_names.extend(later.source_names.into_iter().take(room));
+        self.ignored_member = self.ignored_member.take().or(later.ignored_member);
+    }
+
+    /// The types that the rows have.
+    pub fn types(&self) -> impl Iterator<Item = &str> {
+        self.types.keys().map(String::as_str)
+    }
+
+    /// The rows that were refused, other than the rejects, and the faults of whole files.
+    pub fn problems(&self) -> &Problems {
+        &self.problems
+    }
+
+    /// Takes out the rejects, which can be many.
+    pub fn take_rejects(&mut self) -> Vec<Reject> {
+        std::mem::take(&mut self.rejects)
+    }
+
+    pub(super) fn refuse(&mut self, options: &ReadOptions, row: RefusedRow<'_>, problem: Problem) {
+        if !options.keeps_rejects {
+            return self.problems.push(problem);
+        }
+        let has_id =
+            row.identity == Identity::Known && attestory_tree::record::check_id(row.id).is_ok();
+        self.rejects.push(Reject {
+            problem,
+            text: String::from_utf8_lossy(row.bytes).trim_end_matches('\r').into(),
+            slug: row.slug.map(String::from),
+            id: has_id.then(|| row.id.into()),
+            may_be_any: row.identity == Identity::Unknown,
+        });
+    }
+}

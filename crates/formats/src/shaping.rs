@@ -1,0 +1,214 @@
+//! How a source is turned into a type's rows. These rules are remembered with the type.
+
+use std::collections::BTreeSet;
+use std::mem::discriminant;
+
+use serde::{Deserialize, Serialize};
+
+use crate::advice::{Setting, setting};
+use crate::options::same_name;
+
+/// What a quote means in delimited text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Quoting {
+    /// A field can be in quotes, and a quote within it is written twice.
+    #[default]
+    Double,
+    /// A quote is a character like any other.
+    None,
+    /// Like `Double`, but a backslash can also stand before a quote or a backslash.
+    Backslash,
+}
+
+/// One rule of a [`Shaping`]. A column's name matches whatever its letter case and spacing.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Rule {
+    /// The array in a JSON document that has the rows, with dots between the names that lead to it.
+    Rows(String),
+    /// A column to leave out.
+    Ignore(String),
+    /// A text that stands for no value, though never in a key.
+    Null {
+        /// The column that it is for, unless it is for all.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        column: Option<String>,
+        /// The text.
+        text: String,
+    },
+    /// A column that the source has under another name.
+    Rename {
+        /// The source's name.
+        old: String,
+        /// The type's.
+        new: String,
+    },
+    /// The names of a table's columns, in place of those in its header.
+    Columns(Vec<String>),
+    /// A table has no header.
+    NoHeader,
+    /// A table's header takes these lines. Each name is the cells above one another, joined.
+    HeaderRows {
+        /// From 1.
+        first: u64,
+        /// It is included.
+        last: u64,
+    },
+    /// So many rows at the end of a table, blank ones included, are not data.
+    Footer(u64),
+    /// How a table is quoted.
+    Quote(Quoting),
+}
+
+impl Rule {
+    /// The setting that gives it.
+    pub fn setting(&self) -> Setting {
+        match self {
+            Self::Rows(path) => setting("rows").of(path),
+            Self::Ignore(column) => setting("ignore").of(column),
+            Self::Null { column: None, text } if !text.contains('=') => setting("null").of(text),
+            Self::Null { column, text } => {
+                setting("null").of(format_args!("{}={text}", column.as_deref().unwrap_or("")))
+            }
+            Self::Rename { old, new } => setting("rename").of(format_args!("{old}={new}")),
+            Self::Columns(names) => setting("columns").of(names.join(",")),
+            Self::NoHeader => setting("no_header"),
+            Self::HeaderRows { first, last } => {
+                setting("header_row").of(format_args!("{first}-{last}"))
+            }
+            Self::Footer(rows) => setting("footer").of(rows),
+            Self::Quote(quoting) => setting("quote").of(format!("{quoting:?}").to_lowercase()),
+        }
+    }
+
+    /// The column that it is about, if it is about one.
+    pub fn column(&self) -> Option<&str> {
+        match self {
+            Self::Ignore(column) | Self::Rename { old: column, .. } => Some(column),
+            Self::Null { column, .. } => column.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// Whether the two cannot both hold.
+    fn excludes(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Ignore(_) | Self::Null { .. }, _) => false,
+            (Self::Rename { old, .. }, Self::Rename { old: other, .. }) => same_name(old, other),
+            (Self::NoHeader, Self::HeaderRows { .. })
+            | (Self::HeaderRows { .. }, Self::NoHeader) => true,
+            _ => discriminant(self) == discriminant(other),
+        }
+    }
+}
+
+/// The rules by which a source is read.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shaping(BTreeSet<Rule>);
+
+impl Shaping {
+    /// Its rules.
+    pub fn rules(&self) -> impl Iterator<Item = &Rule> {
+        self.0.iter()
+    }
+
+    /// Whether it has none.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether it has this rule.
+    pub fn has(&self, rule: &Rule) -> bool {
+        self.0.contains(rule)
+    }
+
+    /// Keeps only the rules that pass.
+    pub fn retain(&mut self, passes: impl FnMut(&Rule) -> bool) {
+        self.0.retain(passes);
+    }
+
+    /// These rules, and then those of `later`.
+    #[must_use]
+    pub fn with(&self, later: &Self) -> Self {
+        self.rules().chain(later.rules()).cloned().collect()
+    }
+
+    /// Whether it leaves out the column of this name.
+    pub fn ignores(&self, name: &str) -> bool {
+        self.rules().any(|rule| matches!(rule, Rule::Ignore(column) if same_name(column, name)))
+    }
+
+    /// What a source's column is called in the type, unless it is left out under either name.
+    pub(crate) fn name_for<'a>(&'a self, source: &'a str) -> Option<&'a str> {
+        let renamed = self.pick(|rule| match rule {
+            Rule::Rename { old, new } if same_name(old, source) => Some(new.as_str()),
+            _ => None,
+        });
+        Some(renamed.unwrap_or(source)).filter(|name| !self.ignores(source) && !self.ignores(name))
+    }
+
+    /// The texts that stand for no value in the type's column of this name.
+    pub(crate) fn nulls_in<'a>(&'a self, name: &str) -> Vec<&'a str> {
+        let is_it = |column: &String| {
+            same_name(column, name) || self.name_for(column).is_some_and(|it| same_name(it, name))
+        };
+        let text = |rule: &'a Rule| match rule {
+            Rule::Null { column, text } if column.as_ref().is_none_or(is_it) => Some(text.as_str()),
+            _ => None,
+        };
+        self.rules().filter_map(text).collect()
+    }
+
+    /// Whether any rule changes a row's columns or cells.
+    pub(crate) fn changes_rows(&self) -> bool {
+        self.rules()
+            .any(|it| matches!(it, Rule::Ignore(_) | Rule::Null { .. } | Rule::Rename { .. }))
+    }
+
+    pub(crate) fn rows_path(&self) -> Option<&str> {
+        self.pick(|rule| if let Rule::Rows(path) = rule { Some(path.as_str()) } else { None })
+    }
+
+    pub(crate) fn columns(&self) -> Option<&[String]> {
+        self.pick(|rule| if let Rule::Columns(names) = rule { Some(&names[..]) } else { None })
+    }
+
+    pub(crate) fn header_rows(&self) -> Option<(u64, u64)> {
+        self.pick(|rule| {
+            if let Rule::HeaderRows { first, last } = *rule { Some((first, last)) } else { None }
+        })
+    }
+
+    pub(crate) fn footer(&self) -> Option<u64> {
+        self.pick(|rule| if let Rule::Footer(rows) = *rule { Some(rows) } else { None })
+    }
+
+    pub(crate) fn quoting(&self) -> Option<Quoting> {
+        self.pick(|rule| if let Rule::Quote(quoting) = *rule { Some(quoting) } else { None })
+    }
+
+    fn pick<'a, T>(&'a self, read: impl FnMut(&'a Rule) -> Option<T>) -> Option<T> {
+        self.0.iter().find_map(read)
+    }
+}
+
+/// A rule takes the place of any earlier one that it cannot hold beside.
+impl Extend<Rule> for Shaping {
+    fn extend<I: IntoIterator<Item = Rule>>(&mut self, rules: I) {
+        for rule in rules {
+            self.0.retain(|earlier| !rule.excludes(earlier));
+            self.0.insert(rule);
+        }
+    }
+}
+
+impl FromIterator<Rule> for Shaping {
+    fn from_iter<I: IntoIterator<Item = Rule>>(rules: I) -> Self {
+        let mut shaping = Self::default();
+        shaping.extend(rules);
+        shaping
+    }
+}

@@ -1,0 +1,181 @@
+//! Sources with many tables, and the ways to pack one.
+
+use std::collections::BTreeMap;
+use std::io::{Cursor, Write};
+
+use attestory_formats::{Input, ReadOptions, Reading, Result, Survey};
+use rust_xlsxwriter::Workbook;
+
+use crate::table::Table;
+
+const TREES: &str = "id,height,planted\na,1.5,2026-03-14\nb,2,2026-01-02\n";
+
+fn zip_of(members: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, bytes) in members {
+        zip.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
+        zip.write_all(bytes).unwrap();
+    }
+    zip.finish().unwrap().into_inner()
+}
+
+/// Each record as `type id data`, and then the notes.
+fn read_all(inputs: Result<Vec<Input>>, options: ReadOptions) -> Result<Vec<String>> {
+    let (mut reading, mut survey, mut lines) =
+        (Reading::new(inputs?, BTreeMap::new(), options)?, Survey::default(), Vec::new());
+    for chunk in reading.chunks() {
+        survey.absorb(reading.convert(&chunk?, &mut |it| {
+            lines.push(format!("{} {} {}", it.slug, it.id, it.data));
+            Ok(())
+        }));
+    }
+    assert!(!reading.revise(&survey)?);
+    Ok([lines, reading.notes(&survey)].concat())
+}
+
+fn read(name: &str, bytes: &[u8]) -> Result<Vec<String>> {
+    read_all(Input::all_from_reader(name, bytes, &ReadOptions::default()), ReadOptions::default())
+}
+
+#[test]
+fn a_zip_file_and_a_folder_give_a_type_for_each_table() {
+    let members: [(&str, &[u8]); 7] = [
+        (".DS_Store", b"\0"),
+        ("README.txt", b"a,b\n"),
+        ("about.txt", b"These are our stops, as of May.\n"),
+        ("logo.png", b"\x89PNG"),
+        ("routes.json", br#"[{"id":7}]"#),
+        ("stops.txt", b"stop_id,name\ns1,Quay\n"),
+        ("transfers.txt", b"from,to\n"),
+    ];
+    let expected = |name: &str| {
+        [
+            r#"routes 7 {"id":7}"#.to_owned(),
+            r#"stops s1 {"name":"Quay","stop_id":"s1"}"#.into(),
+            format!("{name}: passed over what is not a table: README.txt, about.txt, logo.png"),
+            format!("{name}/transfers.txt: passed it over, since it has no rows"),
+        ]
+    };
+    assert_eq!(read("feed.zip", &zip_of(&members)).unwrap(), expected("feed.zip"));
+
+    let (folder, options) = (tempfile::tempdir().unwrap(), ReadOptions::default());
+    members
+        .iter()
+        .for_each(|(name, bytes)| std::fs::write(folder.path().join(name), bytes).unwrap());
+    let lines = read_all(Input::open_all(folder.path(), &options), options).unwrap();
+    assert_eq!(lines, expected(folder.path().to_str().unwrap()));
+}
+
+#[test]
+fn a_zip_file_that_is_cut_unclear_or_past_a_limit_is_refused() {
+    let refusal = |bytes: &[u8]| read("a.zip", bytes).unwrap_err().to_string();
+    let whole = zip_of(&[("t.csv", TREES.as_bytes())]);
+    assert!(refusal(&whole[..whole.len() - 9]).contains("cannot be read as a zip"));
+    assert!(
+        refusal(&zip_of(&[("2025/t.csv", b"id\n1\n"), ("2026/t.csv", b"id\n2\n")]))
+            .contains("the same type")
+    );
+    assert!(refusal(&zip_of(&[("t.csv", &whole)])).contains("within another"));
+    let names = Vec::from_iter((0..201).map(|number| format!("t{number}.csv")));
+    let many = Vec::from_iter(names.iter().map(|name| (name.as_str(), &b"id\n1\n"[..])));
+    assert!(refusal(&zip_of(&many)).contains("more than 200 tables"));
+    assert_eq!(
+        read("a.zip", &zip_of(&[("../../t.csv", b"id\n1\n")])).unwrap(),
+        [r#"t 1 {"id":"1"}"#]
+    );
+}
+
+#[test]
+fn xz_and_bzip2_give_the_same_table_unless_they_are_cut() {
+    let mut xz =
+        lzma_rust2::XzWriter::new(Vec::new(), lzma_rust2::XzOptions::with_preset(0)).unwrap();
+    let mut bzip2 = bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::fast());
+    xz.write_all(TREES.as_bytes()).and_then(|()| bzip2.write_all(TREES.as_bytes())).unwrap();
+    for bytes in [xz.finish().unwrap(), bzip2.finish().unwrap()] {
+        assert_eq!(Table::of(&bytes), Table::of(TREES));
+        for cut in 8..bytes.len() {
+            assert!(Table::read(&bytes[..cut], None, ReadOptions::default()).is_err(), "{cut}");
+        }
+    }
+}
+
+#[test]
+fn a_database_gives_its_tables_with_their_primary_keys() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("data.db");
+    let database = rusqlite::Connection::open(&path).unwrap();
+    let script = r#"PRAGMA journal_mode = WAL;
+        CREATE TABLE "a ""b" (id, day, n, size, bytes, PRIMARY KEY (day, id));
+        INSERT INTO "a ""b" VALUES (1, 'mon', 5, 1e20, x'00ff'), (1, 'tue', 9007199254740993, 0.1, NULL);
+        CREATE VIEW endless AS WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c) SELECT n FROM c;"#;
+    database.execute_batch(script).unwrap();
+    let lines =
+        read_all(Input::open_all(&path, &ReadOptions::default()), ReadOptions::default()).unwrap();
+    let expected = [
+        r#"a "b ["mon",1] {"bytes":"00ff","day":"mon","id":1,"n":"5","size":100000000000000000000}"#,
+        r#"a "b ["tue",1] {"day":"tue","id":1,"n":"9007199254740993","size":0.1}"#,
+    ];
+    assert_eq!(lines[..2], expected);
+    assert!(
+        lines[2].contains(r#""n" is kept as text"#) && lines[4].ends_with("endless"),
+        "{lines:?}"
+    );
+}
+
+#[test]
+fn an_open_document_sheet_reads_as_its_csv_does() {
+    let cell = |text: &str| match (text.parse::<f64>(), text.len()) {
+        (Ok(number), _) => {
+            format!(r#"<table:table-cell office:value-type="float" office:value="{number}"/>"#)
+        }
+        (_, 10) => {
+            format!(r#"<table:table-cell office:value-type="date" office:date-value="{text}"/>"#)
+        }
+        _ => format!(
+            r#"<table:table-cell office:value-type="string"><text:p>{text}</text:p></table:table-cell>"#
+        ),
+    };
+    let row = |line: &str| {
+        format!(
+            "<table:table-row>{}</table:table-row>",
+            String::from_iter(line.split(',').map(cell))
+        )
+    };
+    let content = format!(
+        r#"<office:document-content><office:body><office:spreadsheet><table:table table:name="Trees">{}</table:table></office:spreadsheet></office:body></office:document-content>"#,
+        String::from_iter(TREES.lines().map(row))
+    );
+    let members: [(&str, &[u8]); 3] = [
+        ("mimetype", b"application/vnd.oasis.opendocument.spreadsheet"),
+        ("META-INF/manifest.xml", b"<manifest:manifest/>"),
+        ("content.xml", content.as_bytes()),
+    ];
+    assert_eq!(Table::of(zip_of(&members)), Table::of(TREES));
+}
+
+#[test]
+fn each_sheet_can_be_a_type_and_a_formula_must_have_been_worked_out() {
+    let workbook = |formula: rust_xlsxwriter::Formula| {
+        let mut workbook = Workbook::new();
+        for name in ["Oaks", "Elms"] {
+            let sheet = workbook.add_worksheet().set_name(name).unwrap();
+            sheet
+                .write_row(0, 0, ["id", "n"])
+                .unwrap()
+                .write(1, 0, "a")
+                .unwrap()
+                .write(1, 1, formula.clone())
+                .unwrap();
+        }
+        workbook.save_to_buffer().unwrap()
+    };
+    let mut options = ReadOptions::default();
+    options.all_sheets = true;
+    let read = |bytes: Vec<u8>| {
+        read_all(Input::all_from_reader("trees.xlsx", &bytes[..], &options), options.clone())
+    };
+    let formula = rust_xlsxwriter::Formula::new("=2*2");
+    let expected = ["Oaks", "Elms"].map(|it| format!(r#"{it} a {{"id":"a","n":4}}"#));
+    assert_eq!(read(workbook(formula.clone().set_result("4"))).unwrap(), expected);
+    assert!(read(workbook(formula)).unwrap_err().to_string().contains("never been calculated"));
+}

@@ -1,0 +1,354 @@
+//! Imports a history: a commit for each dated file, or for each version of a file in git.
+
+mod file_dates;
+mod files;
+mod git;
+mod resume;
+mod survey;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use attestory_formats::{Input, ReadOptions};
+use attestory_store::Staging;
+
+pub(crate) use self::file_dates::has_day;
+use self::git::{Blob, Blobs};
+use self::resume::Earlier;
+use super::edit::{Author, Draft, conclude};
+use super::import::{Import, ImportOptions, ImportedType};
+use crate::model::{
+    AsOf, Authorship, Commit, CommitId, Error, ErrorKind, Refs, Result, Silent, Stat, Taken, Unit,
+    retry,
+};
+use crate::read::{DataSet, View};
+
+/// The branch moves about this often, so a kill loses little work and few commits wait for the disk.
+const BATCH_TIME: Duration = Duration::from_secs(1);
+
+/// Where the snapshots of a history are.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Archive {
+    /// Files, or folders of them, each with a date in its name.
+    Files(Vec<PathBuf>),
+    /// The versions of one file in a git repository.
+    Git {
+        /// The repository's folder.
+        repository: PathBuf,
+        /// The file's newest path within it.
+        path: PathBuf,
+    },
+}
+
+/// How to import an archive.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ArchiveOptions {
+    /// How to import each snapshot. It cannot be a dry run, or have a file of rejects.
+    pub import: ImportOptions,
+    /// Whether a snapshot that is refused is passed over, and does not stop the rest.
+    pub skip_refused: bool,
+}
+
+/// What became of a snapshot.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It was committed.
+    Added {
+        /// Its commit.
+        commit: CommitId,
+        /// How many records of each type it changed.
+        stats: BTreeMap<String, Stat>,
+        /// Its types, and what changed in their schemas.
+        types: Vec<ImportedType>,
+        /// What the user should know, a sentence each.
+        notes: Vec<String>,
+    },
+    /// It has the same rows as the one before.
+    Unchanged,
+    /// An earlier run took it.
+    Known,
+    /// No run took it, and a later snapshot has been committed, so it has no place now.
+    Older,
+    /// It was refused.
+    Refused(Error),
+}
+
+/// One snapshot of an archive, and what became of it.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ImportedSnapshot {
+    /// Its file, and in git its commit.
+    pub name: String,
+    /// Its date.
+    pub as_of: AsOf,
+    /// What became of it.
+    pub outcome: Outcome,
+}
+
+/// What the import of an archive did.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ImportedArchive {
+    /// Every snapshot, oldest first.
+    pub snapshots: Vec<ImportedSnapshot>,
+    /// What the user should know about the archive as a whole, a sentence each.
+    pub notes: Vec<String>,
+}
+
+struct Listing {
+    snapshots: Vec<Snapshot>,
+    /// What the files are called, apart from their dates.
+    stem: String,
+    notes: Vec<String>,
+}
+
+struct Snapshot {
+    name: String,
+    as_of: AsOf,
+    content: Content,
+}
+
+enum Content {
+    File(PathBuf),
+    Git(Blob),
+}
+
+impl Snapshot {
+    fn id(&self) -> Result<String> {
+        match &self.content {
+            Content::File(path) => files::fingerprint(path).map_err(Error::io(&self.name)),
+            Content::Git(blob) => Ok(blob.commit.clone()),
+        }
+    }
+}
+
+struct Run<'a> {
+    data_set: &'a DataSet,
+    options: ImportOptions,
+    skip_refused: bool,
+    author: &'a Author,
+    /// What the commits call this archive: its type, or if it has many, its files' stem.
+    series: String,
+    blobs: Option<Blobs>,
+}
+
+/// How far a run has come.
+struct Position {
+    /// The branch's head, with all that has been staged.
+    head: CommitId,
+    /// The commit of the last snapshot that changed anything.
+    last: Option<CommitId>,
+    /// The dates of the snapshots since, which changed nothing.
+    unchanged: Vec<AsOf>,
+}
+
+pub(crate) fn import_archive(
+    data_set: &DataSet,
+    archive: &Archive,
+    options: &ArchiveOptions,
+    author: &Author,
+) -> Result<ImportedArchive> {
+    let mut import = options.import.in_folder_of(data_set);
+    if import.dry_run || import.rejects.is_some() {
+        return Err(Error::BadArgument(
+            "the import of an archive has no dry run, and no file of rejects".into(),
+        ));
+    }
+    import.read.may_lack_columns = true;
+    let (Listing { snapshots, stem, notes }, blobs) = match archive {
+        Archive::Files(paths) => (files::list(paths, &import.read)?, None),
+        Archive::Git { repository, path } => {
+            (git::list(repository, path)?, Some(Blobs::open(repository)?))
+        }
+    };
+    if snapshots.is_empty() {
+        return Err(Error::BadArgument("there are no files to import there".into()));
+    }
+    let series = import.read.slug.clone().unwrap_or(stem);
+    let mut run = Run {
+        data_set,
+        options: import,
+        skip_refused: options.skip_refused,
+        author,
+        series,
+        blobs,
+    };
+    let mut outcomes = Vec::new();
+    retry(|| run.resume(&snapshots, &mut outcomes))?;
+    let outcomes = snapshots.into_iter().zip(outcomes);
+    let snapshots = outcomes.map(|(Snapshot { name, as_of, .. }, outcome)| ImportedSnapshot {
+        name,
+        as_of,
+        outcome,
+    });
+    Ok(ImportedArchive { snapshots: snapshots.collect(), notes })
+}
+
+impl Run<'_> {
+    /// Imports all that the branch lacks. `outcomes` has those of the snapshots that are done with.
+    fn resume(&mut self, snapshots: &[Snapshot], outcomes: &mut Vec<Outcome>) -> Result<()> {
+        let view = self.data_set.view()?;
+        let head = view.head()?;
+        let earlier = Earlier::find(&view, head.commit.id, &self.series)?;
+        outcomes.extend(earlier.outcomes(snapshots)?.into_iter().skip(outcomes.len()));
+        self.survey(&snapshots[outcomes.len()..], &head)?;
+
+        let mut position = Position {
+            head: head.commit.id,
+            last: earlier.last.map(|it| it.id),
+            unchanged: Vec::new(),
+        };
+        self.data_set.progress.start(
+            "Importing",
+            (snapshots.len() - outcomes.len()) as u64,
+            Unit::Items,
+        );
+        while outcomes.len() < snapshots.len() {
+            outcomes.extend(self.batch(&snapshots[outcomes.len()..], &mut position)?);
+            if let Some(Outcome::Refused(cause)) =
+                outcomes.pop_if(|it| matches!(it, Outcome::Refused(_)) && !self.skip_refused)
+            {
+                let added =
+                    outcomes.iter().filter(|it| matches!(it, Outcome::Added { .. })).count();
+                return Err(Error::SnapshotRefused {
+                    name: snapshots[outcomes.len()].name.clone(),
+                    added,
+                    cause: cause.into(),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Stages a commit for each of the first few snapshots, and then moves the branch once.
+    fn batch(&mut self, snapshots: &[Snapshot], position: &mut Position) -> Result<Vec<Outcome>> {
+        let (snapshot, started) = (self.data_set.snapshot()?, Instant::now());
+        let (transaction, refs) = (self.data_set.store.begin(&snapshot), snapshot.refs());
+        refs.check_not_merging()?;
+        if refs.head()? != position.head {
+            return Err(Error::BranchMoved(refs.branch.clone()));
+        }
+        let view = self.data_set.view_of(&snapshot)?.with_progress(Arc::new(Silent));
+        let (mut outcomes, mut newest) = (Vec::new(), None);
+        for snapshot in snapshots {
+            let place = Place { view: &view, staging: transaction.staging(), refs };
+            outcomes.push(match self.take(snapshot, place, position) {
+                Ok(Some((outcome, draft))) => {
+                    newest = Some(draft);
+                    outcome
+                }
+                Ok(None) => Outcome::Unchanged,
+                Err(error) if is_refusal(&error) => Outcome::Refused(error),
+                Err(error) => return Err(error),
+            });
+            self.data_set.progress.advance(1);
+            let must_stop =
+                matches!(outcomes.last(), Some(Outcome::Refused(_))) && !self.skip_refused;
+            if must_stop
+                || started.elapsed() > BATCH_TIME
+                || newest.as_ref().is_some_and(Draft::has_reopened_ids)
+            {
+                break;
+            }
+        }
+        if let Some(draft) = newest {
+            let content = draft.view.revision(position.head)?.content;
+            conclude(self.data_set, transaction, draft, &content, refs, Some(position.head))?;
+        }
+        Ok(outcomes)
+    }
+
+    /// A snapshot's tables, and the options that give them their types.
+    fn open(&mut self, snapshot: &Snapshot) -> Result<(Vec<Input>, ReadOptions)> {
+        let mut read = self.options.read.clone();
+        let inputs = match (&snapshot.content, &mut self.blobs) {
+            (Content::Git(blob), Some(blobs)) => blobs.tables(blob, &read)?,
+            (Content::File(path), _) => Input::open_all(path, &read)?,
+            (Content::Git(_), None) => Vec::new(),
+        };
+        // A file's own stem has its date, or changes when git renames it.
+        if matches!(&inputs[..], [only] if !only.is_in_container()) && !self.series.is_empty() {
+            read.slug = Some(self.series.clone());
+        }
+        Ok((inputs, read))
+    }
+
+    /// Stages the commit of a snapshot, unless it changes nothing.
+    fn take(
+        &mut self,
+        snapshot: &Snapshot,
+        place: Place<'_>,
+        position: &mut Position,
+    ) -> Result<Option<(Outcome, Draft)>> {
+        let (inputs, read) = self.open(snapshot)?;
+        let options = ImportOptions { read, ..self.options.clone() };
+        let draft_on = |base| -> Result<_> {
+            let mut import = Import::new(&inputs, &options);
+            loop {
+                let mut draft = Draft::new(place.view, place.staging, base, place.refs.salt)?;
+                if let Some(types) = import.attempt(&mut draft)? {
+                    let content = draft.finish()?;
+                    return Ok((content != draft.base.content).then_some((draft, content, types)));
+                }
+            }
+        };
+        // A snapshot that is like the last one must not undo what has been corrected since.
+        let is_like_last = position
+            .last
+            .is_some_and(|last| last != position.head && matches!(draft_on(last), Ok(None)));
+        let Some((draft, content, types)) =
+            (if is_like_last { None } else { draft_on(position.head)? })
+        else {
+            position.unchanged.push(snapshot.as_of.clone());
+            return Ok(None);
+        };
+        let taken = Taken {
+            series: self.series.clone(),
+            id: snapshot.id()?,
+            unchanged: std::mem::take(&mut position.unchanged),
+        };
+        let authorship = Authorship {
+            snapshot: Some(taken),
+            as_of: Some(snapshot.as_of.clone()),
+            ..self.authorship(snapshot)
+        };
+        let commit = Commit::stage(
+            place.staging,
+            std::slice::from_ref(&draft.base.commit),
+            &content,
+            Some(authorship),
+        )?;
+        (position.head, position.last) = (commit, Some(commit));
+        let notes = draft.notes.iter().map(|note| note.worded(&*self.data_set.wording)).collect();
+        Ok(Some((Outcome::Added { commit, stats: draft.stats.clone(), types, notes }, draft)))
+    }
+
+    fn authorship(&self, snapshot: &Snapshot) -> Authorship {
+        match &snapshot.content {
+            Content::Git(blob) => {
+                Authorship { author: blob.author.clone(), ..self.author.stamp(&blob.message) }
+            }
+            Content::File(path) => self
+                .author
+                .stamp(&format!("Import {}", path.file_name().unwrap_or_default().display())),
+        }
+    }
+}
+
+/// Where the commits of a batch are staged.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    view: &'a View,
+    staging: &'a Staging,
+    refs: &'a Refs,
+}
+
+/// Whether the fault is the snapshot's own, so that the next one may not have it.
+fn is_refusal(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Input | ErrorKind::Unconfirmed)
+}

@@ -1,0 +1,59 @@
+//! Which of an archive's snapshots a branch has already. Each commit says which one it came from.
+
+use std::collections::HashSet;
+
+use super::{Content, Outcome, Snapshot};
+use crate::model::{AsOf, Commit, CommitId, Result, Taken};
+use crate::read::View;
+
+/// What earlier runs took of one archive.
+#[derive(Default)]
+pub(super) struct Earlier {
+    /// The commit of the last snapshot.
+    pub(super) last: Option<Commit>,
+    /// The dates of the snapshots that were committed, or were found to change nothing.
+    dates: HashSet<AsOf>,
+}
+
+impl Earlier {
+    pub(super) fn find(view: &View, head: CommitId, series: &str) -> Result<Self> {
+        let mut earlier = Self::default();
+        for commit in view.commits([head]) {
+            let commit = commit?;
+            if let Some(Taken { unchanged, .. }) = commit.taken().filter(|it| it.series == series) {
+                earlier.dates.extend(unchanged.into_iter().chain(commit.as_of.clone()));
+                earlier.last.get_or_insert(commit);
+            }
+        }
+        Ok(earlier)
+    }
+
+    /// The outcomes of the snapshots up to the last one that was taken.
+    pub(super) fn outcomes(&self, snapshots: &[Snapshot]) -> Result<Vec<Outcome>> {
+        let Some((Some(taken), Some(date))) =
+            self.last.as_ref().map(|it| (it.taken(), it.as_of.as_ref()))
+        else {
+            return Ok(Vec::new());
+        };
+        let is_it =
+            |it: &Snapshot| matches!(&it.content, Content::Git(blob) if blob.commit == taken.id);
+        // A shallow or a rewritten repository lacks that commit, so then the dates tell.
+        let mut count = match snapshots.iter().position(is_it) {
+            Some(position) => position + 1,
+            None => snapshots
+                .iter()
+                .rposition(|it| it.as_of <= *date)
+                .map_or(0, |position| position + 1),
+        };
+        if let Some(last @ Snapshot { content: Content::File(_), .. }) = snapshots[..count].last()
+            && last.as_of == *date
+            && last.id()? != taken.id
+        {
+            count -= 1;
+        }
+        let outcome = |it: &Snapshot| {
+            if self.dates.contains(&it.as_of) { Outcome::Known } else { Outcome::Older }
+        };
+        Ok(snapshots[..count].iter().map(outcome).collect())
+    }
+}

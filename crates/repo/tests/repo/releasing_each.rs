@@ -1,0 +1,134 @@
+//! A release for each commit, and a site that stays small and quick to ask.
+
+use std::sync::{Arc, Mutex};
+
+use attestory_repo::formats::Rule;
+use attestory_repo::storage::{Faulty, Memory, Storage};
+use attestory_repo::{
+    Access, CloneOptions, Error, PublishOptions, Published, PullOptions, Result, View,
+};
+
+use crate::desk::{Desk, author, has, key};
+use crate::fixture::{at, export, policy, repo_in, sound_site};
+
+fn publish_each(desk: &Desk) -> Result<Published> {
+    let mut options = PublishOptions::default();
+    (options.site, options.each) = (Some(at(desk.site.clone())), true);
+    desk.repo.publish(&options)
+}
+
+fn semvers(site: &Memory) -> Vec<String> {
+    sound_site(site).releases().map(|it| it.unwrap().entry.semver.to_string()).collect()
+}
+
+#[test]
+fn each_commit_on_the_longest_line_gets_the_release_that_it_would_have_had_alone() {
+    let desk = Desk::new();
+    desk.import("id,n\na,1\n");
+    desk.on_other(|| desk.import("id,n\na,1\nside,1\n"));
+    desk.import("id,n\na,2\n");
+    desk.import("id,n,m\na,2,x\n");
+    assert!(desk.merge("other"));
+    let planned = desk.repo.plan_each_release().unwrap();
+    assert_eq!(publish_each(&desk).unwrap().earlier.len(), 3);
+    assert_eq!(semvers(&desk.site), ["v1.0.0", "v1.1.0", "v2.0.0", "v2.1.0"]);
+    assert_eq!(
+        Vec::from_iter(planned.iter().map(|it| it.semver.unwrap().to_string())),
+        semvers(&desk.site)
+    );
+    let (own, site) = (desk.repo.view().unwrap(), sound_site(&desk.site));
+    for rev in semvers(&desk.site) {
+        assert_eq!(export(&site, &rev).unwrap(), export(&own, &rev).unwrap());
+    }
+    assert!(publish_each(&desk).unwrap().release.is_none());
+}
+
+#[test]
+fn no_earlier_commit_shows_what_the_head_keeps_back() {
+    let hide: [fn(&Desk); 5] = [
+        |desk| desk.set_access(Access::Private, "b"),
+        |desk| (desk.set_access(Access::Private, "b"), desk.remove("b")).0,
+        |desk| drop(desk.repo.set_type_access(Access::Private, "t", &author()).unwrap()),
+        |desk| {
+            drop(desk.import_with("id,code,mail\na,1,x\n", |it| {
+                it.read.shaping.extend([Rule::Ignore("mail".into())])
+            }))
+        },
+        |desk| {
+            desk.import_with("id,code,mail\na,1,x\nb,2,SECRET\n", |it| it.read.key = key("code"));
+            desk.set_access(Access::Private, "2");
+        },
+    ];
+    for (case, hide) in hide.into_iter().enumerate() {
+        let desk = Desk::new();
+        desk.import("id,code,mail\na,1,x\nb,2,SECRET\n");
+        hide(&desk);
+        assert!(matches!(publish_each(&desk), Err(Error::PrivateSince(_))), "{case}");
+        desk.publish();
+        assert!(!has(&desk.site, "SECRET"), "{case}");
+    }
+}
+
+#[test]
+fn a_record_that_only_an_earlier_commit_had_is_logged_as_withheld() {
+    let desk = Desk::new();
+    desk.import("id,mail\na,x\nb,SECRET\n");
+    desk.import("id,mail\na,x\n");
+    desk.withhold("b", "Asked");
+    assert_eq!(publish_each(&desk).unwrap().withholdings.len(), 1);
+    assert!(!has(&desk.site, "SECRET"));
+    assert_eq!(
+        sound_site(&desk.site)
+            .resolve("v1.0.0")
+            .unwrap()
+            .version
+            .get("t", "b")
+            .unwrap()
+            .unwrap()
+            .data,
+        None
+    );
+}
+
+#[test]
+fn a_site_keeps_two_partial_bundles_and_serves_a_reader_with_any_older_checkpoint() {
+    let (desk, mut checkpoints) = (Desk::new(), Vec::new());
+    for number in 0..6 {
+        desk.import(&format!("id,n\na,{number}\n"));
+        desk.publish();
+        checkpoints.push(desk.site.files()["checkpoint"].clone());
+    }
+    let count = |folder| desk.site.list(folder).unwrap().len();
+    assert_eq!((count("tile/entries/000.p"), count("tile/0/000.p")), (2, 6));
+    for (number, checkpoint) in checkpoints.iter().enumerate() {
+        desk.site.write("checkpoint", checkpoint).unwrap();
+        let view = View::of_site(&at(desk.site.clone()), &policy()).unwrap();
+        let proved = view.prove("t", "a", None).unwrap().verify(&policy()).unwrap();
+        assert_eq!(proved.release.index, number as u64);
+    }
+}
+
+#[test]
+fn a_pull_reads_only_what_is_new_of_the_log() {
+    let desk = Desk::new();
+    (0..258).for_each(|number| drop(desk.import(&format!("id,n\na,{number}\n"))));
+    publish_each(&desk).unwrap();
+    let reads = Arc::new(Mutex::new(Vec::new()));
+    let log = reads.clone();
+    let site = at(Faulty::new(desk.site.clone(), move |_, path: &str| {
+        log.lock().unwrap().push(path.to_owned());
+        None
+    }));
+    let clone = repo_in(Memory::default());
+    clone.become_clone(&site, &CloneOptions::default()).unwrap();
+    let pull = || {
+        reads.lock().unwrap().clear();
+        let pulled = clone.pull(&site, &PullOptions::default(), &author()).unwrap();
+        (pulled.fetched.releases.len(), reads.lock().unwrap().clone())
+    };
+    assert_eq!(pull(), (0, vec!["checkpoint".into(), "state".into()]));
+    desk.import("id,n\na,-1\n");
+    desk.publish();
+    let (releases, paths) = pull();
+    assert!(releases == 1 && !paths.contains(&"tile/entries/000".into()), "{paths:?}");
+}
