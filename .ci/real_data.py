@@ -25,10 +25,11 @@ FLIGHT_TABLES = {
     "airports": 1_458,
     "airlines": 16,
 }
+Rows = dict[str, dict[str, object]]
 KEYS = {"airports": "icao", "cities15000": "geonameid"}
 
 
-def rows(text: str, is_csv: bool, key: str) -> dict[str, dict[str, object]]:
+def rows(text: str, is_csv: bool, key: str) -> Rows:
     lines = io.StringIO(text, newline="")
     parsed = csv.DictReader(lines) if is_csv else map(json.loads, lines)
     return {str(row[key]): row for row in parsed}
@@ -37,6 +38,16 @@ def rows(text: str, is_csv: bool, key: str) -> dict[str, dict[str, object]]:
 def same_value(given: object, exported: object, is_number: bool) -> bool:
     """A number in CSV may be spelled differently, such as 66.0 and 66."""
     return given == exported or (is_number and float(str(given)) == float(str(exported)))
+
+
+def assert_same_rows(given: Rows, exported: Rows, schema: str) -> None:
+    assert given.keys() == exported.keys()
+    columns = json.loads(schema)["properties"]
+    for id_, row in given.items():
+        assert row.keys() == exported[id_].keys(), id_
+        for column, value in row.items():
+            is_number = columns[column].get("type") in ("number", "integer")
+            assert same_value(value, exported[id_][column], is_number), (id_, column)
 
 
 def check(attestory: Path, source: Path, stated: list[str], work: Path) -> None:
@@ -59,13 +70,8 @@ def check(attestory: Path, source: Path, stated: list[str], work: Path) -> None:
 
     given = rows(gzip.decompress(source.read_bytes()).decode(), is_csv, key)
     exported = rows(run("export", "--format", "csv" if is_csv else "ndjson"), is_csv, key)
-    assert len(given) == int(count) and given.keys() == exported.keys()
-    columns = json.loads(run("schema", name))["properties"]
-    for id_, row in given.items():
-        assert row.keys() == exported[id_].keys(), id_
-        for column, value in row.items():
-            is_number = columns[column]["type"] in ("number", "integer")
-            assert same_value(value, exported[id_][column], is_number), (id_, column)
+    assert len(given) == int(count)
+    assert_same_rows(given, exported, run("schema", name))
 
     proof = work / "proof.json"
     proof.write_text(run("prove", name, max(given)), encoding="utf-8")
@@ -100,9 +106,10 @@ def check_archive(attestory: Path, files: list[Path], source: list[str | Path], 
         has_sound_key = all(ids) and len(set(ids)) == len(ids)
         assert (snapshot["outcome"] == "added") == has_sound_key, snapshot
         if has_sound_key:
-            day = ["--at", file.stem[-10:], "--format", "csv"]
-            exported = output(attestory, "export", *trusted, *day)
-            assert rows(exported, True, key) == rows(text, True, key), file.name
+            day = ["--at", file.stem[-10:]]
+            exported = output(attestory, "export", *trusted, *day, "--format", "csv")
+            schema = output(attestory, "-C", own, "schema", "t", *day)
+            assert_same_rows(rows(text, True, key), rows(exported, True, key), schema)
     assert json.loads(output(*taking))["added"] == 0
     print(f"{own.name}: {sum(it['outcome'] == 'added' for it in snapshots)} of {len(files)} days")
 

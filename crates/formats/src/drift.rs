@@ -75,7 +75,7 @@ pub(crate) fn place_new_columns(shape: &mut Shape, known: &Shape, seen: &Shape) 
     }
 }
 
-/// A note for each new column that stands where a dropped one did.
+/// A note for each new column that stands where a dropped one did, if no other has moved.
 pub(crate) fn possible_renames(known: &Shape, now: &Shape) -> Vec<Advice> {
     let is_swap =
         |(old, new): &(&str, &str)| now.field(old).is_none() && known.field(new).is_none();
@@ -87,7 +87,10 @@ pub(crate) fn possible_renames(known: &Shape, now: &Shape) -> Vec<Advice> {
             setting("rename").of(format_args!("{new}={old}"))
         )
     };
-    known.columns().zip(now.columns()).filter(is_swap).take(5).map(note).collect()
+    let differing = known.columns().zip(now.columns()).filter(|(old, new)| old != new);
+    let differing = Vec::from_iter(differing);
+    let are_swaps = known.fields.len() == now.fields.len() && differing.iter().all(is_swap);
+    differing.into_iter().filter(|_| are_swaps).take(5).map(note).collect()
 }
 
 /// The first place where `new` has a type that `old` cannot take on unasked.

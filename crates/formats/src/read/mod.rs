@@ -303,7 +303,7 @@ impl Reading {
                 drift::follow(&known.shape, &seen, replace, &self.options)?;
             if replace && self.has_header(slug) {
                 drift::place_new_columns(&mut description.shape, &known.shape, &seen);
-                notes = drift::possible_renames(&known.shape, &description.shape);
+                notes = drift::possible_renames(&known.shape, &seen);
                 notes.retain(|_| self.options.shaping.is_empty());
             }
         } else {

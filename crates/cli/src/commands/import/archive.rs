@@ -26,7 +26,7 @@ fn word(outcome: &Outcome) -> &'static str {
 
 pub(super) fn report(out: &mut Output, archive: &ImportedArchive) -> Result {
     archive.notes.iter().for_each(|note| out.note(note));
-    let (mut listed, mut noted) = (0, HashSet::new());
+    let (mut listed, mut noted, mut hinted) = (0, HashSet::new(), HashSet::new());
     for ImportedSnapshot { name, as_of, outcome, .. } in &archive.snapshots {
         match outcome {
             Outcome::Added { commit, stats, types, notes } => {
@@ -57,11 +57,8 @@ pub(super) fn report(out: &mut Output, archive: &ImportedArchive) -> Result {
             }
             Outcome::Refused(error) => {
                 out.warn(format_args!("passed over {name}: {error}"));
-                error
-                    .remedies()
-                    .iter()
-                    .map(|it| it.worded(&CommandLine))
-                    .for_each(|hint| out.note(hint));
+                let hints = error.remedies().into_iter().filter(|it| hinted.insert(it.clone()));
+                hints.for_each(|hint| out.note(hint.worded(&CommandLine)));
             }
             _ => {}
         }
