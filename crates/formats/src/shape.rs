@@ -53,6 +53,11 @@ impl Shape {
         self.fields.keys().map(String::as_str)
     }
 
+    /// Whether the objects have a field of this name.
+    pub fn has(&self, name: &str) -> bool {
+        self.fields.contains_key(name)
+    }
+
     pub(crate) fn field(&self, name: &str) -> Option<&Self> {
         self.fields.get(name)
     }

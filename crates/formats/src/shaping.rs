@@ -93,6 +93,11 @@ impl Rule {
         }
     }
 
+    /// Whether it only says that a table is read as it would be with no rule.
+    pub fn is_neutral(&self) -> bool {
+        matches!(self, Self::Footer(0) | Self::Quote(Quoting::Double))
+    }
+
     /// Whether the two cannot both hold.
     fn excludes(&self, other: &Self) -> bool {
         match (self, other) {
@@ -136,18 +141,36 @@ impl Shaping {
         self.rules().chain(later.rules()).cloned().collect()
     }
 
-    /// Whether it leaves out the column of this name.
+    /// Whether it leaves out the type's column of this name, or each of the source's that become it.
     pub fn ignores(&self, name: &str) -> bool {
-        self.rules().any(|rule| matches!(rule, Rule::Ignore(column) if same_name(column, name)))
+        let mut sources = Vec::from_iter(
+            self.renames().filter(|(_, new)| same_name(new, name)).map(|(old, _)| old),
+        );
+        sources.extend(sources.is_empty().then_some(name));
+        sources.into_iter().all(|source| self.is_listed(source))
     }
 
-    /// What a source's column is called in the type, unless it is left out under either name.
-    pub(crate) fn name_for<'a>(&'a self, source: &'a str) -> Option<&'a str> {
-        let renamed = self.pick(|rule| match rule {
-            Rule::Rename { old, new } if same_name(old, source) => Some(new.as_str()),
+    /// Whether a rule leaves out a source's column, under its own name or its new one.
+    fn is_listed(&self, source: &str) -> bool {
+        let is_it = |column| same_name(column, source) || same_name(column, self.renamed(source));
+        self.rules().any(|rule| matches!(rule, Rule::Ignore(column) if is_it(column)))
+    }
+
+    /// Each source's name that has a new one, and that.
+    pub(crate) fn renames(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.rules().filter_map(|rule| match rule {
+            Rule::Rename { old, new } => Some((old.as_str(), new.as_str())),
             _ => None,
-        });
-        Some(renamed.unwrap_or(source)).filter(|name| !self.ignores(source) && !self.ignores(name))
+        })
+    }
+
+    fn renamed<'a>(&'a self, source: &'a str) -> &'a str {
+        self.renames().find(|(old, _)| same_name(old, source)).map_or(source, |(_, new)| new)
+    }
+
+    /// What a source's column is called in the type, unless it is left out.
+    pub(crate) fn name_for<'a>(&'a self, source: &'a str) -> Option<&'a str> {
+        Some(self.renamed(source)).filter(|name| !self.is_listed(source) && !self.ignores(name))
     }
 
     /// The texts that stand for no value in the type's column of this name.

@@ -103,6 +103,12 @@ fn a_file_is_followed_through_renames_merges_and_a_deletion() {
         [1, 0]
     );
     assert_eq!(shell.ok("export --at 2020-01-07 --format csv").lines().count(), 24);
+    in_git(
+        &shell,
+        r#"echo f,1 >> data/t.csv; save 04 'Slow clock'; git clone -q --depth 1 "file://$PWD" ../slow"#,
+    );
+    let added = |clone| shell.json(&format!("import --git {clone} data/t.csv"))["added"].clone();
+    assert_eq!(["slow", "slow", "shallow"].map(added), [1, 0, 0]);
     for wrong in ["scraper data", "scraper missing.csv", "nowhere t.csv"] {
         assert_eq!(shell.run(&format!("import --git {wrong}")).status.code(), Some(2), "{wrong}");
     }

@@ -6,6 +6,8 @@ use crate::error::quoted;
 use crate::input::{Header, SplitRow, Splitter};
 use crate::{Chunk, Fault};
 
+const LABELS: [&str; 4] = ["note", "notes", "source", "sources"];
+
 pub(super) struct Footer {
     /// Where it starts.
     pub(super) line: u64,
@@ -19,6 +21,7 @@ struct Outline {
     text: String,
     /// Whether it fills only its first cell, or has too few cells.
     is_narrow: bool,
+    is_short: bool,
 }
 
 /// Finds the footer in a table's last chunk. One that the user has not stated is refused, since it
@@ -49,7 +52,7 @@ fn outline(header: &Header, chunk: &Chunk) -> Vec<Outline> {
         let is_short = cells.len() < header.names.len() && !header.dialect.is_sheet;
         let is_narrow = is_short || cells.iter().skip(1).all(|cell| cell.trim().is_empty());
         let text = Vec::from_iter(filled().take(if is_narrow { 8 } else { 1 })).join(", ");
-        rows.push(Outline { line, text, is_narrow });
+        rows.push(Outline { line, text, is_narrow, is_short });
     }
     rows
 }
@@ -58,8 +61,11 @@ fn outline(header: &Header, chunk: &Chunk) -> Vec<Outline> {
 fn suspect(rows: &[Outline]) -> Option<Footer> {
     let start = rows.iter().rposition(|row| !row.is_narrow)? + 1;
     let is_note = |&at: &usize| {
-        let Outline { text, .. } = &rows[at];
-        text.contains(": ") || text.contains(' ') && rows[at - 1].text.is_empty()
+        let Outline { text, is_short, .. } = &rows[at];
+        let has_label = text.split_once(": ").is_some_and(|(label, _)| {
+            *is_short || LABELS.iter().any(|it| label.eq_ignore_ascii_case(it))
+        });
+        has_label || text.contains(' ') && rows[at - 1].text.is_empty()
     };
     let first = (start..rows.len()).find(is_note)?;
     let fault = Fault::new(

@@ -28,7 +28,7 @@ use crate::key::no_such_column;
 use crate::options::same_name;
 use crate::{
     Chunk, Description, Fault, Inferred, Input, Key, Place, Problems, ReadOptions, Result, Rule,
-    drift,
+    Shaping, drift,
 };
 
 /// A record that has been read. Its id and size are within Underlay's limits.
@@ -224,8 +224,14 @@ impl Reading {
                 .values()
                 .flat_map(|shaping| shaping.rules())
                 .filter_map(Rule::column);
+            let shapings = self.options.remembered.values().chain([&self.options.shaping]);
+            let renamed = shapings.flat_map(Shaping::renames).map(|(_, new)| new);
             let seen = survey.types.values().flat_map(|seen| seen.shape.columns());
-            !seen.chain(in_sources).chain(remembered).any(|column| same_name(column, name))
+            !seen
+                .chain(in_sources)
+                .chain(remembered)
+                .chain(renamed)
+                .any(|column| same_name(column, name))
         })
     }
 
@@ -238,6 +244,11 @@ impl Reading {
     pub fn key(&self, slug: &str) -> &Key {
         let planned = self.plans.get(slug).map(|plan| &plan.key);
         planned.or(self.known.get(slug).map(|known| &known.key)).unwrap_or(&Key::Given)
+    }
+
+    /// The rule that says where a type's rows were found in a JSON document, if none was given.
+    pub fn found_rule<'a>(&'a self, slug: &'a str) -> Option<&'a Rule> {
+        self.sources_of(slug).find_map(|source| source.found_rule.as_ref())
     }
 
     /// Whether the input lists the type's columns, so that one without values is still there.

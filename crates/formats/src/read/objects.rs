@@ -5,7 +5,7 @@ use attestory_tree::record::{Line, check_id, check_size};
 
 use super::plan::TypePlan;
 use super::rewrite::Rewriter;
-use super::survey::{Identity, RefusedRow};
+use super::survey::{Identity, RefusedRow, may_be_private};
 use super::{Reading, Record, Sink, Survey, TypeSurvey};
 use crate::advice::{setting, step};
 use crate::advise;
@@ -35,6 +35,7 @@ struct Current {
     slug: Option<String>,
     id: String,
     identity: Identity,
+    is_private: bool,
 }
 
 /// Calls `convert` with each value's text, and collects what it refuses.
@@ -52,13 +53,10 @@ fn for_each_value(
         current.id.clear();
         let text = simdutf8::basic::from_utf8(bytes).map_err(|_| bad_encoding("UTF-8"));
         if let Err(fault) = text.and_then(|text| convert(text, &place, survey, &mut current)) {
-            let Current { slug, id, identity } = &current;
-            let slug = if *identity == Identity::Known {
-                slug
-            } else {
-                &reading.sources[chunk.input].slug
-            };
-            let row = RefusedRow { slug: slug.as_deref(), id, identity: *identity, bytes };
+            let &Current { ref slug, ref id, identity, is_private } = &current;
+            let slug =
+                if identity == Identity::Known { slug } else { &reading.sources[chunk.input].slug };
+            let row = RefusedRow { slug: slug.as_deref(), id, identity, is_private, bytes };
             survey.refuse(&reading.options, row, fault.at(place.clone()));
         }
     }
@@ -123,8 +121,8 @@ pub(super) fn convert_lines(
         }
         let Line { id, slug, data: json, private } = line;
         if reading.options.keeps_rejects {
-            *current =
-                Current { slug: Some(slug.into()), id: id.into(), identity: Identity::Known };
+            let (slug, is_private) = (Some(slug.into()), private == Some(true));
+            *current = Current { slug, id: id.into(), identity: Identity::Known, is_private };
         }
         data.clear();
         json.write_canonical(&mut data);
@@ -201,12 +199,12 @@ pub(super) fn convert_rows(
     };
     seen.shape = Shape::of_columns(source.columns.iter().filter(is_data).cloned());
     let mut convert = |text: &str, place: &Place, seen: &mut TypeSurvey, current: &mut Current| {
-        let (Current { id, identity, .. }, mut private) = (current, None);
+        let (Current { id, identity, is_private, .. }, mut privacy) = (current, Ok(None));
         let text = match &mut rewriter {
             Some(rewriter) => {
                 let row =
                     parser.parse(text, Rules::StoredData).map_err(|error| locate(error, text))?;
-                private = rewriter.rewrite(row, id)?;
+                privacy = rewriter.rewrite(row, id)?;
                 &rewriter.out
             }
             None => text,
@@ -230,12 +228,13 @@ pub(super) fn convert_rows(
             key => write_id(key.columns(), json, id).map(|()| Identity::Known),
         };
         *identity = identified.as_ref().map_or(Identity::None, |it| *it);
+        *is_private = may_be_private(&privacy);
         let record = Record {
             slug,
             id,
             data: &data,
             json: Some(json),
-            private,
+            private: privacy?,
             input: chunk.input,
             line: place.line,
         };

@@ -7,6 +7,7 @@ use attestory_tree::json::{Json, View, write_string};
 use super::objects::check_object;
 use super::plan::TypePlan;
 use super::source::Source;
+use super::survey::Privacy;
 use crate::cell::read_privacy;
 use crate::key::no_key;
 use crate::{Fault, Key, MAX_COLUMNS, ReadOptions};
@@ -101,11 +102,7 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Sets `out`, and `id` if a member has it. Gives what the row says of its privacy.
-    pub(super) fn rewrite(
-        &mut self,
-        row: Json<'_>,
-        id: &mut String,
-    ) -> Result<Option<bool>, Fault> {
+    pub(super) fn rewrite(&mut self, row: Json<'_>, id: &mut String) -> Result<Privacy, Fault> {
         let members = match self.source.has_features.then(|| feature_members(row)).flatten() {
             Some(members) => members,
             None => check_object(row)?.collect(),
@@ -113,7 +110,7 @@ impl<'a> Rewriter<'a> {
         if self.fates.len() > MAX_COLUMNS {
             self.fates.clear();
         }
-        let mut private = None;
+        let mut private = Ok(None);
         self.out.clear();
         for (member, value) in members {
             if !self.fates.contains_key(member) {
@@ -131,7 +128,7 @@ impl<'a> Rewriter<'a> {
                     };
                     private = (!is_null)
                         .then(|| read_privacy(&as_text(value)).ok_or_else(unclear))
-                        .transpose()?;
+                        .transpose();
                 }
                 Fate::Data { nulls, .. } if literal.is_some_and(|it| nulls.contains(&it)) => {}
                 Fate::Data { name, is_text, .. } => {

@@ -37,6 +37,8 @@ pub(super) struct Source {
     pub(super) respelled: BTreeMap<String, String>,
     /// Whether its rows are GeoJSON features.
     pub(super) has_features: bool,
+    /// Where in its document the rows were found, if no rule said.
+    pub(super) found_rule: Option<Rule>,
 }
 
 impl Source {
@@ -56,6 +58,7 @@ impl Source {
             columns,
             respelled,
             has_features: false,
+            found_rule: None,
         };
         if source.input.is_table {
             source.find_header(known, &shaping, options)?;
@@ -209,15 +212,16 @@ impl Source {
         let Some(array) = document.rows(wanted).map_err(|fault| self.refusal(fault))? else {
             return Ok(false);
         };
-        if wanted.is_none() && known.is_none() {
-            self.input.notes.push(
-                format!(
-                    "{}: read the rows in {}, and nothing around them",
-                    self.input.name,
-                    quoted(&array.path)
-                )
-                .into(),
-            );
+        if wanted.is_none() {
+            let (name, path) = (&self.input.name, quoted(&array.path));
+            let fact = format!("{name}: read the rows in {path}, and nothing around them");
+            self.input.notes.push(match document.is_one_line && known.is_none() {
+                true => {
+                    advise!("{}; if it is one row, add {}", fact, setting("format").of("ndjson"))
+                }
+                false => fact.into(),
+            });
+            self.found_rule = Some(Rule::Rows(array.path.clone()));
         }
         self.has_features = array.path.rsplit('.').next() == Some("features");
         self.input.narrow_to(&array);

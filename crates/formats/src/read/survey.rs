@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::cell::Evidence;
-use crate::{Place, Problem, Problems, ReadOptions, Shape};
+use crate::{Fault, Place, Problem, Problems, ReadOptions, Shape};
 
 /// What was seen in some rows.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +23,8 @@ pub(super) struct TypeSurvey {
     pub(super) shape: Shape,
     pub(super) evidence: BTreeMap<String, Evidence>,
     pub(super) has_bad_ids: bool,
+    /// The ids that the rows of a footer would have had as data.
+    pub(super) footer_ids: Vec<(String, Place)>,
 }
 
 /// A row that was refused, in a reading that [keeps those](ReadOptions::keeps_rejects).
@@ -39,6 +41,8 @@ pub struct Reject {
     pub id: Option<String>,
     /// Whether it is too garbled to tell which record it is of, so that it may be of any.
     pub may_be_any: bool,
+    /// Whether it says that it is private, or says something unclear there.
+    pub is_private: bool,
 }
 
 /// What is known of the record that a row is of.
@@ -51,10 +55,18 @@ pub(super) enum Identity {
     Known,
 }
 
+/// What a row says of its privacy, or why that is unclear.
+pub(super) type Privacy = Result<Option<bool>, Fault>;
+
+pub(super) fn may_be_private(privacy: &Privacy) -> bool {
+    !matches!(privacy, Ok(None | Some(false)))
+}
+
 pub(super) struct RefusedRow<'a> {
     pub(super) slug: Option<&'a str>,
     pub(super) id: &'a str,
     pub(super) identity: Identity,
+    pub(super) is_private: bool,
     pub(super) bytes: &'a [u8],
 }
 
@@ -65,6 +77,7 @@ impl Survey {
             let own = self.types.entry(slug).or_default();
             own.shape.absorb(&seen.shape);
             own.has_bad_ids |= seen.has_bad_ids;
+            own.footer_ids.extend(seen.footer_ids);
             seen.evidence
                 .into_iter()
                 .for_each(|(name, it)| own.evidence.entry(name).or_default().absorb(it));
@@ -80,6 +93,11 @@ impl Survey {
     /// The types that the rows have.
     pub fn types(&self) -> impl Iterator<Item = &str> {
         self.types.keys().map(String::as_str)
+    }
+
+    /// The ids that the rows of a type's footers would have had as data, and where those are.
+    pub fn footer_ids(&self, slug: &str) -> &[(String, Place)] {
+        self.types.get(slug).map_or(&[], |seen| &seen.footer_ids)
     }
 
     /// The rows that were refused, other than the rejects, and the faults of whole files.
@@ -104,6 +122,7 @@ impl Survey {
             slug: row.slug.map(String::from),
             id: has_id.then(|| row.id.into()),
             may_be_any: row.identity == Identity::Unknown,
+            is_private: row.is_private,
         });
     }
 }

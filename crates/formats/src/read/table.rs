@@ -7,7 +7,7 @@ use attestory_tree::record::{check_id, check_size};
 
 use super::footer::{self, Footer};
 use super::plan::TypePlan;
-use super::survey::{Identity, RefusedRow};
+use super::survey::{Identity, Privacy, RefusedRow, may_be_private};
 use super::{Reading, Record, Sink, Survey, TypeSurvey};
 use crate::advice::setting;
 use crate::advise;
@@ -85,9 +85,9 @@ pub(super) fn convert(
         }
         total_row = cells.filter(|cells| is_total(&cells[0])).map(|_| line);
         converter.identity = Identity::Unknown;
-        let converted = cells.ok_or_else(|| bad_encoding("UTF-8")).and_then(|cells| {
-            converter.row(cells.len(), |position| cells.get(position).map_or("", |it| it), &place)
-        });
+        let converted = cells
+            .ok_or_else(|| bad_encoding("UTF-8"))
+            .and_then(|cells| converter.row(cells.len(), cell_of(cells), &place));
         let outcome = converted.and_then(|private| {
             let Converter { id, data, .. } = &converter;
             check_id(id).and_then(|()| check_size(id, slug, data))?;
@@ -99,6 +99,7 @@ pub(super) fn convert(
                 slug: Some(slug),
                 id: &converter.id,
                 identity: converter.identity,
+                is_private: cells.is_some_and(|it| may_be_private(&converter.privacy(cell_of(it)))),
                 bytes,
             };
             survey.refuse(&reading.options, row, fault.at(place.clone()));
@@ -107,7 +108,11 @@ pub(super) fn convert(
     if let Some(Footer { line, outcome }) = footer {
         let place = Place { line, ..place.clone() };
         match outcome {
-            Ok(note) => survey.notes.push(format!("{place}: {note}")),
+            Ok(note) => {
+                survey.notes.push(format!("{place}: {note}"));
+                let apart = Converter::new(reading, header, plan);
+                seen.footer_ids = apart.map(|it| it.ids_from(chunk, place)).unwrap_or_default();
+            }
             Err(fault) => survey.problems.push(fault.at(place)),
         }
     }
@@ -125,6 +130,11 @@ pub(super) fn convert(
         seen.evidence.extend(column.is_surveyed.then(|| (name.into(), evidence)));
     }
     survey.types.insert(slug.clone(), seen);
+}
+
+#[inline]
+fn cell_of<'c>(cells: &'c [impl AsRef<str>]) -> impl Fn(usize) -> &'c str {
+    |position| cells.get(position).map_or("", AsRef::as_ref)
 }
 
 /// Whether a quoted field runs over lines of which each would make a whole row by itself.
@@ -211,13 +221,22 @@ impl<'a> Converter<'a> {
         })
     }
 
+    /// The ids of a chunk's rows from `start` on, where those could be records.
+    fn ids_from(mut self, chunk: &Chunk, start: Place) -> Vec<(String, Place)> {
+        let mut rows = Splitter::new(self.header.dialect, &chunk.bytes, chunk.first_line);
+        let mut ids = Vec::new();
+        while let Some(SplitRow { line, cells, .. }) = rows.next_row() {
+            let Some(cells) = cells.filter(|_| line >= start.line) else { continue };
+            let place = Place { line, ..start.clone() };
+            if self.row(cells.len(), cell_of(cells), &place).is_ok() {
+                ids.push((self.id.clone(), place));
+            }
+        }
+        ids
+    }
+
     /// Sets `id` and `data`, and gives what the row says of its privacy.
-    fn row<'c>(
-        &mut self,
-        width: usize,
-        cell: impl Fn(usize) -> &'c str,
-        place: &Place,
-    ) -> Result<Option<bool>, Fault> {
+    fn row<'c>(&mut self, width: usize, cell: impl Fn(usize) -> &'c str, place: &Place) -> Privacy {
         self.check_width(width, &cell)?;
         let (data, mut misfit) = (&mut self.data, None);
         data.clear();
@@ -246,7 +265,11 @@ impl<'a> Converter<'a> {
             (Err(_), Some(_)) => Identity::Unknown,
         };
         misfit.map_or(identified, Err)?;
+        self.privacy(cell)
+    }
 
+    #[inline]
+    fn privacy<'c>(&self, cell: impl Fn(usize) -> &'c str) -> Privacy {
         let Some(position) = self.private_cell.filter(|&at| !cell(at).trim().is_empty()) else {
             return Ok(None);
         };

@@ -80,3 +80,23 @@ fn a_title_is_passed_over_and_a_header_is_never_taken_for_one() {
         );
     }
 }
+
+#[test]
+fn numbers_in_a_first_row_are_names_only_if_they_are_periods_or_a_scale() {
+    let is_read = |first: &str, below: &str| {
+        Table::read(format!("{first}\nash,{below}\nelm,{below}\n"), None, ReadOptions::default())
+            .is_ok()
+    };
+    assert!(is_read("name,2019,2020", "1800,1900") && is_read("name,1990,2020", "3,4"));
+    assert!(is_read("name,25,50,75", "1,2,3") && is_read("name,1,5,10,20,50", "1,2,3,4,5"));
+    assert!(!is_read("oak,30,40", "25,35") && !is_read("oak,30,40,55", "1,2,3"));
+    assert!(!is_read("oak,2020-01-01,2001", "2020-02-01,1999"));
+}
+
+#[test]
+fn a_last_row_with_a_colon_is_data_unless_it_is_labelled_as_a_note() {
+    let read = |last: &str| {
+        Table::read(format!("title,year\nAlien,1979\n{last},\n"), None, ReadOptions::default())
+    };
+    assert!(read("Dune: Part Three").is_ok() && read("Source: a survey").is_err());
+}

@@ -57,14 +57,25 @@ fn a_name_gives_its_one_date_or_is_refused() {
             Err(error) => panic!("{error}"),
         }
     };
-    let cases: [(&[&str], &str); 17] = [
+    let cases: [(&[&str], &str); 28] = [
         (&["t-2020-03-14.csv"], "2020-03-14"),
         (&["v2_20200314.csv"], "2020-03-14"),
         (&["t.2020.3.4.csv"], "2020-03-04"),
         (&["t-2020-03-14T10-30-00Z.csv"], "2020-03-14 10:30 UTC"),
         (&["t_20200314_1030.csv"], "2020-03-14 10:30 UTC"),
         (&["t20200314103000.csv"], "2020-03-14 10:30 UTC"),
+        (&["t-2020-03-14T10:30:00.123Z.csv"], "2020-03-14 10:30 UTC"),
+        (&["t-2020-03-14T10:30:00+01:00.csv"], "2020-03-14 09:30 UTC"),
+        (&["t-20200314T103000-0500.csv"], "2020-03-14 15:30 UTC"),
+        (&["t-20200314-103000-0001.csv"], "2020-03-14 10:30 UTC"),
+        (&["t 2020-03-14 at 9.30.00 PM.csv"], "2020-03-14 21:30 UTC"),
+        (&["t 2020-03-14 12.30 am.csv"], "2020-03-14 00:30 UTC"),
         (&["2020-03-14/t.csv"], "2020-03-14"),
+        (&["2020-03-14/census-2010.csv"], "2020-03-14"),
+        (&["t-1024.csv"], "date"),
+        (&["t-2220-03-14.csv"], "date"),
+        (&["01-13-2020_02-14-2020.csv"], "date"),
+        (&["20200101-20200201.csv"], "date"),
         (&["t-2020-03.csv"], "2020-03-01"),
         (&["t 2020.csv"], "2020-01-01"),
         (&["03-14-2020.csv"], "2020-03-14"),
@@ -200,4 +211,31 @@ fn a_withheld_or_private_record_stays_so_through_later_snapshots() {
     assert_eq!(folder.outcomes(&desk), "KAA");
     desk.publish();
     assert!(!has(&desk.store, "GONE") && !has(&desk.site, "HIDDEN") && !has(&desk.site, "BACK"));
+}
+
+#[test]
+fn two_series_of_files_are_not_taken_for_one() {
+    let folder = Folder::of(&[("oaks-2020.csv", "id\na\n"), ("elms-2021.csv", "id\nb\n")]);
+    let untyped = folder.import(&Desk::new(), |it| it.import.read.slug = None);
+    assert!(matches!(untyped, Err(Error::Refused(it)) if it.first()[0].fault.code == "bad_type"));
+    assert_eq!(folder.outcomes(&Desk::new()), "AA");
+}
+
+#[test]
+fn the_last_folder_is_imported_again_once_it_has_changed() {
+    let (desk, folder) = (Desk::new(), Folder::of(&[("2020-01-01/t.csv", "id\na\n")]));
+    assert_eq!([folder.outcomes(&desk), folder.outcomes(&desk)], ["A", "K"]);
+    folder.write("2020-01-01/t.csv", "id\na\nb\n");
+    assert_eq!((folder.outcomes(&desk).as_str(), desk.csv().as_str()), ("A", "id\na\nb\n"));
+}
+
+#[test]
+fn a_run_with_nothing_new_does_not_seem_to_have_hidden_anything() {
+    let (desk, folder) = (Desk::new(), Folder::of(&[("2020.csv", "id,mail\na,x\n")]));
+    folder.outcomes(&desk);
+    let ignoring =
+        folder.import(&desk, |it| it.import.read.shaping.extend([Rule::Ignore("mail".into())]));
+    assert!(ignoring.unwrap_err().to_string().contains("not left out"));
+    let notes = folder.import(&desk, |it| it.import.private = true).unwrap().notes;
+    assert!(notes.concat().contains("stay public"));
 }

@@ -118,3 +118,40 @@ fn a_patched_record_passes_the_schema_whole_and_brings_back_nothing_withheld() {
         desk.data("a") == json!({"id": "a", "n": 5, "name": "Ash"}) && !has(&desk.store, "Cedar")
     );
 }
+
+#[test]
+fn a_refused_row_that_may_be_private_makes_its_record_so() {
+    let marked = |it: &mut ImportOptions| it.read.private_column = Some("hide".into());
+    let line = r#"{"id":"a","type":"t","data":{"id":"a","n":"x"},"private":true}"#;
+    type Setting = fn(&mut ImportOptions);
+    let cases: [(&str, Setting); 6] = [
+        ("id,n,hide\na,heavy,true\nb,2,\n", marked),
+        ("id,n,hide\na,1,perhaps\nb,2,\n", marked),
+        ("id,n,hide\na,1,false\na,1,true\nb,2,\n", marked),
+        ("{\"id\":\"a\",\"hide\":\"perhaps\"}\n{\"id\":\"b\"}\n", marked),
+        (&format!("{line}\n{}\n", r#"{"id":"b","type":"t","data":{"id":"b"}}"#), |_| {}),
+        ("id,n\na,heavy\nb,2\n", |it| it.private = true),
+    ];
+    for (text, set) in cases {
+        let desk = planted();
+        import_rejecting(&desk, text, |it| {
+            it.update = true;
+            set(it);
+        });
+        let public = desk.public_lines();
+        assert!(!public.contains("Ash") && public.contains("Cedar"), "{text}");
+        assert_eq!(desk.data("a"), json!({"id": "a", "n": 1, "name": "Ash"}));
+        desk.assert_is_sound();
+    }
+}
+
+#[test]
+fn the_rejects_never_take_the_place_of_their_source() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, mut options) = (folder.path().join("t.csv"), ImportOptions::default());
+    std::fs::write(&path, BASE).unwrap();
+    options.rejects = Some(folder.path().join("./t.csv"));
+    let inputs = attestory_repo::open_source(&path, &options.read).unwrap();
+    assert!(Desk::new().repo.import(&inputs, &options, &crate::desk::author()).is_err());
+    assert_eq!(std::fs::read_to_string(path).unwrap(), BASE);
+}

@@ -70,6 +70,17 @@ fn no_earlier_commit_shows_what_the_head_keeps_back() {
 }
 
 #[test]
+fn no_earlier_commit_shows_more_of_a_column_that_is_ignored_now() {
+    let desk = Desk::new();
+    desk.import("id,mail\na,x\n");
+    desk.publish();
+    desk.import("id,mail\na,SECRET\n");
+    desk.import_with("id,mail\na,x\n", |it| it.read.shaping.extend([Rule::Ignore("mail".into())]));
+    assert!(matches!(publish_each(&desk), Err(Error::PrivateSince(_))));
+    assert!(!has(&desk.site, "SECRET"));
+}
+
+#[test]
 fn a_record_that_only_an_earlier_commit_had_is_logged_as_withheld() {
     let desk = Desk::new();
     desk.import("id,mail\na,x\nb,SECRET\n");

@@ -5,7 +5,7 @@ use attestory_repo::storage::Memory;
 use attestory_repo::{CloneOptions, Error, PushOptions, Repo, StoreFormat};
 
 use crate::desk::{Desk, author, has};
-use crate::fixture::{at, repo_in};
+use crate::fixture::{at, publish, repo_in};
 
 fn ignore(name: &str) -> Rule {
     Rule::Ignore(name.into())
@@ -111,4 +111,86 @@ fn a_misspelt_name_is_refused_and_format_1_asks_for_an_upgrade() {
         desk.repo.push(&remote, &PushOptions::default()),
         Err(Error::NeedsUpgrade(_))
     ));
+}
+
+#[test]
+fn a_renamed_column_can_be_ignored_under_either_name() {
+    let rename = Rule::Rename { old: "mail".into(), new: "contact".into() };
+    for name in ["mail", "contact"] {
+        let desk = Desk::new();
+        import(&desk, "id,mail\na,SECRET\n", std::slice::from_ref(&rename));
+        let export = desk.csv();
+        import(&desk, "id,mail\na,SECRET\n", &[ignore(name)]);
+        desk.import(&export);
+        assert_eq!(desk.csv(), "id\na\n");
+    }
+}
+
+#[test]
+fn no_release_shows_a_new_cell_of_an_ignored_column() {
+    let keep_a_cell: [fn(&Desk); 3] = [
+        |desk| {
+            desk.import("id,n,mail\na,1,x\nb,2,SECRET\n");
+            desk.import_with("id,n,mail\na,5,x\n", |it| {
+                it.patch = true;
+                it.read.shaping.extend([ignore("mail")]);
+            });
+        },
+        |desk| {
+            desk.import("id,n,mail\na,1,x\nb,2,SECRET\n");
+            import(desk, "id,n,mail\na,1,x\nb,2,SECRET\n", &[ignore("mail")]);
+            assert!(desk.revert("HEAD"));
+        },
+        |desk| {
+            desk.on_other(|| desk.import_with("id,n,mail\nb,2,SECRET\n", |it| it.update = true));
+            import(desk, "id,n,mail\na,1,x\n", &[ignore("mail")]);
+            assert!(desk.merge("other"));
+        },
+    ];
+    for (case, keep) in keep_a_cell.into_iter().enumerate() {
+        for was_released in [false, true] {
+            let desk = Desk::new();
+            desk.import("id,n,mail\na,1,x\n");
+            was_released.then(|| desk.publish());
+            keep(&desk);
+            let refused = publish(&desk.repo, desk.site.clone());
+            assert!(matches!(refused, Err(Error::IgnoredColumns { .. })), "{case}");
+            desk.import("id,n,mail\na,1,x\nb,2,SECRET\n");
+            desk.publish();
+            assert!(!has(&desk.site, "SECRET"), "{case}");
+        }
+    }
+}
+
+#[test]
+fn cells_that_are_on_the_site_already_do_not_hold_a_release_back() {
+    let desk = Desk::new();
+    desk.import("id,n,mail\na,1,x\n");
+    desk.publish();
+    let edited = desk.import_with("id,n,mail\na,2,y\n", |it| {
+        it.patch = true;
+        it.read.shaping.extend([ignore("mail")]);
+    });
+    assert!(edited.notes.concat().contains("still have \"mail\""));
+    assert!(desk.publish().release.is_some());
+}
+
+#[test]
+fn a_remembered_rule_refuses_a_source_that_it_no_longer_fits() {
+    let desk = Desk::new();
+    import(&desk, "id,n\na,1\nb,2\nTotal,3\n", &[Rule::Footer(1)]);
+    assert!(matches!(desk.try_import("id,n\na,1\nb,2\n", |_| {}), Err(Error::Refused(_))));
+    import(&desk, "id,n\na,1\nb,2\n", &[Rule::Footer(0)]);
+
+    desk.import(r#"{"items":[{"id":"a","n":1}],"errors":[]}"#);
+    let failure = desk.try_import(r#"{"items":[],"errors":[{"id":"busy"}]}"#, |_| {});
+    assert!(failure.is_err() && desk.csv() == "id,n\na,1\n");
+}
+
+#[test]
+fn format_1_takes_what_needs_no_remembering() {
+    let desk = Desk::in_format(StoreFormat::V1);
+    import(&desk, "id,n\na,1\nNote: b,\n", &[Rule::Footer(0), Rule::Quote(Quoting::Double)]);
+    desk.import(r#"{"items":[{"id":"a","n":2}]}"#);
+    assert_eq!((desk.csv().as_str(), rules(&desk.repo)), ("id,n\na,2\n", vec![]));
 }

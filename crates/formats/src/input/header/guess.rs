@@ -175,17 +175,32 @@ fn looks_like_data(rows: &[SampleRow]) -> bool {
     let places = |row| Vec::from_iter(numbers(row).into_iter().map(|(at, _)| at));
     let [first, rest @ ..] = rows else { return false };
     let own = numbers(first);
-    let starts_with_year = |text: &str| {
-        text.get(..4)
-            .and_then(|it| it.parse().ok())
-            .is_some_and(|it: u16| (1500..2300).contains(&it))
+    let below = &rest[..rest.len().min(10)];
+    let is_label = |(at, text): &(usize, String)| {
+        let is_alike = |row: &SampleRow| {
+            row.cells
+                .get(*at)
+                .is_some_and(|it| is_period(&String::from_utf8_lossy(it.trim_ascii())))
+        };
+        is_period(text) && !below.iter().all(is_alike)
     };
-    let values = Vec::from_iter(own.iter().map(|(_, text)| text.parse::<f64>().ok()));
-    let could_be_names = own
-        .iter()
-        .all(|(at, text)| *at > 0 && (starts_with_year(text) || text.parse::<f64>().is_err()))
-        || own.len() > 1 && own[0].0 > 0 && values.is_sorted_by(|a, b| a < b);
-    !could_be_names
-        && !rest.is_empty()
-        && rest.iter().take(10).all(|row| places(row) == places(first))
+    let values = Vec::from_iter(own.iter().map_while(|(_, text)| text.parse().ok()));
+    let could_be_names = own.iter().all(|(at, _)| *at > 0)
+        && (own.iter().all(|(_, text)| is_period(text)) && own.iter().any(is_label)
+            || values.len() == own.len() && is_scale(&values));
+    !(own.is_empty() || could_be_names || below.is_empty())
+        && below.iter().all(|row| places(row) == places(first))
+}
+
+/// Whether a number's text is a year, a date or a range.
+fn is_period(text: &str) -> bool {
+    let year = text.get(..4).and_then(|it| it.parse::<u16>().ok());
+    year.is_some_and(|it| (1500..2300).contains(&it)) || text.parse::<f64>().is_err()
+}
+
+/// Whether the numbers rise too regularly, or for too long, to be measurements.
+fn is_scale(values: &[f64]) -> bool {
+    let steps = Vec::from_iter(values.windows(2).map(|pair| pair[1] - pair[0]));
+    let is_even = steps.len() > 1 && steps.iter().all(|step| *step == steps[0]);
+    steps.iter().all(|step| *step > 0.0) && (steps == [1.0] || is_even || steps.len() > 3)
 }

@@ -145,6 +145,7 @@ impl Error {
             | Self::PrivateType(..)
             | Self::Unpublishable(..)
             | Self::PrivateSince(..)
+            | Self::IgnoredColumns { .. }
             | Self::WouldExpose { .. }
             | Self::HasPrivateSets(..) => ErrorKind::Forbidden,
             Self::Fork { .. }

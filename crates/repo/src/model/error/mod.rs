@@ -195,6 +195,9 @@ pub enum Error {
     /// Releasing each commit would show what has been made private or left out since.
     #[error("nothing was added to the site, because earlier commits show what the head does not{}", .0.iter().map(|it| format!("\n  {it}")).collect::<String>())]
     PrivateSince(Vec<String>),
+    /// Records that no import has replaced still have columns which their type leaves out.
+    #[error("nothing was added to the site, because records of {slug} still have what it leaves out: {}", .columns.join(", "))]
+    IgnoredColumns { slug: String, columns: Vec<String> },
     #[error("{private} is for private data, and would be within the site {site}")]
     WouldExpose { private: String, site: String },
     #[error("{0} has private sets in it")]

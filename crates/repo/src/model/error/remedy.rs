@@ -84,6 +84,7 @@ impl Error {
             Self::NoQuorum(_) => advise!("nothing is lost: run the command again when they can cosign, or give another {}", setting("policy")),
             Self::Unpublishable(_) => advise!("for each record, {} erases it, {} keeps it off the site, and {} allows it", step("withhold"), step("set_access").on("private"), step("set_access").on("public")),
             Self::PrivateSince(_) => advise!("leave out {} to release the head alone, or erase each such record from every commit with {}", setting("each"), step("withhold")),
+            Self::IgnoredColumns { slug, .. } => advise!("import the whole type again with no row refused, or stop ignoring it with {}", step("shaping").on(slug).with(setting("forget").of("ignore"))),
             Self::NotReleased(_) => advise!("only what {} has released can be proved or copied", step("publish")),
 
             Self::CloneUnfinished => advise!("{} finishes it", step("pull")),

@@ -4,12 +4,14 @@
 //! the rows and objects that have been staged, works out their hashes and ids itself, and costs in
 //! proportion to them.
 
+mod ignored;
+
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io::{BufRead, BufReader, Read};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use attestory_formats::Key;
+use attestory_formats::{Key, Shaping};
 use attestory_store::{AddedLeaf, Body, Kind, Objects, Row, Staging, Table};
 use attestory_tree::json::{Parser, Rules};
 use attestory_tree::{Hash, Nodes, record};
@@ -44,6 +46,8 @@ struct Findings {
     refusals: BTreeSet<String>,
     /// What an earlier commit would show, though the head does not.
     private_since: BTreeSet<String>,
+    /// The first type of the head that would show columns which it leaves out, and those.
+    ignored: Option<(String, Vec<String>)>,
     /// The first error that kept a leaf from being checked.
     failure: Option<Error>,
     /// The public sets that are being released.
@@ -66,6 +70,9 @@ struct TypeRules {
     hidden: Vec<Table>,
     /// The same of the head, if this is a release of an earlier commit.
     hidden_since: Vec<Table>,
+    /// The head's rules for reading the type, if the release is new.
+    shaping: Shaping,
+    is_of_head: bool,
     /// The release before. What that has is on the site already.
     previous: Table,
 }
@@ -95,12 +102,18 @@ impl Gate {
         // A release that is in the log already was judged by what was known when it was made.
         let is_new = release.index >= self.view.log.size();
         let mut rules = HashMap::new();
-        let head = head.filter(|&head| is_new && head != release.commit);
-        let head = head.map(|id| self.view.revision(id)).transpose()?;
+        let head =
+            is_new.then(|| self.view.revision(head.unwrap_or(release.commit))).transpose()?;
         for slug in version.root.public.types.keys() {
             let mut of_type = self.rules(slug, release, &version, previous, is_new)?;
             if let Some(head) = &head {
-                of_type.hidden_since = self.hidden_since(slug, &version, previous, head)?;
+                of_type.shaping = head.shaping(slug);
+                of_type.is_of_head = head.commit.id == release.commit;
+                let named = ignored::newly_named(&of_type.shaping, slug, &version, previous)?;
+                self.refuse_columns(slug, named, &of_type);
+                if !of_type.is_of_head {
+                    of_type.hidden_since = self.hidden_since(slug, &version, previous, head)?;
+                }
             }
             rules.insert(slug.clone(), of_type);
         }
@@ -128,6 +141,8 @@ impl Gate {
             former_keys,
             hidden,
             hidden_since,
+            shaping: Shaping::default(),
+            is_of_head: false,
             previous,
         };
         for Withholding { id, key, reopened, followed, .. } in
@@ -188,23 +203,17 @@ impl Gate {
                 .then(|| format!("{slug} has private records now, and had another key then"))
         };
         self.findings().private_since.extend(problem);
-        let (shaping, shown) = (
-            head.shaping(slug),
-            previous.find_type(slug).map(|_| previous.description(slug)).transpose()?,
-        );
-        let is_shown =
-            |name: &str| shown.as_ref().is_some_and(|it| it.shape.columns().any(|own| own == name));
-        for name in version
-            .description(slug)?
-            .shape
-            .columns()
-            .filter(|name| shaping.ignores(name) && !is_shown(name))
-        {
-            self.findings()
-                .private_since
-                .insert(format!("{slug} leaves out the column {name:?} now"));
-        }
         Ok(hidden)
+    }
+
+    fn refuse_columns(&self, slug: &str, ignored: Vec<String>, rules: &TypeRules) {
+        let mut findings = self.findings();
+        if !rules.is_of_head {
+            let problem = |name| format!("{slug} leaves out the column {name:?} now");
+            findings.private_since.extend(ignored.iter().map(problem));
+        } else if !ignored.is_empty() {
+            findings.ignored.get_or_insert((slug.into(), ignored));
+        }
     }
 
     fn admits(
@@ -285,6 +294,8 @@ impl Gate {
                 self.findings().private_since.insert(format!("{slug} {:?} is private now", row.id));
             }
         }
+        let filled = ignored::newly_filled(&rules.shaping, rows, &rules.previous)?;
+        self.refuse_columns(slug, filled.into_iter().collect(), rules);
         Ok(refusals)
     }
 
@@ -293,6 +304,9 @@ impl Gate {
         let mut findings = self.findings();
         findings.failure.take().map_or(Ok(()), Err)?;
         refuse(std::mem::take(&mut findings.refusals))?;
+        if let Some((slug, columns)) = findings.ignored.take() {
+            return Err(Error::IgnoredColumns { slug, columns });
+        }
         refuse_as(Error::PrivateSince, std::mem::take(&mut findings.private_since))
     }
 

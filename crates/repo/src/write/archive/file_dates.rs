@@ -18,18 +18,47 @@ pub(super) struct Dated {
     readings: [Option<AsOf>; 2],
     /// Where in the name it is.
     pub(super) place: Range<usize>,
+    /// Whether it is a day or a time, and not just a year or a month.
+    pub(super) is_day: bool,
 }
 
 fn is_year(digits: &str) -> bool {
-    digits.len() == 4 && ("1000".."2300").contains(&digits)
+    digits.len() == 4 && ("1800".."2300").contains(&digits)
 }
 
-/// `clock` is empty, or has the digits of an hour, a minute and perhaps a second.
+const MIDNIGHT: &str = "00:00:00Z";
+
 fn moment(year: &str, month: &str, day: &str, clock: &str) -> Option<AsOf> {
-    let clock = format!("{clock:0<6}");
-    let (hour, minute, second) = (&clock[..2], &clock[2..4], &clock[4..]);
     (is_year(year) && month.len() <= 2 && day.len() <= 2).then_some(())?;
-    format!("{year}-{month:0>2}-{day:0>2}T{hour}:{minute}:{second}Z").parse().ok()
+    format!("{year}-{month:0>2}-{day:0>2}T{clock}").parse().ok()
+}
+
+/// A time in RFC 3339, from its 4 or 6 digits and the text after them, and how much of that it takes.
+fn clock(digits: &str, after: &str) -> Option<(String, usize)> {
+    let fraction = after.strip_prefix('.').filter(|_| digits.len() == 6);
+    let rest = fraction.map(|it| it.trim_start_matches(|c: char| c.is_ascii_digit()));
+    let rest = rest.filter(|rest| rest.len() + 1 < after.len()).unwrap_or(after);
+    let spaced = rest.strip_prefix([' ', '\u{202f}', '_']).unwrap_or(rest);
+    let word = spaced.split(|c: char| !c.is_alphabetic()).next()?;
+    let (digits, hour) = (format!("{digits:0<6}"), digits[..2].parse::<u8>().ok()?);
+    let (hour, zone, rest) = match (word.to_lowercase().as_str(), offset(rest)) {
+        ("am", _) if hour <= 12 => (hour % 12, "Z".into(), &spaced[2..]),
+        ("pm", _) if hour <= 12 => (hour % 12 + 12, "Z".into(), &spaced[2..]),
+        ("z" | "utc", _) => (hour, "Z".into(), &spaced[word.len()..]),
+        (_, Some((zone, rest))) => (hour, zone, rest),
+        _ => (hour, "Z".into(), rest),
+    };
+    Some((format!("{hour:02}:{}:{}{zone}", &digits[2..4], &digits[4..]), after.len() - rest.len()))
+}
+
+/// The offset from UTC that a text starts with, and the rest. A count such as `-0001` is none.
+fn offset(text: &str) -> Option<(String, &str)> {
+    let (hours, rest) = text.split_at_checked(3).filter(|_| text.starts_with(['+', '-']))?;
+    let (minutes, rest) = rest.strip_prefix([':', '-', '_']).unwrap_or(rest).split_at_checked(2)?;
+    let is_offset = hours.parse::<i8>().is_ok_and(|it| (-12..=14).contains(&it))
+        && ["00", "30", "45"].contains(&minutes)
+        && !rest.starts_with(|c: char| c.is_ascii_digit());
+    is_offset.then(|| (format!("{hours}:{minutes}"), rest))
 }
 
 /// A name's runs of digits.
@@ -42,44 +71,48 @@ impl Numbers<'_> {
     /// The runs from this one on, as far as just one separator stands between each and the next.
     fn joined(&self, from: usize) -> Vec<&str> {
         let is_joined = |pair: &[Range<usize>]| {
-            matches!(&self.name[pair[0].end..pair[1].start], "-" | "_" | "." | " " | "T" | ":")
+            let between = &self.name[pair[0].end..pair[1].start];
+            matches!(between, "-" | "_" | "." | " " | "T" | ":" | " at ")
         };
         let count = 1 + self.places[from..].windows(2).take_while(|pair| is_joined(pair)).count();
         self.places[from..].iter().take(count).map(|place| &self.name[place.clone()]).collect()
     }
 
-    /// The day that starts at this run, with any time after it, and how many runs they take.
-    fn day_at(&self, from: usize) -> Option<(Dated, usize)> {
+    /// The day that starts at this run, with any time after it.
+    fn day_at(&self, from: usize) -> Option<Dated> {
         let runs = self.joined(from);
-        let (parts, mut clock, mut used) = match runs[..] {
+        let ([first, second, third], attached, used) = match runs[..] {
             [all, ..]
                 if [8, 12, 14].contains(&all.len())
-                    && moment(&all[..4], &all[4..6], &all[6..8], "").is_some() =>
+                    && moment(&all[..4], &all[4..6], &all[6..8], MIDNIGHT).is_some() =>
             {
-                ([&all[..4], &all[4..6], &all[6..8]], all[8..].to_owned(), 1)
+                ([&all[..4], &all[4..6], &all[6..8]], &all[8..], 1)
             }
-            [all, ..] if all.len() == 8 => ([&all[..2], &all[2..4], &all[4..]], String::new(), 1),
-            [first, second, third, ..] => ([first, second, third], String::new(), 3),
+            [all, ..] if all.len() == 8 => ([&all[..2], &all[2..4], &all[4..]], "", 1),
+            [first, second, third, ..] => ([first, second, third], "", 3),
             _ => return None,
         };
-        let count = match Vec::from_iter(runs[used..].iter().map(|run| run.len()))[..] {
-            _ if !clock.is_empty() => 0,
-            [2, 2, 2] => 3,
-            [2, 2] => 2,
-            [4 | 6] => 1,
-            _ => 0,
+        let read = |clock: &str, end: usize| {
+            let readings = match is_year(first) {
+                true => [0, 1].map(|_| moment(first, second, third, clock)),
+                false => [moment(third, second, first, clock), moment(third, first, second, clock)],
+            };
+            let place = self.places[from].start..end;
+            readings.iter().any(Option::is_some).then_some(Dated { readings, place, is_day: true })
         };
-        let [first, second, third] = parts;
-        let read = |clock: &str| match is_year(first) {
-            true => [0, 1].map(|_| moment(first, second, third, clock)),
-            false => [moment(third, second, first, clock), moment(third, first, second, clock)],
+        let end_after = |runs: usize| self.places[from + runs - 1].end;
+        let day = read(MIDNIGHT, end_after(used))?;
+        let (digits, count) = match Vec::from_iter(runs[used..].iter().map(|run| run.len()))[..] {
+            _ if !attached.is_empty() => (attached.into(), 0),
+            [1 | 2, 2, 4, ..] | [4, 1 | 2, 1 | 2, ..] => return Some(day),
+            [1 | 2, 2, 2, ..] => (format!("{:0>6}", runs[used..used + 3].concat()), 3),
+            [2, 2, ..] => (runs[used..used + 2].concat(), 2),
+            [4 | 6, ..] => (runs[used].to_owned(), 1),
+            _ => return Some(day),
         };
-        if read(&runs[used..used + count].concat()).iter().any(Option::is_some) {
-            (clock, used) = (clock + &runs[used..used + count].concat(), used + count);
-        }
-        let (readings, place) =
-            (read(&clock), self.places[from].start..self.places[from + used - 1].end);
-        readings.iter().any(Option::is_some).then_some((Dated { readings, place }, used))
+        let end = end_after(used + count);
+        let timed = clock(&digits, &self.name[end..]);
+        timed.and_then(|(clock, length)| read(&clock, end + length)).or(Some(day))
     }
 
     /// A year, or a year and a month, in a name that has no other number and no month's name.
@@ -91,13 +124,13 @@ impl Numbers<'_> {
         (!words.any(is_month)).then_some(())?;
         let place = self.places.first()?.start..self.places.last()?.end;
         let start = match self.joined(0)[..] {
-            [year] if self.places.len() == 1 && year.len() == 4 => moment(year, "1", "1", ""),
+            [year] if self.places.len() == 1 && year.len() == 4 => moment(year, "1", "1", MIDNIGHT),
             [year, month] if self.places.len() == 2 && month.len() == 2 => {
-                moment(year, month, "1", "")
+                moment(year, month, "1", MIDNIGHT)
             }
             _ => None,
         }?;
-        Some(Dated { readings: [Some(start.clone()), Some(start)], place })
+        Some(Dated { readings: [Some(start.clone()), Some(start)], place, is_day: false })
     }
 }
 
@@ -110,11 +143,11 @@ pub(super) fn date_in(name: &str) -> Result<Option<Dated>, Fault> {
             _ => places.push(at..at + 1),
         }
     }
-    let (numbers, mut days, mut next) = (Numbers { name, places }, Vec::new(), 0);
-    while next < numbers.places.len() {
-        let (day, used) = numbers.day_at(next).map_or((None, 1), |(day, used)| (Some(day), used));
-        days.extend(day);
-        next += used;
+    let (numbers, mut days) = (Numbers { name, places }, Vec::<Dated>::new());
+    for (run, place) in numbers.places.iter().enumerate() {
+        if days.last().is_none_or(|last| last.place.end <= place.start) {
+            days.extend(numbers.day_at(run));
+        }
     }
     if BTreeSet::from_iter(days.iter().map(|day| &day.readings)).len() > 1 {
         return Err(Fault::new("date", "its name has more than one date")
@@ -125,7 +158,7 @@ pub(super) fn date_in(name: &str) -> Result<Option<Dated>, Fault> {
 
 /// Whether a name has a whole date in it, as that of one snapshot among many does.
 pub(crate) fn has_day(name: &str) -> bool {
-    date_in(name).map_or(true, |found| found.is_some_and(|it| it.place.len() >= 8))
+    date_in(name).map_or(true, |found| found.is_some_and(|it| it.is_day))
 }
 
 /// The one order of day and month in which all the dates can be read, if there is just one.

@@ -1,15 +1,20 @@
 //! An archive of files with dates in their names.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use attestory_formats::{Fault, Place, Problem, Problems, ReadOptions, is_hidden, may_be_table};
+use attestory_formats::advice::setting;
+use attestory_formats::{
+    Fault, Place, Problem, Problems, ReadOptions, advise, is_hidden, may_be_table,
+};
 use attestory_tree::Hasher;
+use jiff::{SignedDuration, Timestamp};
 
-use super::file_dates::{Dated, date_in, settled_order};
+use super::file_dates::{Dated, date_in, has_day, settled_order};
 use super::{Content, Listing, Snapshot};
-use crate::model::{Error, Result};
+use crate::model::{AsOf, Error, Result};
 
 fn at(path: &Path, fault: Fault) -> Problem {
     fault.at(Place::new(&path.display().to_string().into(), 0))
@@ -19,12 +24,13 @@ fn own_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into()
 }
 
-/// The date in a path's own name, or else in its folder's. Also gives the name's stem without the date.
+/// The date in a path's own name, or else in its folder's, whose day outranks a year or a month.
+/// Also gives the name's stem without the date.
 fn dated(path: &Path) -> Result<Option<(Dated, String)>, Fault> {
-    let mut name = own_name(path);
-    let date = match date_in(&name)? {
+    let (mut name, folder) = (own_name(path), path.parent().map(own_name).unwrap_or_default());
+    let date = match date_in(&name)?.filter(|own| own.is_day || !has_day(&folder)) {
         Some(date) => Some(date).inspect(|date| name.replace_range(date.place.clone(), "")),
-        None => date_in(&path.parent().map(own_name).unwrap_or_default())?,
+        None => date_in(&folder)?,
     };
     let stem = name.split('.').next().unwrap_or("").trim_matches(['-', '_', ' ']);
     Ok(date.map(|date| (date, stem.into())))
@@ -43,11 +49,11 @@ fn expand(path: &Path) -> io::Result<Vec<PathBuf>> {
         !is_hidden(&name)
             && (may_be_table(&name) || has_date(it) && (it.is_dir() || name.ends_with(".zip")))
     });
-    Ok(if has_date(path) && !entries.iter().any(|it| has_date(it)) {
-        vec![path.into()]
-    } else {
-        entries
-    })
+    let is_dated = |it: &PathBuf| match has_day(&own_name(path)) {
+        true => has_day(&own_name(it)),
+        false => has_date(it),
+    };
+    Ok(if has_date(path) && !entries.iter().any(is_dated) { vec![path.into()] } else { entries })
 }
 
 /// The snapshots in order of date. It refuses them all if any name has no date that can be relied on.
@@ -66,9 +72,14 @@ pub(super) fn list(paths: &[PathBuf], options: &ReadOptions) -> Result<Listing> 
         }
     }
     let order = options.dates.or(settled_order(files.iter().map(|(_, date, _)| date)));
-    let (mut snapshots, mut stem) = (Vec::new(), String::new());
-    for (path, date, own_stem) in files {
-        match date.read(order) {
+    let (mut snapshots, mut stems) = (Vec::new(), BTreeSet::new());
+    for (path, date, stem) in files {
+        // The tables of a folder or a zip file have their own names.
+        let has_tables = path.is_dir() || own_name(&path).ends_with(".zip");
+        if stems.insert(stem) && stems.len() > 1 && options.slug.is_none() && !has_tables {
+            problems.push(at(&path, other_stem()));
+        }
+        match date.read(order).and_then(check_is_past) {
             Ok(as_of) => snapshots.push(Snapshot {
                 name: path.display().to_string(),
                 as_of,
@@ -76,7 +87,6 @@ pub(super) fn list(paths: &[PathBuf], options: &ReadOptions) -> Result<Listing> 
             }),
             Err(fault) => problems.push(at(&path, fault)),
         }
-        stem = own_stem;
     }
     snapshots.sort_by(|a, b| (&a.as_of, &a.name).cmp(&(&b.as_of, &b.name)));
     snapshots.dedup_by(|a, b| a.name == b.name);
@@ -88,18 +98,44 @@ pub(super) fn list(paths: &[PathBuf], options: &ReadOptions) -> Result<Listing> 
         ));
     }
     problems.into_result()?;
-    Ok(Listing { snapshots, stem, notes: Vec::new() })
+    Ok(Listing { snapshots, stem: stems.pop_first().unwrap_or_default(), notes: Vec::new() })
 }
 
-/// What tells whether a file has changed since it was imported. A folder has none.
-pub(super) fn fingerprint(path: &Path) -> io::Result<String> {
-    if path.is_dir() {
-        return Ok(String::new());
+fn other_stem() -> Fault {
+    Fault::new("bad_type", "its name differs from the others in more than the date").remedy(
+        advise!(
+            "import each series of files apart, or if they are all of one type, name it with {}",
+            setting("slug")
+        ),
+    )
+}
+
+/// A snapshot from the future would leave no place for the real ones until then.
+fn check_is_past(as_of: AsOf) -> Result<AsOf, Fault> {
+    let tomorrow = AsOf::of_timestamp(Timestamp::now() + SignedDuration::from_hours(24));
+    if tomorrow.is_some_and(|tomorrow| as_of > tomorrow) {
+        let fault = Fault::new("date", format!("the date in its name, {as_of}, is in the future"));
+        return Err(fault.hint("rename it, or leave the file out"));
     }
-    let (mut file, mut hasher, mut part) =
-        (File::open(path)?, Hasher::default(), vec![0; 64 << 10]);
-    while let count @ 1.. = file.read(&mut part)? {
-        hasher.update(&part[..count]);
+    Ok(as_of)
+}
+
+/// What tells whether a file, or any file of a folder, has changed since it was imported.
+pub(super) fn fingerprint(path: &Path) -> io::Result<String> {
+    let mut hasher = Hasher::default();
+    if path.is_dir() {
+        let files = path.read_dir()?.map(|entry| Ok(entry?.path()));
+        for file in files.collect::<io::Result<BTreeSet<_>>>()? {
+            let name = own_name(&file);
+            if file.is_file() && may_be_table(&name) && !is_hidden(&name) {
+                hasher.update(format!("{} {name}\n", fingerprint(&file)?).as_bytes());
+            }
+        }
+    } else {
+        let (mut file, mut part) = (File::open(path)?, vec![0; 64 << 10]);
+        while let count @ 1.. = file.read(&mut part)? {
+            hasher.update(&part[..count]);
+        }
     }
     Ok(hasher.finish().to_string())
 }

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use attestory_formats::{Input, ReadOptions};
+use attestory_formats::{Input, ReadOptions, Rule};
 use attestory_store::Staging;
 
 pub(crate) use self::file_dates::has_day;
@@ -23,7 +23,7 @@ use crate::model::{
     AsOf, Authorship, Commit, CommitId, Error, ErrorKind, Refs, Result, Silent, Stat, Taken, Unit,
     retry,
 };
-use crate::read::{DataSet, View};
+use crate::read::{DataSet, TypeInfo, View};
 
 /// The branch moves about this often, so a kill loses little work and few commits wait for the disk.
 const BATCH_TIME: Duration = Duration::from_secs(1);
@@ -160,7 +160,7 @@ pub(crate) fn import_archive(
         ));
     }
     import.read.may_lack_columns = true;
-    let (Listing { snapshots, stem, notes }, blobs) = match archive {
+    let (Listing { snapshots, stem, mut notes }, blobs) = match archive {
         Archive::Files(paths) => (files::list(paths, &import.read)?, None),
         Archive::Git { repository, path } => {
             (git::list(repository, path)?, Some(Blobs::open(repository)?))
@@ -180,6 +180,9 @@ pub(crate) fn import_archive(
     };
     let mut outcomes = Vec::new();
     retry(|| run.resume(&snapshots, &mut outcomes))?;
+    if outcomes.iter().all(|it| matches!(it, Outcome::Known | Outcome::Older)) {
+        notes.extend(run.check_nothing_is_pending()?);
+    }
     let outcomes = snapshots.into_iter().zip(outcomes);
     let snapshots = outcomes.map(|(Snapshot { name, as_of, .. }, outcome)| ImportedSnapshot {
         name,
@@ -223,6 +226,25 @@ impl Run<'_> {
             }
         }
         Ok(())
+    }
+
+    /// With no new snapshot, the options have done nothing. No one must think that they hid anything.
+    fn check_nothing_is_pending(&self) -> Result<Option<String>> {
+        let head = self.data_set.view()?.head()?;
+        let is_pending = |rule: &&Rule| {
+            matches!(rule, Rule::Ignore(_)) && !head.shapings().any(|(_, it)| it.has(rule))
+        };
+        if let Some(column) =
+            self.options.read.shaping.rules().find(is_pending).and_then(Rule::column)
+        {
+            return Err(Error::BadArgument(format!(
+                "no snapshot is new, so {column:?} was not left out; import the newest one alone to do that"
+            )));
+        }
+        let is_shown = |it: &TypeInfo| it.public.count > 0 && it.slug == self.series;
+        Ok((self.options.private && head.version.types().iter().any(is_shown)).then(|| {
+            format!("no snapshot is new, so the public records of {} stay public", self.series)
+        }))
     }
 
     /// Stages a commit for each of the first few snapshots, and then moves the branch once.

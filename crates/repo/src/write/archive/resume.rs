@@ -42,14 +42,15 @@ impl Earlier {
             Some(position) => position + 1,
             None => snapshots
                 .iter()
-                .rposition(|it| it.as_of <= *date)
+                .rposition(|it| it.as_of <= *date || self.dates.contains(&it.as_of))
                 .map_or(0, |position| position + 1),
         };
-        if let Some(last @ Snapshot { content: Content::File(_), .. }) = snapshots[..count].last()
-            && last.as_of == *date
-            && last.id()? != taken.id
-        {
-            count -= 1;
+        if let Some(last) = snapshots[..count].last() {
+            // The clock of git's newest commit can be wrong, so that is taken unless its date was.
+            let is_unseen = matches!(last.content, Content::Git(_))
+                && count == snapshots.len()
+                && !self.dates.contains(&last.as_of);
+            count -= usize::from(is_unseen || last.as_of == *date && last.id()? != taken.id);
         }
         let outcome = |it: &Snapshot| {
             if self.dates.contains(&it.as_of) { Outcome::Known } else { Outcome::Older }

@@ -49,6 +49,19 @@ impl Draft {
         }
     }
 
+    /// Makes private the public records among those of these ids.
+    pub(crate) fn hide_any_of(&mut self, slug: &str, ids: &[String]) -> Result<Stat> {
+        let (records, mut public) = (self.records(slug)?, Vec::new());
+        for id in ids {
+            let is_public = matches!(records.slot(id)?, Slot::Held(Access::Public, _));
+            public.extend(is_public.then(|| id.clone()));
+        }
+        if public.is_empty() {
+            return Ok(Stat::default());
+        }
+        self.change_each(slug, &public, mover(Access::Private))
+    }
+
     /// Changes the records of these ids, each of which must exist.
     fn change_each(&mut self, slug: &str, ids: &[String], change: SlotFn) -> Result<Stat> {
         let mut batch = Batch::with_capacity(0);

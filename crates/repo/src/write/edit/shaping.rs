@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use attestory_formats::{Rule, Shaping};
+use attestory_store::Layout;
 
 use super::{Author, Draft, Edited, Then, edit};
 use crate::model::{Result, Sides, merge_flag};
@@ -13,7 +14,16 @@ impl Draft {
         self.shapings.get(slug).cloned().unwrap_or_default()
     }
 
-    pub(crate) fn set_shaping(&mut self, slug: &str, shaping: Shaping) {
+    /// Adds the rules that were given, and one that was found. Format 1 can keep none, so there it
+    /// adds only those that the user would miss, and the commit is refused for them.
+    pub(crate) fn remember(&mut self, slug: &str, given: &Shaping, found: Option<&Rule>) {
+        let (mut shaping, can_keep) = (self.shaping(slug), self.staging.layout() != Layout::Rows);
+        let given = given.rules().filter(|rule| can_keep || !rule.is_neutral());
+        shaping.extend(found.filter(|_| can_keep).into_iter().chain(given).cloned());
+        self.set_shaping(slug, shaping);
+    }
+
+    fn set_shaping(&mut self, slug: &str, shaping: Shaping) {
         self.shapings.insert(slug.into(), shaping);
         self.shapings.retain(|_, shaping| !shaping.is_empty());
     }

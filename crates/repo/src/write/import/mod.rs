@@ -188,7 +188,8 @@ impl<'a> Import<'a> {
         reading: &mut Reading,
     ) -> Result<Option<Vec<ImportedType>>> {
         let (options, late) = (self.options, self.late.as_ref());
-        let mut rejects = options.rejects.as_deref().map(Rejects::new).transpose()?;
+        let open = |path| Rejects::new(path, self.inputs, options.private);
+        let mut rejects = options.rejects.as_deref().map(open).transpose()?;
         let (mut sorter, survey) = Pass::new(draft, reading, options, late)?.run(
             draft,
             Sorter::new(options.read.clone()),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use attestory_formats::advice::{Advice, setting};
-use attestory_formats::{Description, Key, Reading, Survey, advise};
+use attestory_formats::{Description, Fault, Key, Reading, Rule, Survey, advise};
 use attestory_tree::Schema;
 use attestory_tree::schema::MAX_SCHEMA_BYTES;
 
@@ -62,7 +62,8 @@ impl TypeImport<'_> {
             )));
         }
         self.draft.notes.extend(inferred.notes);
-        self.draft.set_shaping(slug, self.draft.shaping(slug).with(&options.read.shaping));
+        self.check_footer()?;
+        self.draft.remember(slug, &options.read.shaping, self.reading.found_rule(slug));
         description.private |= self.draft.is_private_type(slug) || is_new && options.private;
         let schema = Arc::new(self.schema(&mut description, &old)?);
 
@@ -80,6 +81,7 @@ impl TypeImport<'_> {
             self.draft.records(slug)?.count(),
         );
         let stat = self.write(rows, privacy, (!description.inferred).then(|| schema.clone()))?;
+        self.draft.hide_any_of(slug, self.rejects.map_or(&[], |it| it.private_ids(slug)))?;
         self.draft.notes.extend(self.remarks(&old, &description, stat, before)?);
         if let Some(column) = missing_column.filter(|_| stat.added > 0) {
             let reason = format!("the private column {column:?} is missing");
@@ -123,6 +125,24 @@ impl TypeImport<'_> {
             self.draft.set_schema(slug, &schema)?;
         }
         Ok(ImportedType { slug: slug.into(), is_new, description, schema_changes })
+    }
+
+    /// A source that has lost its footer would otherwise lose its last records.
+    fn check_footer(&self) -> Result<()> {
+        if self.options.read.shaping.rules().any(|rule| matches!(rule, Rule::Footer(_))) {
+            return Ok(());
+        }
+        for (id, place) in self.survey.footer_ids(self.slug) {
+            if self.draft.records(self.slug)?.slot(id)?.body().is_some() {
+                let message = format!("the footer that is left out has the record {id:?}");
+                let fault = Fault::new("footer", message).remedy(advise!(
+                    "say how many rows it has now with {}, which can be 0",
+                    setting("footer").of("N")
+                ));
+                return Err(Error::Refused([fault.at(place.clone())].into_iter().collect()));
+            }
+        }
+        Ok(())
     }
 
     fn schema(&self, description: &mut Description, old: &Description) -> Result<Schema> {
@@ -205,6 +225,11 @@ impl TypeImport<'_> {
                 setting("patch")
             ));
         }
+        let shaping = self.draft.shaping(slug);
+        let kept = new.shape.columns().find(|name| new.inferred && shaping.ignores(name));
+        notes.extend(kept.map(|name| {
+            format!("the records of {slug} that were not replaced still have {name:?}; import the whole type to leave it out of those too").into()
+        }));
         if before > 0 && !options.is_update() && self.coverage() == Coverage::Sparse {
             notes.push(format!("no record of {slug} was removed, since a refused row is too garbled to tell whose it is").into());
         }

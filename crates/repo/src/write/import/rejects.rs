@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use attestory_formats::{CsvEncoder, Fault, Format, Problems, Reject};
+use attestory_formats::{CsvEncoder, Fault, Format, Input, Problems, Reject};
 use serde_json::json;
 use tempfile::NamedTempFile;
 
@@ -54,16 +54,27 @@ pub(super) struct Rejects {
     types: BTreeSet<Option<String>>,
     /// Those of them that have a reject which may be of any record.
     garbled: BTreeSet<Option<String>>,
+    /// Whether every row is to be private.
+    are_private: bool,
+    /// By type, the ids of the rejects that are.
+    private_ids: BTreeMap<String, Vec<String>>,
 }
 
 impl Rejects {
-    pub(super) fn new(path: &Path) -> Result<Self> {
+    pub(super) fn new(path: &Path, inputs: &[Input], are_private: bool) -> Result<Self> {
         Location::check_outside_store(path)?;
+        let real = |path: &Path| path.canonicalize().ok();
+        if real(path).is_some() && inputs.iter().any(|it| real(it.name().as_ref()) == real(path)) {
+            return Err(Error::BadArgument(format!(
+                "{} is being imported, so the rejects need another file",
+                path.display()
+            )));
+        }
         let folder = path.parent().unwrap_or(path).join(".");
         let file = NamedTempFile::new_in(folder).map_err(Error::io(path.display()))?;
         let format = Format::of_name(&path.to_string_lossy());
         let is_json = matches!(format, Some(Format::Json | Format::Ndjson));
-        let (problems, stand_ins, types, garbled) = Default::default();
+        let (problems, stand_ins, types, garbled, private_ids) = Default::default();
         let mut rejects = Self {
             path: path.into(),
             is_json,
@@ -72,6 +83,8 @@ impl Rejects {
             stand_ins,
             types,
             garbled,
+            are_private,
+            private_ids,
         };
         if !is_json {
             rejects.write_row(HEADER).map_err(Error::io(path.display()))?;
@@ -87,7 +100,7 @@ impl Rejects {
 
     pub(super) fn add(
         &mut self,
-        Reject { problem, text, slug, id, may_be_any, .. }: Reject,
+        Reject { problem, text, slug, id, may_be_any, is_private, .. }: Reject,
     ) -> Result<()> {
         let (place, Fault { code, message, column_name: column, .. }) =
             (&problem.place, &problem.fault);
@@ -99,10 +112,17 @@ impl Rejects {
             self.write_row([&place.file, &place.line.to_string(), id, column, code, message, &text])
         };
         self.stand_ins += u64::from(slug.is_some() && id.is_some());
+        if let (Some(slug), Some(id), true) = (&slug, id, is_private || self.are_private) {
+            self.private_ids.entry(slug.clone()).or_default().push(id);
+        }
         self.problems.push(problem);
         self.garbled.extend(may_be_any.then(|| slug.clone()));
         self.types.insert(slug);
         written.map_err(Error::io(self.path.display()))
+    }
+
+    pub(super) fn private_ids(&self, slug: &str) -> &[String] {
+        self.private_ids.get(slug).map_or(&[], Vec::as_slice)
     }
 
     pub(super) fn has_any_of(&self, slug: &str) -> bool {

@@ -91,7 +91,10 @@ impl Draft {
             }
         }
         self.private_types.retain(|slug| !self.types.contains_key(slug));
-        self.merge_shapings(sides.map(|side| &side.content.shapings));
+        // Undoing an import must not let an ignored column in on the next one.
+        if terms.purpose != Purpose::Revert {
+            self.merge_shapings(sides.map(|side| &side.content.shapings));
+        }
         self.merge_declared_files(&base, &theirs)?;
         self.merge_metadata(sides, &terms, report)
     }
