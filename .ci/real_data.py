@@ -18,6 +18,12 @@ from pathlib import Path
 ROW = re.compile(
     r"^\| (\S+\.gz) \| (\d+) \| \d+ \| \w+ \| *(\d*) \| *(\d*) \| *(\d*) \|$", re.MULTILINE
 )
+FLIGHT_FIGURES = {
+    "select count(dep_delay), sum(dep_delay) from flights": [328_521, 4_152_200],
+    "select count(*) from flights where carrier not in (select carrier from airlines)": [0],
+    "select count(*) from flights where tailnum not in (select tailnum from planes)": [50_094],
+    "select count(*) from flights join weather using (origin, time_hour)": [335_220],
+}
 FLIGHT_TABLES = {
     "flights": 336_776,
     "weather": 26_115,
@@ -118,20 +124,11 @@ def check_flights(attestory: Path, source: Path, own: Path) -> None:
     keys = ["--key", "flights=time_hour,carrier,flight", "--key", "weather=origin,time_hour"]
     output(attestory, "init", own)
     output(attestory, "-C", own, "import", source, "--null", "NA", *keys)
-    tables = {}
-    for name, count in FLIGHT_TABLES.items():
-        lines = output(attestory, "-C", own, "export", "--type", name, "--format", "ndjson")
-        tables[name] = [json.loads(line) for line in lines.splitlines()]
-        assert len(tables[name]) == count, name
-    flights = tables["flights"]
-    delays = [row["dep_delay"] for row in flights if "dep_delay" in row]
-    assert (len(delays), sum(delays)) == (328_521, 4_152_200)
-    assert {row["carrier"] for row in flights} <= {row["carrier"] for row in tables["airlines"]}
-    planes = {row["tailnum"] for row in tables["planes"]}
-    assert sum("tailnum" in row and row["tailnum"] not in planes for row in flights) == 50_094
-    hours = {(row["origin"], row["time_hour"]) for row in tables["weather"]}
-    assert sum((row["origin"], row["time_hour"]) in hours for row in flights) == 335_220
-    print(f"{source.name}: {len(tables)} types, with the stated figures")
+    counts = {f"select count(*) from {name}": [count] for name, count in FLIGHT_TABLES.items()}
+    for query, figures in (counts | FLIGHT_FIGURES).items():
+        _, row = output(attestory, "-C", own, "sql", query, "--format", "csv").splitlines()
+        assert [int(cell) for cell in row.split(",")] == figures, query
+    print(f"{source.name}: {len(counts)} types, with the stated figures")
 
 
 def main(attestory: Path, data: Path) -> None:

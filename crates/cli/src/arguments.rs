@@ -149,6 +149,11 @@ impl RootArgs {
     }
 }
 
+/// Splits an argument at its first `=`.
+pub(crate) fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("it has no = in it")
+}
+
 pub(crate) fn open_root(text: &str) -> Result<Root> {
     Ok(Root::open(&text.parse()?)?)
 }

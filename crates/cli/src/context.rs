@@ -3,15 +3,18 @@
 use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use attestory_repo::tlog::Signer;
 use attestory_repo::{ErrorKind, Repo};
+use attestory_sql::Checks;
 
 use crate::failure::{Failure, Result};
 use crate::output::Output;
 use crate::wording::CommandLine;
 
 pub(crate) const SIGNING_KEY: &str = "ATTESTORY_SIGNING_KEY";
+const CHECK_SECONDS: &str = "ATTESTORY_CHECK_SECONDS";
 
 pub(crate) struct Context {
     pub(crate) directory: PathBuf,
@@ -25,6 +28,7 @@ impl Context {
 
     pub(crate) fn repo(&self) -> Result<Repo> {
         Ok(Repo::open(&self.directory)?
+            .with_check_runner(Arc::new(checks_from_environment()?))
             .with_progress(self.out.bar.clone())
             .with_wording(Arc::new(CommandLine)))
     }
@@ -44,6 +48,17 @@ impl Context {
                 .is_some_and(|line| line.is_ok_and(|line| line.trim().eq_ignore_ascii_case("yes")))
         })
     }
+}
+
+fn checks_from_environment() -> Result<Checks> {
+    let (mut checks, text) = (Checks::default(), std::env::var(CHECK_SECONDS).unwrap_or_default());
+    if !text.is_empty() {
+        let seconds = text.parse::<u32>().map_err(|_| {
+            Failure::usage(format_args!("{CHECK_SECONDS} is not a number of seconds"))
+        })?;
+        checks.time_limit = Duration::from_secs(seconds.into());
+    }
+    Ok(checks)
 }
 
 pub(crate) fn signer_from_environment() -> Result<Option<Signer>> {

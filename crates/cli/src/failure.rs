@@ -3,7 +3,7 @@ use std::io;
 use std::process::ExitCode;
 
 use attestory_repo::formats::{Problem, Problems};
-use attestory_repo::{Error, ErrorKind};
+use attestory_repo::{Error, ErrorKind, Verdict};
 use serde_json::{Value, json};
 
 use crate::output::{ERROR, Output};
@@ -18,6 +18,7 @@ pub(crate) struct Failure {
     message: String,
     hints: Vec<String>,
     problems: Problems,
+    failed_checks: Vec<Verdict>,
 }
 
 impl Failure {
@@ -29,6 +30,7 @@ impl Failure {
             message: message.to_string(),
             hints: Vec::new(),
             problems: Problems::default(),
+            failed_checks: Vec::new(),
         }
     }
 
@@ -77,6 +79,9 @@ impl Failure {
             error["problems"] = self.problems.first().iter().map(problem_json).collect();
             error["problemCount"] = self.problems.total().into();
         }
+        if !self.failed_checks.is_empty() {
+            error["failedChecks"] = self.failed_checks.iter().map(Verdict::to_json).collect();
+        }
         let _ = out.data(json!({"error": error})).and_then(|()| out.finish());
     }
 }
@@ -97,6 +102,11 @@ impl From<Error> for Failure {
                     all.clone()
                 } else {
                     Problems::default()
+                },
+                failed_checks: if let Error::ChecksFailed { failed, .. } = &error {
+                    failed.clone()
+                } else {
+                    Vec::new()
                 },
                 ..Self::refusal(error.kind(), &error)
             },

@@ -137,7 +137,12 @@ pub(crate) fn record_json(slug: &str, change: &RecordChange) -> Value {
 }
 
 /// What differs apart from records.
-fn surroundings(out: &mut Output, diff: &Diff, only: Option<&str>, in_detail: bool) -> Result {
+pub(crate) fn surroundings(
+    out: &mut Output,
+    diff: &Diff,
+    only: Option<&str>,
+    in_detail: bool,
+) -> Result {
     let mut show = |change: Change, heading: String, details: Vec<FieldChange>| {
         let (style, mark) = mark(change);
         out.styled(&[(style.bold(), &format_args!("{mark} {heading}"))])?;
@@ -145,11 +150,21 @@ fn surroundings(out: &mut Output, diff: &Diff, only: Option<&str>, in_detail: bo
     };
     for changed in diff.types().iter().filter(|it| only.is_none_or(|slug| slug == it.slug)) {
         match changed.schema_change() {
-            Some(Change::Changed) => show(
-                Change::Changed,
-                format!("schema of {}", changed.slug),
-                diff.schema(&changed.slug)?,
-            )?,
+            Some(Change::Changed) => {
+                let [old, new] = diff.versions();
+                for (was, now) in old.column_map(&changed.slug, new)?.renames() {
+                    show(
+                        Change::Changed,
+                        format!("column {was} of {} is now {now}", changed.slug),
+                        Vec::new(),
+                    )?;
+                }
+                show(
+                    Change::Changed,
+                    format!("schema of {}", changed.slug),
+                    diff.schema(&changed.slug)?,
+                )?
+            }
             Some(change) => show(change, format!("type {}", changed.slug), Vec::new())?,
             None => {}
         }
@@ -176,7 +191,7 @@ fn surroundings(out: &mut Output, diff: &Diff, only: Option<&str>, in_detail: bo
 }
 
 /// A clone that has left a type out passes over it, unless it is asked for.
-fn changed_types(diff: &Diff, only: Option<&str>) -> Vec<String> {
+pub(crate) fn changed_types(diff: &Diff, only: Option<&str>) -> Vec<String> {
     let is_wanted =
         |slug: &String| only.map_or_else(|| diff.holds(slug).unwrap_or(true), |only| only == slug);
     diff.types().into_iter().map(|change| change.slug).filter(is_wanted).collect()
@@ -228,11 +243,22 @@ pub(crate) fn stat(out: &mut Output, diff: &Diff, only: Option<&str>) -> Result 
 }
 
 pub(crate) fn totals(out: &mut Output, diff: &Diff, only: Option<&str>) -> Result {
+    totals_with(out, diff, only, |_, _| Ok(()))
+}
+
+/// Calls `more` below the line of each type that has changed records.
+pub(crate) fn totals_with(
+    out: &mut Output,
+    diff: &Diff,
+    only: Option<&str>,
+    more: impl Fn(&mut Output, &str) -> Result,
+) -> Result {
     let (types, mut total) = (changed_types(diff, only), Stat::default());
     for slug in &types {
         let stat = diff.stat(slug)?;
         total += stat;
         out.styled(&[(STRONG, slug), (PLAIN, &format_args!(": {stat}"))])?;
+        (stat.changed > 0).then(|| more(out, slug)).transpose()?;
     }
     if types.len() == 1 { Ok(()) } else { out.line(total) }
 }
@@ -261,6 +287,20 @@ pub(crate) fn edited(out: &mut Output, edited: &Edited) -> Result {
         out.styled(&[(STRONG, slug), (PLAIN, &format_args!(": {stat}"))])?;
     }
     out.line(format_args!("Committed {commit:.12} on {}.", edited.branch))
+}
+
+/// Reports a change that was worked out, and not committed.
+pub(crate) fn dry_run(out: &mut Output, edited: &Edited) -> Result {
+    edited.notes.iter().for_each(|note| out.note(note));
+    let changes = edited.diff.following_renames();
+    if out.json {
+        out.data(with_returned(stat_json(&changes, None)?, edited))?;
+    } else {
+        diff(out, &changes, None)?;
+        totals(out, &changes, None)?;
+    }
+    out.note("this was a dry run, so nothing was committed");
+    Ok(())
 }
 
 pub(crate) fn subject(withholding: &Withholding) -> String {

@@ -23,6 +23,7 @@ impl Wording for CommandLine {
             "add_files" => "file add",
             "add_remote" => "remote add",
             "branches" => "branch",
+            "checks" => "check ls",
             "commits" => "log",
             "create_branch" => "switch -c",
             "files" => "file ls",

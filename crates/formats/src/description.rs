@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use attestory_tree::json::{Json, canonical};
 use attestory_tree::schema::MAX_SCHEMA_BYTES;
 use serde::{Deserialize, Serialize};
@@ -23,6 +25,8 @@ struct Annotation {
     inferred: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     private_column: Option<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    origins: BTreeMap<String, String>,
 }
 
 /// A type as a table: what its schema says about reading and writing rows.
@@ -41,6 +45,9 @@ pub struct Description {
     pub private_column: Option<String>,
     /// Whether the type is about to be made, from a schema that may not name its key.
     pub is_new: bool,
+    /// The first name of each column that has been renamed. Columns of two versions that have the
+    /// same first name are the same column.
+    pub origins: BTreeMap<String, String>,
 }
 
 impl Description {
@@ -68,6 +75,7 @@ impl Description {
             private,
             private_column,
             is_new: false,
+            origins: annotation.origins,
         };
         // One that has been edited is the user's, whatever it says.
         description.inferred = description.inferred && description.to_schema() == *schema;
@@ -103,9 +111,26 @@ impl Description {
             keyless: self.key == Key::Keyless,
             inferred: self.inferred,
             private_column: self.private_column.clone(),
+            origins: (self.shape.columns().map(|name| (name.into(), self.origin(name))))
+                .filter(|(name, origin)| name != origin)
+                .collect(),
         };
         schema.as_object_mut().map(|members| members.insert(MEMBER.into(), json!(annotation)));
         schema
+    }
+
+    /// A column's first name. A new column whose name was another's gets a mark to tell them apart.
+    pub(crate) fn origin(&self, name: &str) -> String {
+        if let Some(origin) = self.origins.get(name) {
+            return origin.clone();
+        }
+        let mut origin = name.to_owned();
+        while self.origins.values().any(|it| *it == origin)
+            || origin != name && self.shape.has(&origin)
+        {
+            origin.push('\'');
+        }
+        origin
     }
 
     pub(crate) fn key_if_settled(&self) -> Option<Key> {

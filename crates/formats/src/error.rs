@@ -102,7 +102,9 @@ impl Fault {
         Self { hint: Some(remedy.worded(&Neutral)), remedy: Some(remedy), ..self }
     }
 
-    pub(crate) fn in_column(self, name: &str) -> Self {
+    /// The same, in the column of this name.
+    #[must_use]
+    pub fn in_column(self, name: &str) -> Self {
         Self { column: Some(quoted(name)), column_name: Some(name.into()), ..self }
     }
 
@@ -157,6 +159,12 @@ impl Problems {
     pub fn absorb(&mut self, other: Self) {
         self.total += other.total - other.first.len() as u64;
         other.first.into_iter().for_each(|problem| self.push(problem));
+    }
+
+    /// The same with each of the first of them changed.
+    #[must_use]
+    pub fn map(self, change: impl FnMut(Problem) -> Problem) -> Self {
+        Self { first: self.first.into_iter().map(change).collect(), total: self.total }
     }
 
     /// The first of them.

@@ -24,6 +24,7 @@
 
 pub mod advice;
 mod cell;
+mod column_map;
 mod description;
 mod drift;
 mod error;
@@ -36,6 +37,7 @@ mod shape;
 mod shaping;
 mod write;
 
+pub use column_map::{ColumnMap, with_names};
 pub use description::Description;
 pub use drift::Inferred;
 pub use error::{Error, Fault, Place, Problem, Problems, Result};

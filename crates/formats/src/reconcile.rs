@@ -40,8 +40,10 @@ impl Reconciliation {
         let marks = sides.map(|side| side.private_column.clone());
         let private_column =
             marks.into_iter().max_by_key(|it| (*it != base.private_column, it.clone()));
-        let description =
-            Description { shape, private_column: private_column.flatten(), ..preferred.clone() };
+        let mut origins = Vec::from_iter(sides.iter().flat_map(|side| side.origins.clone()));
+        origins.sort_unstable();
+        let (private_column, origins) = (private_column.flatten(), origins.into_iter().collect());
+        let description = Description { shape, private_column, origins, ..preferred.clone() };
         Self { description, dropped, clashes, covers_both }
     }
 

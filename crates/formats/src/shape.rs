@@ -209,6 +209,11 @@ impl Shape {
         (0..NAMES.len()).filter(move |bit| types >> bit & 1 == 1).map(|bit| NAMES[bit])
     }
 
+    /// Each field's name, with the names that JSON Schema has for its types. A date's is `date`.
+    pub fn field_types(&self) -> impl Iterator<Item = (&str, Vec<&'static str>)> {
+        self.fields.iter().map(|(name, field)| (name.as_str(), field.type_names().collect()))
+    }
+
     /// Its types in words, such as "text or null".
     pub fn describe(&self) -> String {
         let words: Vec<_> =

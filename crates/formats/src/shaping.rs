@@ -5,8 +5,9 @@ use std::mem::discriminant;
 
 use serde::{Deserialize, Serialize};
 
-use crate::advice::{Setting, setting};
+use crate::advice::{Setting, Step, setting, step};
 use crate::options::same_name;
+use crate::{ColumnMap, Shape};
 
 /// What a quote means in delimited text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -115,6 +116,11 @@ impl Rule {
 pub struct Shaping(BTreeSet<Rule>);
 
 impl Shaping {
+    /// The step that makes a type stop ignoring one column.
+    pub fn forgetting(slug: &str, column: &str) -> Step {
+        step("shaping").on(slug).with(setting("forget").of(format_args!("ignore={column}")))
+    }
+
     /// Its rules.
     pub fn rules(&self) -> impl Iterator<Item = &Rule> {
         self.0.iter()
@@ -139,6 +145,30 @@ impl Shaping {
     #[must_use]
     pub fn with(&self, later: &Self) -> Self {
         self.rules().chain(later.rules()).cloned().collect()
+    }
+
+    /// Lets sources go on using the names that they had, once the type's columns are renamed to
+    /// those of `now`. Gives the old names for which it cannot, since other columns have them now.
+    pub fn follow(&mut self, map: &ColumnMap, now: &Shape) -> Vec<String> {
+        let (earlier, reversed) = (self.clone(), map.reversed());
+        let renamed = |name: &str| map.name_for(name).unwrap_or(name).to_owned();
+        let mut pairs =
+            Vec::from_iter(earlier.renames().map(|(old, new)| (old.into(), renamed(new))));
+        pairs.extend(
+            now.columns().filter_map(|new| Some((reversed.name_for(new)?.to_owned(), new.into()))),
+        );
+        self.retain(|rule| !matches!(rule, Rule::Rename { .. }));
+        let mut unclear = Vec::new();
+        for (old, new) in pairs.into_iter().filter(|(old, new)| old != new) {
+            let rule = Rule::Rename { old: old.clone(), new: new.clone() };
+            let was_there = |name| earlier.has(&rule) && reversed.name_for(name) == Some(name);
+            if now.columns().any(|it| it != new && same_name(it, &old) && !was_there(it)) {
+                unclear.push(old);
+            } else {
+                self.extend([rule]);
+            }
+        }
+        unclear
     }
 
     /// Whether it leaves out the type's column of this name, or each of the source's that become it.

@@ -56,21 +56,22 @@ pub use maintain::{
     WithholdOptions, upgrade,
 };
 pub use model::{
-    Access, AsOf, Change, Commit, CommitId, Error, ErrorKind, Fate, FieldChange, LogLeaf, Progress,
-    Release, Result, Returned, Stat, StoreFormat, Unit, Withholding, changed_fields, log_keys, now,
-    path_name,
+    Access, AsOf, Change, Check, Commit, CommitId, Error, ErrorKind, Fate, FieldChange, LogLeaf,
+    Offence, Progress, Release, Result, Returned, Stat, StoreFormat, Unit, Verdict, Withholding,
+    changed_fields, log_keys, now, path_name,
 };
 pub use publish::{Inspected, MAX_MESSAGE_BYTES, Plan, PublishOptions, Published, cosign};
 pub use read::{
-    Checked, Diff, Difference, Event, ExportOptions, Exported, FileChange, FileEntry, Location,
-    Proof, Proved, Record, RecordChange, Revision, TypeChange, TypeInfo, Version, View,
+    Candidate, CellRows, CheckRunner, Checked, Diff, Difference, Event, ExportOptions, Exported,
+    FileChange, FileEntry, Location, Proof, Proved, Record, RecordChange, Revision, TypeChange,
+    TypeInfo, TypeStep, Version, View,
 };
 #[cfg(feature = "parquet")]
 pub use read::{Partition, Scan, ScanOptions, Scanned};
 pub use sync::{CloneOptions, Fetched, PullOptions, Pulled, PushOptions, Pushed};
 pub use write::{
     AddedFile, Archive, ArchiveOptions, Author, BadLine, Choice, CommittedPush, Conflict,
-    ConflictKind, Conflicts, Delta, Edited, ImportOptions, Imported, ImportedArchive,
-    ImportedSnapshot, ImportedType, InitOptions, MergeOptions, Merged, Outcome, Scope, Upload,
-    Uploads, new_collection_id, open_source,
+    ConflictKind, Conflicts, Delta, Edited, Editor, ImportOptions, Imported, ImportedArchive,
+    ImportedSnapshot, ImportedType, InitOptions, MergeOptions, Merged, Outcome, RecordEdit, Scope,
+    Upload, Uploads, new_collection_id, open_source,
 };

@@ -7,6 +7,7 @@ use attestory_repo::page::ReleaseFigures;
 use attestory_repo::storage::Storage;
 use attestory_repo::tlog::Signer;
 use attestory_repo::{Repo, Result, View, now};
+use attestory_sql::Checks;
 use quick_cache::sync::Cache;
 
 use crate::catalog::Catalog;
@@ -110,8 +111,8 @@ impl Host {
                 // Servers of version 0.1 may share a root that has not been upgraded.
                 let repo = repo.clone().with_new_format(repo.format()?);
                 let pushes = signer.clone().map(|signer| {
-                    Pushes::new(repo.clone().with_signer(*signer), site.clone(), root.storage(id))
-                        .into()
+                    let repo = repo.clone().with_check_runner(Arc::new(Checks::default()));
+                    Pushes::new(repo.with_signer(*signer), site.clone(), root.storage(id)).into()
                 });
                 (repo, site.into(), pushes)
             }

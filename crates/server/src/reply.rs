@@ -1,7 +1,7 @@
 use std::io::Write;
 
 use attestory_pages::url_part;
-use attestory_repo::Error;
+use attestory_repo::{Error, Verdict};
 use axum::body::Bytes;
 use axum::http::StatusCode;
 use serde_json::{Value, json};
@@ -131,6 +131,11 @@ impl From<Error> for Refusal {
             }
             Error::Schema(_) => unprocessable,
             Error::FilesNeeded(files) => unprocessable.with("filesNeeded", files),
+            Error::ChecksFailed { failed, .. } => Self::new(
+                StatusCode::UNPROCESSABLE_ENTITY,
+                "The push fails the collection's checks",
+            )
+            .with("failedChecks", Vec::from_iter(failed.iter().map(Verdict::to_json))),
             Error::Refused(problems) => {
                 let listed = problems
                     .first()

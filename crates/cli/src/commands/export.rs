@@ -166,8 +166,12 @@ pub(super) fn warn_of_csv(out: &mut Output, warnings: CsvWarnings) {
         let records = counted(warnings.empty_rows, "record");
         out.warn(format_args!("a record with no values is a blank row in CSV, which an import passes over ({records}); --format ndjson keeps it"));
     }
-    if warnings.formulas > 0 {
-        let cells = counted(warnings.formulas, "cell");
+    warn_of_formulas(out, warnings.formulas);
+}
+
+pub(super) fn warn_of_formulas(out: &mut Output, count: u64) {
+    if count > 0 {
+        let cells = counted(count, "cell");
         out.warn(format_args!("a spreadsheet may run {cells} as a formula; --escape-formulas makes the file safe to open in one"));
     }
 }

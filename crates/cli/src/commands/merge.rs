@@ -1,4 +1,4 @@
-use attestory_repo::{Conflicts, ErrorKind, MergeOptions, Merged};
+use attestory_repo::{Conflict, Conflicts, ErrorKind, MergeOptions, Merged};
 use serde_json::json;
 
 use crate::arguments::CommitArgs;
@@ -22,6 +22,9 @@ pub(crate) struct Args {
     /// Let a public schema name columns that only private records have
     #[arg(long)]
     public_columns: bool,
+    /// Show what would change, or the conflicts, and change nothing
+    #[arg(long, conflicts_with = "abort")]
+    dry_run: bool,
     #[command(flatten)]
     commit: CommitArgs,
 }
@@ -33,8 +36,23 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         return out.result(json!({"aborted": true}), "Dropped the merge. The branch is as it was.");
     };
     let mut options = MergeOptions::default();
-    options.public_columns = args.public_columns;
-    report(out, &repo.merge(&rev, &options, &args.commit.author())?)
+    (options.public_columns, options.dry_run) = (args.public_columns, args.dry_run);
+    match repo.merge(&rev, &options, &args.commit.author())? {
+        Merged::Done(edited) if args.dry_run => render::dry_run(out, &edited),
+        Merged::Stopped(conflicts) if args.dry_run => {
+            if out.json {
+                out.data(
+                    json!({"commit": null, "conflicts": conflicts.count, "first": conflicts.first}),
+                )?;
+            }
+            let list = listed(&conflicts, |it| it.in_detail(&rev));
+            Err(Failure::refusal(
+                ErrorKind::NotReady,
+                format_args!("it would stop at {}{list}", counted(conflicts.count, "conflict")),
+            ))
+        }
+        merged => report(out, &merged),
+    }
 }
 
 pub(super) fn report(out: &mut Output, merged: &Merged) -> Result {
@@ -49,10 +67,24 @@ pub(super) fn report(out: &mut Output, merged: &Merged) -> Result {
     }
 }
 
+fn listed(
+    Conflicts { count, first, .. }: &Conflicts,
+    describe: impl Fn(&Conflict) -> String,
+) -> String {
+    let list: String = first.iter().map(|conflict| format!("\n  {}", describe(conflict))).collect();
+    list + if *count > first.len() as u64 { "\n  …" } else { "" }
+}
+
 /// Conflicts are an answer of "no".
-pub(super) fn refusal(Conflicts { count, first, .. }: &Conflicts) -> Failure {
-    let list: String = first.iter().map(|conflict| format!("\n  {conflict}")).collect();
-    let more = if *count > first.len() as u64 { "\n  …" } else { "" };
-    Failure::refusal(ErrorKind::NotReady, format_args!("{}, so the branch has not moved{list}{more}", counted(*count, "conflict")))
+pub(super) fn refusal(conflicts: &Conflicts) -> Failure {
+    refusal_with(conflicts, Conflict::to_string)
+}
+
+pub(super) fn refusal_with(
+    conflicts: &Conflicts,
+    describe: impl Fn(&Conflict) -> String,
+) -> Failure {
+    let (count, list) = (counted(conflicts.count, "conflict"), listed(conflicts, describe));
+    Failure::refusal(ErrorKind::NotReady, format_args!("{count}, so the branch has not moved{list}"))
         .hint("`attestory conflicts` shows both sides, `attestory resolve` settles them, and `attestory merge --abort` gives up")
 }

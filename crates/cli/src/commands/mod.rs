@@ -22,8 +22,10 @@ macro_rules! commands {
 
 mod access;
 mod branch;
+mod check;
 mod clone;
 mod collection;
+mod column;
 mod completions;
 mod conflicts;
 mod diff;
@@ -49,8 +51,10 @@ mod revert;
 mod rm;
 mod schema;
 mod serve;
+mod set;
 mod shaping;
 mod show;
+mod sql;
 mod switch;
 mod tlog;
 mod token;
@@ -62,7 +66,9 @@ mod witness;
 commands! {
     init => Init,
     import => Import,
+    set => Set,
     rm => Rm,
+    column => Column,
     schema => Schema,
     shaping => Shaping,
     meta => Meta,
@@ -71,6 +77,7 @@ commands! {
     show => Show,
     get => Get,
     export => Export,
+    sql => Sql,
     diff => Diff,
     log => Log,
     history => History,
@@ -80,6 +87,7 @@ commands! {
     conflicts => Conflicts,
     resolve => Resolve,
     revert => Revert,
+    check => Check,
     publish => Publish,
     key => Key,
     prove => Prove,

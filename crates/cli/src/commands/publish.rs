@@ -32,6 +32,10 @@ pub(crate) struct Args {
     #[arg(long)]
     dry_run: bool,
 
+    /// Release even if a check fails
+    #[arg(long)]
+    skip_checks: bool,
+
     /// Erase what has been withheld from the site, and leave the drafts unreleased
     #[arg(long, conflicts_with_all = ["dry_run", "message"])]
     no_release: bool,
@@ -55,6 +59,12 @@ pub(crate) struct Args {
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let (repo, out) = (context.signing_repo()?, &mut context.out);
+    if args.dry_run && !args.skip_checks {
+        let verdicts = repo.run_checks()?;
+        let failed = verdicts.iter().filter(|it| it.offence.is_some());
+        failed
+            .for_each(|it| out.warn(format_args!("a publish would be refused by the check {it}")));
+    }
     if args.dry_run && args.each {
         return show_plans(out, &repo.plan_each_release()?);
     } else if args.dry_run {
@@ -66,7 +76,8 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     options.downloads = (args.downloads || args.no_downloads).then_some(args.downloads);
     (options.message, options.make_home, options.no_release) =
         (args.message, args.home, args.no_release);
-    (options.repair, options.each) = (args.repair, args.each);
+    (options.repair, options.each, options.skip_checks) =
+        (args.repair, args.each, args.skip_checks);
     let Published { earlier, release, latest, withholdings, sites, notes, inspected, .. } =
         repo.publish(&options)?;
 

@@ -17,6 +17,7 @@ mod merging;
 mod mishaps;
 mod misreads;
 mod privacy;
+mod querying;
 mod reference;
 mod repair;
 mod schemas;

@@ -7,12 +7,12 @@ use super::plan::TypePlan;
 use super::rewrite::Rewriter;
 use super::survey::{Identity, RefusedRow, may_be_private};
 use super::{Reading, Record, Sink, Survey, TypeSurvey};
-use crate::advice::{setting, step};
+use crate::advice::setting;
 use crate::advise;
 use crate::error::quoted;
 use crate::input::{Chunker, Framing, bad_encoding, line_ends};
 use crate::key::{write_id, write_keyless_id};
-use crate::{Chunk, Fault, Input, Key, MAX_COLUMNS, Place, Result, Shape};
+use crate::{Chunk, Fault, Input, Key, MAX_COLUMNS, Place, Result, Shape, Shaping};
 
 /// The text of each value, and its line.
 fn values(chunk: &Chunk) -> impl Iterator<Item = (&[u8], u64)> {
@@ -176,7 +176,7 @@ fn check_none_is_ignored(reading: &Reading, slug: &str, data: Json<'_>) -> Resul
         .in_column(name)
         .remedy(advise!(
             "remove it from the line, or stop ignoring it with {}",
-            step("shaping").on(slug).with(setting("forget").of("ignore"))
+            Shaping::forgetting(slug, name)
         ))),
         None => Ok(()),
     }

@@ -16,16 +16,17 @@ use serde_json::Value;
 
 use crate::maintain;
 use crate::maintain::{Collected, Repaired, Subject, Upgraded, Withheld, WithholdOptions};
-use crate::model::{Access, CommitId, Progress, Result, StoreFormat, Withholding};
+use crate::model::{Access, Check, CommitId, Progress, Result, StoreFormat, Verdict, Withholding};
 use crate::publish;
 use crate::publish::{Plan, PublishOptions, Published};
-use crate::read::{Checked, DataSet, Location, View};
+use crate::read::{CheckRunner, Checked, DataSet, Location, View};
 use crate::sync;
 use crate::sync::{CloneOptions, Fetched, PullOptions, Pulled, PushOptions, Pushed};
 use crate::write;
 use crate::write::{
     AddedFile, Archive, ArchiveOptions, Author, Choice, CommittedPush, Conflict, Delta, Edited,
-    ImportOptions, Imported, ImportedArchive, InitOptions, MergeOptions, Merged, Scope, Uploads,
+    Editor, ImportOptions, Imported, ImportedArchive, InitOptions, MergeOptions, Merged, Scope,
+    Uploads,
 };
 
 /// A data set. Any number of threads and processes may use one at a time.
@@ -99,6 +100,13 @@ impl Repo {
         Self(self.0.with_new_format(format))
     }
 
+    /// Runs its checks with `runner`. With none, a data set that has checks cannot be published.
+    #[must_use]
+    pub fn with_check_runner(mut self, runner: Arc<dyn CheckRunner>) -> Self {
+        self.0.check_runner = Some(runner);
+        self
+    }
+
     /// Where temporary files belong: on the data set's own disk, and as private as it is.
     pub fn scratch_folder(&self) -> Option<&Path> {
         self.0.folder.as_deref()
@@ -170,6 +178,27 @@ impl Repo {
     /// Stops reading a type's sources by these of its [rules](crate::Revision::shaping).
     pub fn forget_rules(&self, slug: &str, rules: &[Rule], author: &Author) -> Result<Edited> {
         write::forget_rules(&self.0, slug, rules, author)
+    }
+
+    /// Starts a commit of edits to single records.
+    pub fn editor(&self) -> Result<Editor> {
+        Editor::new(&self.0)
+    }
+
+    /// Gives columns new names, all at once, so that two can be swapped. Diffs, histories and merges
+    /// follow each column, and sources can go on using its old name.
+    pub fn rename_columns(
+        &self,
+        slug: &str,
+        renames: &[(String, String)],
+        author: &Author,
+    ) -> Result<Edited> {
+        write::rename_columns(&self.0, slug, renames, author)
+    }
+
+    /// Removes columns from every record of a type, and leaves them out of later imports.
+    pub fn drop_columns(&self, slug: &str, names: &[String], author: &Author) -> Result<Edited> {
+        write::drop_columns(&self.0, slug, names, author)
     }
 
     /// Removes the records of these ids. A private one is private again if it returns.
@@ -347,6 +376,22 @@ impl Repo {
     /// that is, it is the one that this copy has.
     pub fn signer(&self) -> Result<Signer> {
         publish::signer(&self.0)
+    }
+
+    /// Adds a check that every release must pass, or replaces the one of that name. It is run first,
+    /// and refused if it cannot be.
+    pub fn add_check(&self, name: &str, check: &Check, author: &Author) -> Result<Edited> {
+        write::add_check(&self.0, name, check, author)
+    }
+
+    /// Removes a check.
+    pub fn remove_check(&self, name: &str, author: &Author) -> Result<Edited> {
+        write::remove_check(&self.0, name, author)
+    }
+
+    /// Runs every check on the head's public records, against the last release.
+    pub fn run_checks(&self) -> Result<Vec<Verdict>> {
+        self.0.run_checks()
     }
 
     /// What [`publish`](Self::publish) would do, going by the releases that this copy knows.

@@ -13,6 +13,7 @@ use attestory_tree::{Hash, Tree, VersionHash};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::check::Check;
 use super::error::{Error, Result};
 use super::row_key::FormerKeys;
 use super::time::AsOf;
@@ -70,6 +71,9 @@ pub(crate) struct Content {
     /// For each type, the rules by which its sources are read.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) shapings: BTreeMap<String, Shaping>,
+    /// What a release must pass, by name.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) checks: BTreeMap<String, Check>,
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -79,7 +83,7 @@ pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 impl Content {
     /// What a version alone says.
     pub(crate) fn of_version(version: VersionHash, public_only: bool) -> Self {
-        let (declared, private_ids, private_types, former_keys, unseen, shapings) =
+        let (declared, private_ids, private_types, former_keys, unseen, shapings, checks) =
             Default::default();
         Self {
             version,
@@ -90,6 +94,7 @@ impl Content {
             former_keys,
             unseen,
             shapings,
+            checks,
         }
     }
 }
@@ -305,9 +310,12 @@ impl Commit {
         let stored = StoredHeader { height, payload_hash, prev_entry_hashes: predecessors };
         staging.put(Kind::Header.key(self.id.0), canonical(&json!(stored)).as_bytes())?;
         if let Some(payload) = self.payload.as_ref().filter(|_| with_payload) {
-            // Version 0.1 would go on to import a column that is to be left out, and then drop the rule.
-            if staging.layout() == Layout::Rows && payload.get("shapings").is_some() {
-                return Err(Error::NeedsUpgrade("remembered rules for reading a source"));
+            // Version 0.1 would import or publish with no regard for these, and then drop them.
+            let newer =
+                [("shapings", "remembered rules for reading a source"), ("checks", "checks")];
+            let found = newer.into_iter().find(|(member, _)| payload.get(member).is_some());
+            if let Some((_, what)) = found.filter(|_| staging.layout() == Layout::Rows) {
+                return Err(Error::NeedsUpgrade(what));
             }
             staging.put(Kind::Payload.key(self.id.0), canonical(payload).as_bytes())?;
         }

@@ -1,6 +1,7 @@
 //! The data that all layers share, and how it is stored: commits, refs, log leaves, withholdings, errors.
 
 mod access;
+mod check;
 mod commit;
 mod error;
 mod fields;
@@ -22,6 +23,7 @@ mod withholding;
 mod withholdings;
 
 pub use self::access::Access;
+pub use self::check::{Check, Offence, Verdict};
 pub(crate) use self::commit::{ALGORITHM, Authorship, Content, Taken};
 pub use self::commit::{Commit, CommitId};
 pub use self::error::{Error, ErrorKind, Result};

@@ -9,7 +9,7 @@ use crate::model::{
     Access, AsOf, Change, CommitId, Error, Release, Result, Returned, Unit, Withholding,
     Withholdings, now, path_name,
 };
-use crate::read::{DataSet, Diff, Revision, TypeChange, Version, View};
+use crate::read::{Candidate, DataSet, Diff, Revision, TypeChange, Version, View};
 use crate::write::shown_in;
 
 /// The longest message of a release, with its application id. A leaf of the log is at most 65,535
@@ -111,6 +111,33 @@ impl Plans {
         let plan = plan_for(view, head, &base, previous)?;
         let withholdings = unlogged_withholdings(view, released, checked_leaves, versions)?;
         Ok(Self { earlier, head: Plan { withholdings, ..plan } })
+    }
+
+    /// Refuses them unless each release passes the head's checks.
+    pub(super) fn check(&self, data_set: &DataSet, view: &View) -> Result<()> {
+        // A server's push builds on the last release, and its branch can have checks from since.
+        let (own, branch) = (self.head.commit, view.head_id()?);
+        let ruling = view.commit(if view.descend([own], branch)? { own } else { branch })?;
+        let checks = ruling.content.map(|it| it.checks).unwrap_or_default();
+        let mut last = self.head.base.as_ref().map(|it| it.commit);
+        for plan in self.earlier.iter().chain([&self.head]).filter(|_| !checks.is_empty()) {
+            let Some(semver) = plan.semver else { continue };
+            let candidate = Candidate::new(view, plan.commit, last.replace(plan.commit))?;
+            let mut failed = data_set.verdicts(&checks, &candidate)?;
+            failed.retain(|it| it.offence.is_some());
+            for offence in failed
+                .iter_mut()
+                .flat_map(|it| &mut it.offence)
+                .filter(|_| !self.earlier.is_empty())
+            {
+                offence.problem +=
+                    &format!(", in commit {:.12}, which would be {semver}", plan.commit);
+            }
+            if !failed.is_empty() {
+                return Err(Error::ChecksFailed { failed, erased: 0 });
+            }
+        }
+        Ok(())
     }
 
     /// The signed releases, to go at the end of the log.

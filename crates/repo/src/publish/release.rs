@@ -46,6 +46,8 @@ pub struct PublishOptions {
     pub no_release: bool,
     /// Whether to write all of the site again first, in place of whatever is damaged there.
     pub repair: bool,
+    /// Whether to release even if a check fails.
+    pub skip_checks: bool,
 }
 
 /// What a publish did.
@@ -68,7 +70,21 @@ pub struct Published {
     pub inspected: Inspected,
 }
 
+/// No check holds back an erasure.
 pub(crate) fn publish(data_set: &DataSet, options: &PublishOptions) -> Result<Published> {
+    let failed = match publish_as_asked(data_set, options) {
+        Err(Error::ChecksFailed { failed, .. }) => failed,
+        outcome => return outcome,
+    };
+    let (view, mut erased) = (data_set.view()?, 0);
+    if view.latest_release()?.is_some() && !view.withholdings.get()?.all().is_empty() {
+        let options = PublishOptions { no_release: true, repair: false, ..options.clone() };
+        erased = publish_as_asked(data_set, &options)?.withholdings.len();
+    }
+    Err(Error::ChecksFailed { failed, erased })
+}
+
+fn publish_as_asked(data_set: &DataSet, options: &PublishOptions) -> Result<Published> {
     let refs = data_set.snapshot()?.refs().clone();
 
     options.policy.as_deref().map(str::parse::<Policy>).transpose()?;
@@ -237,6 +253,9 @@ fn append_to_home(
         let checked = snapshot.refs().checked_leaves;
         let plans =
             Plans::new(view, commit, options.each, on_site.as_ref().unwrap_or(view), checked)?;
+        if !options.skip_checks {
+            plans.check(data_set, view)?;
+        }
         let (mut releases, mut leaves) = (plans.sign(view, signer, options)?, known.clone());
         let withholdings = plans.head.withholdings.iter().map(Withholding::encode);
         leaves.extend(releases.iter().map(Release::encode).chain(withholdings).map(Arc::from))?;

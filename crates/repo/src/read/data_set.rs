@@ -2,6 +2,7 @@
 
 use attestory_formats::advice::{Neutral, Wording};
 use attestory_store::Cancel;
+use std::borrow::Cow;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,6 +12,7 @@ use attestory_store::{Objects, Snapshot, Store};
 use attestory_tlog::Signer;
 
 use super::location::Location;
+use super::verdicts::CheckRunner;
 use super::view::View;
 use crate::model::{Error, Progress, Refs, Result, Role, Silent, StoreFormat, Withholdings};
 
@@ -32,6 +34,9 @@ pub(crate) struct DataSet {
     pub(crate) bytes_per_commit: u64,
     /// The format of the stores that it makes.
     pub(crate) new_format: StoreFormat,
+    pub(crate) check_runner: Option<Arc<dyn CheckRunner>>,
+    /// The branch that an import takes for the current one.
+    pub(crate) branch: Option<String>,
 }
 
 impl DataSet {
@@ -68,6 +73,8 @@ impl DataSet {
             sources: Vec::new(),
             bytes_per_commit: 96 << 20,
             new_format: StoreFormat::default(),
+            check_runner: None,
+            branch: None,
         }
     }
 
@@ -132,7 +139,14 @@ impl DataSet {
     }
 
     pub(crate) fn view_of(&self, snapshot: &Snapshot<Refs>) -> Result<View> {
-        self.view_with(snapshot.refs(), snapshot.objects().clone())
+        self.view_with(&self.refs_of(snapshot), snapshot.objects().clone())
+    }
+
+    pub(crate) fn refs_of<'a>(&self, snapshot: &'a Snapshot<Refs>) -> Cow<'a, Refs> {
+        match self.branch.clone() {
+            Some(branch) => Cow::Owned(Refs { branch, ..snapshot.refs().clone() }),
+            None => Cow::Borrowed(snapshot.refs()),
+        }
     }
 
     pub(crate) fn view_with(&self, refs: &Refs, objects: Objects) -> Result<View> {

@@ -113,13 +113,18 @@ impl Version {
         if !description.inferred {
             let listed: Vec<_> = description.shape.columns().map(String::from).collect();
             description.shape = Shape::of_columns(listed);
-            description.shape.absorb(&self.shape_of(&self.records(slug)?)?);
+            description.shape.absorb(&self.shape(slug)?);
         }
         if description.shape.is_tabular() {
             Ok(description)
         } else {
             Err(Error::NotTabular(slug.into()))
         }
+    }
+
+    /// The fields and the types that a type's records really have. It reads every one.
+    pub fn shape(&self, slug: &str) -> Result<Shape> {
+        self.shape_of(&self.records(slug)?)
     }
 
     /// The shape of all of some records, which reads every one.

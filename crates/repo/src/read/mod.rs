@@ -15,6 +15,7 @@ mod proof;
 mod references;
 mod scan;
 mod site;
+mod verdicts;
 mod version;
 mod view;
 
@@ -23,16 +24,18 @@ pub(crate) use self::check::Checker;
 pub(crate) use self::data_set::{DataSet, FOLDER, KEY_FILE};
 pub use self::diff::{Diff, Difference, FileChange, RecordChange, TypeChange};
 pub use self::export::{ExportOptions, Exported};
-pub use self::history::{Event, Revision};
+pub use self::history::{Event, Revision, TypeStep};
 pub(crate) use self::lazy_withholdings::LazyWithholdings;
 pub use self::location::Location;
 pub(crate) use self::log::{Log, Tiles, check_leaves, leaf_hashes, leaf_key};
 pub(crate) use self::peer::{Peer, storage_at};
 pub use self::proof::{Proof, Proved};
 pub(crate) use self::references::REFERENCES;
+pub use self::scan::CellRows;
 #[cfg(feature = "parquet")]
 pub use self::scan::{Partition, Scan, ScanOptions, Scanned};
 pub(crate) use self::site::{CHECKPOINT, read_checkpoint, site_snapshot};
+pub use self::verdicts::{Candidate, CheckRunner};
 pub(crate) use self::version::load_schema;
 pub use self::version::{FileEntry, Record, TypeInfo, Version};
 pub use self::view::View;

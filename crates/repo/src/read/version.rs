@@ -149,7 +149,8 @@ impl Version {
     }
 
     /// The empty version, in the same store.
-    pub(crate) fn emptied(&self) -> Self {
+    #[must_use]
+    pub fn emptied(&self) -> Self {
         Self { hash: Self::empty_hash(), root: Root::default(), private: None, ..self.clone() }
     }
 

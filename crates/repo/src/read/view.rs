@@ -171,6 +171,11 @@ impl View {
         versions.filter(|version| !matches!(version, Err(Error::NotHeld(_)))).collect()
     }
 
+    /// Fails once its [`Cancel`] says so.
+    pub fn check_cancel(&self) -> Result<()> {
+        Ok(self.cancel.check()?)
+    }
+
     /// Reports long work to `progress`.
     #[must_use]
     pub fn with_progress(self, progress: Arc<dyn Progress>) -> Self {

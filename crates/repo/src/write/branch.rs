@@ -22,7 +22,8 @@ pub(crate) fn create_branch(data_set: &DataSet, name: &str, rev: &str) -> Result
     })
 }
 
-pub(crate) fn switch(data_set: &DataSet, name: &str) -> Result<()> {
+/// Makes a branch that only a remote has. Says whether there is then a branch of this name.
+pub(super) fn adopt_branch(data_set: &DataSet, name: &str) -> Result<bool> {
     let refs = data_set.snapshot()?.refs().clone();
     let is_namesake =
         |known: &&String| known.split_once('/').is_some_and(|(_, branch)| branch == name);
@@ -30,8 +31,13 @@ pub(crate) fn switch(data_set: &DataSet, name: &str) -> Result<()> {
         && !refs.branches.contains_key(name)
     {
         refs.check_not_merging()?;
-        create_branch(data_set, name, only)?;
+        return create_branch(data_set, name, only).map(|_| true);
     }
+    Ok(refs.branches.contains_key(name))
+}
+
+pub(crate) fn switch(data_set: &DataSet, name: &str) -> Result<()> {
+    adopt_branch(data_set, name)?;
     update_refs(data_set, |refs| {
         refs.check_not_merging()?;
         refs.head_of(name)?;

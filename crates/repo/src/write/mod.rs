@@ -4,6 +4,7 @@ mod archive;
 mod branch;
 mod delta;
 mod edit;
+mod editor;
 mod erase;
 mod import;
 mod init;
@@ -19,9 +20,11 @@ pub use self::delta::{BadLine, CommittedPush, Delta, Upload, Uploads};
 pub(crate) use self::delta::{commit_push, end_delta};
 pub use self::edit::{AddedFile, Author, Edited};
 pub(crate) use self::edit::{
-    Draft, add_files, forget_rules, hash_file, infer_schema, remove_files, remove_records,
-    remove_type, set_metadata, set_record_access, set_schema, set_type_access,
+    Draft, add_check, add_files, drop_columns, forget_rules, hash_file, infer_schema, remove_check,
+    remove_files, remove_records, remove_type, rename_columns, set_metadata, set_record_access,
+    set_schema, set_type_access,
 };
+pub use self::editor::{Editor, RecordEdit};
 pub(crate) use self::erase::{
     Amendment, Arrivals, Found, Informant, Inventory, amend_withholdings, describe_leftovers,
     erase_leftovers, erasing_arrivals, hear, shown_in,

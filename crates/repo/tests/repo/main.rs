@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod archives;
+mod columns;
 mod dates;
 mod desk;
 mod embedding;

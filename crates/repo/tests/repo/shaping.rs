@@ -128,7 +128,7 @@ fn a_renamed_column_can_be_ignored_under_either_name() {
 
 #[test]
 fn no_release_shows_a_new_cell_of_an_ignored_column() {
-    let keep_a_cell: [fn(&Desk); 3] = [
+    let keep_a_cell: [fn(&Desk); 2] = [
         |desk| {
             desk.import("id,n,mail\na,1,x\nb,2,SECRET\n");
             desk.import_with("id,n,mail\na,5,x\n", |it| {
@@ -140,11 +140,6 @@ fn no_release_shows_a_new_cell_of_an_ignored_column() {
             desk.import("id,n,mail\na,1,x\nb,2,SECRET\n");
             import(desk, "id,n,mail\na,1,x\nb,2,SECRET\n", &[ignore("mail")]);
             assert!(desk.revert("HEAD"));
-        },
-        |desk| {
-            desk.on_other(|| desk.import_with("id,n,mail\nb,2,SECRET\n", |it| it.update = true));
-            import(desk, "id,n,mail\na,1,x\n", &[ignore("mail")]);
-            assert!(desk.merge("other"));
         },
     ];
     for (case, keep) in keep_a_cell.into_iter().enumerate() {

@@ -10,7 +10,7 @@ use crate::routes::{ROUTES, Route};
 
 const REFUSALS: &str = "400: a malformed request. 401: a bad token. 403: one that may not do this. \
     404: what does not exist, or the caller may not read. 409: the head moved, or the push is not \
-    open. 413: too large. 422: refused records, or missing files. 429: too many. 451: withheld.";
+    open. 413: too large. 422: refused records, missing files or a failed check. 429: too many. 451: withheld.";
 
 fn parameter(name: &str, place: &str) -> Value {
     let (kind, description) = match name {

@@ -1,8 +1,9 @@
 //! Pushes, and what they are refused for.
 
 use attestory_repo::tree::Hash;
-use attestory_repo::{Subject, WithholdOptions};
+use attestory_repo::{Author, Check, Subject, WithholdOptions};
 use attestory_server::Scope;
+use attestory_sql::Checks;
 use serde_json::{Value, json};
 
 use crate::caller::{line, private};
@@ -167,4 +168,21 @@ fn a_push_under_a_withheld_id_is_kept_private_or_out_and_the_reply_says_so() {
     assert!(!hosting.has("site", "LATER"));
     assert!(!hosting.has("", "FIRST") && !hosting.has("", "LATER of b"));
     assert!(writer.get("versions/latest/records/T/a").text().contains("LATER of a"));
+}
+
+#[test]
+fn a_push_must_pass_the_collections_checks() {
+    let (hosting, writer) = hosted();
+    writer.push(&schema(), &[line("a", json!({"n": 1}))]);
+    let data_set = hosting.data_set().with_check_runner(std::sync::Arc::new(Checks::default()));
+    let check = Check::Sql("select _id from T where n < 0".into());
+    data_set.add_check("signs", &check, &Author::named("Operator")).unwrap();
+    writer.push(&json!({"base": "v1.0.0"}), &[line("b", json!({"n": 2}))]);
+
+    let push = writer.open(&json!({"base": "v1.1.0"}));
+    writer.expect(200, "POST", &format!("{push}/records"), line("c", json!({"n": -1})).to_string());
+    let refusal = writer.expect(422, "POST", &format!("{push}/commit"), "");
+    assert_eq!(refusal["failedChecks"][0]["rows"], json!([{"_id": "c"}]));
+    let next = writer.push(&json!({"base": "v1.1.0"}), &[line("c", json!({"n": 3}))]);
+    assert_eq!(next["semver"], "v1.2.0");
 }

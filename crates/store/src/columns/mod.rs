@@ -89,6 +89,11 @@ impl Columns {
         self.find(name).ok().map(|at| &*self.columns[at].column)
     }
 
+    /// Like [`column`](Self::column), for a reader that keeps it.
+    pub fn shared_column(&self, name: &str) -> Option<Arc<Column>> {
+        self.find(name).ok().map(|at| self.columns[at].column.clone())
+    }
+
     /// The same rows without the columns that are not selected.
     pub(crate) fn select(mut self, selection: &Selection) -> Self {
         self.columns.retain(|named| selection.has(&named.name));

@@ -4,7 +4,9 @@ mod reading;
 use std::path::PathBuf;
 
 use attestory_repo::formats::{Input, Key, ReadOptions};
-use attestory_repo::{Archive, ArchiveOptions, ImportOptions, Imported, ImportedType, open_source};
+use attestory_repo::{
+    Archive, ArchiveOptions, Author, ImportOptions, ImportedType, MergeOptions, Merged, open_source,
+};
 
 use self::reading::ReadingArgs;
 use crate::arguments::{CommitArgs, read_schema};
@@ -76,6 +78,14 @@ pub(crate) struct Args {
     #[arg(long, requires = "archive", help_heading = "History")]
     skip_refused: bool,
 
+    /// Commit to this branch, which has the source as it comes, and then merge that, so that corrections stay
+    #[arg(long, value_name = "BRANCH", help_heading = "Corrections")]
+    via: Option<String>,
+
+    /// Where the source has changed a corrected cell, keep the correction with a note, and do not stop
+    #[arg(long, requires = "via", help_heading = "Corrections")]
+    keep_corrections: bool,
+
     /// Make the rows private, and a new type private as a whole
     #[arg(long, help_heading = "Privacy")]
     private: bool,
@@ -104,6 +114,20 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     (options.private, options.public_columns, options.rejects) =
         (args.private, args.public_columns, args.rejects);
     options.schema = args.schema.as_deref().map(read_schema).transpose()?.map(Into::into);
+    options.branch.clone_from(&args.via);
+    let via = args.via.as_deref().filter(|_| !args.dry_run);
+    let merge = |out: &mut Output, branch| {
+        let mut options = MergeOptions::default();
+        (options.keep_ours, options.public_columns) = (args.keep_corrections, args.public_columns);
+        match repo.merge(branch, &options, &Author::named(&author.name))? {
+            Merged::Stopped(conflicts) => {
+                let failure = super::merge::refusal_with(&conflicts, |it| it.in_detail(branch));
+                Err(failure
+                    .hint("with --keep-corrections, an import notes such changes and goes on"))
+            }
+            Merged::Done(edited) => render::edited(out, &edited),
+        }
+    };
 
     let archive = match (args.git, &args.files[..]) {
         (Some(repository), [path]) => Some(Archive::Git { repository, path: path.clone() }),
@@ -115,7 +139,8 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         add_keys(&mut options.read, &args.key, |_| has_many_types);
         let mut all = ArchiveOptions::default();
         (all.import, all.skip_refused) = (options, args.skip_refused);
-        return archive::report(&mut context.out, &repo.import_archive(&archive, &all, &author)?);
+        archive::report(&mut context.out, &repo.import_archive(&archive, &all, &author)?)?;
+        return via.map_or(Ok(()), |branch| merge(&mut context.out, branch));
     }
     let mut inputs = Vec::new();
     for path in &args.files {
@@ -128,7 +153,21 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     add_keys(&mut options.read, &args.key, |name| {
         inputs.len() > 1 || slugs.iter().any(|slug| slug == name)
     });
-    report(&mut context.out, &repo.import(&inputs, &options, &author)?, args.dry_run)
+    let (imported, out) = (repo.import(&inputs, &options, &author)?, &mut context.out);
+    imported.types.iter().try_for_each(|it| describe(out, it, args.dry_run))?;
+    match via {
+        None if args.dry_run => render::dry_run(out, &imported.edited),
+        None => render::edited(out, &imported.edited),
+        Some(branch) => {
+            imported.edited.notes.iter().for_each(|note| out.note(note));
+            imported
+                .edited
+                .commit
+                .iter()
+                .for_each(|it| out.note(format_args!("committed {it:.12} on {branch}")));
+            merge(out, branch)
+        }
+    }
 }
 
 /// Reads each `COL,…` or `TYPE=COL,…`. A column's name can have `=` in it too, so `is_type` tells them apart.
@@ -147,23 +186,6 @@ fn add_keys(options: &mut ReadOptions, texts: &[String], is_type: impl Fn(&str) 
     if !shared.is_empty() {
         options.key = Some(Key::Columns(shared));
     }
-}
-
-fn report(out: &mut Output, imported: &Imported, is_dry_run: bool) -> Result {
-    imported.types.iter().try_for_each(|it| describe(out, it, is_dry_run))?;
-    if !is_dry_run {
-        return render::edited(out, &imported.edited);
-    }
-    imported.edited.notes.iter().for_each(|note| out.note(note));
-    let diff = &imported.edited.diff;
-    if out.json {
-        out.data(render::with_returned(render::stat_json(diff, None)?, &imported.edited))?;
-    } else {
-        render::diff(out, diff, None)?;
-        render::totals(out, diff, None)?;
-    }
-    out.note("this was a dry run, so nothing was committed");
-    Ok(())
 }
 
 fn describe(out: &mut Output, imported: &ImportedType, is_dry_run: bool) -> Result {

@@ -74,6 +74,7 @@ impl Error {
             Self::Log(error) => ErrorKind::of_log(error),
             Self::SnapshotRefused { cause, .. } => cause.kind(),
             Self::BadArgument(..)
+            | Self::Query { .. }
             | Self::BadLocation(..)
             | Self::WrongPlace { .. }
             | Self::OtherCollection(..)
@@ -97,6 +98,8 @@ impl Error {
             | Self::NoConflict(..)
             | Self::Unsupported(..) => ErrorKind::Call,
             Self::NoDataSet(..)
+            | Self::NoSourceBranch(..)
+            | Self::NoCheck(..)
             | Self::NoRevision(..)
             | Self::NothingAsOf { .. }
             | Self::NoBranch(..)
@@ -114,6 +117,7 @@ impl Error {
             | Self::RemoteGone(..)
             | Self::NotReleased(..) => ErrorKind::NotFound,
             Self::Refused(..)
+            | Self::ChecksFailed { .. }
             | Self::Schema(..)
             | Self::TooManyColumns { .. }
             | Self::BadRecord { .. }
@@ -159,7 +163,7 @@ impl Error {
     }
 
     /// Whether starting again from the new state may succeed.
-    pub(crate) fn is_race(&self) -> bool {
+    pub fn is_race(&self) -> bool {
         matches!(self, Self::BranchMoved(_) | Self::Store(StoreError::Changed(_)))
     }
 
@@ -184,6 +188,7 @@ impl Error {
             | Self::NoDataSet(_)
             | Self::BadLocation(_)
             | Self::BadArgument(_)
+            | Self::Query { .. }
             | Self::Unsupported(_) => false,
             Self::BranchMoved(_)
             | Self::NoSite

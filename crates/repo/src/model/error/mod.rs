@@ -10,6 +10,7 @@ use attestory_tree::schema::{MAX_SCHEMA_BYTES, SchemaError};
 use attestory_tree::{Hash, Semver};
 
 pub use self::kind::ErrorKind;
+use super::check::Verdict;
 use super::commit::CommitId;
 use super::time::AsOf;
 
@@ -74,6 +75,9 @@ pub enum Error {
     NotMerging,
     #[error("no conflict is open in {0}")]
     NoConflict(String),
+    /// SQL that cannot be run.
+    #[error("{problem}")]
+    Query { problem: String, hint: Option<String> },
     #[error("this build has no support for {0}")]
     Unsupported(&'static str),
 
@@ -86,6 +90,12 @@ pub enum Error {
     NothingAsOf { date: String, earliest: Option<AsOf> },
     #[error("there is no branch {0}")]
     NoBranch(String),
+    #[error(
+        "there is no branch {0}, and a new one would take any corrections so far for the source's own rows"
+    )]
+    NoSourceBranch(String),
+    #[error("there is no check {0}")]
+    NoCheck(String),
     #[error("there is no type {slug}")]
     NoType { slug: String, known: Vec<String> },
     #[error("{slug} has no column {name:?}")]
@@ -119,6 +129,9 @@ pub enum Error {
     Refused(Problems),
     #[error("{name} is refused, after {added} of the snapshots were committed: {cause}")]
     SnapshotRefused { name: String, added: usize, cause: Box<Error> },
+    /// `erased` counts the withholdings that reached the site all the same.
+    #[error("nothing was released{}, because a check fails{}", if *.erased > 0 { ", though what is withheld was erased from the site" } else { "" }, .failed.iter().map(|it| format!("\n  {it}")).collect::<String>())]
+    ChecksFailed { failed: Vec<Verdict>, erased: usize },
     #[error("{slug} has {count} columns, and their names and types take more than the {} KiB that a schema can have", MAX_SCHEMA_BYTES >> 10)]
     TooManyColumns { slug: String, count: usize },
     #[error("the schema is refused: {0}")]

@@ -1,7 +1,7 @@
 //! What to try after each error.
 
 use attestory_formats::advice::{Advice, Neutral, Part, setting, step};
-use attestory_formats::advise;
+use attestory_formats::{Shaping, advise};
 
 use super::Error;
 use crate::model::commit::CommitId;
@@ -43,6 +43,10 @@ impl Error {
             Self::NothingAsOf { earliest: Some(date), .. } => advise!("the earliest is as of {}", date.to_string()),
             Self::AmbiguousRevision(_) => advise!("type more of it"),
             Self::NoBranch(_) => advise!("{} lists the branches, and {} makes one", step("branches"), step("create_branch").on("NAME")),
+            Self::NoSourceBranch(name) => advise!("make it at the last commit that had the source's rows as they came, with {}", step("branches").on(name).on("REV")),
+            Self::NoCheck(_) => advise!("{} lists them", step("checks")),
+            Self::Query { hint: Some(hint), .. } => hint.as_str().into(),
+            Self::ChecksFailed { .. } => advise!("correct the data, or if it is right, add {}", setting("skip_checks")),
             Self::CurrentBranch(_) => advise!("switch to another first"),
             Self::Unmerged(_) => advise!("merge it first, or add {} to let those commits go", setting("force")),
             Self::Blind(rev) => advise!("start the branch elsewhere, and {} into it", step("merge").on(rev)),
@@ -84,7 +88,7 @@ impl Error {
             Self::NoQuorum(_) => advise!("nothing is lost: run the command again when they can cosign, or give another {}", setting("policy")),
             Self::Unpublishable(_) => advise!("for each record, {} erases it, {} keeps it off the site, and {} allows it", step("withhold"), step("set_access").on("private"), step("set_access").on("public")),
             Self::PrivateSince(_) => advise!("leave out {} to release the head alone, or erase each such record from every commit with {}", setting("each"), step("withhold")),
-            Self::IgnoredColumns { slug, .. } => advise!("import the whole type again with no row refused, or stop ignoring it with {}", step("shaping").on(slug).with(setting("forget").of("ignore"))),
+            Self::IgnoredColumns { slug, columns } => advise!("import the whole type again with no row refused, or stop ignoring it with {}", Shaping::forgetting(slug, columns.first()?)),
             Self::NotReleased(_) => advise!("only what {} has released can be proved or copied", step("publish")),
 
             Self::CloneUnfinished => advise!("{} finishes it", step("pull")),

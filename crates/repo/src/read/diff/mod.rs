@@ -1,12 +1,14 @@
 //! The differences between two versions.
 
+mod lens;
 mod table;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use attestory_store::Detail;
 use serde_json::json;
 
+use self::lens::Lens;
 use super::version::{FileEntry, Record, TypeInfo, Version};
 use crate::model::{Access, Change, FieldChange, Result, Stat, changed_fields, value_of};
 use crate::table::{Slot, SlotChange};
@@ -92,16 +94,34 @@ pub struct FileChange {
 pub struct Diff {
     old: Version,
     new: Version,
+    lens: Lens,
 }
 
 impl Version {
     /// What changes from this version to `new`.
     pub fn diff(&self, new: &Self) -> Diff {
-        Diff { old: self.clone(), new: new.clone() }
+        Diff { old: self.clone(), new: new.clone(), lens: Lens::default() }
     }
 }
 
 impl Diff {
+    /// The same with each column under the name that the new version has for it, so that a rename
+    /// changes no record. A record's hash stays that of its data as it is stored.
+    #[must_use]
+    pub fn following_renames(&self) -> Self {
+        self.in_names_of(&self.new)
+    }
+
+    pub(crate) fn in_names_of(&self, version: &Version) -> Self {
+        Self { lens: Lens { names: Some(version.clone()), ..self.lens.clone() }, ..self.clone() }
+    }
+
+    /// The same with only these columns in each record, and without the records that are then alike.
+    #[must_use]
+    pub fn of_columns(&self, columns: &[String]) -> Self {
+        Self { lens: Lens { columns: Some(columns.into()), ..self.lens.clone() }, ..self.clone() }
+    }
+
     /// The two versions.
     pub fn versions(&self) -> [&Version; 2] {
         [&self.old, &self.new]
@@ -157,9 +177,29 @@ impl Diff {
         Ok(changes)
     }
 
-    /// How many records of a type differ. It reads no record that is stored apart.
+    /// How many records of a type differ. Unless columns are followed or chosen, it reads no record that is stored apart.
     pub fn stat(&self, slug: &str) -> Result<Stat> {
-        self.old.records(slug)?.stat(&self.new.records(slug)?)
+        if self.lens.focus(slug, self.versions())?.is_none() {
+            return self.old.records(slug)?.stat(&self.new.records(slug)?);
+        }
+        let mut stat = Stat::default();
+        self.records(slug, None)?.try_for_each(|it| it.map(|it| stat.count(it.change())))?;
+        Ok(stat)
+    }
+
+    /// For each column, in how many of a type's changed records it differs.
+    pub fn column_counts(&self, slug: &str) -> Result<BTreeMap<String, u64>> {
+        let mut counts = BTreeMap::new();
+        for difference in self.differences(slug)? {
+            let fields = match difference? {
+                Difference::Fields { fields, .. } => fields,
+                Difference::Whole(change) => change.fields(),
+            };
+            for name in BTreeSet::from_iter(fields.iter().filter_map(|it| it.path.first())) {
+                *counts.entry(name.clone()).or_default() += 1;
+            }
+        }
+        Ok(counts)
     }
 
     /// How many records of all types differ.
@@ -179,8 +219,14 @@ impl Diff {
     ) -> Result<impl Iterator<Item = Result<RecordChange>> + Send + use<>> {
         let changes =
             self.old.records(slug)?.changes(&self.new.records(slug)?, after.map(String::from));
-        let (diff, slug) = (self.clone(), slug.to_owned());
-        Ok(changes.map(move |change| diff.record_change(&slug, change?)))
+        let (focus, diff, slug) =
+            (self.lens.focus(slug, self.versions())?, self.clone(), slug.to_owned());
+        Ok(changes.filter_map(move |change| {
+            match (change.and_then(|it| diff.record_change(&slug, it)), &focus) {
+                (Ok(change), Some(focus)) => focus.show(change).map(Ok),
+                (change, _) => Some(change),
+            }
+        }))
     }
 
     /// Like [`records`](Self::records), but it is quicker where it need not read the unchanged columns.
@@ -189,8 +235,12 @@ impl Diff {
         slug: &str,
     ) -> Result<impl Iterator<Item = Result<Difference>> + Send + use<>> {
         let (old, new) = (self.old.records(slug)?, self.new.records(slug)?);
+        if self.lens.focus(slug, self.versions())?.is_some() {
+            let whole = self.records(slug, None)?.map(|it| Ok(Difference::Whole(it?.into())));
+            return Ok(Box::new(whole) as Box<dyn Iterator<Item = _> + Send>);
+        }
         let (diff, slug) = (self.clone(), slug.to_owned());
-        Ok(old.changes_in(Detail::Touched, &new, None).map(move |change| {
+        Ok(Box::new(old.changes_in(Detail::Touched, &new, None).map(move |change| {
             let change = match change? {
                 (change, Detail::Whole) => change,
                 (SlotChange { id, old: Slot::Held(_, old), new: Slot::Held(_, new) }, _)
@@ -205,7 +255,7 @@ impl Diff {
                 }
             };
             Ok(Difference::Whole(diff.record_change(&slug, change)?.into()))
-        }))
+        })))
     }
 
     fn record_change(

@@ -2,11 +2,13 @@
 
 mod dates;
 mod former_keys;
+mod of_type;
 mod record;
 mod revision;
 
 use std::collections::{BinaryHeap, HashSet};
 
+pub use self::of_type::TypeStep;
 pub use self::record::Event;
 pub use self::revision::Revision;
 use super::view::View;
@@ -49,6 +51,21 @@ impl View {
             .chain(self.merging)
             .chain(self.latest_release()?.map(|release| release.commit))
             .collect())
+    }
+
+    /// The newest commit that is behind both, and whose version is known.
+    fn merge_base(&self, a: CommitId, b: CommitId) -> Result<Revision> {
+        let behind_a = self.commits([a]).map(|commit| Ok(commit?.id));
+        let behind_a = behind_a.collect::<Result<HashSet<_>>>()?;
+        let mut last = b;
+        for commit in self.commits([b]) {
+            let commit = commit?;
+            last = commit.id;
+            if behind_a.contains(&last) && self.version_of(&commit)?.is_some() {
+                break;
+            }
+        }
+        self.revision(last)
     }
 
     /// Whether `ancestor` is one of `heads` or is behind one.

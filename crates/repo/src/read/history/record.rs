@@ -36,11 +36,17 @@ type State = Option<(Hash, Access)>;
 impl View {
     /// The changes that led to a record as it is at `head`, oldest first.
     ///
-    /// Where a merge took the record from one side, only that side is followed.
+    /// Where a merge took the record from one side, only that side is followed. Columns have the
+    /// names that they have at `head`, so a rename is no change.
     pub fn history(&self, slug: &str, id: &str, head: CommitId) -> Result<Vec<Event>> {
         let commits = self.commits([head]).collect::<Result<Vec<_>>>()?;
         let states = self.states(slug, id, &commits)?;
         let first_releases = self.first_releases(&commits)?;
+        let names = states
+            .contains_key(&head)
+            .then(|| self.revision(head))
+            .transpose()?
+            .map(|it| it.version);
         let (mut followed, mut events) = (HashSet::from([head]), Vec::new());
         for commit in &commits {
             let Some(state) = states.get(&commit.id).filter(|_| followed.contains(&commit.id))
@@ -57,12 +63,16 @@ impl View {
             }
             let before =
                 if parents.len() > 1 { self.parent(commit)? } else { parents.first().copied() };
-            let record = |at: Option<CommitId>| {
-                at.map_or(Ok(None), |at| self.revision(at)?.version.get(slug, id))
+            let record = |at: Option<CommitId>| -> Result<_> {
+                let Some(at) = at else { return Ok(None) };
+                let version = self.revision(at)?.version;
+                let map =
+                    names.as_ref().map(|names| version.column_map(slug, names)).transpose()?;
+                Ok(version.get(slug, id)?.map(|it| it.renamed(&map.unwrap_or_default())))
             };
             let change =
                 RecordChange { id: id.into(), old: record(before)?, new: record(Some(commit.id))? };
-            if change.old != change.new {
+            if !Record::look_alike(change.old.as_ref(), change.new.as_ref()) {
                 events.push(Event {
                     commit: commit.clone(),
                     semver: first_releases.get(&commit.id).copied(),
@@ -83,7 +93,7 @@ impl View {
                 (Some(old), Some(shown), Some(new)) => Some(replay(old, shown, new)),
                 _ => change.new.clone(),
             };
-            change.old != change.new
+            !Record::look_alike(change.old.as_ref(), change.new.as_ref())
         });
         Ok(events)
     }
@@ -118,7 +128,7 @@ impl View {
     }
 
     /// The first release that includes each of `commits`, which come each before its parents.
-    fn first_releases(&self, commits: &[Commit]) -> Result<HashMap<CommitId, Semver>> {
+    pub(super) fn first_releases(&self, commits: &[Commit]) -> Result<HashMap<CommitId, Semver>> {
         let own = self.releases().map(|release| release.map(|it| (it.commit, it.entry.semver)));
         let mut first: HashMap<_, _> = own.collect::<Result<_>>()?;
         // A later release that is not behind the head can still be the first one to include these

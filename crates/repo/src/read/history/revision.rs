@@ -1,11 +1,12 @@
 //! What a `REV` names.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use attestory_formats::Shaping;
 use attestory_tree::{Semver, VersionHash};
 
-use crate::model::{AsOf, Commit, CommitId, Content, Error, Release, Result, Trees};
+use crate::model::{AsOf, Check, Commit, CommitId, Content, Error, Release, Result, Trees};
 use crate::read::version::Version;
 use crate::read::view::View;
 use crate::table::Records;
@@ -32,6 +33,11 @@ impl Revision {
     /// Each type that has such rules, with them. A removed type keeps its own, in case it returns.
     pub fn shapings(&self) -> impl Iterator<Item = (&str, &Shaping)> {
         self.content.shapings.iter().map(|(slug, shaping)| (slug.as_str(), shaping))
+    }
+
+    /// What a release must pass, by name.
+    pub fn checks(&self) -> &BTreeMap<String, Check> {
+        &self.content.checks
     }
 
     /// A type's records, with the ids that were private when they were removed.
@@ -120,6 +126,22 @@ impl View {
         self.revision(id)
     }
 
+    /// Reads `A..B` as those two, and `A...B` as their merge base and `B`. An end that is left out
+    /// is `HEAD`. Gives `None` if the text is not such a range.
+    pub fn resolve_range(
+        &self,
+        text: &str,
+        resolve: impl Fn(&str) -> Result<Revision>,
+    ) -> Result<Option<[Revision; 2]>> {
+        let Some((old, new)) = text.split_once("..") else { return Ok(None) };
+        let (from_base, end) =
+            (new.strip_prefix('.'), |rev: &str| resolve(if rev.is_empty() { "HEAD" } else { rev }));
+        let (old, new) = (end(old)?, end(from_base.unwrap_or(new))?);
+        let old =
+            if from_base.is_some() { self.merge_base(old.commit.id, new.commit.id)? } else { old };
+        Ok(Some([old, new]))
+    }
+
     fn resolve_name(&self, name: &str) -> Result<Option<CommitId>> {
         let commit_of = |release: Option<Release>| release.map(|release| release.commit);
         match (name, self.branches.get(name).or(self.remote_branches.get(name)), name.parse()) {
@@ -141,7 +163,7 @@ impl View {
         if prefix.len() < SHORTEST_PREFIX || !prefix.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Ok(None);
         }
-        let mut found = std::collections::BTreeMap::new();
+        let mut found = BTreeMap::new();
         let mut consider = |hash: attestory_tree::Hash, id| {
             if hash.to_string().starts_with(&prefix) {
                 found.entry(hash).or_insert(id);

@@ -2,10 +2,12 @@
 
 #[cfg(feature = "parquet")]
 mod arrow;
+mod cells;
 mod projection;
 
 #[cfg(feature = "parquet")]
 pub use self::arrow::{Partition, Scan, ScanOptions, Scanned};
+pub use self::cells::CellRows;
 pub(crate) use self::projection::{Projection, Source};
 use super::version::Version;
 use crate::model::Result;

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
-use std::sync::Arc;
 
 use attestory_store::{Column, Columns, ColumnsBuilder, Row, Rows, Selection, pipeline};
 use attestory_tree::json::Cell;
@@ -44,9 +43,9 @@ pub(crate) struct Projection {
 
 /// Some rows of a table, in order of id.
 pub(crate) struct Part {
-    columns: Columns,
-    rows: Range<usize>,
-    are_private: Vec<bool>,
+    pub(super) columns: Columns,
+    pub(super) rows: Range<usize>,
+    pub(super) are_private: Vec<bool>,
     /// How many records were left out because they are withheld.
     pub(crate) withheld: u64,
 }
@@ -75,15 +74,21 @@ impl Projection {
         T: Send + 'static,
         W: Fn(&Part, &[Cells<'_>]) -> Result<T> + Send + Sync + 'static,
     {
+        self.parts(move |projection, part| {
+            work(&part, &Vec::from_iter(projection.sources.iter().map(|it| part.cells(it))))
+        })
+    }
+
+    pub(super) fn parts<T, W>(self, work: W) -> impl Iterator<Item = Result<T>> + Send + use<T, W>
+    where
+        T: Send + 'static,
+        W: Fn(&Self, Part) -> Result<T> + Send + Sync + 'static,
+    {
         let parts = self.records.parts(&self.ids, CELL_BYTES * self.sources.len() as u64);
-        let projection = Arc::new(self);
         pipeline::try_map(
             parts,
             |(_, bytes)| *bytes,
-            move |(span, _)| {
-                let part = projection.part(&span)?;
-                work(&part, &Vec::from_iter(projection.sources.iter().map(|it| part.cells(it))))
-            },
+            move |(span, _)| work(&self, self.part(&span)?),
         )
     }
 

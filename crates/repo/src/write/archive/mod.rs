@@ -18,7 +18,7 @@ pub(crate) use self::file_dates::has_day;
 use self::git::{Blob, Blobs};
 use self::resume::Earlier;
 use super::edit::{Author, Draft, conclude};
-use super::import::{Import, ImportOptions, ImportedType};
+use super::import::{Import, ImportOptions, ImportedType, on_source_branch};
 use crate::model::{
     AsOf, Authorship, Commit, CommitId, Error, ErrorKind, Refs, Result, Silent, Stat, Taken, Unit,
     retry,
@@ -170,6 +170,7 @@ pub(crate) fn import_archive(
         return Err(Error::BadArgument("there are no files to import there".into()));
     }
     let series = import.read.slug.clone().unwrap_or(stem);
+    let data_set = &on_source_branch(data_set, &import, vec![import.read.slug.clone()])?;
     let mut run = Run {
         data_set,
         options: import,
@@ -250,7 +251,8 @@ impl Run<'_> {
     /// Stages a commit for each of the first few snapshots, and then moves the branch once.
     fn batch(&mut self, snapshots: &[Snapshot], position: &mut Position) -> Result<Vec<Outcome>> {
         let (snapshot, started) = (self.data_set.snapshot()?, Instant::now());
-        let (transaction, refs) = (self.data_set.store.begin(&snapshot), snapshot.refs());
+        let (transaction, refs) =
+            (self.data_set.store.begin(&snapshot), &self.data_set.refs_of(&snapshot));
         refs.check_not_merging()?;
         if refs.head()? != position.head {
             return Err(Error::BranchMoved(refs.branch.clone()));

@@ -5,7 +5,7 @@
 //! through it before it becomes a version.
 
 use attestory_formats::advice::{Advice, step};
-use attestory_formats::advise;
+use attestory_formats::{ColumnMap, advise};
 use std::collections::{BTreeMap, BTreeSet};
 
 use attestory_store::{Changed, Row, Rows, pipeline};
@@ -129,6 +129,13 @@ impl Draft {
         Ok(())
     }
 
+    /// A predecessor's key under the draft's names for its columns. A rename changes no id.
+    fn key_in(&self, revision: &Revision, slug: &str) -> Result<Option<RowKey>> {
+        let Some(old) = revision.version.find_type(slug) else { return Ok(None) };
+        let (old, now) = (revision.version.description(&old.slug)?, self.description(slug)?);
+        Ok(Some(RowKey(ColumnMap::between(&old, now.as_ref().unwrap_or(&old)).key(&old.key))))
+    }
+
     /// Adds a predecessor's key to the former ones, if it is not the draft's.
     fn retire_key(
         &mut self,
@@ -136,7 +143,8 @@ impl Draft {
         key: Option<&RowKey>,
         predecessor: &Predecessor,
     ) -> Result<()> {
-        let Some(old) = predecessor.revision.key(slug)?.filter(|old| Some(old) != key) else {
+        let Some(old) = self.key_in(&predecessor.revision, slug)?.filter(|old| Some(old) != key)
+        else {
             return Ok(());
         };
         let has_lost_rows =
@@ -191,7 +199,7 @@ impl Draft {
         predecessor: &Predecessor,
     ) -> Result<Option<Suspicion>> {
         let (revision, other) = (&predecessor.revision, predecessor.other.as_ref());
-        let (own, old_key) = (revision.records(slug)?, revision.key(slug)?);
+        let (own, old_key) = (revision.records(slug)?, self.key_in(revision, slug)?);
         let known = other.map(|it| it.base.records(slug)).transpose()?;
         let [has_private, has_remembered] = own.hidden().map(|tree| tree.count > 0);
         let has_secrets = (has_private || has_remembered)

@@ -1,6 +1,8 @@
 //! Every change to data is a [`Draft`] of the next version, which then becomes a commit.
 
 mod access;
+mod checks;
+mod columns;
 mod files;
 mod guard;
 mod intake;
@@ -12,8 +14,8 @@ mod schema;
 mod shaping;
 mod succession;
 
-use attestory_formats::Shaping;
 use attestory_formats::advice::Advice;
+use attestory_formats::{Description, Shaping};
 use attestory_store::Cancel;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -22,6 +24,8 @@ use attestory_tree::{AccessSet, Hash, PrivateSet, Root, Schema, Tree, TypeEntry}
 use serde_json::{Map, Value};
 
 pub(crate) use self::access::{remove_records, remove_type, set_record_access, set_type_access};
+pub(crate) use self::checks::{add_check, remove_check};
+pub(crate) use self::columns::{drop_columns, rename_columns};
 pub use self::files::AddedFile;
 pub(crate) use self::files::{add_files, hash_file, remove_files};
 pub(crate) use self::guard::{OtherSide, Predecessor, private_by_default};
@@ -33,8 +37,8 @@ use self::references::stage_reference_counts;
 pub(crate) use self::schema::{infer_schema, set_schema, violation};
 pub(crate) use self::shaping::forget_rules;
 use crate::model::{
-    Access, AsOf, Authorship, Commit, CommitId, Content, Error, FormerKeys, Refs, Result, Returned,
-    RowKey, Stat, Trees, now, retry,
+    Access, AsOf, Authorship, Check, Commit, CommitId, Content, Error, FormerKeys, Refs, Result,
+    Returned, RowKey, Stat, Trees, now, retry,
 };
 use crate::read::{DataSet, Diff, Revision, Version, View, load_schema};
 use crate::table::{Changes, Records, ReferenceChanges};
@@ -123,6 +127,7 @@ pub(crate) struct Draft {
     pub(crate) former_keys: BTreeMap<String, FormerKeys>,
     pub(crate) unseen: BTreeMap<CommitId, CommitId>,
     shapings: BTreeMap<String, Shaping>,
+    checks: BTreeMap<String, Check>,
     /// Each type's key and trees when it was last guarded.
     guarded: BTreeMap<String, (Option<RowKey>, Trees<Tree>)>,
     returns: Returns,
@@ -187,6 +192,7 @@ impl Draft {
             former_keys: base.content.former_keys.clone().unwrap_or_default(),
             unseen: base.content.unseen.clone(),
             shapings: base.content.shapings.clone(),
+            checks: base.content.checks.clone(),
             guarded: BTreeMap::new(),
             returns: Returns::default(),
             unread: BTreeSet::new(),
@@ -199,11 +205,15 @@ impl Draft {
         self.trees.get(slug).copied().unwrap_or_default()
     }
 
-    /// A type's key as it is so far, if the type is there.
-    fn key(&self, slug: &str) -> Result<Option<RowKey>> {
+    /// A type's key and columns as they are so far, if the type is there.
+    fn description(&self, slug: &str) -> Result<Option<Description>> {
         let schema =
             self.types.get(slug).map(|state| load_schema(&self.view.objects, state.schema));
-        Ok(schema.transpose()?.map(|it| RowKey(attestory_formats::Description::of(&it).key)))
+        Ok(schema.transpose()?.as_ref().map(Description::of))
+    }
+
+    fn key(&self, slug: &str) -> Result<Option<RowKey>> {
+        Ok(self.description(slug)?.map(|it| RowKey(it.key)))
     }
 
     /// Whether it changes the list of withholdings, so that no other draft can follow before it is committed.
@@ -314,6 +324,7 @@ impl Draft {
             former_keys: self.salt.map(|_| self.former_keys.clone()),
             unseen: self.unseen.clone(),
             shapings: self.shapings.clone(),
+            checks: self.checks.clone(),
         })
     }
 }
@@ -343,7 +354,8 @@ pub(crate) fn edit(
     retry(|| {
         loop {
             let snapshot = data_set.snapshot()?;
-            let (transaction, refs) = (data_set.store.begin(&snapshot), snapshot.refs());
+            let (transaction, refs) =
+                (data_set.store.begin(&snapshot), &data_set.refs_of(&snapshot));
             refs.check_not_merging()?;
             let mut draft = Draft::new(
                 &data_set.view_of(&snapshot)?,

@@ -104,8 +104,11 @@ pub(crate) fn set_schema(
                 .filter(|name| is_open || listed.columns().any(|it| it == *name));
             description.shape = Shape::of_columns(kept.chain(listed.columns()).map(String::from));
             (description.key, description.private_column) = (known.key, known.private_column);
+            description.origins = known.origins;
         }
-        let is_annotated = description.inferred || description.key != Key::Given;
+        let is_annotated = description.inferred
+            || description.key != Key::Given
+            || !description.origins.is_empty();
         description.inferred = false;
         let mut value = schema.value().clone();
         draft.keep_private(slug, &mut value)?;

@@ -23,7 +23,7 @@ impl Draft {
         self.set_shaping(slug, shaping);
     }
 
-    fn set_shaping(&mut self, slug: &str, shaping: Shaping) {
+    pub(super) fn set_shaping(&mut self, slug: &str, shaping: Shaping) {
         self.shapings.insert(slug.into(), shaping);
         self.shapings.retain(|_, shaping| !shaping.is_empty());
     }

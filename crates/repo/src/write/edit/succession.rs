@@ -6,7 +6,7 @@ use attestory_tree::{Hash, Tree};
 
 use super::Draft;
 use super::guard::{OtherSide, Predecessor};
-use crate::model::{Access, Commit, Content, Result, Trees};
+use crate::model::{Access, Commit, Content, Result, Returned, Trees};
 use crate::read::Revision;
 use crate::table::{Changes, Records, Slot, SlotChange};
 
@@ -31,7 +31,9 @@ impl Draft {
     /// Takes over what another draft has to tell the user.
     pub(crate) fn take_remarks(&mut self, other: Self) {
         self.notes.extend(other.notes);
-        self.returns = other.returns;
+        for Returned { slug, id, fate } in other.returns.list() {
+            self.returns.add(&slug, &id, fate);
+        }
     }
 
     /// Like [`Self::guard_fast_forward`], for a base that came as a version with no commit. A
@@ -44,6 +46,7 @@ impl Draft {
         (self.former_keys, self.unseen) =
             (head.content.former_keys.clone().unwrap_or_default(), head.content.unseen.clone());
         self.shapings.clone_from(&head.content.shapings);
+        self.checks.clone_from(&head.content.checks);
         let types = head.version.types();
         let slugs = types.iter().map(|info| &info.slug).chain(head.content.private_ids.keys());
         for slug in BTreeSet::from_iter(slugs) {

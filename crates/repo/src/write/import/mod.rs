@@ -20,6 +20,7 @@ use self::of_type::TypeImport;
 use self::pass::Pass;
 use self::rejects::{LateFaults, Rejects};
 pub use self::source::open_source;
+use super::branch::{adopt_branch, create_branch};
 use super::edit::{Author, Draft, Edited, Then, edit};
 use crate::model::{CommitId, Error, Result, Unit};
 use crate::read::DataSet;
@@ -48,6 +49,8 @@ pub struct ImportOptions {
     pub force: bool,
     /// Whether to stop short of committing.
     pub dry_run: bool,
+    /// The branch to commit to, if not the current one. It is made if the inputs' types are new.
+    pub branch: Option<String>,
 }
 
 impl ImportOptions {
@@ -97,6 +100,8 @@ pub(crate) fn import(
 ) -> Result<Imported> {
     let options = options.in_folder_of(data_set);
     let (mut import, mut types) = (Import::new(inputs, &options), Vec::new());
+    let slugs = inputs.iter().map(|input| input.slug(&options.read));
+    let data_set = &on_source_branch(data_set, &options, slugs.collect())?;
     let edited = edit(data_set, author, |draft| {
         let Some(imported) = import.attempt(draft)? else { return Ok(Then::Again) };
         types = imported;
@@ -118,6 +123,28 @@ pub(crate) fn import(
         }
     })?;
     Ok(Imported { edited, types, rejected: import.rejected })
+}
+
+/// The data set with the branch that the options name as its current one. `slugs` has each input's
+/// type, or `None` where that could be any.
+pub(super) fn on_source_branch(
+    data_set: &DataSet,
+    options: &ImportOptions,
+    slugs: Vec<Option<String>>,
+) -> Result<DataSet> {
+    let Some(name) = &options.branch else { return Ok(data_set.clone()) };
+    if !adopt_branch(data_set, name)? {
+        let types = data_set.view()?.head()?.version.types();
+        let is_imported =
+            |known: &str| slugs.iter().any(|it| it.as_ref().is_none_or(|it| it == known));
+        if types.iter().any(|it| it.count() > 0 && is_imported(&it.slug)) {
+            return Err(Error::NoSourceBranch(name.clone()));
+        } else if options.dry_run {
+            return Ok(data_set.clone());
+        }
+        create_branch(data_set, name, "HEAD")?;
+    }
+    Ok(DataSet { branch: Some(name.clone()), ..data_set.clone() })
 }
 
 fn file_name(path: &str) -> &str {
@@ -169,6 +196,7 @@ impl<'a> Import<'a> {
                     (given.key, given.private_column, given.is_new) =
                         (old.key.clone(), old.private_column.clone(), old.is_new);
                 }
+                given.origins = known.get(&slug).map(|old| old.origins.clone()).unwrap_or_default();
                 known.insert(slug, given);
             }
         }

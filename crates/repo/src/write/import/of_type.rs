@@ -169,8 +169,9 @@ impl TypeImport<'_> {
             || description.private_column != old.private_column
             || self.options.schema.is_some();
         description.inferred = false;
-        let has_nothing_to_note =
-            description.key == Key::Given && description.private_column.is_none();
+        let has_nothing_to_note = description.key == Key::Given
+            && description.private_column.is_none()
+            && description.origins.is_empty();
         let is_untouched =
             self.reading.is_record_lines(self.slug) && has_nothing_to_note || !is_news;
         Ok(Schema::new(if is_untouched { value } else { description.annotate(value) })?)

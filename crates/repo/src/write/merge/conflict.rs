@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use attestory_store::{Kind, Objects, Staging};
 use attestory_tree::Hash;
+use attestory_tree::json::canonical;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::model::{Error, Result, Sides};
+use crate::model::{Error, Result, Sides, path_name};
 
 /// What a conflict is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -67,6 +68,28 @@ impl Conflict {
 
     pub(super) fn in_fields(self, fields: Vec<Vec<String>>) -> Self {
         Self { fields: fields.into_iter().filter(|path| !path.is_empty()).collect(), ..self }
+    }
+}
+
+impl Conflict {
+    /// It in one line, with the values of the fields in question. `theirs` names the other side.
+    pub fn in_detail(&self, theirs: &str) -> String {
+        let (Some(slug), Some(id), [_, ..]) = (&self.slug, &self.id, &self.fields[..]) else {
+            return self.to_string();
+        };
+        let describe = |path: &Vec<String>| {
+            let [base, ours, other] = [&self.base, &self.ours, &self.theirs].map(|side| {
+                let value = side
+                    .as_ref()
+                    .and_then(|all| path.iter().try_fold(all, |it, name| it.get(name)));
+                value.map_or("absent".into(), |it| format!("{:.200}", canonical(it)))
+            });
+            format!(
+                "{} is {ours} here, and {theirs} changed it from {base} to {other}",
+                path_name(path)
+            )
+        };
+        format!("{slug} {id:?}: {}", Vec::from_iter(self.fields.iter().map(describe)).join("; "))
     }
 }
 

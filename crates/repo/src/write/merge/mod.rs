@@ -3,6 +3,7 @@
 //! A merge that stops at conflicts stores only the other side and the user's choices. The merge is
 //! worked out afresh from those each time, so there is no half-merged version to go stale.
 
+mod columns;
 mod conflict;
 mod of_type;
 mod of_version;
@@ -30,6 +31,7 @@ use crate::model::{Commit, CommitId, Error, Merging, Refs, Result, retry};
 use crate::read::{DataSet, Revision, View};
 
 const CONFLICTS_KEPT: usize = 10;
+const OVERRULED_NOTED: usize = 100;
 const UNSEEN_PRIVATE_SET: &str = "these releases came without their private records, so this copy keeps its own; \
     a record that they removed will be private if it returns, but one that they added as private is not known here, \
 and nor is the withholding of a record that no release had";
@@ -58,6 +60,10 @@ pub struct MergeOptions {
     pub public_columns: bool,
     /// To revert a merge, the `REV` of the parent whose side stays.
     pub parent: Option<String>,
+    /// Whether to change nothing, and only say what would come of it.
+    pub dry_run: bool,
+    /// Whether our side stays where the sides conflict in a record. A note then tells of each.
+    pub keep_ours: bool,
 }
 
 /// What a merge, a revert or a resolution came to.
@@ -79,6 +85,15 @@ pub struct Conflicts {
     /// How many lie in the scopes that `resolve` was given. Its choices uncovered those conflicts,
     /// or did not settle them.
     pub in_scope: u64,
+}
+
+/// A merge, as far as it has been decided.
+struct Step<'a> {
+    merging: Merging,
+    choices: Option<Choices>,
+    /// Those of the choices that are new.
+    chosen: &'a BTreeMap<Scope, Choice>,
+    is_dry_run: bool,
 }
 
 /// A merge that has been worked out, and not committed.
@@ -132,8 +147,41 @@ fn start_merge(
             message,
             choices: None,
         };
-        advance_merge(data_set, &snapshot, merging, None, author, &BTreeMap::new())
+        let overruled = options.keep_ours.then(|| overruled(data_set, &snapshot, &merging, rev));
+        let notes = overruled.transpose()?.unwrap_or_default();
+        let choices = (!notes.is_empty()).then(|| {
+            let mut choices = Choices::default();
+            choices.add(&Scope::All, ConflictKind::Record, &Choice::Ours);
+            choices
+        });
+        let step = Step { merging, choices, chosen: &BTreeMap::new(), is_dry_run: options.dry_run };
+        let mut merged = advance_merge(data_set, &snapshot, step, author)?;
+        if let Merged::Done(edited) = &mut merged {
+            edited.notes.extend(notes);
+        }
+        Ok(merged)
     })
+}
+
+/// A note on each of the first conflicts in records, and one for the rest.
+fn overruled(
+    data_set: &DataSet,
+    snapshot: &Snapshot<Refs>,
+    merging: &Merging,
+    rev: &str,
+) -> Result<Vec<String>> {
+    let (mut notes, mut more) = (Vec::new(), 0);
+    attempt_merge(data_set, snapshot, merging, Choices::default(), &mut |conflict| {
+        match conflict.kind {
+            ConflictKind::Record if notes.len() < OVERRULED_NOTED => {
+                notes.push(format!("kept ours in {}", conflict.in_detail(rev)));
+            }
+            kind => more += u64::from(kind == ConflictKind::Record),
+        }
+        Ok(())
+    })?;
+    notes.extend((more > 0).then(|| format!("kept ours in {more} more records")));
+    Ok(notes)
 }
 
 pub(crate) fn conflicts(
@@ -175,7 +223,8 @@ pub(crate) fn resolve(
             kinds.into_iter().for_each(|kind| choices.add(scope, kind, choice));
         }
         drop(attempt);
-        advance_merge(data_set, &snapshot, merging, Some(choices), author, chosen)
+        let step = Step { merging, choices: Some(choices), chosen, is_dry_run: false };
+        advance_merge(data_set, &snapshot, step, author)
     })
 }
 
@@ -187,10 +236,8 @@ pub(crate) fn abort_merge(data_set: &DataSet) -> Result<()> {
 fn advance_merge(
     data_set: &DataSet,
     snapshot: &Snapshot<Refs>,
-    mut merging: Merging,
-    choices: Option<Choices>,
+    Step { mut merging, choices, chosen, is_dry_run }: Step<'_>,
     author: &Author,
-    chosen: &BTreeMap<Scope, Choice>,
 ) -> Result<Merged> {
     let (refs, mut open) = (snapshot.refs(), Conflicts::default());
     let Attempt { transaction, mut draft, ahead, parents } = attempt_merge(
@@ -206,7 +253,9 @@ fn advance_merge(
             Ok(())
         },
     )?;
-    if open.count > 0 {
+    if open.count > 0 && is_dry_run {
+        return Ok(Merged::Stopped(open));
+    } else if open.count > 0 {
         let transaction = data_set.store.begin(snapshot);
         merging.choices = choices.map(|it| it.stage(transaction.staging())).transpose()?;
         transaction.commit(|now| {
@@ -243,6 +292,7 @@ fn advance_merge(
         let commit = is_news.then(|| Commit::stage(&draft.staging, &parents, &content, authorship));
         (content, commit.transpose()?)
     };
+    let commit = commit.filter(|_| !is_dry_run);
     if commit.is_none() && refs.merging.is_some() {
         abort_merge(data_set)?;
     }

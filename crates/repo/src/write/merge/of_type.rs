@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use attestory_formats::{Description, Key, Reconciliation};
+use attestory_formats::{ColumnMap, Description, Key, Reconciliation, Shaping};
 use attestory_store::Row;
 use attestory_tree::Schema;
 use attestory_tree::json::{Parser, Rules};
 use serde_json::Value;
 
 use super::Report;
+use super::columns::merged_columns;
 use super::conflict::{Choice, Conflict, ConflictKind};
 use super::record::RecordMerge;
 use super::schema::{MergedSchema, merge_schemas};
@@ -29,6 +30,9 @@ pub(super) struct TypeMerge<'a> {
     records: Sides<Records>,
     /// The key that the merged records will have.
     key: RowKey,
+    shapings: Sides<Shaping>,
+    /// From the names in each side's records to the merged ones.
+    maps: Sides<ColumnMap>,
 }
 
 impl<'a> TypeMerge<'a> {
@@ -58,6 +62,8 @@ impl<'a> TypeMerge<'a> {
             descriptions,
             records: sides.map(|side| side.records(slug)).transpose()?,
             infos,
+            shapings: sides.map(|side| side.shaping(slug)),
+            maps: sides.map(|_| ColumnMap::default()),
         })
     }
 
@@ -86,7 +92,17 @@ impl<'a> TypeMerge<'a> {
     /// Merges a type that both sides have changed.
     fn combine(&mut self) -> Result<()> {
         let choice = self.terms.choice(ConflictKind::Schema, self.slug);
-        let keys = self.descriptions.each_ref().map(|it| it.key.clone());
+        let Some(maps) = merged_columns(&self.descriptions, choice, |name| self.is_left_out(name))
+        else {
+            let reason = "the sides renamed a column differently, or gave two columns one name";
+            return self.conflict(
+                ConflictKind::Schema,
+                reason,
+                vec![path(["x-attestory", "columns"])],
+            );
+        };
+        let keys =
+            maps.each_ref().zip(self.descriptions.each_ref()).map(|(map, it)| map.key(&it.key));
         let key = match choice.and_then(|choice| choice.pick(keys.clone())) {
             Some(key) => key,
             None if keys.ours == keys.theirs => keys.ours.clone(),
@@ -104,9 +120,12 @@ impl<'a> TypeMerge<'a> {
                 "the sides have different columns, and no key to match their rows by",
             );
         }
-        if !self.rekey(&key)? {
+        if !self.rekey(&key, &maps)? {
             return self
                 .take_one_side("the chosen key does not identify every record on both sides");
+        }
+        if key != Key::Keyless {
+            self.follow_columns(maps)?;
         }
 
         let are_records_settled = self.merge_records()?;
@@ -144,6 +163,38 @@ impl<'a> TypeMerge<'a> {
         self.conclude(Some(schema), self.is_private())
     }
 
+    /// Whether a side has dropped the column, and leaves it out of its imports.
+    fn is_left_out(&self, name: &str) -> bool {
+        let Sides { ours, theirs, .. } = self.shapings.each_ref().zip(self.descriptions.each_ref());
+        self.terms.purpose != Purpose::Revert
+            && [ours, theirs]
+                .iter()
+                .any(|(shaping, it)| !it.shape.has(name) && shaping.ignores(name))
+            && !self.descriptions.iter().any(|it| it.key.columns().iter().any(|key| key == name))
+    }
+
+    /// Gives every side's schema, and our records, the merged names. The other sides' records get
+    /// them one by one, as they are merged.
+    fn follow_columns(&mut self, maps: Sides<ColumnMap>) -> Result<()> {
+        if maps.iter().all(ColumnMap::is_empty) {
+            return Ok(());
+        }
+        self.schemas = self
+            .schemas
+            .each_ref()
+            .zip(maps.each_ref())
+            .map(|(it, map)| it.as_ref().map(|it| map.schema(it)));
+        self.descriptions =
+            self.schemas.each_ref().map(|it| it.as_ref().map(Description::of).unwrap_or_default());
+        if let Some(schema) = self.schemas.ours.as_ref().filter(|_| !maps.ours.is_empty()) {
+            self.draft.map_columns(self.slug, &maps.ours, &self.key)?;
+            self.draft.set_schema(self.slug, &Schema::new(schema.clone())?)?;
+            self.records.ours = self.draft.records(self.slug)?;
+        }
+        self.maps = Sides { ours: ColumnMap::default(), ..maps };
+        Ok(())
+    }
+
     fn conflict(
         &mut self,
         kind: ConflictKind,
@@ -156,15 +207,18 @@ impl<'a> TypeMerge<'a> {
     }
 
     /// Says whether every side's records could be given the ids of `key`.
-    fn rekey(&mut self, key: &Key) -> Result<bool> {
-        let mut rekeyed = self.records.clone();
-        for (records, description) in rekeyed.each_mut().zip(self.descriptions.each_ref()) {
+    fn rekey(&mut self, key: &Key, maps: &Sides<ColumnMap>) -> Result<bool> {
+        let (mut rekeyed, keys) =
+            (self.records.clone(), maps.each_ref().map(|it| it.reversed().key(key)));
+        for (records, (description, key)) in
+            rekeyed.each_mut().zip(self.descriptions.each_ref().zip(keys.each_ref()))
+        {
             if description.key != *key && records.count() > 0 {
                 let Some(new) = self.draft.rekeyed(records, key)? else { return Ok(false) };
                 *records = new;
             }
         }
-        if self.descriptions.ours.key != *key {
+        if self.descriptions.ours.key != keys.ours {
             self.draft.rewrite(&rekeyed.ours, |old, new| {
                 if new == Slot::Empty { old.removed() } else { new }
             })?;
@@ -198,7 +252,14 @@ impl<'a> TypeMerge<'a> {
         let tables = self.records.each_ref().map(|records| records.table().clone());
         let (intake, version) =
             (self.draft.intake(|_| self.key.clone())?, self.draft.base.version.clone());
-        Ok(RecordMerge::new(self.terms.clone(), intake, version, tables, &self.descriptions))
+        Ok(RecordMerge::new(
+            self.terms.clone(),
+            intake,
+            version,
+            tables,
+            &self.descriptions,
+            self.maps.clone(),
+        ))
     }
 
     /// Applies what they changed to our records. Says whether none is left in conflict.
@@ -223,10 +284,11 @@ impl<'a> TypeMerge<'a> {
                 let (mut changes, mut conflicts) = (Changes::default(), Vec::new());
                 for (Row { id, .. }, (base, theirs)) in batch.iter() {
                     let ours = loaded.slot(id);
-                    match merge.merge(
-                        id,
-                        Sides { base: base.borrowed(), ours, theirs: theirs.borrowed() },
-                    )? {
+                    let slots = Sides { base: base.borrowed(), ours, theirs: theirs.borrowed() };
+                    let renamed = merge.renamed(id, slots)?;
+                    let slots =
+                        renamed.as_ref().map_or(slots, |it| it.each_ref().map(Slot::borrowed));
+                    match merge.merge(id, slots)? {
                         // The result is public only if someone on the other side made the record
                         // public.
                         Ok(slot) if ours.is_private() => {
@@ -286,6 +348,7 @@ impl<'a> TypeMerge<'a> {
             let SlotChange { id, new: slot, .. } = change?;
             let Some(problem) = violation(&id, &slot)? else { continue };
             let slots = self.records.each_ref().map(|records| records.slot(&id)).transpose()?;
+            let slots = merge.renamed(&id, slots.each_ref().map(Slot::borrowed))?.unwrap_or(slots);
             let slots = slots.each_ref().map(Slot::borrowed);
             for choice in self.terms.choices.all(ConflictKind::Invalid, self.slug, &id) {
                 let chosen = merge.choose(&id, slots, choice)?;
@@ -337,8 +400,9 @@ impl<'a> TypeMerge<'a> {
             self.draft.move_all(self.slug, Access::Private)?;
         }
         let merged = Description::of(&schema);
-        self.guard_privacy(&merged)?;
-        self.draft.set_schema(self.slug, &Schema::new(schema)?)
+        // The guard tells a renamed key from a new one by the schema.
+        self.draft.set_schema(self.slug, &Schema::new(schema)?)?;
+        self.guard_privacy(&merged)
     }
 
     /// No private row may come back public under another id, nor give its names to a public schema.

@@ -95,6 +95,7 @@ impl Draft {
         if terms.purpose != Purpose::Revert {
             self.merge_shapings(sides.map(|side| &side.content.shapings));
         }
+        self.merge_checks(sides.map(|side| &side.content.checks));
         self.merge_declared_files(&base, &theirs)?;
         self.merge_metadata(sides, &terms, report)
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use attestory_formats::Description;
+use attestory_formats::{ColumnMap, Description};
 use attestory_store::{Row, Table};
 use attestory_tree::json::canonical;
 use attestory_tree::record::{self, MAX_RECORD_BYTES};
@@ -34,6 +34,7 @@ pub(super) struct RecordMerge {
     /// Stands in as the base of a record that both sides add. It has a dummy value in each column
     /// that both sides have, so a cell that one fills and the other leaves empty is a conflict.
     unknown_base: Value,
+    maps: Sides<ColumnMap>,
 }
 
 impl RecordMerge {
@@ -43,6 +44,7 @@ impl RecordMerge {
         version: Version,
         tables: Sides<Table>,
         descriptions: &Sides<Description>,
+        maps: Sides<ColumnMap>,
     ) -> Self {
         let paths = descriptions.each_ref().map(|it| it.shape.paths());
         let shared = paths.ours.intersection(&paths.theirs).filter_map(|path| path.first());
@@ -54,11 +56,34 @@ impl RecordMerge {
             tables,
             reshaped: paths.each_ref().map(|own| own ^ &paths.base),
             unknown_base,
+            maps,
         }
     }
 
     pub(super) fn slug(&self) -> &str {
         self.tables.base.slug().unwrap_or("")
+    }
+
+    /// The slots with their columns under the merged names, if any side has others.
+    pub(super) fn renamed(
+        &self,
+        id: &str,
+        slots: Slots<'_>,
+    ) -> Result<Option<Sides<Slot<String>>>> {
+        if self.maps.iter().all(ColumnMap::is_empty) {
+            return Ok(None);
+        }
+        let rename = |(slot, (table, map)): (Slot<&str>, (&Table, &ColumnMap))| {
+            let body = slot.body().filter(|_| !map.is_empty());
+            let data = body.map(|body| self.version.data(table, Row::new(id, body))).transpose()?;
+            let Some(data) = data.flatten() else { return Ok(slot.owned()) };
+            Ok(Slot::new(Some(self.body(id, map.data(&data).into())?), slot.is_private()))
+        };
+        slots
+            .zip(self.tables.each_ref().zip(self.maps.each_ref()))
+            .map(rename)
+            .transpose()
+            .map(Some)
     }
 
     pub(super) fn merge(&self, id: &str, slots: Slots<'_>) -> Result<Outcome<Slot<String>>> {

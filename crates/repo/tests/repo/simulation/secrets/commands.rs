@@ -26,6 +26,10 @@ pub(super) enum Command {
     Import(usize),
     /// A change to the type that one clone leaves out, with a new file.
     ImportOther(usize),
+    /// An UPDATE, a DELETE or an INSERT.
+    Sql(usize),
+    /// Gives a column another name, and its first one back the next time.
+    Rename(usize),
     Enforce(usize),
     RemoveType(usize),
     Hide(usize),
@@ -103,6 +107,8 @@ impl Command {
             CloneAgain => vec![SHALLOW],
             Import(copy)
             | ImportOther(copy)
+            | Sql(copy)
+            | Rename(copy)
             | Enforce(copy)
             | RemoveType(copy)
             | Hide(copy)
@@ -133,6 +139,8 @@ impl Command {
             self,
             Import(_)
                 | ImportOther(_)
+                | Sql(_)
+                | Rename(_)
                 | Enforce(_)
                 | RemoveType(_)
                 | Hide(_)
@@ -144,7 +152,7 @@ impl Command {
     }
 }
 
-fn author() -> Author {
+pub(super) fn author() -> Author {
     Author::named("Tester")
 }
 
@@ -154,12 +162,12 @@ fn merge_options() -> MergeOptions {
     options
 }
 
-fn refused_if(is_refused: bool, is_expected: fn(&Error) -> bool) -> Foretold {
+pub(super) fn refused_if(is_refused: bool, is_expected: fn(&Error) -> bool) -> Foretold {
     if is_refused { Foretold::Refusal(is_expected) } else { Foretold::Success }
 }
 
 impl Prepared {
-    fn new<T>(repo: Repo, run: impl FnOnce(&Repo) -> Result<T> + 'static) -> Self {
+    pub(super) fn new<T>(repo: Repo, run: impl FnOnce(&Repo) -> Result<T> + 'static) -> Self {
         Self::on_world(move |_| run(&repo).map(drop))
     }
 
@@ -187,6 +195,8 @@ impl World {
         let mut prepared = match command {
             Command::Import(_) => self.import(copy),
             Command::ImportOther(_) => self.import_other(copy),
+            Command::Sql(_) => self.edit_by_sql(copy, &description?)?,
+            Command::Rename(_) => self.rename(copy, &description?)?,
             Command::Enforce(_) => {
                 description?;
                 let schema = Schema::new(json!({"properties": {"a": {"maximum": MOST}}})).unwrap();
@@ -334,7 +344,7 @@ impl World {
     }
 
     /// The cells that a copy writes for a person, with the markers for what it knows of them.
-    fn new_cells(&mut self, copy: usize, person: usize, old: Option<Cells>) -> Cells {
+    pub(super) fn new_cells(&mut self, copy: usize, person: usize, old: Option<Cells>) -> Cells {
         let is_late = heard(&self.view(copy)).contains(&person);
         let is_secret =
             self.model.private_at(self.head(copy)).contains(&person) && copy != CONTRIBUTOR;

@@ -3,6 +3,7 @@
 //! searched for markers that must not be there, and each refusal must be one that the model foretold.
 
 mod commands;
+mod edits;
 mod model;
 mod people;
 
@@ -26,6 +27,15 @@ const SHALLOW: usize = 3;
 const CONTRIBUTOR: usize = 4;
 const REMOTE: usize = 5;
 const SITE: usize = 6;
+
+fn edits_by_sql(seed: u64) -> bool {
+    seed % 7 < 3
+}
+
+/// No copy in format 1 can take a rename.
+fn renames(seed: u64) -> bool {
+    seed % 7 < 2
+}
 
 struct World {
     rng: Rng,
@@ -54,7 +64,7 @@ impl World {
         let names = ["first", "second", "one-type", "shallow", "contributor", "remote", "site"];
         let mut world = Self {
             rng: Rng::with_seed(seed),
-            formats: Formats::new(seed),
+            formats: if renames(seed) { Formats::newest_only(seed) } else { Formats::new(seed) },
             model: Model::default(),
             searcher: Searcher::default(),
             disks: names.map(|name| Disk::new(name, &weather)),
@@ -158,6 +168,7 @@ impl World {
                 );
             }
             assert_eq!(self.view(SITE).check().unwrap().problems, [""; 0]);
+            self.check_queries(SITE);
             self.note_release(copy);
         }
         result.is_ok()
@@ -256,6 +267,7 @@ impl World {
             self.pull_and_resolve(copy, if copy == CONTRIBUTOR { SITE } else { REMOTE });
         }
         (0..SITE).for_each(|copy| assert!(self.step(Command::Gc(copy), None)));
+        self.check_queries(CONTRIBUTOR);
         for copy in [1, ONE_TYPE, SHALLOW, REMOTE] {
             assert_eq!(
                 (self.head(copy), heard(&self.view(copy))),
@@ -274,6 +286,13 @@ fn no_command_or_fault_leaves_a_withheld_or_private_marker_where_it_must_not_be(
             let is_faulty = world.rng.u8(..4) == 0;
             world.step(command, is_faulty.then_some(fault));
             world.sometimes_upgrade();
+            if edits_by_sql(seed) && world.rng.u8(..3) == 0 {
+                let (copy, fault) =
+                    (world.rng.usize(..=CONTRIBUTOR), Fault::random(&mut world.rng));
+                let is_rename = renames(seed) && world.rng.u8(..3) == 0;
+                let command = if is_rename { Command::Rename(copy) } else { Command::Sql(copy) };
+                world.step(command, is_faulty.then_some(fault));
+            }
         }
         world.settle();
     }

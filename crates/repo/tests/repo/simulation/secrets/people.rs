@@ -31,7 +31,7 @@ impl Marker {
         format!("{}<<{self:?}>>{}", rng.u16(..), rng.u16(..))
     }
 
-    fn parse(text: &[u8]) -> Option<Self> {
+    pub(super) fn parse(text: &[u8]) -> Option<Self> {
         let (name, rest) = str::from_utf8(&text[..text.iter().position(|&it| it == b')')?])
             .ok()?
             .split_once('(')?;
@@ -92,7 +92,7 @@ pub(super) fn rows(version: &Version) -> BTreeMap<usize, Held> {
         let text = |data: &Value, name| data[name].as_str().unwrap_or("").to_owned();
         let cells = data.as_ref().map(|data| Cells {
             text: text(data, "text"),
-            secret: text(data, "secret"),
+            secret: text(data, "secret") + &text(data, "renamed"),
             numbers: ["a", "b"].map(|name| data[name].as_u64().unwrap() as u8),
         });
         rows.insert(

@@ -1,0 +1,193 @@
+mod grid;
+mod lines;
+mod prompt;
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+use attestory_repo::formats::{Format, ParquetLayout};
+use attestory_repo::{Cancel, Error, Repo, View};
+use attestory_sql::{Collected, ExecuteOptions, MAX_SCRIPT_BYTES, Ran, Results};
+
+use self::grid::Grid;
+use self::lines::{Csv, Ndjson};
+use crate::arguments::{CommitArgs, SourceArgs};
+use crate::context::{Context, read_text};
+use crate::failure::{Failure, Result};
+use crate::output::Output;
+use crate::render;
+
+/// Query any version with SQLite's SQL, or edit the head with it
+///
+/// Each type is a table, whose column _id has the records' ids. "TYPE@REV" is the type at a version,
+/// "TYPE@A..B" has what changed, "TYPE@*" has every change, and _log has the commits. The INSERT,
+/// UPDATE and DELETE statements of one call make one commit.
+#[derive(clap::Args)]
+pub(crate) struct Args {
+    /// The statements [default: standard input, or on a terminal a prompt]
+    #[arg(value_name = "QUERY")]
+    query: Option<String>,
+
+    /// Read the statements from a file
+    #[arg(long, value_name = "FILE", conflicts_with = "query")]
+    file: Option<PathBuf>,
+
+    /// The version of each table whose name has no @ [default: HEAD]
+    #[arg(long, value_name = "REV")]
+    at: Option<String>,
+
+    /// Leave out what is private
+    #[arg(long)]
+    public: bool,
+
+    /// The format [default: table, unless FILE ends in .csv, .ndjson or .parquet]
+    #[arg(long, value_name = "FORMAT")]
+    format: Option<ResultFormat>,
+
+    /// In CSV, put an apostrophe before text that a spreadsheet would run as a formula
+    #[arg(long)]
+    escape_formulas: bool,
+
+    /// Where to write [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Show the diff of an edit, and commit nothing
+    #[arg(long)]
+    dry_run: bool,
+
+    #[command(flatten)]
+    commit: CommitArgs,
+
+    #[command(flatten)]
+    source: SourceArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum ResultFormat {
+    /// Aligned columns, for people
+    Table,
+    /// With a header
+    Csv,
+    /// An object a line, as with --json
+    Ndjson,
+    /// Typed columns
+    Parquet,
+}
+
+/// What the statements run on.
+enum Target {
+    Site(Box<View>),
+    DataSet(Box<Repo>),
+}
+
+pub(super) fn run(args: Args, context: &mut Context) -> Result {
+    let target = match args.source.site(context)? {
+        Some(view) => Target::Site(view.into()),
+        None => Target::DataSet(context.repo()?.into()),
+    };
+    let sql = match (args.query.as_deref(), &args.file) {
+        (_, Some(file)) => read_text(file, MAX_SCRIPT_BYTES as u64)?,
+        (None, _) if std::io::stdin().is_terminal() => {
+            return prompt::run(&args, &target, &mut context.out);
+        }
+        (None | Some("-"), _) => read_text(Path::new("-"), MAX_SCRIPT_BYTES as u64)?,
+        (Some(query), _) => query.into(),
+    };
+    args.run_text(&sql, &target, &Cancel::default(), &mut context.out)
+}
+
+impl Target {
+    fn view(&self, args: &Args) -> Result<View, Error> {
+        let view = match self {
+            Self::Site(view) => View::clone(view),
+            Self::DataSet(repo) => repo.view()?,
+        };
+        Ok(if args.public { view.public_only() } else { view })
+    }
+}
+
+impl Args {
+    fn format(&self, out: &Output) -> Result<ResultFormat> {
+        let implied =
+            self.output.as_ref().and_then(|path| match Format::of_name(&path.to_string_lossy())? {
+                Format::Csv => Some(ResultFormat::Csv),
+                Format::Ndjson => Some(ResultFormat::Ndjson),
+                Format::Parquet => Some(ResultFormat::Parquet),
+                _ => None,
+            });
+        let default = if out.json { ResultFormat::Ndjson } else { ResultFormat::Table };
+        match (self.format.or(implied), &self.output) {
+            (None, Some(_)) if !out.json => {
+                Err(Failure::usage("the file's name does not give a format").hint("add --format"))
+            }
+            (Some(format), None) if out.json && format != ResultFormat::Ndjson => {
+                Err(Failure::usage("with --json, standard output has JSON alone")
+                    .hint("add -o FILE, or leave out --json"))
+            }
+            (Some(ResultFormat::Parquet), None) if std::io::stdout().is_terminal() => {
+                Err(Failure::usage("Parquet is not text").hint("add -o FILE"))
+            }
+            (format, _) => Ok(format.unwrap_or(default)),
+        }
+    }
+
+    fn run_text(&self, sql: &str, target: &Target, cancel: &Cancel, out: &mut Output) -> Result {
+        let run = |results: &mut dyn Results| match target {
+            Target::DataSet(repo) if self.at.is_none() && !self.public => {
+                let (repo, mut options) =
+                    (repo.clone().with_cancel(cancel), ExecuteOptions::default());
+                options.dry_run = self.dry_run;
+                attestory_sql::execute(&repo, sql, &options, &self.commit.author(), results)
+            }
+            _ => attestory_sql::query(
+                &target.view(self)?.with_cancel(cancel),
+                self.at.as_deref().unwrap_or("HEAD"),
+                sql,
+                results,
+            ),
+        };
+        let (format, mut formulas) = (self.format(out)?, 0);
+        let width =
+            terminal_size::terminal_size_of(std::io::stdout()).filter(|_| self.output.is_none());
+        let ran = out.stream(self.output.as_deref(), |file| match format {
+            ResultFormat::Table => Ok(run(&mut Grid::new(file, width.map(|(it, _)| it.0.into())))?),
+            ResultFormat::Ndjson => Ok(run(&mut Ndjson::new(file))?),
+            ResultFormat::Csv => {
+                let mut csv = Csv::new(file, self.escape_formulas);
+                let ran = run(&mut csv)?;
+                formulas = csv.formulas;
+                Ok(ran)
+            }
+            ResultFormat::Parquet => {
+                let mut table = Collected::default();
+                let ran = run(&mut table)?;
+                let batches = table.batches().map(|batch| Ok(batch?.into()));
+                ParquetLayout::from(table.schema()).write(batches, file, Error::Output)?;
+                Ok(ran)
+            }
+        })?;
+        super::export::warn_of_formulas(out, formulas);
+        // A line for people would spoil the data on standard output.
+        let has_data = out.has_written && format != ResultFormat::Table && !out.json;
+        match &ran.edited {
+            Some(edited) if has_data => {
+                ran.notes.iter().chain(&edited.notes).for_each(|note| out.note(note));
+                edited.commit.iter().for_each(|it| {
+                    out.note(format_args!("committed {it:.12} on {}", edited.branch))
+                });
+                Ok(())
+            }
+            _ => report(out, &ran, self.dry_run),
+        }
+    }
+}
+
+pub(super) fn report(out: &mut Output, ran: &Ran, is_dry_run: bool) -> Result {
+    ran.notes.iter().for_each(|note| out.note(note));
+    match &ran.edited {
+        Some(edited) if is_dry_run => render::dry_run(out, edited),
+        Some(edited) => render::edited(out, edited),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,187 @@
+//! Renaming and dropping a type's columns.
+
+use attestory_formats::advice::setting;
+use attestory_formats::{ColumnMap, Description, Fault, Key, Place, Rule, Shape, Shaping, advise};
+use attestory_store::{Layout, Row};
+use attestory_tree::Schema;
+use attestory_tree::record::check_size;
+
+use super::{Author, Draft, Edited, Then, edit};
+use crate::model::{Doubt, Error, Result, RowKey, Unit};
+use crate::read::DataSet;
+use crate::table::{Batch, Changes, Coverage, Slot};
+
+impl Draft {
+    /// Gives a type's records their columns' new names. Each keeps its id and its set.
+    pub(crate) fn map_columns(&mut self, slug: &str, map: &ColumnMap, key: &RowKey) -> Result<()> {
+        let (records, intake) = (self.records(slug)?, self.intake(|_| key.clone())?);
+        let (version, map) = (self.base.version.clone(), map.clone());
+        self.view.progress.start("Writing", records.count(), Unit::Items);
+        let none = std::iter::empty::<Result<Batch<()>>>();
+        let changes = records.compare(none, Coverage::Whole, move |records, loaded, _| {
+            let (mut changes, slug) = (Changes::default(), records.slug());
+            for (id, old) in loaded.slots() {
+                let Slot::Held(access, body) = old else { continue };
+                let Some(data) = version.data(records.table(), Row::new(id, body))? else {
+                    continue;
+                };
+                let data = map.data(&data);
+                check_size(id, slug, &data)
+                    .map_err(|error| refusal(&format!("{slug} {id:?}"), error.into()))?;
+                let stub = intake.stub(slug, id, &data)?;
+                changes.set(records, id, old, Slot::Held(access, stub.as_deref().unwrap_or(&data)));
+            }
+            Ok(changes)
+        });
+        self.write(slug, changes).map(drop)
+    }
+
+    /// `changes` has each column's name, and its new one unless it is to go.
+    fn change_columns(&mut self, slug: &str, changes: &[(String, Option<String>)]) -> Result<()> {
+        let (old, mut schema) =
+            (self.base.version.table_description(slug)?, self.base.version.schema(slug)?);
+        let map = ColumnMap::from_iter(changes.iter().cloned());
+        check_changes(slug, &old, changes, &map)?;
+        self.check_identity_stays(slug, changes)?;
+        if !old.inferred {
+            // A schema that was set need not list every column, and a rename is kept with the name.
+            let mut listed = Description::of(&schema);
+            listed.shape = Shape::of_columns(old.shape.columns().map(String::from));
+            schema = listed.annotate(schema);
+        }
+        self.map_columns(slug, &map, &RowKey(map.key(&old.key)))?;
+        let schema = Schema::new(map.schema(&schema))?;
+        if old.inferred {
+            self.set_schema(slug, &schema)
+        } else {
+            self.change_schema(slug, schema.into())
+        }
+    }
+
+    /// Rows that were withheld, or were private when a key was given up, are recognised by the
+    /// names of their key's columns.
+    fn check_identity_stays(&self, slug: &str, changes: &[(String, Option<String>)]) -> Result<()> {
+        let withholdings = self.view.withholdings.get()?;
+        let former = self.former_keys.get(slug).into_iter().flat_map(|it| &it.0);
+        let keys = former.filter(|(_, doubt)| **doubt == Doubt::Open).map(|(key, _)| key);
+        let keys = keys.chain(withholdings.of_type(slug).filter_map(|it| it.key.as_ref()));
+        let is_renamed = |name: &&String| {
+            changes
+                .iter()
+                .any(|(old, new)| new.as_ref().is_some_and(|new| [old, new].contains(name)))
+        };
+        let Some(name) = keys.flat_map(|key| key.0.columns()).find(is_renamed) else {
+            return Ok(());
+        };
+        let problem = format!(
+            "withheld or private records are recognised by {name:?} if they come back, so that name must stay as it is"
+        );
+        Err(refusal(slug, Fault::new("key", problem)))
+    }
+}
+
+fn refusal(subject: &str, fault: Fault) -> Error {
+    Error::Refused([fault.at(Place::new(&subject.into(), 0))].into_iter().collect())
+}
+
+fn check_changes(
+    slug: &str,
+    old: &Description,
+    changes: &[(String, Option<String>)],
+    map: &ColumnMap,
+) -> Result<()> {
+    let refuse = |fault| Err(refusal(slug, fault));
+    if old.key == Key::Keyless {
+        let fault = Fault::new("key", "it has no key, so a row's id would change with its columns");
+        let (rename, ignore) = (setting("rename").of("OLD=NEW"), setting("ignore").of("COL"));
+        return refuse(fault.remedy(advise!("import it again with {} or {}", rename, ignore)));
+    }
+    let names = Vec::from_iter(old.shape.columns().filter_map(|it| map.name_for(it)));
+    for (name, new) in changes {
+        let is_twice = changes.iter().filter(|(other, _)| other == name).count() > 1;
+        let is_taken = |new: &String| {
+            names.iter().filter(|it| *it == new).count() > 1
+                || old.private_column.as_ref() == Some(new)
+        };
+        let problem = match new {
+            _ if !old.shape.has(name) => {
+                let known = old.shape.columns().map(String::from).collect();
+                return Err(Error::NoColumn { slug: slug.into(), name: name.clone(), known });
+            }
+            _ if is_twice => format!("{name:?} is named twice"),
+            None if old.key.columns().contains(name) => format!("{name:?} is in its key"),
+            Some(new) if new.is_empty() || new.trim() != new => {
+                format!("the name {new:?} is empty, or has spaces around it")
+            }
+            Some(new) if is_taken(new) => format!("it would have two columns called {new:?}"),
+            _ => continue,
+        };
+        return refuse(Fault::new("column", problem));
+    }
+    Ok(())
+}
+
+pub(crate) fn rename_columns(
+    data_set: &DataSet,
+    slug: &str,
+    renames: &[(String, String)],
+    author: &Author,
+) -> Result<Edited> {
+    let changes = Vec::from_iter(renames.iter().map(|(old, new)| (old.clone(), Some(new.clone()))));
+    edit(data_set, author, |draft| {
+        if draft.staging.layout() == Layout::Rows {
+            return Err(Error::NeedsUpgrade("a column's earlier name"));
+        }
+        draft.change_columns(slug, &changes)?;
+        let (mut shaping, map) = (draft.shaping(slug), changes.iter().cloned().collect());
+        let unclear = shaping.follow(&map, &draft.description(slug)?.unwrap_or_default().shape);
+        if let Some((_, name)) = renames
+            .iter()
+            .find(|(old, new)| shaping.ignores(new) && !draft.shaping(slug).ignores(old))
+        {
+            let fault = Fault::new("column", format!("it leaves out any column called {name:?}"));
+            let undo = Shaping::forgetting(slug, name);
+            return Err(refusal(
+                slug,
+                fault.remedy(advise!("choose another name, or run {}", undo)),
+            ));
+        }
+        draft.set_shaping(slug, shaping);
+        for name in unclear {
+            let fact = format!(
+                "a source's column {name:?} will be read as the one that has that name now"
+            );
+            draft.notes.push(advise!(
+                "{}; if it is not, import it with {}",
+                fact,
+                setting("rename")
+            ));
+        }
+        let pairs = Vec::from_iter(renames.iter().map(|(old, new)| format!("{old} to {new}")));
+        Then::commit(format!("In {slug}, rename {}", pairs.join(", ")))
+    })
+}
+
+pub(crate) fn drop_columns(
+    data_set: &DataSet,
+    slug: &str,
+    names: &[String],
+    author: &Author,
+) -> Result<Edited> {
+    let changes = Vec::from_iter(names.iter().map(|name| (name.clone(), None)));
+    edit(data_set, author, |draft| {
+        draft.change_columns(slug, &changes)?;
+        // A rule matches any letter case, so it cannot leave out just one of `name` and `Name`.
+        let kept = draft.description(slug)?.unwrap_or_default().shape;
+        let mut shaping = draft.shaping(slug);
+        shaping.extend(names.iter().cloned().map(Rule::Ignore));
+        if draft.staging.layout() == Layout::Rows || kept.columns().any(|it| shaping.ignores(it)) {
+            draft.notes.push("an import that has what was dropped will bring it back".into());
+        } else {
+            draft.set_shaping(slug, shaping);
+            let undo = Shaping::forgetting(slug, if let [only] = names { only } else { "COL" });
+            draft.notes.push(advise!("later imports leave it out too, until {}", undo));
+        }
+        Then::commit(format!("In {slug}, drop {}", names.join(", ")))
+    })
+}

@@ -1,0 +1,181 @@
+//! Edits to single records, made in any number of steps and committed as one.
+//!
+//! Each step goes through an import, as record lines, so every rule of an import holds for it.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fs::File;
+use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
+
+use attestory_formats::{Format, Input, Place, Problem, Problems, write_record_line};
+use attestory_store::{Row, Transaction};
+use serde_json::Value;
+
+use super::edit::{Author, Draft, Edited, conclude};
+use super::import::{Import, ImportOptions};
+use crate::model::{Authorship, Commit, Error, Refs, Result};
+use crate::read::{DataSet, Revision, Version, View};
+use crate::table::{Batch, Changes, Coverage, RowSource, Sorter, batches};
+
+/// What a record is to be.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct RecordEdit {
+    /// Its type.
+    pub slug: String,
+    /// Its id.
+    pub id: String,
+    /// Its canonical data, unless it is to be removed.
+    pub data: Option<String>,
+    /// Whether it is private. With `None`, it stays in the set that its id was last in.
+    pub private: Option<bool>,
+}
+
+/// Changes that are on their way to one commit. Dropping it leaves the data set as it was.
+pub struct Editor {
+    data_set: DataSet,
+    transaction: Transaction<Refs>,
+    refs: Refs,
+    /// A draft on the head, which gathers what the steps have to tell the user.
+    whole: Draft,
+    now: Revision,
+}
+
+impl Editor {
+    pub(crate) fn new(data_set: &DataSet) -> Result<Self> {
+        let snapshot = data_set.snapshot()?;
+        let (transaction, refs) = (data_set.store.begin(&snapshot), snapshot.refs().clone());
+        refs.check_not_merging()?;
+        let view = data_set.view_of(&snapshot)?;
+        let whole = Draft::new(&view, transaction.staging(), refs.head()?, refs.salt)?;
+        Ok(Self { data_set: data_set.clone(), transaction, refs, now: whole.base.clone(), whole })
+    }
+
+    /// The data set, with the objects of the steps so far.
+    pub fn view(&self) -> &View {
+        &self.whole.view
+    }
+
+    /// The head's commit, with the version that the steps so far have made.
+    pub fn revision(&self) -> &Revision {
+        &self.now
+    }
+
+    /// Takes a step, which has each record at most once. If it fails, the version is as it was.
+    pub fn apply(&mut self, edits: impl IntoIterator<Item = Result<RecordEdit>>) -> Result<()> {
+        let mut options = ImportOptions::default().in_folder_of(&self.data_set);
+        (options.update, options.read.format) = (true, Some(Format::Records));
+        let failed = || Error::io("a temporary file");
+        let file = self.data_set.scratch_file()?;
+        let (mut lines, mut removals) = (BufWriter::new(&file), Sorter::new(options.read.clone()));
+        let mut shrinking = BTreeSet::new();
+        for edit in edits {
+            let edit = edit?;
+            self.now.version.type_info(&edit.slug)?;
+            match record_line(&edit) {
+                Some(line) => lines.write_all(line.as_bytes()).map_err(failed())?,
+                None => {
+                    let mut batch = Batch::with_capacity(0);
+                    batch.push(Row::absent(&edit.id), RowSource::new(0, 0, None));
+                    removals.push(edit.slug.clone(), batch)?;
+                    shrinking.insert(edit.slug);
+                }
+            }
+        }
+        lines.flush().map_err(failed())?;
+
+        let mut draft = self.draft()?;
+        if file.metadata().map_err(failed())?.len() > 0 {
+            let source = file.try_clone().map_err(failed())?;
+            let inputs = Input::all_from_file("the edit", source, &options.read)?;
+            let mut import = Import::new(&inputs, &options);
+            while import.attempt(&mut draft).map_err(|it| naming_records(it, &file))?.is_none() {
+                draft = self.draft()?;
+            }
+        }
+        shrinking.iter().try_for_each(|slug| remove(&mut draft, slug, &mut removals))?;
+        let content = draft.finish()?;
+        let version = Version::load(&draft.view, content.version)?;
+        self.now = Revision { version, content, commit: self.now.commit.clone() };
+        self.whole.take_remarks(draft);
+        Ok(())
+    }
+
+    fn draft(&self) -> Result<Draft> {
+        Draft::on(self.view().clone(), self.transaction.staging(), self.now.clone(), self.refs.salt)
+    }
+
+    /// Commits all the steps, unless they have changed nothing. It fails if the branch has moved.
+    /// The default message names only the types, since no erasure reaches a message.
+    pub fn commit(self, author: &Author) -> Result<Edited> {
+        let changes = self.whole.base.version.diff(&self.now.version).types();
+        let slugs = Vec::from_iter(changes.into_iter().map(|it| it.slug)).join(", ");
+        self.finish(Some(author.stamp(&format!("Edit {slugs}"))))
+    }
+
+    /// What a commit would do.
+    pub fn dry_run(self) -> Result<Edited> {
+        self.finish(None)
+    }
+
+    fn finish(self, authorship: Option<Authorship>) -> Result<Edited> {
+        let Self { data_set, transaction, refs, mut whole, now } = self;
+        let (diff, mut noted) = (whole.base.version.diff(&now.version), HashSet::new());
+        for change in diff.types() {
+            whole.stats.insert(change.slug.clone(), diff.stat(&change.slug)?);
+        }
+        whole.notes.retain(|note| noted.insert(note.clone()));
+        let is_news = authorship.is_some() && now.content != whole.base.content;
+        let stage = || {
+            Commit::stage(
+                &whole.staging,
+                std::slice::from_ref(&now.commit),
+                &now.content,
+                authorship,
+            )
+        };
+        let commit = is_news.then(stage).transpose()?;
+        conclude(&data_set, transaction, whole, &now.content, &refs, commit)
+    }
+}
+
+fn record_line(RecordEdit { slug, id, data, private }: &RecordEdit) -> Option<String> {
+    let mut line = String::new();
+    write_record_line(&mut line, slug, id, data.as_ref()?, *private == Some(true));
+    if *private == Some(false) {
+        line.insert_str(1, r#""private":false,"#);
+    }
+    Some(line)
+}
+
+fn remove(draft: &mut Draft, slug: &str, removals: &mut Sorter) -> Result<()> {
+    let mut sorted = removals.take(slug)?;
+    let ids = std::iter::from_fn(move || {
+        let id = sorted.peek()?.0.id.to_owned();
+        Some(sorted.advance().map(|()| (id, (), 0)))
+    });
+    let changes =
+        draft.records(slug)?.compare(batches(ids), Coverage::Sparse, |records, loaded, batch| {
+            let mut changes = Changes::default();
+            for (Row { id, .. }, ()) in batch.iter() {
+                changes.set(records, id, loaded.slot(id), loaded.slot(id).removed());
+            }
+            Ok(changes)
+        });
+    draft.write(slug, changes).map(drop)
+}
+
+/// No user has seen the record lines, so a refusal names each record, and no flag of an import.
+fn naming_records(error: Error, mut file: &File) -> Error {
+    let Error::Refused(problems) = error else { return error };
+    let mut name = |line: u64| {
+        file.rewind().ok()?;
+        let text = BufReader::new(file).lines().nth(line.checked_sub(1)? as usize)?.ok()?;
+        let record: Value = text.parse().ok()?;
+        Some(format!("{} {}", record["type"].as_str()?, record["id"]))
+    };
+    Error::Refused(Problems::map(problems, |Problem { place, mut fault, .. }| {
+        if fault.code == "type_change" {
+            fault = fault.hint("only an import can change a column's type");
+        }
+        fault.at(name(place.line).map_or(place, |name| Place::new(&name.into(), 0)))
+    }))
+}

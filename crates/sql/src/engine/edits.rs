@@ -1,0 +1,203 @@
+//! Turns the rows that a statement inserts, updates or deletes into edits of records.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use attestory_repo::formats::{Fault, Key, Place};
+use attestory_repo::tree::json::{Parser, Rules, write_string};
+use attestory_repo::tree::record::check_id;
+use attestory_repo::{Access, Error, Record, RecordEdit, Result, Version};
+
+use super::pending::Pending;
+use crate::row::Value;
+use crate::tables::{Column, Holds, Source, Table};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum OnConflict {
+    Refuse,
+    Ignore,
+    Replace,
+}
+
+/// One row's change, as SQLite gives it.
+pub(super) struct Change<'a> {
+    /// There is none in an insertion.
+    pub(super) old_id: Option<&'a str>,
+    /// The row's values, unless it is deleted. One is `None` if it is a blob or is not UTF-8.
+    pub(super) values: Option<Vec<Option<Value<'a>>>>,
+    pub(super) on_conflict: OnConflict,
+    pub(super) has_read_private: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct Edits {
+    pub(crate) pending: Option<Pending>,
+    /// The types that got private rows because the statement had read some.
+    pub(crate) kept_private: BTreeSet<String>,
+    /// For the id of a keyless row that has repeats, the last number that one has been given.
+    repeats: HashMap<String, u64>,
+}
+
+/// A row as a statement leaves it.
+#[derive(Default)]
+struct NewRow {
+    data: String,
+    /// The value of `_id`, if the statement set it.
+    id: Option<String>,
+    private: Option<bool>,
+}
+
+impl Edits {
+    pub(super) fn take(&mut self, table: &Table, change: Change<'_>) -> Result<()> {
+        let (Source::Records(version), slug) = (&table.source, &table.slug) else {
+            return Err(Error::NotTabular(table.slug.clone()));
+        };
+        let removal =
+            |id: &str| RecordEdit { slug: slug.clone(), id: id.into(), ..RecordEdit::default() };
+        let Some(values) = &change.values else {
+            return self.pending()?.put(&removal(change.old_id.unwrap_or("")));
+        };
+        let old = change.old_id.map(|id| version.get(slug, id)).transpose()?.flatten();
+        let refusal = |fault: Fault| {
+            let subject = change
+                .old_id
+                .map_or_else(|| format!("a new row of {slug}"), |id| format!("{slug} {id:?}"));
+            Error::Refused([fault.at(Place::new(&subject.into(), 0))].into_iter().collect())
+        };
+        let new = new_row(table, old.as_ref(), values).map_err(refusal)?;
+        let is_same = old.as_ref().is_some_and(|old| old.data.as_ref() == Some(&new.data))
+            && new.id.is_none();
+        if is_same && new.private.is_none() {
+            return Ok(());
+        }
+        let mut id = match change.old_id.filter(|_| is_same) {
+            Some(id) => id.to_owned(),
+            None => id_of(&table.description.key, &new, change.old_id).map_err(refusal)?,
+        };
+        let is_moved = change.old_id != Some(&id);
+        if is_moved && table.description.key == Key::Keyless {
+            id = self.free_repeat(version, slug, id)?;
+        } else if is_moved
+            && change.on_conflict != OnConflict::Replace
+            && self.is_taken(version, slug, &id)?
+        {
+            let fault = Fault::new("duplicate_id", format!("there is a record {id:?} already"));
+            let fault =
+                fault.hint("update that one, or write INSERT OR REPLACE or INSERT OR IGNORE");
+            return if change.on_conflict == OnConflict::Ignore {
+                Ok(())
+            } else {
+                Err(refusal(fault))
+            };
+        }
+        if let Some(old_id) = change.old_id.filter(|_| is_moved) {
+            self.pending()?.put(&removal(old_id))?;
+        }
+        // A new row may be a copy of any private one that the statement has read.
+        let is_copy = old.is_none() && change.has_read_private && new.private.is_none();
+        self.kept_private.extend(is_copy.then(|| slug.clone()));
+        let was_private = old.is_some_and(|old| old.access == Access::Private);
+        let private = new.private.or((is_copy || was_private).then_some(true));
+        self.pending()?.put(&RecordEdit { slug: slug.clone(), id, data: Some(new.data), private })
+    }
+
+    fn pending(&mut self) -> Result<&Pending> {
+        let pending = self.pending.take().map_or_else(Pending::new, Ok)?;
+        Ok(self.pending.insert(pending))
+    }
+
+    /// No query shows a withheld record, so a row can take its id. It is then private, as in an import.
+    fn is_taken(&mut self, version: &Version, slug: &str, id: &str) -> Result<bool> {
+        match self.pending()?.has_record(slug, id)? {
+            Some(has_record) => Ok(has_record),
+            None => Ok(version.get(slug, id)?.is_some_and(|record| record.data.is_some())),
+        }
+    }
+
+    fn free_repeat(&mut self, version: &Version, slug: &str, first: String) -> Result<String> {
+        let (mut id, name) = (first.clone(), format!("{slug}/{first}"));
+        while self.is_taken(version, slug, &id)? {
+            let number = self.repeats.entry(name.clone()).or_insert(1);
+            *number += 1;
+            id = Key::repeat_id(&first, *number);
+        }
+        Ok(id)
+    }
+}
+
+/// A cell whose value in SQL stays the same keeps its bytes, and so does one that has no column.
+fn new_row(
+    table: &Table,
+    old: Option<&Record>,
+    values: &[Option<Value<'_>>],
+) -> Result<NewRow, Fault> {
+    let (mut parser, mut new) = (Parser::default(), NewRow::default());
+    let old_data =
+        parser.parse(old.and_then(|it| it.data.as_deref()).unwrap_or("{}"), Rules::Stored)?;
+    let mut cells =
+        BTreeMap::from_iter(old_data.sorted_members().map(|(name, it)| (name, it.canonical())));
+    for (Column { name, holds, types, .. }, value) in table.columns.iter().zip(values) {
+        let refuse = |problem: String| Fault::new("bad_value", problem).in_column(name);
+        let value =
+            value.ok_or_else(|| refuse("JSON has no blobs, and its text is UTF-8".into()))?;
+        match (holds, value) {
+            (Holds::Id | Holds::Private, Value::Null) => {}
+            (Holds::Id, _) => {
+                new.id = Some(value.to_string()).filter(|id| old.is_none_or(|old| old.id != *id))
+            }
+            (Holds::Private, _) => {
+                let is_private = types.encode(value).ok().and_then(|it| it.parse().ok());
+                let is_private =
+                    is_private.ok_or_else(|| refuse("it must be true or false".into()))?;
+                new.private = Some(is_private)
+                    .filter(|it| old.is_none_or(|old| *it != (old.access == Access::Private)));
+            }
+            (Holds::Data(_, Some(member)), _) => {
+                let before = cells.get(member.as_str()).map_or("", String::as_str);
+                if types.kind.value_of(before, &mut String::new()) == value {
+                    continue;
+                }
+                // An inferred schema needs no null, and one that was set may require the field.
+                if value == Value::Null && (table.description.inferred || !types.has_any(&["null"]))
+                {
+                    cells.remove(member.as_str());
+                } else {
+                    cells.insert(member.as_str(), types.encode(value).map_err(refuse)?);
+                }
+            }
+            _ => {}
+        }
+    }
+    let mut text = String::from("{");
+    for (name, cell) in cells {
+        text.extend((text.len() > 1).then_some(','));
+        write_string(&mut text, name);
+        text.extend([":", cell.as_str()]);
+    }
+    new.data = Parser::default().parse(&(text + "}"), Rules::Stored)?.canonical();
+    Ok(new)
+}
+
+fn id_of(key: &Key, new: &NewRow, old_id: Option<&str>) -> Result<String, Fault> {
+    let id = match key {
+        Key::Given => {
+            let id = new.id.as_deref().or(old_id).map(String::from);
+            id.ok_or_else(|| {
+                Fault::new("bad_id", "it has no id").hint("give it one in the column _id")
+            })?
+        }
+        Key::Keyless => Key::keyless_id(&new.data),
+        _ => {
+            let id = key.id_of(Parser::default().parse(&new.data, Rules::Stored)?).transpose();
+            id.map_err(|fault| fault.hint("give each column of the key a value"))?
+                .unwrap_or_default()
+        }
+    };
+    check_id(&id)?;
+    match &new.id {
+        Some(given) if *given != id => Err(Fault::new(
+            "bad_id",
+            format!("its data makes its id {id:?}, so _id cannot be {given:?}"),
+        )),
+        _ => Ok(id),
+    }
+}

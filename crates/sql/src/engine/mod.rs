@@ -1,0 +1,248 @@
+//! Runs statements on one version, with SQLite.
+
+mod edits;
+mod index;
+mod pending;
+mod plan;
+mod reader;
+mod results;
+mod shared;
+mod vtab;
+
+use std::sync::Arc;
+
+use attestory_repo::{Error, Result};
+use rusqlite::config::DbConfig;
+use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
+use rusqlite::limits::Limit;
+use rusqlite::{Connection, ErrorCode, Statement};
+
+pub(crate) use self::edits::Edits;
+use self::shared::Shared;
+pub(crate) use self::shared::{Limits, past_limit};
+pub(crate) use self::vtab::{ends_statement, limit_heap};
+use crate::names::suggestion;
+use crate::row::Results;
+use crate::tables::Catalog;
+
+/// SQLite is asked whether to stop after each so many of its steps.
+const STEPS_BETWEEN_CHECKS: i32 = 2000;
+/// The longest value that a check can make. It is twice the largest record.
+const CHECKED_VALUE_BYTES: i32 = 16 << 20;
+
+pub(crate) struct Engine {
+    connection: Connection,
+    shared: Arc<Shared>,
+}
+
+/// What a statement does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Effect {
+    Reads,
+    /// It inserts rows, and reads none.
+    OnlyInserts,
+    Writes,
+}
+
+impl Engine {
+    pub(crate) fn new(catalog: Catalog, limits: Option<Limits>) -> Result<Self> {
+        let shared = Arc::new(Shared::new(catalog, limits));
+        let connection = connect(&shared).map_err(|error| explain(&shared, error))?;
+        Ok(Self { connection, shared })
+    }
+
+    /// The edits that its statements have made.
+    pub(crate) fn take_edits(&self) -> Edits {
+        std::mem::take(&mut self.shared.edits())
+    }
+
+    pub(crate) fn has_edits(&self) -> bool {
+        self.shared.edits().pending.is_some()
+    }
+
+    /// The types in which its statements have left out withheld records.
+    pub(crate) fn withheld(&self) -> impl Iterator<Item = String> + use<> {
+        self.shared.state().withheld.clone().into_iter()
+    }
+
+    /// Finds the tables and columns that a statement names, and says what it does. Gives `None` if
+    /// the text has no statement.
+    pub(crate) fn examine(&self, sql: &str) -> Result<Option<Effect>> {
+        loop {
+            let table = match self.prepare(sql) {
+                Err(rusqlite::Error::Empty) => return Ok(None),
+                Err(error) => match (Unknown::of(&error), self.table_to_survey(true)) {
+                    (Some(Unknown::Table(name)), _) if !self.shared.has_table(name) => {
+                        self.shared.load(name, false)?
+                    }
+                    (Some(Unknown::Column(_)), Some(name)) => self.shared.load(&name, true)?,
+                    _ => return Err(explain(&self.shared, error)),
+                },
+                Ok(statement) => match self.table_to_survey(false) {
+                    Some(name) => self.shared.load(&name, true)?,
+                    None => return self.effect(&statement).map(Some),
+                },
+            };
+            vtab::register(&self.connection, &self.shared, &table.name)
+                .map_err(|it| explain(&self.shared, it))?;
+        }
+    }
+
+    fn prepare(&self, sql: &str) -> rusqlite::Result<Statement<'_>> {
+        self.shared.state().statement = Default::default();
+        self.connection.prepare(sql)
+    }
+
+    /// A table that may lack columns which the statement needs. That is any, if it names a column
+    /// that is not there. Otherwise it is one that it inserts into, or reads all of, as `*` does.
+    fn table_to_survey(&self, lacks_column: bool) -> Option<String> {
+        let state = self.shared.state();
+        let (statement, mut tables) = (&state.statement, state.tables.values());
+        let found = tables.find(|table| {
+            let is_read =
+                |name: &String| statement.reads.contains(&(table.name.clone(), name.clone()));
+            table.may_lack_columns
+                && (lacks_column
+                    || statement.inserts && statement.writes.as_ref() == Some(&table.name)
+                    || table.columns.iter().all(|it| it.is_hidden || is_read(&it.sql_name)))
+        });
+        found.map(|table| table.name.clone())
+    }
+
+    fn effect(&self, statement: &Statement<'_>) -> Result<Effect> {
+        if let Some(name) =
+            (statement.parameter_count() > 0).then(|| statement.parameter_name(1).unwrap_or("?"))
+        {
+            return Err(Error::Query {
+                problem: format!("the parameter {name} has no value"),
+                hint: None,
+            });
+        }
+        let seen = &self.shared.state().statement;
+        Ok(match seen.writes {
+            None if statement.readonly() => Effect::Reads,
+            None => return Err(not_allowed()),
+            Some(_) if seen.inserts && seen.reads.is_empty() => Effect::OnlyInserts,
+            Some(_) => Effect::Writes,
+        })
+    }
+
+    /// Runs a statement that has been examined. Says whether it gave a result.
+    pub(crate) fn run(&self, sql: &str, results: &mut dyn Results) -> Result<bool> {
+        let statement = self.prepare(sql).map_err(|error| explain(&self.shared, error))?;
+        results::give(statement, &self.shared, results)
+    }
+}
+
+fn connect(shared: &Arc<Shared>) -> rusqlite::Result<Connection> {
+    let mut connection = Connection::open_in_memory()?;
+    // Otherwise a misspelt name in double quotes would be taken for text.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
+    connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
+    if shared.limits.is_some() {
+        connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, CHECKED_VALUE_BYTES)?;
+    }
+    connection.execute_batch("PRAGMA temp_store = FILE")?;
+    for name in shared.catalog.names() {
+        vtab::register(&connection, shared, &name)?;
+    }
+    let [watched, guarded] = [shared.clone(), shared.clone()];
+    let must_stop = move || watched.check_limits(0).map_err(|error| watched.fail(error)).is_err();
+    connection.progress_handler(STEPS_BETWEEN_CHECKS, Some(must_stop))?;
+    connection
+        .authorizer(Some(move |context: AuthContext<'_>| authorize(&guarded, context.action)))?;
+    Ok(connection)
+}
+
+/// Nothing but the data set can be read or changed, since a check's query can come from anyone.
+fn authorize(shared: &Shared, action: AuthAction<'_>) -> Authorization {
+    let statement = &mut shared.state().statement;
+    match action {
+        AuthAction::Select | AuthAction::Recursive => {}
+        AuthAction::Function { function_name }
+            if !["load_extension", "fts3_tokenizer"].contains(&function_name) => {}
+        AuthAction::Pragma { pragma_name: "table_info" | "table_xinfo", .. } => {}
+        AuthAction::Read { table_name, column_name } => {
+            statement.reads.insert((table_name.into(), column_name.into()));
+        }
+        AuthAction::Insert { table_name }
+        | AuthAction::Update { table_name, .. }
+        | AuthAction::Delete { table_name }
+            if shared.catalog.is_type(table_name) =>
+        {
+            statement.writes = Some(table_name.into());
+            statement.inserts = matches!(action, AuthAction::Insert { .. });
+        }
+        _ => return Authorization::Deny,
+    }
+    Authorization::Allow
+}
+
+/// A name that SQLite does not know, which it tells only in its message.
+enum Unknown<'a> {
+    Table(&'a str),
+    Column(&'a str),
+}
+
+impl<'a> Unknown<'a> {
+    fn of(error: &'a rusqlite::Error) -> Option<Self> {
+        let message = message(error)?;
+        let column = message
+            .strip_prefix("no such column: ")
+            .or(message.split_once(" has no column named ").map(|it| it.1));
+        let column = column.map(|name| {
+            name.split_once("\" - should this be").map_or(name, |it| it.0.trim_start_matches('"'))
+        });
+        message.strip_prefix("no such table: ").map(Self::Table).or(column.map(Self::Column))
+    }
+}
+
+fn message(error: &rusqlite::Error) -> Option<&str> {
+    match error {
+        rusqlite::Error::SqliteFailure(_, message) => message.as_deref(),
+        rusqlite::Error::SqlInputError { msg, .. } => Some(msg),
+        _ => None,
+    }
+}
+
+fn not_allowed() -> Error {
+    Error::Query {
+        problem: "only SELECT, INSERT, UPDATE and DELETE can be run, and only on the data set's own tables".into(),
+        hint: Some("all the statements of one call make one commit, with no BEGIN or COMMIT".into()),
+    }
+}
+
+fn explain(shared: &Shared, error: rusqlite::Error) -> Error {
+    let mut state = shared.state();
+    if let Some(cause) = state.failure.take() {
+        return cause;
+    }
+    let problem = message(&error).map_or_else(|| error.to_string(), String::from);
+    match (Unknown::of(&error), error.sqlite_error_code()) {
+        (Some(Unknown::Column(name)), _) => {
+            let columns = state
+                .tables
+                .values()
+                .flat_map(|table| &table.columns)
+                .map(|it| it.sql_name.clone());
+            let mut known = Vec::new();
+            columns.for_each(|it| known.extend((!known.contains(&it)).then_some(it)));
+            let hint = suggestion(name.split_once('.').map_or(name, |it| it.1), &known);
+            let quotes =
+                problem.contains("single-quotes").then_some("text goes in single quotes".into());
+            let hint = quotes
+                .into_iter()
+                .chain(hint)
+                .reduce(|a: String, b| format!("{a}; or if it is a name, {b}"));
+            Error::Query { problem: format!("there is no column {name}"), hint }
+        }
+        (_, Some(ErrorCode::AuthorizationForStatementDenied)) => not_allowed(),
+        (_, Some(ErrorCode::OutOfMemory | ErrorCode::TooBig)) if shared.limits.is_some() => {
+            past_limit("memory")
+        }
+        (_, Some(ErrorCode::DiskFull | ErrorCode::CannotOpen | ErrorCode::SystemIoFailure)) => {
+            crate::spool::scratch_error(std::io::Error::other(problem))
+        }
+        _ => Error::Query { problem, hint: None },
+    }
+}

@@ -1,0 +1,174 @@
+//! Which of a query's conditions a table can use to read less.
+//!
+//! SQLite tests every condition again on each row, so a table need only give at least the right rows.
+
+use std::ops::Bound;
+
+use attestory_repo::tree::json::canonical;
+use rusqlite::vtab::{IndexConstraintOp as Operator, IndexInfo};
+
+use crate::row::Value;
+use crate::tables::{Ids, Kind, Source, Table};
+
+/// About how many rows a leaf has. Reading one by its key costs as much as scanning these.
+pub(super) const LEAF_ROWS: u64 = 1024;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Plan {
+    /// The positions of the columns that the query uses.
+    pub(super) used: Vec<usize>,
+    /// Each gets its value when the table is read.
+    pub(super) terms: Vec<Term>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Term {
+    pub(super) column: usize,
+    pub(super) test: Test,
+    /// Whether its value is written in the query. Any other can come from a column of another
+    /// type, and SQLite may then convert our side: `'007'` equals an integer column's 7.
+    pub(super) is_literal: bool,
+    /// Whether it compares text byte by byte, as ids are sorted.
+    is_binary: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Test {
+    Equals,
+    /// Like `Equals`, but a null matches a null.
+    Is,
+    AtLeast,
+    AtMost,
+}
+
+impl Term {
+    pub(super) fn is_equality(&self) -> bool {
+        matches!(self.test, Test::Equals | Test::Is)
+    }
+}
+
+impl Plan {
+    /// Tells SQLite which conditions it wants the values of, and what it would cost.
+    pub(super) fn choose(table: &Table, info: &mut IndexInfo) -> rusqlite::Result<Self> {
+        let (key, mask, mut terms) = (table.key(), info.col_used(), Vec::new());
+        let offered = Vec::from_iter(
+            info.constraints().map(|it| (it.column(), it.operator(), it.is_usable())),
+        );
+        for (position, (column, operator, is_usable)) in offered.into_iter().enumerate() {
+            let (Ok(column), true) = (usize::try_from(column), is_usable) else { continue };
+            let test = match operator {
+                Operator::SQLITE_INDEX_CONSTRAINT_EQ => Test::Equals,
+                Operator::SQLITE_INDEX_CONSTRAINT_IS => Test::Is,
+                Operator::SQLITE_INDEX_CONSTRAINT_GT | Operator::SQLITE_INDEX_CONSTRAINT_GE => {
+                    Test::AtLeast
+                }
+                Operator::SQLITE_INDEX_CONSTRAINT_LT | Operator::SQLITE_INDEX_CONSTRAINT_LE => {
+                    Test::AtMost
+                }
+                _ => continue,
+            };
+            let (is_literal, is_binary) =
+                (info.rhs_value(position)?.is_some(), info.collation(position)? == "BINARY");
+            let term = Term { column, test, is_literal, is_binary };
+            let is_useful = match term.is_equality() {
+                // SQLite tests a list's values in one scan, which beats asking for each.
+                true if info.is_in_constraint(position)? => {
+                    table.is_id(column) || key.first() == Some(&column) && key.len() == 1
+                }
+                true => true,
+                false => is_literal && is_binary && table.is_id(column),
+            };
+            if is_useful {
+                terms.push(term);
+                info.constraint_usage(position).set_argv_index(terms.len() as i32);
+            }
+        }
+        // The last bit stands for every column from there on.
+        let is_used =
+            |at: &usize| mask >> (*at).min(63) & 1 == 1 || terms.iter().any(|it| it.column == *at);
+        let plan = Self { used: (0..table.columns.len()).filter(is_used).collect(), terms };
+        let (cost, rows) = plan.estimate(table);
+        info.set_estimated_cost(cost);
+        info.set_estimated_rows(rows as i64);
+        let order = Vec::from_iter(
+            info.order_bys().map(|it| (usize::try_from(it.column()), it.is_order_by_desc())),
+        );
+        let is_sorted =
+            matches!(table.source, Source::Records(_) | Source::Wholes(_) | Source::Diff(_));
+        info.set_order_by_consumed(
+            matches!(order[..], [(Ok(column), false)] if is_sorted && table.is_id(column)),
+        );
+        Ok(plan)
+    }
+
+    /// A lookup's cost grows a little faster than its table, so that a join indexes the smaller one.
+    fn estimate(&self, table: &Table) -> (f64, f64) {
+        let (count, key) = (table.count as f64 + 10.0, table.key());
+        let is_given =
+            |column: usize| self.terms.iter().any(|it| it.is_equality() && it.column == column);
+        let lookup = 1.0 + count.powf(1.1) / 100.0;
+        if (0..table.columns.len()).any(|it| is_given(it) && table.is_id(it))
+            || !key.is_empty() && key.into_iter().all(is_given)
+        {
+            (lookup.min(LEAF_ROWS as f64), 1.0)
+        } else if self.terms.iter().any(|it| it.is_equality() && !it.is_literal) {
+            (lookup, 2.0)
+        } else {
+            (
+                count - self.terms.len().min(5) as f64,
+                if self.terms.is_empty() { count } else { count / 10.0 },
+            )
+        }
+    }
+
+    /// A range that has the ids of all the rows which pass these terms, given their values.
+    pub(super) fn ids(table: &Table, given: &[(Term, Value<'_>)]) -> Ids {
+        // The JSON that a key's column must have.
+        let required = |column: usize| {
+            let kind = table.columns[column].types.kind;
+            let mut equal = given
+                .iter()
+                .filter(|(it, _)| it.column == column && it.is_equality() && it.is_binary);
+            equal.find_map(|&(term, value)| match (kind, value) {
+                (Kind::Text, Value::Text(text)) => Some(text.into()),
+                (Kind::Text, Value::Integer(number)) if term.is_literal => {
+                    Some(number.to_string().into())
+                }
+                (Kind::Text, _) => None,
+                (_, Value::Integer(number)) => Some((number as f64).into()),
+                (_, Value::Real(number)) => Some(number.into()),
+                (_, Value::Text(text)) => text.trim().parse::<f64>().ok().map(Into::into),
+                _ => None::<serde_json::Value>,
+            })
+        };
+        let only = |id: String| (Bound::Included(id.clone()), Bound::Included(id));
+        let of_id = given.iter().filter(|(term, _)| table.is_id(term.column));
+        if let Some(serde_json::Value::String(id)) =
+            of_id.clone().find_map(|(term, _)| required(term.column))
+        {
+            return only(id);
+        }
+        let key = table.key();
+        let known =
+            Vec::from_iter(key.iter().map_while(|&it| required(it)).map(|it| canonical(&it)));
+        let start = format!("[{}", known.join(","));
+        match known.len() {
+            0 => {}
+            1 if key.len() == 1 => return only(known.concat()),
+            count if count == key.len() => return only(start + "]"),
+            // A hyphen is the character after a comma.
+            _ => return (Bound::Included(format!("{start},")), Bound::Excluded(start + "-")),
+        }
+        let bounds = |test: Test| {
+            of_id.clone().filter_map(move |&(term, value)| match value {
+                Value::Text(text) if term.test == test => Some(text.to_owned()),
+                _ => None,
+            })
+        };
+        let [start, end] = [bounds(Test::AtLeast).max(), bounds(Test::AtMost).min()];
+        (
+            start.map_or(Bound::Unbounded, Bound::Included),
+            end.map_or(Bound::Unbounded, Bound::Included),
+        )
+    }
+}

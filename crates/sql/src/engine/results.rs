@@ -1,0 +1,78 @@
+//! Hands over a statement's rows.
+
+use std::collections::HashSet;
+
+use attestory_repo::Result;
+use attestory_repo::tree::json::{Parser, Rules};
+use rusqlite::Statement;
+use rusqlite::types::ValueRef;
+
+use super::explain;
+use super::shared::Shared;
+use crate::names::numbered;
+use crate::row::{Results, Row, Value};
+use crate::tables::Kind;
+
+/// Runs a statement to its end. Says whether it has a result, which an edit does not.
+pub(super) fn give(
+    mut statement: Statement<'_>,
+    shared: &Shared,
+    results: &mut dyn Results,
+) -> Result<bool> {
+    let failed = |error| explain(shared, error);
+    let names = names(&statement, shared);
+    let kinds = Vec::from_iter(statement.columns().map(|column| {
+        [Kind::Boolean, Kind::Nested]
+            .into_iter()
+            .find(|it| column.decl_type() == Some(it.declared()))
+    }));
+    let (mut rows, mut row, mut parser) =
+        (statement.raw_query(), Row::default(), Parser::default());
+    // A query that fails at once has then written nothing.
+    let mut next = rows.next().map_err(failed)?;
+    if names.is_empty() {
+        return Ok(false);
+    }
+    results.start(&names)?;
+    while let Some(values) = next {
+        row.clear();
+        for (position, kind) in kinds.iter().enumerate() {
+            match values.get_ref(position).map_err(failed)? {
+                ValueRef::Null => row.push(Value::Null),
+                ValueRef::Integer(flag @ (0 | 1)) if *kind == Some(Kind::Boolean) => {
+                    row.push(Value::Bool(flag == 1))
+                }
+                ValueRef::Integer(number) => row.push(Value::Integer(number)),
+                ValueRef::Real(number) => row.push(Value::Real(number)),
+                ValueRef::Blob(bytes) => row.push(Value::Text(&const_hex::encode(bytes))),
+                ValueRef::Text(bytes) => {
+                    let text = String::from_utf8_lossy(bytes);
+                    // A UNION can put anything under a column's declared type.
+                    let is_json = *kind == Some(Kind::Nested)
+                        && !text.contains('\n')
+                        && parser.parse(&text, Rules::Stored).is_ok();
+                    row.push(if is_json { Value::Json(&text) } else { Value::Text(&text) });
+                }
+            }
+        }
+        results.row(&row)?;
+        next = rows.next().map_err(failed)?;
+    }
+    results.finish().map(|()| true)
+}
+
+/// A column that SQL had to number gets its own name back, and one that is there twice is numbered.
+fn names(statement: &Statement<'_>, shared: &Shared) -> Vec<String> {
+    let (state, mut taken) = (shared.state(), HashSet::new());
+    let columns = state.tables.values().flat_map(|table| &table.columns);
+    let renamed = Vec::from_iter(columns.filter(|column| column.sql_name != column.name));
+    let name = |name: &str| {
+        let name = renamed.iter().find(|it| it.sql_name == name).map_or(name, |it| &it.name);
+        if taken.insert(name.to_owned()) {
+            name.to_owned()
+        } else {
+            numbered(name, 2, |it| taken.insert(it.into()))
+        }
+    };
+    statement.column_names().map(name).collect()
+}

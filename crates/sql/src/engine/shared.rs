@@ -1,0 +1,137 @@
+//! What an engine shares with the callbacks that SQLite makes into it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
+
+use attestory_repo::{Error, Result};
+
+use super::edits::Edits;
+use super::plan::Plan;
+use super::reader::Access;
+use crate::tables::{Catalog, Sightings, Table};
+
+/// The rows of a statement's indexes stay in memory up to this, in all.
+const INDEXED_BYTES: usize = 64 << 20;
+
+/// The limits on a query that someone else may have written.
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    pub(crate) deadline: Instant,
+    /// The most that its indexes may take.
+    pub(crate) memory_bytes: usize,
+}
+
+pub(super) struct Shared {
+    pub(super) catalog: Catalog,
+    pub(super) limits: Option<Limits>,
+    state: Mutex<State>,
+    edits: Mutex<Edits>,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    /// The tables that have been named, by their names in lower case.
+    pub(super) tables: BTreeMap<String, Arc<Table>>,
+    /// The types in which withheld records were left out.
+    pub(super) withheld: BTreeSet<String>,
+    /// The cause of the failure that SQLite is about to report.
+    pub(super) failure: Option<Error>,
+    pub(super) statement: Statement,
+}
+
+/// What is known of the current statement.
+#[derive(Default)]
+pub(super) struct Statement {
+    /// The tables and columns that it reads.
+    pub(super) reads: BTreeSet<(String, String)>,
+    /// The table that it changes.
+    pub(super) writes: Option<String>,
+    pub(super) inserts: bool,
+    pub(super) has_read_private: bool,
+    accesses: Vec<Arc<Access>>,
+    memory_bytes: usize,
+}
+
+impl Shared {
+    pub(super) fn new(catalog: Catalog, limits: Option<Limits>) -> Self {
+        Self { catalog, limits, state: Mutex::default(), edits: Mutex::default() }
+    }
+
+    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn edits(&self) -> MutexGuard<'_, Edits> {
+        self.edits.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Keeps an error whole, since SQLite would pass on only its message.
+    pub(super) fn fail(&self, error: Error) -> rusqlite::Error {
+        let message = error.to_string().replace('\0', "");
+        self.state().failure.get_or_insert(error);
+        rusqlite::Error::ModuleError(message)
+    }
+
+    pub(super) fn has_table(&self, name: &str) -> bool {
+        self.state().tables.contains_key(&name.to_ascii_lowercase())
+    }
+
+    pub(super) fn table(&self, name: &str) -> Result<Arc<Table>> {
+        let known = self.state().tables.get(&name.to_ascii_lowercase()).cloned();
+        known.map_or_else(|| self.load(name, false), Ok)
+    }
+
+    pub(super) fn load(&self, name: &str, surveys: bool) -> Result<Arc<Table>> {
+        let table = Arc::new(self.catalog.table(name, surveys)?);
+        self.state().tables.insert(name.to_ascii_lowercase(), table.clone());
+        Ok(table)
+    }
+
+    /// Gives the number by which SQLite will name the plan.
+    pub(super) fn add_access(&self, table: &Arc<Table>, plan: Plan) -> usize {
+        let accesses = &mut self.state().statement.accesses;
+        accesses.push(Access::new(accesses.len(), table, plan).into());
+        accesses.len() - 1
+    }
+
+    pub(super) fn access(&self, number: usize) -> Result<Arc<Access>> {
+        let access = self.state().statement.accesses.get(number).cloned();
+        access.ok_or_else(|| Error::Query {
+            problem: "SQLite named a plan that it was not given".into(),
+            hint: None,
+        })
+    }
+
+    pub(super) fn note(&self, table: &Table, seen: Sightings) {
+        let mut state = self.state();
+        state.withheld.extend(seen.withheld.then(|| table.slug.clone()));
+        state.statement.has_read_private |= seen.private;
+    }
+
+    pub(super) fn spare_memory(&self) -> usize {
+        INDEXED_BYTES.saturating_sub(self.state().statement.memory_bytes)
+    }
+
+    pub(super) fn take_memory(&self, bytes: usize) {
+        self.state().statement.memory_bytes += bytes;
+    }
+
+    /// `more_bytes` is the memory of an index that is being made.
+    pub(super) fn check_limits(&self, more_bytes: usize) -> Result<()> {
+        self.catalog.view().check_cancel()?;
+        let Some(limits) = self.limits else { return Ok(()) };
+        let what = if Instant::now() > limits.deadline {
+            "time"
+        } else if self.state().statement.memory_bytes + more_bytes > limits.memory_bytes {
+            "memory"
+        } else {
+            return Ok(());
+        };
+        Err(past_limit(what))
+    }
+}
+
+pub(crate) fn past_limit(what: &str) -> Error {
+    Error::Query { problem: format!("it takes more {what} than a check may"), hint: None }
+}

@@ -1,0 +1,193 @@
+//! Our tables as SQLite's virtual tables.
+
+#![allow(unsafe_code, reason = "SQLite's interface for virtual tables is foreign")]
+
+use std::borrow::Cow;
+use std::ffi::{CStr, CString, c_int};
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use rusqlite::types::ValueRef;
+use rusqlite::vtab::{
+    ConflictMode, Context, CreateVTab, Filters, IndexInfo, Inserts, Module, UpdateVTab, Updates,
+    VTab, VTabConnection, VTabCursor, VTabKind, Values, sqlite3_vtab, sqlite3_vtab_cursor,
+};
+use rusqlite::{Connection, Result, ffi};
+
+use super::edits::{Change, OnConflict};
+use super::plan::Plan;
+use super::reader::Reader;
+use super::shared::Shared;
+use crate::row::Value;
+use crate::tables::Table;
+
+const READABLE: Module<Virtual> = Module::eponymous_only_module().without_rowid();
+const WRITABLE: Module<Virtual> = Module::update_module().without_rowid();
+
+/// Lets queries name a table. It is looked at only once one does.
+pub(super) fn register(connection: &Connection, shared: &Arc<Shared>, name: &str) -> Result<()> {
+    let module = if shared.catalog.is_type(name) { &WRITABLE } else { &READABLE };
+    connection.create_module(name, module, Some(AssertUnwindSafe(shared.clone())))
+}
+
+/// Whether the text ends a statement, as SQLite's own tokenizer sees it.
+pub(crate) fn ends_statement(text: &str) -> bool {
+    // SAFETY: the text ends in a zero byte, and is only read during the call.
+    CString::new(text).is_ok_and(|text| unsafe { ffi::sqlite3_complete(text.as_ptr()) } != 0)
+}
+
+/// Limits what SQLite allocates in this process, and gives the limits that it had.
+pub(crate) fn limit_heap([hard, soft]: [i64; 2]) -> [i64; 2] {
+    // SAFETY: these take and give plain numbers, and can be called from any thread.
+    unsafe {
+        let old_soft = ffi::sqlite3_soft_heap_limit64(-1);
+        let old_hard = ffi::sqlite3_hard_heap_limit64(hard);
+        ffi::sqlite3_soft_heap_limit64(soft);
+        [old_hard, old_soft]
+    }
+}
+
+#[repr(C)]
+struct Virtual {
+    base: sqlite3_vtab,
+    shared: Arc<Shared>,
+    table: Arc<Table>,
+    connection: *mut ffi::sqlite3,
+}
+
+// SAFETY: its pointers belong to its connection, which moves between threads only as a whole.
+unsafe impl Send for Virtual {}
+
+#[repr(C)]
+struct Cursor<'a> {
+    base: sqlite3_vtab_cursor,
+    shared: &'a Shared,
+    reader: Reader,
+}
+
+// SAFETY: it has C's layout, and starts with the `sqlite3_vtab`.
+unsafe impl VTab for Virtual {
+    type Aux = AssertUnwindSafe<Arc<Shared>>;
+    type Cursor<'a> = Cursor<'a>;
+
+    fn connect(
+        db: &mut VTabConnection,
+        shared: Option<&Self::Aux>,
+        name: &str,
+        _: &str,
+        _: &str,
+        _: &[&str],
+    ) -> Result<(Cow<'static, CStr>, Self)> {
+        let shared = shared.ok_or(rusqlite::Error::InvalidQuery)?.0.clone();
+        let table = shared.table(name).map_err(|error| shared.fail(error))?;
+        // SAFETY: the connection outlives its tables, and is only asked how a conflict is to be handled.
+        let connection = unsafe { db.handle() };
+        let declaration = CString::new(table.declaration())?;
+        Ok((declaration.into(), Self { base: sqlite3_vtab::default(), shared, table, connection }))
+    }
+
+    fn best_index(&self, info: &mut IndexInfo) -> Result<bool> {
+        let plan = Plan::choose(&self.table, info)?;
+        info.set_idx_num(self.shared.add_access(&self.table, plan) as c_int);
+        Ok(true)
+    }
+
+    fn open(&self) -> Result<Cursor<'_>> {
+        Ok(Cursor {
+            base: sqlite3_vtab_cursor::default(),
+            shared: &self.shared,
+            reader: Reader::default(),
+        })
+    }
+}
+
+impl CreateVTab for Virtual {
+    const KIND: VTabKind = VTabKind::EponymousOnly;
+}
+
+/// There is none for a blob, or for text that is not UTF-8. No cell can be or equal either.
+fn value_of(value: ValueRef<'_>) -> Option<Value<'_>> {
+    Some(match value {
+        ValueRef::Null => Value::Null,
+        ValueRef::Integer(number) => Value::Integer(number),
+        ValueRef::Real(number) => Value::Real(number),
+        ValueRef::Text(bytes) => Value::Text(str::from_utf8(bytes).ok()?),
+        ValueRef::Blob(_) => return None,
+    })
+}
+
+impl Virtual {
+    fn change(
+        &self,
+        old_id: ValueRef<'_>,
+        arguments: Option<&Values<'_>>,
+        mode: ConflictMode,
+    ) -> Result<()> {
+        // The row's old id and its new one come before its columns.
+        let values = arguments.map(|it| Vec::from_iter(it.iter().skip(2).map(value_of)));
+        let on_conflict = match mode {
+            ConflictMode::Ignore => OnConflict::Ignore,
+            ConflictMode::Replace => OnConflict::Replace,
+            _ => OnConflict::Refuse,
+        };
+        let has_read_private = self.shared.state().statement.has_read_private;
+        let change = Change { old_id: old_id.as_str().ok(), values, on_conflict, has_read_private };
+        let outcome = self.shared.edits().take(&self.table, change);
+        outcome.map_err(|error| self.shared.fail(error))
+    }
+}
+
+impl UpdateVTab for Virtual {
+    fn delete(&mut self, id: ValueRef<'_>) -> Result<()> {
+        self.change(id, None, ConflictMode::Abort)
+    }
+
+    fn insert(&mut self, arguments: &Inserts<'_>) -> Result<i64> {
+        // SAFETY: this is the connection that is running the statement.
+        let mode = unsafe { arguments.on_conflict(self.connection) };
+        self.change(ValueRef::Null, Some(arguments), mode).map(|()| 0)
+    }
+
+    fn update(&mut self, arguments: &Updates<'_>) -> Result<()> {
+        // SAFETY: this is the connection that is running the statement.
+        let mode = unsafe { arguments.on_conflict(self.connection) };
+        self.change(arguments.iter().next().unwrap_or(ValueRef::Null), Some(arguments), mode)
+    }
+}
+
+// SAFETY: it has C's layout, and starts with the `sqlite3_vtab_cursor`.
+unsafe impl VTabCursor for Cursor<'_> {
+    fn filter(&mut self, plan: c_int, _: Option<&CStr>, values: &Filters<'_>) -> Result<()> {
+        // A boolean stands for a value that is unlike any cell, and that bounds no id.
+        let values =
+            Vec::from_iter(values.iter().map(|it| value_of(it).unwrap_or(Value::Bool(false))));
+        self.reader
+            .start(plan as usize, &values, self.shared)
+            .map_err(|error| self.shared.fail(error))
+    }
+
+    #[inline]
+    fn next(&mut self) -> Result<()> {
+        self.reader.advance(self.shared).map_err(|error| self.shared.fail(error))
+    }
+
+    #[inline]
+    fn eof(&self) -> bool {
+        self.reader.is_done()
+    }
+
+    #[inline]
+    fn column(&self, context: &mut Context, column: c_int) -> Result<()> {
+        context.set_result(match self.reader.get(column as usize) {
+            Value::Null => ValueRef::Null,
+            Value::Bool(flag) => ValueRef::Integer(flag.into()),
+            Value::Integer(number) => ValueRef::Integer(number),
+            Value::Real(number) => ValueRef::Real(number),
+            Value::Text(text) | Value::Json(text) => ValueRef::Text(text.as_bytes()),
+        })
+    }
+
+    fn rowid(&self) -> Result<i64> {
+        Err(rusqlite::Error::InvalidQuery)
+    }
+}

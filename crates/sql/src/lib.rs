@@ -1,0 +1,38 @@
+//! SQL over any version of a data set or a site, edits in place, and checks on releases.
+//!
+//! The engine is SQLite. Each table is a virtual one over the library's scans, so nothing is loaded
+//! first. An edit goes through the library's [`Editor`](attestory_repo::Editor), and so obeys every
+//! rule of an import.
+//!
+//! ```
+//! use attestory_repo::formats::{Input, ReadOptions};
+//! use attestory_repo::{Author, ImportOptions, InitOptions, Repo};
+//! use attestory_sql::{Collected, ExecuteOptions, execute, query};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! let (repo, author) = (Repo::init(folder.path(), InitOptions::default())?, Author::named("A publisher"));
+//! let csv = Input::from_reader("trees.csv", &b"id,height\nash,30\noak,40\n"[..], &ReadOptions::default())?;
+//! repo.import(&[csv], &ImportOptions::default(), &author)?;
+//!
+//! let edit = "update trees set height = 41 where id = 'oak'";
+//! execute(&repo, edit, &ExecuteOptions::default(), &author, &mut Collected::default())?;
+//!
+//! let mut changes = Collected::default();
+//! query(&repo.view()?, "HEAD", r#"select _id, new_height from "trees@HEAD~..HEAD""#, &mut changes)?;
+//! assert_eq!(changes.batches().next().unwrap()?.num_rows(), 1);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod checks;
+mod collected;
+mod engine;
+mod names;
+mod row;
+mod script;
+mod spool;
+mod tables;
+
+pub use checks::Checks;
+pub use collected::Collected;
+pub use row::{Results, Row, Value};
+pub use script::{ExecuteOptions, MAX_SCRIPT_BYTES, Ran, execute, is_complete, query, set};

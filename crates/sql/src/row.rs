@@ -1,0 +1,127 @@
+//! Values and rows, as tables and queries give them.
+
+use std::ops::Range;
+
+use attestory_repo::Result;
+use attestory_repo::tree::json::{canonical, write_string};
+
+/// One value of a row.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value<'a> {
+    /// SQL's `NULL`. A field that is absent or `null` is this.
+    Null,
+    /// A value that comes straight from a column of booleans. Within a query it is 0 or 1.
+    Bool(bool),
+    /// An integer.
+    Integer(i64),
+    /// A double.
+    Real(f64),
+    /// Text. A blob is given as its hex digits.
+    Text(&'a str),
+    /// The JSON of a value that comes straight from a column of arrays or objects.
+    Json(&'a str),
+}
+
+impl Value<'_> {
+    /// Appends it as JSON. An infinity is written as a number that is too large for a double.
+    pub fn write_json(self, out: &mut String) {
+        match self {
+            Self::Null => out.push_str("null"),
+            Self::Text(text) => write_string(out, text),
+            other => out.push_str(&other.to_string()),
+        }
+    }
+}
+
+/// Its plain text, which is empty for a null.
+impl std::fmt::Display for Value<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match *self {
+            Self::Null => Ok(()),
+            Self::Bool(flag) => flag.fmt(f),
+            Self::Integer(number) => number.fmt(f),
+            Self::Real(number) if number.is_finite() => f.write_str(&canonical(&number.into())),
+            Self::Real(number) => f.write_str(if number < 0.0 { "-9e999" } else { "9e999" }),
+            Self::Text(text) | Self::Json(text) => f.write_str(text),
+        }
+    }
+}
+
+/// Takes what statements give, as it comes.
+pub trait Results {
+    /// A result starts. Its columns' names are distinct.
+    fn start(&mut self, columns: &[String]) -> Result<()>;
+
+    /// Its next row.
+    fn row(&mut self, row: &Row) -> Result<()>;
+
+    /// It has no more rows.
+    fn finish(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A row that owns its values.
+#[derive(Clone, Debug, Default)]
+pub struct Row {
+    slots: Vec<Slot>,
+    text: String,
+}
+
+#[derive(Clone, Debug)]
+enum Slot {
+    Plain(Value<'static>),
+    Text(Range<usize>),
+    Json(Range<usize>),
+}
+
+impl Row {
+    /// The value at a position, or a null past the end.
+    #[inline]
+    pub fn get(&self, position: usize) -> Value<'_> {
+        match self.slots.get(position) {
+            Some(Slot::Plain(value)) => *value,
+            Some(Slot::Text(range)) => Value::Text(&self.text[range.clone()]),
+            Some(Slot::Json(range)) => Value::Json(&self.text[range.clone()]),
+            None => Value::Null,
+        }
+    }
+
+    /// Its values.
+    pub fn values(&self) -> impl ExactSizeIterator<Item = Value<'_>> {
+        (0..self.slots.len()).map(|position| self.get(position))
+    }
+
+    /// Appends it as a JSON object with these names.
+    pub fn write_json(&self, names: &[String], out: &mut String) {
+        out.push('{');
+        for (position, (name, value)) in names.iter().zip(self.values()).enumerate() {
+            out.extend((position > 0).then_some(','));
+            write_string(out, name);
+            out.push(':');
+            value.write_json(out);
+        }
+        out.push('}');
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.slots.clear();
+        self.text.clear();
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, value: Value<'_>) {
+        let mut keep = |text: &str| {
+            self.text.push_str(text);
+            self.text.len() - text.len()..self.text.len()
+        };
+        self.slots.push(match value {
+            Value::Null => Slot::Plain(Value::Null),
+            Value::Bool(flag) => Slot::Plain(Value::Bool(flag)),
+            Value::Integer(number) => Slot::Plain(Value::Integer(number)),
+            Value::Real(number) => Slot::Plain(Value::Real(number)),
+            Value::Text(text) => Slot::Text(keep(text)),
+            Value::Json(text) => Slot::Json(keep(text)),
+        });
+    }
+}

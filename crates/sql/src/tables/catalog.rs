@@ -1,0 +1,222 @@
+//! What a table's name stands for.
+
+use std::collections::HashSet;
+
+use attestory_repo::formats::{Description, Place, Shape};
+use attestory_repo::tree::json::{Parser, Rules};
+use attestory_repo::{Error, RecordChange, Result, Revision, Version, View};
+
+use super::{Source, Table};
+use crate::names::{distinct, suggestion};
+
+const LOG: &str = "_log";
+
+#[derive(Clone)]
+pub(crate) struct Catalog {
+    view: View,
+    /// What a name with no `@` reads.
+    at: Revision,
+    /// Names of revisions that stand for other commits than the view has for them.
+    aliases: Vec<(&'static str, Revision)>,
+    /// The types that it reads, each after the name that SQL has for it.
+    types: Vec<(String, String)>,
+}
+
+/// The types of some versions, each after the name that SQL has for it.
+fn types_of<'a>(versions: impl IntoIterator<Item = &'a Version>) -> Vec<(String, String)> {
+    let slugs = versions.into_iter().flat_map(Version::types).map(|info| info.slug);
+    let slugs = std::collections::BTreeSet::from_iter(slugs);
+    distinct(slugs.iter().map(String::as_str), &[LOG]).into_iter().zip(slugs).collect()
+}
+
+fn find_type<'a>(name: &str, versions: impl IntoIterator<Item = &'a Version>) -> Result<String> {
+    let (names, slugs): (Vec<_>, Vec<_>) = types_of(versions).into_iter().unzip();
+    let found = names.iter().position(|it| it.eq_ignore_ascii_case(name));
+    found.map(|at| slugs[at].clone()).ok_or_else(|| Error::Query {
+        problem: format!("there is no table {name}"),
+        hint: suggestion(name, &[names, vec![LOG.into()]].concat()),
+    })
+}
+
+/// Whether the schema lists every column that a record can have.
+fn lists_all(version: &Version, slug: &str) -> Result<bool> {
+    let schema = version.schema(slug)?;
+    Ok(Description::of(&schema).inferred
+        || schema["additionalProperties"] == false && schema.get("patternProperties").is_none())
+}
+
+impl Catalog {
+    pub(crate) fn new(view: &View, at: &Revision) -> Self {
+        Self {
+            view: view.clone(),
+            at: at.clone(),
+            aliases: Vec::new(),
+            types: types_of([&at.version]),
+        }
+    }
+
+    pub(crate) fn with_alias(mut self, name: &'static str, revision: &Revision) -> Self {
+        self.aliases.push((name, revision.clone()));
+        self
+    }
+
+    pub(crate) fn view(&self) -> &View {
+        &self.view
+    }
+
+    pub(crate) fn version(&self) -> &Version {
+        &self.at.version
+    }
+
+    /// The names of the tables that need no `@`.
+    pub(crate) fn names(&self) -> Vec<String> {
+        self.types.iter().map(|(name, _)| name.clone()).chain([LOG.into()]).collect()
+    }
+
+    /// Whether a table is a type as it is now, which is all that can be edited.
+    pub(crate) fn is_type(&self, name: &str) -> bool {
+        self.types.iter().any(|(own, _)| own.eq_ignore_ascii_case(name))
+    }
+
+    /// The table of a type.
+    pub(crate) fn of_type(&self, slug: &str) -> Result<Table> {
+        self.version().type_info(slug)?;
+        let found = self.types.iter().find(|(_, own)| own == slug);
+        records(found.map_or(slug, |(name, _)| name), slug, self.version(), false)
+    }
+
+    /// With `surveys`, it reads every record if that is the only way to know all the columns.
+    pub(crate) fn table(&self, name: &str, surveys: bool) -> Result<Table> {
+        if name.eq_ignore_ascii_case(LOG) {
+            let source = Source::Log(self.view.clone(), self.at.commit.id);
+            return Table::new(name, "", source, Description::default(), 1000);
+        }
+        let (base, rev) = match (find_type(name, [self.version()]), self.split(name)) {
+            (Err(_), Some(parts)) => parts,
+            (slug, _) => return records(name, &slug?, self.version(), surveys),
+        };
+        match self.view.resolve_range(rev, |rev| self.resolve(rev))? {
+            Some(ends) => diff(name, base, &ends, surveys),
+            None if rev == "*" => self.history(name, base, surveys),
+            None => {
+                let version = self.resolve(rev)?.version;
+                records(name, &find_type(base, [&version])?, &version, surveys)
+            }
+        }
+    }
+
+    /// A type's name can have an `@` in it too.
+    fn split<'a>(&self, name: &'a str) -> Option<(&'a str, &'a str)> {
+        let mut parts = name.rmatch_indices('@').map(|(at, _)| (&name[..at], &name[at + 1..]));
+        parts.find(|(base, _)| self.is_type(base)).or(name.rsplit_once('@'))
+    }
+
+    fn resolve(&self, rev: &str) -> Result<Revision> {
+        let (name, steps) = rev.split_at(rev.find('~').unwrap_or(rev.len()));
+        match self.aliases.iter().find(|(alias, _)| *alias == name) {
+            Some((_, revision)) if steps.is_empty() => Ok(revision.clone()),
+            Some((_, revision)) => self.view.resolve(&format!("{}{steps}", revision.commit.id)),
+            None => self.view.resolve(rev),
+        }
+    }
+
+    fn history(&self, name: &str, base: &str, surveys: bool) -> Result<Table> {
+        // A type that has been removed still has a history.
+        let slug = find_type(base, [self.version()]);
+        let steps = self.view.type_history(slug.as_deref().unwrap_or(base), &self.at)?;
+        let slug = if steps.is_empty() { slug? } else { slug.unwrap_or_else(|_| base.into()) };
+        let versions = [self.version()].into_iter().chain(steps.iter().rev().map(|it| &it.version));
+        let mut columns = Columns::of(&slug, versions, self.version())?;
+        for step in steps.iter().filter(|_| surveys) {
+            columns.survey(step.changes(None)?)?;
+        }
+        columns.has_all |= surveys;
+        columns.into_table(name, &slug, Source::History(steps))
+    }
+}
+
+fn records(name: &str, slug: &str, version: &Version, surveys: bool) -> Result<Table> {
+    let (mut description, count) = (version.description(slug)?, version.type_info(slug)?.count());
+    let is_open = !lists_all(version, slug)?;
+    let surveys = surveys || description.shape.columns().len() == 0;
+    if is_open && surveys {
+        description.shape = with_columns_of(&description.shape, &version.shape(slug)?);
+    }
+    let source = match description.shape.is_tabular() {
+        true => Source::Records(version.clone()),
+        false => Source::Wholes(version.emptied().diff(version)),
+    };
+    Ok(Table {
+        may_lack_columns: is_open && !surveys,
+        ..Table::new(name, slug, source, description, count)?
+    })
+}
+
+fn diff(name: &str, base: &str, [old, new]: &[Revision; 2], surveys: bool) -> Result<Table> {
+    let versions = [&new.version, &old.version];
+    let (slug, diff) =
+        (find_type(base, versions)?, old.version.diff(&new.version).following_renames());
+    let mut columns = Columns::of(&slug, versions, &new.version)?;
+    if surveys {
+        columns.survey(diff.records(&slug, None)?)?;
+    }
+    columns.into_table(name, &slug, Source::Diff(diff))
+}
+
+/// The listed columns in their order, and then any others that were seen.
+fn with_columns_of(listed: &Shape, seen: &Shape) -> Shape {
+    let mut shape = Shape::of_columns(listed.columns().map(String::from));
+    shape.absorb(seen);
+    shape.take_plain_types(listed);
+    shape
+}
+
+/// The columns that a type has in any of some versions.
+struct Columns {
+    description: Description,
+    has_all: bool,
+    count: u64,
+}
+
+impl Columns {
+    fn of<'a>(
+        slug: &str,
+        versions: impl IntoIterator<Item = &'a Version>,
+        names: &Version,
+    ) -> Result<Self> {
+        let mut columns = Self { description: Description::default(), has_all: true, count: 0 };
+        let mut schemas = HashSet::new();
+        for version in versions {
+            let Some(info) = version.find_type(slug).filter(|it| schemas.insert(it.schema)) else {
+                continue;
+            };
+            let renamed = version.column_map(slug, names)?.description(&version.description(slug)?);
+            columns.description.shape.absorb(&renamed.shape);
+            columns.has_all &= lists_all(version, slug)?;
+            columns.count = columns.count.max(info.count());
+        }
+        Ok(columns)
+    }
+
+    fn survey(&mut self, changes: impl Iterator<Item = Result<RecordChange>>) -> Result<()> {
+        let (mut parser, place) = (Parser::default(), Place::default());
+        for change in changes {
+            let RecordChange { old, new, .. } = change?;
+            for data in [old, new].into_iter().filter_map(|record| record?.data) {
+                parser
+                    .parse(&data, Rules::Stored)
+                    .into_iter()
+                    .for_each(|it| self.description.shape.observe(it, &place));
+            }
+        }
+        self.has_all = true;
+        Ok(())
+    }
+
+    fn into_table(self, name: &str, slug: &str, source: Source) -> Result<Table> {
+        Ok(Table {
+            may_lack_columns: !self.has_all,
+            ..Table::new(name, slug, source, self.description, self.count)?
+        })
+    }
+}

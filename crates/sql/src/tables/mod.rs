@@ -1,0 +1,183 @@
+//! The tables that a query can name, with their columns and their rows.
+
+mod catalog;
+mod kind;
+mod rows;
+
+use attestory_repo::formats::{Description, Key};
+use attestory_repo::{CommitId, Diff, Error, Result, TypeStep, Version, View};
+
+pub(crate) use self::catalog::Catalog;
+pub(crate) use self::kind::{Kind, Types};
+pub(crate) use self::rows::{Ids, Rows, Sightings};
+use crate::names::{distinct, quoted};
+
+/// SQLite's own limit.
+const MAX_COLUMNS: usize = 2000;
+
+pub(crate) struct Table {
+    /// What the query calls it.
+    pub(crate) name: String,
+    pub(crate) slug: String,
+    pub(crate) source: Source,
+    pub(crate) columns: Vec<Column>,
+    /// The type's key, and whether its schema is inferred.
+    pub(crate) description: Description,
+    /// About how many rows it has.
+    pub(crate) count: u64,
+    /// Whether its records may have columns that it lacks, which only reading them all can tell.
+    pub(crate) may_lack_columns: bool,
+}
+
+pub(crate) enum Source {
+    Records(Version),
+    /// The records of a type that is not a table, as their difference from nothing.
+    Wholes(Diff),
+    Diff(Diff),
+    History(Vec<TypeStep>),
+    Log(View, CommitId),
+}
+
+#[derive(Clone)]
+pub(crate) struct Column {
+    /// What a result calls it.
+    pub(crate) name: String,
+    pub(crate) sql_name: String,
+    pub(crate) holds: Holds,
+    pub(crate) types: Types,
+    /// Whether `*` leaves it out.
+    pub(crate) is_hidden: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Holds {
+    Id,
+    Private,
+    /// A member of the record's data, or all of the data.
+    Data(Side, Option<String>),
+    Change,
+    /// A fact of a commit, which the column's name says.
+    Commit,
+}
+
+/// Which of a change's records a cell is from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Side {
+    Old,
+    New,
+    /// The new one, or the old if it was removed.
+    Last,
+}
+
+impl Column {
+    fn new(name: &str, holds: Holds, types: Vec<&'static str>) -> Self {
+        Self {
+            name: name.into(),
+            sql_name: name.into(),
+            holds,
+            types: Types::new(types),
+            is_hidden: false,
+        }
+    }
+
+    pub(crate) fn member(&self) -> Option<&str> {
+        if let Holds::Data(_, name) = &self.holds { name.as_deref() } else { None }
+    }
+}
+
+impl Table {
+    fn new(
+        name: &str,
+        slug: &str,
+        source: Source,
+        description: Description,
+        count: u64,
+    ) -> Result<Self> {
+        let text = |name, holds| Column::new(name, holds, vec!["string"]);
+        let of_data = |side, prefix: &str| {
+            let column = |(name, types): (&str, _)| {
+                Column::new(&format!("{prefix}{name}"), Holds::Data(side, Some(name.into())), types)
+            };
+            match description.shape.is_tabular() {
+                true => Vec::from_iter(description.shape.field_types().map(column)),
+                false => {
+                    vec![Column::new(&format!("{prefix}data"), Holds::Data(side, None), vec![])]
+                }
+            }
+        };
+        let (id, change) = (text("_id", Holds::Id), text("_change", Holds::Change));
+        let hidden = |column| Column { is_hidden: true, ..column };
+        let private = hidden(Column::new("_private", Holds::Private, vec!["boolean"]));
+        let of_commit =
+            |names: &[&'static str]| Vec::from_iter(names.iter().map(|it| text(it, Holds::Commit)));
+        let mut columns = match source {
+            Source::Records(_) | Source::Wholes(_) => {
+                let data = of_data(Side::Last, "");
+                [vec![Column { is_hidden: !data.is_empty(), ..id }, private], data].concat()
+            }
+            Source::Diff(_) => {
+                let pairs = of_data(Side::Old, "old_").into_iter().zip(of_data(Side::New, "new_"));
+                [id, change, private].into_iter().chain(pairs.flat_map(<[_; 2]>::from)).collect()
+            }
+            Source::History(_) => {
+                let own = of_commit(&["_commit", "_semver", "_as_of"]);
+                [vec![id, change, private], own, of_data(Side::Last, "")].concat()
+            }
+            Source::Log(..) => {
+                let mut all =
+                    of_commit(&["id", "semver", "as_of", "time", "author", "message", "version"]);
+                all.push(Column::new("parents", Holds::Commit, vec!["array"]));
+                all
+            }
+        };
+        if columns.len() > MAX_COLUMNS {
+            let problem = format!(
+                "{name} would have {} columns, and SQLite takes {MAX_COLUMNS}",
+                columns.len()
+            );
+            return Err(Error::Query { problem, hint: Some("export it instead".into()) });
+        }
+        let own = columns.iter().position(|it| matches!(it.holds, Holds::Data(..)));
+        let (own, data) = columns.split_at_mut(own.unwrap_or_default());
+        let reserved = Vec::from_iter(own.iter().map(|it| it.name.as_str()));
+        let names = distinct(data.iter().map(|it| it.name.as_str()), &reserved);
+        data.iter_mut().zip(names).for_each(|(column, name)| column.sql_name = name);
+        let (name, slug) = (name.into(), slug.into());
+        Ok(Self { name, slug, source, columns, description, count, may_lack_columns: false })
+    }
+
+    /// SQLite tells rows apart by the primary key when it joins the parts of an `OR`.
+    pub(crate) fn declaration(&self) -> String {
+        let declare = |Column { sql_name, types, is_hidden, .. }: &Column| {
+            let hidden = if *is_hidden { " HIDDEN" } else { "" };
+            format!("{} {}{hidden}", quoted(sql_name), types.kind.declared())
+        };
+        let key = match self.source {
+            Source::History(_) => "_commit, _id",
+            Source::Log(..) => "id",
+            _ => "_id",
+        };
+        let columns = Vec::from_iter(self.columns.iter().map(declare)).join(", ");
+        format!("CREATE TABLE x({columns}, PRIMARY KEY({key})) WITHOUT ROWID")
+    }
+
+    /// The positions of the key's columns, if the ids follow from their values in SQL.
+    pub(crate) fn key(&self) -> Vec<usize> {
+        let (Source::Records(_), Key::Columns(names)) = (&self.source, &self.description.key)
+        else {
+            return Vec::new();
+        };
+        let position = |name: &String| {
+            let at = self.columns.iter().position(|it| it.member() == Some(name))?;
+            matches!(self.columns[at].types.kind, Kind::Text | Kind::Integer | Kind::Real)
+                .then_some(at)
+        };
+        names.iter().map(position).collect::<Option<_>>().unwrap_or_default()
+    }
+
+    /// Whether the column at this position has the record's id, as text.
+    pub(crate) fn is_id(&self, position: usize) -> bool {
+        let Column { holds, types, .. } = &self.columns[position];
+        *holds == Holds::Id || types.kind == Kind::Text && self.key() == [position]
+    }
+}

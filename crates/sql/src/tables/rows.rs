@@ -1,0 +1,232 @@
+//! Reads a table's rows, with only the columns that are wanted.
+
+use std::ops::{Bound, RangeBounds};
+
+use attestory_repo::tree::json::{Json, Parser, Rules};
+use attestory_repo::{Access, CellRows, Commit, RecordChange, Result, TypeStep, View};
+use serde_json::json;
+
+use super::{Column, Holds, Kind, Side, Source, Table};
+use crate::row::{Row, Value};
+
+/// A range of ids.
+pub(crate) type Ids = (Bound<String>, Bound<String>);
+
+type Stream<T> = Box<dyn Iterator<Item = Result<T>> + Send>;
+
+/// What a reading has come across.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Sightings {
+    /// A record that it left out.
+    pub(crate) withheld: bool,
+    pub(crate) private: bool,
+}
+
+pub(crate) enum Rows {
+    Cells {
+        parts: Stream<CellRows>,
+        part: Option<CellRows>,
+        position: usize,
+        wanted: Vec<Wanted>,
+    },
+    /// There is no row where a record is withheld. The flag says whether the record is private.
+    Built {
+        rows: Stream<Option<(Row, bool)>>,
+        row: Row,
+    },
+}
+
+/// Where a wanted column is in a scan.
+pub(crate) enum Wanted {
+    Id,
+    Private,
+    Cell(usize, Kind),
+}
+
+impl Table {
+    /// The rows with at least these ids. They are in order of id, unless they are a history or the log.
+    pub(crate) fn rows(&self, used: &[usize], ids: Ids) -> Result<Rows> {
+        let (columns, slug) =
+            (Vec::from_iter(used.iter().map(|&at| self.columns[at].clone())), &self.slug);
+        let after = just_before(&ids.0);
+        let rows: Stream<_> = match &self.source {
+            Source::Records(version) => {
+                let mut members = Vec::new();
+                let wanted = Vec::from_iter(columns.iter().map(|column| match column.member() {
+                    Some(name) => {
+                        members.push(name.to_owned());
+                        Wanted::Cell(members.len() - 1, column.types.kind)
+                    }
+                    None if column.holds == Holds::Id => Wanted::Id,
+                    None => Wanted::Private,
+                }));
+                let parts = Box::new(version.cells(slug, &members, ids)?);
+                return Ok(Rows::Cells { parts, part: None, position: 0, wanted });
+            }
+            Source::Wholes(diff) | Source::Diff(diff) => {
+                Box::new(of_changes(diff.records(slug, after.as_deref())?, ids, columns, None))
+            }
+            Source::History(steps) => {
+                Box::new(steps.clone().into_iter().flat_map(move |step| -> Stream<_> {
+                    match step.changes(after.as_deref()) {
+                        Ok(changes) => {
+                            Box::new(of_changes(changes, ids.clone(), columns.clone(), Some(step)))
+                        }
+                        Err(error) => Box::new(std::iter::once(Err(error))),
+                    }
+                }))
+            }
+            Source::Log(view, head) => {
+                let (commits, view) = (view.commits([*head]), view.clone());
+                Box::new(
+                    commits
+                        .filter_map(move |it| {
+                            it.and_then(|it| of_commit(&view, it, &columns)).transpose()
+                        })
+                        .map(|row| Ok(Some((row?, false)))),
+                )
+            }
+        };
+        Ok(Rows::Built { rows, row: Row::default() })
+    }
+}
+
+/// An id that is a little before a range's start.
+fn just_before(start: &Bound<String>) -> Option<String> {
+    match start {
+        Bound::Included(id) => {
+            let mut before = id.clone();
+            let last = before.pop()?;
+            before.extend(u32::from(last).checked_sub(1).and_then(char::from_u32));
+            Some(before)
+        }
+        Bound::Excluded(id) => Some(id.clone()),
+        Bound::Unbounded => None,
+    }
+}
+
+fn of_changes(
+    changes: impl Iterator<Item = Result<RecordChange>>,
+    ids: Ids,
+    columns: Vec<Column>,
+    step: Option<TypeStep>,
+) -> impl Iterator<Item = Result<Option<(Row, bool)>>> {
+    let until = (Bound::Unbounded, ids.1.clone());
+    let changes =
+        changes.take_while(move |it| it.as_ref().map_or(true, |it| until.contains(&it.id)));
+    let changes = changes.filter(move |it| it.as_ref().map_or(true, |it| ids.contains(&it.id)));
+    let mut parsers = [Parser::default(), Parser::default()];
+    changes.map(move |change| Ok(of_change(&change?, &columns, step.as_ref(), &mut parsers)))
+}
+
+fn of_change(
+    change: &RecordChange,
+    columns: &[Column],
+    step: Option<&TypeStep>,
+    [old_parser, new_parser]: &mut [Parser; 2],
+) -> Option<(Row, bool)> {
+    let records = [change.old.as_ref(), change.new.as_ref()];
+    // A history shows only the later of the two.
+    let shown = &records[usize::from(step.is_some() && change.new.is_some())..];
+    shown.iter().flatten().all(|record| record.data.is_some()).then_some(())?;
+    let is_private = shown.iter().flatten().any(|record| record.access == Access::Private);
+    let [old, new] = records.map(|record| record?.data.as_deref());
+    let old = old.and_then(|data| old_parser.parse(data, Rules::Stored).ok());
+    let new = new.and_then(|data| new_parser.parse(data, Rules::Stored).ok());
+    let mut row = Row::default();
+    for Column { name, holds, types, .. } in columns {
+        match holds {
+            Holds::Id => row.push(Value::Text(&change.id)),
+            Holds::Private => row.push(Value::Integer(is_private.into())),
+            Holds::Change => row.push(Value::Text(change.change().as_str())),
+            Holds::Commit => {
+                let text = step.and_then(|step| match name.as_str() {
+                    "_commit" => Some(step.commit.to_string()),
+                    "_semver" => Some(step.semver?.to_string()),
+                    _ => Some(step.as_of.as_ref()?.as_str().into()),
+                });
+                row.push(text.as_deref().map_or(Value::Null, Value::Text));
+            }
+            Holds::Data(side, member) => {
+                let data = match side {
+                    Side::Old => old,
+                    Side::New => new,
+                    Side::Last => new.or(old),
+                };
+                let cell =
+                    data.and_then(|data| member.as_ref().map_or(Some(data), |name| data.get(name)));
+                let cell = cell.map(Json::canonical).unwrap_or_default();
+                row.push(types.kind.value_of(&cell, &mut String::new()));
+            }
+        }
+    }
+    Some((row, is_private))
+}
+
+/// There is none for a commit that has no version, such as a draft on a site, nor for the empty first one.
+fn of_commit(view: &View, commit: Commit, columns: &[Column]) -> Result<Option<Row>> {
+    let Some(version) = view.version_of(&commit)?.filter(|_| !commit.parents.is_empty()) else {
+        return Ok(None);
+    };
+    let (release, mut row) = (view.release_of(&commit)?.map(|it| it.entry), Row::default());
+    for column in columns {
+        let text = match column.name.as_str() {
+            "id" => Some(commit.id.to_string()),
+            "semver" => release.as_ref().map(|it| it.semver.to_string()),
+            "as_of" => view.as_of(&commit)?.map(|it| it.as_str().into()),
+            "time" => commit.time.clone().or(release.as_ref().map(|it| it.created_at.clone())),
+            "author" => commit.author.clone(),
+            "message" => {
+                commit.message.clone().or(release.as_ref().and_then(|it| it.message.clone()))
+            }
+            "version" => Some(version.to_string()),
+            _ => Some(json!(commit.parents).to_string()),
+        };
+        row.push(text.as_deref().map_or(Value::Null, Value::Text));
+    }
+    Ok(Some(row))
+}
+
+impl Rows {
+    /// Moves to the next row, and says whether there is one.
+    #[inline]
+    pub(crate) fn advance(&mut self, seen: &mut Sightings) -> Result<bool> {
+        match self {
+            Self::Cells { parts, part, position, .. } => {
+                *position += 1;
+                while part.as_ref().is_none_or(|part| *position >= part.count()) {
+                    let Some(next) = parts.next().transpose()? else { return Ok(false) };
+                    seen.withheld |= next.withheld() > 0;
+                    seen.private |= (0..next.count()).any(|row| next.is_private(row));
+                    (*part, *position) = (Some(next), 0);
+                }
+                Ok(true)
+            }
+            Self::Built { rows, row } => {
+                while let Some(next) = rows.next().transpose()? {
+                    seen.withheld |= next.is_none();
+                    if let Some((next, is_private)) = next {
+                        (*row, seen.private) = (next, seen.private || is_private);
+                        return Ok(true);
+                    }
+                }
+                Ok(false)
+            }
+        }
+    }
+
+    /// The current row's value in the wanted column at this position.
+    #[inline]
+    pub(crate) fn get(&self, column: usize) -> Value<'_> {
+        match self {
+            Self::Cells { part: Some(part), position, wanted, .. } => match wanted.get(column) {
+                Some(&Wanted::Cell(at, kind)) => kind.value(part.cell(*position, at)),
+                Some(Wanted::Id) => Value::Text(part.id(*position)),
+                Some(Wanted::Private) => Value::Integer(part.is_private(*position).into()),
+                None => Value::Null,
+            },
+            Self::Cells { .. } => Value::Null,
+            Self::Built { row, .. } => row.get(column),
+        }
+    }
+}

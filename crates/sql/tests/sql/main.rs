@@ -1,0 +1,9 @@
+//! SQL through its public interface.
+
+#![allow(clippy::unwrap_used)]
+
+mod checks;
+mod desk;
+mod edits;
+mod model;
+mod queries;
