@@ -4,7 +4,9 @@ use std::sync::{Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
 use attestory_repo::formats::{Key, write_data_line};
-use attestory_repo::{Candidate, Check, CheckRunner, Error, Offence, Result, Version};
+use attestory_repo::{
+    Candidate, Check, CheckRunner, Error, Offence, Record, RecordChange, Result, Revision, Version,
+};
 use serde_json::json;
 
 use crate::engine::{Limits, limit_heap, past_limit};
@@ -39,12 +41,10 @@ impl CheckRunner for Checks {
     fn run(&self, check: &Check, candidate: &Candidate) -> Result<Option<Offence>> {
         let catalog = Catalog::new(&candidate.view, &candidate.revision)
             .with_alias("HEAD", &candidate.revision);
-        let catalog = candidate.last.iter().fold(catalog, |it, last| it.with_alias("latest", last));
         match check {
-            Check::Sql(query) => match self.query(catalog, query) {
-                Err(Error::NoRevision(rev)) if rev.starts_with("latest") => Ok(None),
-                outcome => outcome,
-            },
+            Check::Sql(query) => {
+                self.query(catalog.with_alias("latest", &last_or_first(candidate)?), query)
+            }
             Check::MaxRemoved { basis_points, slug } => {
                 each_released_type(candidate, slug, |old, new, slug| {
                     removed(old, new, slug, *basis_points)
@@ -57,6 +57,15 @@ impl CheckRunner for Checks {
             _ => Err(Error::Unsupported("this kind of check")),
         }
     }
+}
+
+/// Before the first release, `latest` is the empty commit that starts the history.
+fn last_or_first(Candidate { view, revision, last, .. }: &Candidate) -> Result<Revision> {
+    let first = || {
+        let first = view.commits([revision.commit.id]).last().transpose()?;
+        view.revision(first.map_or(revision.commit.id, |it| it.id))
+    };
+    last.clone().map_or_else(first, Ok)
 }
 
 impl Checks {
@@ -154,24 +163,35 @@ fn each_released_type(
 
 fn removed(old: &Version, new: &Version, slug: &str, basis_points: u16) -> Result<Option<Offence>> {
     let diff = old.diff(new);
-    let (before, removed) = (old.type_info(slug)?.count(), diff.stat(slug)?.removed);
-    if removed * 10_000 <= before * u64::from(basis_points) {
+    let before = old.type_info(slug)?.count();
+    let is_allowed = |removed: u64| removed * 10_000 <= before * u64::from(basis_points);
+    if is_allowed(diff.stat(slug)?.removed) {
         return Ok(None);
+    }
+    let (mut removed, mut rows) = (0, Vec::new());
+    for change in diff.records(slug, None)? {
+        // A record that has been withheld was lost already.
+        let RecordChange { id, old: Some(Record { data: Some(data), .. }), new: None, .. } =
+            change?
+        else {
+            continue;
+        };
+        removed += 1;
+        if rows.len() < ROWS_SHOWN {
+            let mut line = String::new();
+            write_data_line(
+                &mut line,
+                if data.starts_with('{') { &data } else { "{}" },
+                &[("_id", json!(id))],
+            );
+            rows.push(line.trim_end().into());
+        }
     }
     let (share, limit) = (100.0 * removed as f64 / before as f64, f64::from(basis_points) / 100.0);
     let problem = format!(
         "{slug} has lost {removed} of its {before} records, which is {share:.2}% and over {limit}%"
     );
-    let gone =
-        diff.records(slug, None)?.filter(|it| it.as_ref().map_or(true, |it| it.new.is_none()));
-    let mut rows = Vec::new();
-    for change in gone.take(ROWS_SHOWN) {
-        let (change, mut line) = (change?, String::new());
-        let data = change.old.and_then(|it| it.data).filter(|data| data.starts_with('{'));
-        write_data_line(&mut line, data.as_deref().unwrap_or("{}"), &[("_id", json!(change.id))]);
-        rows.push(line.trim_end().into());
-    }
-    Ok(Some(Offence { problem, rows }))
+    Ok((!is_allowed(removed)).then_some(Offence { problem, rows }))
 }
 
 /// A schema that was set goes on listing a column that no record has, so there the records tell.
@@ -205,7 +225,7 @@ fn references(
     let found = children.columns.iter().find(|it| it.member() == Some(column));
     let value = quoted(found.map_or(column, |it| &it.sql_name));
     let sql = format!(
-        "SELECT _id, {value} FROM {} WHERE CAST({value} AS TEXT) NOT IN (SELECT _id FROM {}) AND {value} NOT NULL",
+        "SELECT _id, {value} FROM {} WHERE CAST({value} AS TEXT) NOT IN (SELECT _id FROM {}) AND {value} != ''",
         quoted(&children.name),
         quoted(&parents.name)
     );

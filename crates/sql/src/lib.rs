@@ -30,9 +30,11 @@ mod names;
 mod row;
 mod script;
 mod spool;
+mod statements;
 mod tables;
 
 pub use checks::Checks;
 pub use collected::Collected;
 pub use row::{Results, Row, Value};
-pub use script::{ExecuteOptions, MAX_SCRIPT_BYTES, Ran, execute, is_complete, query, set};
+pub use script::{ExecuteOptions, MAX_SCRIPT_BYTES, Ran, execute, query, set};
+pub use statements::is_complete;

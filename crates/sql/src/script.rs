@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use attestory_repo::{Author, Edited, Editor, Error, Repo, Result, View};
 
 use crate::collected::Collected;
-use crate::engine::{Effect, Engine, Limits, ends_statement};
+use crate::engine::{Effect, Engine, Limits};
 use crate::names::quoted;
 use crate::row::Results;
+use crate::statements::statements;
 use crate::tables::Catalog;
 
 /// The longest text that is run.
@@ -21,6 +22,8 @@ const MAX_ATTEMPTS: usize = 100;
 pub struct ExecuteOptions {
     /// Whether to stop short of committing.
     pub dry_run: bool,
+    /// Whether a text that looks like a number or a boolean is one, in any column that can take it.
+    reads_text: bool,
 }
 
 /// What came of some statements, apart from their results.
@@ -31,26 +34,6 @@ pub struct Ran {
     pub notes: Vec<String>,
     /// The commit and its changes, if any statement was an edit.
     pub edited: Option<Edited>,
-}
-
-/// Whether a text ends with a whole statement and its semicolon.
-pub fn is_complete(text: &str) -> bool {
-    ends_statement(text)
-}
-
-fn statements(mut script: &str) -> Result<impl Iterator<Item = &str>> {
-    if script.len() > MAX_SCRIPT_BYTES || script.contains('\0') {
-        let problem =
-            format!("SQL is text of at most {} MiB, with no zero byte", MAX_SCRIPT_BYTES >> 20);
-        return Err(Error::Query { problem, hint: None });
-    }
-    Ok(std::iter::from_fn(move || {
-        let mut ends = script.match_indices(';').map(|(at, _)| at + 1);
-        let end = ends.find(|&end| ends_statement(&script[..end])).unwrap_or(script.len());
-        let statement;
-        (statement, script) = script.split_at(end);
-        Some(statement).filter(|it| !it.is_empty())
-    }))
 }
 
 /// Runs queries on a data set or a site. A table whose name has no `@` is read at the `REV` `at`.
@@ -84,6 +67,7 @@ pub fn execute(
         let mut script =
             Script::new(Engine::new(Catalog::new(&view, &view.head()?), None)?, Some(repo));
         attempts += 1;
+        script.reads_text = options.reads_text;
         match script.run(sql, results).and_then(|()| script.finish(options, author)) {
             Err(error) if error.is_race() && !script.has_results && attempts < MAX_ATTEMPTS => {}
             edited => return Ok(Ran { edited: edited?, notes: script.notes() }),
@@ -106,6 +90,11 @@ pub fn set(
     let missing = || Error::NoRecord { slug: slug.into(), id: id.into() };
     head.version.require_data(&head.version.find_record(slug, id)?.ok_or_else(missing)?)?;
     let table = Catalog::new(&view, &head).of_type(slug)?;
+    if let Some((name, _)) =
+        cells.iter().find(|it| cells.iter().filter(|other| other.0 == it.0).count() > 1)
+    {
+        return Err(Error::BadArgument(format!("the column {name:?} is set twice")));
+    }
     let literal = |text: &str| format!("CAST(x'{}' AS TEXT)", const_hex::encode(text));
     let assignment = |(name, text): &(String, String)| {
         let column = table.columns.iter().find(|it| it.member() == Some(name));
@@ -115,7 +104,8 @@ pub fn set(
     let assignments = Vec::from_iter(cells.iter().map(assignment)).join(", ");
     let sql =
         format!("UPDATE {} SET {assignments} WHERE _id = {}", quoted(&table.name), literal(id));
-    execute(repo, &sql, options, author, &mut Collected::default())
+    let options = ExecuteOptions { reads_text: true, ..options.clone() };
+    execute(repo, &sql, &options, author, &mut Collected::default())
 }
 
 struct Script<'a> {
@@ -125,31 +115,39 @@ struct Script<'a> {
     /// There is none until a statement edits.
     editor: Option<Editor>,
     has_results: bool,
+    reads_text: bool,
     withheld: BTreeSet<String>,
-    kept_private: BTreeSet<String>,
+    notes: BTreeSet<String>,
 }
 
 impl<'a> Script<'a> {
     fn new(engine: Engine, repo: Option<&'a Repo>) -> Self {
-        let (withheld, kept_private) = Default::default();
-        Self { engine, repo, editor: None, has_results: false, withheld, kept_private }
+        let (withheld, notes) = Default::default();
+        Self { engine, repo, editor: None, has_results: false, reads_text: false, withheld, notes }
     }
 
     fn run(&mut self, sql: &str, results: &mut dyn Results) -> Result<()> {
-        for statement in statements(sql)? {
+        if sql.len() > MAX_SCRIPT_BYTES || sql.contains('\0') {
+            let problem =
+                format!("SQL is text of at most {} MiB, with no zero byte", MAX_SCRIPT_BYTES >> 20);
+            return Err(Error::Query { problem, hint: None });
+        }
+        for statement in statements(sql) {
             let Some(effect) = self.engine.examine(statement)? else { continue };
             let starts_editing = effect != Effect::Reads && self.editor.is_none();
             if starts_editing {
-                let problem =
-                    "this can only read: an edit is made on the head of a data set's branch".into();
+                let problem = "this can only read: no edit is made in a check, on a site, at another version or on the public set alone".into();
                 self.editor =
                     Some(self.repo.ok_or(Error::Query { problem, hint: None })?.editor()?);
             }
             // A run of plain insertions is taken in one step.
-            if starts_editing || effect != Effect::OnlyInserts && self.engine.has_edits() {
+            if starts_editing
+                || effect != Effect::OnlyInserts && self.engine.edits().pending.is_some()
+            {
                 self.apply_edits()?;
                 self.engine.examine(statement)?;
             }
+            self.engine.edits().reads_text = self.reads_text;
             self.has_results |= self.engine.run(statement, results)?;
         }
         Ok(())
@@ -158,9 +156,9 @@ impl<'a> Script<'a> {
     /// Gives the editor the edits so far, and goes on from the version that they make.
     fn apply_edits(&mut self) -> Result<()> {
         let Some(editor) = &mut self.editor else { return Ok(()) };
-        let edits = self.engine.take_edits();
+        let edits = std::mem::take(&mut *self.engine.edits());
         self.withheld.extend(self.engine.withheld());
-        self.kept_private.extend(edits.kept_private);
+        self.notes.extend(edits.notes);
         edits.pending.map(|pending| pending.apply_to(editor)).transpose()?;
         self.engine = Engine::new(Catalog::new(editor.view(), editor.revision()), None)?;
         Ok(())
@@ -180,9 +178,6 @@ impl<'a> Script<'a> {
             BTreeSet::from_iter(self.withheld.iter().cloned().chain(self.engine.withheld()));
         let withheld =
             withheld.into_iter().map(|slug| format!("left out what is withheld of {slug}"));
-        let private = self.kept_private.iter().map(|slug| {
-            format!("the new records of {slug} are private, since the statement read private ones; setting _private says otherwise")
-        });
-        withheld.chain(private).collect()
+        withheld.chain(self.notes.iter().cloned()).collect()
     }
 }

@@ -25,7 +25,7 @@ fn queries_and_edits() {
     );
     assert_snapshot!(shell.transcript(
         r#"sql 'select * from t'
-           sql 'select id, name, evergreen from t where id > char(97)' --json
+           sql 'select id, name, evergreen from t where id>char(97)' --json
            sql 'select id, height, evergreen from t' --format csv
            sql 'select heigth from t'
            set t a height=31 name= --dry-run
@@ -159,7 +159,7 @@ fn checks_and_a_source_that_changes_a_corrected_cell() {
            import next.csv --type t --via upstream
            resolve --ours
            check add size --max-removed 2.5
-           check add small --sql 'select * from t where n > 9'
+           check add small --sql 'select * from t where n>9'
            check add broken --sql 'select m from t'
            check ls
            check

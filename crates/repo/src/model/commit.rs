@@ -110,6 +110,9 @@ pub(crate) struct Authorship {
     pub(crate) as_of: Option<AsOf>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) snapshot: Option<Taken>,
+    /// Whether it is on a branch that has a source's rows without anyone's corrections.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) uncorrected: bool,
     /// A fixed nonce, for when every copy must make the same commit. Otherwise it is random.
     #[serde(skip)]
     pub(crate) nonce: Option<Hash>,
@@ -232,6 +235,10 @@ impl Commit {
 
     pub(crate) fn taken(&self) -> Option<Taken> {
         Taken::deserialize(&self.payload.as_ref()?["snapshot"]).ok()
+    }
+
+    pub(crate) fn is_uncorrected(&self) -> bool {
+        self.payload.as_ref().is_some_and(|payload| payload["uncorrected"] == true)
     }
 
     /// Whether it is held as a header alone.

@@ -115,7 +115,7 @@ impl Plans {
 
     /// Refuses them unless each release passes the head's checks.
     pub(super) fn check(&self, data_set: &DataSet, view: &View) -> Result<()> {
-        // A server's push builds on the last release, and its branch can have checks from since.
+        // A push to a server builds on the last release, so it lacks the checks added to the branch since.
         let (own, branch) = (self.head.commit, view.head_id()?);
         let ruling = view.commit(if view.descend([own], branch)? { own } else { branch })?;
         let checks = ruling.content.map(|it| it.checks).unwrap_or_default();

@@ -78,7 +78,18 @@ pub(crate) fn publish(data_set: &DataSet, options: &PublishOptions) -> Result<Pu
     };
     let (view, mut erased) = (data_set.view()?, 0);
     if view.latest_release()?.is_some() && !view.withholdings.get()?.all().is_empty() {
-        let options = PublishOptions { no_release: true, repair: false, ..options.clone() };
+        let mut options = PublishOptions { no_release: true, repair: false, ..options.clone() };
+        // A site that is not there yet has nothing to erase.
+        if let Some(site) = &options.site
+            && Site::open(site, data_set.new_format)?.snapshot.is_none()
+        {
+            if options.make_home
+                || data_set.home()?.is_none_or(|home| home.to_string() == site.to_string())
+            {
+                return Err(Error::ChecksFailed { failed, erased });
+            }
+            options.site = None;
+        }
         erased = publish_as_asked(data_set, &options)?.withholdings.len();
     }
     Err(Error::ChecksFailed { failed, erased })

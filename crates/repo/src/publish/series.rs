@@ -25,7 +25,11 @@ pub(super) fn unreleased_line(
             Some((length, _)) => Some((length + 1, by_id.get(parent).copied())),
             None => released.is_none_or(|id| id == *parent).then_some((1, None)),
         };
-        let longest = commit.parents.iter().filter_map(through).max_by_key(|(length, _)| *length);
+        // A source's own branch lacks the corrections, however long it is.
+        let rank = |(length, parent): &(u64, Option<&Commit>)| {
+            (!parent.is_some_and(Commit::is_uncorrected), *length)
+        };
+        let longest = commit.parents.iter().filter_map(through).max_by_key(rank);
         lines.extend(longest.map(|line| (commit.id, line)));
     }
     let before = |id: &CommitId| lines.get(id)?.1;

@@ -122,6 +122,19 @@ fn a_diff_and_a_history_follow_it_and_a_source_keeps_its_old_name() {
 }
 
 #[test]
+fn the_next_snapshot_undoes_no_revert_and_no_choice_of_a_name() {
+    let (desk, source) = (with("id,a\nx,1\n"), "id,a\nx,2\n");
+    rename(&desk, &[("a", "c")]);
+    assert!(desk.revert("HEAD"));
+    desk.import(source);
+    assert_eq!(desk.csv(), source);
+    desk.on_other(|| rename(&desk, &[("a", "d")]));
+    rename(&desk, &[("a", "c")]);
+    assert!(!desk.merge("other") && desk.resolve(Scope::All, Choice::Theirs));
+    assert_eq!(desk.import(source).commit, None);
+}
+
+#[test]
 fn a_rename_keeps_each_record_in_its_set_and_a_schema_in_force() {
     let desk = with("id,n\na,1\nb,2\nc,3\n");
     desk.set_schema(

@@ -81,6 +81,21 @@ fn no_earlier_commit_shows_more_of_a_column_that_is_ignored_now() {
 }
 
 #[test]
+fn no_release_is_of_a_sources_own_branch_once_there_are_corrections() {
+    let desk = Desk::new();
+    let snapshot = |text: &str| desk.import_with(text, |it| it.branch = Some("source".into()));
+    snapshot("id,name\na,Typo\n");
+    assert!(desk.merge("source"));
+    desk.publish();
+    desk.import("id,name\na,Fixed\n");
+    snapshot("id,name\na,Typo\nb,\n");
+    snapshot("id,name\na,Typo\nb,\nc,\n");
+    assert!(desk.merge("source"));
+    publish_each(&desk).unwrap();
+    assert!(export(&sound_site(&desk.site), "v1.1.0").unwrap().contains("Fixed"));
+}
+
+#[test]
 fn a_record_that_only_an_earlier_commit_had_is_logged_as_withheld() {
     let desk = Desk::new();
     desk.import("id,mail\na,x\nb,SECRET\n");

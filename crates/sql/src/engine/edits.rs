@@ -31,8 +31,10 @@ pub(super) struct Change<'a> {
 #[derive(Default)]
 pub(crate) struct Edits {
     pub(crate) pending: Option<Pending>,
-    /// The types that got private rows because the statement had read some.
-    pub(crate) kept_private: BTreeSet<String>,
+    /// What the user should know, a sentence each.
+    pub(crate) notes: BTreeSet<String>,
+    /// Whether a text that looks like a number or a boolean is one, in any column that can take it.
+    pub(crate) reads_text: bool,
     /// For the id of a keyless row that has repeats, the last number that one has been given.
     repeats: HashMap<String, u64>,
 }
@@ -57,13 +59,19 @@ impl Edits {
             return self.pending()?.put(&removal(change.old_id.unwrap_or("")));
         };
         let old = change.old_id.map(|id| version.get(slug, id)).transpose()?.flatten();
+        // Under OR REPLACE, another row may have taken this one's place earlier in the statement.
+        if let Some(id) = change.old_id
+            && self.pending()?.has_record(slug, id)? == Some(true)
+        {
+            return Ok(());
+        }
         let refusal = |fault: Fault| {
             let subject = change
                 .old_id
                 .map_or_else(|| format!("a new row of {slug}"), |id| format!("{slug} {id:?}"));
             Error::Refused([fault.at(Place::new(&subject.into(), 0))].into_iter().collect())
         };
-        let new = new_row(table, old.as_ref(), values).map_err(refusal)?;
+        let new = new_row(table, old.as_ref(), values, self.reads_text).map_err(refusal)?;
         let is_same = old.as_ref().is_some_and(|old| old.data.as_ref() == Some(&new.data))
             && new.id.is_none();
         if is_same && new.private.is_none() {
@@ -81,8 +89,7 @@ impl Edits {
             && self.is_taken(version, slug, &id)?
         {
             let fault = Fault::new("duplicate_id", format!("there is a record {id:?} already"));
-            let fault =
-                fault.hint("update that one, or write INSERT OR REPLACE or INSERT OR IGNORE");
+            let fault = fault.hint("change that record instead, or add OR REPLACE or OR IGNORE");
             return if change.on_conflict == OnConflict::Ignore {
                 Ok(())
             } else {
@@ -91,10 +98,15 @@ impl Edits {
         }
         if let Some(old_id) = change.old_id.filter(|_| is_moved) {
             self.pending()?.put(&removal(old_id))?;
+            self.notes.extend((table.description.key != Key::Keyless).then(|| {
+                format!("a record of {slug} with a new id is a new record; to withhold it or make it private, name its old id too")
+            }));
         }
         // A new row may be a copy of any private one that the statement has read.
         let is_copy = old.is_none() && change.has_read_private && new.private.is_none();
-        self.kept_private.extend(is_copy.then(|| slug.clone()));
+        self.notes.extend(is_copy.then(|| {
+            format!("the new records of {slug} are private, since the statement may have read private ones; setting _private says otherwise")
+        }));
         let was_private = old.is_some_and(|old| old.access == Access::Private);
         let private = new.private.or((is_copy || was_private).then_some(true));
         self.pending()?.put(&RecordEdit { slug: slug.clone(), id, data: Some(new.data), private })
@@ -129,6 +141,7 @@ fn new_row(
     table: &Table,
     old: Option<&Record>,
     values: &[Option<Value<'_>>],
+    reads_text: bool,
 ) -> Result<NewRow, Fault> {
     let (mut parser, mut new) = (Parser::default(), NewRow::default());
     let old_data =
@@ -139,6 +152,7 @@ fn new_row(
         let refuse = |problem: String| Fault::new("bad_value", problem).in_column(name);
         let value =
             value.ok_or_else(|| refuse("JSON has no blobs, and its text is UTF-8".into()))?;
+        let value = if reads_text { types.read(value) } else { value };
         match (holds, value) {
             (Holds::Id | Holds::Private, Value::Null) => {}
             (Holds::Id, _) => {

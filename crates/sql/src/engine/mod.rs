@@ -9,7 +9,7 @@ mod results;
 mod shared;
 mod vtab;
 
-use std::sync::Arc;
+use std::sync::{Arc, MutexGuard};
 
 use attestory_repo::{Error, Result};
 use rusqlite::config::DbConfig;
@@ -20,7 +20,7 @@ use rusqlite::{Connection, ErrorCode, Statement};
 pub(crate) use self::edits::Edits;
 use self::shared::Shared;
 pub(crate) use self::shared::{Limits, past_limit};
-pub(crate) use self::vtab::{ends_statement, limit_heap};
+pub(crate) use self::vtab::limit_heap;
 use crate::names::suggestion;
 use crate::row::Results;
 use crate::tables::Catalog;
@@ -29,6 +29,13 @@ use crate::tables::Catalog;
 const STEPS_BETWEEN_CHECKS: i32 = 2000;
 /// The longest value that a check can make. It is twice the largest record.
 const CHECKED_VALUE_BYTES: i32 = 16 << 20;
+
+/// Words in SQLite's messages, and what to try then.
+const HINTS: [(&str, &str); 3] = [
+    ("near \"@", "put a table's name in double quotes if it has an @"),
+    ("may not be altered", "columns are renamed and dropped outside SQL, and added by an import"),
+    ("UPSERT", "write INSERT OR REPLACE, or INSERT OR IGNORE"),
+];
 
 pub(crate) struct Engine {
     connection: Connection,
@@ -52,12 +59,8 @@ impl Engine {
     }
 
     /// The edits that its statements have made.
-    pub(crate) fn take_edits(&self) -> Edits {
-        std::mem::take(&mut self.shared.edits())
-    }
-
-    pub(crate) fn has_edits(&self) -> bool {
-        self.shared.edits().pending.is_some()
+    pub(crate) fn edits(&self) -> MutexGuard<'_, Edits> {
+        self.shared.edits()
     }
 
     /// The types in which its statements have left out withheld records.
@@ -130,6 +133,7 @@ impl Engine {
     /// Runs a statement that has been examined. Says whether it gave a result.
     pub(crate) fn run(&self, sql: &str, results: &mut dyn Results) -> Result<bool> {
         let statement = self.prepare(sql).map_err(|error| explain(&self.shared, error))?;
+        self.shared.note_earlier_versions();
         results::give(statement, &self.shared, results)
     }
 }
@@ -243,6 +247,10 @@ fn explain(shared: &Shared, error: rusqlite::Error) -> Error {
         (_, Some(ErrorCode::DiskFull | ErrorCode::CannotOpen | ErrorCode::SystemIoFailure)) => {
             crate::spool::scratch_error(std::io::Error::other(problem))
         }
-        _ => Error::Query { problem, hint: None },
+        _ => {
+            let hint =
+                HINTS.iter().find(|(words, _)| problem.contains(words)).map(|it| it.1.into());
+            Error::Query { problem, hint }
+        }
     }
 }

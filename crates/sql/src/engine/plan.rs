@@ -2,6 +2,7 @@
 //!
 //! SQLite tests every condition again on each row, so a table need only give at least the right rows.
 
+use std::ffi::CStr;
 use std::ops::Bound;
 
 use attestory_repo::tree::json::canonical;
@@ -12,6 +13,12 @@ use crate::tables::{Ids, Kind, Source, Table};
 
 /// About how many rows a leaf has. Reading one by its key costs as much as scanning these.
 pub(super) const LEAF_ROWS: u64 = 1024;
+
+/// Marks a plan whose first term is an `IN`, which gets all its values at once. If SQLite gave them one
+/// at a time, it would test each row with an `=` that converts types differently.
+pub(super) const HAS_LIST: &CStr = c"list";
+/// Stands for a term's value where that cannot narrow the reading. SQLite never gives a boolean.
+pub(super) const UNKNOWN: Value<'static> = Value::Bool(false);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Plan {
@@ -50,7 +57,7 @@ impl Term {
 impl Plan {
     /// Tells SQLite which conditions it wants the values of, and what it would cost.
     pub(super) fn choose(table: &Table, info: &mut IndexInfo) -> rusqlite::Result<Self> {
-        let (key, mask, mut terms) = (table.key(), info.col_used(), Vec::new());
+        let (mask, mut terms, mut lists) = (info.col_used(), Vec::new(), Vec::new());
         let offered = Vec::from_iter(
             info.constraints().map(|it| (it.column(), it.operator(), it.is_usable())),
         );
@@ -70,19 +77,22 @@ impl Plan {
             let (is_literal, is_binary) =
                 (info.rhs_value(position)?.is_some(), info.collation(position)? == "BINARY");
             let term = Term { column, test, is_literal, is_binary };
-            let is_useful = match term.is_equality() {
-                // SQLite tests a list's values in one scan, which beats asking for each.
-                true if info.is_in_constraint(position)? => {
-                    table.is_id(column) || key.first() == Some(&column) && key.len() == 1
-                }
-                true => true,
-                false => is_literal && is_binary && table.is_id(column),
-            };
-            if is_useful {
-                terms.push(term);
-                info.constraint_usage(position).set_argv_index(terms.len() as i32);
+            if info.is_in_constraint(position)? {
+                lists.push((position, Term { is_literal: false, ..term }));
+            } else if term.is_equality() || is_literal && is_binary && table.is_id(column) {
+                terms.push((position, term));
             }
         }
+        let list = lists.into_iter().max_by_key(|(_, term)| table.is_in_key(term.column));
+        if let Some((position, _)) = list {
+            info.set_in_constraint(position, true)?;
+            info.set_idx_cstr(HAS_LIST);
+        }
+        let (positions, terms): (Vec<_>, Vec<_>) = list.into_iter().chain(terms).unzip();
+        positions
+            .into_iter()
+            .zip(1..)
+            .for_each(|(at, number)| info.constraint_usage(at).set_argv_index(number));
         // The last bit stands for every column from there on.
         let is_used =
             |at: &usize| mask >> (*at).min(63) & 1 == 1 || terms.iter().any(|it| it.column == *at);
@@ -93,8 +103,8 @@ impl Plan {
         let order = Vec::from_iter(
             info.order_bys().map(|it| (usize::try_from(it.column()), it.is_order_by_desc())),
         );
-        let is_sorted =
-            matches!(table.source, Source::Records(_) | Source::Wholes(_) | Source::Diff(_));
+        let is_sorted = list.is_none()
+            && matches!(table.source, Source::Records(_) | Source::Wholes(_) | Source::Diff(_));
         info.set_order_by_consumed(
             matches!(order[..], [(Ok(column), false)] if is_sorted && table.is_id(column)),
         );

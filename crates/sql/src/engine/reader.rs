@@ -10,10 +10,12 @@ use super::index::Index;
 use super::plan::{LEAF_ROWS, Plan, Term, Test};
 use super::shared::Shared;
 use crate::row::{Row, Value};
-use crate::tables::{Rows, Sightings, Source, Table};
+use crate::tables::{Ids, Rows, Sightings, Source, Table};
 
 /// A table is read by key until that has cost as much as one scan, and this many leaves more.
 const SPARE_LEAVES: u64 = 8;
+/// A longer list of values is left for SQLite to test in a scan.
+pub(super) const MAX_LISTED: usize = 100_000;
 const ROWS_BETWEEN_CHECKS: u64 = 4096;
 
 /// One way in which a statement reads a table, which it can do any number of times.
@@ -67,6 +69,8 @@ pub(super) struct Reader {
     /// For each of the table's columns, its position among those that are used.
     positions: Vec<usize>,
     state: State,
+    /// What is to be read after that.
+    waiting: Vec<Stretch>,
     /// The current row, if it is from the index.
     row: Row,
     seen: Sightings,
@@ -82,12 +86,82 @@ enum State {
     Indexed(Range<usize>),
 }
 
-impl Reader {
+enum Stretch {
+    Ids(Ids),
+    Entries(Range<usize>),
+}
+
+impl Access {
+    /// What to read for these values of the terms. With a `list`, the first term has each of its values.
     /// The first reading scans. So do later ones by key, while they are few. Any others use an index.
+    fn stretches(
+        &self,
+        values: &[Value<'_>],
+        list: Option<&Row>,
+        shared: &Shared,
+    ) -> Result<Vec<Stretch>> {
+        let given = Vec::from_iter(self.plan.terms.iter().copied().zip(values.iter().copied()));
+        let choices = || {
+            let listed = list
+                .into_iter()
+                .flat_map(Row::values)
+                .map(|it| [&[(given[0].0, it)], &given[1..]].concat());
+            let matches_nothing =
+                |it: &(Term, Value<'_>)| it.0.test == Test::Equals && it.1 == Value::Null;
+            listed
+                .chain(list.is_none().then(|| given.clone()))
+                .filter(move |it| !it.iter().any(matches_nothing))
+        };
+        let whole = || Plan::ids(&self.table, &given);
+        if list.is_some_and(|list| list.values().len() > MAX_LISTED) {
+            return Ok(vec![Stretch::Ids(whole())]);
+        }
+        if self.index.get().is_none() {
+            let mut ranges = Vec::from_iter(choices().map(|it| Plan::ids(&self.table, &it)));
+            ranges.sort_unstable_by(|a, b| start_of(b).cmp(&start_of(a)));
+            ranges.dedup();
+            let cost = LEAF_ROWS * ranges.len() as u64;
+            let before = self.spent.fetch_add(cost, Ordering::Relaxed);
+            let is_by_key = matches!(self.table.source, Source::Records(_))
+                && ranges.iter().all(|ids| start_of(ids).is_some())
+                && given
+                    .iter()
+                    .any(|(term, _)| term.is_equality() && self.table.is_in_key(term.column))
+                && (ranges.len() < 2 || !ranges.contains(&whole()));
+            if ranges.is_empty()
+                || is_by_key && before + cost < self.table.count + SPARE_LEAVES * LEAF_ROWS
+            {
+                return Ok(ranges.into_iter().map(Stretch::Ids).collect());
+            } else if before == 0 {
+                return Ok(vec![Stretch::Ids(whole())]);
+            }
+            let built = self.build_index(&given, shared)?;
+            self.index.get_or_init(|| built);
+        }
+        let find = |choice: Vec<(Term, Value<'_>)>| {
+            Some(
+                self.index
+                    .get()?
+                    .find(choice.into_iter().filter(|it| it.0.is_equality()).map(|it| it.1)),
+            )
+        };
+        let mut found = Vec::from_iter(choices().filter_map(find).filter(|it| !it.is_empty()));
+        found.sort_unstable_by_key(|entries| entries.start);
+        found.dedup();
+        Ok(found.into_iter().map(Stretch::Entries).collect())
+    }
+}
+
+fn start_of(ids: &Ids) -> Option<&String> {
+    if let Bound::Included(id) = &ids.0 { Some(id) } else { None }
+}
+
+impl Reader {
     pub(super) fn start(
         &mut self,
         number: usize,
         values: &[Value<'_>],
+        list: Option<&Row>,
         shared: &Shared,
     ) -> Result<()> {
         self.stop();
@@ -100,38 +174,30 @@ impl Reader {
                 access
             }
         };
-        let access = &**self.access.insert(access);
-        let Access { table, plan, spent, index, .. } = access;
-        let given = || plan.terms.iter().copied().zip(values.iter().copied());
-        if given().any(|(term, value)| term.test == Test::Equals && value == Value::Null) {
-            return Ok(());
-        }
-        if index.get().is_none() {
-            let given = Vec::from_iter(given());
-            let (ids, before) =
-                (Plan::ids(table, &given), spent.fetch_add(LEAF_ROWS, Ordering::Relaxed));
-            let is_by_key = matches!(table.source, Source::Records(_))
-                && ids.0 != Bound::Unbounded
-                && given.iter().any(|(term, _)| {
-                    term.is_equality()
-                        && (table.is_id(term.column) || table.key().contains(&term.column))
-                });
-            if before == 0 || is_by_key && before < table.count + SPARE_LEAVES * LEAF_ROWS {
-                self.state = State::Scanning(table.rows(&plan.used, ids)?, 0);
-                return self.advance(shared);
-            }
-            let built = access.build_index(&given, shared)?;
-            index.get_or_init(|| built);
-        }
-        let key = given().filter(|(term, _)| term.is_equality()).map(|(_, value)| value);
-        self.state = index.get().map_or(State::Done, |index| State::Indexed(index.find(key)));
+        self.waiting = self.access.insert(access).stretches(values, list, shared)?;
         self.advance(shared)
     }
 
     #[inline]
     pub(super) fn advance(&mut self, shared: &Shared) -> Result<()> {
-        let Some(access) = &self.access else { return Ok(()) };
-        let has_row = match &mut self.state {
+        while !self.step(shared)? {
+            self.stop();
+            self.state = match (self.waiting.pop(), &self.access) {
+                (Some(Stretch::Ids(ids)), Some(it)) => {
+                    State::Scanning(it.table.rows(&it.plan.used, ids)?, 0)
+                }
+                (Some(Stretch::Entries(entries)), _) => State::Indexed(entries),
+                _ => break,
+            };
+        }
+        Ok(())
+    }
+
+    /// Moves to the next row of the current stretch, and says whether there is one.
+    #[inline]
+    fn step(&mut self, shared: &Shared) -> Result<bool> {
+        let Some(access) = &self.access else { return Ok(false) };
+        Ok(match &mut self.state {
             State::Scanning(rows, count) => {
                 let before = self.seen;
                 let has_row = rows.advance(&mut self.seen)?;
@@ -146,11 +212,7 @@ impl Reader {
                 next.map(|(entry, index)| index.read(entry, &mut self.row)).transpose()?.is_some()
             }
             State::Done => false,
-        };
-        if !has_row {
-            self.stop();
-        }
-        Ok(())
+        })
     }
 
     fn stop(&mut self) {

@@ -109,6 +109,20 @@ impl Shared {
         state.statement.has_read_private |= seen.private;
     }
 
+    /// An earlier version can have as public a record that is private now.
+    pub(super) fn note_earlier_versions(&self) {
+        let State { tables, statement, .. } = &mut *self.state();
+        statement.has_read_private = tables.values().any(|table| {
+            !self.catalog.is_type(&table.name)
+                && statement.reads.iter().any(|(name, _)| *name == table.name)
+                && self
+                    .catalog
+                    .version()
+                    .find_type(&table.slug)
+                    .is_some_and(|it| it.private.count > 0)
+        });
+    }
+
     pub(super) fn spare_memory(&self) -> usize {
         INDEXED_BYTES.saturating_sub(self.state().statement.memory_bytes)
     }

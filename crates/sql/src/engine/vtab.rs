@@ -7,6 +7,7 @@ use std::ffi::{CStr, CString, c_int};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+use fallible_streaming_iterator::FallibleStreamingIterator;
 use rusqlite::types::ValueRef;
 use rusqlite::vtab::{
     ConflictMode, Context, CreateVTab, Filters, IndexInfo, Inserts, Module, UpdateVTab, Updates,
@@ -15,10 +16,10 @@ use rusqlite::vtab::{
 use rusqlite::{Connection, Result, ffi};
 
 use super::edits::{Change, OnConflict};
-use super::plan::Plan;
-use super::reader::Reader;
+use super::plan::{HAS_LIST, Plan, UNKNOWN};
+use super::reader::{MAX_LISTED, Reader};
 use super::shared::Shared;
-use crate::row::Value;
+use crate::row::{Row, Value};
 use crate::tables::Table;
 
 const READABLE: Module<Virtual> = Module::eponymous_only_module().without_rowid();
@@ -28,12 +29,6 @@ const WRITABLE: Module<Virtual> = Module::update_module().without_rowid();
 pub(super) fn register(connection: &Connection, shared: &Arc<Shared>, name: &str) -> Result<()> {
     let module = if shared.catalog.is_type(name) { &WRITABLE } else { &READABLE };
     connection.create_module(name, module, Some(AssertUnwindSafe(shared.clone())))
-}
-
-/// Whether the text ends a statement, as SQLite's own tokenizer sees it.
-pub(crate) fn ends_statement(text: &str) -> bool {
-    // SAFETY: the text ends in a zero byte, and is only read during the call.
-    CString::new(text).is_ok_and(|text| unsafe { ffi::sqlite3_complete(text.as_ptr()) } != 0)
 }
 
 /// Limits what SQLite allocates in this process, and gives the limits that it had.
@@ -157,13 +152,18 @@ impl UpdateVTab for Virtual {
 
 // SAFETY: it has C's layout, and starts with the `sqlite3_vtab_cursor`.
 unsafe impl VTabCursor for Cursor<'_> {
-    fn filter(&mut self, plan: c_int, _: Option<&CStr>, values: &Filters<'_>) -> Result<()> {
-        // A boolean stands for a value that is unlike any cell, and that bounds no id.
-        let values =
-            Vec::from_iter(values.iter().map(|it| value_of(it).unwrap_or(Value::Bool(false))));
-        self.reader
-            .start(plan as usize, &values, self.shared)
-            .map_err(|error| self.shared.fail(error))
+    fn filter(&mut self, plan: c_int, mark: Option<&CStr>, arguments: &Filters<'_>) -> Result<()> {
+        let mut values = Vec::from_iter(arguments.iter().map(|it| value_of(it).unwrap_or(UNKNOWN)));
+        let mut list = None;
+        if let Some(first) = values.first_mut().filter(|_| mark == Some(HAS_LIST)) {
+            let (mut given, list) = (arguments.in_values(0)?, list.insert(Row::default()));
+            while let Some(value) = given.next()?.filter(|_| list.values().len() <= MAX_LISTED) {
+                list.push(value_of(value.into()).unwrap_or(UNKNOWN));
+            }
+            *first = UNKNOWN;
+        }
+        let started = self.reader.start(plan as usize, &values, list.as_ref(), self.shared);
+        started.map_err(|error| self.shared.fail(error))
     }
 
     #[inline]

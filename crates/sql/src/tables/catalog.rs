@@ -100,6 +100,18 @@ impl Catalog {
             None if rev == "*" => self.history(name, base, surveys),
             None => {
                 let version = self.resolve(rev)?.version;
+                let is_alias = self.aliases.iter().any(|(alias, _)| *alias == rev);
+                // To a check, a type that the last release lacks had no records then.
+                if is_alias && find_type(base, [&version]).is_err() {
+                    let table = self.of_type(&find_type(base, [self.version()])?)?;
+                    let source = Source::Records(version);
+                    return Ok(Table {
+                        name: name.into(),
+                        source,
+                        may_lack_columns: false,
+                        ..table
+                    });
+                }
                 records(name, &find_type(base, [&version])?, &version, surveys)
             }
         }
@@ -115,7 +127,13 @@ impl Catalog {
         let (name, steps) = rev.split_at(rev.find('~').unwrap_or(rev.len()));
         match self.aliases.iter().find(|(alias, _)| *alias == name) {
             Some((_, revision)) if steps.is_empty() => Ok(revision.clone()),
-            Some((_, revision)) => self.view.resolve(&format!("{}{steps}", revision.commit.id)),
+            Some((_, revision)) => self
+                .view
+                .resolve(&format!("{}{steps}", revision.commit.id))
+                .map_err(|error| match error {
+                    Error::NoRevision(_) => Error::NoRevision(rev.into()),
+                    error => error,
+                }),
             None => self.view.resolve(rev),
         }
     }

@@ -40,6 +40,22 @@ impl Types {
         self.names.iter().any(|name| wanted.contains(name))
     }
 
+    /// A text as the number or the boolean that it looks like, if the column can take that.
+    pub(crate) fn read<'a>(&self, value: Value<'a>) -> Value<'a> {
+        let Value::Text(text) = value else { return value };
+        let takes =
+            |types: &[&str]| self.has_any(types) || self.names.iter().all(|it| *it == "null");
+        let is_number =
+            text.parse::<f64>().is_ok_and(|it| it.is_finite() && canonical(&it.into()) == text);
+        match text.to_lowercase().parse() {
+            Ok(flag) if takes(&["boolean"]) => Value::Bool(flag),
+            _ if is_number && self.kind == Kind::Mixed && takes(&["integer", "number"]) => {
+                Value::Json(text)
+            }
+            _ => value,
+        }
+    }
+
     /// The canonical form of a value that a statement has put in the column, or why it has none.
     /// A value that does not fit is left for the schema to refuse.
     pub(crate) fn encode(&self, value: Value<'_>) -> Result<String, String> {

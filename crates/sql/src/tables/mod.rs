@@ -175,6 +175,11 @@ impl Table {
         names.iter().map(position).collect::<Option<_>>().unwrap_or_default()
     }
 
+    /// Whether the column at this position has the record's id, or a part of it.
+    pub(crate) fn is_in_key(&self, position: usize) -> bool {
+        self.is_id(position) || self.key().contains(&position)
+    }
+
     /// Whether the column at this position has the record's id, as text.
     pub(crate) fn is_id(&self, position: usize) -> bool {
         let Column { holds, types, .. } = &self.columns[position];

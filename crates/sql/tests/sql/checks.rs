@@ -85,6 +85,28 @@ fn an_erasure_goes_out_whatever_fails_and_breaks_no_reference() {
 }
 
 #[test]
+fn before_a_type_is_released_its_last_release_is_empty() {
+    let desk = Desk::with(TREES);
+    let add = |query: &str| {
+        desk.repo.add_check("x", &Check::Sql(query.into()), &author()).map(|it| it.notes.len())
+    };
+    assert_eq!(add("select * from [t@latest] where n > 0").unwrap(), 0);
+    assert_eq!(add("select * from t; select * from [t@latest..HEAD] where 0").unwrap(), 1);
+    assert!(add("select m from [t@latest]").is_err() && add("select * from [t@latests]").is_err());
+}
+
+#[test]
+fn removing_a_withheld_record_or_renaming_a_reference_fails_no_check() {
+    let desk = checked(&Check::MaxRemoved { basis_points: 0, slug: None });
+    desk.repo.add_check("kinds", &references(), &author()).unwrap();
+    desk.withhold("t", "d");
+    desk.import("t", &TREES.replace("d,4,\n", ""));
+    desk.repo.rename_columns("t", &[("kind".into(), "sort".into())], &author()).unwrap();
+    desk.run("update t set sort = '' where id = 'a'").unwrap();
+    desk.publish().unwrap();
+}
+
+#[test]
 fn a_check_sees_nothing_private() {
     let desk = checked(&Check::Sql("select * from t where n > 100".into()));
     desk.run("insert into t(id, n, _private) values ('z', 101, true)").unwrap();

@@ -86,6 +86,22 @@ fn cells_keep_their_types_and_those_that_are_not_set_keep_their_bytes() {
 }
 
 #[test]
+fn set_reads_a_text_as_a_file_would_be_read() {
+    let desk = Desk::with("id,n,flag,code,name\na,,,,Ash\n");
+    let cells = [("n", "5"), ("flag", "TRUE"), ("code", "007"), ("name", "5")]
+        .map(|(name, text)| (name.into(), text.into()));
+    set(&desk.repo, "t", "a", &cells, &ExecuteOptions::default(), &author()).unwrap();
+    assert_eq!(desk.data("a"), r#"{"code":"007","flag":true,"id":"a","n":5,"name":"5"}"#);
+}
+
+#[test]
+fn a_row_that_another_has_replaced_is_not_updated() {
+    let desk = Desk::with("id,name\n1,a\n2,b\n3,c\n");
+    assert!(desk.run("update or replace t set id = id + 1").unwrap().notes[0].contains("old id"));
+    assert_eq!(desk.rows("select * from t"), r#"id|name "2"|"a" "4"|"c""#);
+}
+
+#[test]
 fn a_refused_statement_changes_nothing_and_names_its_record() {
     let desk = Desk::with(TREES);
     for (sql, expected) in [
@@ -117,6 +133,7 @@ fn what_is_private_stays_so_under_any_id_until_a_statement_says_otherwise() {
         "insert into t select id || 'z', n, name from t where id = 'b'",
         "delete from t where id = 'b'; insert into t values ('b', 2, 'Beech')",
         "insert or replace into t values ('b', 2, 'Birch')",
+        "insert into t select 'z', n, name from [t@HEAD~] where id = 'b'",
         "insert into t(id, _private) values ('z', true); update t set n = 1",
     ] {
         let desk = Desk::with(TREES);

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use attestory_repo::formats::arrow::types::DataType;
-use attestory_repo::storage::Faulty;
+use attestory_repo::storage::{Faulty, Memory};
 use attestory_repo::tree::Schema;
-use attestory_repo::{Cancel, ErrorKind, Location, MergeOptions, View};
+use attestory_repo::{Cancel, CloneOptions, ErrorKind, Location, MergeOptions, Repo, View};
 use attestory_sql::{Collected, query};
 use serde_json::json;
 
@@ -216,4 +216,42 @@ fn an_endless_query_can_be_cancelled() {
     std::thread::sleep(std::time::Duration::from_millis(50));
     cancel.cancel();
     assert_eq!(endless.join().unwrap().unwrap_err().kind(), ErrorKind::Cancelled);
+}
+
+#[test]
+fn a_shallow_clone_has_the_changes_between_the_versions_that_it_holds() {
+    let (desk, mut options) = (Desk::with("id,n\na,1\nb,1\n"), CloneOptions::default());
+    desk.publish().unwrap();
+    for sql in [
+        "update t set n = 2 where id = 'a'",
+        "update t set n = 3 where id = 'a'",
+        "delete from t where id = 'b'",
+    ] {
+        desk.run(sql).unwrap();
+    }
+    let (remote, clone) = (
+        Location::Storage(Arc::new(Memory::default())),
+        Repo::in_storage(Arc::new(Memory::default())),
+    );
+    desk.repo.push(&remote, &Default::default()).unwrap();
+    options.depth = Some(1);
+    clone.become_clone(&remote, &options).unwrap();
+    let history =
+        try_rows(&clone.view().unwrap(), "select _id || _change || n x from [t@*]").unwrap();
+    assert_eq!(history.join(" "), r#"x "aadded1" "badded1" "achanged3" "bremoved1""#);
+}
+
+#[test]
+fn a_statement_ends_only_at_a_semicolon_of_its_own() {
+    for (text, expected) in [
+        ("select 1;", true),
+        ("-- a\n", true),
+        ("a; -- b", true),
+        ("select ';", false),
+        ("a /* ; */", false),
+        ("a; /*", false),
+        ("[;] `;` \";\"", false),
+    ] {
+        assert_eq!(attestory_sql::is_complete(text), expected, "{text}");
+    }
 }

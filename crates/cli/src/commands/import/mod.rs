@@ -123,7 +123,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
             Merged::Stopped(conflicts) => {
                 let failure = super::merge::refusal_with(&conflicts, |it| it.in_detail(branch));
                 Err(failure
-                    .hint("with --keep-corrections, an import notes such changes and goes on"))
+                    .hint("`attestory resolve --ours` keeps your corrections, as --keep-corrections would have"))
             }
             Merged::Done(edited) => render::edited(out, &edited),
         }

@@ -88,7 +88,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     };
     let sql = match (args.query.as_deref(), &args.file) {
         (_, Some(file)) => read_text(file, MAX_SCRIPT_BYTES as u64)?,
-        (None, _) if std::io::stdin().is_terminal() => {
+        (None, _) if std::io::stdin().is_terminal() && args.output.is_none() => {
             return prompt::run(&args, &target, &mut context.out);
         }
         (None | Some("-"), _) => read_text(Path::new("-"), MAX_SCRIPT_BYTES as u64)?,
@@ -172,6 +172,7 @@ impl Args {
         let has_data = out.has_written && format != ResultFormat::Table && !out.json;
         match &ran.edited {
             Some(edited) if has_data => {
+                self.dry_run.then(|| out.note("this was a dry run, so nothing was committed"));
                 ran.notes.iter().chain(&edited.notes).for_each(|note| out.note(note));
                 edited.commit.iter().for_each(|it| {
                     out.note(format_args!("committed {it:.12} on {}", edited.branch))

@@ -31,10 +31,11 @@ pub(super) fn run(args: &Args, target: &Target, out: &mut Output) -> Result {
     let version = target.view(args)?.resolve(args.at.as_deref().unwrap_or("HEAD"))?.version;
     let tables =
         Vec::from_iter(version.types().into_iter().map(|it| it.slug).chain(["_log".into()]));
-    out.note(format_args!(
-        "the tables are {}; end a statement with a semicolon, and leave with Ctrl-D",
+    let help = format!(
+        "the tables are {}; end a statement with a semicolon, which commits any edit, and leave with Ctrl-D",
         tables.join(", ")
-    ));
+    );
+    out.note(&help);
     let mut sql = String::new();
     loop {
         match editor.readline(if sql.is_empty() { "sql> " } else { "...> " }) {
@@ -45,13 +46,13 @@ pub(super) fn run(args: &Args, target: &Target, out: &mut Output) -> Result {
             {
                 return Ok(());
             }
-            Ok(line) if sql.is_empty() && line.trim().is_empty() => {}
+            Ok(line) if sql.is_empty() && line.starts_with('.') => out.note(&help),
             Ok(line) => sql += &(line + "\n"),
             Err(ReadlineError::Interrupted) => sql.clear(),
             Err(ReadlineError::Eof) => return Ok(()),
             Err(error) => return Err(failed(error)),
         }
-        if !attestory_sql::is_complete(&sql) {
+        if sql.is_empty() || !attestory_sql::is_complete(&sql) {
             continue;
         }
         editor.add_history_entry(sql.trim_end()).map_err(failed)?;

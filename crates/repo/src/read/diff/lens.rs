@@ -50,11 +50,18 @@ impl Focus {
 }
 
 impl Version {
-    /// From the names of a type's columns here to those that `other` has for them.
+    /// From the names of a type's columns here to those that `other` has for them. One whose
+    /// name is another column's there gets a name that says so.
     pub fn column_map(&self, slug: &str, other: &Self) -> Result<ColumnMap> {
         match (self.find_type(slug), other.find_type(slug)) {
             (Some(own), Some(theirs)) if own.schema != theirs.schema => {
-                Ok(ColumnMap::between(&self.description(slug)?, &other.description(slug)?))
+                let own = self.description(slug)?;
+                let map = ColumnMap::between(&own, &other.description(slug)?);
+                let now = |name| {
+                    map.name_for(name)
+                        .map_or_else(|| format!("{name} (another column)"), String::from)
+                };
+                Ok(own.shape.columns().map(|name| (name.into(), Some(now(name)))).collect())
             }
             _ => Ok(ColumnMap::default()),
         }

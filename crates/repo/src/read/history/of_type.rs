@@ -29,7 +29,7 @@ pub struct TypeStep {
 
 impl View {
     /// The commits behind `head` in which a type differs from what it is in each parent, oldest
-    /// first. Where a clone has left out a version, the history starts after it.
+    /// first. Where a clone has left versions out, their changes come with the next one that it holds.
     pub fn type_history(&self, slug: &str, head: &Revision) -> Result<Vec<TypeStep>> {
         head.version.records(slug)?;
         let commits = self.commits([head.commit.id]).collect::<Result<Vec<_>>>()?;
@@ -43,7 +43,8 @@ impl View {
             let Some(version) = held(commit)? else { continue };
             let (first, mut parents) = (self.parent(commit)?, Vec::new());
             for &id in first.iter().chain(commit.parents.iter().filter(|&&it| Some(it) != first)) {
-                parents.extend(held(&self.commit(id)?)?);
+                let mut behind = self.commits([id]).map(|commit| held(&commit?));
+                parents.extend(behind.find_map(Result::transpose).transpose()?);
             }
             let before = if parents.is_empty() { self.empty_version() } else { parents.remove(0) };
             if parents

@@ -186,7 +186,8 @@ impl View {
     }
 
     /// The commit before this one. Of several parents it is the one with the newest release behind
-    /// it, or else the lowest id. Commits whose version is not known are passed over.
+    /// it, or else one that is not of a source's branch, or else the lowest id.
+    /// Commits whose version is not known are passed over.
     pub fn parent(&self, commit: &Commit) -> Result<Option<CommitId>> {
         let mut commit = commit.clone();
         loop {
@@ -197,9 +198,11 @@ impl View {
                 } else {
                     None
                 };
-                ranked.push((release, Reverse(parent)));
+                let is_corrected =
+                    commit.parents.len() > 1 && !self.commit(parent)?.is_uncorrected();
+                ranked.push((release, is_corrected, Reverse(parent)));
             }
-            let Some((_, Reverse(parent))) = ranked.into_iter().max() else { return Ok(None) };
+            let Some((_, _, Reverse(parent))) = ranked.into_iter().max() else { return Ok(None) };
             commit = self.commit(parent)?;
             if self.content_of(&commit)?.is_some() {
                 return Ok(Some(parent));

@@ -338,6 +338,7 @@ impl Run<'_> {
         };
         let authorship = Authorship {
             snapshot: Some(taken),
+            uncorrected: self.data_set.branch.is_some(),
             as_of: Some(snapshot.as_of.clone()),
             ..self.authorship(snapshot)
         };

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use attestory_formats::ColumnMap;
+
 use super::{Author, Draft, Edited, Then, edit};
 use crate::model::{Check, Error, Result, Sides, changed_side};
 use crate::read::{Candidate, DataSet};
@@ -9,6 +11,23 @@ use crate::read::{Candidate, DataSet};
 const MAX_NAME_BYTES: usize = 100;
 
 impl Draft {
+    /// A reference follows its column. A query is the user's text, so it can only be pointed out.
+    pub(super) fn rename_in_checks(&mut self, slug: &str, map: &ColumnMap) {
+        for (name, check) in &mut self.checks {
+            match check {
+                Check::References { child, column, .. } if child == slug => {
+                    *column = map.name_for(column).unwrap_or(column).into();
+                }
+                Check::Sql(query) if map.renames().any(|(old, _)| query.contains(old)) => {
+                    self.notes.push(
+                        format!("the query of the check {name} may have the old name").into(),
+                    );
+                }
+                _ => {}
+            }
+        }
+    }
+
     /// Where the sides changed a check differently, the one that stays is the same from either side.
     pub(crate) fn merge_checks(&mut self, sides: Sides<&BTreeMap<String, Check>>) {
         for name in BTreeSet::from_iter(sides.iter().flat_map(|side| side.keys())) {

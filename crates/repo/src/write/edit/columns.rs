@@ -130,7 +130,7 @@ pub(crate) fn rename_columns(
     let changes = Vec::from_iter(renames.iter().map(|(old, new)| (old.clone(), Some(new.clone()))));
     edit(data_set, author, |draft| {
         if draft.staging.layout() == Layout::Rows {
-            return Err(Error::NeedsUpgrade("a column's earlier name"));
+            return Err(Error::NeedsUpgrade("renamed columns"));
         }
         draft.change_columns(slug, &changes)?;
         let (mut shaping, map) = (draft.shaping(slug), changes.iter().cloned().collect());
@@ -157,6 +157,7 @@ pub(crate) fn rename_columns(
                 setting("rename")
             ));
         }
+        draft.rename_in_checks(slug, &map);
         let pairs = Vec::from_iter(renames.iter().map(|(old, new)| format!("{old} to {new}")));
         Then::commit(format!("In {slug}, rename {}", pairs.join(", ")))
     })

@@ -366,7 +366,10 @@ pub(crate) fn edit(
             let authorship = match change(&mut draft)? {
                 Then::Again => continue,
                 Then::DryRun => None,
-                Then::Commit { default_message } => Some(author.stamp(&default_message)),
+                Then::Commit { default_message } => Some(Authorship {
+                    uncorrected: data_set.branch.is_some(),
+                    ..author.stamp(&default_message)
+                }),
             };
             let content = draft.finish()?;
             let mut commit = None;

@@ -1,13 +1,13 @@
 //! The rules by which each type's sources are read. They are in commits, and so never on a site.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use attestory_formats::{Rule, Shaping};
+use attestory_formats::{ColumnMap, Rule, Shaping, advise};
 use attestory_store::Layout;
 
 use super::{Author, Draft, Edited, Then, edit};
 use crate::model::{Result, Sides, merge_flag};
-use crate::read::DataSet;
+use crate::read::{DataSet, Revision};
 
 impl Draft {
     pub(crate) fn shaping(&self, slug: &str) -> Shaping {
@@ -28,14 +28,44 @@ impl Draft {
         self.shapings.retain(|_, shaping| !shaping.is_empty());
     }
 
+    /// A side's rules, with those that rename a column led on to the name that it has here.
+    fn rules_followed(&self, side: &Revision, slug: &str) -> Result<Shaping> {
+        let mut shaping = side.shaping(slug);
+        let has_renames = shaping.rules().any(|rule| matches!(rule, Rule::Rename { .. }));
+        if let Some((_, now)) =
+            side.version.find_type(slug).filter(|_| has_renames).zip(self.description(slug)?)
+        {
+            shaping.follow(&ColumnMap::between(&side.version.description(slug)?, &now), &now.shape);
+        }
+        Ok(shaping)
+    }
+
     /// Takes the rules that they added or dropped. Where both sides gave a rule another value, ours stays.
-    pub(crate) fn merge_shapings(&mut self, sides: Sides<&BTreeMap<String, Shaping>>) {
-        for slug in BTreeSet::from_iter(sides.iter().flat_map(|side| side.keys())) {
-            let of_type = sides.map(|side| side.get(slug).cloned().unwrap_or_default());
+    pub(crate) fn merge_shapings(&mut self, sides: Sides<&Revision>) -> Result<()> {
+        for slug in BTreeSet::from_iter(sides.iter().flat_map(|side| side.content.shapings.keys()))
+        {
+            let (ours, theirs) =
+                (self.rules_followed(sides.ours, slug)?, self.rules_followed(sides.theirs, slug)?);
+            let of_type = Sides { base: sides.base.shaping(slug), ours, theirs };
             let stays = |rule: &&Rule| merge_flag(of_type.each_ref().map(|side| side.has(rule)));
             let rules = of_type.theirs.rules().chain(of_type.ours.rules());
             self.set_shaping(slug, rules.filter(stays).cloned().collect());
         }
+        Ok(())
+    }
+
+    /// A revert keeps the rules, so that undoing an import does not let an ignored column in unasked.
+    pub(crate) fn keep_shapings(&mut self, ours: &Revision) -> Result<()> {
+        for slug in ours.content.shapings.keys() {
+            let (shaping, now) =
+                (self.rules_followed(ours, slug)?, self.description(slug)?.unwrap_or_default());
+            for name in now.shape.columns().filter(|name| now.inferred && shaping.ignores(name)) {
+                let fact = format!("{slug} has {name:?}, which its imports leave out");
+                self.notes.push(advise!("{}; {} keeps it", fact, Shaping::forgetting(slug, name)));
+            }
+            self.set_shaping(slug, shaping);
+        }
+        Ok(())
     }
 }
 

@@ -12,7 +12,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use attestory_formats::{Description, Input, Key, Problems, ReadOptions, Reading, Rule, Survey};
+use attestory_formats::advice::{Advice, setting};
+use attestory_formats::{
+    Description, Input, Key, Problems, ReadOptions, Reading, Rule, Survey, advise,
+};
 use attestory_tree::Schema;
 
 use self::duplicates::{Distinct, are_repeats};
@@ -23,7 +26,7 @@ pub use self::source::open_source;
 use super::branch::{adopt_branch, create_branch};
 use super::edit::{Author, Draft, Edited, Then, edit};
 use crate::model::{CommitId, Error, Result, Unit};
-use crate::read::DataSet;
+use crate::read::{DataSet, View};
 use crate::table::Sorter;
 
 /// How to import.
@@ -49,7 +52,8 @@ pub struct ImportOptions {
     pub force: bool,
     /// Whether to stop short of committing.
     pub dry_run: bool,
-    /// The branch to commit to, if not the current one. It is made if the inputs' types are new.
+    /// A branch that has the source's rows without corrections, to commit to in place of the current
+    /// one. If there is none of that name, it is made, but only for types that have no records yet.
     pub branch: Option<String>,
 }
 
@@ -105,6 +109,9 @@ pub(crate) fn import(
     let edited = edit(data_set, author, |draft| {
         let Some(imported) = import.attempt(draft)? else { return Ok(Then::Again) };
         types = imported;
+        if options.branch.is_none() && !options.is_update() {
+            draft.notes.extend(forgotten_branch(&draft.view, &types)?);
+        }
         if let Some(later) = draft
             .base
             .commit
@@ -133,7 +140,11 @@ pub(super) fn on_source_branch(
     slugs: Vec<Option<String>>,
 ) -> Result<DataSet> {
     let Some(name) = &options.branch else { return Ok(data_set.clone()) };
-    if !adopt_branch(data_set, name)? {
+    if data_set.view()?.branch() == Some(name) {
+        return Err(Error::BadArgument(format!(
+            "{name} is the current branch, and a source needs one of its own"
+        )));
+    } else if !adopt_branch(data_set, name)? {
         let types = data_set.view()?.head()?.version.types();
         let is_imported =
             |known: &str| slugs.iter().any(|it| it.as_ref().is_none_or(|it| it == known));
@@ -145,6 +156,24 @@ pub(super) fn on_source_branch(
         create_branch(data_set, name, "HEAD")?;
     }
     Ok(DataSet { branch: Some(name.clone()), ..data_set.clone() })
+}
+
+/// A note for a snapshot of a type that has been coming through a source's branch.
+fn forgotten_branch(view: &View, types: &[ImportedType]) -> Result<Option<Advice>> {
+    for (name, &head) in view.branches().iter().chain(view.remote_branches()) {
+        if view.branch() != Some(name) && view.commit(head)?.is_uncorrected() {
+            let version = view.revision(head)?.version;
+            if let Some(ImportedType { slug, .. }) =
+                types.iter().find(|it| version.find_type(&it.slug).is_some())
+            {
+                let fact = format!(
+                    "{name} has {slug} as its source gives it, and this snapshot has replaced any corrections"
+                );
+                return Ok(Some(advise!("{}; {} keeps them", fact, setting("via"))));
+            }
+        }
+    }
+    Ok(None)
 }
 
 fn file_name(path: &str) -> &str {

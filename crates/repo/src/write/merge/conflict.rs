@@ -10,7 +10,7 @@ use attestory_tree::json::canonical;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::model::{Error, Result, Sides, path_name};
+use crate::model::{Error, FieldChange, Result, Sides, changed_fields, path_name};
 
 /// What a conflict is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -75,14 +75,28 @@ impl Conflict {
     /// It in one line, with the values of the fields in question. `theirs` names the other side.
     pub fn in_detail(&self, theirs: &str) -> String {
         let (Some(slug), Some(id), [_, ..]) = (&self.slug, &self.id, &self.fields[..]) else {
-            return self.to_string();
+            let edits = self
+                .base
+                .as_ref()
+                .zip(self.ours.as_ref())
+                .filter(|_| self.kind == ConflictKind::Record);
+            let edits = edits.map(|(base, ours)| changed_fields(base, ours)).unwrap_or_default();
+            let describe = |it: &FieldChange| {
+                format!(
+                    "; {} was {}, and is {} here",
+                    it.name(),
+                    spell(it.old.as_ref()),
+                    spell(it.new.as_ref())
+                )
+            };
+            return self.to_string() + &edits.iter().take(10).map(describe).collect::<String>();
         };
         let describe = |path: &Vec<String>| {
             let [base, ours, other] = [&self.base, &self.ours, &self.theirs].map(|side| {
                 let value = side
                     .as_ref()
                     .and_then(|all| path.iter().try_fold(all, |it, name| it.get(name)));
-                value.map_or("absent".into(), |it| format!("{:.200}", canonical(it)))
+                spell(value)
             });
             format!(
                 "{} is {ours} here, and {theirs} changed it from {base} to {other}",
@@ -91,6 +105,10 @@ impl Conflict {
         };
         format!("{slug} {id:?}: {}", Vec::from_iter(self.fields.iter().map(describe)).join("; "))
     }
+}
+
+fn spell(value: Option<&Value>) -> String {
+    value.map_or("absent".into(), |it| format!("{:.200}", canonical(it)))
 }
 
 impl fmt::Display for Conflict {

@@ -1,5 +1,6 @@
 //! Merges one type: its key, its records, and then its schema.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use attestory_formats::{ColumnMap, Description, Key, Reconciliation, Shaping};
@@ -178,6 +179,16 @@ impl<'a> TypeMerge<'a> {
     fn follow_columns(&mut self, maps: Sides<ColumnMap>) -> Result<()> {
         if maps.iter().all(ColumnMap::is_empty) {
             return Ok(());
+        }
+        let columns = self.descriptions.each_ref().zip(maps.each_ref()).into_iter();
+        let gone = columns
+            .flat_map(|(it, map)| it.shape.columns().filter(|name| map.name_for(name).is_none()));
+        for name in BTreeSet::from_iter(gone) {
+            let note = format!(
+                "one side dropped the column {name:?} of {}, so any edits to it are left out",
+                self.slug
+            );
+            self.draft.notes.push(note.into());
         }
         self.schemas = self
             .schemas

@@ -91,9 +91,9 @@ impl Draft {
             }
         }
         self.private_types.retain(|slug| !self.types.contains_key(slug));
-        // Undoing an import must not let an ignored column in on the next one.
-        if terms.purpose != Purpose::Revert {
-            self.merge_shapings(sides.map(|side| &side.content.shapings));
+        match terms.purpose {
+            Purpose::Revert => self.keep_shapings(&ours)?,
+            _ => self.merge_shapings(sides)?,
         }
         self.merge_checks(sides.map(|side| &side.content.checks));
         self.merge_declared_files(&base, &theirs)?;

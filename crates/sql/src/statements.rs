@@ -1,0 +1,36 @@
+//! Cuts a text into statements at its semicolons.
+
+/// What opens a stretch in which a semicolon ends nothing, and what closes it.
+const QUOTES: [(&str, &str); 4] = [("'", "'"), ("\"", "\""), ("`", "`"), ("[", "]")];
+const COMMENTS: [(&str, &str); 2] = [("--", "\n"), ("/*", "*/")];
+
+/// The length of the first statement with its semicolon, or else whether the text has anything but
+/// spaces and whole comments.
+fn first_statement(text: &str) -> Result<usize, bool> {
+    let (mut rest, mut has_words) = (text, false);
+    while let Some(next) = rest.chars().next() {
+        let opened = QUOTES.iter().chain(&COMMENTS).find(|(open, _)| rest.starts_with(open));
+        has_words |= !next.is_whitespace() && opened.is_none_or(|it| QUOTES.contains(it));
+        rest = match opened {
+            Some((open, close)) => {
+                rest[open.len()..].split_once(close).ok_or(has_words || *open != "--")?.1
+            }
+            None if next == ';' => return Ok(text.len() - rest.len() + 1),
+            None => &rest[next.len_utf8()..],
+        };
+    }
+    Err(has_words)
+}
+
+pub(crate) fn statements(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let statement;
+        (statement, text) = text.split_at(first_statement(text).unwrap_or(text.len()));
+        Some(statement).filter(|it| !it.is_empty())
+    })
+}
+
+/// Whether a text leaves no statement unfinished.
+pub fn is_complete(text: &str) -> bool {
+    statements(text).last().is_none_or(|last| first_statement(last) != Err(true))
+}
