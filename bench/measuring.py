@@ -50,7 +50,7 @@ def empty_folder(folder: Path) -> Path:
 
 
 def build() -> None:
-    others = ["--exclude", "conformance", "--exclude", "fuzz"]
+    others = ["--exclude", "conformance", "--exclude", "fuzz", "--exclude", "attestory-python"]
     subprocess.run(["cargo", "build", "--release", "--workspace", *others], cwd=ROOT, check=True)
 
 

@@ -1,6 +1,5 @@
 use std::fmt::Display;
 use std::io;
-use std::process::ExitCode;
 
 use attestory_repo::formats::{Problem, Problems};
 use attestory_repo::{Error, ErrorKind, Verdict};
@@ -60,13 +59,13 @@ impl Failure {
         self
     }
 
-    pub(crate) fn report(self, out: &mut Output) -> ExitCode {
+    pub(crate) fn report(self, out: &mut Output) -> u8 {
         if self.status != 0 {
             out.remark(ERROR, "error", &self.message);
             self.hints.iter().for_each(|hint| out.hint(hint));
             self.report_as_json(out);
         }
-        ExitCode::from(self.status)
+        self.status
     }
 
     /// A command that has written something has its own shape of output, which nothing is added to.

@@ -2,7 +2,8 @@
 
 use attestory_repo::advice::{Setting, Step, Wording};
 
-pub(crate) struct CommandLine;
+/// Words advice as the command does.
+pub struct CommandLine;
 
 impl Wording for CommandLine {
     fn setting(&self, Setting { name, value, .. }: &Setting) -> String {

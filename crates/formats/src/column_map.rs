@@ -81,7 +81,11 @@ impl ColumnMap {
                 .extend(Some((now.into(), old.origin(name))).filter(|(now, first)| now != first));
             new.shape.fields.insert(now.into(), field.clone());
         }
-        Description { key: self.key(&old.key), origins, ..new }
+        let arrow = old
+            .arrow
+            .iter()
+            .filter_map(|(name, it)| Some((self.name_for(name)?.into(), it.clone())));
+        Description { key: self.key(&old.key), origins, arrow: arrow.collect(), ..new }
     }
 
     /// The schema with the new names.

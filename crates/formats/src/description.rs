@@ -27,6 +27,8 @@ struct Annotation {
     private_column: Option<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     origins: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    arrow: BTreeMap<String, Value>,
 }
 
 /// A type as a table: what its schema says about reading and writing rows.
@@ -48,6 +50,8 @@ pub struct Description {
     /// The first name of each column that has been renamed. Columns of two versions that have the
     /// same first name are the same column.
     pub origins: BTreeMap<String, String>,
+    /// The Arrow type of each column that came with another than its values would give.
+    pub arrow: BTreeMap<String, Value>,
 }
 
 impl Description {
@@ -76,6 +80,7 @@ impl Description {
             private_column,
             is_new: false,
             origins: annotation.origins,
+            arrow: annotation.arrow,
         };
         // One that has been edited is the user's, whatever it says.
         description.inferred = description.inferred && description.to_schema() == *schema;
@@ -111,6 +116,12 @@ impl Description {
             keyless: self.key == Key::Keyless,
             inferred: self.inferred,
             private_column: self.private_column.clone(),
+            arrow: self
+                .arrow
+                .clone()
+                .into_iter()
+                .filter(|(name, _)| self.shape.has(name))
+                .collect(),
             origins: (self.shape.columns().map(|name| (name.into(), self.origin(name))))
                 .filter(|(name, origin)| name != origin)
                 .collect(),
@@ -166,5 +177,20 @@ impl Description {
         let mut names =
             std::iter::successors(Some("id".to_owned()), |name| Some(format!("_{name}")));
         names.find(|name| self.shape.field(name).is_none()).filter(|_| self.key == Key::Given)
+    }
+}
+
+/// A build with no Arrow is given no types, and can vouch for none that a schema has.
+#[cfg(not(feature = "parquet"))]
+impl Description {
+    pub(crate) fn of_same_type(&self, _: &BTreeMap<String, Value>) -> Vec<String> {
+        Vec::new()
+    }
+
+    pub(crate) fn keep_type(&mut self, _: &str, _: &Value) {}
+
+    /// The columns whose kept type may not hold what these records' data has in them.
+    pub fn misfits(&self, _: &[Value]) -> Vec<String> {
+        self.arrow.keys().cloned().collect()
     }
 }

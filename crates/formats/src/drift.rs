@@ -38,7 +38,9 @@ pub(crate) fn follow(
             continue;
         };
         let Some(merged) = shape.fields.get_mut(name) else { continue };
-        if !options.may_retype(name) {
+        if options.widened.contains(name) && !options.may_retype(name) {
+            continue;
+        } else if !options.may_retype(name) {
             type_change(old, new, name, name)
                 .into_iter()
                 .for_each(|problem| problems.push(problem));

@@ -35,6 +35,8 @@ mod read;
 mod reconcile;
 mod shape;
 mod shaping;
+#[cfg(feature = "parquet")]
+mod typed;
 mod write;
 
 pub use column_map::{ColumnMap, with_names};

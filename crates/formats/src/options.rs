@@ -118,6 +118,8 @@ pub struct ReadOptions {
     pub all_text: bool,
     /// Columns whose type may change to what the input holds.
     pub retype: Vec<String>,
+    /// Columns that may gain types beside those that they have.
+    pub(crate) widened: Vec<String>,
     /// The column that says which rows are private. It does not become data.
     pub private_column: Option<String>,
     /// The rules that each type remembers.

@@ -1,5 +1,7 @@
 //! Merges two inferred schemas that have drifted apart.
 
+use serde_json::Value;
+
 use crate::drift::type_change;
 use crate::{Description, Shape};
 
@@ -43,7 +45,15 @@ impl Reconciliation {
         let mut origins = Vec::from_iter(sides.iter().flat_map(|side| side.origins.clone()));
         origins.sort_unstable();
         let (private_column, origins) = (private_column.flatten(), origins.into_iter().collect());
-        let description = Description { shape, private_column, origins, ..preferred.clone() };
+        let type_of = |name: &str| {
+            let [first, second] = sides.map(|side| side.arrow.get(name));
+            let rank =
+                |it: &Option<&Value>| (*it != base.arrow.get(name), it.map(Value::to_string));
+            Some((name.into(), std::cmp::max_by_key(first, second, rank)?.clone()))
+        };
+        let arrow = shape.columns().filter_map(type_of).collect();
+        let description =
+            Description { shape, private_column, origins, arrow, ..preferred.clone() };
         Self { description, dropped, clashes, covers_both }
     }
 

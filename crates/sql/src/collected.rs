@@ -1,5 +1,6 @@
 //! A query's result, kept whole so that its columns can be given Arrow types.
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use attestory_repo::formats::arrow::types::{DataType, Field};
@@ -70,9 +71,16 @@ impl Collected {
 
     /// The rows. They can be read any number of times.
     pub fn batches(&self) -> impl Iterator<Item = Result<RecordBatch>> {
-        let (schema, mut offset) = (self.schema(), 0);
+        Self::batches_of(self)
+    }
+
+    /// The same through any kind of pointer, such as one that the iterator can own.
+    pub fn batches_of(
+        this: impl Deref<Target = Self>,
+    ) -> impl Iterator<Item = Result<RecordBatch>> {
+        let (schema, mut offset) = (this.schema(), 0);
         std::iter::from_fn(move || {
-            (offset < self.rows.end()).then(|| self.batch(&schema, &mut offset))
+            (offset < this.rows.end()).then(|| this.batch(&schema, &mut offset))
         })
     }
 

@@ -36,5 +36,5 @@ mod tables;
 pub use checks::Checks;
 pub use collected::Collected;
 pub use row::{Results, Row, Value};
-pub use script::{ExecuteOptions, MAX_SCRIPT_BYTES, Ran, execute, query, set};
+pub use script::{ExecuteOptions, MAX_SCRIPT_BYTES, Ran, execute, query, query_at, set};
 pub use statements::is_complete;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use attestory_repo::{Author, Edited, Editor, Error, Repo, Result, View};
+use attestory_repo::{Author, Edited, Editor, Error, Repo, Result, Revision, View};
 
 use crate::collected::Collected;
 use crate::engine::{Effect, Engine, Limits};
@@ -38,7 +38,12 @@ pub struct Ran {
 
 /// Runs queries on a data set or a site. A table whose name has no `@` is read at the `REV` `at`.
 pub fn query(view: &View, at: &str, sql: &str, results: &mut dyn Results) -> Result<Ran> {
-    read(Catalog::new(view, &view.resolve(at)?), None, sql, results)
+    query_at(view, &view.resolve(at)?, sql, results)
+}
+
+/// Like [`query`], for a revision that has been resolved.
+pub fn query_at(view: &View, at: &Revision, sql: &str, results: &mut dyn Results) -> Result<Ran> {
+    read(Catalog::new(view, at), None, sql, results)
 }
 
 pub(crate) fn read(

@@ -41,6 +41,7 @@ mod loose;
 mod marks;
 mod merge;
 mod objects;
+mod per_process;
 pub mod pipeline;
 mod read_ahead;
 mod record_patch;

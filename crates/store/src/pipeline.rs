@@ -6,20 +6,23 @@
 use std::any::Any;
 use std::collections::VecDeque;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::Arc;
 use std::sync::mpsc::{Receiver, sync_channel};
-use std::sync::{Arc, LazyLock};
 use std::thread::JoinHandle;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::Error;
+use crate::per_process::PerProcess;
 
 const MAX_BYTES_IN_FLIGHT: usize = 48 << 20;
 
 /// It is `None` if threads cannot be started, and each job then runs on its caller's thread.
-static POOL: LazyLock<Option<ThreadPool>> = LazyLock::new(|| {
-    ThreadPoolBuilder::new().thread_name(|number| format!("attestory-{number}")).build().ok()
-});
+fn pool() -> Option<&'static ThreadPool> {
+    static POOL: PerProcess<Option<ThreadPool>> = PerProcess::new();
+    let builder = || ThreadPoolBuilder::new().thread_name(|number| format!("attestory-{number}"));
+    POOL.get_or_init(|| builder().build().ok()).as_ref()
+}
 
 fn panicked(payload: Box<dyn Any + Send>) -> Error {
     let literal = payload.downcast_ref::<&str>().map(ToString::to_string);
@@ -55,7 +58,7 @@ impl<T: Send + 'static> Pipeline<T> {
             move || drop(sender.send(panic::catch_unwind(AssertUnwindSafe(job)).map_err(panicked)));
         // A nested job runs on the worker that starts it, since all the others might be waiting
         // too.
-        match POOL.as_ref().filter(|pool| pool.current_thread_index().is_none()) {
+        match pool().filter(|pool| pool.current_thread_index().is_none()) {
             Some(pool) => pool.spawn_fifo(run),
             None => run(),
         }
@@ -79,8 +82,7 @@ impl<T: Send + 'static> Pipeline<T> {
 
     /// Waits for the oldest result, if there are jobs enough to keep the cores busy.
     pub(crate) fn pop_if_full(&mut self) -> Option<Result<T, Error>> {
-        let is_full = self.jobs.len()
-            > 4 * POOL.as_ref().map_or(1, ThreadPool::current_num_threads)
+        let is_full = self.jobs.len() > 4 * pool().map_or(1, ThreadPool::current_num_threads)
             || self.jobs.len() > 1 && self.bytes > MAX_BYTES_IN_FLIGHT;
         if is_full { self.pop() } else { None }
     }

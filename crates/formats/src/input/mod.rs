@@ -2,6 +2,8 @@
 
 #[cfg(feature = "parquet")]
 mod arrow;
+#[cfg(feature = "parquet")]
+mod batches;
 mod chunker;
 #[cfg(any(feature = "archives", feature = "parquet", feature = "sqlite"))]
 mod damage;
@@ -21,6 +23,7 @@ mod workbook;
 #[cfg(feature = "archives")]
 mod zipped;
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::Path;
@@ -56,6 +59,8 @@ pub struct Input {
     pub(crate) format: Option<Format>,
     /// The columns of a Parquet file or a database, which has them even where no row has a value.
     pub(crate) columns: Vec<String>,
+    /// The Arrow type of each column, if it is a stream of batches.
+    pub(crate) types: BTreeMap<String, serde_json::Value>,
     /// A database's primary key.
     pub(crate) key: Option<Key>,
     is_in_container: bool,
@@ -110,7 +115,7 @@ impl Input {
         Stored { name, file, path: None, is_in_archive: false }.tables(options)
     }
 
-    /// Reads a stream of Arrow batches, by the rules for a Parquet file. `name` is what messages
+    /// Reads a stream of Arrow batches. An inferred schema keeps the type of each column. `name` is what messages
     /// call it, and its rows' type unless `options` names one.
     #[cfg(feature = "parquet")]
     pub fn from_batches(
@@ -119,7 +124,8 @@ impl Input {
         options: &ReadOptions,
     ) -> Result<Self> {
         let (stem, name) = (Some(name), Arc::from(name));
-        Self::of(&name, stem, Some(Format::Parquet), arrow::to_ndjson(&name, batches, options)?)
+        let (converted, types) = batches::to_ndjson(&name, batches, options)?;
+        Ok(Self { types, ..Self::of(&name, stem, Some(Format::Parquet), converted)? })
     }
 
     fn of(
@@ -140,6 +146,7 @@ impl Input {
             is_table,
             format,
             columns,
+            types: BTreeMap::new(),
             key: None,
             is_in_container: false,
             is_one_of_many: false,

@@ -298,20 +298,44 @@ impl Reading {
         !self.plans.contains_key(slug)
     }
 
+    /// Whether a type's rows are all from one stream of Arrow batches, and so fit its columns' types.
+    pub fn has_own_types(&self, slug: &str) -> bool {
+        self.sources_of(slug).count() == 1
+            && self.given_types(slug).len()
+                == self.sources_of(slug).map(|it| it.columns.len()).sum::<usize>().max(1)
+    }
+
+    /// The Arrow types that a type's columns come with, by the type's names for them.
+    fn given_types(&self, slug: &str) -> BTreeMap<String, serde_json::Value> {
+        let (shaping, mut given) = (self.options.shaping_of(Some(slug)), BTreeMap::new());
+        for Source { input, respelled, .. } in self.sources_of(slug) {
+            for (name, kind) in &input.types {
+                let name =
+                    shaping.name_for(name).map(|it| respelled.get(it).map_or(it, String::as_str));
+                given.extend(
+                    name.filter(|it| !self.options.keeps_as_text(it))
+                        .map(|it| (it.into(), kind.clone())),
+                );
+            }
+        }
+        given
+    }
+
     /// The type's description after the surveyed rows have joined it, or `replace` all it had.
     pub fn describe(&self, slug: &str, survey: &Survey, replace: bool) -> Result<Inferred> {
         let seen = survey.types.get(slug).map(|seen| seen.shape.clone()).unwrap_or_default();
         let known = self.known.get(slug);
         let mut description =
             known.cloned().unwrap_or(Description { inferred: true, ..Description::default() });
-        let (mut changes, mut notes) = (Vec::new(), Vec::new());
+        let (mut changes, mut notes, given) = (Vec::new(), Vec::new(), self.given_types(slug));
         if !description.inferred {
             // The schema stands. Only the order of the columns can be learned.
             let listed = std::mem::replace(&mut description.shape, seen);
             description.shape.absorb(&listed);
         } else if let Some(known) = known {
-            (description.shape, changes) =
-                drift::follow(&known.shape, &seen, replace, &self.options)?;
+            let options =
+                ReadOptions { widened: known.of_same_type(&given), ..self.options.clone() };
+            (description.shape, changes) = drift::follow(&known.shape, &seen, replace, &options)?;
             if replace && self.has_header(slug) {
                 drift::place_new_columns(&mut description.shape, &known.shape, &seen);
                 notes = drift::possible_renames(&known.shape, &seen);
@@ -319,6 +343,12 @@ impl Reading {
             }
         } else {
             description.shape = seen;
+        }
+        let is_new = |name: &str| replace || known.is_none_or(|it| !it.shape.has(name));
+        for (name, given) in
+            given.iter().filter(|(name, _)| is_new(name) && known.is_none_or(|it| it.inferred))
+        {
+            description.keep_type(name, given);
         }
         description.key = self.key(slug).clone();
         description.private_column = self

@@ -9,10 +9,12 @@ use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, new_empty_array};
 use arrow_cast::parse::Parser as _;
 use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
-use attestory_tree::json::{Cell, Json, MAX_SAFE_INTEGER, Parser, Rules, View};
+use attestory_tree::json::{Cell, Json, MAX_SAFE_INTEGER, Parser, Rules, View, parse};
+use serde_json::Value;
 
 use super::acceptable;
 use crate::shape::{ARRAY, BOOLEAN, DATE, INTEGER, NULL, NUMBER, OBJECT, STRING};
+use crate::typed::ColumnType;
 use crate::{Description, Shape};
 
 pub(crate) const JSON_EXTENSION: &str = "arrow.json";
@@ -28,16 +30,24 @@ pub fn schema(
 ) -> Schema {
     let id = table.id_column().map(|name| Field::new(name, DataType::Utf8, false));
     let mark = private_column.map(|name| Field::new(name, DataType::Boolean, false));
-    let field = |(name, shape): (&String, &Shape)| match data_type(shape, wide.contains(name), 0) {
+    let field = |(name, shape): (&String, &Shape)| {
+        let kept = ColumnType::kept(table, name).and_then(|it| it.field(name));
+        kept.unwrap_or_else(|| plain_field(name, shape, wide.contains(name)))
+    };
+    Schema::new(Vec::from_iter(
+        id.into_iter().chain(mark).chain(table.shape.fields.iter().map(field)),
+    ))
+}
+
+/// The field that a column's values give by themselves.
+pub(crate) fn plain_field(name: &str, shape: &Shape, is_wide: bool) -> Field {
+    match data_type(shape, is_wide, 0) {
         Some(kind) => Field::new(name, kind, true),
         None => Field::new(name, DataType::Utf8, true).with_metadata(HashMap::from([
             (EXTENSION_TYPE_NAME_KEY.to_owned(), JSON_EXTENSION.to_owned()),
             (EXTENSION_TYPE_METADATA_KEY.to_owned(), String::new()),
         ])),
-    };
-    Schema::new(Vec::from_iter(
-        id.into_iter().chain(mark).chain(table.shape.fields.iter().map(field)),
-    ))
+    }
 }
 
 fn data_type(shape: &Shape, is_wide: bool, depth: usize) -> Option<DataType> {
@@ -115,7 +125,18 @@ pub fn encode<'a, C: Iterator<Item = Cell<'a>> + Clone>(
         data_type: field.data_type().clone(),
     };
     for (position, field) in schema.fields().iter().enumerate() {
-        let array = Encoder { cells: column(position), rows, nulls: &mut nulls }.array(field);
+        let mut plain =
+            || Encoder { cells: column(position), rows, nulls: &mut nulls }.array(field);
+        let is_plain = matches!(
+            field.data_type(),
+            DataType::Utf8 | DataType::Boolean | DataType::Int64 | DataType::Float64
+        );
+        let array = match ColumnType::noted(field) {
+            Some(kept) => {
+                is_plain.then(plain).flatten().or_else(|| decode(&kept, column(position)))
+            }
+            None => plain(),
+        };
         let fits =
             |it: &ArrayRef| it.len() == rows && (field.is_nullable() || it.null_count() == 0);
         arrays.push(array.filter(fits).ok_or_else(|| misfit(field))?);
@@ -124,6 +145,17 @@ pub fn encode<'a, C: Iterator<Item = Cell<'a>> + Clone>(
     let batch = RecordBatch::try_new_with_options(schema.clone(), arrays, &options);
     // Each array has been checked as the library checks it.
     Ok(Rows { batch: batch.map_err(|_| misfit(schema.field(0)))?, nulls })
+}
+
+fn decode<'a>(kept: &ColumnType, cells: impl Iterator<Item = Cell<'a>>) -> Option<ArrayRef> {
+    let value = |cell| match cell {
+        Cell::Absent | Cell::Null => Some(Value::Null),
+        Cell::Bool(flag) => Some(flag.into()),
+        Cell::Text(text) => Some(text.into()),
+        Cell::Decimal(decimal) => Some(decimal.to_f64().into()),
+        Cell::Json(text) => parse(text, Rules::Stored).ok(),
+    };
+    kept.decode(&Vec::from_iter(&cells.map(value).collect::<Option<Vec<_>>>()?))
 }
 
 /// Encodes one column. Its methods give `None` for a cell that does not fit.

@@ -1,6 +1,7 @@
 //! Reading a data set or a site: views, revisions, diffs, history, exports and proofs.
 
 mod check;
+mod citation;
 mod data_set;
 mod diff;
 mod export;

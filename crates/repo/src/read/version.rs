@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::lazy_withholdings::LazyWithholdings;
 use super::view::View;
 use crate::model::{Access, Content, Error, Result, Trees};
-use crate::table::{Records, Slot};
+use crate::table::{Records, Slot, rows_among};
 
 /// A record of a version.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -276,6 +276,19 @@ impl Version {
         }
         let reason = self.withheld_reason(&record.hash)?.unwrap_or_default();
         Err(Error::Withheld { what: format!("{} {:?}", record.slug, record.id), reason })
+    }
+
+    /// How many of a type's records are withheld. It reads only the leaves that have those.
+    pub fn count_withheld(&self, slug: &str) -> Result<u64> {
+        let (withholdings, Trees { public, private, .. }, mut count) =
+            (self.withholdings.get()?, self.records(slug)?.tables, 0);
+        for rows in rows_among([public.clone(), private], withholdings.ids(slug))? {
+            count += rows?
+                .iter()
+                .filter(|row| withholdings.find(&public.identity(*row).0).is_some())
+                .count() as u64;
+        }
+        Ok(count)
     }
 
     /// Why the record or file with this hash is withheld, if it is.

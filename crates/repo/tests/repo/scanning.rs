@@ -268,14 +268,17 @@ fn batches_that_a_scan_gave_import_as_the_same_records() {
 }
 
 #[test]
-fn a_stream_is_read_whole_before_its_columns_are_judged_and_one_that_fails_commits_nothing() {
+fn an_integer_past_a_double_is_text_and_a_stream_that_fails_commits_nothing() {
     let desk = Desk::new();
     let batch = |id: &str, n: i64| {
         let (id, n) = (StringArray::from(vec![id]), Int64Array::from(vec![n]));
         RecordBatch::try_from_iter([("id", Arc::new(id) as _), ("n", Arc::new(n) as _)])
     };
     import_batches(&desk, vec![batch("a", 1), batch("b", i64::MAX)]).unwrap();
-    assert_eq!(desk.data("a"), json!({"id": "a", "n": "1"}));
+    assert_eq!(
+        [desk.data("a")["n"].take(), desk.data("b")["n"].take()],
+        [json!(1), json!(i64::MAX.to_string())]
+    );
     let cut = vec![batch("c", 1), Err(ArrowError::ComputeError("the source went away".into()))];
     assert!(import_batches(&desk, cut).unwrap_err().to_string().contains("the source went away"));
     assert_eq!(desk.csv(), format!("id,n\na,1\nb,{}\n", i64::MAX));

@@ -1,7 +1,6 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
-use std::sync::OnceLock;
 use std::time::Duration;
 
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
@@ -15,6 +14,7 @@ use tokio::runtime::{Builder, Runtime};
 
 use super::network::{choose_tls, outside_runtime, root_cause};
 use super::{Fetched, Storage, Tagged, check_size, web_headers};
+use crate::per_process::PerProcess;
 use crate::{Error, Result};
 
 /// S3 takes 10,000 parts.
@@ -33,7 +33,7 @@ pub struct Bucket {
 }
 
 fn runtime() -> io::Result<&'static Runtime> {
-    static RUNTIME: OnceLock<io::Result<Runtime>> = OnceLock::new();
+    static RUNTIME: PerProcess<io::Result<Runtime>> = PerProcess::new();
     let built =
         RUNTIME.get_or_init(|| Builder::new_multi_thread().worker_threads(2).enable_all().build());
     built.as_ref().map_err(|error| error.kind().into())

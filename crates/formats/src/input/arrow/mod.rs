@@ -1,14 +1,10 @@
-//! Writes Arrow batches as NDJSON, so that both are read by the same rules. A null is absent.
+//! Writes a Parquet file's batches as NDJSON, so that both are read by the same rules. A null is absent.
 
 mod cells;
 
-use std::fs::File;
-use std::io::{BufReader, BufWriter, Seek};
 use std::sync::Arc;
 
-use arrow_array::{RecordBatch, RecordBatchReader};
-use arrow_ipc::reader::StreamReader;
-use arrow_ipc::writer::StreamWriter;
+use arrow_array::RecordBatch;
 use arrow_json::writer::{LineDelimited, WriterBuilder};
 use arrow_schema::{ArrowError, DataType, Field, Schema};
 
@@ -118,34 +114,4 @@ fn unreadable_part(field: &Field) -> Option<&'static str> {
         },
         _ => None,
     }
-}
-
-/// Converts a stream, which is kept in a temporary file meanwhile since it can be read only once.
-pub(super) fn to_ndjson(
-    name: &Arc<str>,
-    batches: impl RecordBatchReader,
-    options: &ReadOptions,
-) -> Result<Converted> {
-    let scratch = || Error::io("a temporary file");
-    let (file, schema) = (options.scratch_file().map_err(scratch())?, batches.schema());
-    // The limit on text guards against files that expand hugely. These batches are no file.
-    let origin = Origin { name, format: "Arrow", stored: u64::MAX };
-    let failed = |error| match error {
-        ArrowError::IoError(_, source) => scratch()(source),
-        error => origin.damaged(error),
-    };
-    let mut writer = StreamWriter::try_new(BufWriter::new(&file), &schema).map_err(failed)?;
-    for batch in batches {
-        let batch = batch.map_err(|error| Error::io(name)(std::io::Error::other(error)))?;
-        if batch.schema_ref().fields() != schema.fields() {
-            return Err(origin.damaged("a batch has other columns than the stream"));
-        }
-        writer.write(&batch).map_err(failed)?;
-    }
-    writer.finish().and_then(|()| writer.flush()).map_err(failed)?;
-    origin.to_ndjson(&schema, options, || {
-        let mut file: &File = &file;
-        file.rewind().map_err(scratch())?;
-        StreamReader::try_new(BufReader::new(file), None).map_err(failed)
-    })
 }

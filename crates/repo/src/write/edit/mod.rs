@@ -2,6 +2,7 @@
 
 mod access;
 mod checks;
+mod column_types;
 mod columns;
 mod files;
 mod guard;
@@ -133,6 +134,8 @@ pub(crate) struct Draft {
     returns: Returns,
     /// The types that a merge has taken from the other side without reading their records.
     unread: BTreeSet<String>,
+    /// The types whose every record has come in the Arrow types that the schema keeps.
+    pub(crate) typed: BTreeSet<String>,
     /// The list of withholdings, if the draft has reopened an id in it.
     new_withholdings: Option<Hash>,
 }
@@ -196,6 +199,7 @@ impl Draft {
             guarded: BTreeMap::new(),
             returns: Returns::default(),
             unread: BTreeSet::new(),
+            typed: BTreeSet::new(),
             new_withholdings: None,
             base,
         })
@@ -287,6 +291,7 @@ impl Draft {
     /// Stages the version, and gives what a commit of it would say.
     pub(crate) fn finish(&mut self) -> Result<Content> {
         self.guard_all()?;
+        self.drop_untrue_types()?;
         let files = self.update_files()?;
         let [mut public, mut private] =
             [files.public, files.private].map(|files| AccessSet { files, ..AccessSet::default() });

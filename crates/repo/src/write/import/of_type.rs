@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use attestory_formats::advice::{Advice, setting};
+use attestory_formats::advice::{Advice, setting, step};
 use attestory_formats::{Description, Fault, Key, Reading, Rule, Survey, advise};
+use attestory_store::Layout;
 use attestory_tree::Schema;
 use attestory_tree::schema::MAX_SCHEMA_BYTES;
 
@@ -62,6 +63,13 @@ impl TypeImport<'_> {
             )));
         }
         self.draft.notes.extend(inferred.notes);
+        if self.draft.staging.layout() == Layout::Rows && description.arrow != old.arrow {
+            description.arrow.clone_from(&old.arrow);
+            let fact = format!("format 1 cannot keep the Arrow types of the columns of {slug}");
+            self.draft.notes.push(advise!("{}; {} changes that", fact, step("upgrade")));
+        } else if !keeps_records && description.inferred && self.reading.has_own_types(slug) {
+            self.draft.typed.insert(slug.into());
+        }
         self.check_footer()?;
         self.draft.remember(slug, &options.read.shaping, self.reading.found_rule(slug));
         description.private |= self.draft.is_private_type(slug) || is_new && options.private;

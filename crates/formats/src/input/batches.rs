@@ -1,0 +1,171 @@
+//! Writes a stream of Arrow batches as NDJSON, on every core, and notes each column's type.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::{ArrayRef, RecordBatch, RecordBatchReader};
+use arrow_schema::Schema;
+use serde_json::{Value, json};
+
+use super::spool::{Converted, Spool};
+use crate::error::quoted;
+use crate::typed::{ColumnType, Encoder, Unkept};
+use crate::{Error, Fault, MAX_COLUMNS, Place, ReadOptions, Result};
+
+/// Each thread encodes about so much at a time.
+const SLICE_BYTES: usize = 2 << 20;
+/// An ordered column's categories are kept in its schema, which no erasure reaches.
+const MAX_LEVELS: usize = 200;
+
+struct Columns<'a> {
+    name: &'a Arc<str>,
+    types: Vec<(String, ColumnType)>,
+}
+
+/// Some rows, and the position of the first among all.
+type Slice = (u64, RecordBatch);
+
+/// The text, and each column's type. A row's line is its number, from 1.
+pub(super) fn to_ndjson(
+    name: &Arc<str>,
+    batches: impl RecordBatchReader,
+    options: &ReadOptions,
+) -> Result<(Converted, BTreeMap<String, Value>)> {
+    let (schema, threads) =
+        (batches.schema(), std::thread::available_parallelism().map_or(1, usize::from));
+    // The limit on text guards against files that expand hugely. These batches are no file.
+    let (mut columns, mut spool) =
+        (Columns::new(name, &schema)?, Spool::new(name, u64::MAX, options)?);
+    let (mut waiting, mut count) = (Vec::new(), 0);
+    for batch in batches {
+        let batch = batch.map_err(|error| Error::io(name)(std::io::Error::other(error)))?;
+        let types = |it: &Schema| {
+            Vec::from_iter(it.fields().iter().map(|it| (it.name().clone(), it.data_type().clone())))
+        };
+        if types(batch.schema_ref()) != types(&schema) {
+            return Err(columns
+                .refusal(Fault::new("format", "a batch has other columns than the stream"), 0));
+        }
+        columns.add_levels(&batch)?;
+        let rows = batch.num_rows();
+        let step = (SLICE_BYTES.saturating_mul(rows) / batch.get_array_memory_size().max(1))
+            .clamp(64, 16_384);
+        for start in (0..rows).step_by(step) {
+            waiting.push((count + start as u64, batch.slice(start, step.min(rows - start))));
+            if waiting.len() == threads {
+                columns.write(&std::mem::take(&mut waiting), &mut spool)?;
+            }
+        }
+        count += rows as u64;
+    }
+    columns.write(&waiting, &mut spool)?;
+    let ordered = columns.types.iter().filter(|(_, it)| it.levels.is_some());
+    let note = |(column, _): &(String, _)| {
+        format!("{name}: the ordered categories of {} are kept in the schema, which is public if the type is", quoted(column)).into()
+    };
+    let (notes, names) =
+        (ordered.map(note).collect(), columns.types.iter().map(|it| it.0.clone()).collect());
+    let types = columns.types.into_iter().map(|(name, it)| (name, json!(it))).collect();
+    Ok((Converted { text: spool.finish()?, columns: names, notes }, types))
+}
+
+impl<'a> Columns<'a> {
+    fn new(name: &'a Arc<str>, schema: &Schema) -> Result<Self> {
+        let mut columns = Self { name, types: Vec::new() };
+        if !(1..=MAX_COLUMNS).contains(&schema.fields().len()) {
+            return Err(columns.refusal(
+                Fault::new("format", format!("a table has 1 to {MAX_COLUMNS} columns")),
+                0,
+            ));
+        }
+        for field in schema.fields() {
+            let kind =
+                field.extension_type_name().map_or(field.data_type().to_string(), String::from);
+            let fault = Fault::new("format", format!("its type, {kind}, cannot be kept"))
+                .in_column(field.name());
+            let given = ColumnType::given(field)
+                .ok_or_else(|| columns.refusal(fault.hint("convert it to text"), 0))?;
+            columns.types.push((field.name().clone(), given));
+        }
+        Ok(columns)
+    }
+
+    fn refusal(&self, fault: Fault, line: u64) -> Error {
+        fault.at(Place::new(self.name, line)).into()
+    }
+
+    fn add_levels(&mut self, batch: &RecordBatch) -> Result<()> {
+        for ((name, ColumnType { kind, levels, .. }), array) in
+            self.types.iter_mut().zip(batch.columns())
+        {
+            let (Some(levels), Some(array)) = (levels, array.as_any_dictionary_opt()) else {
+                continue;
+            };
+            let fault = |what: String| {
+                Fault::new("format", what).in_column(name).hint("take their order away")
+            };
+            let refusal = |what| Error::from(fault(what).at(Place::new(self.name, 0)));
+            let values =
+                kind.without_categories(array.values()).filter(|it| it.len() <= MAX_LEVELS);
+            let values = values.ok_or_else(|| {
+                refusal(format!("it has more than {MAX_LEVELS} ordered categories"))
+            })?;
+            for position in 0..values.len() {
+                let mut text = Vec::new();
+                Encoder::new(kind, &values)
+                    .write(position, &mut text)
+                    .map_err(|it| refusal(format!("a category is {it}")))?;
+                let level = attestory_tree::json::parse(
+                    &String::from_utf8_lossy(&text),
+                    attestory_tree::json::Rules::Stored,
+                )
+                .unwrap_or_default();
+                levels.extend((!level.is_null() && !levels.contains(&level)).then_some(level));
+            }
+        }
+        Ok(())
+    }
+
+    fn write(&self, slices: &[Slice], spool: &mut Spool) -> Result<()> {
+        std::thread::scope(|scope| {
+            let jobs = Vec::from_iter(slices.iter().map(|slice| scope.spawn(|| self.lines(slice))));
+            let texts = Vec::from_iter(jobs.into_iter().map(|job| job.join()));
+            let damaged = || self.refusal(Fault::new("format", "an array is malformed"), 0);
+            texts.into_iter().try_for_each(|text| spool.write(&text.map_err(|_| damaged())??))
+        })
+    }
+
+    fn lines(&self, (first, batch): &Slice) -> Result<Vec<u8>> {
+        let plain = |((name, it), array): (&(String, ColumnType), &ArrayRef)| {
+            let fault =
+                Fault::new("format", "a value does not fit the column's own type").in_column(name);
+            it.kind.without_categories(array).ok_or_else(|| self.refusal(fault, 0))
+        };
+        let arrays =
+            self.types.iter().zip(batch.columns()).map(plain).collect::<Result<Vec<_>>>()?;
+        let columns = || {
+            self.types
+                .iter()
+                .zip(&arrays)
+                .map(|((name, it), array)| (name.as_str(), Encoder::new(&it.kind, array)))
+        };
+        let (rows, mut text) = (Encoder::object(columns()), Vec::with_capacity(2 * SLICE_BYTES));
+        for row in 0..batch.num_rows() {
+            rows.write(row, &mut text).map_err(|what: Unkept| {
+                let column = columns()
+                    .find(|(_, it)| it.write(row, &mut Vec::new()).is_err())
+                    .map_or("", |it| it.0);
+                let fault =
+                    Fault::new("bad_value", format!("it has {what}, which a record cannot hold"))
+                        .in_column(column);
+                self.refusal(
+                    fault.hint("make it a null, or make the column text"),
+                    first + row as u64 + 1,
+                )
+            })?;
+            text.push(b'\n');
+        }
+        Ok(text)
+    }
+}

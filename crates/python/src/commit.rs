@@ -1,0 +1,128 @@
+//! Commits a frame or a file.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use arrow_array::ffi_stream::RecordBatchStreamReader;
+use arrow_array::{RecordBatchIterator, RecordBatchReader};
+use arrow_schema::ArrowError;
+use attestory_repo::formats::{Input, Key, Place, Problem, Rule};
+use attestory_repo::tree::Schema;
+use attestory_repo::{
+    Author, Edited, Error, ImportOptions, Progress, Repo, Result, Unit, open_source,
+};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::work::Job;
+
+const FRAME: &str = "the frame";
+
+pub(crate) enum Source {
+    Frame(RecordBatchStreamReader),
+    File(PathBuf),
+}
+
+/// The arguments of `DataSet.commit`.
+#[derive(Deserialize)]
+pub(crate) struct Arguments {
+    #[serde(rename = "type")]
+    slug: Option<String>,
+    key: Option<Vec<String>>,
+    keyless: bool,
+    update: bool,
+    patch: bool,
+    schema: Option<Value>,
+    private: bool,
+    private_column: Option<String>,
+    public_columns: bool,
+    force: bool,
+    dry_run: bool,
+    ignore: Vec<String>,
+    null: Vec<String>,
+    rename: BTreeMap<String, String>,
+    text: Vec<String>,
+    retype: Vec<String>,
+    rejects: Option<PathBuf>,
+    via: Option<String>,
+}
+
+impl Arguments {
+    fn into_options(self) -> Result<ImportOptions> {
+        let mut options = ImportOptions::default();
+        let read = &mut options.read;
+        read.key = self.keyless.then_some(Key::Keyless).or(self.key.map(Key::Columns));
+        (read.slug, read.private_column, read.text, read.retype) =
+            (self.slug, self.private_column, self.text, self.retype);
+        read.shaping.extend(self.ignore.into_iter().map(Rule::Ignore));
+        read.shaping.extend(self.null.into_iter().map(|text| Rule::Null { column: None, text }));
+        read.shaping.extend(self.rename.into_iter().map(|(old, new)| Rule::Rename { old, new }));
+        (options.update, options.patch, options.force, options.dry_run) =
+            (self.update, self.patch, self.force, self.dry_run);
+        (options.private, options.public_columns) = (self.private, self.public_columns);
+        (options.rejects, options.branch) = (self.rejects, self.via);
+        options.schema = self.schema.map(Schema::new).transpose()?.map(Into::into);
+        Ok(options)
+    }
+}
+
+pub(crate) fn commit(
+    repo: &Repo,
+    job: &Job,
+    source: Source,
+    arguments: Arguments,
+    author: &Author,
+) -> Result<Edited> {
+    let mut options = arguments.into_options()?;
+    options.read.scratch = repo.scratch_folder().map(PathBuf::from);
+    let import = |inputs: Vec<Input>| {
+        let imported = repo.import(&inputs, &options, author)?;
+        let (mut edited, types) =
+            (imported.edited, imported.types.into_iter().filter(|it| !it.is_new));
+        types.for_each(|it| {
+            edited
+                .notes
+                .extend(it.schema_changes.iter().map(|change| format!("{}: {change}", it.slug)))
+        });
+        Ok(edited)
+    };
+    match source {
+        Source::File(path) => import(open_source(&path, &options.read)?),
+        Source::Frame(stream) => {
+            job.progress.start("Converting", 0, Unit::Items);
+            let (schema, cancel) = (stream.schema(), || {
+                job.cancel.check().map_err(|it| ArrowError::ExternalError(it.into()))
+            });
+            // A frame is often one large batch, and a cancel is seen between its slices.
+            let slices = stream.flat_map(|batch| match batch {
+                Ok(batch) => Vec::from_iter(
+                    (0..batch.num_rows().max(1))
+                        .step_by(1 << 16)
+                        .map(|at| Ok(batch.slice(at, (batch.num_rows() - at).min(1 << 16)))),
+                ),
+                Err(error) => vec![Err(error)],
+            });
+            let batches = RecordBatchIterator::new(slices.map(|batch| cancel().and(batch)), schema);
+            let input = Input::from_batches(FRAME, batches, &options.read);
+            input.map_err(Error::from).and_then(|input| import(vec![input])).map_err(by_row)
+        }
+    }
+}
+
+/// The library counts a frame's rows as lines from 1, and Python counts them from 0.
+fn by_row(error: Error) -> Error {
+    let Error::Refused(problems) = error else { return error };
+    Error::Refused(problems.map(|Problem { place, mut fault, .. }| {
+        let other = fault
+            .message
+            .rsplit_once(" on line ")
+            .and_then(|(start, line)| Some((start, line.parse::<u64>().ok()?.checked_sub(1)?)));
+        fault.message =
+            other.map_or(fault.message.clone(), |(start, row)| format!("{start} in row {row}"));
+        let row = place
+            .line
+            .checked_sub(1)
+            .map(|row| Place::new(&format!("{FRAME}, row {row}").into(), 0));
+        fault.at(row.unwrap_or(place))
+    }))
+}

@@ -1,0 +1,352 @@
+//! Changing a data set. Each method gives JSON, which has any `notes`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use attestory_repo::{
+    Access, Author, Choice, CloneOptions, Edited, Error, Fetched, InitOptions, MergeOptions,
+    Merged, PublishOptions, PullOptions, PushOptions, Result, Scope, Stat, Subject, Verdict,
+    WithholdOptions,
+};
+use attestory_sql::{Checks, Collected, ExecuteOptions, execute};
+use pyo3::prelude::*;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::commit::{Source, commit};
+use crate::rows::stream_of;
+use crate::view::View;
+use crate::wording::InPython;
+use crate::work::{Job, options, run};
+
+#[pyclass(frozen, module = "attestory._native")]
+pub(crate) struct Repo(attestory_repo::Repo);
+
+/// A commit's author, message and date.
+type Stamp = (String, Option<String>, Option<String>);
+
+/// The arguments of `DataSet.publish`.
+#[derive(Deserialize)]
+struct Publishing {
+    site: Option<String>,
+    message: Option<String>,
+    each: bool,
+    downloads: Option<bool>,
+    skip_checks: bool,
+    no_release: bool,
+}
+
+fn author((name, message, date): Stamp) -> Result<Author> {
+    let mut author = Author::named(&name);
+    (author.message, author.as_of) = (message, date.map(|it| it.parse()).transpose()?);
+    Ok(author)
+}
+
+fn edited(edited: &Edited) -> Value {
+    let mut total = Stat::default();
+    edited.stats.values().for_each(|stat| total += *stat);
+    let mut value = json!(total);
+    (value["commit"], value["version"], value["notes"]) =
+        (json!(edited.commit), json!(edited.diff.versions()[1].hash()), json!(edited.notes));
+    value
+}
+
+fn merged(merged: &Merged, theirs: &str) -> Value {
+    match merged {
+        Merged::Done(done) => edited(done),
+        Merged::Stopped(open) => {
+            json!({"conflicts": open.count, "first": Vec::from_iter(open.first.iter().map(|it| it.in_detail(theirs)))})
+        }
+    }
+}
+
+fn notes_of(fetched: &Fetched) -> Vec<String> {
+    let withheld =
+        fetched.withholdings.iter().filter_map(|it| Some((it.record()?, &it.reason))).take(20);
+    let withheld =
+        withheld.map(|((slug, id), reason)| format!("{slug} {id:?} is withheld: {reason}"));
+    fetched.notes.iter().cloned().chain(withheld).collect()
+}
+
+impl Repo {
+    fn of(repo: attestory_repo::Repo, signing_key: Option<&str>) -> Result<Self> {
+        let repo =
+            repo.with_wording(Arc::new(InPython)).with_check_runner(Arc::new(Checks::default()));
+        let signer = signing_key.map(|it| it.trim().parse()).transpose()?;
+        Ok(Self(signer.into_iter().fold(repo, attestory_repo::Repo::with_signer)))
+    }
+
+    fn run(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&attestory_repo::Repo, &Job) -> Result<Value> + Send,
+    ) -> PyResult<String> {
+        run(py, |job| {
+            Ok(work(
+                &self.0.clone().with_cancel(&job.cancel).with_progress(job.progress.clone()),
+                job,
+            )?
+            .to_string())
+        })
+    }
+}
+
+#[pymethods]
+impl Repo {
+    #[staticmethod]
+    fn open(py: Python<'_>, path: PathBuf, signing_key: Option<&str>) -> PyResult<Self> {
+        run(py, |_| Self::of(attestory_repo::Repo::open(&path)?, signing_key))
+    }
+
+    #[staticmethod]
+    fn init(
+        py: Python<'_>,
+        path: PathBuf,
+        origin: Option<String>,
+        signing_key: Option<&str>,
+    ) -> PyResult<()> {
+        run(py, |_| {
+            let mut options = InitOptions::default();
+            (options.origin, options.signer) =
+                (origin, signing_key.map(|it| it.trim().parse()).transpose()?);
+            attestory_repo::Repo::init(&path, options).map(drop)
+        })
+    }
+
+    #[staticmethod]
+    fn clone(
+        py: Python<'_>,
+        source: &str,
+        path: PathBuf,
+        key: Option<&str>,
+        depth: Option<u64>,
+        types: Vec<String>,
+    ) -> PyResult<String> {
+        Self(attestory_repo::Repo::in_directory(&path).with_wording(Arc::new(InPython))).run(
+            py,
+            |repo, _| {
+                let mut options = CloneOptions::default();
+                (options.key, options.depth, options.types) = (
+                    key.map(|it| it.trim().parse()).transpose()?,
+                    depth,
+                    types.into_iter().collect(),
+                );
+                Ok(json!({"notes": notes_of(&repo.become_clone(&source.parse()?, &options)?)}))
+            },
+        )
+    }
+
+    fn view(&self, py: Python<'_>) -> PyResult<View> {
+        run(py, |_| self.0.view().map(View))
+    }
+
+    fn home(&self, py: Python<'_>) -> PyResult<Option<String>> {
+        run(py, |_| Ok(self.0.home()?.map(|it| it.to_string())))
+    }
+
+    /// `source` is a path, or has an Arrow stream.
+    fn commit(&self, source: &Bound<'_, PyAny>, arguments: &str, stamp: Stamp) -> PyResult<String> {
+        let read = match source.hasattr("__arrow_c_stream__")? {
+            true => Source::Frame(stream_of(source)?),
+            false => Source::File(source.extract()?),
+        };
+        self.run(source.py(), |repo, job| {
+            Ok(edited(&commit(repo, job, read, options(arguments)?, &author(stamp)?)?))
+        })
+    }
+
+    fn execute(&self, py: Python<'_>, sql: &str, dry_run: bool, stamp: Stamp) -> PyResult<String> {
+        self.run(py, |repo, _| {
+            let mut options = ExecuteOptions::default();
+            options.dry_run = dry_run;
+            let ran = execute(repo, sql, &options, &author(stamp)?, &mut Collected::default())?;
+            let no_edit = || Error::Query {
+                problem: "there is no INSERT, UPDATE or DELETE".into(),
+                hint: Some("sql() runs a query".into()),
+            };
+            let mut done = ran.edited.ok_or_else(no_edit)?;
+            done.notes.extend(ran.notes);
+            Ok(edited(&done))
+        })
+    }
+
+    fn set_metadata(&self, py: Python<'_>, members: &str, stamp: Stamp) -> PyResult<String> {
+        self.run(py, |repo, _| {
+            Ok(edited(&repo.set_metadata(&options::<Vec<_>>(members)?, &author(stamp)?)?))
+        })
+    }
+
+    fn set_access(
+        &self,
+        py: Python<'_>,
+        slug: &str,
+        ids: Option<Vec<String>>,
+        is_private: bool,
+        stamp: Stamp,
+    ) -> PyResult<String> {
+        let access = if is_private { Access::Private } else { Access::Public };
+        self.run(py, |repo, _| {
+            Ok(edited(&match ids {
+                Some(ids) => repo.set_record_access(access, slug, &ids, &author(stamp)?)?,
+                None => repo.set_type_access(access, slug, &author(stamp)?)?,
+            }))
+        })
+    }
+
+    fn branch(&self, py: Python<'_>, name: &str, at: &str) -> PyResult<String> {
+        self.run(py, |repo, _| repo.create_branch(name, at).map(|_| json!({})))
+    }
+
+    fn switch(&self, py: Python<'_>, name: &str) -> PyResult<String> {
+        self.run(py, |repo, _| repo.switch(name).map(|()| json!({})))
+    }
+
+    fn merge(
+        &self,
+        py: Python<'_>,
+        rev: &str,
+        dry_run: bool,
+        keep_ours: bool,
+        public_columns: bool,
+        stamp: Stamp,
+    ) -> PyResult<String> {
+        let mut options = MergeOptions::default();
+        (options.dry_run, options.keep_ours, options.public_columns) =
+            (dry_run, keep_ours, public_columns);
+        self.run(py, |repo, _| Ok(merged(&repo.merge(rev, &options, &author(stamp)?)?, rev)))
+    }
+
+    fn conflicts(&self, py: Python<'_>) -> PyResult<String> {
+        self.run(py, |repo, _| {
+            let mut open = Vec::new();
+            repo.conflicts(|conflict| {
+                open.push(conflict);
+                Ok(())
+            })?;
+            Ok(json!({"open": open}))
+        })
+    }
+
+    fn resolve(
+        &self,
+        py: Python<'_>,
+        side: &str,
+        slug: Option<String>,
+        id: Option<String>,
+        stamp: Stamp,
+    ) -> PyResult<String> {
+        let scope = match (slug, id) {
+            (Some(slug), Some(id)) => Scope::Record(slug, id),
+            (slug, _) => slug.map_or(Scope::All, Scope::Type),
+        };
+        self.run(py, |repo, _| {
+            let chosen = BTreeMap::from([(scope, options::<Choice>(&json!(side).to_string())?)]);
+            Ok(merged(&repo.resolve(&chosen, &author(stamp)?)?, "the other side"))
+        })
+    }
+
+    fn abort_merge(&self, py: Python<'_>) -> PyResult<String> {
+        self.run(py, |repo, _| repo.abort_merge().map(|()| json!({})))
+    }
+
+    fn pull(
+        &self,
+        py: Python<'_>,
+        remote: Option<&str>,
+        branch: Option<String>,
+        public_columns: bool,
+        stamp: Stamp,
+    ) -> PyResult<String> {
+        let mut options = PullOptions::default();
+        (options.branch, options.merge.public_columns) = (branch, public_columns);
+        self.run(py, |repo, _| {
+            let pulled = repo.pull(&repo.find_remote(remote)?, &options, &author(stamp)?)?;
+            let unchanged =
+                || Ok::<_, Error>(json!({"version": repo.view()?.head()?.version.hash()}));
+            let mut value =
+                pulled.merged.map_or_else(unchanged, |it| Ok(merged(&it, "the other side")))?;
+            let own = value["notes"].as_array().cloned().unwrap_or_default();
+            value["notes"] =
+                notes_of(&pulled.fetched).into_iter().map(Value::from).chain(own).collect();
+            Ok(value)
+        })
+    }
+
+    fn push(
+        &self,
+        py: Python<'_>,
+        remote: Option<&str>,
+        branches: Vec<String>,
+    ) -> PyResult<String> {
+        let mut options = PushOptions::default();
+        options.branches = branches;
+        self.run(py, |repo, _| {
+            Ok(json!({"notes": notes_of(&repo.push(&repo.find_remote(remote)?, &options)?.sent)}))
+        })
+    }
+
+    /// With no check, it removes the one of that name.
+    fn set_check(
+        &self,
+        py: Python<'_>,
+        name: &str,
+        check: Option<&str>,
+        stamp: Stamp,
+    ) -> PyResult<String> {
+        self.run(py, |repo, _| {
+            Ok(edited(&match check {
+                Some(check) => repo.add_check(name, &options(check)?, &author(stamp)?)?,
+                None => repo.remove_check(name, &author(stamp)?)?,
+            }))
+        })
+    }
+
+    fn check(&self, py: Python<'_>) -> PyResult<String> {
+        self.run(py, |repo, _| {
+            Ok(json!({"checks": Vec::from_iter(repo.run_checks()?.iter().map(Verdict::to_json))}))
+        })
+    }
+
+    fn withhold(
+        &self,
+        py: Python<'_>,
+        slug: &str,
+        ids: Vec<String>,
+        reason: &str,
+        keep_out: bool,
+    ) -> PyResult<String> {
+        let (subjects, mut options) = (
+            Vec::from_iter(ids.into_iter().map(|id| Subject::Record { slug: slug.into(), id })),
+            WithholdOptions::default(),
+        );
+        options.keep_out = keep_out;
+        self.run(py, |repo, _| {
+            let mut withheld = repo.withhold_all(&subjects, reason, &options)?;
+            let others = withheld.other_ids.iter().map(|it| {
+                format!(
+                    "{} {:?} is the same row as {:?}, and was withheld too",
+                    it.slug, it.id, it.of
+                )
+            });
+            withheld.notes.extend(others);
+            withheld.notes.extend(withheld.files.iter().map(|it| {
+                format!("the file sha256:{it} was referenced, and stays until it is withheld too")
+            }));
+            withheld.notes.extend(
+                withheld.is_public.then(|| "a site keeps its data until the next publish()".into()),
+            );
+            Ok(json!({"versions": withheld.hashes.len(), "notes": withheld.notes}))
+        })
+    }
+
+    fn publish(&self, py: Python<'_>, arguments: &str) -> PyResult<String> {
+        self.run(py, |repo, _| {
+            let (Publishing { site, message, each, downloads, skip_checks, no_release }, mut all) = (options(arguments)?, PublishOptions::default());
+            (all.site, all.message, all.each) = (site.map(|it| it.parse()).transpose()?, message, each);
+            (all.downloads, all.skip_checks, all.no_release) = (downloads, skip_checks, no_release);
+            let published = repo.publish(&all)?;
+            Ok(json!({"release": published.latest.map(|it| it.entry.semver), "notes": published.notes}))
+        })
+    }
+}

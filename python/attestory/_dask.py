@@ -1,0 +1,28 @@
+"""A type as a Dask frame."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, cast
+
+from . import _native, _pandas
+from ._errors import require
+from ._version import Scan
+
+if TYPE_CHECKING:
+    import dask.dataframe
+    import pandas
+
+ROWS_PER_PARTITION = 500_000
+
+
+def read_partition(view: Callable[[], _native.View], plan: str) -> "pandas.DataFrame":
+    return _pandas.to_frame(view().partition(plan), None, is_part=True)
+
+
+def to_frame(scan: Scan, partitions: int | None) -> "dask.dataframe.DataFrame":
+    dd, rows = require("dask.dataframe"), scan.handle.get()
+    plans = rows.partitions(partitions or scan.count // ROWS_PER_PARTITION + 1)
+    empty = dd.utils.clear_known_categories(_pandas.to_frame(rows, 0, is_part=True))
+    read = partial(read_partition, scan.version.view)
+    frame = dd.from_map(read, plans, meta=empty, enforce_metadata=False, label="attestory")
+    return cast("dask.dataframe.DataFrame", frame)

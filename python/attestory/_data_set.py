@@ -1,0 +1,348 @@
+"""A data set, which can be changed and published."""
+
+import getpass
+import json
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any, Literal
+
+from . import _native, _pandas
+from ._arguments import Id, Place, Rev, id_text, id_texts, names, place_text, rev_text
+from ._errors import ConflictError, InputError, warn
+from ._handle import Handle
+from ._reader import Reader
+from ._results import Changes, Verdict
+
+
+def signing_key_or_default(given: str | None) -> str | None:
+    return given or os.environ.get("ATTESTORY_SIGNING_KEY", "").strip() or None
+
+
+def default_author() -> str:
+    try:
+        return os.environ.get("ATTESTORY_AUTHOR") or getpass.getuser()
+    except (KeyError, OSError):
+        return "unknown"
+
+
+def reply(text: str) -> dict[str, Any]:
+    """The members of a native call's JSON, once its notes have been given as warnings."""
+    members: dict[str, Any] = json.loads(text)
+    warn(members.pop("notes", []))
+    return members
+
+
+def changes(text: str, is_dry_run: bool = False) -> Changes:
+    members = reply(text)
+    if "conflicts" in members:
+        lines = [
+            f"conflicts: {members['conflicts']}, so the branch has not moved",
+            *members["first"],
+        ]
+        hint = "conflicts() lists them, resolve() settles them, and abort_merge() gives up"
+        raise ConflictError("\n  ".join(lines), [] if is_dry_run else [hint], "notReady")
+    return Changes(**members)
+
+
+def remote_text(remote: Place | None) -> str | None:
+    return remote if remote is None or isinstance(remote, str) else place_text(remote)
+
+
+class DataSet(Reader):
+    """A data set in a folder. Any number of threads and processes can use one at a time.
+
+    `author` goes on its commits. The default is ATTESTORY_AUTHOR, or your user's name. `signing_key`
+    signs its releases. The default is ATTESTORY_SIGNING_KEY, or the one in the folder.
+    """
+
+    def __init__(
+        self, path: Place = ".", *, author: str | None = None, signing_key: str | None = None
+    ) -> None:
+        self.path, self.author = place_text(path), author or default_author()
+        signed = _native.Repo.open(self.path, signing_key_or_default(signing_key))
+        # A pickle goes to other machines, so it has no secret in it.
+        self._handle = Handle(partial(open_repo, self.path), signed)
+
+    @property
+    def _repo(self) -> _native.Repo:
+        return self._handle.get()
+
+    def _view(self) -> _native.View:
+        return self._repo.view()
+
+    def _address(self) -> str:
+        return self._repo.home() or self.path
+
+    def _stamp(
+        self, message: str | None = None, date: Rev | None = None
+    ) -> tuple[str, str | None, str | None]:
+        return self.author, message, None if date is None else rev_text(date)
+
+    def __repr__(self) -> str:
+        return f"<attestory.DataSet {self.path!r}>"
+
+    def commit(
+        self,
+        frame: object,
+        type: str | None = None,
+        *,
+        key: str | Iterable[str] | None = None,
+        message: str | None = None,
+        date: Rev | None = None,
+        update: bool = False,
+        patch: bool = False,
+        keyless: bool = False,
+        schema: Mapping[str, Any] | None = None,
+        private: bool = False,
+        private_column: str | None = None,
+        public_columns: bool = False,
+        ignore: str | Iterable[str] = (),
+        null: str | Iterable[str] = (),
+        rename: Mapping[str, str] | None = None,
+        text: str | Iterable[str] = (),
+        retype: str | Iterable[str] = (),
+        rejects: Place | None = None,
+        via: str | None = None,
+        keep_corrections: bool = False,
+        force: bool = False,
+        dry_run: bool = False,
+    ) -> Changes:
+        """Commits anything with an Arrow stream, or a file's path, as the whole of a type.
+
+        With `update`, its rows join the type's records, and with `patch` they set only their own
+        columns. `key` names the columns that identify a row. For a new type it is a pandas frame's
+        named index, or else is chosen from the data. The other options are those of `attestory import`.
+        """
+        source, index = to_source(frame)
+        if not isinstance(source, str):
+            types = self.types()
+            if type is None and len(types) != 1:
+                raise InputError("the frame's type has no name", ["give it one with type="])
+            type = type or types[0]
+            key = key if key is not None or type in types or not index else index
+        arguments = {
+            "type": type,
+            "key": None if key is None else names(key),
+            "keyless": keyless,
+            "update": update,
+            "patch": patch,
+            "schema": schema,
+            "private": private,
+            "private_column": private_column,
+            "public_columns": public_columns,
+            "ignore": names(ignore),
+            "null": names(null),
+            "rename": dict(rename or {}),
+            "text": names(text),
+            "retype": names(retype),
+            "rejects": None if rejects is None else place_text(rejects),
+            "via": via,
+            "force": force,
+            "dry_run": dry_run,
+        }
+        done = changes(self._repo.commit(source, json.dumps(arguments), self._stamp(message, date)))
+        if via is None or dry_run:
+            return done
+        return self.merge(via, keep_ours=keep_corrections, public_columns=public_columns)
+
+    def execute(self, sql: str, *, message: str | None = None, dry_run: bool = False) -> Changes:
+        """Runs INSERT, UPDATE and DELETE statements as one commit."""
+        return changes(self._repo.execute(sql, dry_run, self._stamp(message)))
+
+    def set_metadata(self, **members: Any) -> Changes:
+        """Sets members of the metadata, such as name and licence, which is public. None removes one."""
+        return changes(self._repo.set_metadata(json.dumps(list(members.items())), self._stamp()))
+
+    def set_access(
+        self,
+        access: Literal["public", "private"],
+        type: str,
+        ids: Id | Iterable[Id] | None = None,
+    ) -> Changes:
+        """Makes some records private or public, or with no `ids` the whole type."""
+        if access not in ("public", "private"):
+            raise InputError(f'the access is "public" or "private", not {access!r}')
+        chosen = None if ids is None else id_texts(ids)
+        return changes(self._repo.set_access(type, chosen, access == "private", self._stamp()))
+
+    @property
+    def current_branch(self) -> str | None:
+        """The branch that is read and committed to."""
+        return self._view().branches()[0]
+
+    def branches(self) -> list[str]:
+        """The names of the branches."""
+        return self._view().branches()[1]
+
+    def branch(self, name: str, at: Rev = "HEAD") -> None:
+        """Makes a branch. It does not switch to it."""
+        self._repo.branch(name, rev_text(at))
+
+    def switch(self, name: str) -> None:
+        """Makes a branch the current one, for all who use this folder."""
+        self._repo.switch(name)
+
+    def merge(
+        self,
+        rev: Rev,
+        *,
+        message: str | None = None,
+        keep_ours: bool = False,
+        public_columns: bool = False,
+        dry_run: bool = False,
+    ) -> Changes:
+        """Merges into the current branch, or raises `ConflictError` and waits for `resolve`.
+
+        With `keep_ours`, this branch's side stays where the two conflict in a record, with a note.
+        """
+        stamp = self._stamp(message)
+        return changes(
+            self._repo.merge(rev_text(rev), dry_run, keep_ours, public_columns, stamp), dry_run
+        )
+
+    def conflicts(self) -> list[dict[str, Any]]:
+        """The conflicts that are open, each with its `base`, `ours` and `theirs`."""
+        return list(reply(self._repo.conflicts())["open"])
+
+    def resolve(
+        self,
+        side: Literal["ours", "theirs", "remove"],
+        type: str | None = None,
+        id: Id | None = None,
+    ) -> Changes | None:
+        """Settles every conflict, a type's, or a record's. Gives None while any is left."""
+        if type is None and id is not None:
+            raise InputError("an id needs its type")
+        text = self._repo.resolve(side, type, None if id is None else id_text(id), self._stamp())
+        return None if "conflicts" in json.loads(text) else changes(text)
+
+    def abort_merge(self) -> None:
+        """Drops the merge that has conflicts."""
+        self._repo.abort_merge()
+
+    def pull(
+        self,
+        remote: Place | None = None,
+        *,
+        branch: str | None = None,
+        public_columns: bool = False,
+    ) -> Changes:
+        """Fetches and verifies what is new at a remote or a site, and merges it."""
+        return changes(self._repo.pull(remote_text(remote), branch, public_columns, self._stamp()))
+
+    def push(self, remote: Place | None = None, *, branches: str | Iterable[str] = ()) -> None:
+        """Sends the current branch, or these, with their drafts and private records."""
+        reply(self._repo.push(remote_text(remote), names(branches)))
+
+    def add_check(
+        self,
+        name: str,
+        *,
+        sql: str | None = None,
+        max_removed: float | None = None,
+        keep_columns: bool = False,
+        references: tuple[str, str, str] | None = None,
+        type: str | None = None,
+    ) -> Changes:
+        """Adds a check that every release must pass. Give one kind.
+
+        `sql` must give no rows. `max_removed` is a percentage of the last release's records.
+        `references` is a child type, its column and the parent type. `type` narrows the other two.
+        """
+        kinds: dict[str, object] = {} if sql is None else {"sql": sql}
+        if max_removed is not None:
+            kinds["maxRemoved"] = {"basisPoints": round(100 * max_removed), "type": type}
+        if keep_columns:
+            kinds["keepColumns"] = {"type": type}
+        if references is not None:
+            kinds["references"] = dict(zip(["child", "column", "parent"], references, strict=False))
+        if len(kinds) != 1:
+            raise InputError("a check takes one of sql, max_removed, keep_columns and references")
+        return changes(self._repo.set_check(name, json.dumps(kinds), self._stamp()))
+
+    def remove_check(self, name: str) -> Changes:
+        """Removes a check."""
+        return changes(self._repo.set_check(name, None, self._stamp()))
+
+    def checks(self) -> dict[str, Any]:
+        """The checks, by name."""
+        return dict(self._version("HEAD").facts["checks"])
+
+    def check(self) -> list[Verdict]:
+        """Runs every check on the head, against the last release."""
+        return [Verdict(**verdict) for verdict in reply(self._repo.check())["checks"]]
+
+    def withhold(
+        self, type: str, ids: Id | Iterable[Id], *, reason: str, keep_out: bool = False
+    ) -> int:
+        """Erases every version of some records for good, and gives how many versions there were.
+
+        The ids and the `reason` become public. With `keep_out`, no later data is stored under them.
+        """
+        return int(reply(self._repo.withhold(type, id_texts(ids), reason, keep_out))["versions"])
+
+    def publish(
+        self,
+        site: Place | None = None,
+        *,
+        message: str | None = None,
+        each: bool = False,
+        downloads: bool | None = None,
+        skip_checks: bool = False,
+        no_release: bool = False,
+    ) -> str:
+        """Releases the head, and gives the last release's number. The first `site` is remembered.
+
+        With `no_release`, it only erases from the site what has been withheld.
+        """
+        arguments = {
+            "site": None if site is None else place_text(site),
+            "message": message,
+            "each": each,
+            "downloads": downloads,
+            "skip_checks": skip_checks,
+            "no_release": no_release,
+        }
+        return str(reply(self._repo.publish(json.dumps(arguments)))["release"])
+
+
+def open_repo(path: str) -> _native.Repo:
+    return _native.Repo.open(path, signing_key_or_default(None))
+
+
+def to_source(frame: object) -> tuple[object, list[str]]:
+    """A path or an Arrow stream, and the names of the columns that were a pandas index."""
+    if isinstance(frame, str | os.PathLike):
+        return place_text(frame), []
+    if "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame):
+        return _pandas.to_arrow(frame)
+    if not hasattr(frame, "__arrow_c_stream__"):
+        hint = "give a frame of pandas or polars, a pyarrow table, a DuckDB relation or a path"
+        raise InputError(f"a {frame.__class__.__name__} has no Arrow stream", [hint])
+    return frame, []
+
+
+def init(
+    path: Place = ".", *, origin: str | None = None, signing_key: str | None = None
+) -> DataSet:
+    """Starts a data set in a folder, which is made if need be. `origin` names its log."""
+    _native.Repo.init(place_text(path), origin, signing_key_or_default(signing_key))
+    return DataSet(path, signing_key=signing_key)
+
+
+def clone(
+    source: Place,
+    path: Place,
+    *,
+    key: str | None = None,
+    depth: int | None = None,
+    types: str | Iterable[str] = (),
+) -> DataSet:
+    """Makes a verified copy of a site, a remote or a data set, or of its last versions or some types."""
+    reply(_native.Repo.clone(place_text(source), place_text(path), key, depth, names(types)))
+    data = DataSet(path)
+    if key is None:
+        warn([f"the key {data.key} is pinned; compare it with the publisher's"])
+    return data

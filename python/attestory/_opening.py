@@ -1,0 +1,35 @@
+"""Opening a place, and checking a proof."""
+
+import json
+import os
+
+from . import _native
+from ._arguments import Place, place_text
+from ._data_set import DataSet
+from ._errors import InputError
+from ._reader import Site
+from ._results import Proved
+
+
+def open(
+    place: Place = ".", *, key: str | None = None, policy: str | None = None
+) -> Site | DataSet:
+    """Opens a data set's folder, or a site: a folder, a .pack file, or an s3:// or http(s):// address.
+
+    `key` is the publisher's verifier key. Without it, a site's own key is trusted from now on, with a
+    note. `policy` is the text of a tlog-policy, which names the witnesses that must have cosigned.
+    """
+    text = place_text(place)
+    if not os.path.isdir(os.path.join(text, ".attestory")):
+        return Site(text, key=key, policy=policy)
+    data = DataSet(text)
+    if policy is not None or key is not None and key.strip() != data.key:
+        raise InputError(f"{text} is a data set, which is checked against no other key or policy")
+    return data
+
+
+def verify(proof: str, *, key: str | None = None, policy: str | None = None) -> Proved:
+    """Checks a proof offline against the publisher's key, or raises `VerificationError`."""
+    if key is None and policy is None:
+        raise InputError("there is no key to check against", ["give the publisher's with key="])
+    return Proved(**json.loads(_native.verify(proof, key, policy)))

@@ -1,0 +1,131 @@
+"""What a site and a data set can both be asked."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+from . import _native
+from ._arguments import Id, Place, Rev, id_text, names, place_text, rev_text
+from ._errors import InputError, warn
+from ._handle import Handle
+from ._table import Table
+from ._version import Query, Scan, Version
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+class Reader(ABC):
+    """A site or a data set.
+
+    Each `at` is a revision: a release such as "v1.2.0", a branch, a commit, or a date. A `type` can be
+    left out where there is only one. With `public`, a data set's private records are left out.
+    """
+
+    @abstractmethod
+    def _view(self) -> _native.View: ...
+
+    @abstractmethod
+    def _address(self) -> str:
+        """Where a citation says that it is."""
+
+    def _version(self, at: Rev, public: bool = False) -> Version:
+        return Version(self._view, self._address, rev_text(at), public)
+
+    @property
+    def key(self) -> str:
+        """The verifier key that checks its releases."""
+        return self._view().key()
+
+    def types(self, at: Rev = "HEAD") -> list[str]:
+        """The names of its types."""
+        return list(self._version(at).facts["types"])
+
+    def metadata(self, at: Rev = "HEAD") -> dict[str, Any]:
+        """Its name, its licence and whatever else the publisher has set."""
+        return self._version(at).facts["metadata"] or {}
+
+    def table(
+        self,
+        type: str | None = None,
+        *,
+        at: Rev = "HEAD",
+        columns: str | Iterable[str] | None = None,
+        public: bool = False,
+        survey: bool = False,
+    ) -> Table:
+        """A type at one version, in order of id. No row is read yet.
+
+        With `survey`, every value is read first, and a column of integers that has a number too large
+        for int64 becomes one of doubles.
+        """
+        version = self._version(at, public)
+        chosen = None if columns is None else names(columns)
+        return Table(version, Scan(version, only_type(version, type), chosen, survey))
+
+    def sql(self, query: str, *, at: Rev = "HEAD", public: bool = False) -> Table:
+        """The result of one query in SQLite's SQL, in which each type is a table."""
+        version = self._version(at, public)
+        return Table(version, Query(version, query))
+
+    def diff(self, type: str, old: Rev, new: Rev = "HEAD", *, public: bool = False) -> Table:
+        """A row for each record that differs: `_id`, `_change`, and each `old_COL` and `new_COL`."""
+        table = quoted(f"{type}@{rev_text(old)}..{rev_text(new)}")
+        return self.sql(f"select * from {table}", at=new, public=public)
+
+    def history(
+        self, type: str, id: Id | None = None, *, at: Rev = "HEAD", public: bool = False
+    ) -> Table:
+        """A row for each change that any record has had, or that one has, oldest first."""
+        only = "" if id is None else f" where _id = cast(x'{id_text(id).encode().hex()}' as text)"
+        return self.sql(f"select * from {quoted(type + '@*')}{only}", at=at, public=public)
+
+    def log(self, at: Rev = "HEAD") -> list[dict[str, Any]]:
+        """The commits, newest first. A site has those that were released."""
+        rows = self._version(at).native.sql("select * from _log")[0]
+        columns = [name for name, _ in rows.columns()]
+        commits = [dict(zip(columns, row, strict=True)) for row in rows.texts(1 << 62)]
+        return [{**it, "parents": json.loads(it["parents"] or "[]")} for it in commits]
+
+    def get(self, type: str, id: Id, *, at: Rev = "HEAD") -> Any:
+        """A record's data as plain JSON values, or None if there is no such record."""
+        record = self._version(at).native.get(type, id_text(id))
+        return None if record is None else json.loads(record)["data"]
+
+    def prove(self, type: str, id: Id, *, at: Rev | None = None) -> str:
+        """A proof that the last release has a record, or has none, which `verify` checks offline."""
+        return self._view().prove(type, id_text(id), None if at is None else rev_text(at))
+
+
+def only_type(version: Version, type: str | None) -> str:
+    types: list[str] = version.facts["types"]
+    if type is None and len(types) != 1:
+        raise InputError(f"there are {len(types)} types", [f"choose one with type=: {types}"])
+    return types[0] if type is None else type
+
+
+def open_site(place: str, key: str | None, policy: str | None) -> _native.View:
+    return _native.View.of_site(place, key, policy)[0]
+
+
+class Site(Reader):
+    """The releases that a site had when it was opened. All that it gives has been verified."""
+
+    def __init__(self, place: Place, *, key: str | None = None, policy: str | None = None) -> None:
+        self.place = place_text(place)
+        view, is_trusting = _native.View.of_site(self.place, key, policy)
+        if is_trusting:
+            warn([f"without key=, this trusts the key that the site gives: {view.key()}"])
+        self._handle = Handle(partial(open_site, self.place, view.key(), policy), view)
+
+    def _view(self) -> _native.View:
+        return self._handle.get()
+
+    def _address(self) -> str:
+        return self.place
+
+    def __repr__(self) -> str:
+        return f"<attestory.Site {self.place!r}>"
