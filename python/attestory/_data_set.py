@@ -227,10 +227,15 @@ class DataSet(Reader):
         remote: Place | None = None,
         *,
         branch: str | None = None,
+        drafts: bool = False,
         public_columns: bool = False,
     ) -> Changes:
-        """Fetches and verifies what is new at a remote or a site, and merges it."""
-        return changes(self._repo.pull(remote_text(remote), branch, public_columns, self._stamp()))
+        """Fetches and verifies what is new at a remote or a site, and merges it.
+
+        With `drafts`, it takes unsigned drafts from a place that is not known to have them.
+        """
+        place = remote_text(remote)
+        return changes(self._repo.pull(place, branch, drafts, public_columns, self._stamp()))
 
     def push(self, remote: Place | None = None, *, branches: str | Iterable[str] = ()) -> None:
         """Sends the current branch, or these, with their drafts and private records."""
@@ -316,7 +321,7 @@ def to_source(frame: object) -> tuple[object, list[str]]:
     """A path or an Arrow stream, and the names of the columns that were a pandas index."""
     if isinstance(frame, str | os.PathLike):
         return place_text(frame), []
-    if "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame):
+    if (pandas := sys.modules.get("pandas")) and isinstance(frame, pandas.DataFrame):
         return _pandas.to_arrow(frame)
     if not hasattr(frame, "__arrow_c_stream__"):
         hint = "give a frame of pandas or polars, a pyarrow table, a DuckDB relation or a path"
@@ -339,9 +344,14 @@ def clone(
     key: str | None = None,
     depth: int | None = None,
     types: str | Iterable[str] = (),
+    drafts: bool = False,
 ) -> DataSet:
-    """Makes a verified copy of a site, a remote or a data set, or of its last versions or some types."""
-    reply(_native.Repo.clone(place_text(source), place_text(path), key, depth, names(types)))
+    """Makes a verified copy of a site, a remote or a data set, or of its last versions or some types.
+
+    With `drafts`, it takes a remote's unsigned drafts even with a `key`, or from a web host.
+    """
+    places = place_text(source), place_text(path)
+    reply(_native.Repo.clone(*places, key, depth, names(types), drafts))
     data = DataSet(path)
     if key is None:
         warn([f"the key {data.key} is pinned; compare it with the publisher's"])

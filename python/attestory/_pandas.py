@@ -17,9 +17,12 @@ def to_arrow(frame: "pandas.DataFrame") -> tuple[Any, list[str]]:
     """The frame with its named index as columns, and the names of those."""
     pa = require("pyarrow")
     index = [name for name in frame.index.names if name is not None]
-    columns = [(name, frame.index.get_level_values(cast(str, name))) for name in index]
+    columns: list[tuple[object, Any]] = [
+        *((name, frame.index.get_level_values(cast(str, name))) for name in index),
+        *frame.items(),
+    ]
     fields, arrays = [], []
-    for position, (name, column) in enumerate([*columns, *frame.items()]):
+    for position, (name, column) in enumerate(columns):
         try:
             arrays.append(pa.array(column, from_pandas=True))
         except (pa.ArrowException, OverflowError) as error:

@@ -1,6 +1,7 @@
 """Workers in processes of their own read a site in a bucket."""
 
 import os
+import random
 import shutil
 import socket
 import socketserver
@@ -72,7 +73,9 @@ def fetched(minio, monkeypatch):
 
 
 def test_each_worker_reads_only_its_own_range_of_the_pinned_version(data, tmp_path, fetched):
-    data.commit(rows := many_rows(300_000), "t")
+    noise = random.Random(1)
+    notes = [noise.randbytes(100).hex() for _ in range(200_000)]
+    data.commit(rows := many_rows(len(notes)).append_column("note", [notes]), "t")
     data.publish("s3://bucket/site")
     data.publish(tmp_path / "copy")
     table_bytes = sum(it.stat().st_size for it in (tmp_path / "copy/segments").iterdir())

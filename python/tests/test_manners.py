@@ -75,7 +75,9 @@ data.commit(data.table(), "copy")
 assert "oak" in data.table("copy")._repr_html_()
 data.table("copy").to_polars()
 """
-    run = subprocess.run([sys.executable, "-c", script, trees.path], capture_output=True, text=True)
+    run = subprocess.run(
+        [sys.executable, "-c", script, trees.path], capture_output=True, check=False, text=True
+    )
     assert run.stderr.endswith("hint: pip install polars\n")
 
 
@@ -83,7 +85,7 @@ def test_the_command_is_installed(trees):
     def command(*arguments):
         program = Path(sys.executable).with_name("attestory")
         run = subprocess.run(
-            [program, "-C", trees.path, *arguments], capture_output=True, text=True
+            [program, "-C", trees.path, *arguments], capture_output=True, check=False, text=True
         )
         return run.returncode, run.stdout
 
@@ -95,7 +97,7 @@ def test_the_examples_in_the_manual_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
     names = {}
-    exec("\n".join(blocks), names)
+    exec("\n".join(blocks), names)  # noqa: S102
     [readme] = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    exec(readme.replace("https://example.org/airports", "site"), names)
+    exec(readme.replace("https://example.org/airports", "site"), names)  # noqa: S102
     assert names["frame"]["icao"].tolist() == ["EGLL", "KJFK"]

@@ -80,9 +80,12 @@ def tables(draw, types):
     """A table in order of id, with its key among its other columns."""
     count, columns = draw(st.integers(1, 6)), {}
     for name in draw(st.permutations(["id", "b", "a", "Ü x"])):
-        kind, values = (pa.int32(), None) if name == "id" else draw(types)
-        cells = values and draw(st.lists(nullable(values), min_size=count, max_size=count))
-        columns[name] = pa.array(cells or range(count), kind)
+        if name == "id":
+            columns[name] = pa.array(range(count), pa.int32())
+            continue
+        kind, values = draw(types)
+        cells = draw(st.lists(nullable(values), min_size=count, max_size=count))
+        columns[name] = pa.array(cells, kind)
     return pa.table(columns)
 
 

@@ -53,7 +53,7 @@ def test_corrections_stay(data):
 def test_a_team_shares_commits_and_checks(trees, tmp_path):
     trees.add_check("size", max_removed=10)
     trees.push(tmp_path / "remote")
-    other = attestory.clone(tmp_path / "remote", tmp_path / "other", key=trees.key)
+    other = attestory.clone(tmp_path / "remote", tmp_path / "other", key=trees.key, drafts=True)
     other.commit(heights(ash=30))
     other.push()
     assert trees.pull().removed == 2 and not trees.check()[0].passed

@@ -122,11 +122,13 @@ impl Repo {
         key: Option<&str>,
         depth: Option<u64>,
         types: Vec<String>,
+        drafts: bool,
     ) -> PyResult<String> {
         Self(attestory_repo::Repo::in_directory(&path).with_wording(Arc::new(InPython))).run(
             py,
             |repo, _| {
                 let mut options = CloneOptions::default();
+                options.drafts = drafts;
                 (options.key, options.depth, options.types) = (
                     key.map(|it| it.trim().parse()).transpose()?,
                     depth,
@@ -255,10 +257,12 @@ impl Repo {
         py: Python<'_>,
         remote: Option<&str>,
         branch: Option<String>,
+        drafts: bool,
         public_columns: bool,
         stamp: Stamp,
     ) -> PyResult<String> {
         let mut options = PullOptions::default();
+        options.drafts = drafts;
         (options.branch, options.merge.public_columns) = (branch, public_columns);
         self.run(py, |repo, _| {
             let pulled = repo.pull(&repo.find_remote(remote)?, &options, &author(stamp)?)?;

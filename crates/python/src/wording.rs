@@ -26,7 +26,7 @@ impl Wording for InPython {
             ) => format!("{name}="),
             ("private_column" | "branch", Some(value)) => format!("{name}={}", json!(value)),
             (
-                "each" | "force" | "keyless" | "no_release" | "patch" | "private"
+                "drafts" | "each" | "force" | "keyless" | "no_release" | "patch" | "private"
                 | "public_columns" | "skip_checks" | "update",
                 _,
             ) => {

@@ -11,7 +11,8 @@ use quick_cache::{OptionsBuilder, Weighter};
 use crate::storage::{Fetched, Storage};
 use crate::{Error, Result};
 
-/// Chunks are aligned, and grow from 128 KiB to 4 MiB while reads stay close together.
+/// Chunks are aligned, and grow from 128 KiB to 4 MiB while reads stay close together. One is at
+/// most an eighth of what those reads have covered, so a reader of one range wastes little.
 const CHUNK_BITS: std::ops::RangeInclusive<u32> = 17..=22;
 /// The size class of a whole file.
 const WHOLE: u32 = 63;
@@ -74,8 +75,21 @@ pub(crate) struct ReadAhead {
     pub(crate) storage: Arc<dyn Storage>,
     /// By path, size class and number.
     chunks: OnceLock<SizedCache<(String, u32, u64), Vec<u8>>>,
-    /// For each file, where its last request was, and how many in a row were close together.
-    streaks: Mutex<HashMap<String, (u64, u32)>>,
+    streaks: Mutex<HashMap<String, Streak>>,
+}
+
+/// The offsets of the first and the last of a file's latest requests that were close together.
+#[derive(Clone, Copy)]
+struct Streak {
+    first: u64,
+    last: u64,
+}
+
+impl Streak {
+    fn chunk_bits(self) -> u32 {
+        let eighth = self.first.abs_diff(self.last) / 8;
+        eighth.max(1).ilog2().clamp(*CHUNK_BITS.start(), *CHUNK_BITS.end())
+    }
 }
 
 impl ReadAhead {
@@ -120,7 +134,14 @@ impl ReadAhead {
         if let Some(found) = CHUNK_BITS.chain([WHOLE]).find_map(cached) {
             return Ok(Some(found));
         }
-        let bits = self.chunk_bits(path, range.start);
+        let streak = self.extend_streak(path, range.start);
+        let has =
+            |at: u64| { CHUNK_BITS }.any(|it| chunks.contains_key(&(path.into(), it, at >> it)));
+        let length = range.end - range.start;
+        let mut bits = streak.chunk_bits().max(length.ilog2().min(*CHUNK_BITS.end()));
+        while bits > *CHUNK_BITS.start() && has(start(bits)) {
+            bits -= 1;
+        }
         let fetch = |range| match self.storage.read_range(path, range) {
             Ok(Some(Fetched::Range(bytes))) => Ok(Arc::new(bytes)),
             Ok(Some(Fetched::Whole(bytes))) => {
@@ -131,7 +152,7 @@ impl ReadAhead {
             Ok(None) => Err(Ok(None)),
             Err(error) => Err(Err(error)),
         };
-        let fetched = if range.end - range.start > 1 << (bits - 2) && bits < *CHUNK_BITS.end() {
+        let fetched = if streak.first == streak.last && length > 1 << (CHUNK_BITS.start() - 2) {
             fetch(range.clone()).map(|bytes| (range.start, bytes))
         } else {
             // Threads that miss the same chunk share one request.
@@ -141,12 +162,13 @@ impl ReadAhead {
         fetched.map_or_else(|other| other, |found| Ok(Some(found)))
     }
 
-    fn chunk_bits(&self, path: &str, offset: u64) -> u32 {
-        let bits = |streak: u32| (CHUNK_BITS.start() + streak / 2).min(*CHUNK_BITS.end());
+    fn extend_streak(&self, path: &str, offset: u64) -> Streak {
         let mut streaks = self.streaks.lock().unwrap_or_else(PoisonError::into_inner);
-        let (last, streak) = streaks.entry(path.into()).or_insert((u64::MAX, 0));
-        let is_close = last.abs_diff(offset) <= 4 << bits(*streak);
-        (*last, *streak) = (offset, if is_close { streak.saturating_add(1) } else { 0 });
-        bits(*streak)
+        let streak = streaks.entry(path.into()).or_insert(Streak { first: offset, last: offset });
+        if streak.last.abs_diff(offset) > 4 << streak.chunk_bits() {
+            streak.first = offset;
+        }
+        streak.last = offset;
+        *streak
     }
 }

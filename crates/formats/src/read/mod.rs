@@ -333,9 +333,11 @@ impl Reading {
             let listed = std::mem::replace(&mut description.shape, seen);
             description.shape.absorb(&listed);
         } else if let Some(known) = known {
+            let same = known.of_same_type(&given);
             let options =
-                ReadOptions { widened: known.of_same_type(&given), ..self.options.clone() };
+                ReadOptions { widened: same.keys().cloned().collect(), ..self.options.clone() };
             (description.shape, changes) = drift::follow(&known.shape, &seen, replace, &options)?;
+            same.iter().for_each(|(name, own)| description.keep_type(name, own));
             if replace && self.has_header(slug) {
                 drift::place_new_columns(&mut description.shape, &known.shape, &seen);
                 notes = drift::possible_renames(&known.shape, &seen);

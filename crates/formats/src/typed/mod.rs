@@ -198,16 +198,16 @@ impl ColumnType {
 }
 
 impl Description {
-    /// The columns that come with the type that they have already. Their values can be spelt in
-    /// new ways, as an integer is once it is past 2^53.
-    pub(crate) fn of_same_type(&self, given: &BTreeMap<String, Value>) -> Vec<String> {
-        let is_same = |(name, given): &(&String, &Value)| {
-            let own =
-                ColumnType::kept(self, name).or_else(|| ColumnType::plain(self.shape.field(name)?));
-            own.zip(ColumnType::deserialize(*given).ok())
-                .is_some_and(|(own, given)| own.kind == given.kind)
+    /// The columns that come with the kind of type that they have already, and the types that they
+    /// have. Their values can be spelt in new ways, as an integer is once it is past 2^53.
+    pub(crate) fn of_same_type(&self, given: &BTreeMap<String, Value>) -> BTreeMap<String, Value> {
+        let own = |(name, given): (&String, &Value)| {
+            let plain = || ColumnType::plain(self.shape.field(name)?);
+            let own = ColumnType::kept(self, name).or_else(plain)?;
+            (own.kind == ColumnType::deserialize(given).ok()?.kind)
+                .then(|| (name.clone(), json!(own)))
         };
-        given.iter().filter(is_same).map(|(name, _)| name.clone()).collect()
+        given.iter().filter_map(own).collect()
     }
 
     pub(crate) fn keep_type(&mut self, name: &str, given: &Value) {
