@@ -183,8 +183,8 @@ impl Description {
 /// A build with no Arrow is given no types, and can vouch for none that a schema has.
 #[cfg(not(feature = "parquet"))]
 impl Description {
-    pub(crate) fn of_same_type(&self, _: &BTreeMap<String, Value>) -> Vec<String> {
-        Vec::new()
+    pub(crate) fn of_same_type(&self, _: &BTreeMap<String, Value>) -> BTreeMap<String, Value> {
+        BTreeMap::new()
     }
 
     pub(crate) fn keep_type(&mut self, _: &str, _: &Value) {}
