@@ -65,9 +65,10 @@ fn it_verifies_the_site_from_the_newest_checkpoint_and_from_older_ones() {
     }
 
     let (client, newest) = (Client(site), checkpoints.last().unwrap());
-    for size in [1, 5, 256, 258, 260] {
+    for size in [1, 5, 256, 258, 259, 260] {
         let (root, index) = (*checkpoints[size as usize - 1].hash(), size - 1);
-        let entry = client.entry(index, size);
+        // A site keeps partial bundles for its last two checkpoints only.
+        let entry = client.entry(index, if size == 258 { newest.size() } else { size });
         assert!(String::from_utf8_lossy(&entry).contains(&format!("\"semver\":\"v1.{index}.0\"")));
         let proof =
             tlog_tiles::prove_record(size, index, &TileHashReader::new(size, root, &client))
