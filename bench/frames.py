@@ -40,9 +40,9 @@ def one_round(tables: list[object], work: Path) -> dict[str, tuple[float, float]
     (v1, v2, d2), data, results = tables, attestory.init(empty_folder(work) / "own"), {}
 
     def step(name: str, action: Callable[[], object]) -> None:
-        before, start = megabytes(work / "own"), time.perf_counter()
+        before, start = megabytes(work), time.perf_counter()
         action()
-        results[name] = time.perf_counter() - start, megabytes(work / "own") - before
+        results[name] = time.perf_counter() - start, megabytes(work) - before
 
     step("write", lambda: data.commit(v1, "Work"))
     data.publish(work / "site")

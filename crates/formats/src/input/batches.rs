@@ -1,30 +1,32 @@
 //! Writes a stream of Arrow batches as NDJSON, on every core, and notes each column's type.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
+use std::panic::resume_unwind;
 use std::sync::Arc;
+use std::thread::ScopedJoinHandle;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchReader};
 use arrow_schema::Schema;
+use attestory_tree::json::{Rules, parse};
 use serde_json::{Value, json};
 
+use super::damage::guarded;
 use super::spool::{Converted, Spool};
 use crate::error::quoted;
 use crate::typed::{ColumnType, Encoder, Unkept};
 use crate::{Error, Fault, MAX_COLUMNS, Place, ReadOptions, Result};
 
 /// Each thread encodes about so much at a time.
-const SLICE_BYTES: usize = 2 << 20;
+const SLICE_BYTES: usize = 1 << 20;
 /// An ordered column's categories are kept in its schema, which no erasure reaches.
 const MAX_LEVELS: usize = 200;
 
+#[derive(Clone)]
 struct Columns<'a> {
     name: &'a Arc<str>,
     types: Vec<(String, ColumnType)>,
 }
-
-/// Some rows, and the position of the first among all.
-type Slice = (u64, RecordBatch);
 
 /// The text, and each column's type. A row's line is its number, from 1.
 pub(super) fn to_ndjson(
@@ -32,34 +34,10 @@ pub(super) fn to_ndjson(
     batches: impl RecordBatchReader,
     options: &ReadOptions,
 ) -> Result<(Converted, BTreeMap<String, Value>)> {
-    let (schema, threads) =
-        (batches.schema(), std::thread::available_parallelism().map_or(1, usize::from));
+    let mut columns = Columns::new(name, &batches.schema())?;
     // The limit on text guards against files that expand hugely. These batches are no file.
-    let (mut columns, mut spool) =
-        (Columns::new(name, &schema)?, Spool::new(name, u64::MAX, options)?);
-    let (mut waiting, mut count) = (Vec::new(), 0);
-    for batch in batches {
-        let batch = batch.map_err(|error| Error::io(name)(std::io::Error::other(error)))?;
-        let types = |it: &Schema| {
-            Vec::from_iter(it.fields().iter().map(|it| (it.name().clone(), it.data_type().clone())))
-        };
-        if types(batch.schema_ref()) != types(&schema) {
-            return Err(columns
-                .refusal(Fault::new("format", "a batch has other columns than the stream"), 0));
-        }
-        columns.add_levels(&batch)?;
-        let rows = batch.num_rows();
-        let step = (SLICE_BYTES.saturating_mul(rows) / batch.get_array_memory_size().max(1))
-            .clamp(64, 16_384);
-        for start in (0..rows).step_by(step) {
-            waiting.push((count + start as u64, batch.slice(start, step.min(rows - start))));
-            if waiting.len() == threads {
-                columns.write(&std::mem::take(&mut waiting), &mut spool)?;
-            }
-        }
-        count += rows as u64;
-    }
-    columns.write(&waiting, &mut spool)?;
+    let mut spool = Spool::new(name, u64::MAX, options)?;
+    columns.write(batches, &mut spool)?;
     let ordered = columns.types.iter().filter(|(_, it)| it.levels.is_some());
     let note = |(column, _): &(String, _)| {
         format!("{name}: the ordered categories of {} are kept in the schema, which is public if the type is", quoted(column)).into()
@@ -112,31 +90,51 @@ impl<'a> Columns<'a> {
                 refusal(format!("it has more than {MAX_LEVELS} ordered categories"))
             })?;
             for position in 0..values.len() {
-                let mut text = Vec::new();
+                let mut text = String::new();
                 Encoder::new(kind, &values)
                     .write(position, &mut text)
                     .map_err(|it| refusal(format!("a category is {it}")))?;
-                let level = attestory_tree::json::parse(
-                    &String::from_utf8_lossy(&text),
-                    attestory_tree::json::Rules::Stored,
-                )
-                .unwrap_or_default();
+                let level = parse(&text, Rules::Stored).unwrap_or_default();
                 levels.extend((!level.is_null() && !levels.contains(&level)).then_some(level));
             }
         }
         Ok(())
     }
 
-    fn write(&self, slices: &[Slice], spool: &mut Spool) -> Result<()> {
+    /// Writes each slice's text while the next ones are being encoded.
+    fn write(&mut self, batches: impl RecordBatchReader, spool: &mut Spool) -> Result<()> {
+        let types = |it: &Schema| {
+            Vec::from_iter(it.fields().iter().map(|it| (it.name().clone(), it.data_type().clone())))
+        };
+        let (expected, encoder) = (types(&batches.schema()), &self.clone());
+        let threads = std::thread::available_parallelism().map_or(1, usize::from);
+        let mut finish = |job: ScopedJoinHandle<Result<String>>| {
+            spool.write(job.join().unwrap_or_else(|panic| resume_unwind(panic))?.as_bytes())
+        };
         std::thread::scope(|scope| {
-            let jobs = Vec::from_iter(slices.iter().map(|slice| scope.spawn(|| self.lines(slice))));
-            let texts = Vec::from_iter(jobs.into_iter().map(|job| job.join()));
-            let damaged = || self.refusal(Fault::new("format", "an array is malformed"), 0);
-            texts.into_iter().try_for_each(|text| spool.write(&text.map_err(|_| damaged())??))
+            let (mut jobs, mut count) = (VecDeque::new(), 0);
+            for batch in batches {
+                let batch = batch.map_err(|it| Error::io(self.name)(std::io::Error::other(it)))?;
+                if types(batch.schema_ref()) != expected {
+                    let fault = Fault::new("format", "a batch has other columns than the stream");
+                    return Err(self.refusal(fault, 0));
+                }
+                self.add_levels(&batch)?;
+                for slice in slices(&batch) {
+                    let first = count;
+                    count += slice.num_rows() as u64;
+                    jobs.push_back(
+                        scope.spawn(move || guarded(encoder.name, || encoder.lines(&slice, first))),
+                    );
+                    jobs.drain(..jobs.len().saturating_sub(threads)).try_for_each(&mut finish)?;
+                }
+            }
+            jobs.into_iter().try_for_each(finish)
         })
     }
 
-    fn lines(&self, (first, batch): &Slice) -> Result<Vec<u8>> {
+    /// The text of some rows. `first` is the position of the first among all.
+    fn lines(&self, batch: &RecordBatch, first: u64) -> Result<String> {
         let plain = |((name, it), array): (&(String, ColumnType), &ArrayRef)| {
             let fault =
                 Fault::new("format", "a value does not fit the column's own type").in_column(name);
@@ -150,11 +148,11 @@ impl<'a> Columns<'a> {
                 .zip(&arrays)
                 .map(|((name, it), array)| (name.as_str(), Encoder::new(&it.kind, array)))
         };
-        let (rows, mut text) = (Encoder::object(columns()), Vec::with_capacity(2 * SLICE_BYTES));
+        let (rows, mut text) = (Encoder::object(columns()), String::with_capacity(2 * SLICE_BYTES));
         for row in 0..batch.num_rows() {
             rows.write(row, &mut text).map_err(|what: Unkept| {
                 let column = columns()
-                    .find(|(_, it)| it.write(row, &mut Vec::new()).is_err())
+                    .find(|(_, it)| it.write(row, &mut String::new()).is_err())
                     .map_or("", |it| it.0);
                 let fault =
                     Fault::new("bad_value", format!("it has {what}, which a record cannot hold"))
@@ -164,8 +162,15 @@ impl<'a> Columns<'a> {
                     first + row as u64 + 1,
                 )
             })?;
-            text.push(b'\n');
+            text.push('\n');
         }
         Ok(text)
     }
+}
+
+fn slices(batch: &RecordBatch) -> impl Iterator<Item = RecordBatch> {
+    let rows = batch.num_rows();
+    let step =
+        (SLICE_BYTES.saturating_mul(rows) / batch.get_array_memory_size().max(1)).clamp(64, 16_384);
+    (0..rows).step_by(step).map(move |start| batch.slice(start, step.min(rows - start)))
 }

@@ -187,6 +187,11 @@ impl Input {
                     || Document::scan(self, None)?.is_some_and(|it| it.paths().count() > 0)))
     }
 
+    /// Whether this column came with the type of plain text, which Arrow calls `u`.
+    pub(crate) fn is_text(&self, column: &str) -> bool {
+        self.types.get(column).is_some_and(|it| it["type"]["format"] == "u")
+    }
+
     /// Whether it is JSON that starts with a bracket.
     pub(crate) fn is_array(&self) -> Result<bool> {
         Ok(self.format != Some(Format::Records)

@@ -63,7 +63,10 @@ impl<'a> Rewriter<'a> {
         let is_needed = source.has_features
             || plan.shaping.changes_rows()
             || source.input.columns != source.columns
-            || source.columns.iter().any(|name| rewriter.is_text_key(name))
+            || source
+                .columns
+                .iter()
+                .any(|it| rewriter.is_text_key(it) && !source.input.is_text(it))
             || options.all_text
             || !options.text.is_empty()
             || plan.private_column.is_some()

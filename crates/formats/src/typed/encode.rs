@@ -7,8 +7,7 @@ use arrow_buffer::NullBuffer;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::DataType;
-use attestory_tree::json::{MAX_SAFE_INTEGER, Parser, Rules};
-use serde::Serialize;
+use attestory_tree::json::{MAX_SAFE_INTEGER, Parser, Rules, write_string};
 
 use super::Kind;
 
@@ -19,7 +18,7 @@ const SPELLING: FormatOptions<'static> =
 /// What a value is that cannot be kept.
 pub(crate) type Unkept = &'static str;
 
-type Write<'a> = Box<dyn Fn(usize, &mut Vec<u8>) -> Result<(), Unkept> + 'a>;
+type Write<'a> = Box<dyn Fn(usize, &mut String) -> Result<(), Unkept> + 'a>;
 
 pub(crate) struct Encoder<'a> {
     nulls: Option<NullBuffer>,
@@ -37,15 +36,21 @@ impl Kind {
     }
 }
 
-fn put(value: &(impl Serialize + ?Sized), out: &mut Vec<u8>) -> Result<(), Unkept> {
-    serde_json::to_writer(out, value).map_err(|_| "a value that JSON cannot hold")
+fn put_text(text: &str, out: &mut String) -> Result<(), Unkept> {
+    write_string(out, text);
+    Ok(())
 }
 
-fn put_float(value: impl Serialize + Into<f64> + Copy, out: &mut Vec<u8>) -> Result<(), Unkept> {
+fn put_literal(literal: &str, out: &mut String) -> Result<(), Unkept> {
+    out.push_str(literal);
+    Ok(())
+}
+
+fn put_float(value: impl zmij::Float + Into<f64> + Copy, out: &mut String) -> Result<(), Unkept> {
     match value.into() {
         it if it.is_nan() => Err("NaN"),
         it if it.is_infinite() => Err("an infinity"),
-        _ => put(&value, out),
+        _ => put_literal(zmij::Buffer::new().format_finite(value), out),
     }
 }
 
@@ -73,12 +78,10 @@ impl<'a> Encoder<'a> {
                 Self::object(members.map(|((name, kind), it)| (name.as_str(), Self::new(kind, it))))
                     .write
             }
-            Kind::Json => Box::new(|row, out: &mut Vec<u8>| {
-                let (mut parser, mut text) = (Parser::default(), String::new());
+            Kind::Json => Box::new(|row, out: &mut String| {
+                let mut parser = Parser::default();
                 let json = parser.parse(array.as_string::<i32>().value(row), Rules::Data);
-                json.map_err(|_| "text that is not the JSON of a record")?
-                    .write_as_typed(&mut text);
-                out.extend(text.as_bytes());
+                json.map_err(|_| "text that is not the JSON of a record")?.write_as_typed(out);
                 Ok(())
             }),
             Kind::Format(_) | Kind::Uuid => plain(array, *kind == Kind::Uuid),
@@ -91,16 +94,16 @@ impl<'a> Encoder<'a> {
         let members = Vec::from_iter(
             members.into_iter().map(|(name, it)| (format!("{}:", serde_json::json!(name)), it)),
         );
-        let write = move |row, out: &mut Vec<u8>| {
-            out.push(b'{');
+        let write = move |row, out: &mut String| {
+            out.push('{');
             for (position, (label, member)) in
                 members.iter().filter(|(_, it)| !it.is_null(row)).enumerate()
             {
-                out.extend((position > 0).then_some(b','));
-                out.extend(label.as_bytes());
+                out.extend((position > 0).then_some(','));
+                out.push_str(label);
                 (member.write)(row, out)?;
             }
-            out.push(b'}');
+            out.push('}');
             Ok(())
         };
         Self { nulls: None, write: Box::new(write) }
@@ -108,12 +111,12 @@ impl<'a> Encoder<'a> {
 
     fn listed(self, start_of: impl Fn(usize) -> usize + 'a) -> Write<'a> {
         Box::new(move |row, out| {
-            out.push(b'[');
+            out.push('[');
             for item in start_of(row)..start_of(row + 1) {
-                out.extend((item > start_of(row)).then_some(b','));
+                out.extend((item > start_of(row)).then_some(','));
                 self.write(item, out)?;
             }
-            out.push(b']');
+            out.push(']');
             Ok(())
         })
     }
@@ -122,16 +125,21 @@ impl<'a> Encoder<'a> {
         self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))
     }
 
-    pub(crate) fn write(&self, row: usize, out: &mut Vec<u8>) -> Result<(), Unkept> {
-        if self.is_null(row) { put(&(), out) } else { (self.write)(row, out) }
+    pub(crate) fn write(&self, row: usize, out: &mut String) -> Result<(), Unkept> {
+        if self.is_null(row) { put_literal("null", out) } else { (self.write)(row, out) }
     }
 }
 
 fn plain(array: &ArrayRef, is_uuid: bool) -> Write<'_> {
     let widened = |kind| cast(array, &kind).unwrap_or_else(|| array.clone());
     match array.data_type() {
-        DataType::Utf8 => Box::new(|row, out| put(array.as_string::<i32>().value(row), out)),
-        DataType::Boolean => Box::new(|row, out| put(&array.as_boolean().value(row), out)),
+        DataType::Utf8 => {
+            let texts = array.as_string::<i32>();
+            Box::new(|row, out| put_text(texts.value(row), out))
+        }
+        DataType::Boolean => Box::new(|row, out| {
+            put_literal(if array.as_boolean().value(row) { "true" } else { "false" }, out)
+        }),
         DataType::Float64 => {
             Box::new(|row, out| put_float(array.as_primitive::<Float64Type>().value(row), out))
         }
@@ -142,8 +150,10 @@ fn plain(array: &ArrayRef, is_uuid: bool) -> Write<'_> {
         kind if kind.is_integer() && *kind != DataType::UInt64 => {
             let integers = widened(DataType::Int64).as_primitive::<Int64Type>().clone();
             Box::new(move |row, out| match integers.value(row) {
-                number if number.unsigned_abs() > MAX_SAFE_INTEGER => put(&number.to_string(), out),
-                number => put(&number, out),
+                number if number.unsigned_abs() > MAX_SAFE_INTEGER => {
+                    put_text(&number.to_string(), out)
+                }
+                number => put_literal(itoa::Buffer::new().format(number), out),
             })
         }
         // An old offset can have seconds, which RFC 3339 would round, so every zoned time is in UTC.
@@ -165,14 +175,11 @@ fn spelt(array: ArrayRef, is_uuid: bool) -> Write<'static> {
                 return Err(OUT_OF_RANGE);
             }
             DataType::Duration(_) if !text.contains('P') => return Err(OUT_OF_RANGE),
-            kind if kind.is_numeric() && is_exact(&text) => {
-                out.extend(text.as_bytes());
-                return Ok(());
-            }
+            kind if kind.is_numeric() && is_exact(&text) => return put_literal(&text, out),
             _ if is_uuid => [20, 16, 12, 8].into_iter().for_each(|at| text.insert(at, '-')),
             _ => {}
         }
-        put(&text, out)
+        put_text(&text, out)
     })
 }
 

@@ -182,13 +182,11 @@ impl ColumnType {
     fn holds(&self, values: &[&Value]) -> bool {
         let Some(array) = self.decode(values) else { return false };
         let Some(plain) = self.kind.without_categories(&array) else { return false };
-        let (encoder, mut text) = (Encoder::new(&self.kind, &plain), Vec::new());
+        let (encoder, mut text) = (Encoder::new(&self.kind, &plain), String::new());
         values.iter().enumerate().all(|(row, value)| {
             text.clear();
-            let back = encoder
-                .write(row, &mut text)
-                .ok()
-                .and_then(|()| parse(str::from_utf8(&text).ok()?, Rules::Stored).ok());
+            let back =
+                encoder.write(row, &mut text).ok().and_then(|()| parse(&text, Rules::Stored).ok());
             // A key that is text can hold a number's digits.
             back.is_some_and(|back| {
                 canonical(&back) == canonical(value) || value.as_str() == Some(&canonical(&back))
