@@ -2,41 +2,56 @@
 
 import datetime
 import json
-import numbers
 import os
 from collections.abc import Iterable
-from typing import TypeAlias
+from typing import Any, TypeAlias
+from urllib.parse import urlsplit
+
+from ._errors import InputError
 
 Place: TypeAlias = str | os.PathLike[str]
 Rev: TypeAlias = str | datetime.date
-Id: TypeAlias = str | int | tuple[str | int, ...]
+
+
+def text_of(value: object, name: str) -> str:
+    """`name` is the argument that the value was given as."""
+    if not isinstance(value, str):
+        raise InputError(f"{name} must be text, and is of the type {type(value).__name__}")
+    return value
 
 
 def rev_text(rev: Rev) -> str:
-    """A day, or a time, which must have its zone."""
-    return rev.isoformat() if isinstance(rev, datetime.date) else rev
+    if isinstance(rev, datetime.datetime) and rev.tzinfo is None:
+        raise InputError(f"the time {rev} has no zone", ["give it one, or give a date"])
+    return rev.isoformat() if isinstance(rev, datetime.date) else text_of(rev, "a revision")
 
 
-def id_text(id: Id) -> str:
-    """The id of a record with this value in its key, or with a tuple, these values."""
-    if isinstance(id, tuple):
-        values = [int(it) if isinstance(it, numbers.Integral) else it for it in id]
-        return json.dumps(values, separators=(",", ":"), ensure_ascii=False, default=str)
-    return str(id)
+def names(given: str | Iterable[str], name: str) -> list[str]:
+    many = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return [text_of(it, name) for it in many]
 
 
-def id_texts(ids: Id | Iterable[Id]) -> list[str]:
-    """A tuple is one id, and any other iterable has many."""
-    if isinstance(ids, str | tuple) or not isinstance(ids, Iterable):
-        return [id_text(ids)]
-    return [id_text(id) for id in ids]
+def to_json(**arguments: object) -> str:
+    """A scalar of numpy is taken as the plain value that it has."""
 
+    def plain(name: str, value: object) -> Any:
+        try:
+            return json.loads(json.dumps(value, default=lambda it: it.item(), allow_nan=False))
+        except (AttributeError, TypeError, ValueError) as error:
+            raise InputError(f"{name} must be plain JSON values, and is {value!r:.80}") from error
 
-def names(given: str | Iterable[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)
+    return json.dumps({name: plain(name, value) for name, value in arguments.items()})
 
 
 def place_text(place: Place) -> str:
     """A folder is made absolute, so that it names the same place in another process."""
-    text = os.fspath(place)
+    text = text_of(os.fspath(place) if isinstance(place, os.PathLike) else place, "a place")
     return text if "://" in text else os.path.abspath(os.path.expanduser(text))
+
+
+def shown_place(place: str) -> str:
+    """An address without its password or its query, which can be a token."""
+    if "://" not in place:
+        return place
+    parts = urlsplit(place)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"

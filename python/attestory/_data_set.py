@@ -8,10 +8,11 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any, Literal
 
-from . import _native, _pandas
-from ._arguments import Id, Place, Rev, id_text, id_texts, names, place_text, rev_text
-from ._errors import ConflictError, InputError, warn
+from . import _native, _pandas, _polars
+from ._arguments import Place, Rev, names, place_text, rev_text, text_of, to_json
+from ._errors import ConflictError, InputError, NotFoundError, warn
 from ._handle import Handle
+from ._ids import Id, id_texts, many
 from ._reader import Reader
 from ._results import Changes, Verdict
 
@@ -78,7 +79,8 @@ class DataSet(Reader):
     def _stamp(
         self, message: str | None = None, date: Rev | None = None
     ) -> tuple[str, str | None, str | None]:
-        return self.author, message, None if date is None else rev_text(date)
+        text = None if message is None else text_of(message, "message")
+        return self.author, text, None if date is None else rev_text(date)
 
     def __repr__(self) -> str:
         return f"<attestory.DataSet {self.path!r}>"
@@ -99,7 +101,7 @@ class DataSet(Reader):
         private_column: str | None = None,
         public_columns: bool = False,
         ignore: str | Iterable[str] = (),
-        null: str | Iterable[str] = (),
+        null: str | Iterable[str] | Mapping[str, str | Iterable[str]] = (),
         rename: Mapping[str, str] | None = None,
         text: str | Iterable[str] = (),
         retype: str | Iterable[str] = (),
@@ -113,8 +115,15 @@ class DataSet(Reader):
 
         With `update`, its rows join the type's records, and with `patch` they set only their own
         columns. `key` names the columns that identify a row. For a new type it is a pandas frame's
-        named index, or else is chosen from the data. The other options are those of `attestory import`.
+        named index, or else is chosen from the data. `null` has the texts that stand for no value, or those of each
+        column. The other options are those of `attestory import`.
         """
+        if type is not None and not isinstance(type, str):
+            raise InputError("type must be a name", ["the frame comes first: commit(frame, type)"])
+        if keyless and key is not None:
+            raise InputError("key and keyless cannot both be given")
+        if keep_corrections and via is None:
+            raise InputError("keep_corrections needs via, the branch of the source")
         source, index = to_source(frame)
         if not isinstance(source, str):
             types = self.types()
@@ -122,27 +131,28 @@ class DataSet(Reader):
                 raise InputError("the frame's type has no name", ["give it one with type="])
             type = type or types[0]
             key = key if key is not None or type in types or not index else index
-        arguments = {
-            "type": type,
-            "key": None if key is None else names(key),
-            "keyless": keyless,
-            "update": update,
-            "patch": patch,
-            "schema": schema,
-            "private": private,
-            "private_column": private_column,
-            "public_columns": public_columns,
-            "ignore": names(ignore),
-            "null": names(null),
-            "rename": dict(rename or {}),
-            "text": names(text),
-            "retype": names(retype),
-            "rejects": None if rejects is None else place_text(rejects),
-            "via": via,
-            "force": force,
-            "dry_run": dry_run,
-        }
-        done = changes(self._repo.commit(source, json.dumps(arguments), self._stamp(message, date)))
+        nulls = null.items() if isinstance(null, Mapping) else [(None, null)]
+        arguments = to_json(
+            type=type,
+            key=None if key is None else names(key, "key"),
+            keyless=keyless,
+            update=update,
+            patch=patch,
+            schema=schema,
+            private=private,
+            private_column=private_column,
+            public_columns=public_columns,
+            ignore=names(ignore, "ignore"),
+            null=[(column, text) for column, texts in nulls for text in names(texts, "null")],
+            rename=dict(rename or {}),
+            text=names(text, "text"),
+            retype=names(retype, "retype"),
+            rejects=None if rejects is None else place_text(rejects),
+            via=via,
+            force=force,
+            dry_run=dry_run,
+        )
+        done = changes(self._repo.commit(source, arguments, self._stamp(message, date)))
         if via is None or dry_run:
             return done
         return self.merge(via, keep_ours=keep_corrections, public_columns=public_columns)
@@ -153,7 +163,8 @@ class DataSet(Reader):
 
     def set_metadata(self, **members: Any) -> Changes:
         """Sets members of the metadata, such as name and licence, which is public. None removes one."""
-        return changes(self._repo.set_metadata(json.dumps(list(members.items())), self._stamp()))
+        pairs = list(json.loads(to_json(**members)).items())
+        return changes(self._repo.set_metadata(json.dumps(pairs), self._stamp()))
 
     def set_access(
         self,
@@ -164,7 +175,7 @@ class DataSet(Reader):
         """Makes some records private or public, or with no `ids` the whole type."""
         if access not in ("public", "private"):
             raise InputError(f'the access is "public" or "private", not {access!r}')
-        chosen = None if ids is None else id_texts(ids)
+        chosen = None if ids is None else id_texts(self._version("HEAD"), type, many(ids))
         return changes(self._repo.set_access(type, chosen, access == "private", self._stamp()))
 
     @property
@@ -213,9 +224,12 @@ class DataSet(Reader):
         id: Id | None = None,
     ) -> Changes | None:
         """Settles every conflict, a type's, or a record's. Gives None while any is left."""
+        if side not in ("ours", "theirs", "remove"):
+            raise InputError(f'the side is "ours", "theirs" or "remove", not {side!r}')
         if type is None and id is not None:
             raise InputError("an id needs its type")
-        text = self._repo.resolve(side, type, None if id is None else id_text(id), self._stamp())
+        chosen = None if type is None or id is None else self._id(type, id)
+        text = self._repo.resolve(side, type, chosen, self._stamp())
         return None if "conflicts" in json.loads(text) else changes(text)
 
     def abort_merge(self) -> None:
@@ -239,7 +253,7 @@ class DataSet(Reader):
 
     def push(self, remote: Place | None = None, *, branches: str | Iterable[str] = ()) -> None:
         """Sends the current branch, or these, with their drafts and private records."""
-        reply(self._repo.push(remote_text(remote), names(branches)))
+        reply(self._repo.push(remote_text(remote), names(branches, "branches")))
 
     def add_check(
         self,
@@ -256,6 +270,10 @@ class DataSet(Reader):
         `sql` must give no rows. `max_removed` is a percentage of the last release's records.
         `references` is a child type, its column and the parent type. `type` narrows the other two.
         """
+        if max_removed is not None and not 0 <= max_removed <= 100:
+            raise InputError(f"max_removed is a percentage, and is {max_removed}")
+        if type is not None and (sql is not None or references is not None):
+            raise InputError("type goes only with max_removed or keep_columns")
         kinds: dict[str, object] = {} if sql is None else {"sql": sql}
         if max_removed is not None:
             kinds["maxRemoved"] = {"basisPoints": round(100 * max_removed), "type": type}
@@ -286,7 +304,8 @@ class DataSet(Reader):
 
         The ids and the `reason` become public. With `keep_out`, no later data is stored under them.
         """
-        return int(reply(self._repo.withhold(type, id_texts(ids), reason, keep_out))["versions"])
+        chosen = id_texts(self._version("HEAD"), type, many(ids))
+        return int(reply(self._repo.withhold(type, chosen, reason, keep_out))["versions"])
 
     def publish(
         self,
@@ -302,15 +321,15 @@ class DataSet(Reader):
 
         With `no_release`, it only erases from the site what has been withheld.
         """
-        arguments = {
-            "site": None if site is None else place_text(site),
-            "message": message,
-            "each": each,
-            "downloads": downloads,
-            "skip_checks": skip_checks,
-            "no_release": no_release,
-        }
-        return str(reply(self._repo.publish(json.dumps(arguments)))["release"])
+        arguments = to_json(
+            site=None if site is None else place_text(site),
+            message=message,
+            each=each,
+            downloads=downloads,
+            skip_checks=skip_checks,
+            no_release=no_release,
+        )
+        return str(reply(self._repo.publish(arguments))["release"])
 
 
 def open_repo(path: str) -> _native.Repo:
@@ -320,12 +339,18 @@ def open_repo(path: str) -> _native.Repo:
 def to_source(frame: object) -> tuple[object, list[str]]:
     """A path or an Arrow stream, and the names of the columns that were a pandas index."""
     if isinstance(frame, str | os.PathLike):
-        return place_text(frame), []
+        path = place_text(frame)
+        if "://" not in path and not os.path.exists(path):
+            raise NotFoundError(f"there is no file {path}")
+        return path, []
     if (pandas := sys.modules.get("pandas")) and isinstance(frame, pandas.DataFrame):
         return _pandas.to_arrow(frame)
+    if (polars := sys.modules.get("polars")) and isinstance(frame, polars.DataFrame):
+        return _polars.to_arrow(frame), []
     if not hasattr(frame, "__arrow_c_stream__"):
         hint = "give a frame of pandas or polars, a pyarrow table, a DuckDB relation or a path"
-        raise InputError(f"a {frame.__class__.__name__} has no Arrow stream", [hint])
+        steps = [f"call its {it}() first" for it in ["collect", "compute"] if hasattr(frame, it)]
+        raise InputError(f"this {frame.__class__.__name__} has no Arrow stream", steps or [hint])
     return frame, []
 
 
@@ -351,7 +376,7 @@ def clone(
     With `drafts`, it takes a remote's unsigned drafts even with a `key`, or from a web host.
     """
     places = place_text(source), place_text(path)
-    reply(_native.Repo.clone(*places, key, depth, names(types), drafts))
+    reply(_native.Repo.clone(*places, key, depth, names(types, "types"), drafts))
     data = DataSet(path)
     if key is None:
         warn([f"the key {data.key} is pinned; compare it with the publisher's"])

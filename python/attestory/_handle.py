@@ -11,18 +11,22 @@ INHERITED: list[object] = []
 
 
 class Handle(Generic[T]):
-    def __init__(self, make: Callable[[], T], made: T | None = None) -> None:
-        self._make = make
-        self._made = {} if made is None else {os.getpid(): made}
+    """If there is a `mark`, the object is made again whenever that gives another number."""
+
+    def __init__(
+        self, make: Callable[[], T], made: T | None = None, mark: Callable[[], int] = int
+    ) -> None:
+        self._make, self._mark = make, mark
+        self._made = {} if made is None else {os.getpid(): (0, made)}
 
     def get(self) -> T:
-        process = os.getpid()
-        if process not in self._made:
-            self._made.setdefault(process, self._make())
-        return self._made[process]
+        process, mark = os.getpid(), self._mark()
+        if process not in self._made or self._made[process][0] != mark:
+            self._made[process] = mark, self._make()
+        return self._made[process][1]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Handle, (self._make,)
+        return Handle, (self._make, None, self._mark)
 
     def __del__(self, own: Callable[[], int] = os.getpid, kept: list[object] = INHERITED) -> None:
         kept.extend(made for process, made in self._made.items() if process != own())

@@ -16,7 +16,7 @@ def open(
 ) -> Site | DataSet:
     """Opens a data set's folder, or a site: a folder, a .pack file, or an s3:// or http(s):// address.
 
-    `key` is the publisher's verifier key. Without it, a site's own key is trusted from now on, with a
+    `key` is the publisher's verifier key. Without it, the result trusts the site's own key, with a
     note. `policy` is the text of a tlog-policy, which names the witnesses that must have cosigned.
     """
     text = place_text(place)

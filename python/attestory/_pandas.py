@@ -1,11 +1,12 @@
 """pandas frames to and from Arrow. A column's metadata notes what Arrow alone would forget."""
 
+import datetime
 import json
 import re
 from typing import TYPE_CHECKING, Any, cast
 
 from . import _native
-from ._errors import InputError, require
+from ._errors import InputError, require, warn
 
 if TYPE_CHECKING:
     import pandas
@@ -17,22 +18,52 @@ def to_arrow(frame: "pandas.DataFrame") -> tuple[Any, list[str]]:
     """The frame with its named index as columns, and the names of those."""
     pa = require("pyarrow")
     index = [name for name in frame.index.names if name is not None]
-    columns: list[tuple[object, Any]] = [
-        *((name, frame.index.get_level_values(cast(str, name))) for name in index),
-        *frame.items(),
-    ]
+    levels = [frame.index.get_level_values(at) for at in range(frame.index.nlevels)]
+    if any(it.name is None and it.dtype.kind not in "iu" and len(it) for it in levels):
+        warn(["the index has no name, so it is left out; rename_axis() gives it one"])
+    labels = {it.name: it for it in levels if it.name is not None}
+    columns: list[tuple[object, Any]] = [*((name, labels[name]) for name in index)]
+    # An index can be a copy of a column.
+    for name, column in frame.items():
+        if name not in labels or not labels[name].equals(require("pandas").Index(column)):
+            columns.append((name, column))
     fields, arrays = [], []
     for position, (name, column) in enumerate(columns):
-        try:
-            arrays.append(pa.array(column, from_pandas=True))
-        except (pa.ArrowException, OverflowError) as error:
-            raise InputError(f"the column {name!r} has no one type: {error}") from error
+        arrays.append(to_array(name, column))
         noted: dict[str, object] = {"index": position} if position < len(index) else {}
         if dtype := dtype_to_note(column.dtype, arrays[-1].type):
             noted["dtype"] = dtype
         metadata = {"attestory": json.dumps({"pandas": noted})} if noted else None
         fields.append(pa.field(str(name), arrays[-1].type, metadata=metadata))
     return pa.table(arrays, schema=pa.schema(fields)), [str(name) for name in index]
+
+
+def to_array(name: object, column: Any) -> Any:
+    pa = require("pyarrow")
+    if isinstance(name, tuple) or "\0" in str(name):
+        raise InputError(f"a column cannot be called {name!r}", ["give it a plain name"])
+    try:
+        array = pa.array(column, from_pandas=True)
+    except (pa.ArrowException, OverflowError) as error:
+        hint = "give all its values one plain type, such as text"
+        raise InputError(f"the column {name!r} cannot be kept: {error}", [hint]) from error
+    if column.dtype != object:
+        return array
+    # pyarrow takes these for one type, and loses the difference.
+    if pa.types.is_temporal(array.type) or pa.types.is_binary(array.type):
+        kinds = {kind_of(value) for value in column.dropna()}
+        if len(kinds) > 1:
+            raise InputError(f"the column {name!r} mixes {' and '.join(sorted(kinds))}")
+    # The precision that it finds is only that of today's values.
+    if pa.types.is_decimal128(array.type):
+        return array.cast(pa.decimal128(38, array.type.scale))
+    return array
+
+
+def kind_of(value: object) -> str:
+    if isinstance(value, datetime.datetime):
+        return "times with no zone" if value.tzinfo is None else "zoned times"
+    return "text" if isinstance(value, str) else "other values"
 
 
 def dtype_to_note(dtype: object, arrow_type: object) -> str | None:

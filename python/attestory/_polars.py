@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, cast
 
 from . import _native
-from ._errors import require
+from ._errors import InputError, require
 from ._version import Ids, Query, Scan
 
 if TYPE_CHECKING:
@@ -22,6 +22,18 @@ COMPARISONS = [
 ]
 
 
+def to_arrow(frame: "polars.DataFrame") -> object:
+    """Something with the frame's Arrow stream."""
+    for name, dtype in frame.schema.items():
+        if dtype == require("polars").Object:
+            raise InputError(f"the column {name!r} has Python objects", ["convert it to text"])
+    # The stream of polars gives nulls a buffer that Arrow does not allow, and can have no categories.
+    if frame.is_empty() or any("Null" in repr(dtype) for dtype in frame.dtypes):
+        require("pyarrow")
+        return frame.to_arrow()
+    return frame
+
+
 def to_frame(rows: _native.Rows, limit: int | None) -> "polars.DataFrame":
     pl = require("polars")
     frame = pl.DataFrame(rows.load(limit))
@@ -33,24 +45,25 @@ def to_frame(rows: _native.Rows, limit: int | None) -> "polars.DataFrame":
 
 
 def lazy_frame(source: Scan | Query) -> "polars.LazyFrame":
-    schema = to_frame(source.handle.get(), 0).schema
+    schema = to_frame(source.rows(), 0).schema
 
     def read(
         columns: list[str] | None, predicate: Any, limit: int | None, _: int | None
     ) -> Iterator["polars.DataFrame"]:
-        rows = source.handle.get()
+        rows = source.rows()
         if isinstance(source, Scan):
-            key = source.key[0] if len(source.key) == 1 and source.key[0] in schema else None
-            # A limit counts the rows before the filter, so all of those must be read.
-            is_narrowed = predicate is not None and key is not None and limit is None
-            ids = id_range(predicate, key, schema[key]) if is_narrowed and key else (None, None)
+            ids: Ids = None, None
+            match source.key:
+                # A limit counts the rows before the filter, so all of those must be read.
+                case [key] if key in schema and predicate is not None and limit is None:
+                    ids = id_range(predicate, key, schema[key])
             rows = source.narrowed(columns, ids)
         parts = rows.parts()
         while limit != 0 and (part := parts.take()) is not None:
             frame = to_frame(part, limit)
             limit = None if limit is None else limit - len(frame)
             frame = frame if predicate is None else frame.filter(predicate)
-            yield frame if columns is None else frame.select(columns)
+            yield frame if columns is None else frame.select(map(frame.get_column, columns))
 
     register = require("polars.io.plugins").register_io_source
     return cast("polars.LazyFrame", register(read, schema=schema))

@@ -7,9 +7,10 @@ from functools import partial
 from typing import Any
 
 from . import _native
-from ._arguments import Id, Place, Rev, id_text, names, place_text, rev_text
+from ._arguments import Place, Rev, names, place_text, rev_text, shown_place, text_of
 from ._errors import InputError, warn
 from ._handle import Handle
+from ._ids import Id, id_texts
 from ._table import Table
 from ._version import Query, Scan, Version
 
@@ -22,7 +23,8 @@ class Reader(ABC):
     """A site or a data set.
 
     Each `at` is a revision: a release such as "v1.2.0", a branch, a commit, or a date. A `type` can be
-    left out where there is only one. With `public`, a data set's private records are left out.
+    left out where there is only one. An `id` is a record's id, or its key's value, or a tuple of those.
+    With `public`, a data set's private records are left out.
     """
 
     @abstractmethod
@@ -34,6 +36,10 @@ class Reader(ABC):
 
     def _version(self, at: Rev, public: bool = False) -> Version:
         return Version(self._view, self._address, rev_text(at), public)
+
+    def _id(self, type: str, id: Id, at: Rev = "HEAD") -> str:
+        text_of(type, "type")
+        return id if isinstance(id, str) else id_texts(self._version(at), type, [id])[0]
 
     @property
     def key(self) -> str:
@@ -63,13 +69,15 @@ class Reader(ABC):
         for int64 becomes one of doubles.
         """
         version = self._version(at, public)
-        chosen = None if columns is None else names(columns)
+        chosen = None if columns is None else names(columns, "columns")
+        if chosen and len(set(chosen)) < len(chosen):
+            raise InputError(f"columns has a name twice: {chosen}")
         return Table(version, Scan(version, only_type(version, type), chosen, survey))
 
     def sql(self, query: str, *, at: Rev = "HEAD", public: bool = False) -> Table:
         """The result of one query in SQLite's SQL, in which each type is a table."""
         version = self._version(at, public)
-        return Table(version, Query(version, query))
+        return Table(version, Query(version, text_of(query, "query")))
 
     def diff(self, type: str, old: Rev, new: Rev = "HEAD", *, public: bool = False) -> Table:
         """A row for each record that differs: `_id`, `_change`, and each `old_COL` and `new_COL`."""
@@ -80,31 +88,34 @@ class Reader(ABC):
         self, type: str, id: Id | None = None, *, at: Rev = "HEAD", public: bool = False
     ) -> Table:
         """A row for each change that any record has had, or that one has, oldest first."""
-        only = "" if id is None else f" where _id = cast(x'{id_text(id).encode().hex()}' as text)"
-        return self.sql(f"select * from {quoted(type + '@*')}{only}", at=at, public=public)
+        query = f"select * from {quoted(f'{type}@*')}"
+        if id is not None:
+            query += f" where _id = cast(x'{self._id(type, id, at).encode().hex()}' as text)"
+        return self.sql(query, at=at, public=public)
 
     def log(self, at: Rev = "HEAD") -> list[dict[str, Any]]:
         """The commits, newest first. A site has those that were released."""
         rows = self._version(at).native.sql("select * from _log")[0]
         columns = [name for name, _ in rows.columns()]
-        commits = [dict(zip(columns, row, strict=True)) for row in rows.texts(1 << 62)]
+        commits = [dict(zip(columns, row, strict=True)) for row in rows.texts(None)]
         return [{**it, "parents": json.loads(it["parents"] or "[]")} for it in commits]
 
     def get(self, type: str, id: Id, *, at: Rev = "HEAD") -> Any:
         """A record's data as plain JSON values, or None if there is no such record."""
-        record = self._version(at).native.get(type, id_text(id))
+        record = self._version(at).native.get(type, self._id(type, id, at))
         return None if record is None else json.loads(record)["data"]
 
     def prove(self, type: str, id: Id, *, at: Rev | None = None) -> str:
         """A proof that the last release has a record, or has none, which `verify` checks offline."""
-        return self._view().prove(type, id_text(id), None if at is None else rev_text(at))
+        rev = None if at is None else rev_text(at)
+        return self._view().prove(type, self._id(type, id, rev or "HEAD"), rev)
 
 
 def only_type(version: Version, type: str | None) -> str:
     types: list[str] = version.facts["types"]
     if type is None and len(types) != 1:
         raise InputError(f"there are {len(types)} types", [f"choose one with type=: {types}"])
-    return types[0] if type is None else type
+    return types[0] if type is None else text_of(type, "type")
 
 
 def open_site(place: str, key: str | None, policy: str | None) -> _native.View:
@@ -128,4 +139,4 @@ class Site(Reader):
         return self.place
 
     def __repr__(self) -> str:
-        return f"<attestory.Site {self.place!r}>"
+        return f"<attestory.Site {shown_place(self.place)!r}>"

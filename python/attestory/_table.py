@@ -1,9 +1,11 @@
 """Rows, and the ways to read them."""
 
 import html
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, cast
 
 from . import _dask, _native, _pandas, _polars
+from ._arguments import shown_place
 from ._errors import InputError, require
 from ._version import Query, Scan, Version
 
@@ -27,7 +29,7 @@ class Table:
 
     @property
     def _rows(self) -> _native.Rows:
-        return self._source.handle.get()
+        return self._source.rows()
 
     @property
     def release(self) -> str | None:
@@ -52,7 +54,12 @@ class Table:
     @property
     def withheld(self) -> int | None:
         """How many records it leaves out because they are withheld. A query only notes that it did."""
-        return self._source.withheld if isinstance(self._source, Scan) else None
+        return self._source.handle.get().withheld if isinstance(self._source, Scan) else None
+
+    @property
+    def num_rows(self) -> int | None:
+        """How many rows it has, unless it is of a query."""
+        return self._source.handle.get().given if isinstance(self._source, Scan) else None
 
     @property
     def columns(self) -> list[str]:
@@ -62,7 +69,7 @@ class Table:
     @property
     def citation(self) -> str:
         """A sentence that cites its version."""
-        return self._version.native.citation(self._version.address())
+        return self._version.native.citation(shown_place(self._version.address()))
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._rows.__arrow_c_stream__(requested_schema)
@@ -72,15 +79,16 @@ class Table:
 
     def to_arrow(self, limit: int | None = None) -> "pyarrow.Table":
         """All its rows, or the first so many, as a pyarrow table."""
-        return require("pyarrow").table(self._rows.load(limit))
+        return require("pyarrow").table(self._rows.load(checked(limit)))
 
     def to_pandas(self, limit: int | None = None) -> "pandas.DataFrame":
         """The same in pandas. An integer column with gaps is nullable, and a named index is one again."""
-        return _pandas.with_index(_pandas.to_frame(self._rows, limit), self._rows)
+        rows = self._rows
+        return _pandas.with_index(_pandas.to_frame(rows, checked(limit)), rows)
 
     def to_polars(self, limit: int | None = None) -> "polars.DataFrame":
         """The same in polars."""
-        return _polars.to_frame(self._rows, limit)
+        return _polars.to_frame(self._rows, checked(limit))
 
     def scan_polars(self) -> "polars.LazyFrame":
         """A lazy frame. Only the columns that it uses are read, and the leaves that its key allows."""
@@ -99,8 +107,9 @@ class Table:
         at = self.release or f"commit {self.commit[:12]}"
         if not isinstance(self._source, Scan):
             return f"a query at {at}"
+        rows = "1 row" if self.num_rows == 1 else f"{self.num_rows:,} rows"
         withheld = f", and {self.withheld:,} withheld" if self.withheld else ""
-        return f"{self._source.type} at {at}: {self._source.count:,} rows{withheld}"
+        return f"{self._source.type} at {at}: {rows}{withheld}"
 
     def __repr__(self) -> str:
         return f"<attestory.Table {self._title()!r}, with {self.columns!r}>"
@@ -117,6 +126,12 @@ class Table:
             f'<table class="tex2jax_ignore mathjax_ignore"><caption>{html.escape(self._title())}'
             f"</caption><thead>{line('th', self.columns)}</thead><tbody>{body}</tbody></table>"
         )
+
+
+def checked(limit: int | None) -> int | None:
+    if limit is not None and not (isinstance(limit, Integral) and limit >= 0):
+        raise InputError(f"limit must be a number of rows, and is {limit!r}")
+    return limit
 
 
 def shortened(text: str) -> str:

@@ -1,9 +1,12 @@
-"""Where a table's rows come from. Each of these can be pickled, and stays at its one commit."""
+"""Where a table's rows come from. Each of these can be pickled, and stays at its one commit.
+
+Each is opened again once a record has been withheld, so that no cache gives that record back.
+"""
 
 import json
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import _native
 from ._errors import warn
@@ -16,22 +19,37 @@ def resolve(view: Callable[[], _native.View], rev: str, public: bool) -> _native
     return view().resolve(rev, public)
 
 
+def withholdings(view: Callable[[], _native.View]) -> int:
+    return view().withholdings()
+
+
 class Version:
     def __init__(
         self, view: Callable[[], _native.View], address: Callable[[], str], rev: str, public: bool
     ) -> None:
-        revision = resolve(view, rev, public)
-        self.view, self.address = view, address
-        self.facts: dict[str, Any] = json.loads(revision.describe())
-        self._handle = Handle(partial(resolve, view, self.facts["commit"], public), revision)
+        self.view, self.address, self.mark = view, address, partial(withholdings, view)
+        self.facts: dict[str, Any] = json.loads(resolve(view, rev, public).describe())
+        self._resolve = partial(resolve, view, self.facts["commit"], public)
 
     @property
     def native(self) -> _native.Revision:
-        return self._handle.get()
+        return self._resolve()
 
 
-def scan(version: Version, type: str, columns: list[str] | None, survey: bool) -> _native.Rows:
-    return version.native.scan(type, columns, (None, None), survey)
+class Opened(NamedTuple):
+    rows: _native.Rows
+    given: int
+    withheld: int
+
+
+def scan(version: Version, type: str, columns: list[str] | None, survey: bool) -> Opened:
+    revision = version.native
+    count, withheld, private = revision.counts(type)
+    if withheld:
+        warn([f"this leaves out {withheld:,} of the records of {type}, which are withheld"])
+    if private:
+        warn([f"this has {private:,} of the private records of {type}; public=True has none"])
+    return Opened(revision.scan(type, columns, (None, None), survey), count - withheld, withheld)
 
 
 class Scan:
@@ -41,12 +59,12 @@ class Scan:
         self, version: Version, type: str, columns: list[str] | None, survey: bool
     ) -> None:
         self.version, self.type, self.columns, self.survey = version, type, columns, survey
-        self.key, count, self.withheld = version.native.count(type)
-        self.count = count - self.withheld
-        make = partial(scan, version, type, columns, survey)
-        self.handle = Handle(make, make())
-        if self.withheld:
-            warn([f"this leaves out {self.withheld} of {type}'s records, which are withheld"])
+        self.key = [name for name, _ in version.native.key(type)]
+        self.handle = Handle(partial(scan, version, type, columns, survey), mark=version.mark)
+        self.handle.get()
+
+    def rows(self) -> _native.Rows:
+        return self.handle.get().rows
 
     def narrowed(self, columns: list[str] | None, ids: Ids) -> _native.Rows:
         return self.version.native.scan(self.type, columns or self.columns, ids, self.survey)
@@ -62,5 +80,8 @@ class Query:
     """A query's result."""
 
     def __init__(self, version: Version, sql: str) -> None:
-        make = partial(run, version, sql)
-        self.handle = Handle(make, make())
+        self._handle = Handle(partial(run, version, sql), mark=version.mark)
+        self._handle.get()
+
+    def rows(self) -> _native.Rows:
+        return self._handle.get()

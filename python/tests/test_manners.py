@@ -3,6 +3,7 @@
 import multiprocessing
 import re
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -30,6 +31,18 @@ def test_ctrl_c_stops_a_query_or_a_commit_and_loses_nothing(trees):
         with pytest.raises(KeyboardInterrupt):
             work()
     assert trees.log() == before
+
+
+def test_ctrl_c_does_not_wait_for_a_host():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
+        with pytest.raises(KeyboardInterrupt):
+            attestory.open(f"http://127.0.0.1:{silent.getsockname()[1]}")
+        # The request is still waiting for its answer.
+        with silent.accept()[0] as request:
+            assert request.recv(4096).startswith(b"GET /checkpoint")
+            with pytest.raises(BlockingIOError):
+                request.recv(1, socket.MSG_DONTWAIT)
 
 
 def test_long_work_shows_progress(data, monkeypatch, capsys):

@@ -98,7 +98,7 @@ def test_withheld_and_private_rows(trees, tmp_path):
 def test_users_text_stays_text_in_a_notebook(data):
     data.commit(pa.table({"id": ["<script>"], "<img>": ["a & b"]}), "<b>")
     page = data.table()._repr_html_()
-    assert "&lt;script&gt;" in page and "1 rows" in page
+    assert "&lt;script&gt;" in page and "1 row<" in page
     assert not any(tag in page for tag in ["<script", "<img", "<b>"])
 
 
@@ -131,3 +131,18 @@ def test_columns_and_key_filters_reach_the_scan(data, monkeypatch, condition, id
     assert lazy.head(20).filter(condition).collect().equals(plain.head(20).filter(condition))
     assert lazy.filter(condition).head(2).collect().equals(plain.filter(condition).head(2))
     assert lazy.select(pl.len()).collect().item() == 3000
+
+
+def test_a_table_that_has_been_read_does_not_keep_a_withheld_record(trees):
+    table, query = trees.table(), trees.sql("select id from trees")
+    lazy = table.scan_polars()
+    assert len(table.to_arrow()) == len(query.to_arrow()) == len(lazy.collect()) == 3
+    trees.withhold("trees", "ash", reason="A request")
+    with pytest.warns(attestory.Note, match="withheld"):
+        assert len(table.to_arrow()) == len(query.to_arrow()) == len(lazy.collect()) == 2
+    assert (table.num_rows, table.withheld) == (2, 1)
+
+
+def test_no_password_or_token_is_shown(trees, address):
+    site = attestory.open(address.replace("//", "//me:SECRET@") + "/?token=SECRET", key=trees.key)
+    assert address in site.table().citation and "SECRET" not in site.table().citation + repr(site)

@@ -1,4 +1,10 @@
+import math
+from datetime import date
+from decimal import Decimal
+
 import duckdb
+import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pytest
 
@@ -61,3 +67,118 @@ def test_a_team_shares_commits_and_checks(trees, tmp_path):
         trees.publish()
     assert [row["id"] for row in refusal.value.checks[0].rows] == ["oak", "yew"]
     assert trees.publish(skip_checks=True) == "v1.2.0"
+
+
+DAYS = pd.to_datetime(["2020-01-01", "2020-01-02", "2020-01-03"])
+
+
+@pytest.mark.filterwarnings("ignore::attestory.Note")
+@pytest.mark.parametrize("update", [False, True])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [(DAYS, DAYS.tz_localize("Asia/Tokyo")), (DAYS.date, DAYS), (["01", "02", "03"], [1, 2, 3])],
+)
+def test_a_key_of_another_type_gives_away_no_private_or_withheld_row(data, old, new, update):
+    frame = pd.DataFrame({"k": old, "v": ["open", "PRIVATE", "WITHHELD"]})
+    data.commit(frame, "t", key="k")
+    data.set_access("private", "t", frame.k[1])
+    data.withhold("t", frame.k[2], reason="A request")
+    data.commit(frame.assign(k=new), update=update, retype="k")
+    assert {"PRIVATE", "WITHHELD"} <= set(data.table().to_pandas().v)
+    assert set(data.table(public=True).to_pandas().v) <= {"open"}
+
+
+def test_ordered_categories_go_into_the_schema_only_with_a_word(data):
+    grades = pd.Categorical(["open", "PRIVATE"], ordered=True)
+    frame = pd.DataFrame({"id": ["a", "b"], "grade": grades, "hide": [False, True]})
+    with pytest.raises(attestory.InputError, match="public_columns=True"):
+        data.commit(frame, "t", private_column="hide")
+    with pytest.warns(attestory.Note, match="cannot be erased"):
+        data.commit(frame, "t", private_column="hide", public_columns=True)
+    with pytest.warns(attestory.Note, match="ordered categories"):
+        data.withhold("t", "b", reason="A request")
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        DAYS.tz_localize("Asia/Tokyo"),
+        DAYS + pd.Timedelta(1, "ns"),
+        [1.0, 2.5, 1e21],
+        [b"a", b"\xff", b"c"],
+        [Decimal("1.10"), Decimal("2.00"), Decimal("3.25")],
+        [1, 2**60, -5],
+    ],
+)
+def test_a_record_is_found_by_the_values_that_its_frame_has(data, key):
+    frame = pd.DataFrame({"k": key, "n": [1, 2, 3]})
+    data.commit(frame, "one", key="k")
+    data.commit(frame, "two", key=["n", "k"], text="n")
+    for value, n in zip(frame.k, frame.n, strict=True):
+        assert data.get("one", value)["n"] == data.get("one", (value,))["n"] == n
+        assert data.get("two", (n, value))["n"] == str(n)
+
+
+def test_a_table_that_is_committed_as_it_was_read_changes_nothing(data, tmp_path):
+    (tmp_path / "t.csv").write_text("k,n,day,flag\na,1,2020-01-01,true\nb,,,\n")
+    data.commit(tmp_path / "t.csv")
+    table = data.table()
+    for frame in [table.to_pandas(), table.to_polars(), table.to_arrow()]:
+        assert data.commit(frame).commit is None
+    with pytest.warns(attestory.Note, match="was Int64, and comes as Float64"):
+        data.commit(table.to_pandas().astype({"n": float}))
+
+
+def test_a_decimal_widens(data):
+    data.commit(pd.DataFrame({"id": ["a"], "price": [Decimal("9.5")]}), "t")
+    data.commit(pd.DataFrame({"id": ["b"], "price": [Decimal("100.25")]}), update=True)
+    assert data.table().to_pandas().price.tolist() == [Decimal("9.50"), Decimal("100.25")]
+    assert data.table().to_dask().price.sum().compute() == Decimal("109.75")
+
+
+def test_sql_has_the_numbers_that_a_frame_had(data):
+    data.commit(pa.table({"id": ["a", "b"], "f": [1.0, 2.0], "wide": [5, -(2**60) - 1]}), "t")
+    data.execute("update t set f = f / 2")
+    assert data.table().to_arrow().to_pydict()["f"] == [0.5, 1]
+    assert data.sql("select min(wide) it from t").to_arrow()["it"][0].as_py() == -(2**60) - 1
+
+
+@pytest.mark.parametrize(
+    ("frame", "message"),
+    [
+        (pd.DataFrame({"v": [date(2020, 1, 1), DAYS[0].to_pydatetime()]}), "mixes"),
+        (pd.DataFrame({"v": [DAYS[0], DAYS[0].tz_localize("UTC")]}, dtype=object), "mixes"),
+        (pd.DataFrame({"v": ["a", b"b"]}), "mixes"),
+        (pd.DataFrame([[1, None], [None, 2]], columns=["v", "v"]), "two columns"),
+        (pd.DataFrame({("a", "b"): [1]}), "cannot be called"),
+        (pl.DataFrame({"v": pl.Series([object()], dtype=pl.Object)}), "Python objects"),
+        (pl.LazyFrame({"v": [1]}), "collect"),
+    ],
+)
+def test_a_frame_that_would_lose_something_is_refused(data, frame, message):
+    with pytest.raises(attestory.InputError, match=message):
+        data.commit(frame, "t", keyless=True)
+
+
+def test_odd_frames_that_lose_nothing(trees):
+    assert trees.commit(pl.DataFrame({"id": ["ash"], "height": [None]}), patch=True).changed == 1
+    frame = pd.DataFrame({"id": ["a"], "odd": [math.inf], "bin": pd.cut([1], 2)})
+    frame = frame.set_index("id", drop=False)
+    assert trees.commit(frame, "t", ignore=["odd", "bin"]).added == 1
+    assert trees.commit(frame, "t").commit is None
+
+
+@pytest.mark.parametrize(
+    ("call", "name"),
+    [
+        (lambda data: data.table(at=1), "revision"),
+        (lambda data: data.table().to_arrow(-1), "limit"),
+        (lambda data: data.commit("t", heights(ash=1)), "comes first"),
+        (lambda data: data.commit(heights(ash=1), update="yes"), "update"),
+        (lambda data: data.commit(heights(ash=1), null=[-999]), "null"),
+        (lambda data: data.set_metadata(made=date(2020, 1, 1)), "made"),
+    ],
+)
+def test_a_wrong_argument_is_named(trees, call, name):
+    with pytest.raises(attestory.InputError, match=name):
+        call(trees)

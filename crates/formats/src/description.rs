@@ -54,6 +54,15 @@ pub struct Description {
     pub arrow: BTreeMap<String, Value>,
 }
 
+/// The numbers of a column's Arrow type. Those that a double cannot hold are text in its records.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NumberType {
+    /// Integers.
+    Whole,
+    /// Floats or decimals.
+    Fractional,
+}
+
 impl Description {
     /// Reads any schema.
     pub fn of(schema: &Value) -> Self {
@@ -157,6 +166,11 @@ impl Description {
         problems.first().first().filter(|_| self.inferred).map(|it| it.fault.message.clone())
     }
 
+    /// The categories that it lists for a column, which only an ordered one has.
+    pub fn levels(&self, name: &str) -> &[Value] {
+        self.arrow.get(name).and_then(|it| it["levels"].as_array()).map_or(&[], Vec::as_slice)
+    }
+
     /// Each column's name, and its type in words.
     pub fn column_types(&self) -> impl Iterator<Item = (&str, String)> {
         self.shape.fields.iter().map(|(name, field)| (name.as_str(), field.describe()))
@@ -183,11 +197,24 @@ impl Description {
 /// A build with no Arrow is given no types, and can vouch for none that a schema has.
 #[cfg(not(feature = "parquet"))]
 impl Description {
-    pub(crate) fn of_same_type(&self, _: &BTreeMap<String, Value>) -> BTreeMap<String, Value> {
+    pub(crate) fn of_same_type(
+        &self,
+        _: &BTreeMap<String, Value>,
+        _: bool,
+    ) -> BTreeMap<String, Value> {
         BTreeMap::new()
     }
 
     pub(crate) fn keep_type(&mut self, _: &str, _: &Value) {}
+
+    pub(crate) fn type_change_to(&self, _: &str, _: &Value) -> Option<String> {
+        None
+    }
+
+    /// What numbers a column has by its kept type, which this build cannot tell.
+    pub fn number_type(&self, _: &str) -> Option<NumberType> {
+        None
+    }
 
     /// The columns whose kept type may not hold what these records' data has in them.
     pub fn misfits(&self, _: &[Value]) -> Vec<String> {

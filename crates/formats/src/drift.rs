@@ -38,9 +38,10 @@ pub(crate) fn follow(
             continue;
         };
         let Some(merged) = shape.fields.get_mut(name) else { continue };
-        if options.widened.contains(name) && !options.may_retype(name) {
-            continue;
-        } else if !options.may_retype(name) {
+        if !options.may_retype(name) {
+            if options.widened.contains(name) {
+                continue;
+            }
             type_change(old, new, name, name)
                 .into_iter()
                 .for_each(|problem| problems.push(problem));

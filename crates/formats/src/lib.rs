@@ -40,7 +40,7 @@ mod typed;
 mod write;
 
 pub use column_map::{ColumnMap, with_names};
-pub use description::Description;
+pub use description::{Description, NumberType};
 pub use drift::Inferred;
 pub use error::{Error, Fault, Place, Problem, Problems, Result};
 pub use input::{Chunk, Input, MAX_COLUMNS, MAX_ROW_BYTES, decode_text, is_hidden, may_be_table};
@@ -60,5 +60,6 @@ pub mod arrow {
     pub use arrow_array::{self as array, RecordBatch, RecordBatchReader};
     pub use arrow_schema::{self as types, Schema, SchemaRef};
 
+    pub use crate::typed::first_row;
     pub use crate::write::arrow::{Misfit, Rows, encode, has_integers, is_wide, schema};
 }

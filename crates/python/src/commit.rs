@@ -39,7 +39,8 @@ pub(crate) struct Arguments {
     force: bool,
     dry_run: bool,
     ignore: Vec<String>,
-    null: Vec<String>,
+    /// Each text, and the one column that it is for, if it is not for all.
+    null: Vec<(Option<String>, String)>,
     rename: BTreeMap<String, String>,
     text: Vec<String>,
     retype: Vec<String>,
@@ -55,7 +56,8 @@ impl Arguments {
         (read.slug, read.private_column, read.text, read.retype) =
             (self.slug, self.private_column, self.text, self.retype);
         read.shaping.extend(self.ignore.into_iter().map(Rule::Ignore));
-        read.shaping.extend(self.null.into_iter().map(|text| Rule::Null { column: None, text }));
+        read.shaping
+            .extend(self.null.into_iter().map(|(column, text)| Rule::Null { column, text }));
         read.shaping.extend(self.rename.into_iter().map(|(old, new)| Rule::Rename { old, new }));
         (options.update, options.patch, options.force, options.dry_run) =
             (self.update, self.patch, self.force, self.dry_run);
@@ -103,7 +105,10 @@ pub(crate) fn commit(
                 Err(error) => vec![Err(error)],
             });
             let batches = RecordBatchIterator::new(slices.map(|batch| cancel().and(batch)), schema);
-            let input = Input::from_batches(FRAME, batches, &options.read);
+            // The columns that the type ignores are not converted.
+            let (mut read, head) = (options.read.clone(), repo.view()?.head()?);
+            read.remembered.extend(head.shapings().map(|(slug, it)| (slug.into(), it.clone())));
+            let input = Input::from_batches(FRAME, batches, &read);
             input.map_err(Error::from).and_then(|input| import(vec![input])).map_err(by_row)
         }
     }

@@ -11,7 +11,6 @@ mod work;
 
 use std::ffi::OsString;
 
-use attestory_repo::tlog::Policy;
 use attestory_repo::tree::json::{Rules, parse};
 use attestory_repo::{ErrorKind, Proof, Proved};
 use pyo3::prelude::*;
@@ -30,12 +29,14 @@ fn command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
 #[pyfunction]
 fn verify(
     py: Python<'_>,
-    proof: &str,
-    key: Option<&str>,
-    policy: Option<&str>,
+    proof: String,
+    key: Option<String>,
+    policy: Option<String>,
 ) -> PyResult<String> {
-    let policy: Policy = work::run(py, |_| view::policy(key, policy))?;
-    let proved = work::run(py, |_| Ok(Proof::parse(proof).and_then(|it| it.verify(&policy))))?;
+    let proved = work::run(py, move |_| {
+        let policy = view::policy(key, policy)?;
+        Ok(Proof::parse(&proof).and_then(|it| it.verify(&policy)))
+    })?;
     let Proved { slug, id, record, release, checkpoint, .. } = proved
         .map_err(|error| errors::raise(py, ErrorKind::Untrusted, &error.to_string(), json!({})))?;
     let record = record.and_then(|it| parse(&it, Rules::Stored).ok());
@@ -52,6 +53,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(command, module)?)?;
     module.add_function(wrap_pyfunction!(verify, module)?)?;
+    module.add_function(wrap_pyfunction!(rows::first_row, module)?)?;
     module.add_class::<repo::Repo>()?;
     module.add_class::<view::View>()?;
     module.add_class::<view::Revision>()?;

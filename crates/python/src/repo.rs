@@ -70,7 +70,7 @@ fn notes_of(fetched: &Fetched) -> Vec<String> {
 }
 
 impl Repo {
-    fn of(repo: attestory_repo::Repo, signing_key: Option<&str>) -> Result<Self> {
+    fn of(repo: attestory_repo::Repo, signing_key: Option<String>) -> Result<Self> {
         let repo =
             repo.with_wording(Arc::new(InPython)).with_check_runner(Arc::new(Checks::default()));
         let signer = signing_key.map(|it| it.trim().parse()).transpose()?;
@@ -80,14 +80,12 @@ impl Repo {
     fn run(
         &self,
         py: Python<'_>,
-        work: impl FnOnce(&attestory_repo::Repo, &Job) -> Result<Value> + Send,
+        work: impl FnOnce(&attestory_repo::Repo, &Job) -> Result<Value> + Send + 'static,
     ) -> PyResult<String> {
+        let repo = self.0.clone();
         run(py, |job| {
-            Ok(work(
-                &self.0.clone().with_cancel(&job.cancel).with_progress(job.progress.clone()),
-                job,
-            )?
-            .to_string())
+            let repo = repo.with_cancel(&job.cancel).with_progress(job.progress.clone());
+            Ok(work(&repo, job)?.to_string())
         })
     }
 }
@@ -95,8 +93,8 @@ impl Repo {
 #[pymethods]
 impl Repo {
     #[staticmethod]
-    fn open(py: Python<'_>, path: PathBuf, signing_key: Option<&str>) -> PyResult<Self> {
-        run(py, |_| Self::of(attestory_repo::Repo::open(&path)?, signing_key))
+    fn open(py: Python<'_>, path: PathBuf, signing_key: Option<String>) -> PyResult<Self> {
+        run(py, move |_| Self::of(attestory_repo::Repo::open(&path)?, signing_key))
     }
 
     #[staticmethod]
@@ -104,9 +102,9 @@ impl Repo {
         py: Python<'_>,
         path: PathBuf,
         origin: Option<String>,
-        signing_key: Option<&str>,
+        signing_key: Option<String>,
     ) -> PyResult<()> {
-        run(py, |_| {
+        run(py, move |_| {
             let mut options = InitOptions::default();
             (options.origin, options.signer) =
                 (origin, signing_key.map(|it| it.trim().parse()).transpose()?);
@@ -117,16 +115,16 @@ impl Repo {
     #[staticmethod]
     fn clone(
         py: Python<'_>,
-        source: &str,
+        source: String,
         path: PathBuf,
-        key: Option<&str>,
+        key: Option<String>,
         depth: Option<u64>,
         types: Vec<String>,
         drafts: bool,
     ) -> PyResult<String> {
         Self(attestory_repo::Repo::in_directory(&path).with_wording(Arc::new(InPython))).run(
             py,
-            |repo, _| {
+            move |repo, _| {
                 let mut options = CloneOptions::default();
                 options.drafts = drafts;
                 (options.key, options.depth, options.types) = (
@@ -140,29 +138,42 @@ impl Repo {
     }
 
     fn view(&self, py: Python<'_>) -> PyResult<View> {
-        run(py, |_| self.0.view().map(View))
+        let repo = self.0.clone();
+        run(py, move |_| repo.view().map(View))
     }
 
     fn home(&self, py: Python<'_>) -> PyResult<Option<String>> {
-        run(py, |_| Ok(self.0.home()?.map(|it| it.to_string())))
+        let repo = self.0.clone();
+        run(py, move |_| Ok(repo.home()?.map(|it| it.to_string())))
     }
 
     /// `source` is a path, or has an Arrow stream.
-    fn commit(&self, source: &Bound<'_, PyAny>, arguments: &str, stamp: Stamp) -> PyResult<String> {
+    fn commit(
+        &self,
+        source: &Bound<'_, PyAny>,
+        arguments: String,
+        stamp: Stamp,
+    ) -> PyResult<String> {
         let read = match source.hasattr("__arrow_c_stream__")? {
             true => Source::Frame(stream_of(source)?),
             false => Source::File(source.extract()?),
         };
-        self.run(source.py(), |repo, job| {
-            Ok(edited(&commit(repo, job, read, options(arguments)?, &author(stamp)?)?))
+        self.run(source.py(), move |repo, job| {
+            Ok(edited(&commit(repo, job, read, options(&arguments)?, &author(stamp)?)?))
         })
     }
 
-    fn execute(&self, py: Python<'_>, sql: &str, dry_run: bool, stamp: Stamp) -> PyResult<String> {
-        self.run(py, |repo, _| {
+    fn execute(
+        &self,
+        py: Python<'_>,
+        sql: String,
+        dry_run: bool,
+        stamp: Stamp,
+    ) -> PyResult<String> {
+        self.run(py, move |repo, _| {
             let mut options = ExecuteOptions::default();
             options.dry_run = dry_run;
-            let ran = execute(repo, sql, &options, &author(stamp)?, &mut Collected::default())?;
+            let ran = execute(repo, &sql, &options, &author(stamp)?, &mut Collected::default())?;
             let no_edit = || Error::Query {
                 problem: "there is no INSERT, UPDATE or DELETE".into(),
                 hint: Some("sql() runs a query".into()),
@@ -173,41 +184,41 @@ impl Repo {
         })
     }
 
-    fn set_metadata(&self, py: Python<'_>, members: &str, stamp: Stamp) -> PyResult<String> {
-        self.run(py, |repo, _| {
-            Ok(edited(&repo.set_metadata(&options::<Vec<_>>(members)?, &author(stamp)?)?))
+    fn set_metadata(&self, py: Python<'_>, members: String, stamp: Stamp) -> PyResult<String> {
+        self.run(py, move |repo, _| {
+            Ok(edited(&repo.set_metadata(&options::<Vec<_>>(&members)?, &author(stamp)?)?))
         })
     }
 
     fn set_access(
         &self,
         py: Python<'_>,
-        slug: &str,
+        slug: String,
         ids: Option<Vec<String>>,
         is_private: bool,
         stamp: Stamp,
     ) -> PyResult<String> {
         let access = if is_private { Access::Private } else { Access::Public };
-        self.run(py, |repo, _| {
+        self.run(py, move |repo, _| {
             Ok(edited(&match ids {
-                Some(ids) => repo.set_record_access(access, slug, &ids, &author(stamp)?)?,
-                None => repo.set_type_access(access, slug, &author(stamp)?)?,
+                Some(ids) => repo.set_record_access(access, &slug, &ids, &author(stamp)?)?,
+                None => repo.set_type_access(access, &slug, &author(stamp)?)?,
             }))
         })
     }
 
-    fn branch(&self, py: Python<'_>, name: &str, at: &str) -> PyResult<String> {
-        self.run(py, |repo, _| repo.create_branch(name, at).map(|_| json!({})))
+    fn branch(&self, py: Python<'_>, name: String, at: String) -> PyResult<String> {
+        self.run(py, move |repo, _| repo.create_branch(&name, &at).map(|_| json!({})))
     }
 
-    fn switch(&self, py: Python<'_>, name: &str) -> PyResult<String> {
-        self.run(py, |repo, _| repo.switch(name).map(|()| json!({})))
+    fn switch(&self, py: Python<'_>, name: String) -> PyResult<String> {
+        self.run(py, move |repo, _| repo.switch(&name).map(|()| json!({})))
     }
 
     fn merge(
         &self,
         py: Python<'_>,
-        rev: &str,
+        rev: String,
         dry_run: bool,
         keep_ours: bool,
         public_columns: bool,
@@ -216,11 +227,11 @@ impl Repo {
         let mut options = MergeOptions::default();
         (options.dry_run, options.keep_ours, options.public_columns) =
             (dry_run, keep_ours, public_columns);
-        self.run(py, |repo, _| Ok(merged(&repo.merge(rev, &options, &author(stamp)?)?, rev)))
+        self.run(py, move |repo, _| Ok(merged(&repo.merge(&rev, &options, &author(stamp)?)?, &rev)))
     }
 
     fn conflicts(&self, py: Python<'_>) -> PyResult<String> {
-        self.run(py, |repo, _| {
+        self.run(py, move |repo, _| {
             let mut open = Vec::new();
             repo.conflicts(|conflict| {
                 open.push(conflict);
@@ -233,7 +244,7 @@ impl Repo {
     fn resolve(
         &self,
         py: Python<'_>,
-        side: &str,
+        side: String,
         slug: Option<String>,
         id: Option<String>,
         stamp: Stamp,
@@ -242,20 +253,20 @@ impl Repo {
             (Some(slug), Some(id)) => Scope::Record(slug, id),
             (slug, _) => slug.map_or(Scope::All, Scope::Type),
         };
-        self.run(py, |repo, _| {
+        self.run(py, move |repo, _| {
             let chosen = BTreeMap::from([(scope, options::<Choice>(&json!(side).to_string())?)]);
             Ok(merged(&repo.resolve(&chosen, &author(stamp)?)?, "the other side"))
         })
     }
 
     fn abort_merge(&self, py: Python<'_>) -> PyResult<String> {
-        self.run(py, |repo, _| repo.abort_merge().map(|()| json!({})))
+        self.run(py, move |repo, _| repo.abort_merge().map(|()| json!({})))
     }
 
     fn pull(
         &self,
         py: Python<'_>,
-        remote: Option<&str>,
+        remote: Option<String>,
         branch: Option<String>,
         drafts: bool,
         public_columns: bool,
@@ -264,8 +275,9 @@ impl Repo {
         let mut options = PullOptions::default();
         options.drafts = drafts;
         (options.branch, options.merge.public_columns) = (branch, public_columns);
-        self.run(py, |repo, _| {
-            let pulled = repo.pull(&repo.find_remote(remote)?, &options, &author(stamp)?)?;
+        self.run(py, move |repo, _| {
+            let pulled =
+                repo.pull(&repo.find_remote(remote.as_deref())?, &options, &author(stamp)?)?;
             let unchanged =
                 || Ok::<_, Error>(json!({"version": repo.view()?.head()?.version.hash()}));
             let mut value =
@@ -280,13 +292,13 @@ impl Repo {
     fn push(
         &self,
         py: Python<'_>,
-        remote: Option<&str>,
+        remote: Option<String>,
         branches: Vec<String>,
     ) -> PyResult<String> {
         let mut options = PushOptions::default();
         options.branches = branches;
-        self.run(py, |repo, _| {
-            Ok(json!({"notes": notes_of(&repo.push(&repo.find_remote(remote)?, &options)?.sent)}))
+        self.run(py, move |repo, _| {
+            Ok(json!({"notes": notes_of(&repo.push(&repo.find_remote(remote.as_deref())?, &options)?.sent)}))
         })
     }
 
@@ -294,20 +306,20 @@ impl Repo {
     fn set_check(
         &self,
         py: Python<'_>,
-        name: &str,
-        check: Option<&str>,
+        name: String,
+        check: Option<String>,
         stamp: Stamp,
     ) -> PyResult<String> {
-        self.run(py, |repo, _| {
+        self.run(py, move |repo, _| {
             Ok(edited(&match check {
-                Some(check) => repo.add_check(name, &options(check)?, &author(stamp)?)?,
-                None => repo.remove_check(name, &author(stamp)?)?,
+                Some(check) => repo.add_check(&name, &options(&check)?, &author(stamp)?)?,
+                None => repo.remove_check(&name, &author(stamp)?)?,
             }))
         })
     }
 
     fn check(&self, py: Python<'_>) -> PyResult<String> {
-        self.run(py, |repo, _| {
+        self.run(py, move |repo, _| {
             Ok(json!({"checks": Vec::from_iter(repo.run_checks()?.iter().map(Verdict::to_json))}))
         })
     }
@@ -315,18 +327,18 @@ impl Repo {
     fn withhold(
         &self,
         py: Python<'_>,
-        slug: &str,
+        slug: String,
         ids: Vec<String>,
-        reason: &str,
+        reason: String,
         keep_out: bool,
     ) -> PyResult<String> {
         let (subjects, mut options) = (
-            Vec::from_iter(ids.into_iter().map(|id| Subject::Record { slug: slug.into(), id })),
+            Vec::from_iter(ids.into_iter().map(|id| Subject::Record { slug: slug.clone(), id })),
             WithholdOptions::default(),
         );
         options.keep_out = keep_out;
-        self.run(py, |repo, _| {
-            let mut withheld = repo.withhold_all(&subjects, reason, &options)?;
+        self.run(py, move |repo, _| {
+            let mut withheld = repo.withhold_all(&subjects, &reason, &options)?;
             let others = withheld.other_ids.iter().map(|it| {
                 format!(
                     "{} {:?} is the same row as {:?}, and was withheld too",
@@ -344,13 +356,19 @@ impl Repo {
         })
     }
 
-    fn publish(&self, py: Python<'_>, arguments: &str) -> PyResult<String> {
-        self.run(py, |repo, _| {
-            let (Publishing { site, message, each, downloads, skip_checks, no_release }, mut all) = (options(arguments)?, PublishOptions::default());
-            (all.site, all.message, all.each) = (site.map(|it| it.parse()).transpose()?, message, each);
-            (all.downloads, all.skip_checks, all.no_release) = (downloads, skip_checks, no_release);
+    fn publish(&self, py: Python<'_>, arguments: String) -> PyResult<String> {
+        self.run(py, move |repo, _| {
+            let given: Publishing = options(&arguments)?;
+            let mut all = PublishOptions::default();
+            all.site = given.site.map(|it| it.parse()).transpose()?;
+            all.message = given.message;
+            all.each = given.each;
+            all.downloads = given.downloads;
+            all.skip_checks = given.skip_checks;
+            all.no_release = given.no_release;
             let published = repo.publish(&all)?;
-            Ok(json!({"release": published.latest.map(|it| it.entry.semver), "notes": published.notes}))
+            let release = published.latest.map(|it| it.entry.semver);
+            Ok(json!({"release": release, "notes": published.notes}))
         })
     }
 }

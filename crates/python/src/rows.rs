@@ -11,6 +11,8 @@ use arrow_array::{RecordBatch, RecordBatchIterator};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::ffi::FFI_ArrowSchema;
 use arrow_schema::{ArrowError, SchemaRef};
+use attestory_repo::formats::arrow;
+use attestory_repo::tree::json::canonical;
 use attestory_repo::{Error, Progress, Result, Scan, Unit};
 use attestory_sql::Collected;
 use pyo3::prelude::*;
@@ -40,7 +42,7 @@ pub(crate) struct Rows(pub(crate) Source);
 
 /// One reading of some rows, part by part.
 #[pyclass(frozen, module = "attestory._native")]
-pub(crate) struct Parts(SchemaRef, Mutex<Batches>);
+pub(crate) struct Parts(SchemaRef, Arc<Mutex<Batches>>);
 
 pub(crate) fn arrow_error(error: ArrowError) -> Error {
     Error::BadArgument(format!("the Arrow data cannot be used: {error}"))
@@ -144,25 +146,28 @@ impl Rows {
 
     /// The first so many rows, or all, in memory.
     fn load(&self, py: Python<'_>, limit: Option<usize>) -> PyResult<Self> {
-        run(py, |job| {
-            if let Source::Scan(_, count) = self.0 {
+        let source = self.0.clone();
+        run(py, move |job| {
+            if let Source::Scan(_, count) = source {
                 job.progress.start("Reading", count, Unit::Items);
             }
             let batches =
-                take(&mut self.0.batches(), job, limit.unwrap_or(usize::MAX), usize::MAX)?;
-            Ok(Self(Source::Loaded(self.0.schema(), batches)))
+                take(&mut source.batches(), job, limit.unwrap_or(usize::MAX), usize::MAX)?;
+            Ok(Self(Source::Loaded(source.schema(), batches)))
         })
     }
 
     fn parts(&self) -> Parts {
-        Parts(self.0.schema(), self.0.batches().into())
+        Parts(self.0.schema(), Arc::new(self.0.batches().into()))
     }
 
-    /// The text of each cell of the first so many rows. A null has none.
-    fn texts(&self, py: Python<'_>, limit: usize) -> PyResult<Vec<Vec<Option<String>>>> {
-        run(py, |job| {
+    /// The text of each cell of the first so many rows, or of all. A null has none.
+    fn texts(&self, py: Python<'_>, limit: Option<usize>) -> PyResult<Vec<Vec<Option<String>>>> {
+        let source = self.0.clone();
+        run(py, move |job| {
             let mut rows = Vec::new();
-            for batch in take(&mut self.0.batches(), job, limit, usize::MAX)? {
+            for batch in take(&mut source.batches(), job, limit.unwrap_or(usize::MAX), usize::MAX)?
+            {
                 for row in 0..batch.num_rows() {
                     let text = |array: &arrow_array::ArrayRef| {
                         let cells = ArrayFormatter::try_new(array, &FormatOptions::new())
@@ -181,8 +186,10 @@ impl Rows {
 
     /// Plans that another process can read alone. Only a scan has any.
     fn partitions(&self, py: Python<'_>, most: usize) -> PyResult<Vec<String>> {
-        let Source::Scan(scan, _) = &self.0 else { return Ok(Vec::new()) };
-        run(py, |_| Ok(scan.partitions(most)?.iter().map(|it| json!(it).to_string()).collect()))
+        let Source::Scan(scan, _) = self.0.clone() else { return Ok(Vec::new()) };
+        run(py, move |_| {
+            Ok(scan.partitions(most)?.iter().map(|it| json!(it).to_string()).collect())
+        })
     }
 }
 
@@ -190,14 +197,20 @@ impl Rows {
 impl Parts {
     /// The next rows, in memory, if there are any.
     fn take(&self, py: Python<'_>) -> PyResult<Option<Rows>> {
-        run(py, |job| {
-            let taken = take(
-                &mut self.1.lock().unwrap_or_else(PoisonError::into_inner),
-                job,
-                usize::MAX,
-                PART_BYTES,
-            )?;
-            Ok((!taken.is_empty()).then(|| Rows(Source::Loaded(self.0.clone(), taken))))
+        let (schema, batches) = (self.0.clone(), self.1.clone());
+        run(py, move |job| {
+            let mut batches = batches.lock().unwrap_or_else(PoisonError::into_inner);
+            let taken = take(&mut batches, job, usize::MAX, PART_BYTES)?;
+            Ok((!taken.is_empty()).then(|| Rows(Source::Loaded(schema, taken))))
         })
     }
+}
+
+/// As JSON, the values that a record would have for the first row of a stream, if it can have them.
+#[pyfunction]
+pub(crate) fn first_row(frame: &Bound<'_, PyAny>) -> PyResult<Option<String>> {
+    let batch = stream_of(frame)?.next().and_then(Result::ok);
+    run(frame.py(), move |_| {
+        Ok(batch.and_then(|it| arrow::first_row(&it)).map(|it| canonical(&it.into())))
+    })
 }

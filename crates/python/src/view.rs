@@ -3,13 +3,13 @@
 use std::ops::Bound;
 
 use attestory_repo::tlog::Policy;
-use attestory_repo::{Error, Result, ScanOptions};
+use attestory_repo::{Error, Result, ScanOptions, Version};
 use attestory_sql::{Collected, query_at};
 use pyo3::prelude::*;
 use serde_json::json;
 
 use crate::rows::{Rows, Source};
-use crate::work::{options, run};
+use crate::work::{Job, options, run};
 
 #[pyclass(frozen, module = "attestory._native")]
 pub(crate) struct View(pub(crate) attestory_repo::View);
@@ -21,10 +21,40 @@ pub(crate) struct Revision {
 }
 
 /// It names no log if neither is given.
-pub(crate) fn policy(key: Option<&str>, policy: Option<&str>) -> Result<Policy> {
+pub(crate) fn policy(key: Option<String>, policy: Option<String>) -> Result<Policy> {
     let policy = policy.map(|text| text.replace("\r\n", "\n").parse::<Policy>()).transpose()?;
     let key = key.map(|text| text.trim().parse()).transpose()?;
     Ok(key.into_iter().fold(policy.unwrap_or_default(), Policy::for_log))
+}
+
+impl View {
+    fn run<T: Send + 'static>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(attestory_repo::View) -> Result<T> + Send + 'static,
+    ) -> PyResult<T> {
+        let view = self.0.clone();
+        run(py, |_| work(view))
+    }
+}
+
+impl Revision {
+    fn run<T: Send + 'static>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(Self, &Job) -> Result<T> + Send + 'static,
+    ) -> PyResult<T> {
+        let copy = Self { view: self.view.clone(), revision: self.revision.clone() };
+        run(py, |job| work(copy, job))
+    }
+
+    fn read<T: Send + 'static>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(Version) -> Result<T> + Send + 'static,
+    ) -> PyResult<T> {
+        self.run(py, |it, _| work(it.revision.version))
+    }
 }
 
 #[pymethods]
@@ -33,16 +63,14 @@ impl View {
     #[staticmethod]
     fn of_site(
         py: Python<'_>,
-        place: &str,
-        key: Option<&str>,
-        policy: Option<&str>,
+        place: String,
+        key: Option<String>,
+        policy: Option<String>,
     ) -> PyResult<(Self, bool)> {
-        run(py, |_| {
+        run(py, move |_| {
             let policy = self::policy(key, policy)?;
-            Ok((
-                Self(attestory_repo::View::of_site(&place.parse()?, &policy)?),
-                policy.logs().is_empty(),
-            ))
+            let view = attestory_repo::View::of_site(&place.parse()?, &policy)?;
+            Ok((Self(view), policy.logs().is_empty()))
         })
     }
 
@@ -54,21 +82,34 @@ impl View {
         (self.0.branch(), self.0.branches().keys().collect())
     }
 
-    fn resolve(&self, py: Python<'_>, rev: &str, is_public: bool) -> PyResult<Revision> {
-        let view = if is_public { self.0.public_only() } else { self.0.clone() };
-        run(py, |_| Ok(Revision { revision: view.resolve(rev)?, view }))
+    /// How many withholdings it knows of.
+    fn withholdings(&self, py: Python<'_>) -> PyResult<usize> {
+        self.run(py, |view| Ok(view.withholdings()?.len()))
     }
 
-    fn partition(&self, py: Python<'_>, plan: &str) -> PyResult<Rows> {
-        run(py, |_| Ok(Rows(Source::Scan(self.0.scan_partition(&options(plan)?)?.into(), 0))))
+    fn resolve(&self, py: Python<'_>, rev: String, is_public: bool) -> PyResult<Revision> {
+        self.run(py, move |view| {
+            let view = if is_public { view.public_only() } else { view };
+            Ok(Revision { revision: view.resolve(&rev)?, view })
+        })
     }
 
-    fn prove(&self, py: Python<'_>, slug: &str, id: &str, at: Option<&str>) -> PyResult<String> {
-        run(py, |_| {
-            Ok(self
-                .0
-                .prove(slug, id, at.map(|at| self.0.resolve(at)).transpose()?.as_ref())?
-                .to_json())
+    fn partition(&self, py: Python<'_>, plan: String) -> PyResult<Rows> {
+        self.run(py, move |view| {
+            Ok(Rows(Source::Scan(view.scan_partition(&options(&plan)?)?.into(), 0)))
+        })
+    }
+
+    fn prove(
+        &self,
+        py: Python<'_>,
+        slug: String,
+        id: String,
+        at: Option<String>,
+    ) -> PyResult<String> {
+        self.run(py, move |view| {
+            let at = at.map(|at| view.resolve(&at)).transpose()?;
+            Ok(view.prove(&slug, &id, at.as_ref())?.to_json())
         })
     }
 }
@@ -76,33 +117,39 @@ impl View {
 #[pymethods]
 impl Revision {
     fn describe(&self, py: Python<'_>) -> PyResult<String> {
-        let Self { view, revision } = self;
-        run(py, |_| {
-            let (release, version) =
-                (view.release_of(&revision.commit)?.map(|it| it.entry), &revision.version);
-            let types = Vec::from_iter(version.types().into_iter().map(|it| it.slug));
-            Ok(json!({
-                "commit": revision.commit.id, "version": version.hash(), "as_of": view.as_of(&revision.commit)?,
-                "release": release.map(|it| it.semver), "types": types, "metadata": version.root().metadata,
+        self.run(py, |Self { view, revision }, _| {
+            let facts = json!({
+                "commit": revision.commit.id,
+                "version": revision.version.hash(),
+                "as_of": view.as_of(&revision.commit)?,
+                "release": view.release_of(&revision.commit)?.map(|it| it.entry.semver),
+                "types": Vec::from_iter(revision.version.types().into_iter().map(|it| it.slug)),
+                "metadata": revision.version.root().metadata,
                 "checks": revision.checks(),
-            })
-            .to_string())
+            });
+            Ok(facts.to_string())
         })
     }
 
-    fn citation(&self, py: Python<'_>, address: &str) -> PyResult<String> {
-        run(py, |_| self.view.citation(&self.revision, address))
+    fn citation(&self, py: Python<'_>, address: String) -> PyResult<String> {
+        self.run(py, move |it, _| it.view.citation(&it.revision, &address))
     }
 
-    /// A type's key, its count of records, and how many of those are withheld.
-    fn count(&self, py: Python<'_>, slug: &str) -> PyResult<(Vec<String>, u64, u64)> {
-        let version = &self.revision.version;
-        run(py, |_| {
-            Ok((
-                version.description(slug)?.key.columns().into(),
-                version.type_info(slug)?.count(),
-                version.count_withheld(slug)?,
-            ))
+    /// The columns of a type's key, and whether each has only text.
+    fn key(&self, py: Python<'_>, slug: String) -> PyResult<Vec<(String, bool)>> {
+        self.read(py, move |version| {
+            let description = version.description(&slug)?;
+            let is_text =
+                |name: &str| description.shape.field_types().any(|it| it == (name, vec!["string"]));
+            Ok(description.key.columns().iter().map(|name| (name.clone(), is_text(name))).collect())
+        })
+    }
+
+    /// How many records a type has, how many of those are withheld, and how many are private.
+    fn counts(&self, py: Python<'_>, slug: String) -> PyResult<(u64, u64, u64)> {
+        self.read(py, move |version| {
+            let info = version.type_info(&slug)?;
+            Ok((info.count(), version.count_withheld(&slug)?, info.private.count))
         })
     }
 
@@ -110,37 +157,34 @@ impl Revision {
     fn scan(
         &self,
         py: Python<'_>,
-        slug: &str,
+        slug: String,
         columns: Option<Vec<String>>,
         ids: (Option<String>, Option<String>),
         survey: bool,
     ) -> PyResult<Rows> {
-        let (mut options, version) = (ScanOptions::default(), &self.revision.version);
         let bound = |id: Option<String>| id.map_or(Bound::Unbounded, Bound::Included);
-        (options.columns, options.ids, options.survey) =
-            (columns, (bound(ids.0), bound(ids.1)), survey);
-        run(py, |_| {
-            Ok(Rows(Source::Scan(
-                version.scan(slug, &options)?.into(),
-                version.type_info(slug)?.count(),
-            )))
+        let mut options = ScanOptions::default();
+        options.columns = columns;
+        options.ids = (bound(ids.0), bound(ids.1));
+        options.survey = survey;
+        self.read(py, move |version| {
+            let count = version.type_info(&slug)?.count();
+            Ok(Rows(Source::Scan(version.scan(&slug, &options)?.into(), count)))
         })
     }
 
     /// The record in canonical form.
-    fn get(&self, py: Python<'_>, slug: &str, id: &str) -> PyResult<Option<String>> {
-        let version = &self.revision.version;
-        run(py, |_| {
-            version.find_record(slug, id)?.map(|record| version.require_data(&record)).transpose()
+    fn get(&self, py: Python<'_>, slug: String, id: String) -> PyResult<Option<String>> {
+        self.read(py, move |version| {
+            version.find_record(&slug, &id)?.map(|record| version.require_data(&record)).transpose()
         })
     }
 
     /// The result, and the notes.
-    fn sql(&self, py: Python<'_>, sql: &str) -> PyResult<(Rows, Vec<String>)> {
-        run(py, |job| {
-            let (view, mut result) =
-                (self.view.clone().with_cancel(&job.cancel), Collected::default());
-            let ran = query_at(&view, &self.revision, sql, &mut result)?;
+    fn sql(&self, py: Python<'_>, sql: String) -> PyResult<(Rows, Vec<String>)> {
+        self.run(py, move |Self { view, revision }, job| {
+            let mut result = Collected::default();
+            let ran = query_at(&view.with_cancel(&job.cancel), &revision, &sql, &mut result)?;
             if result.schema().fields().is_empty() {
                 return Err(Error::Query { problem: "there is no query".into(), hint: None });
             }

@@ -14,6 +14,8 @@ use crate::errors::{exception, raise};
 const POLL: Duration = Duration::from_millis(50);
 /// Quick work shows no progress.
 const QUIET: Duration = Duration::from_secs(1);
+/// How long interrupted work is waited for.
+const PATIENCE: Duration = Duration::from_secs(1);
 const STACK_BYTES: usize = 16 << 20;
 
 #[derive(Default)]
@@ -36,62 +38,50 @@ impl Progress for Stage {
     }
 }
 
-/// The interpreter's lock is released meanwhile. After a signal, it waits for the work to stop.
-pub(crate) fn run<T: Send>(
+/// The interpreter's lock is released meanwhile. Work that is slow to stop after a signal, as it is while
+/// it waits for a host, is left to stop by itself.
+pub(crate) fn run<T: Send + 'static>(
     py: Python<'_>,
-    work: impl FnOnce(&Job) -> Result<T> + Send,
+    work: impl FnOnce(&Job) -> Result<T> + Send + 'static,
 ) -> PyResult<T> {
-    let (job, started, mut interruption) = (Job::default(), Instant::now(), None);
-    let show = |py: Python<'_>, stage| {
-        py.import("attestory._progress")?.call_method1("show", stage).map(drop)
-    };
-    let outcome = py.detach(|| {
-        std::thread::scope(|scope| {
-            // The sender goes when the work ends, however it does.
-            let ((sender, ended), job) = (channel::<()>(), &job);
-            let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(
-                scope,
-                move || {
-                    let _sender = sender;
-                    work(job)
-                },
-            );
-            while interruption.is_none()
-                && ended.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout)
-            {
-                let stage = job.progress.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
-                let is_shown = started.elapsed() > QUIET && !stage.0.is_empty();
-                let watch = |py: Python<'_>| {
-                    py.check_signals()
-                        .and_then(|()| if is_shown { show(py, stage) } else { Ok(()) })
-                };
-                interruption = Python::attach(watch).err().inspect(|_| job.cancel.cancel());
+    let (job, started) = (Arc::new(Job::default()), Instant::now());
+    let (own, (sender, results)) = (job.clone(), channel());
+    let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+    thread
+        .spawn(move || sender.send(work(&own)))
+        .map_err(|source| exception(py, &Error::Io { name: "a thread".into(), source }))?;
+    let outcome = py.detach(move || {
+        loop {
+            match results.recv_timeout(POLL) {
+                Err(RecvTimeoutError::Timeout) => {}
+                outcome => return Ok(outcome.ok()),
             }
-            worker.map(|worker| worker.join())
-        })
+            let stage = job.progress.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
+            let is_shown = started.elapsed() > QUIET && !stage.0.is_empty();
+            let watch = |py: Python<'_>| {
+                py.check_signals().and_then(|()| if is_shown { show(py, stage) } else { Ok(()) })
+            };
+            if let Err(interruption) = Python::attach(watch) {
+                job.cancel.cancel();
+                drop(results.recv_timeout(PATIENCE));
+                return Err(interruption);
+            }
+        }
     });
     if started.elapsed() > QUIET {
-        show(py, (String::new(), 0, 0))?;
+        show(py, Default::default())?;
     }
-    interruption.map_or(Ok(()), Err)?;
-    match outcome {
-        Ok(Ok(result)) => result.map_err(|error| exception(py, &error)),
-        Ok(Err(_)) => Err(raise(
-            py,
-            ErrorKind::Bug,
-            "the library has a fault, which it has printed",
-            json!({}),
-        )),
-        Err(source) => Err(exception(py, &Error::Io { name: "a thread".into(), source })),
-    }
+    let fault =
+        || raise(py, ErrorKind::Bug, "the library has a fault, which it has printed", json!({}));
+    outcome?.ok_or_else(fault)?.map_err(|error| exception(py, &error))
+}
+
+fn show(py: Python<'_>, stage: (String, u64, u64)) -> PyResult<()> {
+    py.import("attestory._progress")?.call_method1("show", stage).map(drop)
 }
 
 pub(crate) fn options<T: DeserializeOwned>(json: &str) -> Result<T> {
-    serde_json::from_str(json).map_err(|error| {
-        let text = error.to_string();
-        Error::BadArgument(format!(
-            "an argument is wrong: {}",
-            text.rsplit_once(" at line ").map_or(&*text, |it| it.0)
-        ))
-    })
+    let json: serde_json::Value = json.parse().unwrap_or_default();
+    serde_path_to_error::deserialize(json)
+        .map_err(|error| Error::BadArgument(format!("an argument is wrong: {error}")))
 }

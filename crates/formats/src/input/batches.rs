@@ -1,21 +1,20 @@
 //! Writes a stream of Arrow batches as NDJSON, on every core, and notes each column's type.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::thread::ScopedJoinHandle;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchReader};
-use arrow_schema::Schema;
+use arrow_schema::{DataType, Field, Schema};
 use attestory_tree::json::{Rules, parse};
 use serde_json::{Value, json};
 
 use super::damage::guarded;
 use super::spool::{Converted, Spool};
-use crate::error::quoted;
 use crate::typed::{ColumnType, Encoder, Unkept};
-use crate::{Error, Fault, MAX_COLUMNS, Place, ReadOptions, Result};
+use crate::{Error, Fault, MAX_COLUMNS, Place, ReadOptions, Result, Shaping};
 
 /// Each thread encodes about so much at a time.
 const SLICE_BYTES: usize = 1 << 20;
@@ -34,22 +33,18 @@ pub(super) fn to_ndjson(
     batches: impl RecordBatchReader,
     options: &ReadOptions,
 ) -> Result<(Converted, BTreeMap<String, Value>)> {
-    let mut columns = Columns::new(name, &batches.schema())?;
+    let mut columns =
+        Columns::new(name, &batches.schema(), &options.shaping_of(options.slug.as_deref()))?;
     // The limit on text guards against files that expand hugely. These batches are no file.
     let mut spool = Spool::new(name, u64::MAX, options)?;
     columns.write(batches, &mut spool)?;
-    let ordered = columns.types.iter().filter(|(_, it)| it.levels.is_some());
-    let note = |(column, _): &(String, _)| {
-        format!("{name}: the ordered categories of {} are kept in the schema, which is public if the type is", quoted(column)).into()
-    };
-    let (notes, names) =
-        (ordered.map(note).collect(), columns.types.iter().map(|it| it.0.clone()).collect());
+    let names = columns.types.iter().map(|it| it.0.clone()).collect();
     let types = columns.types.into_iter().map(|(name, it)| (name, json!(it))).collect();
-    Ok((Converted { text: spool.finish()?, columns: names, notes }, types))
+    Ok((Converted { columns: names, ..Converted::of(spool.finish()?) }, types))
 }
 
 impl<'a> Columns<'a> {
-    fn new(name: &'a Arc<str>, schema: &Schema) -> Result<Self> {
+    fn new(name: &'a Arc<str>, schema: &Schema, shaping: &Shaping) -> Result<Self> {
         let mut columns = Self { name, types: Vec::new() };
         if !(1..=MAX_COLUMNS).contains(&schema.fields().len()) {
             return Err(columns.refusal(
@@ -57,7 +52,16 @@ impl<'a> Columns<'a> {
                 0,
             ));
         }
+        let mut names = HashSet::new();
         for field in schema.fields() {
+            if !names.insert(field.name()) {
+                let fault = Fault::new("header", "two columns have this name");
+                return Err(columns
+                    .refusal(fault.in_column(field.name()).hint("rename one, or drop it"), 0));
+            }
+            // A column that is ignored can have anything in it.
+            let nulls = Field::new(field.name(), DataType::Null, true);
+            let field = if shaping.ignores(field.name()) { &nulls } else { &**field };
             let kind =
                 field.extension_type_name().map_or(field.data_type().to_string(), String::from);
             let fault = Fault::new("format", format!("its type, {kind}, cannot be kept"))
@@ -158,7 +162,7 @@ impl<'a> Columns<'a> {
                     Fault::new("bad_value", format!("it has {what}, which a record cannot hold"))
                         .in_column(column);
                 self.refusal(
-                    fault.hint("make it a null, or make the column text"),
+                    fault.hint("in the frame, make it a null or convert the column to text"),
                     first + row as u64 + 1,
                 )
             })?;

@@ -300,9 +300,17 @@ impl Reading {
 
     /// Whether a type's rows are all from one stream of Arrow batches, and so fit its columns' types.
     pub fn has_own_types(&self, slug: &str) -> bool {
-        self.sources_of(slug).count() == 1
-            && self.given_types(slug).len()
-                == self.sources_of(slug).map(|it| it.columns.len()).sum::<usize>().max(1)
+        let given = self.given_types(slug).len();
+        matches!(Vec::from_iter(self.sources_of(slug))[..], [only] if given > 0 && given == only.columns.len())
+    }
+
+    /// Whether a column of the type's key comes with another Arrow type than it has, which can respell the ids.
+    pub fn changes_key_type(&self, slug: &str) -> bool {
+        let (Some(known), given) = (self.known.get(slug), self.given_types(slug)) else {
+            return false;
+        };
+        let change = |name: &String| known.type_change_to(name, given.get(name)?);
+        known.key.columns().iter().any(|name| change(name).is_some())
     }
 
     /// The Arrow types that a type's columns come with, by the type's names for them.
@@ -327,17 +335,22 @@ impl Reading {
         let known = self.known.get(slug);
         let mut description =
             known.cloned().unwrap_or(Description { inferred: true, ..Description::default() });
-        let (mut changes, mut notes, given) = (Vec::new(), Vec::new(), self.given_types(slug));
+        let (mut changes, mut notes, mut given) = (Vec::new(), Vec::new(), self.given_types(slug));
         if !description.inferred {
             // The schema stands. Only the order of the columns can be learned.
             let listed = std::mem::replace(&mut description.shape, seen);
             description.shape.absorb(&listed);
         } else if let Some(known) = known {
-            let same = known.of_same_type(&given);
+            let same = known.of_same_type(&given, replace);
             let options =
                 ReadOptions { widened: same.keys().cloned().collect(), ..self.options.clone() };
             (description.shape, changes) = drift::follow(&known.shape, &seen, replace, &options)?;
-            same.iter().for_each(|(name, own)| description.keep_type(name, own));
+            for (name, own) in same {
+                description.keep_type(&name, &own);
+                given.remove(&name);
+            }
+            let retyped = given.iter().filter_map(|(name, it)| known.type_change_to(name, it));
+            changes.extend(retyped.filter(|_| replace));
             if replace && self.has_header(slug) {
                 drift::place_new_columns(&mut description.shape, &known.shape, &seen);
                 notes = drift::possible_renames(&known.shape, &seen);

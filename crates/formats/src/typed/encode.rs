@@ -2,7 +2,7 @@
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Float32Type, Float64Type, Int64Type};
-use arrow_array::{Array, ArrayRef};
+use arrow_array::{Array, ArrayRef, new_null_array};
 use arrow_buffer::NullBuffer;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_cast::{CastOptions, cast_with_options};
@@ -32,7 +32,10 @@ pub(super) fn cast(array: &dyn Array, kind: &DataType) -> Option<ArrayRef> {
 impl Kind {
     /// The array in the one layout that an [`Encoder`] of this kind reads.
     pub(crate) fn without_categories(&self, array: &dyn Array) -> Option<ArrayRef> {
-        cast(array, self.field("", false)?.data_type())
+        match self.data_type()? {
+            DataType::Null => Some(new_null_array(&DataType::Null, array.len())),
+            kind => cast(array, &kind),
+        }
     }
 }
 

@@ -8,16 +8,18 @@ mod encode;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
 use arrow_schema::ffi::FFI_ArrowSchema;
-use arrow_schema::{DataType, Field, Fields};
+use arrow_schema::{DataType, Field, FieldRef, Fields};
 use attestory_tree::json::{Rules, canonical, parse};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 pub(crate) use self::encode::{Encoder, Unkept};
+use crate::error::quoted;
 use crate::write::arrow::{JSON_EXTENSION, plain_field};
-use crate::{Description, Shape};
+use crate::{Description, NumberType, Shape};
 
 /// The member of a field's metadata that has its [`ColumnType`] as JSON.
 const METADATA_KEY: &str = "attestory";
@@ -96,6 +98,22 @@ impl Kind {
             }
             (_, kind) => format(kind),
         }
+    }
+
+    /// The type of the values, whether or not they are categories.
+    fn data_type(&self) -> Option<DataType> {
+        Some(self.field("", false)?.data_type().clone())
+    }
+
+    /// The decimal that holds the values of both, if both are decimals and there is one.
+    fn wider_decimal(&self, other: &Self) -> Option<Self> {
+        let digits = |kind: &Self| match kind.data_type()? {
+            DataType::Decimal128(precision, scale) => Some((precision as i8 - scale, scale)),
+            _ => None,
+        };
+        let (own, other) = (digits(self)?, digits(other)?);
+        let (whole, scale) = (own.0.max(other.0), own.1.max(other.1));
+        (whole + scale <= 38).then(|| Self::Format(format!("d:{},{scale}", whole + scale)))
     }
 
     /// There is none if a schema from elsewhere has a format that is not one of ours.
@@ -196,14 +214,24 @@ impl ColumnType {
 }
 
 impl Description {
+    /// The type that a column is read as.
+    fn column_type(&self, name: &str) -> Option<ColumnType> {
+        ColumnType::kept(self, name).or_else(|| ColumnType::plain(self.shape.field(name)?))
+    }
+
     /// The columns that come with the kind of type that they have already, and the types that they
-    /// have. Their values can be spelt in new ways, as an integer is once it is past 2^53.
-    pub(crate) fn of_same_type(&self, given: &BTreeMap<String, Value>) -> BTreeMap<String, Value> {
+    /// are to have. Their values can be spelt in new ways, as an integer is once it is past 2^53.
+    pub(crate) fn of_same_type(
+        &self,
+        given: &BTreeMap<String, Value>,
+        replace: bool,
+    ) -> BTreeMap<String, Value> {
         let own = |(name, given): (&String, &Value)| {
-            let plain = || ColumnType::plain(self.shape.field(name)?);
-            let own = ColumnType::kept(self, name).or_else(plain)?;
-            (own.kind == ColumnType::deserialize(given).ok()?.kind)
-                .then(|| (name.clone(), json!(own)))
+            let (own, given) = (self.column_type(name)?, ColumnType::deserialize(given).ok()?);
+            let same = (own.kind == given.kind).then(|| own.kind.clone());
+            let kind = same.or_else(|| own.kind.wider_decimal(&given.kind))?;
+            let levels = if replace { given.levels } else { own.levels };
+            Some((name.clone(), json!(ColumnType { kind, levels, pandas: own.pandas })))
         };
         given.iter().filter_map(own).collect()
     }
@@ -215,6 +243,21 @@ impl Description {
             .extend(plain.filter(|plain| plain != given).map(|_| (name.into(), given.clone())));
     }
 
+    /// A sentence on how a column's type differs from the `given` one, if it has values and it does.
+    pub(crate) fn type_change_to(&self, name: &str, given: &Value) -> Option<String> {
+        self.shape.field(name).filter(|it| it.types != 0)?;
+        let own = self.column_type(name)?.kind.data_type()?;
+        let given = ColumnType::deserialize(given).ok()?.kind.data_type()?;
+        (own != given)
+            .then(|| format!("the column {} was {own}, and comes as {given}", quoted(name)))
+    }
+
+    /// What numbers a column has by its kept type, if that is one of numbers.
+    pub fn number_type(&self, name: &str) -> Option<NumberType> {
+        let kind = ColumnType::kept(self, name)?.kind.data_type().filter(DataType::is_numeric)?;
+        Some(if kind.is_integer() { NumberType::Whole } else { NumberType::Fractional })
+    }
+
     /// The columns whose kept type cannot hold what these records' data has in them.
     pub fn misfits(&self, records: &[Value]) -> Vec<String> {
         let fits = |name: &String| {
@@ -223,4 +266,14 @@ impl Description {
         };
         self.arrow.keys().filter(|name| !fits(name)).cloned().collect()
     }
+}
+
+/// The JSON that a record has for each value in a batch's first row, if all of them can be kept.
+pub fn first_row(batch: &RecordBatch) -> Option<Vec<Value>> {
+    let value = |(field, array): (&FieldRef, &ArrayRef)| {
+        let (kind, mut text) = (Kind::of(field, 0).filter(|_| !array.is_empty())?, String::new());
+        Encoder::new(&kind, &kind.without_categories(array)?).write(0, &mut text).ok()?;
+        parse(&text, Rules::Stored).ok()
+    };
+    batch.schema_ref().fields().iter().zip(batch.columns()).map(value).collect()
 }

@@ -8,7 +8,7 @@ use attestory_store::Kind;
 use attestory_tree::Hash;
 
 use crate::model::{Error, Result, RowKey, Withholding, now};
-use crate::read::{DataSet, Location};
+use crate::read::{DataSet, Location, Version};
 use crate::write::{Amendment, Found, amend_withholdings, shown_in};
 
 /// It goes into the log, whose leaves are at most 65,535 bytes.
@@ -149,6 +149,7 @@ fn add_requests(
                 .into_iter()
                 .map(|key| unsearched_note(slug, key)),
         );
+        outcome.notes.extend(levels_note(&amendment.view.head()?.version, slug)?);
     }
     check_none_is_left(requests.into_values())?;
 
@@ -189,6 +190,15 @@ fn withhold_file(amendment: &mut Amendment, hash: Hash, request: &Withholding) -
     }
     amendment.add(Withholding { hashes: [hash].into(), keep_out: false, ..request.clone() });
     Ok(())
+}
+
+fn levels_note(head: &Version, slug: &str) -> Result<Option<String>> {
+    let description =
+        head.find_type(slug).map(|_| head.description(slug)).transpose()?.unwrap_or_default();
+    let ordered = description.shape.columns().find(|name| !description.levels(name).is_empty());
+    Ok(ordered.map(|name| {
+        format!("the schema of {slug} lists the ordered categories of {name:?}, and those stay")
+    }))
 }
 
 fn unsearched_note(slug: &str, key: &RowKey) -> String {

@@ -115,6 +115,8 @@ fn a_row_that_may_be_a_private_one_under_another_id_is_private() {
         (key("id"), "id,name,hide\n1,ann,\n2,SECRET,\n", key("name")),
         (Some(Key::Keyless), "id,name,hide\n1,ann,\n2,SECRET edited,\n", None),
         (key("id"), "id,name\n1,ann\n3,SECRET\n", None),
+        (key("id"), "id,name,hide\n1,ann,\n002,SECRET,\n", None),
+        (key("id"), "id,name,hide\n1,ann,\n2.0,SECRET,\n", None),
     ] {
         let desk = Desk::new();
         desk.import_with("id,name,hide\n1,ann,\n2,SECRET,yes\n", |it| {

@@ -117,7 +117,12 @@ impl Kind {
         match cell {
             Cell::Absent | Cell::Null => Value::Null,
             Cell::Bool(flag) => Value::Integer(flag.into()),
-            Cell::Text(text) => Value::Text(text),
+            // A record has a number as text if a double cannot hold it.
+            Cell::Text(text) => match self {
+                Self::Integer => text.parse().map_or(Value::Text(text), Value::Integer),
+                Self::Real => text.parse().map_or(Value::Text(text), Value::Real),
+                _ => Value::Text(text),
+            },
             Cell::Decimal(decimal) if self == Self::Real => Value::Real(decimal.to_f64()),
             Cell::Decimal(decimal) => number(decimal.digits_at(0), &|| decimal.to_f64()),
             Cell::Json(text) if text.starts_with(['[', '{']) => Value::Text(text),

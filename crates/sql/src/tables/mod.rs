@@ -4,7 +4,7 @@ mod catalog;
 mod kind;
 mod rows;
 
-use attestory_repo::formats::{Description, Key};
+use attestory_repo::formats::{Description, Key, NumberType};
 use attestory_repo::{CommitId, Diff, Error, Result, TypeStep, Version, View};
 
 pub(crate) use self::catalog::Catalog;
@@ -96,7 +96,21 @@ impl Table {
         let text = |name, holds| Column::new(name, holds, vec!["string"]);
         let of_data = |side, prefix: &str| {
             let column = |(name, types): (&str, _)| {
-                Column::new(&format!("{prefix}{name}"), Holds::Data(side, Some(name.into())), types)
+                let mut column = Column::new(
+                    &format!("{prefix}{name}"),
+                    Holds::Data(side, Some(name.into())),
+                    types,
+                );
+                // A key's ids follow from how its values are spelt, and another version's text may be just that.
+                let is_key = description.key.columns().iter().any(|it| it == name);
+                let is_sure =
+                    matches!(source, Source::Records(_)) || !column.types.has_any(&["string"]);
+                match description.number_type(name).filter(|_| is_sure && !is_key) {
+                    Some(NumberType::Whole) => column.types.kind = Kind::Integer,
+                    Some(NumberType::Fractional) => column.types.kind = Kind::Real,
+                    None => {}
+                }
+                column
             };
             match description.shape.is_tabular() {
                 true => Vec::from_iter(description.shape.field_types().map(column)),

@@ -87,6 +87,15 @@ fn read_part(path: PathBuf, start: u64, most: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Closing the file would not release its lock while a forked process has a copy.
+struct Locked(File);
+
+impl Drop for Locked {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
 impl Storage for Folder {
     fn locate(&self, path: &str) -> String {
         self.root.join(path).components().as_path().display().to_string()
@@ -116,7 +125,7 @@ impl Storage for Folder {
         let lock = || {
             make_folder(&self.root)?;
             let file = File::options().append(true).create(true).open(self.root.join(LOCK))?;
-            file.lock().map(|()| file)
+            file.lock().map(|()| Locked(file))
         };
         let _lock = lock().map_err(Error::io(self.locate(LOCK)))?;
         if self.read(path, u64::MAX)?.map(|old| old.tag).as_deref() != expected {

@@ -1,7 +1,7 @@
 //! Makes private each row of a draft that is, or may be, a private or a withheld one.
 //!
 //! [`Changes::set`] keeps a private id private. This covers the rows that an id alone does not give
-//! away: those under another key, and data that comes later under a withheld id. Every draft passes
+//! away: those under another key or a respelled id, and data that comes later under a withheld id. Every draft passes
 //! through it before it becomes a version.
 
 use attestory_formats::advice::{Advice, step};
@@ -11,6 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use attestory_store::{Changed, Row, Rows, pipeline};
 
 use super::Draft;
+use super::spellings::Spellings;
 use crate::model::{Access, Doubt, Error, Fate, FormerKeys, Result, RowKey};
 use crate::read::Revision;
 use crate::table::{Batch, Changes, Coverage, Records, rows_among};
@@ -46,6 +47,8 @@ struct Suspicion {
     other_key: Option<RowKey>,
     /// Why every new row is in doubt, if it is.
     reason_for_all: Option<&'static str>,
+    /// The spellings of the ids that are withheld, and of the private ones that have just gone.
+    spellings: Spellings,
     /// The former keys, and whether a row that one cannot identify is in doubt.
     former: Vec<(RowKey, bool)>,
     /// The predecessor's own records, and those of the merge base.
@@ -63,6 +66,11 @@ impl Suspicion {
         }
         if self.reason_for_all.is_some() {
             return Ok(self.reason_for_all);
+        }
+        if self.spellings.has_other_than(new.id) {
+            return Ok(Some(
+                "they have the ids of private or withheld records in another spelling",
+            ));
         }
         for (key, is_doubtful) in &self.former {
             let id = key.id_for(data);
@@ -229,7 +237,10 @@ impl Draft {
         } else {
             (has_secrets && has_other_ids).then_some("the key has changed")
         };
+        let spellings =
+            if key.has_columns() { self.spellings(&own)? } else { Spellings::default() };
         let has_reason = reason_for_all.is_some()
+            || !spellings.is_empty()
             || is_in_doubt
             || has_secrets && has_remembered && !former.is_empty();
         let before = rekeyed.unwrap_or(&own).clone();
@@ -237,10 +248,33 @@ impl Draft {
             before,
             other_key,
             reason_for_all,
+            spellings,
             former,
             own,
             known,
         }))
+    }
+
+    fn spellings(&self, before: &Records) -> Result<Spellings> {
+        let (withholdings, mut spellings) = (self.view.withholdings.get()?, Spellings::default());
+        let closed = withholdings.of_type(before.slug()).filter(|it| it.is_closed());
+        closed.filter_map(|it| it.id.as_deref()).for_each(|id| spellings.add(id));
+        for changed in
+            before.tables.remembered.diff(&self.records(before.slug())?.tables.remembered)
+        {
+            changed?
+                .iter()
+                .filter(|(_, new)| new.is_present())
+                .for_each(|(_, new)| spellings.add(new.id));
+        }
+        Ok(spellings)
+    }
+
+    /// Whether a type has, or has had, a private or a withheld record.
+    pub(crate) fn has_secrets(&self, slug: &str) -> Result<bool> {
+        let trees = self.trees(slug);
+        Ok(trees.private.count + trees.remembered.count > 0
+            || self.view.withholdings.get()?.of_type(slug).any(|it| it.is_closed()))
     }
 
     fn hide_suspects(&mut self, slug: &str, suspicion: Suspicion) -> Result<()> {

@@ -13,6 +13,7 @@ mod references;
 mod reopen;
 mod schema;
 mod shaping;
+mod spellings;
 mod succession;
 
 use attestory_formats::advice::Advice;

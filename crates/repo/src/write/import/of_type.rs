@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use attestory_formats::advice::{Advice, setting, step};
-use attestory_formats::{Description, Fault, Key, Reading, Rule, Survey, advise};
+use attestory_formats::{Description, Fault, Key, Place, Reading, Rule, Survey, advise};
 use attestory_store::Layout;
 use attestory_tree::Schema;
 use attestory_tree::schema::MAX_SCHEMA_BYTES;
@@ -79,7 +79,14 @@ impl TypeImport<'_> {
         // A clone of a site has no private set, and its exports lack that column.
         let needs_column = !all && self.draft.has_private_set();
         let missing_column = self.reading.missing_private_column(slug).filter(|_| needs_column);
-        let privacy = match missing_column {
+        let doubt = match missing_column {
+            Some(column) => Some(format!("the private column {column:?} is missing")),
+            None => (needs_column
+                && self.reading.changes_key_type(slug)
+                && self.draft.has_secrets(slug)?)
+            .then(|| "the key comes with another type".into()),
+        };
+        let privacy = match doubt {
             _ if all => AlsoPrivate::All,
             Some(_) => AlsoPrivate::NewIds,
             None => AlsoPrivate::None,
@@ -91,10 +98,9 @@ impl TypeImport<'_> {
         let stat = self.write(rows, privacy, (!description.inferred).then(|| schema.clone()))?;
         self.draft.hide_any_of(slug, self.rejects.map_or(&[], |it| it.private_ids(slug)))?;
         self.draft.notes.extend(self.remarks(&old, &description, stat, before)?);
-        if let Some(column) = missing_column.filter(|_| stat.added > 0) {
-            let reason = format!("the private column {column:?} is missing");
-            self.draft.notes.push(private_by_default(slug, &reason));
-        }
+        self.draft
+            .notes
+            .extend(doubt.filter(|_| stat.added > 0).map(|it| private_by_default(slug, &it)));
         // The columns of rows that this makes private must not be named either.
         self.draft.guard(slug, Some(&RowKey(description.key.clone())))?;
         // JSON cannot show a column that has no values, so the same records keep their schema.
@@ -113,6 +119,7 @@ impl TypeImport<'_> {
                 schema_changes: Vec::new(),
             });
         }
+        self.check_levels(&old, &description)?;
         if !options.public_columns {
             // The names in a schema that the user gave are the user's to make public.
             let mut known = old;
@@ -133,6 +140,30 @@ impl TypeImport<'_> {
             self.draft.set_schema(slug, &schema)?;
         }
         Ok(ImportedType { slug: slug.into(), is_new, description, schema_changes })
+    }
+
+    /// A column's ordered categories go into the schema, which both sets share and no erasure reaches.
+    fn check_levels(&mut self, old: &Description, new: &Description) -> Result<()> {
+        let has_more =
+            |name: &&str| new.levels(name).iter().any(|it| !old.levels(name).contains(it));
+        for name in new.shape.columns().filter(|_| new.inferred && !new.private).filter(has_more) {
+            if !self.options.public_columns && self.draft.has_secrets(self.slug)? {
+                let fault = Fault::new(
+                    "private_categories",
+                    "its ordered categories would be public, and the type has private or withheld records",
+                );
+                let remedy = advise!(
+                    "take their order away, or if they give nothing away add {}",
+                    setting("public_columns")
+                );
+                let place = Place::new(&self.reading.name(0), 0);
+                return Err(Error::Refused(
+                    [fault.in_column(name).remedy(remedy).at(place)].into_iter().collect(),
+                ));
+            }
+            self.draft.notes.push(format!("the ordered categories of {name:?} are kept in the schema, which is public and cannot be erased").into());
+        }
+        Ok(())
     }
 
     /// A source that has lost its footer would otherwise lose its last records.
@@ -296,7 +327,7 @@ impl TypeImport<'_> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum AlsoPrivate {
     None,
-    /// The file lacks the column that would say.
+    /// A new id may be that of a private row.
     NewIds,
     All,
 }
