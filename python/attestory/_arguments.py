@@ -31,16 +31,16 @@ def names(given: str | Iterable[str], name: str) -> list[str]:
     return [text_of(it, name) for it in many]
 
 
+def plain(value: object, name: str) -> Any:
+    """An argument as plain JSON values. A scalar of numpy is taken as the value that it has."""
+    try:
+        return json.loads(json.dumps(value, default=lambda it: it.item(), allow_nan=False))
+    except (AttributeError, TypeError, ValueError) as error:
+        raise InputError(f"{name} must be plain JSON values, and is {value!r:.80}") from error
+
+
 def to_json(**arguments: object) -> str:
-    """A scalar of numpy is taken as the plain value that it has."""
-
-    def plain(name: str, value: object) -> Any:
-        try:
-            return json.loads(json.dumps(value, default=lambda it: it.item(), allow_nan=False))
-        except (AttributeError, TypeError, ValueError) as error:
-            raise InputError(f"{name} must be plain JSON values, and is {value!r:.80}") from error
-
-    return json.dumps({name: plain(name, value) for name, value in arguments.items()})
+    return json.dumps({name: plain(value, name) for name, value in arguments.items()})
 
 
 def place_text(place: Place) -> str:

@@ -20,9 +20,9 @@ def read_partition(view: Callable[[], _native.View], plan: str) -> "pandas.DataF
 
 
 def to_frame(scan: Scan, partitions: int | None) -> "dask.dataframe.DataFrame":
-    dd, (rows, count, _) = require("dask.dataframe"), scan.handle.get()
-    plans = rows.partitions(partitions or count // ROWS_PER_PARTITION + 1)
-    empty = dd.utils.clear_known_categories(_pandas.to_frame(rows, 0, is_part=True))
+    dd, opened = require("dask.dataframe"), scan.handle.get()
+    plans = opened.rows.partitions(partitions or opened.num_rows // ROWS_PER_PARTITION + 1)
+    empty = dd.utils.clear_known_categories(_pandas.to_frame(opened.rows, 0, is_part=True))
     read = partial(read_partition, scan.version.view)
     # Dask would turn decimals, dates, bytes and lists into text.
     with require("dask").config.set({"dataframe.convert-string": False}):

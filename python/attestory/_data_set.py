@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, Literal
 
 from . import _native, _pandas, _polars
-from ._arguments import Place, Rev, names, place_text, rev_text, text_of, to_json
+from ._arguments import Place, Rev, names, place_text, plain, rev_text, text_of, to_json
 from ._errors import ConflictError, InputError, NotFoundError, warn
 from ._handle import Handle
 from ._ids import Id, id_texts, many
@@ -115,8 +115,8 @@ class DataSet(Reader):
 
         With `update`, its rows join the type's records, and with `patch` they set only their own
         columns. `key` names the columns that identify a row. For a new type it is a pandas frame's
-        named index, or else is chosen from the data. `null` has the texts that stand for no value, or those of each
-        column. The other options are those of `attestory import`.
+        named index, or else is chosen from the data. `null` lists the texts that stand for no value,
+        or maps each column to its own. The other options are those of `attestory import`.
         """
         if type is not None and not isinstance(type, str):
             raise InputError("type must be a name", ["the frame comes first: commit(frame, type)"])
@@ -163,7 +163,7 @@ class DataSet(Reader):
 
     def set_metadata(self, **members: Any) -> Changes:
         """Sets members of the metadata, such as name and licence, which is public. None removes one."""
-        pairs = list(json.loads(to_json(**members)).items())
+        pairs = [(name, plain(value, name)) for name, value in members.items()]
         return changes(self._repo.set_metadata(json.dumps(pairs), self._stamp()))
 
     def set_access(

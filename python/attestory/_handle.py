@@ -11,16 +11,16 @@ INHERITED: list[object] = []
 
 
 class Handle(Generic[T]):
-    """If there is a `mark`, the object is made again whenever that gives another number."""
+    """With a `mark`, the object is made again whenever the number that it gives has changed."""
 
     def __init__(
-        self, make: Callable[[], T], made: T | None = None, mark: Callable[[], int] = int
+        self, make: Callable[[], T], made: T | None = None, mark: Callable[[], int] | None = None
     ) -> None:
         self._make, self._mark = make, mark
         self._made = {} if made is None else {os.getpid(): (0, made)}
 
     def get(self) -> T:
-        process, mark = os.getpid(), self._mark()
+        process, mark = os.getpid(), self._mark() if self._mark else 0
         if process not in self._made or self._made[process][0] != mark:
             self._made[process] = mark, self._make()
         return self._made[process][1]

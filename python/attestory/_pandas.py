@@ -22,7 +22,7 @@ def to_arrow(frame: "pandas.DataFrame") -> tuple[Any, list[str]]:
     if any(it.name is None and it.dtype.kind not in "iu" and len(it) for it in levels):
         warn(["the index has no name, so it is left out; rename_axis() gives it one"])
     labels = {it.name: it for it in levels if it.name is not None}
-    columns: list[tuple[object, Any]] = [*((name, labels[name]) for name in index)]
+    columns: list[tuple[object, Any]] = [(name, labels[name]) for name in index]
     # An index can be a copy of a column.
     for name, column in frame.items():
         if name not in labels or not labels[name].equals(require("pandas").Index(column)):
@@ -49,12 +49,12 @@ def to_array(name: object, column: Any) -> Any:
         raise InputError(f"the column {name!r} cannot be kept: {error}", [hint]) from error
     if column.dtype != object:
         return array
-    # pyarrow takes these for one type, and loses the difference.
+    # pyarrow silently merges dates with times, zoned times with others, and text with bytes.
     if pa.types.is_temporal(array.type) or pa.types.is_binary(array.type):
         kinds = {kind_of(value) for value in column.dropna()}
         if len(kinds) > 1:
             raise InputError(f"the column {name!r} mixes {' and '.join(sorted(kinds))}")
-    # The precision that it finds is only that of today's values.
+    # pyarrow infers the least precision, so a larger value next time would change the schema.
     if pa.types.is_decimal128(array.type):
         return array.cast(pa.decimal128(38, array.type.scale))
     return array

@@ -27,7 +27,7 @@ def to_arrow(frame: "polars.DataFrame") -> object:
     for name, dtype in frame.schema.items():
         if dtype == require("polars").Object:
             raise InputError(f"the column {name!r} has Python objects", ["convert it to text"])
-    # The stream of polars gives nulls a buffer that Arrow does not allow, and can have no categories.
+    # Rust's Arrow refuses polars' own stream of a Null column or an empty Enum, but not pyarrow's.
     if frame.is_empty() or any("Null" in repr(dtype) for dtype in frame.dtypes):
         require("pyarrow")
         return frame.to_arrow()

@@ -59,7 +59,7 @@ class Table:
     @property
     def num_rows(self) -> int | None:
         """How many rows it has, unless it is of a query."""
-        return self._source.handle.get().given if isinstance(self._source, Scan) else None
+        return self._source.handle.get().num_rows if isinstance(self._source, Scan) else None
 
     @property
     def columns(self) -> list[str]:
@@ -107,8 +107,9 @@ class Table:
         at = self.release or f"commit {self.commit[:12]}"
         if not isinstance(self._source, Scan):
             return f"a query at {at}"
-        rows = "1 row" if self.num_rows == 1 else f"{self.num_rows:,} rows"
-        withheld = f", and {self.withheld:,} withheld" if self.withheld else ""
+        opened = self._source.handle.get()
+        rows = "1 row" if opened.num_rows == 1 else f"{opened.num_rows:,} rows"
+        withheld = f", and {opened.withheld:,} withheld" if opened.withheld else ""
         return f"{self._source.type} at {at}: {rows}{withheld}"
 
     def __repr__(self) -> str:

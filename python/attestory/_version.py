@@ -38,8 +38,9 @@ class Version:
 
 class Opened(NamedTuple):
     rows: _native.Rows
-    given: int
+    num_rows: int
     withheld: int
+    key: list[str]
 
 
 def scan(version: Version, type: str, columns: list[str] | None, survey: bool) -> Opened:
@@ -48,8 +49,9 @@ def scan(version: Version, type: str, columns: list[str] | None, survey: bool) -
     if withheld:
         warn([f"this leaves out {withheld:,} of the records of {type}, which are withheld"])
     if private:
-        warn([f"this has {private:,} of the private records of {type}; public=True has none"])
-    return Opened(revision.scan(type, columns, (None, None), survey), count - withheld, withheld)
+        warn([f"this has {private:,} of the private records of {type}; public=True omits them"])
+    rows = revision.scan(type, columns, (None, None), survey)
+    return Opened(rows, count - withheld, withheld, [name for name, _ in revision.key(type)])
 
 
 class Scan:
@@ -59,9 +61,8 @@ class Scan:
         self, version: Version, type: str, columns: list[str] | None, survey: bool
     ) -> None:
         self.version, self.type, self.columns, self.survey = version, type, columns, survey
-        self.key = [name for name, _ in version.native.key(type)]
         self.handle = Handle(partial(scan, version, type, columns, survey), mark=version.mark)
-        self.handle.get()
+        self.key = self.handle.get().key
 
     def rows(self) -> _native.Rows:
         return self.handle.get().rows

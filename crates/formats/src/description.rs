@@ -54,7 +54,7 @@ pub struct Description {
     pub arrow: BTreeMap<String, Value>,
 }
 
-/// The numbers of a column's Arrow type. Those that a double cannot hold are text in its records.
+/// The kind of numbers that a column's Arrow type has. A record stores one as text if a double cannot hold it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NumberType {
     /// Integers.

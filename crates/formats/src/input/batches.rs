@@ -8,7 +8,6 @@ use std::thread::ScopedJoinHandle;
 use arrow_array::cast::AsArray;
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchReader};
 use arrow_schema::{DataType, Field, Schema};
-use attestory_tree::json::{Rules, parse};
 use serde_json::{Value, json};
 
 use super::damage::guarded;
@@ -93,12 +92,10 @@ impl<'a> Columns<'a> {
             let values = values.ok_or_else(|| {
                 refusal(format!("it has more than {MAX_LEVELS} ordered categories"))
             })?;
+            let encoder = Encoder::new(kind, &values);
             for position in 0..values.len() {
-                let mut text = String::new();
-                Encoder::new(kind, &values)
-                    .write(position, &mut text)
-                    .map_err(|it| refusal(format!("a category is {it}")))?;
-                let level = parse(&text, Rules::Stored).unwrap_or_default();
+                let level =
+                    encoder.value(position).map_err(|it| refusal(format!("a category is {it}")))?;
                 levels.extend((!level.is_null() && !levels.contains(&level)).then_some(level));
             }
         }

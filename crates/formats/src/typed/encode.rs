@@ -7,7 +7,8 @@ use arrow_buffer::NullBuffer;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_cast::{CastOptions, cast_with_options};
 use arrow_schema::DataType;
-use attestory_tree::json::{MAX_SAFE_INTEGER, Parser, Rules, write_string};
+use attestory_tree::json::{MAX_SAFE_INTEGER, Parser, Rules, parse, write_string};
+use serde_json::Value;
 
 use super::Kind;
 
@@ -126,6 +127,13 @@ impl<'a> Encoder<'a> {
 
     fn is_null(&self, row: usize) -> bool {
         self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))
+    }
+
+    /// The value that a record has for a row.
+    pub(crate) fn value(&self, row: usize) -> Result<Value, Unkept> {
+        let mut text = String::new();
+        self.write(row, &mut text)?;
+        parse(&text, Rules::Stored).map_err(|_| "a value that JSON cannot hold")
     }
 
     pub(crate) fn write(&self, row: usize, out: &mut String) -> Result<(), Unkept> {

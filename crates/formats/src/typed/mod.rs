@@ -12,7 +12,7 @@ use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
 use arrow_schema::ffi::FFI_ArrowSchema;
 use arrow_schema::{DataType, Field, FieldRef, Fields};
-use attestory_tree::json::{Rules, canonical, parse};
+use attestory_tree::json::canonical;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -200,13 +200,10 @@ impl ColumnType {
     fn holds(&self, values: &[&Value]) -> bool {
         let Some(array) = self.decode(values) else { return false };
         let Some(plain) = self.kind.without_categories(&array) else { return false };
-        let (encoder, mut text) = (Encoder::new(&self.kind, &plain), String::new());
+        let encoder = Encoder::new(&self.kind, &plain);
         values.iter().enumerate().all(|(row, value)| {
-            text.clear();
-            let back =
-                encoder.write(row, &mut text).ok().and_then(|()| parse(&text, Rules::Stored).ok());
             // A key that is text can hold a number's digits.
-            back.is_some_and(|back| {
+            encoder.value(row).is_ok_and(|back| {
                 canonical(&back) == canonical(value) || value.as_str() == Some(&canonical(&back))
             })
         })
@@ -243,7 +240,7 @@ impl Description {
             .extend(plain.filter(|plain| plain != given).map(|_| (name.into(), given.clone())));
     }
 
-    /// A sentence on how a column's type differs from the `given` one, if it has values and it does.
+    /// A sentence on how a column's type differs from the `given` one, if the column has any values.
     pub(crate) fn type_change_to(&self, name: &str, given: &Value) -> Option<String> {
         self.shape.field(name).filter(|it| it.types != 0)?;
         let own = self.column_type(name)?.kind.data_type()?;
@@ -271,9 +268,8 @@ impl Description {
 /// The JSON that a record has for each value in a batch's first row, if all of them can be kept.
 pub fn first_row(batch: &RecordBatch) -> Option<Vec<Value>> {
     let value = |(field, array): (&FieldRef, &ArrayRef)| {
-        let (kind, mut text) = (Kind::of(field, 0).filter(|_| !array.is_empty())?, String::new());
-        Encoder::new(&kind, &kind.without_categories(array)?).write(0, &mut text).ok()?;
-        parse(&text, Rules::Stored).ok()
+        let kind = Kind::of(field, 0).filter(|_| !array.is_empty())?;
+        Encoder::new(&kind, &kind.without_categories(array)?).value(0).ok()
     };
     batch.schema_ref().fields().iter().zip(batch.columns()).map(value).collect()
 }

@@ -85,6 +85,19 @@ impl Column {
     }
 }
 
+/// A column that came from a frame as numbers is numbers in SQL, even where its records have them as text.
+fn kind_of(name: &str, types: &Types, description: &Description, source: &Source) -> Kind {
+    // A lookup builds an id from the key's values, so those must stay as the records spell them.
+    let is_key = description.key.columns().iter().any(|it| it == name);
+    // A diff or a history reads other versions too, in which the column may have been real text.
+    let may_be_text = !matches!(source, Source::Records(_)) && types.has_any(&["string"]);
+    match description.number_type(name).filter(|_| !is_key && !may_be_text) {
+        Some(NumberType::Whole) => Kind::Integer,
+        Some(NumberType::Fractional) => Kind::Real,
+        None => types.kind,
+    }
+}
+
 impl Table {
     fn new(
         name: &str,
@@ -96,20 +109,9 @@ impl Table {
         let text = |name, holds| Column::new(name, holds, vec!["string"]);
         let of_data = |side, prefix: &str| {
             let column = |(name, types): (&str, _)| {
-                let mut column = Column::new(
-                    &format!("{prefix}{name}"),
-                    Holds::Data(side, Some(name.into())),
-                    types,
-                );
-                // A key's ids follow from how its values are spelt, and another version's text may be just that.
-                let is_key = description.key.columns().iter().any(|it| it == name);
-                let is_sure =
-                    matches!(source, Source::Records(_)) || !column.types.has_any(&["string"]);
-                match description.number_type(name).filter(|_| is_sure && !is_key) {
-                    Some(NumberType::Whole) => column.types.kind = Kind::Integer,
-                    Some(NumberType::Fractional) => column.types.kind = Kind::Real,
-                    None => {}
-                }
+                let holds = Holds::Data(side, Some(name.into()));
+                let mut column = Column::new(&format!("{prefix}{name}"), holds, types);
+                column.types.kind = kind_of(name, &column.types, &description, &source);
                 column
             };
             match description.shape.is_tabular() {

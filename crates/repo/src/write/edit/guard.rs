@@ -47,7 +47,7 @@ struct Suspicion {
     other_key: Option<RowKey>,
     /// Why every new row is in doubt, if it is.
     reason_for_all: Option<&'static str>,
-    /// The spellings of the ids that are withheld, and of the private ones that have just gone.
+    /// The ids that are withheld, and the private ones that the draft removes.
     spellings: Spellings,
     /// The former keys, and whether a row that one cannot identify is in doubt.
     former: Vec<(RowKey, bool)>,
@@ -285,7 +285,9 @@ impl Draft {
             |_| 1 << 20,
             move |changed: Changed| {
                 let (mut ids, mut reason) = (Rows::default(), None);
-                for (old, new) in changed.iter() {
+                // Under an unchanged key, an edited row is the same record, so its data need not be read.
+                let may_be_other = |old: &Row| !old.is_present() || suspicion.other_key.is_some();
+                for (old, new) in changed.iter().filter(|(old, _)| may_be_other(old)) {
                     let Some(data) = now.data(new)? else { continue };
                     if let Some(why) = suspicion.of(old, new, &data)?
                         && told_public.get(new.id)?.is_none()

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-/// Some ids, each as a hash of its spelling, under a hash of what its other spellings share.
+/// A set of ids. To save memory, it maps the hash of each id's [`parts`] to the hash of the id itself.
 #[derive(Default)]
 pub(super) struct Spellings(HashMap<u64, u64>);
 
@@ -38,7 +38,7 @@ fn parts(id: &str) -> Vec<String> {
         runs.filter(|run| run[0].is_alphanumeric())
             .map(|run| String::from_iter(run.iter().skip_while(|it| **it == '0'))),
     );
-    // These are the letters of a time in RFC 3339.
+    // The T and the Z of a time such as 2020-01-01T00:00:00Z are only punctuation.
     if id.contains(':') {
         parts.retain(|part| part != "t" && part != "z");
     }

@@ -76,12 +76,12 @@ impl TypeImport<'_> {
         let schema = Arc::new(self.schema(&mut description, &old)?);
 
         let all = options.private || schema.is_private();
-        // A clone of a site has no private set, and its exports lack that column.
-        let needs_column = !all && self.draft.has_private_set();
-        let missing_column = self.reading.missing_private_column(slug).filter(|_| needs_column);
+        // A clone of a site has no private set, and its exports lack the private column.
+        let may_expose = !all && self.draft.has_private_set();
+        let missing_column = self.reading.missing_private_column(slug).filter(|_| may_expose);
         let doubt = match missing_column {
             Some(column) => Some(format!("the private column {column:?} is missing")),
-            None => (needs_column
+            None => (may_expose
                 && self.reading.changes_key_type(slug)
                 && self.draft.has_secrets(slug)?)
             .then(|| "the key comes with another type".into()),
