@@ -28,7 +28,7 @@ fn hash(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
-/// An id's words and numbers, without letter case, punctuation, leading zeros, or zeros at its end.
+/// An id's words and numbers, without letter case, punctuation, leading zeros, or any last parts that are only zeros.
 fn parts(id: &str) -> Vec<String> {
     let characters = Vec::from_iter(id.to_lowercase().chars());
     let runs = characters.chunk_by(|a, b| {
