@@ -8,6 +8,7 @@ mod log_store;
 mod output;
 mod progress;
 mod render;
+mod waits;
 mod web_log;
 mod wording;
 
@@ -19,6 +20,8 @@ use clap::Parser;
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::output::Output;
+#[doc(hidden)]
+pub use crate::waits::show as show_waits;
 pub use crate::wording::CommandLine;
 
 /// Version control for data sets that anyone can verify.
@@ -48,6 +51,7 @@ pub fn run(arguments: Vec<OsString>) -> u8 {
         Ok(cli) => cli,
         Err(error) => return refuse_arguments(&error, &arguments),
     };
+    show_waits();
     let mut context = Context::new(cli.directory, cli.json);
     let result = cli.command.run(&mut context);
     let flushed = context.out.finish();

@@ -105,7 +105,7 @@ impl Output {
             .make_in(folder, |path| std::fs::File::create_new(path))
             .map_err(failed())?;
         let value = write(file.as_file_mut())?;
-        file.persist(path).map_err(|error| failed()(error.error))?;
+        attestory_disk::persist(file.into_temp_path(), path).map_err(failed())?;
         Ok(value)
     }
 

@@ -1,11 +1,17 @@
 //! Durable files and locks. All that differs between the file systems of Linux, macOS and Windows
 //! is here.
 
+mod lock;
+mod names;
+
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::path::Path;
 
-use tempfile::TempPath;
+use tempfile::{NamedTempFile, TempPath};
+
+pub use lock::{Lock, open_for_lock};
+pub use names::{check_name, is_reserved_on_windows};
 
 /// The folder that has `path`, which is `.` for a bare name.
 pub fn parent(path: &Path) -> &Path {
@@ -53,9 +59,13 @@ pub fn persist(temporary: TempPath, target: &Path) -> io::Result<()> {
     fs::rename(&path, target).inspect_err(|_| drop(fs::remove_file(&path)))
 }
 
-/// Opens or makes a file that is to be locked. Windows refuses to lock one that is open only to append.
-pub fn open_for_lock(path: &Path) -> io::Result<File> {
-    File::options().read(true).write(true).create(true).truncate(false).open(path)
+/// A durable temporary file beside `target`, with a line that only its owner may read. On Windows
+/// it has the permissions of its folder.
+pub fn secret_file_for(target: &Path, line: &str) -> io::Result<TempPath> {
+    // A temporary file is made with mode 0600.
+    let mut file = NamedTempFile::new_in(parent(target))?;
+    writeln!(file, "{line}")?;
+    sync(file.as_file()).map(|()| file.into_temp_path())
 }
 
 /// Whether a failure means that there is no file at `path`. A folder is none, though Windows says

@@ -2,8 +2,9 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::time::Duration;
 
-use attestory_disk::{is_no_file, make_folder, open_for_lock, persist, sync};
+use attestory_disk::{Lock, is_no_file, is_reserved_on_windows, make_folder, persist, sync};
 
 #[test]
 fn a_file_is_replaced_while_it_is_being_read() -> io::Result<()> {
@@ -33,10 +34,21 @@ fn a_lock_keeps_out_a_second_holder_and_a_folder_is_no_file() -> io::Result<()> 
     let folder = tempfile::tempdir()?;
     let inner = folder.path().join("a/b");
     make_folder(&inner)?;
-    let [first, second] =
-        [open_for_lock(&inner.join("lock"))?, open_for_lock(&inner.join("lock"))?];
-    first.lock()?;
-    assert!(second.try_lock().is_err());
+    let take = || Lock::take(&inner.join("lock"), Duration::from_millis(20));
+    let first = take()?;
+    assert!(take().is_err_and(|error| error.kind() == io::ErrorKind::TimedOut));
+    drop(first);
+    take()?;
     assert!(fs::read(&inner).is_err_and(|error| is_no_file(&inner, &error)));
     Ok(())
+}
+
+#[test]
+fn windows_keeps_the_names_of_devices_whatever_their_extensions() {
+    for name in ["con", "Aux.csv", "NUL.tar.gz", "com1.csv", "LPT²", "a?.csv", "a.", "a "] {
+        assert!(is_reserved_on_windows(name), "{name}");
+    }
+    for name in ["console.csv", "com.csv", "com10.csv", "a.con", "a%3Ab.csv"] {
+        assert!(!is_reserved_on_windows(name), "{name}");
+    }
 }

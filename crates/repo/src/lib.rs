@@ -1,5 +1,6 @@
-//! Attestory as a library. It never touches the terminal or the home folder, and reads the
-//! environment only for the `AWS_*` settings of a bucket.
+//! Attestory as a library. It never touches the terminal, and reads the environment only for the
+//! `AWS_*` settings of a bucket and the `ATTESTORY_TOKEN` of a server. It reports long waits as
+//! warnings of the `log` crate.
 //!
 //! A [`Repo`] makes changes, each in one atomic step. A [`View`] reads a data set or a site as it
 //! was at one moment.
@@ -50,7 +51,7 @@ pub use attestory_tree as tree;
 
 pub use front::Repo;
 #[doc(hidden)]
-pub use front::page;
+pub use front::{hosting, page};
 pub use maintain::{
     Collected, OtherId, Repaired, StoreSize, Subject, UpgradeOptions, Upgraded, Withheld,
     WithholdOptions, upgrade,

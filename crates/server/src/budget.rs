@@ -12,10 +12,9 @@ use quick_cache::sync::Cache;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
+use crate::ServeOptions;
 use crate::reply::{Answer, Refusal};
 
-pub(crate) const DEFAULT_MEGABYTES: u32 = 512;
-const MIN_MEGABYTES: u32 = 128;
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
 const MAX_DOWNLOADS_PER_CLIENT: usize = 8;
 /// A reply or an upload that is no larger takes no share, since there are only so many connections.
@@ -69,7 +68,7 @@ pub(crate) async fn wait_for(shares: &Arc<Semaphore>, count: u32) -> Answer<Shar
 
 impl Budget {
     pub(crate) fn new(megabytes: u32) -> Self {
-        let megabytes = megabytes.clamp(MIN_MEGABYTES, 1 << 20);
+        let megabytes = megabytes.clamp(ServeOptions::LEAST_MEMORY, 1 << 20);
         Self {
             megabytes,
             downloads: Semaphore::new(megabytes as usize / 16).into(),

@@ -33,7 +33,7 @@ enum Backing {
 }
 
 pub(crate) struct Open {
-    repo: Repo,
+    pub(crate) repo: Repo,
     site: OnceLock<Arc<dyn Storage>>,
     /// A server that cannot sign takes none.
     pub(crate) pushes: Option<Arc<Pushes>>,
@@ -166,7 +166,7 @@ impl Open {
     }
 
     pub(crate) fn releases(&self, since: Option<Instant>) -> Result<(Arc<View>, Instant)> {
-        let since = since.max(self.pushes.as_ref().and_then(|pushes| pushes.last_release()));
+        let since = since.max(self.pushes.as_ref().and_then(|pushes| pushes.last_change()));
         self.releases
             .get(since, |old| self.repo.released(old.as_deref(), self.cache_bytes).map(Arc::new))
     }

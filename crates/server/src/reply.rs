@@ -136,6 +136,10 @@ impl From<Error> for Refusal {
             Error::BadArgument(_) | Error::NotTabular(_) | Error::PrivateRecord { .. } => {
                 Self::bad_request(error)
             }
+            Error::Store(attestory_repo::storage::Error::Changed(_)) => Self::new(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "The collection changed meanwhile; send the request again",
+            ),
             Error::Schema(_) => unprocessable,
             Error::FilesNeeded(files) => unprocessable.with("filesNeeded", files),
             Error::ChecksFailed { failed, .. } => Self::new(

@@ -9,7 +9,7 @@ use axum::http::Method;
 use matchit::Router;
 use percent_encoding::percent_decode_str;
 
-use crate::api::{changes, downloads, operations, push, records, releases, site};
+use crate::api::{changes, downloads, drafts, operations, push, records, releases, site};
 use crate::call::{Call, Scene};
 use crate::reply::{Answer, Refusal};
 use crate::{openapi, pages};
@@ -154,6 +154,18 @@ pub(crate) const ROUTES: &[Route] = &[
         "The push's status"),
     route("abandonPush", "DELETE", api!("/push/{sid}"), Collection(push::abandon), "",
         "Abandon the push"),
+    route("getDraftsState", "GET", api!("/drafts/state"), Collection(drafts::state), "",
+        "The state file of the team's store, with its branches"),
+    route("getDraftsSegment", "GET", api!("/drafts/segments/{name}"), Collection(drafts::segment), "",
+        "A segment or an index of that store, or a range of it"),
+    route("putDraftsSegment", "PUT", api!("/drafts/segments/{name}"), Collection(drafts::upload), "",
+        "Upload a file of a parcel"),
+    route("pushBranches", "POST", api!("/drafts/branches"), Collection(drafts::push), "",
+        "Pass on withholdings, and move branches forward to the commits in a parcel"),
+    route("release", "POST", api!("/drafts/releases"), Collection(drafts::release), "",
+        "Release a branch or a commit"),
+    route("withhold", "POST", api!("/drafts/withholdings"), Collection(drafts::withhold), "",
+        "Erase records or files from the collection and its site"),
     route("getSiteFile", "GET", api!("/{*rest}"), Collection(site::file), "",
         "The site: checkpoint, state, manifest, tile/… and segments/…"),
     route("homePage", "GET", "/", Server(pages::home), "offset",

@@ -14,7 +14,7 @@ use tokio::runtime::Builder;
 
 use crate::api::site;
 use crate::browsers;
-use crate::budget::{Budget, DEFAULT_MEGABYTES, Turn};
+use crate::budget::{Budget, Turn};
 use crate::call::{Call, Outcome};
 use crate::metrics::Metrics;
 use crate::rate::{RateLimit, network};
@@ -45,12 +45,19 @@ pub struct ServeOptions {
     /// The address of the proxy that the server is behind. Pages link to it, and clients are told
     /// apart by the last address in `X-Forwarded-For`.
     pub public_url: Option<String>,
-    /// The megabytes to share out among caches, downloads, replies and uploads, if not 512.
+    /// The megabytes to share out among caches, downloads, replies and uploads, if not the default.
     pub memory: Option<u32>,
     /// Takes a line for each request.
     pub request_log: Option<Log>,
     /// Takes a line for each failure.
     pub error_log: Option<Log>,
+}
+
+impl ServeOptions {
+    /// The megabytes of [`memory`](Self::memory) that it has unless told.
+    pub const DEFAULT_MEMORY: u32 = 512;
+    /// A smaller setting counts as this.
+    pub const LEAST_MEMORY: u32 = 128;
 }
 
 pub(crate) struct Service {
@@ -84,7 +91,7 @@ impl Server {
         let readers = threads.clamp(4, 8);
         let pool = |threads| Builder::new_current_thread().max_blocking_threads(threads).build();
         let (lookups, reads) = (pool(threads)?, pool(readers)?);
-        let budget = Budget::new(options.memory.unwrap_or(DEFAULT_MEGABYTES));
+        let budget = Budget::new(options.memory.unwrap_or(ServeOptions::DEFAULT_MEMORY));
         let rate = options.rate_limit.map(RateLimit::new);
         host.cache_bytes = budget.cache_bytes();
         let service = Arc::new(Service {

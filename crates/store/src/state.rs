@@ -39,16 +39,9 @@ impl<R> State<R> {
         Self { layout, serial: 0, epoch: 0, swaps: Vec::new(), layers: Vec::new(), refs }
     }
 
-    pub(crate) fn without_refs(&self) -> State<()> {
+    pub(crate) fn with_refs<S>(&self, refs: S) -> State<S> {
         let (swaps, layers) = (self.swaps.clone(), self.layers.clone());
-        State {
-            layout: self.layout,
-            serial: self.serial,
-            epoch: self.epoch,
-            swaps,
-            layers,
-            refs: (),
-        }
+        State { layout: self.layout, serial: self.serial, epoch: self.epoch, swaps, layers, refs }
     }
 
     /// The state and its tag, if there is one.

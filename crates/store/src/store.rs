@@ -121,6 +121,11 @@ impl<R> Snapshot<R> {
         &self.state.refs
     }
 
+    /// Its state file, as it would be with other refs.
+    pub fn encode_with<S: Serialize>(&self, refs: S) -> Vec<u8> {
+        self.state.with_refs(refs).encode()
+    }
+
     /// How its objects are written.
     pub fn layout(&self) -> Layout {
         self.state.layout

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use crate::layer::{self, Layer, LayerWriter};
 use crate::state::{self, State};
-use crate::{Error, Key, Kind, Result, Snapshot, Staging, Store, merge, random_hash};
+use crate::{Error, Key, Kind, Parcel, Result, Snapshot, Staging, Store, merge, random_hash};
 
 const REMEMBERED_SWAPS: usize = 64;
 const MAX_ATTEMPTS: u64 = 200;
@@ -56,6 +56,11 @@ impl<R: Clone + Serialize + DeserializeOwned> Transaction<R> {
         let layers = self.staging.finish()?;
         self.staging.keep_files();
         Ok(layers)
+    }
+
+    /// Writes what has been staged, and commits nothing. The base can be another store's snapshot.
+    pub fn into_parcel(self) -> Result<Parcel> {
+        Ok(Parcel { epoch: self.base.state.epoch, layers: self.set_aside()? })
     }
 
     /// Stages in full each record that is kept, and is a patch to one that is not.

@@ -46,7 +46,7 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
                 advance(bytes?);
             }
             state.layers.extend(transaction.set_aside()?);
-            self.storage().write(PROGRESS, &state.without_refs().encode())
+            self.storage().write(PROGRESS, &state.with_refs(()).encode())
         };
         let converted = layers.readers.iter().try_for_each(|layer| {
             layer.segment_groups()?.into_iter().try_for_each(|segments| {

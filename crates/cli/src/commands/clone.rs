@@ -9,7 +9,8 @@ use crate::render;
 
 /// Copy a site, a data set, a remote or an Underlay repository, checking all of it
 ///
-/// If it is interrupted, the same command goes on from where it stopped.
+/// If it is interrupted, the same command goes on from where it stopped. A server has a collection's
+/// branches at its address with /drafts added, for whoever has a token in ATTESTORY_TOKEN.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// A folder, a .pack file, or an http(s):// or s3:// address
@@ -18,7 +19,7 @@ pub(crate) struct Args {
     dir: PathBuf,
     #[command(flatten)]
     trust: TrustArgs,
-    /// Take a remote's unsigned drafts, even with --key or --policy, or from a web host
+    /// Take a remote's unsigned drafts, even with --key or --policy, or from a static web host
     #[arg(long)]
     drafts: bool,
     /// Fetch only the newest N versions, now and in each pull

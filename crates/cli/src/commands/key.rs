@@ -1,4 +1,4 @@
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use attestory_repo::tlog::Signer;
@@ -65,7 +65,7 @@ struct LogArgs {
     #[arg(long, value_name = "ROOT")]
     root: Option<String>,
 
-    /// Only this one of those
+    /// With --root, change the key of this collection alone
     #[arg(long, value_name = "OWNER/SLUG", requires = "root")]
     collection: Option<String>,
 }
@@ -156,11 +156,7 @@ fn name_recovery_key(output: Option<&Path>, args: &LogArgs, context: &mut Contex
 
 /// It never replaces a file, which may have the only copy of the present recovery key.
 fn write_secret(path: &Path, key: &Signer) -> io::Result<()> {
-    // A temporary file is made with mode 0600.
-    let mut file = tempfile::NamedTempFile::new_in(attestory_disk::parent(path))?;
-    writeln!(file, "{}", key.to_secret())?;
-    attestory_disk::sync(file.as_file())?;
-    file.persist_noclobber(path)?;
+    attestory_disk::secret_file_for(path, &key.to_secret())?.persist_noclobber(path)?;
     attestory_disk::sync_parent(path)
 }
 

@@ -16,6 +16,7 @@ const LISTED: usize = 20;
 ///
 /// The release gets its semver, is signed, and goes into the site's log. Only its public set is
 /// written. The first site becomes the home, which orders the releases. Any other gets copies.
+/// In a clone of a server's drafts, it pushes the branch and the server makes the release.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// A folder, a .pack file or an s3:// address [default: the home site]

@@ -8,9 +8,10 @@ use crate::render;
 /// Send a branch to a remote, with its drafts and private records
 ///
 /// An empty folder or bucket prefix becomes a remote. Only the team should be able to read it.
+/// A server takes pushes at its collection's address with /drafts added, and needs a write token in ATTESTORY_TOKEN.
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A remote's name, a path or an s3:// address [default: origin]
+    /// A remote's name, a path, an s3:// address or a server's drafts [default: origin]
     remote: Option<String>,
     /// The branch to push. It can be repeated [default: the current one]
     #[arg(long = "branch", value_name = "NAME")]
@@ -37,6 +38,9 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     value["branches"] = json!(moved);
     let names = Vec::from_iter(moved.into_keys()).join(", ");
     match (names.is_empty(), sent.releases.is_empty()) {
+        (true, true) if !sent.withholdings.is_empty() => {
+            out.result(value, format_args!("Pushed what is withheld, and no commits, to {remote}"))
+        }
         (true, true) => out.result(value, format_args!("{remote} has these commits already.")),
         (true, false) => {
             out.result(value, format_args!("Pushed {} to {remote}", render::fetched_counts(&sent)))

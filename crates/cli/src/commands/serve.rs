@@ -29,7 +29,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N")]
     rate_limit: Option<u32>,
     /// The memory to share out among caches, downloads, replies and uploads. Past it, clients are told to try again
-    #[arg(long, value_name = "MB", default_value_t = 512, value_parser = clap::value_parser!(u32).range(128..))]
+    #[arg(long, value_name = "MB", default_value_t = ServeOptions::DEFAULT_MEMORY, value_parser = clap::value_parser!(u32).range(i64::from(ServeOptions::LEAST_MEMORY)..))]
     memory: u32,
     /// Log failures alone, and not each request
     #[arg(short, long)]

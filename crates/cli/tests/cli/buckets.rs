@@ -23,6 +23,8 @@ enum Quirk {
     /// S3, while another conditional write is under way.
     ConflictsOnce,
     CutsOnce,
+    /// It leaves one request unanswered, with the connection open.
+    StallsOnce,
     /// S3, to whoever may not list the bucket.
     ForbidsMissingFiles,
 }
@@ -33,6 +35,7 @@ struct Host {
     files: BTreeMap<String, Vec<u8>>,
     refused_puts: usize,
     authorization: String,
+    stalled: Option<TcpStream>,
 }
 
 type Headers = BTreeMap<String, String>;
@@ -98,6 +101,10 @@ impl Host {
         reader.read_exact(&mut body).unwrap();
         self.authorization = headers.get("authorization").cloned().unwrap_or_default();
 
+        if self.quirk == Quirk::StallsOnce {
+            (self.quirk, self.stalled) = (Quirk::None, stream.try_clone().ok());
+            return None;
+        }
         let (key, mut more) = (target.trim_start_matches("/bucket/"), String::new());
         let (status, body) = match (method, target.split_once('?'), self.files.get(key).cloned()) {
             ("PUT", ..) => (self.put(key, &headers, body)?, Vec::new()),
@@ -228,4 +235,14 @@ fn keys_and_a_region_come_from_a_profile() {
     assert!(seen.contains("Credential=city/") && seen.contains("/eu-north-1/"), "{seen}");
     shell.environment.push(("AWS_PROFILE", "staff".into()));
     assert!(shell.ends_with(2, GET).contains("aws configure export-credentials"));
+}
+
+#[test]
+#[ignore = "waits for a time-out of 30 seconds"]
+fn a_read_that_stalls_is_reported_and_tried_again() {
+    let (shell, host) = with_host(Quirk::None);
+    shell.ok(PUBLISH);
+    host.lock().unwrap().quirk = Quirk::StallsOnce;
+    assert!(shell.ends_with(0, GET).contains("note: still waiting for s3://bucket/site/"));
+    assert!(host.lock().unwrap().stalled.is_some());
 }

@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
@@ -32,9 +33,22 @@ pub(crate) fn get(port: u16, path: &str) -> std::io::Result<String> {
 impl Service {
     /// Starts the command for a free port, and waits until `path` answers.
     pub(crate) fn start(path: &str, command: impl FnOnce(u16) -> Command) -> Self {
+        Self::start_with(path, Stdio::null(), command)
+    }
+
+    /// The same, with its standard error in the file `log`.
+    pub(crate) fn start_logging(
+        path: &str,
+        log: &Path,
+        command: impl FnOnce(u16) -> Command,
+    ) -> Self {
+        Self::start_with(path, fs::File::create(log).unwrap().into(), command)
+    }
+
+    fn start_with(path: &str, errors: Stdio, command: impl FnOnce(u16) -> Command) -> Self {
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let service = Self {
-            process: command(port).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap(),
+            process: command(port).stdout(Stdio::null()).stderr(errors).spawn().unwrap(),
             port,
         };
         let is_ready = || get(port, path).is_ok_and(|response| response.contains(" 200 OK"));

@@ -1,5 +1,6 @@
 //! The public methods that reach across layers. Each is one call to the layer that does the work.
 
+pub mod hosting;
 pub mod page;
 mod repo;
 mod view;

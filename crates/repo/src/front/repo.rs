@@ -31,7 +31,7 @@ use crate::write::{
 
 /// A data set. Any number of threads and processes may use one at a time.
 #[derive(Clone)]
-pub struct Repo(DataSet);
+pub struct Repo(pub(super) DataSet);
 
 /// # Starting and opening
 impl Repo {
@@ -428,8 +428,9 @@ impl Repo {
     }
 
     /// Releases the head on the home site, and copies the releases to the given site if it is another.
+    /// If the home is a hosted collection, it pushes the branch, and the server makes the release.
     pub fn publish(&self, options: &PublishOptions) -> Result<Published> {
-        publish::publish(&self.0, options)
+        sync::publish(&self.0, options)
     }
 
     /// Finishes a publish to the home site `home` that was interrupted after its commit point.

@@ -11,9 +11,6 @@ use crate::model::{Error, Result, RowKey, Withholding, now};
 use crate::read::{DataSet, Location, Version};
 use crate::write::{Amendment, Found, amend_withholdings, shown_in};
 
-/// It goes into the log, whose leaves are at most 65,535 bytes.
-const MAX_REASON_BYTES: usize = 2000;
-
 /// What to withhold.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -83,11 +80,7 @@ pub(crate) fn withhold_all(
     reason: &str,
     options: &WithholdOptions,
 ) -> Result<Withheld> {
-    if reason.trim().is_empty() || reason.len() > MAX_REASON_BYTES {
-        return Err(Error::BadArgument(format!(
-            "a reason is from 1 to {MAX_REASON_BYTES} bytes of text"
-        )));
-    }
+    Withholding::check_reason(reason)?;
     let (mut outcome, _) = amend_withholdings(data_set, |amendment| {
         // A block that cannot be read might hold the record, so a damaged store refuses.
         amendment.snapshot.check()?.into_iter().try_for_each(Err)?;

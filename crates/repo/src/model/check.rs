@@ -40,7 +40,7 @@ pub enum Check {
 }
 
 /// How a check fails.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Offence {
     /// What is wrong, as a clause.
     pub problem: String,
@@ -49,7 +49,7 @@ pub struct Offence {
 }
 
 /// What came of running one check.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Verdict {
     /// The check's name.

@@ -1,6 +1,7 @@
 //! The data that all layers share, and how it is stored: commits, refs, log leaves, withholdings, errors.
 
 mod access;
+mod address;
 mod check;
 mod commit;
 mod error;
@@ -23,6 +24,7 @@ mod withholding;
 mod withholdings;
 
 pub use self::access::Access;
+pub(crate) use self::address::{is_address_of_drafts, without_password};
 pub use self::check::{Check, Offence, Verdict};
 pub(crate) use self::commit::{ALGORITHM, Authorship, Content, Taken};
 pub use self::commit::{Commit, CommitId};

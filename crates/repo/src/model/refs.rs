@@ -207,6 +207,23 @@ impl Refs {
         Ok(())
     }
 
+    /// Moves branches to these heads, unless someone else has moved one since `before`.
+    pub(crate) fn move_branches(
+        &mut self,
+        before: &Self,
+        heads: &BTreeMap<String, CommitId>,
+    ) -> Result<()> {
+        let has_moved = |name: &&String| self.branches.get(*name) != before.branches.get(*name);
+        if let Some(moved) = heads.keys().find(has_moved) {
+            return Err(Error::BranchMoved(moved.clone()));
+        }
+        if heads.contains_key(&self.branch) {
+            self.check_not_merging()?;
+        }
+        self.branches.extend(heads.clone());
+        Ok(())
+    }
+
     pub(crate) fn check_branch(&self, expected: &str) -> Result<()> {
         if self.branch == expected { Ok(()) } else { Err(Error::BranchMoved(expected.into())) }
     }

@@ -5,13 +5,17 @@
 use std::collections::BTreeSet;
 
 use attestory_tree::Hash;
+use attestory_tree::record::{check_id, check_type};
 use serde::{Deserialize, Serialize};
 
 use super::commit::is_default;
+use super::error::{Error, Result};
 use super::row_key::RowKey;
 
 /// A key's column names have no limit, and a leaf of the log has one.
 const MAX_LOGGED_KEY_BYTES: usize = 2000;
+/// It goes into the log, whose leaves are at most 65,535 bytes.
+const MAX_REASON_BYTES: usize = 2000;
 
 /// The erasure of some versions of one record, or of one file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -48,6 +52,30 @@ impl Withholding {
     /// The record's type and id, unless it is of a file.
     pub fn record(&self) -> Option<(&str, &str)> {
         self.slug.as_deref().zip(self.id.as_deref())
+    }
+
+    pub(crate) fn check_reason(reason: &str) -> Result<()> {
+        if reason.trim().is_empty() || reason.len() > MAX_REASON_BYTES {
+            return Err(Error::BadArgument(format!(
+                "a reason is from 1 to {MAX_REASON_BYTES} bytes of text"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Refuses one that no copy could have made. It might not fit in the log, and so stop every publish.
+    pub(crate) fn check(&self) -> Result<()> {
+        let is_named = match (&self.slug, &self.id) {
+            (Some(slug), Some(id)) => check_type(slug).is_ok() && check_id(id).is_ok(),
+            (slug, id) => slug == id,
+        };
+        if !is_named
+            || self.created_at.len() > 40
+            || self.created_at.parse::<jiff::Timestamp>().is_err()
+        {
+            return Err(Error::BadArgument("a withholding's type, id or time is not valid".into()));
+        }
+        Self::check_reason(&self.reason)
     }
 
     /// Whether later data under its id must not be public.

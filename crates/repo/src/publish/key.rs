@@ -4,7 +4,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use attestory_disk::open_for_lock;
+use attestory_disk::Lock;
 use attestory_tlog::{KeyChain, Signer, Verifier};
 use attestory_tree::Hash;
 
@@ -68,8 +68,8 @@ pub(super) fn settle_key_files(data_set: &DataSet) -> Result<()> {
         return Ok(());
     }
     // Without the lock, a slow rotation could put its key over that of a later one.
-    let lock = open_for_lock(&folder.join(".key-lock")).and_then(|file| file.lock().map(|()| file));
-    let _lock = lock.map_err(Error::io(folder.display()))?;
+    let path = folder.join(".key-lock");
+    let _lock = Lock::take(&path, Lock::USUAL_WAIT).map_err(Error::io(path.display()))?;
     let keys = data_set.view()?.keys;
     for (path, secret) in next_keys(folder)? {
         let settled = match secret.verifier() {

@@ -18,7 +18,7 @@ use super::rebuild::rebuild_site;
 use super::site::Site;
 use super::witnesses::{announce_keys, cosign};
 use crate::model::{Commit, CommitId, Error, LogLeaf, Release, Result, Withholding, retry, seal};
-use crate::read::{DataSet, Location, check_leaves, leaf_hashes};
+use crate::read::{DataSet, Location, View, check_leaves, leaf_hashes};
 use crate::write::{Informant, erase_leftovers, hear};
 
 /// How to publish.
@@ -76,6 +76,16 @@ pub struct Published {
     pub inspected: Inspected,
     /// Which of `name` and `licence` the new release's metadata lacks, though its page needs them.
     pub missing_metadata: Vec<&'static str>,
+}
+
+impl Published {
+    pub(crate) fn with_missing_metadata(mut self, view: &View) -> Result<Self> {
+        if let Some(release) = &self.release {
+            let version = view.version_if_held(release.entry.version_hash)?;
+            self.missing_metadata = version.map_or(Vec::new(), |it| it.about("").lacks());
+        }
+        Ok(self)
+    }
 }
 
 /// No check holds back an erasure.
@@ -192,11 +202,7 @@ fn publish_as_asked(data_set: &DataSet, options: &PublishOptions) -> Result<Publ
         .clone()
         .filter(|latest| latest.index >= signed_before && latest.index < refs.log_size);
     published.release = published.release.take().or(waiting);
-    if let Some(release) = &published.release {
-        let version = data_set.view()?.version_if_held(release.entry.version_hash)?;
-        published.missing_metadata = version.map_or(Vec::new(), |it| it.about("").lacks());
-    }
-    Ok(published)
+    published.with_missing_metadata(&data_set.view()?)
 }
 
 pub(crate) fn finish_publishing(data_set: &DataSet, home: &Location) -> Result<()> {
@@ -206,7 +212,7 @@ pub(crate) fn finish_publishing(data_set: &DataSet, home: &Location) -> Result<(
         let (options, settings) = (PublishOptions::default(), PageSettings::default());
         let addition = match view.latest_release()? {
             Some(_) => Addition::Erasures,
-            None => Addition::KeyChange(&|_, _| Ok(None)),
+            None => Addition::KeyChange { change: &|_, _| Ok(None), is_recovery: false },
         };
         release_on_home(
             data_set,
@@ -228,8 +234,8 @@ pub(super) enum Addition<'a> {
     Releases,
     /// Those withholdings alone.
     Erasures,
-    /// The change that this gives for the keys so far and the next index, if it gives one.
-    KeyChange(&'a dyn Fn(&KeyChain, u64) -> Result<Option<KeyChange>>),
+    /// What `change` gives for the keys so far and the next index, if it gives anything.
+    KeyChange { change: &'a dyn Fn(&KeyChain, u64) -> Result<Option<KeyChange>>, is_recovery: bool },
 }
 
 pub(super) fn release_on_home(
@@ -295,7 +301,8 @@ fn append_to_home(
     published: &mut Published,
 ) -> Result<(Leaves, Option<Option<attestory_tree::Hash>>)> {
     let known = site.compare_logs(&data_set.view()?)?;
-    learn_leaves(data_set, site, &known.texts)?;
+    let is_recovery = matches!(addition, Addition::KeyChange { is_recovery: true, .. });
+    learn_leaves(data_set, site, &known.texts, is_recovery)?;
     let snapshot = data_set.snapshot()?;
     let view = data_set
         .clone()
@@ -304,7 +311,7 @@ fn append_to_home(
     if view.log.size() != known.texts.len() as u64 {
         return Err(attestory_store::Error::Changed(site.name()).into());
     }
-    if let Addition::KeyChange(change) = addition {
+    if let Addition::KeyChange { change, .. } = addition {
         let (change, mut leaves) = (change(&known.keys, view.log.size())?, known);
         leaves.extend(change.iter().map(|it| LogLeaf::encode_key_change(it).into()))?;
         let seal = seal(&signer_in(&leaves.keys, secrets)?, leaves.head())?;
@@ -346,18 +353,28 @@ fn append_to_home(
 }
 
 /// Takes in the leaves that another publisher has added to the home site.
-fn learn_leaves(data_set: &DataSet, site: &Site, texts: &[Arc<str>]) -> Result<()> {
+fn learn_leaves(
+    data_set: &DataSet,
+    site: &Site,
+    texts: &[Arc<str>],
+    is_recovery: bool,
+) -> Result<()> {
     let view = data_set.view()?;
     let Some(new) = texts.get(view.log.size() as usize..).filter(|new| !new.is_empty()) else {
         return Ok(());
     };
-    let mut withholdings = Vec::new();
-    for leaf in check_leaves(&view, view.log.size(), new, view.latest_release()?)? {
-        match leaf {
-            LogLeaf::Release(release) if !Commit::is_held(&view.objects, release.commit)? => {
-                return Err(Error::Behind { site: site.name(), semver: release.entry.semver });
-            }
-            leaf => withholdings.extend(leaf.into_withholding()),
+    let leaves = check_leaves(&view, view.log.size(), new, view.latest_release()?)?;
+    let withholdings = Vec::from_iter(leaves.iter().cloned().filter_map(LogLeaf::into_withholding));
+    if is_recovery {
+        // Taking a thief's withholdings would erase those records from the owner's own copy, for good.
+        let known = view.withholdings.get()?;
+        if let count @ 1.. = withholdings.iter().filter(|it| known.lacks(it)).count() as u64 {
+            return Err(Error::UnheardWithholdings { site: site.name(), count });
+        }
+    }
+    for release in leaves.into_iter().filter_map(LogLeaf::into_release) {
+        if !Commit::is_held(&view.objects, release.commit)? {
+            return Err(Error::Behind { site: site.name(), semver: release.entry.semver });
         }
     }
     hear(data_set, &withholdings, Informant::Log)?;

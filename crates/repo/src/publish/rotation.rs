@@ -9,7 +9,7 @@ use super::downloads::PageSettings;
 use super::key::{secret_of, secrets, signer_in, write_next_key};
 use super::release::{Addition, PublishOptions, Published, release_on_home};
 use super::site::Site;
-use crate::model::{Error, LogLeaf, Result, StoreFormat};
+use crate::model::{Error, Result, StoreFormat};
 use crate::read::{DataSet, KEY_FILE, Location};
 
 /// How to change a key.
@@ -118,33 +118,22 @@ fn home_for(data_set: &DataSet, options: &KeyOptions) -> Result<Location> {
             None => Err(Error::HomeMissing(home.to_string())),
         };
     };
-    // Only a recovery may leave behind what the old home has, if that can still be read.
-    let old_home = data_set.home().ok().flatten().filter(|it| it.to_string() != site.to_string());
-    if let Some(old) = old_home.filter(|_| options.recovery.is_none()) {
-        let view = data_set.view()?;
-        let state = Site::open(&old, data_set.new_format).ok().and_then(|it| it.snapshot);
-        let sealed = state.and_then(|it| it.refs().sealed_head(&view.keys));
-        if sealed.is_some_and(|head| head.size > view.log.size()) {
-            return Err(Error::BadArgument(format!(
-                "the log at {old} has leaves that this copy lacks, so pull from there first"
-            )));
-        }
+    // Only a recovery may leave behind what the old home has.
+    if options.recovery.is_none() {
+        check_old_home(data_set, site)?;
     }
     Ok(site.clone())
 }
 
-/// Taking a thief's withholdings would erase those records from the owner's own copy, for good.
-fn check_erases_nothing(data_set: &DataSet, site: &Site) -> Result<()> {
-    let view = data_set.view()?;
-    let (known, mut count) = (view.withholdings.get()?, 0);
-    for (text, index) in
-        site.compare_logs(&view)?.texts.iter().zip(0..).skip(view.log.size() as usize)
-    {
-        count += u64::from(
-            LogLeaf::parse(index, text)?.into_withholding().is_some_and(|it| known.lacks(&it)),
-        );
+/// Refuses to leave a home that can still be read, and has leaves that this copy lacks.
+fn check_old_home(data_set: &DataSet, new: &Location) -> Result<()> {
+    let old = data_set.home().ok().flatten().filter(|it| it.to_string() != new.to_string());
+    let (Some(old), view) = (old, data_set.view()?) else { return Ok(()) };
+    let state = Site::open(&old, data_set.new_format).ok().and_then(|it| it.snapshot);
+    match state.and_then(|it| it.refs().sealed_head(&view.keys)) {
+        Some(head) if head.size > view.log.size() => Err(Error::Ahead(old.to_string())),
+        _ => Ok(()),
     }
-    if count == 0 { Ok(()) } else { Err(Error::UnheardWithholdings { site: site.name(), count }) }
 }
 
 /// `change` gives the change that is to stand at an index, unless it has been made already.
@@ -155,20 +144,10 @@ fn log_change(
     change: &dyn Fn(&KeyChain, u64) -> Result<Option<KeyChange>>,
 ) -> Result<KeysChanged> {
     let (site, mut published) = (Site::open(home, data_set.new_format)?, Published::default());
-    if options.recovery.is_some() {
-        check_erases_nothing(data_set, &site)?;
-    }
+    let addition = Addition::KeyChange { change, is_recovery: options.recovery.is_some() };
     let old_home = data_set.snapshot()?.refs().home.clone().filter(|old| *old != home.to_string());
     published.notes.extend(old_home.map(|old| format!("the home site is now {home}, and {old} has not heard of this; tell whoever publishes or reads there")));
     let (options, settings) = (PublishOptions::default(), PageSettings::default());
-    release_on_home(
-        data_set,
-        home,
-        site,
-        Addition::KeyChange(change),
-        &options,
-        &settings,
-        &mut published,
-    )?;
+    release_on_home(data_set, home, site, addition, &options, &settings, &mut published)?;
     Ok(KeysChanged { keys: data_set.view()?.keys.clone(), notes: published.notes })
 }

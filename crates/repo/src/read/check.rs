@@ -40,6 +40,8 @@ pub(crate) struct Checker {
     files: Recent,
     /// The withholdings whose data should be gone by now.
     pub(crate) erased: Arc<Withholdings>,
+    /// Whether it only notes the leaves that it meets, and does not read them.
+    is_trusting: bool,
 }
 
 /// The hashes that were seen last. Forgetting one only means checking something again.
@@ -62,16 +64,6 @@ impl Recent {
 }
 
 impl View {
-    /// Refuses a version that breaks any rule. It is for one that no trusted key vouches for.
-    pub(crate) fn check_version(&self, content: &Content) -> Result<()> {
-        let mut checker = self.checker(Checked::default());
-        checker.attempt(|checker| checker.version(content))?;
-        let problem = checker.report.problems.into_iter().next();
-        problem.map_or(Ok(()), |problem| {
-            Err(Error::damaged(content.version, format_args!("is refused: {problem}")))
-        })
-    }
-
     pub(crate) fn checker(&self, report: Checked) -> Checker {
         let (nodes, disjoint, versions, files, erased) = Default::default();
         Checker {
@@ -82,11 +74,28 @@ impl View {
             versions,
             files,
             erased,
+            is_trusting: false,
         }
     }
 }
 
 impl Checker {
+    /// Refuses a version that breaks any rule. It is for one that no trusted key vouches for.
+    pub(crate) fn require(&mut self, content: &Content) -> Result<()> {
+        self.attempt(|checker| checker.version(content))?;
+        self.report.problems.first().map_or(Ok(()), |problem| {
+            Err(Error::damaged(content.version, format_args!("is refused: {problem}")))
+        })
+    }
+
+    /// Takes a version as checked, so that later ones are read only where they differ from it.
+    pub(crate) fn trust(&mut self, content: &Content) -> Result<()> {
+        self.is_trusting = true;
+        let noted = self.version(content);
+        self.is_trusting = false;
+        noted
+    }
+
     /// Notes any refusal, such as damage, as a problem and goes on. A failure to run ends the
     /// check.
     pub(crate) fn attempt(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
@@ -125,6 +134,7 @@ impl Checker {
         for info in version.types().iter().filter(|it| it.public.count.min(it.private.count) > 0) {
             if version.holds(&info.slug)?
                 && self.disjoint.insert([info.public.root, info.private.root])
+                && !self.is_trusting
             {
                 let mut clashes = version
                     .records(&info.slug)?
@@ -145,6 +155,7 @@ impl Checker {
         let (progress, mut nodes) = (self.view.progress.clone(), std::mem::take(&mut self.nodes));
         let schema_hash = schema.as_ref().as_ref().map(Schema::hash);
         progress.start("Checking", table.tree().count, Unit::Items);
+        let is_trusting = self.is_trusting;
         let mut next_leaf = || -> Result<Option<Subtree>> {
             while let Some(subtree @ Subtree { child, after, last, .. }) = cursor.peek() {
                 let is_new = nodes
@@ -155,7 +166,7 @@ impl Checker {
                     continue;
                 }
                 progress.advance(child.count);
-                if let Some(leaf) = cursor.skip().filter(|_| is_new) {
+                if let Some(leaf) = cursor.skip().filter(|_| is_new && !is_trusting) {
                     return Ok(Some(leaf));
                 }
             }

@@ -158,7 +158,7 @@ impl DataSet {
             let now = data_set.snapshot()?;
             Withholdings::load(now.objects(), now.refs().withholdings)
         });
-        view.cancel = self.cancel.clone();
+        (view.cancel, view.folder) = (self.cancel.clone(), self.folder.clone());
         if view.is_partial {
             view.lenders = self.other_copies(refs);
         }

@@ -9,7 +9,7 @@ use attestory_store::storage::{Folder, Storage};
 
 use super::data_set::FOLDER;
 use super::pack_storage::Pack;
-use crate::model::{Error, Result, Role};
+use crate::model::{Error, Result, Role, is_address_of_drafts, without_password};
 
 /// Where a site or a remote is.
 #[derive(Clone)]
@@ -21,7 +21,8 @@ pub enum Location {
     Pack(PathBuf),
     /// An `s3://` address. It is reached with the usual `AWS_*` environment variables.
     Bucket(String),
-    /// An `http://` or `https://` address, which can only be read.
+    /// An `http://` or `https://` address. Only a server's drafts can be written there, and only
+    /// those are sent the token in the environment variable `ATTESTORY_TOKEN`.
     Web(String),
     /// Any storage. A data set can remember it only by what the storage calls itself.
     Storage(Arc<dyn Storage>),
@@ -78,6 +79,18 @@ impl Location {
         if let Self::Web(url) = self { url.clone() } else { self.to_string() }
     }
 
+    /// Whether it is the address of a hosted collection's drafts.
+    pub(crate) fn is_hosted(&self) -> bool {
+        matches!(self, Self::Web(url) if is_address_of_drafts(url))
+    }
+
+    #[cfg(feature = "http")]
+    pub(crate) fn web_host(&self, url: &str) -> Result<attestory_store::storage::Http> {
+        let token = std::env::var("ATTESTORY_TOKEN").ok().filter(|_| self.is_hosted());
+        let token = token.map(|it| it.trim().to_owned()).filter(|it| !it.is_empty());
+        Ok(attestory_store::storage::Http::new(url)?.with_token(token))
+    }
+
     /// The storage there.
     pub fn open(&self) -> Result<Arc<dyn Storage>> {
         Ok(match self {
@@ -89,7 +102,7 @@ impl Location {
             Self::Bucket(_) => return Err(Error::Unsupported("S3")),
             #[cfg(feature = "http")]
             Self::Web(url) => {
-                let host = attestory_store::storage::Http::new(url)?;
+                let host = self.web_host(url)?;
                 match super::web_pack::WebPack::open(&host)? {
                     Some(pack) => Arc::new(pack),
                     None => Arc::new(host),
@@ -118,7 +131,7 @@ impl FromStr for Location {
             Some(("s3", _)) => return Ok(Self::Bucket(url())),
             Some(("http" | "https", _)) => return Ok(Self::Web(url())),
             None if !text.is_empty() => {}
-            _ => return Err(Error::BadLocation(text.into())),
+            _ => return Err(Error::BadLocation(without_password(text))),
         }
         let path = resolve(text.as_ref()).map_err(Error::io(text))?;
         Self::check_outside_store(&path)?;
@@ -142,16 +155,7 @@ impl fmt::Display for Location {
         match self {
             Self::Folder(path) | Self::Pack(path) => path.display().fmt(f),
             Self::Bucket(url) => f.write_str(url),
-            // Without any user name and password.
-            Self::Web(url) => {
-                let (scheme, rest) = url.split_once("://").unwrap_or(("", url));
-                let host = rest
-                    .split('/')
-                    .next()
-                    .and_then(|authority| authority.rfind('@'))
-                    .map_or(0, |at| at + 1);
-                write!(f, "{scheme}://{}", &rest[host..])
-            }
+            Self::Web(url) => f.write_str(&without_password(url)),
             Self::Storage(storage) => f.write_str(&storage.locate("")),
         }
     }

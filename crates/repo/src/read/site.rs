@@ -77,6 +77,7 @@ fn site_view(
         progress: Arc::new(Silent),
         cancel: Cancel::default(),
         lenders: Vec::new(),
+        folder: None,
         has_new_withholdings: false,
         erased_leaves: Some(snapshot.refs().erased),
     };

@@ -2,6 +2,8 @@
 
 use attestory_store::Cancel;
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use attestory_store::Objects;
@@ -46,6 +48,8 @@ pub struct View {
     pub(crate) has_new_withholdings: bool,
     /// On a site, how many leaves of the log have had their erasures applied.
     pub(crate) erased_leaves: Option<u64>,
+    /// The data set's own folder, if it is on this machine.
+    pub(crate) folder: Option<PathBuf>,
 }
 
 impl View {
@@ -74,12 +78,20 @@ impl View {
             lenders: Vec::new(),
             has_new_withholdings: list.is_some() && refs.checked_leaves == 0,
             erased_leaves: None,
+            folder: None,
         })
     }
 
     /// The same, with a transaction's objects as well.
     pub(crate) fn within(&self, objects: &Objects) -> Self {
         Self { objects: objects.clone(), ..self.clone() }
+    }
+
+    /// A nameless file on the data set's own disk, since the system's temporary folder can be small.
+    /// Whoever may only read the data set gets one in that folder all the same.
+    pub(crate) fn scratch_file(&self) -> Result<File> {
+        let beside = self.folder.as_ref().and_then(|folder| tempfile::tempfile_in(folder).ok());
+        beside.map_or_else(tempfile::tempfile, Ok).map_err(Error::io("a temporary file"))
     }
 
     /// The same, with no way to any private set.

@@ -21,7 +21,7 @@ pub struct CloneOptions {
     /// A tlog-policy whose witnesses must have cosigned, now and in later pulls.
     pub policy: Option<String>,
     /// Whether the source may be a remote or a data set, whose drafts no key vouches for, even
-    /// though it is a web host or there is a key to trust.
+    /// though it is a static web host or there is a key to trust.
     pub drafts: bool,
     /// Only so many of the newest versions, here and in each later pull.
     pub depth: Option<u64>,
@@ -40,8 +40,8 @@ impl CloneOptions {
     /// The refs of a clone that has fetched nothing yet.
     fn first_refs(&self, source: &Source, location: &Location) -> Result<Refs> {
         let trust = self.trust()?;
-        let wants_signed =
-            self.key.is_some() || self.policy.is_some() || matches!(location, Location::Web(_));
+        let is_static_host = matches!(location, Location::Web(_)) && !location.is_hosted();
+        let wants_signed = self.key.is_some() || self.policy.is_some() || is_static_host;
         if source.has_drafts() && wants_signed && !self.drafts {
             return Err(Error::Unsigned(location.to_string()));
         }

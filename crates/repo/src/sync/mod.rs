@@ -1,6 +1,8 @@
 //! Exchanging commits with other copies: `clone`, `pull`, `push` and Underlay's own forms.
 
 mod clone;
+mod copy;
+mod hosted;
 mod log;
 mod pull;
 mod push;
@@ -12,6 +14,8 @@ mod underlay;
 
 pub use self::clone::CloneOptions;
 pub(crate) use self::clone::become_clone;
+pub use self::hosted::{Cause, Offer, PUSH_BRANCHES, Receipt, ReleaseRequest, Released};
+pub(crate) use self::hosted::{accept, publish, state_for_team};
 pub(crate) use self::pull::pull;
 pub use self::pull::{PullOptions, Pulled};
 pub use self::push::{PushOptions, Pushed};

@@ -4,7 +4,8 @@ use attestory_formats::advice::{setting, step};
 use attestory_formats::advise;
 use std::collections::BTreeMap;
 
-use super::receive::{Direction, Fetched, receive};
+use super::copy::Direction;
+use super::receive::{Fetched, receive};
 use super::remotes::UNNAMED_REMOTE;
 use super::source::{Source, blame};
 use super::unchanged::has_nothing_new;
@@ -139,6 +140,9 @@ pub(super) fn fetch(data_set: &DataSet, location: &Location, source: &Source) ->
             heads,
         );
         refs.takes_drafts.insert(location.to_string(), source.has_drafts());
+        if location.is_hosted() {
+            refs.home.get_or_insert_with(|| location.to_string());
+        }
         if refs.branches.is_empty() {
             refs.branches.clone_from(heads);
             let names = || heads.keys();

@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::receive::{Direction, Fetched, receive};
+use attestory_store::Snapshot;
+
+use super::copy::Direction;
+use super::hosted;
+use super::receive::{Fetched, receive};
 use super::remotes::DEFAULT_REMOTE;
 use crate::model::{CommitId, Error, Refs, Result, Role, Withholding, retry};
-use crate::read::{DataSet, Location, Peer, storage_at};
+use crate::read::{DataSet, Location, Peer, View, storage_at};
 use crate::write::{Informant, erase_leftovers, hear, update_refs};
 
 /// How to push.
@@ -35,23 +39,36 @@ pub(crate) fn push(
     location: &Location,
     options: &PushOptions,
 ) -> Result<Pushed> {
-    let (mut pushed, own) = (
-        Pushed { sent: Fetched { has_drafts: true, ..Fetched::default() }, ..Pushed::default() },
-        data_set.snapshot()?.refs().clone(),
-    );
-    let branches = if options.branches.is_empty() {
-        vec![own.branch.clone()]
-    } else {
-        options.branches.clone()
-    };
+    let own = data_set.snapshot()?.refs().clone();
+    let current = [own.branch.clone()];
+    let branches = if options.branches.is_empty() { &current } else { &options.branches[..] };
+    push_branches(data_set, location, branches)
+}
+
+/// With no branches, it only exchanges withholdings.
+pub(super) fn push_branches(
+    data_set: &DataSet,
+    location: &Location,
+    branches: &[String],
+) -> Result<Pushed> {
+    let (mut pushed, own) = (Pushed::default(), data_set.snapshot()?.refs().clone());
+    pushed.sent.has_drafts = true;
     branches.iter().try_for_each(|branch| own.head_of(branch).map(drop))?;
     erase_leftovers(data_set)?;
 
     let remote = retry(|| open_remote(data_set, location, &own))?;
-    retry(|| push_to(data_set, &remote, &branches, &mut pushed))?;
+    retry(|| {
+        let plan = Plan::new(data_set, &remote, branches, &mut pushed.withholdings)?;
+        match location.is_hosted() {
+            true => hosted::offer(data_set, &remote, location, &plan, &mut pushed.sent)?,
+            false => plan.write(data_set, &remote, &mut pushed.sent)?,
+        }
+        pushed.moved = plan.heads;
+        Ok(())
+    })?;
     update_refs(&data_set.past_cancelling(), |refs| {
         if refs.remotes.is_empty() {
-            refs.remotes.insert(DEFAULT_REMOTE.into(), location.to_string());
+            refs.remotes.insert(DEFAULT_REMOTE.into(), location.remembered());
         }
         refs.takes_drafts.insert(location.to_string(), true);
         if let Some(name) = refs.name_of(&location.remembered()) {
@@ -71,6 +88,9 @@ fn open_remote(data_set: &DataSet, location: &Location, own: &Refs) -> Result<Da
         Some(Role::Site) => return Err(Role::Remote.mismatch(Role::Site, &storage)),
         Some(_) => return Ok(remote),
         None => {}
+    }
+    if location.is_hosted() {
+        return Err(Error::NoSource(location.to_string()));
     }
     if let Location::Pack(_) = location {
         return Err(Error::WrongPlace {
@@ -107,57 +127,75 @@ fn open_remote(data_set: &DataSet, location: &Location, own: &Refs) -> Result<Da
     Ok(remote)
 }
 
-fn push_to(
-    data_set: &DataSet,
-    remote: &DataSet,
-    branches: &[String],
-    pushed: &mut Pushed,
-) -> Result<()> {
-    let (name, snapshot) = (remote.store.storage().locate(""), remote.snapshot()?);
-    let (before, there, mut own) =
-        (snapshot.refs(), remote.view_of(&snapshot)?, data_set.snapshot()?);
-    check_is_of_team(&name, before, own.refs())?;
-    snapshot.spot_check()?;
-    let informant = if before.salt.is_some() { Informant::Team } else { Informant::Log };
-    pushed.withholdings.extend(hear(data_set, there.withholdings.get()?.all(), informant)?);
-    own = data_set.snapshot()?;
+/// The branches that a push is to move, as the two stores stand.
+pub(super) struct Plan {
+    name: String,
+    pub(super) own: Snapshot<Refs>,
+    pub(super) view: View,
+    pub(super) theirs: Snapshot<Refs>,
+    pub(super) their_view: View,
+    pub(super) heads: BTreeMap<String, CommitId>,
+}
 
-    let (view, mut heads) = (data_set.view_of(&own)?, BTreeMap::new());
-    for branch in branches {
-        let head = own.refs().head_of(branch)?;
-        match before.branches.get(branch) {
-            Some(&other) if !view.descend([head], other)? && !there.descend([other], head)? => {
-                return Err(Error::WouldDropCommits { remote: name, branch: branch.clone() });
+impl Plan {
+    /// First erases what the remote has withheld, and adds that to `heard`.
+    fn new(
+        data_set: &DataSet,
+        remote: &DataSet,
+        branches: &[String],
+        heard: &mut Vec<Withholding>,
+    ) -> Result<Self> {
+        let (name, theirs) = (remote.store.storage().locate(""), remote.snapshot()?);
+        let (before, there) = (theirs.refs(), remote.view_of(&theirs)?);
+        check_is_of_team(&name, before, data_set.snapshot()?.refs())?;
+        let informant = if before.salt.is_some() { Informant::Team } else { Informant::Log };
+        heard.extend(hear(data_set, there.withholdings.get()?.all(), informant)?);
+
+        let own = data_set.snapshot()?;
+        let (view, mut heads) = (data_set.view_of(&own)?, BTreeMap::new());
+        for branch in branches {
+            let head = own.refs().head_of(branch)?;
+            match before.branches.get(branch) {
+                Some(&other)
+                    if !view.descend([head], other)? && !there.descend([other], head)? =>
+                {
+                    return Err(Error::WouldDropCommits { remote: name, branch: branch.clone() });
+                }
+                Some(&other) if other == head || !view.descend([head], other)? => {}
+                _ => drop(heads.insert(branch.clone(), head)),
             }
-            Some(&other) if other == head || !view.descend([head], other)? => {}
-            _ => drop(heads.insert(branch.clone(), head)),
         }
+        Ok(Self { name, own, view, theirs, their_view: there, heads })
     }
-    let update = |refs: &mut Refs| {
-        if let Some(moved) =
-            heads.keys().find(|it| refs.branches.get(*it) != before.branches.get(*it))
-        {
-            return Err(Error::BranchMoved(moved.clone()));
-        }
-        if heads.contains_key(&refs.branch) {
-            refs.check_not_merging()?;
-        }
-        refs.branches.extend(heads.clone());
-        refs.adopt_publishing(own.refs());
-        Ok(())
-    };
-    view.or_borrowing(|view| {
-        let (name, view, refs) = (name.clone(), view.clone(), Some(own.refs().clone()));
-        let peer = Peer { name, view, refs, heads: heads.clone(), wanted: Vec::new() };
-        receive(remote, &peer, Direction::PushFrom(data_set), &mut pushed.sent, update).map_err(
-            |error| match error {
-                Error::Recovered { site, .. } => Error::Outranked(site),
-                error => error,
-            },
-        )
-    })?;
-    pushed.moved = heads;
-    Ok(())
+
+    /// Runs `copy` with this data set as the peer, and with what it borrows if it is a partial clone.
+    pub(super) fn as_peer<T>(&self, mut copy: impl FnMut(&Peer) -> Result<T>) -> Result<T> {
+        self.view.or_borrowing(|view| {
+            let (name, view, refs) = (self.name.clone(), view.clone(), self.own.refs().clone());
+            copy(&Peer {
+                name,
+                view,
+                refs: Some(refs),
+                heads: self.heads.clone(),
+                wanted: Vec::new(),
+            })
+        })
+    }
+
+    /// Writes to a remote in a folder or a bucket.
+    fn write(&self, data_set: &DataSet, remote: &DataSet, sent: &mut Fetched) -> Result<()> {
+        self.theirs.spot_check()?;
+        let update = |refs: &mut Refs| {
+            refs.adopt_publishing(self.own.refs());
+            refs.move_branches(self.theirs.refs(), &self.heads)
+        };
+        let written =
+            self.as_peer(|peer| receive(remote, peer, Direction::PushFrom(data_set), sent, update));
+        written.map_err(|error| match error {
+            Error::Recovered { site, .. } => Error::Outranked(site),
+            error => error,
+        })
+    }
 }
 
 pub(crate) fn check_is_of_team(name: &str, remote: &Refs, own: &Refs) -> Result<()> {

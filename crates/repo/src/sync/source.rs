@@ -35,14 +35,19 @@ impl Source {
 
 /// Says that damage, or a gap, is the source's and not this copy's.
 pub(super) fn blame(location: &Location) -> impl Fn(Error) -> Error {
+    move |error| match error.is_damage() && location.open().is_ok_and(|it| is_stale(&it)) {
+        true => Error::StaleHost(location.to_string()),
+        false => blame_on(&location.to_string())(error),
+    }
+}
+
+/// The same for a source that no cache stands in front of.
+pub(super) fn blame_on(name: &str) -> impl Fn(Error) -> Error {
     move |error| match error {
         Error::NotHeld(what) => {
-            Error::BadSource(location.to_string(), Error::damaged(what, "is missing").into())
+            Error::BadSource(name.into(), Error::damaged(what, "is missing").into())
         }
-        error if error.is_damage() && location.open().is_ok_and(|it| is_stale(&it)) => {
-            Error::StaleHost(location.to_string())
-        }
-        error if error.is_damage() => Error::BadSource(location.to_string(), error.into()),
+        error if error.is_damage() => Error::BadSource(name.into(), error.into()),
         error => error,
     }
 }

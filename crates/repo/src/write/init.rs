@@ -1,11 +1,10 @@
 //! Starts a data set.
 
-use attestory_disk::{parent, persist, sync, sync_parent};
+use attestory_disk::{persist, secret_file_for, sync_parent};
 use attestory_store::random_hash;
 use attestory_store::storage::{Folder, Storage};
 use attestory_tlog::Signer;
 use std::fs;
-use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -103,13 +102,6 @@ pub(crate) fn make_folder(folder: &Path) -> Result<()> {
 }
 
 pub(crate) fn write_key(path: &Path, signer: &Signer) -> Result<()> {
-    let write = || {
-        // A temporary file is made with mode 0600.
-        let mut file = tempfile::NamedTempFile::new_in(parent(path))?;
-        writeln!(file, "{}", signer.to_secret())?;
-        sync(file.as_file())?;
-        persist(file.into_temp_path(), path)?;
-        sync_parent(path)
-    };
-    write().map_err(Error::io(path.display()))
+    let written = secret_file_for(path, &signer.to_secret()).and_then(|file| persist(file, path));
+    written.and_then(|()| sync_parent(path)).map_err(Error::io(path.display()))
 }

@@ -25,6 +25,7 @@ pub(crate) use self::edit::{
     set_schema, set_type_access,
 };
 pub use self::editor::{Editor, RecordEdit};
+pub use self::erase::Transit;
 pub(crate) use self::erase::{
     Amendment, Arrivals, Found, Informant, Inventory, amend_withholdings, describe_leftovers,
     erase_leftovers, erasing_arrivals, hear, shown_in,

@@ -2,6 +2,7 @@
 
 pub(crate) mod changes;
 pub(crate) mod downloads;
+pub(crate) mod drafts;
 pub(crate) mod operations;
 pub(crate) mod paging;
 pub(crate) mod push;

@@ -21,7 +21,10 @@ const ERRORS_LISTED: usize = 100;
 /// A commit that takes longer goes on in the background.
 const COMMIT_WAIT: Duration = Duration::from_secs(25);
 
-fn writer<'a>(call: &'a Call<'_>, scene: &'a Scene) -> Answer<(&'a Token, &'a Arc<Pushes>)> {
+pub(super) fn writer<'a>(
+    call: &'a Call<'_>,
+    scene: &'a Scene,
+) -> Answer<(&'a Token, &'a Arc<Pushes>)> {
     let token = call.token.as_ref().filter(|_| scene.scope == Some(Scope::Write));
     let token = token.ok_or_else(|| {
         Refusal::new(StatusCode::FORBIDDEN, "Publishing needs a write token for this collection")
@@ -64,10 +67,11 @@ pub(crate) fn open(call: &Call<'_>, scene: &Scene) -> Answer {
             format!("This token has {OPEN_PUSHES} pushes open; commit or abandon one"),
         ));
     }
-    let mut needed = Vec::new();
+    let (mut needed, uploads) = (Vec::new(), pushes.uploads()?);
     for &hash in &delta.add_files {
-        needed
-            .extend((!pushes.has_file(hash)? && find_file(scene, hash)?.is_none()).then_some(hash));
+        needed.extend(
+            (!uploads.has_file(hash)? && find_file(scene, hash)?.is_none()).then_some(hash),
+        );
     }
     let push = pushes.open(token, base.map(|release| release.entry.semver), &body)?;
     Ok(Reply::json(&json!({
@@ -126,7 +130,7 @@ pub(crate) fn file(call: &Call<'_>, scene: &Scene) -> Answer {
         return Err(attestory_repo::Error::Withheld { what: "The file".into(), reason }.into());
     }
     if find_file(scene, hash)?.is_none() {
-        pushes.put_file(hash, &bytes)?;
+        pushes.uploads()?.put_file(hash, &bytes)?;
     }
     Ok(Reply::json(&json!({"hash": hash, "size": bytes.len()})).status(StatusCode::CREATED))
 }

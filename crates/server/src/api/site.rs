@@ -2,9 +2,10 @@
 
 use std::io;
 use std::ops::Range;
+use std::sync::Arc;
 
 use attestory_repo::Error;
-use attestory_repo::storage::{Fetched, FileReader, web_headers};
+use attestory_repo::storage::{Fetched, FileReader, Storage, web_headers};
 use axum::http::{HeaderMap, StatusCode, header};
 
 use crate::browsers::CONTENT_POLICY;
@@ -38,9 +39,7 @@ pub(crate) fn file(call: &Call<'_>, scene: &Scene) -> Answer {
     };
     let is_of_site = match Vec::from_iter(path.split('/'))[..] {
         ["checkpoint" | "state" | "manifest"] => true,
-        ["segments", name] => {
-            name.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-') && is_plain(name)
-        }
+        ["segments", name] => is_segment_name(name),
         ["tile", .., last] => {
             path.split('/').all(is_plain) && last.bytes().all(|byte| byte.is_ascii_digit())
         }
@@ -51,9 +50,19 @@ pub(crate) fn file(call: &Call<'_>, scene: &Scene) -> Answer {
         .site()?
         .filter(|_| is_of_site && path.len() < 200)
         .ok_or_else(Refusal::not_found)?;
+    send(call, site, path)
+}
+
+pub(super) fn is_segment_name(name: &str) -> bool {
+    let is_plain = name.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
+    is_plain && name.len() < 100 && name.starts_with(|c: char| c.is_ascii_digit())
+}
+
+/// A file of a store, or the range of it that was asked for.
+pub(super) fn send(call: &Call<'_>, storage: &Arc<dyn Storage>, path: &str) -> Answer {
     let (content_type, cache_control) = web_headers(path);
     let reply = match range(&call.request.headers)
-        .map(|range| Ok::<_, Error>((range.start, site.read_range(path, range)?)))
+        .map(|range| Ok::<_, Error>((range.start, storage.read_range(path, range)?)))
         .transpose()?
     {
         Some((_, None)) => return Err(Refusal::not_found()),
@@ -68,17 +77,17 @@ pub(crate) fn file(call: &Call<'_>, scene: &Scene) -> Answer {
                 .header("content-range", span)
         }
         None if path.starts_with("segments/") => {
-            site.read_range(path, 0..1)?.ok_or_else(Refusal::not_found)?;
-            let (site, path) = (site.clone(), path.to_owned());
+            storage.read_range(path, 0..1)?.ok_or_else(Refusal::not_found)?;
+            let (storage, path) = (storage.clone(), path.to_owned());
             Reply::stream(content_type, move |out| {
-                let file = FileReader::open_in_parts(&site, &path, PART_BYTES)?;
+                let file = FileReader::open_in_parts(&storage, &path, PART_BYTES)?;
                 let mut file = file.ok_or(Error::NotHeld(path))?;
                 io::copy(&mut file, out).map(drop).map_err(Error::Output)
             })
         }
         None => Reply::new(
             content_type,
-            site.read(path, 32 << 20)?.ok_or_else(Refusal::not_found)?.bytes,
+            storage.read(path, 32 << 20)?.ok_or_else(Refusal::not_found)?.bytes,
         ),
     };
     Ok(reply.header("cache-control", cache_control))

@@ -83,11 +83,18 @@ pub(super) fn components() -> Map<String, Value> {
             }),
         ),
         (
+            "Withholding",
+            json!({
+                "createdAt": "string", "type?": "string", "id?": "string", "hashes": ["string"],
+                "reason": "string", "keepOut?": "boolean",
+            }),
+        ),
+        (
             "Error",
             json!({
                 "error": "string", "allow?": "string", "currentVersion?": "string|null",
                 "hash?": "string|null", "status?": "string", "statusCode?": "integer",
-                "filesNeeded?": ["string"], "totalErrors?": "integer",
+                "cause?": "object|null", "filesNeeded?": ["string"], "totalErrors?": "integer",
                 "validationErrors?": [
                     {"message": "string", "line?": "integer", "code?": "string", "record?": "string"}
                 ],
@@ -117,7 +124,31 @@ pub(super) fn request(route: &str) -> Option<Value> {
             json!({"id": "string", "type": "string", "data": "any", "private?": "boolean"}),
         ),
         "pushDeletes" => (NDJSON, json!({"id": "string", "type": "string"})),
-        "putFile" => (BYTES, Value::Null),
+        "putFile" | "putDraftsSegment" => (BYTES, Value::Null),
+        "pushBranches" => (
+            JSON,
+            json!({
+                "withholdings?": ["Withholding"], "branches?": "object",
+                "parcel?": {"epoch": "integer", "layers": [{
+                    "entries": "integer", "index": ["string"],
+                    "segments": [{"name": "string", "bytes": "integer"}],
+                }]},
+            }),
+        ),
+        "release" => (
+            JSON,
+            json!({
+                "rev?": "string|null", "message?": "string|null", "appId?": "string|null",
+                "each?": "boolean", "noRelease?": "boolean", "skipChecks?": "boolean",
+            }),
+        ),
+        "withhold" => (
+            JSON,
+            json!({
+                "records?": [{"type": "string", "id": "string"}], "files?": ["string"],
+                "reason": "string", "keepOut?": "boolean",
+            }),
+        ),
         _ => return None,
     };
     Some(content(media_type, &short))
@@ -135,7 +166,8 @@ pub(super) fn responses(route: &str) -> Vec<(u16, Value)> {
         "putFile" => {
             return vec![(201, content(JSON, &json!({"hash": "string", "size": "integer"})))];
         }
-        "getSiteFile" | "pageSiteFile" => {
+        "putDraftsSegment" => return vec![(201, content(JSON, &json!({"size": "integer"})))],
+        "getSiteFile" | "pageSiteFile" | "getDraftsSegment" => {
             return vec![(200, any_of(&["*/*"])), (206, any_of(&["*/*"]))];
         }
         "abandonPush" => content(JSON, &push),
@@ -210,6 +242,16 @@ fn json_body(route: &str) -> Value {
         "getPush" => json!({
             "session_id": "string", "status": "string", "base": "string|null",
             "expires_at": "string", "result": "object|null", "error": "object|null",
+        }),
+        "getDraftsState" => json!({"format": "integer", "layers": ["object"], "refs": "object"}),
+        "pushBranches" => json!({"needed": ["string"]}),
+        "release" => json!({
+            "released": ["string"], "latest": "string|null", "withholdings": ["Withholding"],
+            "inspected": "object",
+        }),
+        "withhold" => json!({
+            "hashes": ["string"], "isPublic": "boolean", "files": ["string"],
+            "otherIds": [{"type": "string", "of": "string", "id": "string"}],
         }),
         _ => json!("object"),
     }

@@ -58,7 +58,7 @@ pub(crate) fn document(call: &Call<'_>) -> Answer {
         "info": {
             "title": "Attestory",
             "version": env!("CARGO_PKG_VERSION"),
-            "description": "The bodies under /api are those of Underlay v2, sections 11.3 and 11.4.",
+            "description": "The bodies under /api are those of Underlay v2, sections 11.3 and 11.4, apart from the routes of drafts.",
         },
         "servers": [{"url": call.service.options.public_url.as_deref().unwrap_or("/")}],
         "security": [{}, {"token": []}],

@@ -2,9 +2,8 @@
 //!
 //! The commit goes on a branch of the push's own. The one commit point is then the publish of it.
 
-use std::io::Read;
+use std::io::{Cursor, Read};
 use std::sync::PoisonError;
-use std::time::Instant;
 
 use attestory_repo::tree::Hash;
 use attestory_repo::{
@@ -20,22 +19,23 @@ use crate::reply::{Answer, Refusal};
 /// After so long, a commit that another server began is taken to have died with it.
 const ABANDONED_SECONDS: i64 = 15;
 
-struct Stored<'a>(&'a Pushes, &'a Push);
+struct Stored<'a>(&'a super::Uploads, &'a Push);
 
 impl Uploads for Stored<'_> {
     fn batches(&self) -> impl Iterator<Item = Result<Upload>> {
-        let read = |name: &String| {
-            self.0.batch(self.1, name).map(if name.starts_with("records") {
-                Upload::Records
+        self.1.batches.iter().map(|name| {
+            let missing = || attestory_repo::storage::Error::damaged(name, "is missing");
+            let bytes = self.0.batch(self.1, name)?.ok_or_else(missing)?;
+            Ok(if name.starts_with("records") {
+                Upload::Records(bytes)
             } else {
-                Upload::Deletes
+                Upload::Deletes(bytes)
             })
-        };
-        self.1.batches.iter().map(read)
+        })
     }
 
     fn file(&self, hash: Hash) -> Result<Option<(u64, impl Read)>> {
-        self.0.file(hash)
+        Ok(self.0.file(hash)?.map(|bytes| (bytes.len() as u64, Cursor::new(bytes))))
     }
 }
 
@@ -79,7 +79,7 @@ impl Pushes {
             return;
         }
         let outcome = self.release(push).inspect_err(&report);
-        *self.last_release.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
+        self.note_change();
         let recorded = self.update(&push.id, |push| {
             match &outcome {
                 Ok(result) => {
@@ -134,19 +134,22 @@ impl Pushes {
             &branch(push),
             base.as_ref().map(|it| it.commit),
             &delta,
-            &Stored(self, push),
+            &Stored(&self.uploads()?, push),
             &author,
         ) {
             Err(Error::NothingToPublish) => {
                 return Err(Refusal::new(StatusCode::CONFLICT, "The push changes nothing")
                     .with("hash", base.map(|it| it.entry.version_hash)));
             }
+            Err(_) if !self.uploads()?.has_batches_of(push)? => {
+                let message = "A withholding has erased the push's uploads; open another, and send them again";
+                return Err(Refusal::new(StatusCode::CONFLICT, message));
+            }
             commit => commit?,
         };
         let mut options = PublishOptions::default();
-        (options.site, options.commit, options.message, options.app_id) =
-            (Some(self.site.clone()), Some(commit), message, app_id);
-        match self.repo.publish(&options) {
+        (options.commit, options.message, options.app_id) = (Some(commit), message, app_id);
+        match self.publish(options) {
             // Another server may have released this very commit, and others since.
             Ok(_) | Err(Error::Diverged { .. }) => self.repo.finish_publishing(&self.site)?,
             Err(error) => return Err(error.into()),
@@ -171,12 +174,9 @@ impl Pushes {
             base.map_or(Ok(view.empty_version()), |base| view.version(base.entry.version_hash))?;
         let new = view.version(release.entry.version_hash)?;
         let (diff, summary) = (old.diff(&new), summary(release, &new)?);
-        // The data set has these files now, and is the one place that a withholding reaches.
-        for change in diff.files()? {
-            Self::file_paths(change.file.hash)
-                .iter()
-                .try_for_each(|path| self.storage.delete(path))?;
-        }
+        // The data set has these files now.
+        let uploads = self.uploads()?;
+        diff.files()?.iter().try_for_each(|change| uploads.remove_file(change.file.hash))?;
         let total = diff.total()?;
         Ok(json!({
             "semver": summary["semver"], "hash": summary["hash"], "recordCount": summary["recordCount"], "fileCount": summary["fileCount"],

@@ -1,35 +1,36 @@
 //! Pushes in progress. They live in the store, so any server can take any of their requests.
 //!
-//! ```text
-//! pushes/SID          its state, changed by compare-and-swap
-//! batches/SID-open    the request that opened it
-//! batches/SID-…       each upload of records or deletes
-//! files/WEEK-HASH     uploaded files
-//! ```
+//! `pushes/SID` is the state of one, changed by compare-and-swap, and `batches/SID-open` is the
+//! request that opened it.
 
 mod commit;
 mod opening;
+mod uploads;
 
 use std::collections::HashSet;
-use std::io::{Cursor, Read};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
+use attestory_repo::hosting::{self, PUSH_BRANCHES};
 use attestory_repo::storage::Storage;
-use attestory_repo::tree::{Hash, Semver};
-use attestory_repo::{Error, Location, Repo, Result, Upload};
+use attestory_repo::tree::Semver;
+use attestory_repo::{Error, Location, PublishOptions, Published, Repo, Result, Upload};
 use axum::http::StatusCode;
 pub(crate) use opening::Opening;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
 
+use self::uploads::Uploads;
+pub(crate) use self::uploads::parcels_folder;
+use crate::budget::{Share, wait_for};
 use crate::documents::{random_hex, read_json, update_json};
 use crate::reply::{Answer, Refusal};
 
 pub(crate) const IDLE_SECONDS: i64 = 12 * 3600;
 pub(crate) const BATCH_BYTES: usize = 16 << 20;
 pub(crate) const FILE_BYTES: usize = 64 << 20;
-const WEEK_SECONDS: i64 = 7 * 24 * 3600;
 
 fn seconds_now() -> i64 {
     jiff::Timestamp::now().as_second()
@@ -96,7 +97,8 @@ pub(crate) struct Pushes {
     storage: Arc<dyn Storage>,
     /// The pushes that this server is committing.
     running: Mutex<HashSet<String>>,
-    last_release: Mutex<Option<Instant>>,
+    last_change: Mutex<Option<Instant>>,
+    turn: Arc<Semaphore>,
 }
 
 impl Pushes {
@@ -106,13 +108,33 @@ impl Pushes {
             site: Location::Storage(site),
             storage,
             running: Mutex::default(),
-            last_release: Mutex::default(),
+            last_change: Mutex::default(),
+            turn: Semaphore::new(1).into(),
         }
     }
 
-    /// When this server last made a release.
-    pub(crate) fn last_release(&self) -> Option<Instant> {
-        *self.last_release.lock().unwrap_or_else(PoisonError::into_inner)
+    /// When this server last made a release, or erased something.
+    pub(crate) fn last_change(&self) -> Option<Instant> {
+        *self.last_change.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn note_change(&self) {
+        *self.last_change.lock().unwrap_or_else(PoisonError::into_inner) = Some(Instant::now());
+    }
+
+    /// A server works on one change to a collection's drafts at a time, so that retries do not pile up.
+    pub(crate) fn take_turn(&self) -> Answer<Share> {
+        Handle::current().block_on(wait_for(&self.turn, 1))
+    }
+
+    pub(crate) fn publish(&self, mut options: PublishOptions) -> Result<Published> {
+        options.site = Some(self.site.clone());
+        self.repo.publish(&options)
+    }
+
+    pub(crate) fn uploads(&self) -> Result<Uploads> {
+        let (transit, beside) = (Arc::new(hosting::transit(&self.repo)?), self.storage.clone());
+        Ok(Uploads::new(transit, beside, self.repo.format()?))
     }
 
     pub(crate) fn get(&self, id: &str) -> Result<Option<Push>> {
@@ -160,20 +182,13 @@ impl Pushes {
         Ok(push)
     }
 
-    fn batch(&self, push: &Push, name: &str) -> Result<Vec<u8>> {
-        let path = format!("batches/{}-{name}", push.id);
-        let file = self.storage.read(&path, BATCH_BYTES as u64)?;
-        Ok(file
-            .ok_or_else(|| {
-                attestory_repo::storage::Error::damaged(self.storage.locate(&path), "is missing")
-            })?
-            .bytes)
-    }
-
     pub(crate) fn opening(&self, push: &Push) -> Answer<Opening> {
-        let view = self.repo.view()?;
+        let (view, path) = (self.repo.view()?, format!("batches/{}-open", push.id));
         let base = push.base.map(|base| view.find_release(base)).transpose()?.flatten();
-        Opening::read(&self.batch(push, "open")?, &view, base)
+        let missing =
+            || attestory_repo::storage::Error::damaged(self.storage.locate(&path), "is missing");
+        let request = self.storage.read(&path, BATCH_BYTES as u64)?.ok_or_else(missing)?;
+        Opening::read(&request.bytes, &view, base)
     }
 
     pub(crate) fn add(&self, push: &Push, upload: &Upload) -> Answer<Push> {
@@ -182,7 +197,7 @@ impl Pushes {
             if let Upload::Records(_) = upload { "records" } else { "deletes" },
             random_hex(16)?
         );
-        self.storage.write(&format!("batches/{}-{name}", push.id), upload.bytes())?;
+        self.uploads()?.put_batch(push, &name, upload.bytes())?;
         self.update(&push.id, |push| {
             if !push.batches.contains(&name) {
                 push.check_open()?;
@@ -204,43 +219,20 @@ impl Pushes {
         Ok(self.storage.delete(&format!("pushes/{}", push.id))?)
     }
 
-    /// An upload lasts for the rest of its week, and the next.
-    fn file_paths(hash: Hash) -> [String; 2] {
-        [0, 1].map(|back| format!("files/{}-{hash}", seconds_now() / WEEK_SECONDS - back))
-    }
-
-    pub(crate) fn put_file(&self, hash: Hash, bytes: &[u8]) -> Result<()> {
-        Ok(self.storage.write(&Self::file_paths(hash)[0], bytes)?)
-    }
-
-    pub(crate) fn has_file(&self, hash: Hash) -> Result<bool> {
-        Self::file_paths(hash).iter().try_fold(false, |found, path| {
-            Ok(found || self.storage.read_range(path, 0..1)?.is_some())
-        })
-    }
-
-    fn file(&self, hash: Hash) -> Result<Option<(u64, impl Read + use<>)>> {
-        let found = Self::file_paths(hash)
-            .iter()
-            .find_map(|path| self.storage.read(path, FILE_BYTES as u64).transpose())
-            .transpose()?;
-        Ok(found.map(|file| (file.bytes.len() as u64, Cursor::new(file.bytes))))
-    }
-
     /// Removes the branch and the uploads of a push that is over.
     fn tidy(&self, push: &Push) -> Result<()> {
         self.repo.end_delta(&branch(push))?;
-        let names = self.storage.list("batches")?;
-        Ok(names
-            .iter()
-            .filter(|name| name.starts_with(&push.id))
-            .try_for_each(|name| self.storage.delete(&format!("batches/{name}")))?)
+        let uploads = self.uploads()?;
+        let mut batches = uploads.batches()?;
+        batches.retain(|name| name.starts_with(&push.id));
+        uploads.remove_batches(&batches)
     }
 
     /// Removes what has expired, and gives the pushes that are left.
     pub(crate) fn sweep(&self) -> Result<Vec<Push>> {
         self.repo.finish_publishing(&self.site)?;
-        let (batches, mut pushes) = (self.storage.list("batches")?, Vec::new());
+        let uploads = self.uploads()?;
+        let (mut batches, mut pushes) = (uploads.batches()?, Vec::new());
         for id in self.storage.list("pushes")? {
             match self.get(&id)? {
                 Some(push) if push.has_expired() => self
@@ -249,26 +241,13 @@ impl Pushes {
                 push => pushes.extend(push),
             }
         }
-        let is_orphan = |name: &&String| !pushes.iter().any(|push| name.starts_with(&push.id));
-        batches
-            .iter()
-            .filter(is_orphan)
-            .try_for_each(|name| self.storage.delete(&format!("batches/{name}")))?;
-        let is_old = |name: &String| {
-            name.split('-')
-                .next()
-                .and_then(|week| week.parse().ok())
-                .is_some_and(|week: i64| week + 1 < seconds_now() / WEEK_SECONDS)
-        };
-        self.storage
-            .list("files")?
-            .into_iter()
-            .filter(is_old)
-            .try_for_each(|name| self.storage.delete(&format!("files/{name}")))?;
+        batches.retain(|name| !pushes.iter().any(|push| name.starts_with(&push.id)));
+        uploads.remove_batches(&batches)?;
+        uploads.remove_old_files()?;
         Ok(pushes)
     }
 }
 
 fn branch(push: &Push) -> String {
-    format!("push/{}", push.id)
+    format!("{PUSH_BRANCHES}{}", push.id)
 }

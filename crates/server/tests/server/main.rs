@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod caller;
+mod drafts;
 mod hosting;
 mod pages;
 mod pushing;

@@ -31,7 +31,7 @@ fn fill(writer: &Caller, secrets: bool) {
 }
 
 /// Each route of the OpenAPI document, aimed at public and at private things, and with each parameter.
-fn requests(caller: &Caller, push: &str) -> Vec<(String, String, Value)> {
+fn requests(caller: &Caller, push: &str, segment: &str) -> Vec<(String, String, Value)> {
     let mut requests = Vec::new();
     for (path, methods) in caller.json("/openapi.json")["paths"].as_object().unwrap() {
         for (method, operation) in methods.as_object().unwrap() {
@@ -48,6 +48,7 @@ fn requests(caller: &Caller, push: &str) -> Vec<(String, String, Value)> {
                     ("hash", &hash),
                     ("sid", push),
                     ("rest", "manifest"),
+                    ("name", segment),
                     ("from", if path.ends_with("diff") { "v1.0.0" } else { id }),
                     ("after", if path.ends_with("log") { "1" } else { id }),
                     ("after_type", slug),
@@ -153,7 +154,8 @@ fn no_response_count_or_error_gives_away_what_is_private() {
         .for_each(|(writer, secrets)| fill(writer, secrets));
     let [writer, .., of_other] = writers;
     let (stranger, reader) = (writer.stranger(), hosting.caller("o/mixed", Some(Scope::Read)));
-    let requests = requests(&stranger, &writer.open(&json!({}))[5..]);
+    let segment = reader.json("drafts/state")["layers"][0]["segments"][0]["name"].clone();
+    let requests = requests(&stranger, &writer.open(&json!({}))[5..], segment.as_str().unwrap());
     assert!(requests.len() > 100);
 
     let mut reveals_to_owners = 0;
@@ -165,8 +167,9 @@ fn no_response_count_or_error_gives_away_what_is_private() {
         let is_counted = path.starts_with("/metrics");
         for outsider in [&stranger, &of_other] {
             let seen = call(outsider, "mixed");
+            let is_for_anyone = method == "GET" && !path.contains("/drafts/");
             assert!(
-                seen.status < 500 && (method == "GET" || seen.status == 403),
+                seen.status < 500 && (is_for_anyone || seen.status == 403),
                 "{method} {path}: {}",
                 seen.status
             );
@@ -202,6 +205,7 @@ fn no_response_count_or_error_gives_away_what_is_private() {
             assert!(read.status == 403 && written.status != 403, "{method} {path}");
         } else if !is_counted {
             assert!(read.bytes == written.bytes, "{path}");
+            assert!(read.status == 200 || !path.contains("/drafts/"), "{path}");
             reveals_to_owners += usize::from(read.text().contains("\"secret\""));
         }
     }

@@ -14,7 +14,7 @@ use object_store::{
 };
 use tokio::runtime::{Builder, Runtime};
 
-use super::network::{choose_tls, outside_runtime, root_cause};
+use super::network::{choose_tls, root_cause, wait_for};
 use super::{Fetched, Storage, Tagged, aws_settings, check_size, web_headers};
 use crate::per_process::PerProcess;
 use crate::{Error, Result};
@@ -110,14 +110,15 @@ impl Bucket {
         request: impl AsyncFnOnce(&Path) -> Result<T, S3Error> + Send,
     ) -> Result<T> {
         let key = Path::parse(format!("{}/{path}", self.prefix)).map_err(S3Error::from);
-        key.and_then(|key| outside_runtime(|| self.runtime.block_on(request(&key)))).map_err(|error| {
+        let place = self.locate(path);
+        key.and_then(|key| wait_for(&place, || self.runtime.block_on(request(&key)))).map_err(|error| {
             let problem = match error {
                 S3Error::PermissionDenied { .. } | S3Error::Unauthenticated { .. } => {
                     "access is denied; check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_REGION, and that they allow s3:ListBucket".into()
                 }
                 error => host_message(&error),
             };
-            Error::io(self.locate(path))(io::Error::other(problem))
+            Error::io(place)(io::Error::other(problem))
         })
     }
 

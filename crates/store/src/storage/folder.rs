@@ -3,7 +3,9 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use attestory_disk::{is_no_file, make_folder, open_for_lock, parent, persist, sync, sync_parent};
+use attestory_disk::{
+    Lock, check_name, is_no_file, make_folder, parent, persist, sync, sync_parent,
+};
 
 use super::{Fetched, Storage, Tagged, check_size};
 use crate::{Error, Result};
@@ -33,6 +35,7 @@ impl Folder {
         let target = self.root.join(path);
         let mut write = || {
             make_folder(parent(&target))?;
+            check_name(&target)?;
             // It starts with the file's own name, so that a sweep can tell whose it was. It gets
             // the usual permissions, not a temporary file's, so that a web server can read it.
             let mut prefix = target.file_name().unwrap_or_default().to_owned();
@@ -69,15 +72,6 @@ fn read_part(path: PathBuf, start: u64, most: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Closing the file would not release its lock while a forked process has a copy.
-struct Locked(File);
-
-impl Drop for Locked {
-    fn drop(&mut self) {
-        let _ = self.0.unlock();
-    }
-}
-
 impl Storage for Folder {
     fn locate(&self, path: &str) -> String {
         self.root.join(path).components().as_path().display().to_string()
@@ -104,12 +98,9 @@ impl Storage for Folder {
     }
 
     fn swap(&self, path: &str, expected: Option<&str>, bytes: &[u8]) -> Result<Option<String>> {
-        let lock = || {
-            make_folder(&self.root)?;
-            let file = open_for_lock(&self.root.join(LOCK))?;
-            file.lock().map(|()| Locked(file))
-        };
-        let _lock = lock().map_err(Error::io(self.locate(LOCK)))?;
+        let lock = make_folder(&self.root)
+            .and_then(|()| Lock::take(&self.root.join(LOCK), Lock::USUAL_WAIT));
+        let _lock = lock.map_err(Error::io(self.locate(LOCK)))?;
         if self.read(path, u64::MAX)?.map(|old| old.tag).as_deref() != expected {
             return Ok(None);
         }

@@ -5,14 +5,14 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use flate2::read::GzDecoder;
-use reqwest::blocking::{Client, Response};
+use reqwest::blocking::{Client, RequestBuilder, Response};
 use reqwest::header::{
     ACCEPT_ENCODING, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_RANGE, CONTENT_TYPE, HeaderName,
     RANGE,
 };
-use reqwest::{StatusCode, Url};
+use reqwest::{Method, StatusCode, Url};
 
-use super::network::{choose_tls, outside_runtime, root_cause};
+use super::network::{choose_tls, outside_runtime, root_cause, wait_for};
 use super::patience::{Patience, describe};
 use super::{Fetched, Storage, Tagged, check_size};
 use crate::layer::MAX_SEGMENT_BYTES;
@@ -20,6 +20,9 @@ use crate::{Error, Result};
 
 /// For connecting, and for each read. A slow download goes on for as long as bytes arrive.
 const TIMEOUT: Duration = Duration::from_secs(30);
+/// For the whole of a request that a server has to work on. Our own gives up after five minutes.
+const WORK_TIMEOUT: Duration = Duration::from_secs(330);
+const MAX_ANSWER_BYTES: u64 = 16 << 20;
 /// A bucket, or a CDN in front of one, answers 403 for a missing file to whoever may not list it.
 const ABSENT: [u16; 3] = [403, 404, 410];
 /// The files of a site that are replaced, and so can be stale in a cache.
@@ -30,13 +33,14 @@ const CHANGING: [&str; 2] = ["checkpoint", "state"];
 pub struct Http {
     base: Url,
     client: Client,
+    token: Option<String>,
     bypasses_caches: Arc<AtomicBool>,
 }
 
 impl Http {
     /// The files below `url`. Any user name and password in it are sent, and never shown.
     pub fn new(url: &str) -> Result<Self> {
-        let invalid = |problem: String| Error::io(url)(io::Error::other(problem));
+        let invalid = |problem: String| Error::io("the address")(io::Error::other(problem));
         let mut base = Url::parse(url).map_err(|error| invalid(error.to_string()))?;
         base.set_fragment(None);
         base.path_segments_mut().map_err(|()| invalid("it has no path".into()))?.pop_if_empty();
@@ -46,7 +50,42 @@ impl Http {
             .user_agent(concat!("attestory/", env!("CARGO_PKG_VERSION")));
         let client = outside_runtime(|| client.build());
         let client = client.map_err(|error| invalid(root_cause(&error)))?;
-        Ok(Self { base, client, bypasses_caches: Arc::default() })
+        Ok(Self { base, client, token: None, bypasses_caches: Arc::default() })
+    }
+
+    /// Sends this bearer token with each request, unless the address has a password.
+    #[must_use]
+    pub fn with_token(self, token: Option<String>) -> Self {
+        Self { token: token.filter(|_| self.base.password().is_none()), ..self }
+    }
+
+    /// Posts `body` to `path`, and again if the host is busy or the connection breaks. So the
+    /// request must be safe to repeat.
+    pub fn post(&self, path: &str, body: &[u8]) -> Result<Answer> {
+        self.send(Method::POST, path, body)
+    }
+
+    /// Like [`post`](Self::post), with the method PUT.
+    pub fn put(&self, path: &str, body: &[u8]) -> Result<Answer> {
+        self.send(Method::PUT, path, body)
+    }
+
+    fn send(&self, method: Method, path: &str, body: &[u8]) -> Result<Answer> {
+        let (name, mut patience) = (self.locate(path), Patience::default());
+        let with_retries = || loop {
+            let request = self.request(method.clone(), self.url(path)).timeout(WORK_TIMEOUT);
+            match request.body(body.to_vec()).send() {
+                Ok(response) if patience.after_answer(&response) => {}
+                Ok(response) => return Answer::read(response, MAX_ANSWER_BYTES),
+                Err(error) if !error.is_timeout() && patience.after_break() => {}
+                Err(error) => return Err(io::Error::other(root_cause(&error))),
+            }
+        };
+        wait_for(&name, with_retries).map_err(Error::io(name))
+    }
+
+    fn request(&self, method: Method, url: Url) -> RequestBuilder {
+        self.token.iter().fold(self.client.request(method, url), RequestBuilder::bearer_auth)
     }
 
     fn url(&self, path: &str) -> Url {
@@ -83,7 +122,7 @@ impl Http {
     ) -> Result<Option<T>> {
         let mut patience = Patience::default();
         let with_retries = move || loop {
-            let request = self.client.get(url.clone());
+            let request = self.request(Method::GET, url.clone());
             let request = headers.iter().fold(request, |it, (name, value)| it.header(name, *value));
             let (problem, may_retry) = match request.send() {
                 Ok(response) => match response.status().as_u16() {
@@ -100,7 +139,7 @@ impl Http {
                 return Err(io::Error::other(problem));
             }
         };
-        outside_runtime(with_retries).map_err(Error::io(name))
+        wait_for(name, with_retries).map_err(Error::io(name))
     }
 
     fn read_only<T>(&self) -> Result<T> {
@@ -121,11 +160,21 @@ pub struct Answer {
     pub body: String,
 }
 
+impl Answer {
+    fn read(response: Response, limit: u64) -> io::Result<Self> {
+        let content_type =
+            response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        let (status, content_type) =
+            (response.status().as_u16(), content_type.unwrap_or("").to_owned());
+        Ok(Self { status, content_type, body: io::read_to_string(response.take(limit))? })
+    }
+}
+
 /// Sends text to `url`, and again while it answers 429. It follows no redirect, and reads at most
 /// `limit` bytes of the answer.
 pub fn post(url: &str, body: &str, timeout: Duration, limit: u64) -> io::Result<Answer> {
     choose_tls();
-    outside_runtime(|| {
+    wait_for(url, || {
         let client = Client::builder().timeout(timeout).redirect(reqwest::redirect::Policy::none());
         let failed = |error| io::Error::other(format!("{url}: {}", root_cause(&error)));
         let (client, mut patience) = (client.build().map_err(failed)?, Patience::default());
@@ -137,11 +186,7 @@ pub fn post(url: &str, body: &str, timeout: Duration, limit: u64) -> io::Result<
                 break response;
             }
         };
-        let content_type =
-            response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-        let (status, content_type) =
-            (response.status().as_u16(), content_type.unwrap_or("").to_owned());
-        Ok(Answer { status, content_type, body: io::read_to_string(response.take(limit))? })
+        Answer::read(response, limit)
     })
 }
 

@@ -4,6 +4,7 @@
 #[path = "../../../../server/tests/server/caller.rs"]
 mod caller;
 mod operating;
+mod team;
 
 use caller::{Caller, eventually, line};
 

@@ -12,6 +12,9 @@ pub(crate) fn repair_and_push(
     location: &Location,
     options: &PushOptions,
 ) -> Result<Pushed> {
+    if location.is_hosted() {
+        return Err(Error::NotOnServer("a repair"));
+    }
     let own = data_set.snapshot()?.refs().clone();
     options.branches.iter().try_for_each(|branch| own.head_of(branch).map(drop))?;
     erase_leftovers(data_set)?;

@@ -73,7 +73,16 @@ impl Error {
             Self::Store(error) => ErrorKind::of_store(error),
             Self::Log(error) => ErrorKind::of_log(error),
             Self::SnapshotRefused { cause, .. } => cause.kind(),
+            Self::Server { status, .. } => match status {
+                401 | 403 => ErrorKind::OtherCopy,
+                404 => ErrorKind::NotFound,
+                422 => ErrorKind::Input,
+                408 | 429 | 503 => ErrorKind::Transient,
+                500.. => ErrorKind::Io,
+                _ => ErrorKind::Call,
+            },
             Self::BadArgument(..)
+            | Self::NotOnServer(..)
             | Self::Query { .. }
             | Self::BadLocation(..)
             | Self::ViewAddress { .. }
@@ -200,6 +209,8 @@ impl Error {
             | Self::BadLocation(_)
             | Self::ViewAddress { .. }
             | Self::BadArgument(_)
+            | Self::NotOnServer(_)
+            | Self::Server { status: 408 | 429 | 500.., .. }
             | Self::Query { .. }
             | Self::Unsupported(_) => false,
             Self::BranchMoved(_)

@@ -80,6 +80,8 @@ pub enum Error {
     /// SQL that cannot be run.
     #[error("{problem}")]
     Query { problem: String, hint: Option<String> },
+    #[error("{0} is not for a hosted collection, where only whoever runs the server can do that")]
+    NotOnServer(&'static str),
     #[error("this build has no support for {0}")]
     Unsupported(&'static str),
 
@@ -263,6 +265,10 @@ pub enum Error {
     BranchMoved(String),
     #[error("too few witnesses cosigned, so the checkpoint stays as it was\n  {}", .0.join("\n  "))]
     NoQuorum(Vec<String>),
+
+    // A server has refused the request. Its status says whose fault that is.
+    #[error("{place} answers {status}: {message}")]
+    Server { place: String, status: u16, message: String },
 
     // A disk, a host or the output failed. Put that right, and try again.
     #[error("{name}: {source}")]

@@ -5,6 +5,7 @@ use attestory_formats::{Shaping, advise};
 
 use super::Error;
 use crate::model::commit::CommitId;
+use crate::model::is_address_of_drafts;
 
 impl Error {
     /// What to try next, in the library's own words.
@@ -73,6 +74,13 @@ impl Error {
             Self::ChooseType(types) => choose("slug", types),
             Self::NotTabular(_) => advise!("use {}", setting("format").of("records")),
 
+            Self::WrongPlace { place, .. } if is_address_of_drafts(place) => advise!("the site is at that address without /drafts; only whoever runs the server can change its keys"),
+            Self::WrongPlace { place, .. } if is_on_the_web(place) => advise!("a hosted collection takes pushes at …/api/collections/OWNER/SLUG/drafts"),
+            Self::OtherCollection(place) if is_address_of_drafts(place) => advise!("a hosted collection has a history of its own, so start with {} and import there", step("clone").on(place)),
+            Self::NoSource(place) if is_address_of_drafts(place) => advise!("check the address, and set ATTESTORY_TOKEN to a token of that collection"),
+            Self::Server { status: 401 | 403, .. } => advise!("set ATTESTORY_TOKEN to a write token of that collection"),
+            Self::Server { status: 413, .. } => advise!("a proxy in front of the server must let bodies of 64 MB through"),
+            Self::Server { status: 408 | 429 | 500.., .. } => advise!("nothing is lost; run the command again to go on from here"),
             Self::WrongPlace { .. } => advise!("a site is public, and `publish` writes it; a remote is private, and `push` writes it"),
             Self::ViewAddress { at, .. } => advise!("give that, with {} for the release and {} for the key", setting("at").of(at.as_deref().unwrap_or("REV")), setting("key").of("KEY")),
             Self::NoSite => advise!("name a site: {}", step("publish").on("SITE")),

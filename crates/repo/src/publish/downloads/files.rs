@@ -59,7 +59,7 @@ impl FileWriter<'_> {
         format: Format,
     ) -> Result<Written> {
         let options = ExportOptions { format, slug: Some(slug.into()), escape_formulas: true };
-        let (file, exported) = spooled(|out| self.view.export(version, &options, out))?;
+        let (file, exported) = spooled(self.view, |out| self.view.export(version, &options, out))?;
         let extension = match format {
             Format::Csv => "csv",
             Format::Parquet => "parquet",
@@ -75,7 +75,7 @@ impl FileWriter<'_> {
 
     pub(super) fn changes(&self, path: String, old: &Version, new: &Version) -> Result<Written> {
         let diff = old.diff(new).following_renames();
-        let (file, warnings) = spooled(|out| diff.write_csv(None, true, out))?;
+        let (file, warnings) = spooled(self.view, |out| diff.write_csv(None, true, out))?;
         self.gate.check_changes([old, new], &path, &file)?;
         let bytes = self.put(&path, file)?;
         Ok(Written { path, slug: None, bytes, is_exact: warnings.escaped == 0 })
@@ -92,8 +92,8 @@ impl FileWriter<'_> {
 }
 
 /// A temporary file with what `write` writes, to be read from its start.
-fn spooled<T>(write: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<(File, T)> {
-    let mut out = BufWriter::new(tempfile::tempfile().map_err(Error::Output)?);
+fn spooled<T>(view: &View, write: impl FnOnce(&mut dyn Write) -> Result<T>) -> Result<(File, T)> {
+    let mut out = BufWriter::new(view.scratch_file()?);
     let outcome = write(&mut out)?;
     let mut file = out.into_inner().map_err(|error| Error::Output(error.into_error()))?;
     file.rewind().map_err(Error::Output).map(|()| (file, outcome))

@@ -102,7 +102,7 @@ pub(crate) fn export_underlay(
                 .transpose()?
                 .is_some_and(|it| it.is_none())
         {
-            write_version(&storage, &version, &base)?;
+            write_version(view, &storage, &version, &base)?;
             storage.write(&log_path(&view.collection, entry.seq), entry.encode().as_bytes())?;
         }
         base = version;
@@ -112,10 +112,15 @@ pub(crate) fn export_underlay(
     Ok(releases.len())
 }
 
-fn write_version(storage: &Arc<dyn Storage>, version: &Version, base: &Version) -> Result<()> {
+fn write_version(
+    view: &View,
+    storage: &Arc<dyn Storage>,
+    version: &Version,
+    base: &Version,
+) -> Result<()> {
     for change in base.diff(version).files()?.iter().filter(|it| it.change == Change::Added) {
         let failed = || Error::io("a temporary file");
-        let mut spool = tempfile::tempfile().map_err(failed())?;
+        let mut spool = view.scratch_file()?;
         version
             .read_file(&change.file)?
             .try_for_each(|part| spool.write_all(&part?).map_err(failed()))?;

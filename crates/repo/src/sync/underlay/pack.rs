@@ -114,7 +114,7 @@ pub(crate) fn receive_underlay_pack(
         if view.version(hash)?.private.is_some_and(|set| Some(set.salt) != refs.salt) {
             return Err(Error::OtherCollection("the Underlay pack's private set".into()));
         }
-        view.check_version(&content)?;
+        view.checker(Default::default()).require(&content)?;
         let received =
             Revision { version: view.version(hash)?, content, commit: head.commit.clone() };
         let head = if with_private { view.with_former_keys(head)? } else { head };

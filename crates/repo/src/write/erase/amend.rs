@@ -10,6 +10,7 @@ use attestory_store::{Kind, Snapshot};
 
 use super::inventory::Inventory;
 use super::search::Found;
+use super::transit::erase_stale_transit;
 use crate::model::{Error, Refs, Result, Withholding, Withholdings, retry};
 use crate::read::{DataSet, View};
 use crate::write::merge::forget_supplied_records;
@@ -76,9 +77,10 @@ impl Amendment {
         let refs = self.snapshot.refs();
         if !self.is_changed && !refs.may_have_leftovers() {
             // An earlier run may have stopped between its commit and removing the old files.
-            return Ok(refs
-                .withholdings
-                .map_or(Ok(()), |_| data_set.store.sweep(&self.snapshot))?);
+            return refs.withholdings.map_or(Ok(()), |_| {
+                data_set.store.sweep(&self.snapshot)?;
+                erase_stale_transit(data_set)
+            });
         }
         let mut transaction = data_set.store.begin(&self.snapshot);
         let list = self.list.stage(transaction.staging())?;
@@ -101,7 +103,8 @@ impl Amendment {
             refs.merging.clone_from(&merging);
             Ok::<_, Error>(())
         };
-        transaction.commit(record).map(drop)
+        transaction.commit(record)?;
+        erase_stale_transit(data_set)
     }
 }
 

@@ -7,6 +7,7 @@ mod leftovers;
 mod rewrite;
 mod search;
 mod shown;
+mod transit;
 
 pub(crate) use self::amend::{Amendment, amend_withholdings};
 pub(crate) use self::hearing::{Arrivals, Informant, erasing_arrivals, hear};
@@ -14,3 +15,4 @@ pub(crate) use self::inventory::Inventory;
 pub(crate) use self::leftovers::{describe_leftovers, erase_leftovers};
 pub(crate) use self::search::Found;
 pub(crate) use self::shown::shown_in;
+pub use self::transit::Transit;

@@ -138,7 +138,7 @@ impl Rejects {
     pub(super) fn keep(self) -> Result<Option<String>> {
         let failed = || Error::io(self.path.display());
         let file = self.file.into_inner().map_err(|error| failed()(error.into()))?;
-        file.persist(&self.path).map_err(|error| failed()(error.error))?;
+        attestory_disk::persist(file.into_temp_path(), &self.path).map_err(failed())?;
         let (count, path) = (self.problems.total(), self.path.display());
         Ok(self.problems.first().first().map(|first| match count {
             1 => format!("one row was refused, and is in {path}: {first}"),

@@ -1,0 +1,105 @@
+//! The bodies that a clone and a server exchange, as JSON.
+
+use std::collections::BTreeMap;
+
+use attestory_store::Parcel;
+use attestory_tree::Semver;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{CommitId, Error, Verdict, Withholding};
+use crate::publish::{Inspected, PublishOptions, Published};
+
+/// A push. The server takes its withholdings first, and then its commits.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Offer {
+    pub(super) withholdings: Vec<Withholding>,
+    pub(super) branches: BTreeMap<String, CommitId>,
+    pub(super) parcel: Parcel,
+}
+
+/// The answer to an [`Offer`].
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Receipt {
+    /// The files of its parcel that must be uploaded first. With none, the branches have moved.
+    pub(super) needed: Vec<String>,
+}
+
+/// A request to release a commit.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct ReleaseRequest {
+    /// A branch or a commit, if not the collection's current branch.
+    pub rev: Option<String>,
+    pub(super) message: Option<String>,
+    pub(super) app_id: Option<String>,
+    pub(super) each: bool,
+    pub(super) no_release: bool,
+    pub(super) skip_checks: bool,
+}
+
+impl From<ReleaseRequest> for PublishOptions {
+    fn from(request: ReleaseRequest) -> Self {
+        let ReleaseRequest { message, app_id, each, no_release, skip_checks, .. } = request;
+        Self { message, app_id, each, no_release, skip_checks, ..Self::default() }
+    }
+}
+
+/// The answer to a [`ReleaseRequest`].
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Released {
+    /// The new releases, oldest first.
+    pub(super) released: Vec<Semver>,
+    latest: Option<Semver>,
+    pub(super) withholdings: Vec<Withholding>,
+    pub(super) inspected: Inspected,
+}
+
+impl From<Published> for Released {
+    fn from(published: Published) -> Self {
+        let Published { earlier, release, latest, withholdings, inspected, .. } = published;
+        let released = earlier.into_iter().chain(release).map(|it| it.entry.semver).collect();
+        Self { released, latest: latest.map(|it| it.entry.semver), withholdings, inspected }
+    }
+}
+
+/// Why a server has refused a release, so that the caller gets the error that it would get locally.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "code", rename_all = "camelCase")]
+#[allow(missing_docs, reason = "each is the error of the same name")]
+pub enum Cause {
+    NothingToPublish,
+    Diverged { semver: Semver, commit: CommitId },
+    ChecksFailed { failed: Vec<Verdict>, erased: usize },
+    Unpublishable { problems: Vec<String> },
+    PrivateSince { problems: Vec<String> },
+    IgnoredColumns { slug: String, columns: Vec<String> },
+}
+
+impl Cause {
+    /// The cause that stands for `error`, if one does.
+    pub fn of(error: Error) -> Option<Self> {
+        Some(match error {
+            Error::NothingToPublish => Self::NothingToPublish,
+            Error::Diverged { semver, commit } => Self::Diverged { semver, commit },
+            Error::ChecksFailed { failed, erased } => Self::ChecksFailed { failed, erased },
+            Error::Unpublishable(problems) => Self::Unpublishable { problems },
+            Error::PrivateSince(problems) => Self::PrivateSince { problems },
+            Error::IgnoredColumns { slug, columns } => Self::IgnoredColumns { slug, columns },
+            _ => return None,
+        })
+    }
+}
+
+impl From<Cause> for Error {
+    fn from(cause: Cause) -> Self {
+        match cause {
+            Cause::NothingToPublish => Self::NothingToPublish,
+            Cause::Diverged { semver, commit } => Self::Diverged { semver, commit },
+            Cause::ChecksFailed { failed, erased } => Self::ChecksFailed { failed, erased },
+            Cause::Unpublishable { problems } => Self::Unpublishable(problems),
+            Cause::PrivateSince { problems } => Self::PrivateSince(problems),
+            Cause::IgnoredColumns { slug, columns } => Self::IgnoredColumns { slug, columns },
+        }
+    }
+}

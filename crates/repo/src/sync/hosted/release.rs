@@ -1,0 +1,89 @@
+//! `publish` in a clone whose home is a server, which signs the release.
+
+use super::client::Client;
+use super::messages::{ReleaseRequest, Released};
+use crate::model::{Error, Result};
+use crate::publish::{self, PublishOptions, Published};
+use crate::read::{DataSet, Location};
+use crate::sync::pull::fetch;
+use crate::sync::push::push_branches;
+use crate::sync::source::Source;
+
+/// Publishes through the server if the site is a hosted collection, and directly if it is not.
+pub(crate) fn publish(data_set: &DataSet, options: &PublishOptions) -> Result<Published> {
+    let refs = data_set.snapshot()?.refs().clone();
+    // The home is kept without a password, and the remote of the same address may have one.
+    let home = refs.home.as_ref().and_then(|home| {
+        let places = refs.remotes.values().chain([home]).flat_map(|it| it.parse::<Location>());
+        places.into_iter().find(|place| place.to_string() == *home)
+    });
+    match options.site.clone().or(home).filter(Location::is_hosted) {
+        Some(server) => publish_through(data_set, &server, options),
+        None => publish::publish(data_set, options),
+    }
+}
+
+fn publish_through(
+    data_set: &DataSet,
+    server: &Location,
+    options: &PublishOptions,
+) -> Result<Published> {
+    let request = request_for(data_set, options)?;
+    let refs = data_set.snapshot()?.refs().clone();
+    let branch = (!options.no_release).then(|| refs.branch.clone());
+    push_branches(data_set, server, branch.as_slice())?;
+    let answer = Client::new(server)?.post::<Released>("releases", &request);
+
+    // Even a refusal can name a release that this copy must have, to merge it.
+    let data_set = &data_set.past_cancelling();
+    let source = || Source::open(server, &refs.policy()?, None);
+    let fetched = match &answer {
+        Err(error) if !error.is_refusal() => Ok(()),
+        _ => source().and_then(|source| fetch(data_set, server, &source)).map(drop),
+    };
+    let (Released { released, withholdings, inspected, .. }, ()) = (answer?, fetched?);
+
+    let (view, place) = (data_set.view()?, server.to_string());
+    let find = |semver| {
+        view.find_release(semver)?
+            .ok_or_else(|| Error::damaged(&place, format_args!("has not logged {semver}")))
+    };
+    let mut earlier = released.into_iter().map(find).collect::<Result<Vec<_>>>()?;
+    let (release, latest) = (earlier.pop(), view.latest_release()?);
+    let sites = vec![place.trim_end_matches("/drafts").into()];
+    let published = Published {
+        release,
+        earlier,
+        latest,
+        withholdings,
+        inspected,
+        sites,
+        ..Published::default()
+    };
+    published.with_missing_metadata(&view)
+}
+
+fn request_for(data_set: &DataSet, options: &PublishOptions) -> Result<ReleaseRequest> {
+    let PublishOptions {
+        site: _,
+        commit,
+        message,
+        app_id,
+        each,
+        no_release,
+        skip_checks,
+        make_home: false,
+        repair: false,
+        policy: None,
+        downloads: None,
+        downloads_of_every_release: None,
+        max_download_bytes: None,
+        url: None,
+    } = options.clone()
+    else {
+        return Err(Error::NotOnServer("a repair, or a change to the site's settings,"));
+    };
+    let commit = commit.map_or_else(|| data_set.view()?.head_id(), Ok)?;
+    let rev = (!no_release).then(|| commit.to_string());
+    Ok(ReleaseRequest { rev, message, app_id, each, no_release, skip_checks })
+}
