@@ -16,6 +16,7 @@ import time
 import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from measuring import ATTESTORY, Measure, measure, prepare
@@ -52,17 +53,20 @@ def nginx(work: Path, http: str) -> list[str | Path]:
     return ["nginx", "-e", "stderr", "-c", work / "nginx.conf"]
 
 
-def run_steps(data: Path, work: Path, site: str) -> None:
-    def step(label: str, *arguments: str | Path) -> Measure:
-        (work / "log").write_text("")
-        result = measure(ATTESTORY, *arguments)
-        time.sleep(0.1)
-        sizes = [sum(map(int, line.split())) for line in (work / "log").read_text().splitlines()]
-        if label:
-            figures = f"{result.seconds:7.3f} s {result.megabytes:4.0f} MB of memory"
-            print(f"{label:24} {figures} {len(sizes):4} requests {sum(sizes) / 1e6:6.2f} MB moved")
-        return result
+def counted_step(work: Path, label: str, *arguments: str | Path) -> Measure:
+    """Runs the command. With a label, it prints what nginx has logged meanwhile."""
+    (work / "log").write_text("")
+    result = measure(ATTESTORY, *arguments)
+    time.sleep(0.1)
+    sizes = [sum(map(int, line.split())) for line in (work / "log").read_text().splitlines()]
+    if label:
+        figures = f"{result.seconds:7.3f} s {result.megabytes:4.0f} MB of memory"
+        print(f"{label:24} {figures} {len(sizes):4} requests {sum(sizes) / 1e6:6.2f} MB moved")
+    return result
 
+
+def run_steps(data: Path, work: Path, site: str) -> None:
+    step = partial(counted_step, work)
     owner: list[str | Path] = ["-C", work / "owner"]
     imports, clones = [], []
     for last in [False] * (ROUNDS - 1) + [True]:
