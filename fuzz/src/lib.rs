@@ -4,15 +4,16 @@ use std::collections::BTreeMap;
 use std::io::Read;
 use std::sync::LazyLock;
 
+use attestory_repo::formats::{self, Input, ReadOptions, Reading, Survey};
 use attestory_repo::storage::Memory;
 use attestory_repo::tlog::Policy;
 use attestory_repo::tree::Hash;
-use attestory_repo::tree::json::canonical;
+use attestory_repo::tree::json::{Rules, canonical, parse};
 use serde_json::Value;
 
-/// The files of the format 1 fixture.
+/// The files of the fixture of format 2.
 pub static FIXTURE: LazyLock<BTreeMap<String, Vec<u8>>> = LazyLock::new(|| {
-    let archive = include_bytes!("../../crates/cli/tests/fixtures/format-1.tar.gz");
+    let archive = include_bytes!("../../crates/cli/tests/fixtures/format-2.tar.gz");
     let mut files = BTreeMap::new();
     for entry in tar::Archive::new(flate2::read::GzDecoder::new(&archive[..])).entries().unwrap() {
         let (mut entry, mut bytes) = (entry.unwrap(), Vec::new());
@@ -46,4 +47,24 @@ pub fn put_state(storage: &Memory, mut state: Value) {
         state["checksum"] = format!("{:.16}", Hash::of(canonical(&state))).into();
     }
     storage.files().insert("state".into(), state.to_string().into());
+}
+
+/// Reads a source as an import would, and stores nothing. Each record must be canonical JSON.
+pub fn read_source(name: &str, bytes: &[u8], options: ReadOptions) -> formats::Result<()> {
+    let inputs = Input::all_from_reader(name, bytes, &options)?;
+    let mut reading = Reading::new(inputs, Default::default(), options)?;
+    for _ in 0..10 {
+        let mut survey = Survey::default();
+        for chunk in reading.chunks() {
+            survey.absorb(reading.convert(&chunk?, &mut |record| {
+                assert_eq!(canonical(&parse(record.data, Rules::Stored).unwrap()), record.data);
+                Ok(())
+            }));
+        }
+        if !reading.revise(&survey)? {
+            reading.notes(&survey);
+            return Ok(());
+        }
+    }
+    panic!("the guess at the columns' types does not settle");
 }

@@ -1,9 +1,11 @@
-//! Notes, checkpoints, keys, policies, tlog-proofs and requests to a witness.
+//! Notes, checkpoints, keys, changes of key, policies, tlog-proofs and requests to a witness.
 
 #![no_main]
 
 use attestory_repo::tlog::witness::Witness;
-use attestory_repo::tlog::{Checkpoint, MemoryStore, Note, Policy, Proof, Signer, Verifier};
+use attestory_repo::tlog::{
+    Checkpoint, KeyChain, KeyChange, MemoryStore, Note, Policy, Proof, Signer, Verifier,
+};
 
 fn has_one_spelling<T: std::str::FromStr + ToString>(text: &str) {
     assert!(text.parse::<T>().map_or(true, |parsed| parsed.to_string() == text));
@@ -14,6 +16,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     has_one_spelling::<Checkpoint>(text);
     has_one_spelling::<Proof>(text);
     has_one_spelling::<Verifier>(text);
+    has_one_spelling::<KeyChange>(text);
+    let _ = KeyChain::of_changes(&[text]);
     let signed: Note = str::from_utf8(&fuzz::FIXTURE["site/checkpoint"]).unwrap().parse().unwrap();
     let _ = (text.parse::<Signer>(), text.parse::<Policy>().map(|policy| policy.verify(&signed)));
     let _ = text.parse::<Proof>().map(|proof| proof.verify(b"1", &fuzz::policy()));

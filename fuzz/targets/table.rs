@@ -1,21 +1,24 @@
-//! CSV, NDJSON or a JSON array. What is imported passes `fsck`, and importing it again changes nothing.
+//! CSV, NDJSON or a JSON document, after a byte that picks the rules for reading it.
 
 #![no_main]
 
-use std::sync::Arc;
-
-use attestory_repo::formats::{Input, ReadOptions};
-use attestory_repo::storage::Memory;
-use attestory_repo::{Author, ImportOptions, InitOptions, Repo, Result};
+use attestory_repo::formats::{Quoting, ReadOptions, Rule};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    let repo = Repo::init_in(Arc::new(Memory::default()), InitOptions::default()).unwrap();
-    let import = || -> Result<_> {
-        let input = Input::from_reader("t", bytes, &ReadOptions::default())?;
-        Ok(repo.import(&[input], &ImportOptions::default(), &Author::default())?.edited.commit)
-    };
-    if import().is_ok() {
-        assert_eq!(repo.fsck().unwrap().problems, [""; 0]);
-        assert_eq!(import().unwrap(), None);
-    }
+    let Some((&choice, text)) = bytes.split_first() else { return };
+    let rules = [
+        Rule::Quote(if choice & 128 == 0 { Quoting::Backslash } else { Quoting::None }),
+        Rule::HeaderRows { first: 1, last: 2 },
+        Rule::NoHeader,
+        Rule::Footer(1),
+        Rule::Null { column: None, text: "NA".into() },
+        Rule::Rename { old: "n".into(), new: "m".into() },
+        Rule::Rows("a.b".into()),
+    ];
+    let mut options = ReadOptions::default();
+    options.shaping.extend(
+        rules.into_iter().zip(0..).filter(|(_, bit)| choice >> bit & 1 == 1).map(|it| it.0),
+    );
+    options.keeps_rejects = choice & 128 != 0;
+    let _ = fuzz::read_source("t", text, options);
 });

@@ -71,7 +71,7 @@ impl Budget {
         let megabytes = megabytes.clamp(ServeOptions::LEAST_MEMORY, 1 << 20);
         Self {
             megabytes,
-            downloads: Semaphore::new(megabytes as usize / 16).into(),
+            downloads: Semaphore::new(megabytes as usize * 3 / 64).into(),
             downloads_by_client: Cache::new(10_000),
             replies: Kibibytes::new(megabytes * 1024 / 16),
             uploads: Kibibytes::new(megabytes * 1024 / 8),
@@ -80,7 +80,7 @@ impl Budget {
 
     /// For decoded records.
     pub(crate) fn cache_bytes(&self) -> u64 {
-        (u64::from(self.megabytes) << 20) / 4
+        (u64::from(self.megabytes) << 20) * 3 / 16
     }
 
     pub(crate) fn connections(&self) -> usize {

@@ -1,4 +1,4 @@
-//! What format 1 stored must open, whole, in every later version.
+//! What each format stored must open, whole, in every later version.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -53,6 +53,47 @@ fn everything_stored_in_format_1_reads_as_it_did_before_an_upgrade_and_after() {
     check_contents(&shell);
     assert!(seen() == before);
     go_on_working(&shell);
+}
+
+#[test]
+fn everything_stored_in_format_2_reads_as_it_did_and_work_goes_on() {
+    let mut shell = Shell::unpacked(include_bytes!("../fixtures/format-2.tar.gz"));
+    assert_eq!(formats(&shell, ""), [2].into());
+    check_contents(&shell);
+    go_on_working(&shell);
+
+    let site = format!("--from archive-site --key {}", read(&shell, "expected/first-key"));
+    for place in ["-C archive", &site] {
+        shell.ok(&format!("fsck {place}"));
+        for (rev, name) in
+            [("2020-03-14", "2020-03-14"), ("2021-03-14", "2021-03-14"), ("latest", "main")]
+        {
+            let expected = read(&shell, &format!("expected/archive-{name}"));
+            assert!(shell.ok(&format!("export {place} --at {rev}")) == expected, "{place} {rev}");
+        }
+    }
+    shell.ok(&format!("verify archive-proof.json --key {}", read(&shell, "expected/first-key")));
+    assert_eq!(shell.ok("-C archive key ls").lines().count(), 4);
+
+    // The rules of shaping, the renamed column, the checks and the withholding all still apply.
+    shell.write("trees.csv", "code,height,seen,fetched,text\nc2,1,NA,3,Back\nnew,-1,NA,3,Low\n");
+    shell.write("stations.csv", "id,name\nalby,Alby\nbrough,Brough\n");
+    shell.ok("-C archive import trees.csv --update");
+    shell.ok("-C archive import stations.csv --via upstream");
+    let data = |record| shell.json(&format!("-C archive get {record}"))["data"].clone();
+    assert_eq!(data("trees new"), serde_json::json!({"code": "new", "label": "Low", "metres": -1}));
+    assert_eq!(data("stations alby")["name"], "Alby Green");
+    assert!(!shell.has("archive", "Back"));
+    assert!(shell.refused("-C archive publish archive-site --home").contains("signs"));
+    shell.ok("-C archive key rotate --recovery recovery --site archive-site");
+    shell.ok("-C archive publish --skip-checks");
+
+    shell.environment.push(("ATTESTORY_TOKEN", read(&shell, "secret")));
+    let server = Service::start("/health", |port| {
+        shell.command(&format!("serve --root root --listen 127.0.0.1:{port}"))
+    });
+    let drafts = format!("http://127.0.0.1:{}/api/collections/city/trees/drafts", server.port);
+    assert!(shell.ok(&format!("-C team push {drafts}")).contains("has these commits already"));
 }
 
 fn check_contents(shell: &Shell) {

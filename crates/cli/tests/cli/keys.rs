@@ -31,6 +31,13 @@ fn thief_of(shell: &Shell) -> Shell {
     thief
 }
 
+/// Makes a clone in `thief`, which has the signing key and the same home.
+fn let_a_thief_reach_the_site(shell: &Shell) {
+    shell.ok("clone . thief");
+    fs::copy(shell.path(".attestory/signing-key"), shell.path("thief/.attestory/signing-key"))
+        .unwrap();
+}
+
 #[track_caller]
 fn says(output: &str, words: &str) {
     assert!(output.contains(words), "{output}");
@@ -124,9 +131,7 @@ fn the_recovery_key_outranks_a_thiefs_rotation() {
 #[test]
 fn a_thiefs_rotation_on_the_home_site_is_undone_in_the_same_log() {
     let (shell, first) = published();
-    shell.ok("clone . thief");
-    fs::copy(shell.path(".attestory/signing-key"), shell.path("thief/.attestory/signing-key"))
-        .unwrap();
+    let_a_thief_reach_the_site(&shell);
     shell.ok("-C thief key rotate");
     shell.ok(&format!("clone site reader --key {first}"));
     says(&shell.refused("publish"), "the signing key has been retired");
@@ -218,13 +223,11 @@ fn a_slip_neither_replaces_the_recovery_key_nor_leaves_it_in_the_folder() {
 #[test]
 fn a_recovery_does_not_obey_a_thiefs_withholding_and_only_a_recovery_leaves_the_home_behind() {
     let (shell, _) = published();
-    shell.ok("clone . thief");
-    fs::copy(shell.path(".attestory/signing-key"), shell.path("thief/.attestory/signing-key"))
-        .unwrap();
+    let_a_thief_reach_the_site(&shell);
     shell.ok("-C thief withhold t a --yes --reason Spite");
     shell.ok("-C thief publish");
     says(&shell.refused("key rotate --recovery recovery.key"), "has not heard of (1)");
-    says(&shell.ends_with(2, "key rotate --site other"), "has leaves that this copy lacks");
+    says(&shell.refused("key rotate --site other"), "is longer than the one that this copy has");
     shell.ok("key rotate --recovery recovery.key --site other");
     shell.ok("get t a --from other");
 }

@@ -64,15 +64,17 @@ fn survive(mishap: impl Fn(&Shell, &str, u32) -> bool) {
     }
 }
 
+fn with_a_kill(shell: &Shell, line: &str, attempt: u32) -> bool {
+    let mut process =
+        shell.command(line).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    thread::sleep(Duration::from_millis(u64::from(attempt * attempt)));
+    process.kill().unwrap();
+    process.wait().unwrap().code().inspect(|&code| assert_eq!(code, 0, "{line}")).is_some()
+}
+
 #[test]
 fn a_command_that_is_killed_leaves_the_old_state_or_the_new() {
-    survive(|shell, line, attempt| {
-        let mut process =
-            shell.command(line).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        thread::sleep(Duration::from_millis(u64::from(attempt * attempt)));
-        process.kill().unwrap();
-        process.wait().unwrap().code().inspect(|&code| assert_eq!(code, 0, "{line}")).is_some()
-    });
+    survive(with_a_kill);
 }
 
 /// A limit on the size of files fails writes part of the way through, as a full disk does.
@@ -94,6 +96,40 @@ fn a_command_that_runs_out_of_room_says_so_and_can_be_run_again() {
     let shell = published();
     for line in ["init new", "clone site other"] {
         assert!((0..20).find(|&attempt| with_little_room(&shell, line, attempt)) > Some(0));
+    }
+}
+
+#[test]
+fn an_upgrade_an_archive_a_repair_and_a_rotation_each_get_through_when_run_again() {
+    for mishap in [with_a_kill, with_little_room] {
+        let insist = |shell: &Shell, line: &str, holds: &dyn Fn()| {
+            let is_done = |&attempt: &u32| (mishap(shell, line, attempt), holds()).0;
+            assert!((0..).find(is_done) > Some(0), "{line}");
+        };
+        let old = Shell::unpacked(include_bytes!("../fixtures/format-1.tar.gz"));
+        let before = old.ok("-C copy export");
+        insist(&old, "upgrade copy", &|| assert!(old.ok("-C copy export") == before));
+        old.ok("-C copy fsck");
+
+        let shell = published();
+        fs::create_dir(shell.path("old")).unwrap();
+        for day in 1..4 {
+            shell.write(&format!("old/2020-01-0{day}.csv"), table(10 + day));
+        }
+        insist(&shell, "-C own import --each old --type t", &|| drop(shell.ok("-C own fsck")));
+        assert_eq!(shell.ok("-C own --json log").matches(r#""asOf":"2020"#).count(), 3);
+
+        let key = shell.ok("-C own key");
+        insist(&shell, "-C own key rotate", &|| drop(shell.ok("-C own key --secret")));
+        shell.ok("-C own publish");
+        assert!(shell.ok("-C own key") != key);
+        shell.ok(&format!("fsck --from site --key {key}"));
+
+        let (before, segments) =
+            (shell.ok("-C copy export"), shell.files("copy/.attestory/segments"));
+        shell.flip_a_byte(segments.iter().max_by_key(|it| it.metadata().unwrap().len()).unwrap());
+        insist(&shell, "-C copy fsck --repair", &|| {});
+        assert!(records(&shell)[1] == before);
     }
 }
 

@@ -428,7 +428,7 @@ impl Repo {
     }
 
     /// Releases the head on the home site, and copies the releases to the given site if it is another.
-    /// If the home is a hosted collection, it pushes the branch, and the server makes the release.
+    /// In a clone of a hosted collection, it pushes the branch, and the server makes the release.
     pub fn publish(&self, options: &PublishOptions) -> Result<Published> {
         sync::publish(&self.0, options)
     }

@@ -9,7 +9,7 @@ use attestory_tree::Hash;
 
 use crate::model::{Error, Result, RowKey, Withholding, now};
 use crate::read::{DataSet, Location, Version};
-use crate::write::{Amendment, Found, amend_withholdings, shown_in};
+use crate::write::{Amendment, Found, Transit, amend_withholdings, shown_in};
 
 /// What to withhold.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -91,9 +91,14 @@ pub(crate) fn withhold_all(
             &Withholding { created_at, reason, keep_out, ..Default::default() },
         )
     })?;
+    // The amendment has done this only if the list has changed.
+    Transit::of(data_set, &data_set.snapshot()?).clear()?;
     let home = data_set.home().ok().flatten().filter(|_| outcome.is_public);
     outcome.notes.extend(home.as_ref().and_then(Location::git_warning));
-    if home.is_some() && has_unreleased_changes(&data_set.past_cancelling()).unwrap_or(false) {
+    let is_hosted = outcome.is_public && data_set.server().is_ok_and(|it| it.is_some());
+    if (home.is_some() || is_hosted)
+        && has_unreleased_changes(&data_set.past_cancelling()).unwrap_or(false)
+    {
         let note = advise!(
             "the head has changes that are not released; to erase without releasing them, publish with {}",
             setting("no_release")

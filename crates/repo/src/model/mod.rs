@@ -36,7 +36,9 @@ pub use self::log_leaf::{LogLeaf, Release, log_keys};
 pub(crate) use self::names::check_name;
 pub(crate) use self::progress::Silent;
 pub use self::progress::{Progress, Unit};
-pub(crate) use self::refs::{Extent, FIRST_BRANCH, Merging, Refs, Role, Unfinished};
+pub(crate) use self::refs::{
+    DEFAULT_REMOTE, Extent, FIRST_BRANCH, Merging, Refs, Role, Unfinished,
+};
 pub(crate) use self::retry::retry;
 pub use self::returned::{Fate, Returned};
 pub(crate) use self::row_key::{Doubt, FormerKeys, RowKey};

@@ -16,6 +16,7 @@ use super::error::{Error, Result};
 use super::log_leaf::LogLeaf;
 
 pub(crate) const FIRST_BRANCH: &str = "main";
+pub(crate) const DEFAULT_REMOTE: &str = "origin";
 
 /// What a store is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

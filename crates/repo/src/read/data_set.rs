@@ -14,7 +14,9 @@ use attestory_tlog::Signer;
 use super::location::Location;
 use super::verdicts::CheckRunner;
 use super::view::View;
-use crate::model::{Error, Progress, Refs, Result, Role, Silent, StoreFormat, Withholdings};
+use crate::model::{
+    DEFAULT_REMOTE, Error, Progress, Refs, Result, Role, Silent, StoreFormat, Withholdings,
+};
 
 pub(crate) const FOLDER: &str = ".attestory";
 pub(crate) const KEY_FILE: &str = "signing-key";
@@ -138,6 +140,14 @@ impl DataSet {
 
     pub(crate) fn home(&self) -> Result<Option<Location>> {
         self.snapshot()?.refs().home.as_deref().map(str::parse).transpose()
+    }
+
+    /// The hosted collection that makes its releases: `origin`, or with no home site any other remote.
+    pub(crate) fn server(&self) -> Result<Option<Location>> {
+        let refs = self.snapshot()?.refs().clone();
+        let others = refs.remotes.values().filter(|_| refs.home.is_none());
+        let places = refs.remotes.get(DEFAULT_REMOTE).into_iter().chain(others);
+        Ok(places.flat_map(|place| place.parse()).find(Location::is_hosted))
     }
 
     pub(crate) fn view_of(&self, snapshot: &Snapshot<Refs>) -> Result<View> {

@@ -88,6 +88,9 @@ impl Location {
     pub(crate) fn web_host(&self, url: &str) -> Result<attestory_store::storage::Http> {
         let token = std::env::var("ATTESTORY_TOKEN").ok().filter(|_| self.is_hosted());
         let token = token.map(|it| it.trim().to_owned()).filter(|it| !it.is_empty());
+        if token.iter().any(|it| !it.bytes().all(|byte| byte.is_ascii_graphic())) {
+            return Err(Error::BadArgument("ATTESTORY_TOKEN has more in it than one token".into()));
+        }
         Ok(attestory_store::storage::Http::new(url)?.with_token(token))
     }
 

@@ -6,9 +6,8 @@ use attestory_tlog::{KeyChain, Policy, Verifier};
 
 use super::pull::fetch;
 use super::receive::Fetched;
-use super::remotes::DEFAULT_REMOTE;
 use super::source::{Source, blame};
-use crate::model::{Error, Extent, Refs, Result, Role};
+use crate::model::{DEFAULT_REMOTE, Error, Extent, Refs, Result, Role};
 use crate::read::{DataSet, Location};
 use crate::write::make_folder;
 

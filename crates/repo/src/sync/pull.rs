@@ -101,7 +101,13 @@ pub(crate) fn pull(
                         deepened => drop(deepened?),
                     }
                 }
-                (merged, _) => return Ok(Pulled { merged: Some(merged?), fetched }),
+                (merged, _) => {
+                    let merged = merged?;
+                    if location.is_hosted() && matches!(merged, Merged::Done(_)) {
+                        fetched.notes.extend(unmerged_release_note(data_set)?);
+                    }
+                    return Ok(Pulled { merged: Some(merged), fetched });
+                }
             }
         }
     }
@@ -112,6 +118,17 @@ pub(crate) fn pull(
     let note = advise!("{}; choose one with {}: {}", fact, setting("branch"), heads.join(", "));
     fetched.notes.push(note.worded(&*data_set.wording));
     Ok(Pulled { fetched, merged: None })
+}
+
+/// A server releases a push of records without moving any branch that has drafts.
+fn unmerged_release_note(data_set: &DataSet) -> Result<Option<String>> {
+    let view = data_set.past_cancelling().view()?;
+    let Some(latest) = view.latest_release()? else { return Ok(None) };
+    let note = advise!(
+        "the last release is not on this branch, and {} brings it in",
+        step("merge").on(latest.entry.semver)
+    );
+    Ok((!view.descend([view.head_id()?], latest.commit)?).then(|| note.worded(&*data_set.wording)))
 }
 
 fn open_source(
@@ -140,9 +157,6 @@ pub(super) fn fetch(data_set: &DataSet, location: &Location, source: &Source) ->
             heads,
         );
         refs.takes_drafts.insert(location.to_string(), source.has_drafts());
-        if location.is_hosted() {
-            refs.home.get_or_insert_with(|| location.to_string());
-        }
         if refs.branches.is_empty() {
             refs.branches.clone_from(heads);
             let names = || heads.keys();

@@ -7,8 +7,7 @@ use attestory_store::Snapshot;
 use super::copy::Direction;
 use super::hosted;
 use super::receive::{Fetched, receive};
-use super::remotes::DEFAULT_REMOTE;
-use crate::model::{CommitId, Error, Refs, Result, Role, Withholding, retry};
+use crate::model::{CommitId, DEFAULT_REMOTE, Error, Refs, Result, Role, Withholding, retry};
 use crate::read::{DataSet, Location, Peer, View, storage_at};
 use crate::write::{Informant, erase_leftovers, hear, update_refs};
 
@@ -57,7 +56,7 @@ pub(super) fn push_branches(
     erase_leftovers(data_set)?;
 
     let remote = retry(|| open_remote(data_set, location, &own))?;
-    retry(|| {
+    let mut send = |branches: &[String]| {
         let plan = Plan::new(data_set, &remote, branches, &mut pushed.withholdings)?;
         match location.is_hosted() {
             true => hosted::offer(data_set, &remote, location, &plan, &mut pushed.sent)?,
@@ -65,7 +64,13 @@ pub(super) fn push_branches(
         }
         pushed.moved = plan.heads;
         Ok(())
-    })?;
+    };
+    let sent = retry(|| send(branches));
+    // A server shows records to the public, so a branch that is behind must not hold back an erasure.
+    if location.is_hosted() && matches!(sent, Err(Error::WouldDropCommits { .. })) {
+        retry(|| send(&[]))?;
+    }
+    sent?;
     update_refs(&data_set.past_cancelling(), |refs| {
         if refs.remotes.is_empty() {
             refs.remotes.insert(DEFAULT_REMOTE.into(), location.remembered());

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{Error, Result, check_name};
+use crate::model::{DEFAULT_REMOTE, Error, Result, check_name};
 use crate::read::{DataSet, Location};
 use crate::write::update_refs;
 
-pub(super) const DEFAULT_REMOTE: &str = "origin";
 /// What stands for the last place without a name that was pulled from.
 pub(super) const UNNAMED_REMOTE: &str = "pulled";
 

@@ -51,7 +51,8 @@ fn segment_path(call: &Call<'_>) -> Answer<String> {
 
 fn request<T: DeserializeOwned>(call: &Call<'_>) -> Answer<T> {
     let body = call.body(REQUEST_BYTES)?;
-    serde_json::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body))
+    let text = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body).trim_ascii();
+    serde_json::from_slice(if text.is_empty() { b"{}" } else { text })
         .map_err(|error| Refusal::bad_request(format!("The body is malformed: {error}")))
 }
 
@@ -69,7 +70,8 @@ fn refusal(error: Error) -> Refusal {
         ) => StatusCode::UNPROCESSABLE_ENTITY,
         _ => return error.into(),
     };
-    Refusal::new(status, &error).with("cause", Cause::of(error))
+    let refusal = Refusal::new(status, &error);
+    Cause::of(error).into_iter().fold(refusal, |refusal, cause| refusal.with("cause", cause))
 }
 
 /// Runs a change to the collection in its turn. Readers see the change at once.
@@ -124,6 +126,9 @@ pub(crate) fn withhold(call: &Call<'_>, scene: &Scene) -> Answer {
     let (_, pushes) = writer(call, scene)?;
     let WithholdRequest { records, files, reason, keep_out } = request(call)?;
     let files = files.iter().map(|text| file_hash(text)).collect::<Answer<Vec<Hash>>>()?;
+    // A file that was only uploaded is no part of the collection, and goes though the request is refused.
+    let uploads = pushes.uploads()?;
+    files.iter().try_for_each(|&hash| uploads.remove_file(hash))?;
     let records = records.into_iter().map(|Named { slug, id }| Subject::Record { slug, id });
     let subjects = Vec::from_iter(records.chain(files.into_iter().map(Subject::File)));
     if subjects.is_empty() {

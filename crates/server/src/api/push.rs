@@ -27,7 +27,10 @@ pub(super) fn writer<'a>(
 ) -> Answer<(&'a Token, &'a Arc<Pushes>)> {
     let token = call.token.as_ref().filter(|_| scene.scope == Some(Scope::Write));
     let token = token.ok_or_else(|| {
-        Refusal::new(StatusCode::FORBIDDEN, "Publishing needs a write token for this collection")
+        Refusal::new(
+            StatusCode::FORBIDDEN,
+            "Pushing and publishing need a write token for this collection",
+        )
     })?;
     Ok((
         token,

@@ -94,7 +94,7 @@ pub(super) fn components() -> Map<String, Value> {
             json!({
                 "error": "string", "allow?": "string", "currentVersion?": "string|null",
                 "hash?": "string|null", "status?": "string", "statusCode?": "integer",
-                "cause?": "object|null", "filesNeeded?": ["string"], "totalErrors?": "integer",
+                "cause?": "object", "filesNeeded?": ["string"], "totalErrors?": "integer",
                 "validationErrors?": [
                     {"message": "string", "line?": "integer", "code?": "string", "record?": "string"}
                 ],
@@ -247,7 +247,7 @@ fn json_body(route: &str) -> Value {
         "pushBranches" => json!({"needed": ["string"]}),
         "release" => json!({
             "released": ["string"], "latest": "string|null", "withholdings": ["Withholding"],
-            "inspected": "object",
+            "inspected": {"objects": "integer", "rows": "integer", "seconds": "number"},
         }),
         "withhold" => json!({
             "hashes": ["string"], "isPublic": "boolean", "files": ["string"],

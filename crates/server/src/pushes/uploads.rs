@@ -98,7 +98,7 @@ impl Uploads {
         file_paths(hash).iter().find_map(|path| self.read(path, FILE_BYTES).transpose()).transpose()
     }
 
-    pub(super) fn remove_file(&self, hash: Hash) -> Result<()> {
+    pub(crate) fn remove_file(&self, hash: Hash) -> Result<()> {
         file_paths(hash).iter().try_for_each(|path| self.remove(path))
     }
 

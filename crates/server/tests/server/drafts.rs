@@ -130,7 +130,9 @@ fn a_withholding_reaches_the_site_and_the_uploads_of_an_open_push() {
         let subject = Subject::Record { slug: "T".into(), id: id.into() };
         hosting.data_set().withhold(&subject, "Asked").unwrap();
     };
-    for (id, withhold) in [("a", &by_request as &dyn Fn(&str)), ("b", &by_operator)] {
+    for (id, withhold) in
+        [("a", &by_request as &dyn Fn(&str)), ("b", &by_operator), ("b", &by_operator)]
+    {
         let push = writer.open(&json!({}));
         writer.expect(
             200,

@@ -75,6 +75,9 @@ impl Http {
         let with_retries = || loop {
             let request = self.request(method.clone(), self.url(path)).timeout(WORK_TIMEOUT);
             match request.body(body.to_vec()).send() {
+                Ok(response) if has_moved(&response, &self.url(path)) => {
+                    return Err(moved(&response));
+                }
                 Ok(response) if patience.after_answer(&response) => {}
                 Ok(response) => return Answer::read(response, MAX_ANSWER_BYTES),
                 Err(error) if !error.is_timeout() && patience.after_break() => {}
@@ -125,7 +128,17 @@ impl Http {
             let request = self.request(Method::GET, url.clone());
             let request = headers.iter().fold(request, |it, (name, value)| it.header(name, *value));
             let (problem, may_retry) = match request.send() {
+                // A token does not follow a redirect to another host.
+                Ok(response) if self.token.is_some() && has_moved(&response, &url) => {
+                    return Err(moved(&response));
+                }
                 Ok(response) => match response.status().as_u16() {
+                    401 => {
+                        return Err(io::Error::new(
+                            io::ErrorKind::PermissionDenied,
+                            describe(&response),
+                        ));
+                    }
                     status if absent.contains(&status) => return Ok(None),
                     200 | 206 | 416 => match read(response) {
                         Ok(value) => return Ok(Some(value)),
@@ -188,6 +201,17 @@ pub fn post(url: &str, body: &str, timeout: Duration, limit: u64) -> io::Result<
         };
         Answer::read(response, limit)
     })
+}
+
+fn has_moved(response: &Response, asked: &Url) -> bool {
+    (response.url().origin(), response.url().path()) != (asked.origin(), asked.path())
+}
+
+fn moved(response: &Response) -> io::Error {
+    let (origin, path) = (response.url().origin().ascii_serialization(), response.url().path());
+    io::Error::other(format!(
+        "the host redirects to {origin}{path}; use the address that it has there"
+    ))
 }
 
 fn read_up_to(reader: impl Read, most: u64) -> io::Result<Vec<u8>> {

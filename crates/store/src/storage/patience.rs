@@ -55,9 +55,6 @@ fn retry_after(response: &Response) -> Option<Duration> {
 
 /// What a host has answered, in words.
 pub(super) fn describe(response: &Response) -> String {
-    if response.status() == StatusCode::UNAUTHORIZED {
-        return "the host answers 401 Unauthorized, so it needs a valid token or password".into();
-    }
     let wait = retry_after(response).filter(|it| !it.is_zero());
     let wait = wait.map(|it| format!(", and asks for a wait of {} seconds", it.as_secs()));
     format!("the host answers {}{}", response.status(), wait.unwrap_or_default())

@@ -40,6 +40,15 @@ fn hosted() -> (Shell, Service, Caller) {
     (shell, server, writer)
 }
 
+/// A shell whose root is on MinIO, with one collection and a write token for it.
+fn operator_of_a_bucket() -> (Shell, Service, String) {
+    let mut shell = operator();
+    let minio = Service::minio(&mut shell);
+    shell.environment.push(("ATTESTORY_ROOT", "s3://bucket/root".into()));
+    let token = add_collection(&shell, "city/trees", "");
+    (shell, minio, token)
+}
+
 #[test]
 fn a_hosted_collection_goes_on_releasing_across_a_rotation_and_a_recovery() {
     let mut shell = operator();

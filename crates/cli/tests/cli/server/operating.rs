@@ -8,7 +8,9 @@ use std::time::Duration;
 use attestory_repo::tree::Semver;
 use serde_json::{Value, json};
 
-use super::{Caller, add_collection, eventually, hosted, line, operator, serve};
+use super::{
+    Caller, add_collection, eventually, hosted, line, operator, operator_of_a_bucket, serve,
+};
 use crate::services::Service;
 use crate::shell::Shell;
 
@@ -117,10 +119,7 @@ fn push_until_acknowledged(servers: &Mutex<[Caller; 2]>, first: usize, id: &str)
 #[test]
 #[ignore = "needs MinIO"]
 fn two_servers_on_one_bucket_lose_no_release_though_one_is_killed_mid_commit() {
-    let mut shell = operator();
-    let _minio = Service::minio(&mut shell);
-    shell.environment.push(("ATTESTORY_ROOT", "s3://bucket/root".into()));
-    let token = add_collection(&shell, "city/trees", "");
+    let (shell, _minio, token) = operator_of_a_bucket();
     let start = || serve(&shell, "--root s3://bucket/root --rate-limit 0");
     let (steady, mut doomed) = (start(), start());
     let caller = |server: &Service| Caller::new(server.port, "city/trees", Some(&token));

@@ -3,11 +3,13 @@
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::thread;
 use std::time::Duration;
 
-use super::{Caller, add_collection, hosted, operator, serve};
+use serde_json::json;
+
+use super::{Caller, add_collection, hosted, operator, operator_of_a_bucket, serve};
 use crate::services::Service;
 use crate::shell::Shell;
 
@@ -34,8 +36,8 @@ struct Link {
     /// Where to go if the target does not answer.
     spare: AtomicUsize,
     uploads: AtomicUsize,
-    /// Whether it drops every upload but the first.
-    is_failing: AtomicBool,
+    /// After so many uploads it drops every request, unless this is 0.
+    limit: AtomicUsize,
 }
 
 impl Link {
@@ -58,9 +60,10 @@ impl Link {
             thread::spawn(move || {
                 let mut buffer = [0; 1 << 16];
                 while let Ok(count @ 1..) = from.read(&mut buffer) {
-                    let is_cut = buffer[..count].starts_with(b"PUT ")
-                        && link.uploads.fetch_add(1, SeqCst) > 0
-                        && link.is_failing.load(SeqCst);
+                    let starts = |method: &str| buffer[..count].starts_with(method.as_bytes());
+                    let is_cut = (starts("PUT ") || starts("POST "))
+                        && (1..=link.uploads.load(SeqCst)).contains(&link.limit.load(SeqCst));
+                    link.uploads.fetch_add(starts("PUT ").into(), SeqCst);
                     if is_cut || to.write_all(&buffer[..count]).is_err() {
                         break;
                     }
@@ -130,7 +133,7 @@ fn a_token_is_needed_and_is_never_shown() {
 
     ann.environment.push(("ATTESTORY_TOKEN", format!("{writer}0")));
     said += &ann.ends_with(2, "-C copy pull");
-    assert!(said.contains("needs a valid token"), "{said}");
+    assert!(said.contains("401") && said.contains("wrong or revoked"), "{said}");
     // A site gets no token, or this one would be refused there too.
     ann.refused(&format!("clone {} site", address.trim_end_matches("/drafts")));
     ann.environment.clear();
@@ -174,24 +177,61 @@ fn a_release_is_refused_through_a_server_as_it_would_be_without() {
 }
 
 #[test]
+fn a_clone_publishes_through_whichever_server_is_its_origin_and_tells_no_other_copy() {
+    let (shell, old, writer) = hosted();
+    let ann = member(old.port, writer.token.as_ref().unwrap());
+    update(&ann, "id,n\na,1\n");
+    let data_set = shell.path("root").join(writer.json("")["id"].as_str().unwrap());
+    ann.ok(&format!("-C copy push {}", data_set.display()));
+    drop(old);
+    let new = serve(&shell, "--root root");
+    ann.ok("-C copy remote rm origin");
+    ann.ok(&format!("-C copy remote add origin {}", drafts(new.port)));
+    assert!(ann.ok("-C copy publish").starts_with("Published v1.0.0"));
+
+    ann.ok("-C copy meta set name Draft");
+    ann.ok("-C copy push");
+    let writer = Caller::new(new.port, "city/trees", writer.token.as_deref());
+    writer.push(&json!({}), &[json!({"type": "t", "id": "b", "data": {"id": "b", "n": 2}})]);
+    assert!(ann.ends_with(0, "-C copy pull").contains("`attestory merge v1.1.0` brings it in"));
+    ann.ok("-C copy merge v1.1.0");
+    assert!(ann.ok(&format!("-C copy publish {}", writer.url())).starts_with("Published v1.1.1"));
+}
+
+#[test]
+fn a_branch_that_is_behind_does_not_hold_back_an_erasure() {
+    let (shell, server, writer) = hosted();
+    let [ann, bo] = [0, 1].map(|_| member(server.port, writer.token.as_ref().unwrap()));
+    update(&ann, "id,n\na,ERASED\n");
+    ann.ok("-C copy push");
+    bo.ok("-C copy pull");
+    update(&ann, "id,n\nb,Ann\n");
+    ann.ok("-C copy push");
+    update(&bo, "id,n\nc,Bo\n");
+    bo.ok("-C copy withhold t a --reason Asked --yes");
+    bo.refused("-C copy push");
+    assert!(!shell.has("root", "ERASED"));
+}
+
+#[test]
 fn a_push_that_is_cut_off_sends_only_the_rest() {
     let (shell, server, writer) = hosted();
     let (port, link) = Link::to(server.port);
     let ann = member(port, writer.token.as_ref().unwrap());
-    let cut_off = |csv| {
+    let cut_off = |csv, uploads| {
         update(&ann, csv);
         link.uploads.store(0, SeqCst);
-        link.is_failing.store(true, SeqCst);
+        link.limit.store(uploads, SeqCst);
         ann.ends_with(2, "-C copy push");
         link.uploads.store(0, SeqCst);
-        link.is_failing.store(false, SeqCst);
+        link.limit.store(0, SeqCst);
     };
     // A parcel is a segment and an index.
-    cut_off("id,n\na,one\n");
+    cut_off("id,n\na,one\n", 1);
     assert!(ann.ok("-C copy push").starts_with("Pushed main, with 1 commit"));
     assert_eq!(link.uploads.load(SeqCst), 1);
 
-    cut_off("id,n\nb,ERASED\n");
+    cut_off("id,n\nb,ERASED\n", 2);
     assert!(shell.has("root", "ERASED") && ann.has("copy/.attestory/transit", "ERASED"));
     ann.ok("-C copy withhold t b --reason Asked --yes");
     assert!(!ann.has("copy", "ERASED"));
@@ -204,10 +244,7 @@ fn a_push_that_is_cut_off_sends_only_the_rest() {
 #[test]
 #[ignore = "needs MinIO"]
 fn two_clones_lose_nothing_through_two_servers_though_one_is_killed() {
-    let mut shell = operator();
-    let _minio = Service::minio(&mut shell);
-    shell.environment.push(("ATTESTORY_ROOT", "s3://bucket/root".into()));
-    let token = add_collection(&shell, "city/trees", "");
+    let (shell, _minio, token) = operator_of_a_bucket();
     let start = || serve(&shell, "--root s3://bucket/root --rate-limit 0");
     let (steady, mut doomed) = (start(), start());
     let (port, link) = Link::to(doomed.port);

@@ -74,10 +74,11 @@ impl Error {
             Self::ChooseType(types) => choose("slug", types),
             Self::NotTabular(_) => advise!("use {}", setting("format").of("records")),
 
-            Self::WrongPlace { place, .. } if is_address_of_drafts(place) => advise!("the site is at that address without /drafts; only whoever runs the server can change its keys"),
+            Self::WrongPlace { place, .. } if is_address_of_drafts(place) => advise!("the site is at that address without /drafts"),
             Self::WrongPlace { place, .. } if is_on_the_web(place) => advise!("a hosted collection takes pushes at …/api/collections/OWNER/SLUG/drafts"),
             Self::OtherCollection(place) if is_address_of_drafts(place) => advise!("a hosted collection has a history of its own, so start with {} and import there", step("clone").on(place)),
             Self::NoSource(place) if is_address_of_drafts(place) => advise!("check the address, and set ATTESTORY_TOKEN to a token of that collection"),
+            Self::Store(attestory_store::Error::Io { path, source }) if is_on_the_web(path) && source.kind() == std::io::ErrorKind::PermissionDenied => advise!("the password in the address, or for a server's drafts ATTESTORY_TOKEN, is missing, wrong or revoked"),
             Self::Server { status: 401 | 403, .. } => advise!("set ATTESTORY_TOKEN to a write token of that collection"),
             Self::Server { status: 413, .. } => advise!("a proxy in front of the server must let bodies of 64 MB through"),
             Self::Server { status: 408 | 429 | 500.., .. } => advise!("nothing is lost; run the command again to go on from here"),

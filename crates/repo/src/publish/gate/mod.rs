@@ -22,7 +22,7 @@ use crate::read::{Revision, Version, View};
 const REFUSALS_NAMED: usize = 20;
 
 /// How much the last check of a publish looked at.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Inspected {
     /// The objects that were added to the site.

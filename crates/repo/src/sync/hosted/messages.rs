@@ -1,6 +1,7 @@
 //! The bodies that a clone and a server exchange, as JSON.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use attestory_store::Parcel;
 use attestory_tree::Semver;
@@ -52,13 +53,29 @@ pub struct Released {
     pub(super) released: Vec<Semver>,
     latest: Option<Semver>,
     pub(super) withholdings: Vec<Withholding>,
-    pub(super) inspected: Inspected,
+    pub(super) inspected: Inspection,
+}
+
+/// What is [`Inspected`], as the command shows it.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Inspection {
+    objects: u64,
+    rows: u64,
+    seconds: f64,
+}
+
+impl From<Inspection> for Inspected {
+    fn from(Inspection { objects, rows, seconds }: Inspection) -> Self {
+        Self { objects, rows, time: Duration::try_from_secs_f64(seconds).unwrap_or_default() }
+    }
 }
 
 impl From<Published> for Released {
     fn from(published: Published) -> Self {
         let Published { earlier, release, latest, withholdings, inspected, .. } = published;
         let released = earlier.into_iter().chain(release).map(|it| it.entry.semver).collect();
+        let Inspected { objects, rows, time } = inspected;
+        let inspected = Inspection { objects, rows, seconds: time.as_secs_f64() };
         Self { released, latest: latest.map(|it| it.entry.semver), withholdings, inspected }
     }
 }

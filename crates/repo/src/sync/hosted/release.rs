@@ -1,4 +1,4 @@
-//! `publish` in a clone whose home is a server, which signs the release.
+//! `publish` in a clone of a hosted collection, whose server signs the release.
 
 use super::client::Client;
 use super::messages::{ReleaseRequest, Released};
@@ -11,13 +11,16 @@ use crate::sync::source::Source;
 
 /// Publishes through the server if the site is a hosted collection, and directly if it is not.
 pub(crate) fn publish(data_set: &DataSet, options: &PublishOptions) -> Result<Published> {
-    let refs = data_set.snapshot()?.refs().clone();
-    // The home is kept without a password, and the remote of the same address may have one.
-    let home = refs.home.as_ref().and_then(|home| {
-        let places = refs.remotes.values().chain([home]).flat_map(|it| it.parse::<Location>());
-        places.into_iter().find(|place| place.to_string() == *home)
-    });
-    match options.site.clone().or(home).filter(Location::is_hosted) {
+    let server = match &options.site {
+        None => data_set.server()?,
+        // A collection's own address stands for its drafts, since nothing else there can be written.
+        Some(Location::Web(address)) => [address.clone(), format!("{address}/drafts")]
+            .into_iter()
+            .map(Location::Web)
+            .find(Location::is_hosted),
+        Some(_) => None,
+    };
+    match server {
         Some(server) => publish_through(data_set, &server, options),
         None => publish::publish(data_set, options),
     }
@@ -56,7 +59,7 @@ fn publish_through(
         earlier,
         latest,
         withholdings,
-        inspected,
+        inspected: inspected.into(),
         sites,
         ..Published::default()
     };

@@ -1,5 +1,6 @@
 //! Storage that fails in every way that a disk or a bucket can.
 
+use std::cell::Cell;
 use std::io;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
@@ -8,6 +9,11 @@ use attestory_repo::storage::{Error, Fetched, Memory, Result, Storage, Tagged};
 use fastrand::Rng;
 
 use crate::stored_bytes::decoded;
+
+thread_local! {
+    /// How many faults have struck in the simulation that runs on this thread.
+    pub(super) static STRUCK: Cell<u64> = const { Cell::new(0) };
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Failure {
@@ -75,6 +81,7 @@ impl Weather {
             memory.files().remove(&path);
             memory.files().extend(old.map(|bytes| (path, bytes)));
         }
+        STRUCK.set(STRUCK.get() + u64::from(has_struck));
         has_struck
     }
 }

@@ -116,7 +116,7 @@ impl World {
 
 #[test]
 fn after_any_fault_the_log_has_one_history_and_a_key_that_can_release() {
-    for seed in super::seeds() {
+    super::for_each_seed("keys", |seed| {
         let (mut world, mut rng) = (World::new(), Rng::with_seed(seed));
         (1..STEPS).for_each(|number| world.step(number, &mut rng));
         for copy in 0..2 {
@@ -128,5 +128,5 @@ fn after_any_fault_the_log_has_one_history_and_a_key_that_can_release() {
                 view.head().unwrap().version.get("t", &format!("last{copy}")).unwrap().is_some()
             );
         }
-    }
+    });
 }

@@ -218,7 +218,7 @@ impl World {
 
 #[test]
 fn after_any_fault_each_copy_is_in_its_old_state_or_the_new() {
-    for seed in super::seeds() {
+    super::for_each_seed("clocks", |seed| {
         let mut world = World::new(seed);
         for _ in 0..STEPS {
             let (command, fault) = (Command::random(&mut world.rng), Fault::random(&mut world.rng));
@@ -232,5 +232,5 @@ fn after_any_fault_each_copy_is_in_its_old_state_or_the_new() {
             }
         }
         world.settle();
-    }
+    });
 }

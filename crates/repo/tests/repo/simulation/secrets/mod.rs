@@ -279,7 +279,7 @@ impl World {
 
 #[test]
 fn no_command_or_fault_leaves_a_withheld_or_private_marker_where_it_must_not_be() {
-    for seed in super::seeds() {
+    super::for_each_seed("secrets", |seed| {
         let mut world = World::new(seed);
         for _ in 0..STEPS {
             let (command, fault) = (Command::random(&mut world.rng), Fault::random(&mut world.rng));
@@ -295,5 +295,5 @@ fn no_command_or_fault_leaves_a_withheld_or_private_marker_where_it_must_not_be(
             }
         }
         world.settle();
-    }
+    });
 }
