@@ -110,13 +110,13 @@ def check_archive(attestory: Path, files: list[Path], source: list[str | Path], 
         text = file.read_bytes().decode("utf-8-sig")
         ids = [row[key] for row in csv.DictReader(io.StringIO(text, newline=""))]
         has_sound_key = all(ids) and len(set(ids)) == len(ids)
-        assert (snapshot["outcome"] == "added") == has_sound_key, snapshot
+        assert (snapshot["outcome"] == "committed") == has_sound_key, snapshot
         if has_sound_key:
             day = ["--at", file.stem[-10:]]
             exported = output(attestory, "export", *trusted, *day, "--format", "csv")
             schema = output(attestory, "-C", own, "schema", "t", *day)
             assert_same_rows(rows(text, True, key), rows(exported, True, key), schema)
-    assert json.loads(output(*taking))["added"] == 0
+    assert json.loads(output(*taking))["committed"] == 0
     print(f"{own.name}: {sum(it['outcome'] == 'added' for it in snapshots)} of {len(files)} days")
 
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use attestory_repo::formats::{Input, ReadOptions};
 use attestory_repo::storage::Memory;
 use attestory_repo::{Author, Cancel, ImportOptions, InitOptions, Repo};
-use attestory_sql::{Collected, ExecuteOptions, execute, is_complete};
+use attestory_sql::{ArrowResults, ExecuteOptions, execute, is_complete};
 
 static FILES: std::sync::LazyLock<Memory> = std::sync::LazyLock::new(|| {
     let files = Memory::default();
@@ -33,7 +33,7 @@ libfuzzer_sys::fuzz_target!(|script: &str| {
     });
     is_complete(script);
     let (options, author) = (ExecuteOptions::default(), Author::default());
-    let ran = execute(&stoppable, script, &options, &author, &mut Collected::default());
+    let ran = execute(&stoppable, script, &options, &author, &mut ArrowResults::default());
     drop(running);
     if ran.is_ok_and(|it| it.edited.is_some()) {
         assert_eq!(repo.fsck().unwrap().problems, [""; 0]);

@@ -38,8 +38,9 @@ def reply(text: str) -> dict[str, Any]:
 def changes(text: str, is_dry_run: bool = False) -> Changes:
     members = reply(text)
     if "conflicts" in members:
+        outcome = "merge would stop" if is_dry_run else "branch has not moved"
         lines = [
-            f"conflicts: {members['conflicts']}, so the branch has not moved",
+            f"conflicts: {members['conflicts']}, so the {outcome}",
             *members["first"],
         ]
         hint = "conflicts() lists them, resolve() settles them, and abort_merge() gives up"
@@ -74,7 +75,7 @@ class DataSet(Reader):
         return self._repo.view()
 
     def _address(self) -> str:
-        return self._repo.home() or self.path
+        return self._repo.address() or self.path
 
     def _stamp(
         self, message: str | None = None, date: Rev | None = None
@@ -183,9 +184,10 @@ class DataSet(Reader):
         """The branch that is read and committed to."""
         return self._view().branches()[0]
 
-    def branches(self) -> list[str]:
-        """The names of the branches."""
-        return self._view().branches()[1]
+    def branches(self, *, remote: bool = False) -> list[str]:
+        """The names of the branches. With `remote`, those of its remotes, such as "origin/main"."""
+        _, own, of_remotes = self._view().branches()
+        return of_remotes if remote else own
 
     def branch(self, name: str, at: Rev = "HEAD") -> None:
         """Makes a branch. It does not switch to it."""
@@ -219,17 +221,23 @@ class DataSet(Reader):
 
     def resolve(
         self,
-        side: Literal["ours", "theirs", "remove"],
+        side: Literal["ours", "theirs", "remove"] | Mapping[str, Any],
         type: str | None = None,
         id: Id | None = None,
     ) -> Changes | None:
-        """Settles every conflict, a type's, or a record's. Gives None while any is left."""
-        if side not in ("ours", "theirs", "remove"):
-            raise InputError(f'the side is "ours", "theirs" or "remove", not {side!r}')
+        """Settles every conflict, a type's, or a record's. Gives None while any is left.
+
+        For one record, `side` can be the data that it is to have.
+        """
+        choice: object = side
+        if isinstance(side, Mapping) and id is not None:
+            choice = {"record": {"data": plain(dict(side), "side"), "private": False}}
+        elif side not in ("ours", "theirs", "remove"):
+            raise InputError(f'the side is "ours", "theirs", "remove" or one id\'s data, not {side!r}')
         if type is None and id is not None:
             raise InputError("an id needs its type")
         chosen = None if type is None or id is None else self._id(type, id)
-        text = self._repo.resolve(side, type, chosen, self._stamp())
+        text = self._repo.resolve(json.dumps(choice), type, chosen, self._stamp())
         return None if "conflicts" in json.loads(text) else changes(text)
 
     def abort_merge(self) -> None:
@@ -280,7 +288,9 @@ class DataSet(Reader):
         if keep_columns:
             kinds["keepColumns"] = {"type": type}
         if references is not None:
-            kinds["references"] = dict(zip(["child", "column", "parent"], references, strict=False))
+            if isinstance(references, str) or len(references) != 3:
+                raise InputError("references is a tuple of a child type, its column and the parent")
+            kinds["references"] = dict(zip(["child", "column", "parent"], references, strict=True))
         if len(kinds) != 1:
             raise InputError("a check takes one of sql, max_removed, keep_columns and references")
         return changes(self._repo.set_check(name, json.dumps(kinds), self._stamp()))
@@ -290,7 +300,7 @@ class DataSet(Reader):
         return changes(self._repo.set_check(name, None, self._stamp()))
 
     def checks(self) -> dict[str, Any]:
-        """The checks, by name."""
+        """The checks, by name, each as `attestory check ls --json` gives it."""
         return dict(self._version("HEAD").facts["checks"])
 
     def check(self) -> list[Verdict]:
@@ -378,14 +388,15 @@ def clone(
     depth: int | None = None,
     types: str | Iterable[str] = (),
     drafts: bool = False,
+    author: str | None = None,
 ) -> DataSet:
     """Makes a verified copy of a site, a remote or a data set, or of its last versions or some types.
 
-    With `drafts`, it takes a remote's unsigned drafts even with a `key`, or from a web host.
+    With `drafts`, it takes a remote's unsigned drafts even with a `key`, or from a static web host.
     """
     places = place_text(source), place_text(path)
     reply(_native.Repo.clone(*places, key, depth, names(types, "types"), drafts))
-    data = DataSet(path)
+    data = DataSet(path, author=author)
     if key is None:
         warn([f"the key {data.key} is pinned; compare it with the publisher's"])
     return data

@@ -27,8 +27,11 @@ def open(
     return data
 
 
-def verify(proof: str, *, key: str | None = None, policy: str | None = None) -> Proved:
+def verify(proof: str | bytes, *, key: str | None = None, policy: str | None = None) -> Proved:
     """Checks a proof offline against the publisher's key, or raises `VerificationError`."""
     if key is None and policy is None:
         raise InputError("there is no key to check against", ["give the publisher's with key="])
-    return Proved(**reply(_native.verify(proof, key, policy)))
+    text = proof.decode(errors="replace") if isinstance(proof, bytes) else proof
+    if not isinstance(text, str) or "{" not in text:
+        raise InputError("the proof is given as its text", ["for a file, use Path(…).read_text()"])
+    return Proved(**reply(_native.verify(text, key, policy)))

@@ -79,10 +79,19 @@ class Reader(ABC):
         version = self._version(at, public)
         return Table(version, Query(version, text_of(query, "query")))
 
-    def diff(self, type: str, old: Rev, new: Rev = "HEAD", *, public: bool = False) -> Table:
-        """A row for each record that differs: `_id`, `_change`, and each `old_COL` and `new_COL`."""
-        table = quoted(f"{type}@{rev_text(old)}..{rev_text(new)}")
-        return self.sql(f"select * from {table}", at=new, public=public)
+    def diff(self, type: str, old: Rev, new: Rev | None = None, *, public: bool = False) -> Table:
+        """A row for each record that differs: `_id`, `_change`, and each `old_COL` and `new_COL`.
+
+        `new` is the head unless it is given. `old` alone can be a range: "A..B", or "A...B" for
+        what B has changed since the two parted.
+        """
+        start = rev_text(old)
+        if new is None and ".." in start:
+            span, end = start, start.partition("..")[2].removeprefix(".") or "HEAD"
+        else:
+            end = "HEAD" if new is None else rev_text(new)
+            span = f"{start}..{end}"
+        return self.sql(f"select * from {quoted(f'{type}@{span}')}", at=end, public=public)
 
     def history(
         self, type: str, id: Id | None = None, *, at: Rev = "HEAD", public: bool = False
@@ -96,7 +105,7 @@ class Reader(ABC):
     def log(self, at: Rev = "HEAD") -> list[dict[str, Any]]:
         """The commits, newest first. A site has those that were released."""
         rows = self._version(at).native.sql("select * from _log")[0]
-        columns = [name for name, _ in rows.columns()]
+        columns = ["commit" if name == "id" else name for name, _ in rows.columns()]
         commits = [dict(zip(columns, row, strict=True)) for row in rows.texts(None)]
         return [{**it, "parents": json.loads(it["parents"] or "[]")} for it in commits]
 

@@ -33,8 +33,11 @@ class Proved:
     id: str
     present: bool
     data: Any
-    release: str
+    semver: str
     version: str
     as_of: str | None
     origin: str
     witnesses: list[str]
+
+    def __bool__(self) -> bool:
+        raise TypeError("a proof can show that a record is absent too; ask for .present")

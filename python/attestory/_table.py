@@ -32,9 +32,9 @@ class Table:
         return self._source.rows()
 
     @property
-    def release(self) -> str | None:
+    def semver(self) -> str | None:
         """The release that it is of, such as "v1.2.0", unless its commit has not been released."""
-        return cast(str | None, self._version.facts["release"])
+        return cast(str | None, self._version.facts["semver"])
 
     @property
     def commit(self) -> str:
@@ -68,7 +68,7 @@ class Table:
 
     @property
     def citation(self) -> str:
-        """A sentence that cites its version."""
+        """A sentence that cites its version. That of a query is its `at`, whatever else it reads."""
         return self._version.native.citation(shown_place(self._version.address()))
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
@@ -104,7 +104,7 @@ class Table:
         return _dask.to_frame(self._source, partitions)
 
     def _title(self) -> str:
-        at = self.release or f"commit {self.commit[:12]}"
+        at = self.semver or f"commit {self.commit[:12]}"
         if not isinstance(self._source, Scan):
             return f"a query at {at}"
         opened = self._source.handle.get()

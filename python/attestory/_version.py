@@ -49,7 +49,7 @@ def scan(version: Version, type: str, columns: list[str] | None, survey: bool) -
     if withheld:
         warn([f"this leaves out {withheld:,} of the records of {type}, which are withheld"])
     if private:
-        warn([f"this has {private:,} of the private records of {type}; public=True omits them"])
+        warn([f"{private:,} of these records of {type} are private; public=True omits them"])
     rows = revision.scan(type, columns, (None, None), survey)
     return Opened(rows, count - withheld, withheld, [name for name, _ in revision.key(type)])
 

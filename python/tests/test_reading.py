@@ -19,7 +19,7 @@ def test_every_call_on_every_place(trees, tmp_path, address, place):
     trees.publish(tmp_path / "site.pack")
     site = attestory.open(address if place == "web" else tmp_path / place, key=trees.key)
     old = site.table("trees", at=dt.date(2025, 12, 31), columns="height")
-    assert (old.release, old.to_polars()["height"].to_list()) == ("v1.0.0", [30, 35, 40])
+    assert (old.semver, old.to_polars()["height"].to_list()) == ("v1.0.0", [30, 35, 40])
     assert duckdb.sql("select sum(a.height) from old a join old using (height)").fetchall() == [
         (105,)
     ]
@@ -166,6 +166,6 @@ def test_the_first_key_follows_two_rotations_and_a_recovery(trees, tmp_path):
         site = attestory.open(tmp_path / "site", key=first)
     proof = site.prove("trees", "oak")
     with pytest.warns(attestory.Note, match="has changed the key"):
-        assert attestory.verify(proof, key=first).release == "v1.2.0"
+        assert attestory.verify(proof, key=first).semver == "v1.2.0"
     with pytest.raises(attestory.Error, match="change at entry"):
         attestory.verify(proof.replace("index 3", "index 4"), key=first)

@@ -182,3 +182,26 @@ def test_odd_frames_that_lose_nothing(trees):
 def test_a_wrong_argument_is_named(trees, call, name):
     with pytest.raises(attestory.InputError, match=name):
         call(trees)
+
+
+def test_a_branch_is_reviewed_and_a_conflict_is_settled_with_new_data(trees, tmp_path):
+    trees.push(tmp_path / "remote")
+    other = attestory.clone(tmp_path / "remote", tmp_path / "other", key=trees.key, drafts=True)
+    other.branch("fix")
+    other.switch("fix")
+    other.execute("update trees set height = 1 where id = 'ash'")
+    other.push()
+    trees.execute("update trees set height = 2")
+    trees.pull()
+    assert trees.branches(remote=True) == ["origin/fix", "origin/main"]
+    assert trees.diff("trees", "...origin/fix").to_arrow()["_id"].to_pylist() == ["ash"]
+    with pytest.raises(attestory.ConflictError):
+        trees.merge("origin/fix")
+    merged = trees.resolve({"id": "ash", "height": 3}, "trees", "ash")
+    assert trees.get("trees", "ash")["height"] == 3 and trees.log()[0]["commit"] == merged.commit
+    assert trees.diff("trees", "HEAD").to_arrow().schema.field("new_height").type == pa.int64()
+
+
+def test_a_number_that_stands_for_no_value_is_matched_in_a_column_of_doubles(data):
+    data.commit(pa.table({"id": ["a", "b"], "n": [-999.0, 1.5]}), "t", null="-999")
+    assert data.get("t", "a") == {"id": "a"}

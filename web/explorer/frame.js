@@ -43,7 +43,7 @@ export function present({ name, release }, title, ...parts) {
 }
 
 /** @param {ReleaseSummary} release */
-export function releaseName({ semver, asOf }) {
+function releaseName({ semver, asOf }) {
   return `${semver} (${asOf})`;
 }
 

@@ -1,4 +1,6 @@
 //! The `attestory` command, which the binary and the Python package both run.
+//!
+//! As a library it serves only those two, and is no part of the stable interface.
 
 mod arguments;
 mod commands;
@@ -20,7 +22,6 @@ use clap::Parser;
 use crate::context::Context;
 use crate::failure::Failure;
 use crate::output::Output;
-#[doc(hidden)]
 pub use crate::waits::show as show_waits;
 pub use crate::wording::CommandLine;
 

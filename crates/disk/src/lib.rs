@@ -1,5 +1,5 @@
 //! Durable files and locks. All that differs between the file systems of Linux, macOS and Windows
-//! is here.
+//! is here. The crate serves Attestory's other crates, and is no part of the stable interface.
 
 mod lock;
 mod names;

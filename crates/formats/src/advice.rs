@@ -50,7 +50,7 @@ pub struct Setting {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Step {
-    /// The name of the library's method.
+    /// Its name, which is that of the library's method where there is one.
     pub operation: &'static str,
     /// What it is run on. Each can be any text of a user's.
     pub arguments: Vec<String>,

@@ -163,6 +163,7 @@ impl Problems {
 
     /// The same with each of the first of them changed.
     #[must_use]
+    #[doc(hidden)]
     pub fn map(self, change: impl FnMut(Problem) -> Problem) -> Self {
         Self { first: self.first.into_iter().map(change).collect(), total: self.total }
     }

@@ -39,20 +39,32 @@ mod shaping;
 mod typed;
 mod write;
 
-pub use column_map::{ColumnMap, with_names};
-pub use description::{Description, NumberType};
+pub use column_map::ColumnMap;
+pub use description::Description;
 pub use drift::Inferred;
 pub use error::{Error, Fault, Place, Problem, Problems, Result};
-pub use input::{Chunk, Input, MAX_COLUMNS, MAX_ROW_BYTES, decode_text, is_hidden, may_be_table};
+pub use input::{Chunk, Input, MAX_COLUMNS, MAX_ROW_BYTES, decode_text};
 pub use key::Key;
 pub use options::{DateOrder, Decimal, Format, ReadOptions};
-pub use read::{Reading, Record, Reject, SeriesSurvey, Sink, Survey};
+pub use read::{Reading, Record, Sink, Survey};
 pub use reconcile::Reconciliation;
 pub use shape::Shape;
 pub use shaping::{Quoting, Rule, Shaping};
 pub use write::{CsvEncoder, CsvWarnings, write_data_line, write_record_line};
 #[cfg(feature = "parquet")]
-pub use write::{ParquetLayout, ParquetRows, parquet_rows};
+pub use write::{ParquetLayout, ParquetRows};
+
+// These serve Attestory's other crates, and are no part of the stable interface.
+#[cfg(feature = "parquet")]
+#[doc(hidden)]
+pub use write::parquet_rows;
+#[doc(hidden)]
+pub use {
+    column_map::with_names,
+    description::NumberType,
+    input::{is_hidden, may_be_table},
+    read::{Reject, SeriesSurvey},
+};
 
 /// Cells as Arrow arrays, and the two Arrow crates whose types are in this library's interface.
 #[cfg(feature = "parquet")]
@@ -60,6 +72,8 @@ pub mod arrow {
     pub use arrow_array::{self as array, RecordBatch, RecordBatchReader};
     pub use arrow_schema::{self as types, Schema, SchemaRef};
 
+    #[doc(hidden)]
     pub use crate::typed::first_row;
+    #[doc(hidden)]
     pub use crate::write::arrow::{Misfit, Rows, encode, has_integers, is_wide, schema};
 }

@@ -123,14 +123,18 @@ pub struct ReadOptions {
     /// The column that says which rows are private. It does not become data.
     pub private_column: Option<String>,
     /// The rules that each type remembers.
+    #[doc(hidden)]
     pub remembered: BTreeMap<String, Shaping>,
     /// Rules to add to those.
     pub shaping: Shaping,
     /// Whether these options may name columns that the input lacks, as one of many snapshots can.
+    #[doc(hidden)]
     pub may_lack_columns: bool,
     /// Whether a refused row is kept as a [`Reject`](crate::Reject), and does not stop the reading.
+    #[doc(hidden)]
     pub keeps_rejects: bool,
-    /// Where temporary files go, if not in the system's folder for them.
+    /// Where temporary files go, if not in the system's folder for them. The copy of a SQLite
+    /// database always goes in the system's.
     pub scratch: Option<PathBuf>,
 }
 
@@ -141,6 +145,7 @@ impl ReadOptions {
     }
 
     /// The columns that these options name, which the input is expected to have.
+    #[doc(hidden)]
     pub fn named_columns(&self) -> impl Iterator<Item = &str> {
         let shaped = self.shaping.rules().filter_map(crate::Rule::column);
         self.text.iter().chain(&self.retype).map(String::as_str).chain(shaped)

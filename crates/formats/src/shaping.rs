@@ -95,6 +95,7 @@ impl Rule {
     }
 
     /// Whether it only says that a table is read as it would be with no rule.
+    #[doc(hidden)]
     pub fn is_neutral(&self) -> bool {
         matches!(self, Self::Footer(0) | Self::Quote(Quoting::Double))
     }
@@ -117,6 +118,7 @@ pub struct Shaping(BTreeSet<Rule>);
 
 impl Shaping {
     /// The step that makes a type stop ignoring one column.
+    #[doc(hidden)]
     pub fn forgetting(slug: &str, column: &str) -> Step {
         step("shaping").on(slug).with(setting("forget").of(format_args!("ignore={column}")))
     }
@@ -149,6 +151,7 @@ impl Shaping {
 
     /// Lets sources go on using the names that they had, once the type's columns are renamed to
     /// those of `now`. Gives the old names for which it cannot, since other columns have them now.
+    #[doc(hidden)]
     pub fn follow(&mut self, map: &ColumnMap, now: &Shape) -> Vec<String> {
         let (earlier, reversed) = (self.clone(), map.reversed());
         let renamed = |name: &str| map.name_for(name).unwrap_or(name).to_owned();

@@ -75,7 +75,7 @@ impl Grid {
     }
 
     /// How many records it has.
-    pub fn row_count(&self) -> u64 {
+    pub(crate) fn row_count(&self) -> u64 {
         self.rows.len() as u64
     }
 

@@ -42,7 +42,7 @@ fn verify(
     let record = record.and_then(|it| parse(&it, Rules::Stored).ok());
     Ok(json!({
         "type": slug, "id": id, "present": record.is_some(), "data": record.as_ref().map(|it| &it["data"]),
-        "release": release.entry.semver, "version": release.entry.version_hash, "as_of": release.date(),
+        "semver": release.entry.semver, "version": release.entry.version_hash, "as_of": release.date(),
         "origin": checkpoint.log.name(), "witnesses": checkpoint.witnesses,
         "notes": Vec::from_iter(policy.logs().iter().filter_map(|key| keys.note_since(key))),
     })

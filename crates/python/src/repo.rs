@@ -9,7 +9,7 @@ use attestory_repo::{
     Merged, PublishOptions, PullOptions, PushOptions, Result, Scope, Stat, Subject, Verdict,
     WithholdOptions,
 };
-use attestory_sql::{Checks, Collected, ExecuteOptions, execute};
+use attestory_sql::{ArrowResults, Checks, ExecuteOptions, execute};
 use pyo3::prelude::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -109,8 +109,15 @@ impl Repo {
     ) -> PyResult<()> {
         run(py, move |_| {
             let mut options = InitOptions::default();
-            (options.origin, options.signer) =
-                (origin, signing_key.map(|it| it.trim().parse()).transpose()?);
+            (options.origin, options.signer) = (
+                origin,
+                signing_key
+                    .iter()
+                    .flat_map(|it| it.split_whitespace())
+                    .next()
+                    .map(str::parse)
+                    .transpose()?,
+            );
             attestory_repo::Repo::init(&path, options).map(drop)
         })
     }
@@ -145,9 +152,13 @@ impl Repo {
         run(py, move |_| repo.view().map(View))
     }
 
-    fn home(&self, py: Python<'_>) -> PyResult<Option<String>> {
+    /// Where a citation says that it is: its home site, or else what it was cloned from.
+    fn address(&self, py: Python<'_>) -> PyResult<Option<String>> {
         let repo = self.0.clone();
-        run(py, move |_| Ok(repo.home()?.map(|it| it.to_string())))
+        run(py, move |_| {
+            let place = repo.home()?.or(repo.find_remote(None).ok());
+            Ok(place.map(|it| it.to_string().trim_end_matches("/drafts").into()))
+        })
     }
 
     /// `source` is a path, or has an Arrow stream.
@@ -176,7 +187,7 @@ impl Repo {
         self.run(py, move |repo, _| {
             let mut options = ExecuteOptions::default();
             options.dry_run = dry_run;
-            let ran = execute(repo, &sql, &options, &author(stamp)?, &mut Collected::default())?;
+            let ran = execute(repo, &sql, &options, &author(stamp)?, &mut ArrowResults::default())?;
             let no_edit = || Error::Query {
                 problem: "there is no INSERT, UPDATE or DELETE".into(),
                 hint: Some("sql() runs a query".into()),
@@ -247,7 +258,7 @@ impl Repo {
     fn resolve(
         &self,
         py: Python<'_>,
-        side: String,
+        choice: String,
         slug: Option<String>,
         id: Option<String>,
         stamp: Stamp,
@@ -257,7 +268,7 @@ impl Repo {
             (slug, _) => slug.map_or(Scope::All, Scope::Type),
         };
         self.run(py, move |repo, _| {
-            let chosen = BTreeMap::from([(scope, options::<Choice>(&json!(side).to_string())?)]);
+            let chosen = BTreeMap::from([(scope, options::<Choice>(&choice)?)]);
             Ok(merged(&repo.resolve(&chosen, &author(stamp)?)?, "the other side"))
         })
     }
@@ -301,7 +312,11 @@ impl Repo {
         let mut options = PushOptions::default();
         options.branches = branches;
         self.run(py, move |repo, _| {
-            Ok(json!({"notes": notes_of(&repo.push(&repo.find_remote(remote.as_deref())?, &options)?.sent)}))
+            let pushed = repo.push(&repo.find_remote(remote.as_deref())?, &options)?;
+            let erased = pushed.withholdings.iter().filter_map(|it| it.record()).take(20);
+            let erased = erased
+                .map(|(slug, id)| format!("{slug} {id:?} is withheld there, and now here too"));
+            Ok(json!({"notes": Vec::from_iter(notes_of(&pushed.sent).into_iter().chain(erased))}))
         })
     }
 
@@ -374,7 +389,7 @@ impl Repo {
             all.no_release = given.no_release;
             let mut published = repo.publish(&all)?;
             published.notes.extend(published.missing_metadata.iter().map(|member| {
-                format!("the site's page has no {member} for the data set; `attestory meta set {member} TEXT` gives one")
+                format!("the site's page has no {member} for the data set; set_metadata({member}=…) gives one")
             }));
             let release = published.latest.map(|it| it.entry.semver);
             Ok(json!({"release": release, "notes": published.notes}))

@@ -14,7 +14,7 @@ use arrow_schema::{ArrowError, SchemaRef};
 use attestory_repo::formats::arrow;
 use attestory_repo::tree::json::canonical;
 use attestory_repo::{Error, Progress, Result, Scan, Unit};
-use attestory_sql::Collected;
+use attestory_sql::ArrowResults;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use serde_json::json;
@@ -32,7 +32,7 @@ type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 pub(crate) enum Source {
     /// With about how many rows it has.
     Scan(Box<Scan>, u64),
-    Result(Arc<Collected>),
+    Result(Arc<ArrowResults>),
     Loaded(SchemaRef, Vec<RecordBatch>),
 }
 
@@ -74,7 +74,7 @@ impl Source {
                     Ok(parts) => Box::new(parts.map(|part| Ok(part?.batch))),
                     Err(error) => Box::new(std::iter::once(Err(error))),
                 },
-                Self::Result(result) => Box::new(Collected::batches_of(result)),
+                Self::Result(result) => Box::new(ArrowResults::batches_of(result)),
                 Self::Loaded(_, batches) => Box::new(batches.into_iter().map(Ok)),
             }
         }))

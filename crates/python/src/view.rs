@@ -4,7 +4,7 @@ use std::ops::Bound;
 
 use attestory_repo::tlog::Policy;
 use attestory_repo::{Error, Result, ScanOptions, Version};
-use attestory_sql::{Collected, query_at};
+use attestory_sql::{ArrowResults, query_at};
 use pyo3::prelude::*;
 use serde_json::json;
 
@@ -83,8 +83,10 @@ impl View {
         self.0.key().to_string()
     }
 
-    fn branches(&self) -> (Option<&str>, Vec<&String>) {
-        (self.0.branch(), self.0.branches().keys().collect())
+    fn branches(&self) -> (Option<&str>, Vec<&String>, Vec<&String>) {
+        let [own, remote] =
+            [self.0.branches(), self.0.remote_branches()].map(|it| it.keys().collect());
+        (self.0.branch(), own, remote)
     }
 
     /// How many withholdings it knows of.
@@ -127,10 +129,10 @@ impl Revision {
                 "commit": revision.commit.id,
                 "version": revision.version.hash(),
                 "as_of": view.as_of(&revision.commit)?,
-                "release": view.release_of(&revision.commit)?.map(|it| it.entry.semver),
+                "semver": view.release_of(&revision.commit)?.map(|it| it.entry.semver),
                 "types": Vec::from_iter(revision.version.types().into_iter().map(|it| it.slug)),
                 "metadata": revision.version.root().metadata,
-                "checks": revision.checks(),
+                "checks": serde_json::Value::from_iter(revision.checks().iter().map(|(name, it)| (name, it.to_json()))),
             });
             Ok(facts.to_string())
         })
@@ -188,7 +190,7 @@ impl Revision {
     /// The result, and the notes.
     fn sql(&self, py: Python<'_>, sql: String) -> PyResult<(Rows, Vec<String>)> {
         self.run(py, move |Self { view, revision }, job| {
-            let mut result = Collected::default();
+            let mut result = ArrowResults::default();
             let ran = query_at(&view.with_cancel(&job.cancel), &revision, &sql, &mut result)?;
             if result.schema().fields().is_empty() {
                 return Err(Error::Query { problem: "there is no query".into(), hint: None });

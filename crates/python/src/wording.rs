@@ -13,6 +13,8 @@ impl Wording for InPython {
             ("slug", None) => "type=".into(),
             ("directory", _) => "open(PATH)".into(),
             ("signer", _) => "signing_key=".into(),
+            ("key", Some(key)) if key == "KEY" => "key=KEY".into(),
+            ("null", Some(text)) if pair.is_none() => format!("null={}", json!([text])),
             ("key" | "text" | "retype" | "ignore", Some(names)) if pair.is_none() => {
                 format!("{name}={}", json!(Vec::from_iter(names.split(','))))
             }
@@ -24,7 +26,7 @@ impl Wording for InPython {
                 | "policy",
                 None,
             ) => format!("{name}="),
-            ("private_column" | "branch", Some(value)) => format!("{name}={}", json!(value)),
+            ("private_column" | "branch" | "at", Some(value)) => format!("{name}={}", json!(value)),
             (
                 "drafts" | "each" | "force" | "keyless" | "no_release" | "patch" | "private"
                 | "public_columns" | "skip_checks" | "update",
@@ -43,7 +45,7 @@ impl Wording for InPython {
             "commits" => "log",
             "import" => "commit",
             "abort_merge" | "checks" | "conflicts" | "init" | "merge" | "publish" | "pull"
-            | "push" | "resolve" | "withhold" => operation,
+            | "push" | "resolve" | "switch" | "withhold" => operation,
             "set_access" => return "`set_access()`".into(),
             _ => return CommandLine.step(step),
         };

@@ -1,6 +1,7 @@
 //! Attestory as a library. It never touches the terminal, and reads the environment only for the
 //! `AWS_*` settings of a bucket and the `ATTESTORY_TOKEN` of a server. It reports long waits as
-//! warnings of the `log` crate.
+//! warnings of the `log` crate. For a bucket it also reads the profiles in `~/.aws`, and the import
+//! of a history from git runs `git`.
 //!
 //! A [`Repo`] makes changes, each in one atomic step. A [`View`] reads a data set or a site as it
 //! was at one moment.
@@ -59,22 +60,29 @@ pub use maintain::{
 pub use model::{
     Access, AsOf, Change, Check, Commit, CommitId, Error, ErrorKind, Fate, FieldChange, LogLeaf,
     Offence, Progress, Release, Result, Returned, Stat, StoreFormat, Unit, Verdict, Withholding,
-    changed_fields, log_keys, now, path_name,
+    changed_fields, log_keys, path_name,
 };
 pub use publish::{
     Inspected, KeyOptions, KeysChanged, MAX_MESSAGE_BYTES, Plan, PublishOptions, Published, cosign,
 };
 pub use read::{
-    Candidate, CellRows, CheckRunner, Checked, Diff, Difference, Event, ExportOptions, Exported,
-    FileChange, FileEntry, Location, Proof, Proved, Record, RecordChange, Revision, TypeChange,
-    TypeInfo, TypeStep, Version, View,
+    Candidate, CheckRunner, Checked, Diff, Event, ExportOptions, Exported, FileChange, FileEntry,
+    Location, Proof, Proved, Record, RecordChange, Revision, TypeChange, TypeInfo, Version, View,
 };
 #[cfg(feature = "parquet")]
 pub use read::{Partition, Scan, ScanOptions, Scanned};
 pub use sync::{CloneOptions, Fetched, PullOptions, Pulled, PushOptions, Pushed};
 pub use write::{
-    AddedFile, Archive, ArchiveOptions, Author, BadLine, Choice, CommittedPush, Conflict,
-    ConflictKind, Conflicts, Delta, Edited, Editor, ImportOptions, Imported, ImportedArchive,
-    ImportedSnapshot, ImportedType, InitOptions, MergeOptions, Merged, Outcome, RecordEdit, Scope,
-    Upload, Uploads, new_collection_id, open_source,
+    AddedFile, Archive, ArchiveOptions, Author, BadLine, Choice, Conflict, ConflictKind, Conflicts,
+    Delta, Edited, ImportOptions, Imported, ImportedArchive, ImportedSnapshot, ImportedType,
+    InitOptions, MergeOptions, Merged, Outcome, Scope, Upload, Uploads, new_collection_id,
+    open_source,
+};
+
+// These serve Attestory's other crates, and are no part of the stable interface.
+#[doc(hidden)]
+pub use {
+    model::now,
+    read::{CellRows, Difference, TypeStep},
+    write::{CommittedPush, Editor, RecordEdit},
 };

@@ -77,8 +77,8 @@ impl Checks {
             return Err(Error::Query { problem, hint: None });
         }
         let _turn = HEAP.lock().unwrap_or_else(PoisonError::into_inner);
-        let limits =
-            Limits { deadline: Instant::now() + self.time_limit, memory_bytes: MEMORY_BYTES };
+        let time_limit = self.time_limit.min(Duration::from_secs(u32::MAX.into()));
+        let limits = Limits { deadline: Instant::now() + time_limit, memory_bytes: MEMORY_BYTES };
         let (query, (sender, receiver)) = (query.to_owned(), mpsc::channel());
         let before = limit_heap([MEMORY_BYTES as i64; 2]);
         let started = std::thread::Builder::new().stack_size(16 << 20).spawn(move || {
@@ -94,7 +94,10 @@ impl Checks {
         let outcome = started.map(|_| receiver.recv_timeout(self.time_limit));
         limit_heap(before);
         let outcome = outcome.map_err(|source| Error::Io { name: "a thread".into(), source })?;
-        outcome.unwrap_or_else(|_| Err(past_limit("time")))
+        outcome.unwrap_or_else(|error| match error {
+            mpsc::RecvTimeoutError::Timeout => Err(past_limit("time")),
+            lost => Err(attestory_repo::storage::Error::Panicked(lost.to_string()).into()),
+        })
     }
 }
 

@@ -7,7 +7,7 @@
 //! ```
 //! use attestory_repo::formats::{Input, ReadOptions};
 //! use attestory_repo::{Author, ImportOptions, InitOptions, Repo};
-//! use attestory_sql::{Collected, ExecuteOptions, execute, query};
+//! use attestory_sql::{ArrowResults, ExecuteOptions, execute, query};
 //!
 //! # let folder = tempfile::tempdir()?;
 //! let (repo, author) = (Repo::init(folder.path(), InitOptions::default())?, Author::named("A publisher"));
@@ -15,16 +15,16 @@
 //! repo.import(&[csv], &ImportOptions::default(), &author)?;
 //!
 //! let edit = "update trees set height = 41 where id = 'oak'";
-//! execute(&repo, edit, &ExecuteOptions::default(), &author, &mut Collected::default())?;
+//! execute(&repo, edit, &ExecuteOptions::default(), &author, &mut ArrowResults::default())?;
 //!
-//! let mut changes = Collected::default();
+//! let mut changes = ArrowResults::default();
 //! query(&repo.view()?, "HEAD", r#"select _id, new_height from "trees@HEAD~..HEAD""#, &mut changes)?;
 //! assert_eq!(changes.batches().next().unwrap()?.num_rows(), 1);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod arrow_results;
 mod checks;
-mod collected;
 mod engine;
 mod names;
 mod row;
@@ -33,8 +33,9 @@ mod spool;
 mod statements;
 mod tables;
 
+pub use arrow_results::ArrowResults;
 pub use checks::Checks;
-pub use collected::Collected;
 pub use row::{Results, Row, Value};
 pub use script::{ExecuteOptions, MAX_SCRIPT_BYTES, Ran, execute, query, query_at, set};
+#[doc(hidden)]
 pub use statements::is_complete;

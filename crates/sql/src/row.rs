@@ -7,6 +7,7 @@ use attestory_repo::tree::json::{canonical, write_string};
 
 /// One value of a row.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum Value<'a> {
     /// SQL's `NULL`. A field that is absent or `null` is this.
     Null,
@@ -51,6 +52,9 @@ impl std::fmt::Display for Value<'_> {
 pub trait Results {
     /// A result starts. Its columns' names are distinct.
     fn start(&mut self, columns: &[String]) -> Result<()>;
+
+    /// Before its rows, a value of each column's declared type, or a null if it has none.
+    fn declare(&mut self, _examples: &[Value<'_>]) {}
 
     /// Its next row.
     fn row(&mut self, row: &Row) -> Result<()>;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use attestory_repo::{Author, Edited, Editor, Error, Repo, Result, Revision, View};
 
-use crate::collected::Collected;
+use crate::arrow_results::ArrowResults;
 use crate::engine::{Effect, Engine, Limits};
 use crate::names::quoted;
 use crate::row::Results;
@@ -75,6 +75,15 @@ pub fn execute(
         script.reads_text = options.reads_text;
         match script.run(sql, results).and_then(|()| script.finish(options, author)) {
             Err(error) if error.is_race() && !script.has_results && attempts < MAX_ATTEMPTS => {}
+            // A reader that closes the pipe has all that it wants only if no edit is lost by that.
+            Err(Error::Output(source))
+                if statements(sql).filter(|it| !it.trim().is_empty()).count() > 1 =>
+            {
+                return Err(Error::Io {
+                    name: "nothing was committed, since the output failed".into(),
+                    source,
+                });
+            }
             edited => return Ok(Ran { edited: edited?, notes: script.notes() }),
         }
     }
@@ -90,6 +99,9 @@ pub fn set(
     options: &ExecuteOptions,
     author: &Author,
 ) -> Result<Ran> {
+    if cells.is_empty() {
+        return Err(Error::BadArgument("no cell is given to set".into()));
+    }
     let view = repo.view()?;
     let head = view.head()?;
     let missing = || Error::NoRecord { slug: slug.into(), id: id.into() };
@@ -110,7 +122,7 @@ pub fn set(
     let sql =
         format!("UPDATE {} SET {assignments} WHERE _id = {}", quoted(&table.name), literal(id));
     let options = ExecuteOptions { reads_text: true, ..options.clone() };
-    execute(repo, &sql, &options, author, &mut Collected::default())
+    execute(repo, &sql, &options, author, &mut ArrowResults::default())
 }
 
 struct Script<'a> {
@@ -182,7 +194,7 @@ impl<'a> Script<'a> {
         let withheld =
             BTreeSet::from_iter(self.withheld.iter().cloned().chain(self.engine.withheld()));
         let withheld =
-            withheld.into_iter().map(|slug| format!("left out what is withheld of {slug}"));
+            withheld.into_iter().map(|slug| format!("left out the withheld records of {slug}"));
         withheld.chain(self.notes.iter().cloned()).collect()
     }
 }

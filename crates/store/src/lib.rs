@@ -60,18 +60,24 @@ mod wire;
 
 pub use block::{Key, Kind};
 pub use cancel::Cancel;
-pub use columns::{Column, Columns, ColumnsBuilder, Selection};
 pub use error::{Error, Result};
 pub use layout::{FORMAT, Layout};
-pub use marks::Marks;
 pub use objects::Objects;
-pub use parcel::Parcel;
 pub use rows::{Body, MAX_INLINE_BYTES, Row, Rows, Stub};
-pub use salvage::Salvage;
 pub use staging::Staging;
 pub use store::{Snapshot, Store};
-pub use table::{AddedLeaf, Changed, Detail, Leaf, Table, TableWriter};
+pub use table::{Changed, Leaf, Table, TableWriter};
 pub use transaction::Transaction;
+
+// These serve Attestory's other crates, and are no part of the stable interface.
+#[doc(hidden)]
+pub use {
+    columns::{Column, Columns, ColumnsBuilder, Selection},
+    marks::Marks,
+    parcel::Parcel,
+    salvage::Salvage,
+    table::{AddedLeaf, Detail},
+};
 
 /// 32 bytes from the operating system's random source.
 pub fn random_hash() -> Result<attestory_tree::Hash> {

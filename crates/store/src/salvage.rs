@@ -35,11 +35,13 @@ pub struct Salvage<R> {
 
 impl<R> Salvage<R> {
     /// The objects that are still in the segments, though no index lists them.
+    #[doc(hidden)]
     pub fn loose_objects(&self) -> Objects {
         Objects::new(vec![self.loose.clone()]).verified()
     }
 
     /// The bytes of each of those objects, for a caller that can tell their keys from that.
+    #[doc(hidden)]
     pub fn loose_contents(&self) -> impl Iterator<Item = Result<Vec<u8>>> {
         self.loose.contents()
     }
@@ -59,6 +61,7 @@ fn unless_damaged<T>(result: Result<T>, damage: &mut Vec<Error>) -> Result<Optio
 impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
     /// Reads every block. If the state file is unreadable it takes the spare one, and failing
     /// that, the refs that `new_refs` gives.
+    #[doc(hidden)]
     pub fn salvage<E: From<Error>>(
         &self,
         new_refs: impl FnOnce() -> Result<R, E>,
@@ -94,7 +97,8 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
     }
 
     /// A store with no objects. A commit on it replaces whatever is stored now, damaged or not.
-    /// It keeps the format of that.
+    /// It keeps the format of the store that it replaces.
+    #[doc(hidden)]
     pub fn blank(&self, refs: R) -> Result<Snapshot<R>> {
         let tag = self.storage().read(state::PATH, state::MAX_BYTES)?.map(|file| file.tag);
         let names = self.storage().list(layer::FOLDER)?;

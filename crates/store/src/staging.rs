@@ -79,6 +79,7 @@ impl Staging {
 
     /// Another staging, for objects that no commit will have. Its files go when it is dropped.
     #[must_use]
+    #[doc(hidden)]
     pub fn scratch(&self) -> Self {
         let writer = lock(&self.staged).writer.another();
         Self::new(writer, &Objects::new(Vec::new()), self.layout)
@@ -87,6 +88,7 @@ impl Staging {
     /// The same staging, which shows `inspect` each leaf before it is stored. A leaf that it
     /// refuses is left out, and then the transaction must not be committed.
     #[must_use]
+    #[doc(hidden)]
     pub fn inspected(
         &self,
         inspect: impl Fn(&AddedLeaf<'_>) -> bool + Send + Sync + 'static,

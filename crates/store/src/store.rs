@@ -122,6 +122,7 @@ impl<R> Snapshot<R> {
     }
 
     /// Its state file, as it would be with other refs.
+    #[doc(hidden)]
     pub fn encode_with<S: Serialize>(&self, refs: S) -> Vec<u8> {
         self.state.with_refs(refs).encode()
     }
@@ -147,6 +148,7 @@ impl<R> Snapshot<R> {
     }
 
     /// An empty set of its objects.
+    #[doc(hidden)]
     pub fn marks(&self) -> Marks {
         Marks::new(self.layers.fixed())
     }
@@ -171,6 +173,7 @@ impl<R> Snapshot<R> {
 
     /// Checks as many blocks as cost little: all of a small store, and of a large one a part that
     /// moves on with each commit.
+    #[doc(hidden)]
     pub fn spot_check(&self) -> Result<()> {
         let budget = if self.layers.is_remote() { 256 << 10 } else { 64 << 20 };
         self.layers.spot_check(budget, self.state.serial)

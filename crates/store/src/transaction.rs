@@ -47,6 +47,7 @@ impl<R: Clone + Serialize + DeserializeOwned> Transaction<R> {
     }
 
     /// Like [`retain`](Self::retain). If `keep` fails, so does the commit.
+    #[doc(hidden)]
     pub fn try_retain(&mut self, keep: impl Fn(&Key) -> Result<bool> + Send + 'static) {
         self.keep = Some(Box::new(keep));
     }
@@ -59,6 +60,7 @@ impl<R: Clone + Serialize + DeserializeOwned> Transaction<R> {
     }
 
     /// Writes what has been staged, and commits nothing. The base can be another store's snapshot.
+    #[doc(hidden)]
     pub fn into_parcel(self) -> Result<Parcel> {
         Ok(Parcel { epoch: self.base.state.epoch, layers: self.set_aside()? })
     }

@@ -23,16 +23,28 @@ const FIRST_LINE: &str = "attestory key change";
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct KeyChange {
     pub(crate) note: Note,
-    /// Its position in the log.
-    pub index: u64,
+    pub(crate) index: u64,
     pub(crate) after: String,
-    /// The key that signs from here on.
-    pub signer: Verifier,
-    /// The recovery key from here on.
-    pub recovery: Option<Verifier>,
+    pub(crate) signer: Verifier,
+    pub(crate) recovery: Option<Verifier>,
 }
 
 impl KeyChange {
+    /// Its position in the log.
+    pub fn index(&self) -> u64 {
+        self.index
+    }
+
+    /// The key that signs from here on.
+    pub fn signer(&self) -> &Verifier {
+        &self.signer
+    }
+
+    /// The recovery key from here on.
+    pub fn recovery(&self) -> Option<&Verifier> {
+        self.recovery.as_ref()
+    }
+
     pub(crate) fn sign(
         index: u64,
         after: &str,

@@ -62,7 +62,11 @@ pub use reader::Reader;
 pub use recovery::Quarantined;
 pub use sidecar::{Keys, identity_key};
 pub use store::{
-    Compacted, DirectoryStore, File, Lock, MemoryStore, PackIndex, PackStore, TileSource, TileStore,
+    Compacted, DirectoryStore, File, Lock, MemoryStore, PackStore, TileSource, TileStore,
 };
 pub use tile::{Layout, Tile};
 pub use writer::Writer;
+
+// These serve Attestory's other crates, and are no part of the stable interface.
+#[doc(hidden)]
+pub use store::PackIndex;

@@ -84,10 +84,9 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     match args.action {
         None => report(out, &repo.run_checks()?),
         Some(Action::Ls) => repo.view()?.head()?.checks().iter().try_for_each(|(name, check)| {
-            out.result(
-                json!({"name": name, "check": check}),
-                format_args!("{name}  {}", flags(check)),
-            )
+            let mut value = check.to_json();
+            value["name"] = json!(name);
+            out.result(value, format_args!("{name}  {}", flags(check)))
         }),
         Some(Action::Rm { name, commit }) => {
             render::edited(out, &repo.remove_check(&name, &commit.author())?)

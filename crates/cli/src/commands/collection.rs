@@ -58,14 +58,11 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
                 Failure::usage("ATTESTORY_SIGNING_KEY is not set")
                     .hint("set it to the first line of `attestory tlog keygen YOUR.HOST`")
             };
-            return show(
-                out,
-                &root.create_collection(
-                    name,
-                    !private,
-                    &signer_from_environment()?.ok_or_else(missing)?,
-                )?,
-            );
+            let signer = signer_from_environment()?.ok_or_else(missing)?;
+            let collection = root.create_collection(name, !private, &signer)?;
+            let view = root.open_collection(name)?.0.view()?;
+            out.note(format_args!("its verifier key, for its readers, is {}", view.key()));
+            return show(out, &collection);
         }
         Action::Ls => None,
         Action::Public { name } | Action::Private { name } => {

@@ -146,6 +146,9 @@ fn name_recovery_key(output: Option<&Path>, args: &LogArgs, context: &mut Contex
         })?;
         changed.notes.iter().for_each(|note| context.out.note(note));
         if let Some(key) = changed.keys.recovery() {
+            if context.out.json && output.is_some() {
+                context.out.data(json!({"key": key.to_string()}))?;
+            }
             context
                 .out
                 .note(format_args!("the recovery key is now {key}; keep its secret offline"));
@@ -177,15 +180,15 @@ fn show(is_secret: bool, context: &mut Context) -> Result {
 fn list(context: &mut Context) -> Result {
     let view = context.repo()?.view()?;
     let keys = view.keys();
-    let changes = keys.signers().zip(keys.changes()).map(|(old, change)| match &change.recovery {
-        Some(key) if *old == change.signer => ("recovery", key, change.index),
-        _ => ("signing", &change.signer, change.index),
+    let changes = keys.signers().zip(keys.changes()).map(|(old, change)| match change.recovery() {
+        Some(key) if old == change.signer() => ("recovery", key, change.index()),
+        _ => ("signing", change.signer(), change.index()),
     });
     for (role, key, index) in [("signing", keys.first(), 0)].into_iter().chain(changes) {
         let is_current = key == keys.signer() || Some(key) == keys.recovery();
         let state = if is_current { "current" } else { "retired" };
         let value =
-            json!({"role": role, "key": key.to_string(), "since": index, "current": is_current});
+            json!({"role": role, "key": key.to_string(), "index": index, "current": is_current});
         context.out.result(value, format_args!("{role:8}  {state}  from leaf {index}  {key}"))?;
     }
     Ok(())

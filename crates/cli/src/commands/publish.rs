@@ -181,7 +181,7 @@ fn show_plan(out: &mut Output, plan: &Plan) -> Result {
         let by_type =
             |lists: &[(String, Vec<String>)]| serde_json::Value::from_iter(lists.to_vec());
         let public = render::stat_json(&plan.public, None)?;
-        return out.data(json!({"semver": plan.semver, "base": base, "reasons": plan.reasons, "public": public, "madePublic": by_type(&plan.made_public), "newNames": by_type(&plan.new_names), "withholdings": plan.withholdings, "returned": plan.returned}));
+        return out.data(json!({"commit": plan.commit, "asOf": plan.as_of, "semver": plan.semver, "base": base, "reasons": plan.reasons, "public": public, "madePublic": by_type(&plan.made_public), "newNames": by_type(&plan.new_names), "withholdings": plan.withholdings, "returned": plan.returned}));
     }
     list_withheld(out, &plan.withholdings, |what| {
         format!("This would log {what} as withheld, and leave none of its data on the site.")

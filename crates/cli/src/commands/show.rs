@@ -47,7 +47,11 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     for (label, text) in details {
         text.iter().flat_map(|text| text.lines()).try_for_each(|line| row(out, label, &line))?;
     }
-    version.types().iter().try_for_each(|info| row(out, "type", &describe(info)))?;
+    for info in version.types() {
+        let withheld = version.count_withheld(&info.slug).ok().filter(|&count| count > 0);
+        let withheld = withheld.map(|count| format!(", of which {count} withheld"));
+        row(out, "type", &(describe(&info) + &withheld.unwrap_or_default()))?;
+    }
     let files = version.files()?.len() as u64;
     if files > 0 {
         row(out, "files", &files)?;

@@ -22,7 +22,7 @@ enum Action {
         /// The collection
         #[arg(value_name = "OWNER/SLUG")]
         collection: String,
-        /// Let it publish too
+        /// Let it also push, publish, and erase records for good
         #[arg(long)]
         write: bool,
         /// Whose it is

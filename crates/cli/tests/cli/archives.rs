@@ -83,7 +83,7 @@ fn a_file_is_followed_through_renames_merges_and_a_deletion() {
         git switch -qc side; echo b,1 >> data/t.csv; save 04 'Draft'; echo c,1 >> data/t.csv; save 05 'Draft'
         git switch -q main; git merge -q --no-ff --no-commit side; save 06 'Merged'"#,
     );
-    assert_eq!(shell.json("import --git scraper data/t.csv")["added"], 3);
+    assert_eq!(shell.json("import --git scraper data/t.csv")["committed"], 3);
     assert_eq!(
         log(&shell),
         ["2020-01-01 Scraper First", "2020-01-03 Scraper Moved", "2020-01-06 Scraper Merged"]
@@ -93,13 +93,13 @@ fn a_file_is_followed_through_renames_merges_and_a_deletion() {
         &shell,
         "cp data/t.csv ../kept; rm data/t.csv; save 07 Lost; mv ../kept data/t.csv; echo d,1 >> data/t.csv; save 08 Back",
     );
-    assert_eq!(shell.json("import --git scraper data/t.csv")["added"], 1);
+    assert_eq!(shell.json("import --git scraper data/t.csv")["committed"], 1);
     in_git(
         &shell,
         r#"echo e,1 >> data/t.csv; save 09 Later; git clone -q --depth 1 "file://$PWD" ../shallow"#,
     );
     assert_eq!(
-        [0, 1].map(|_| shell.json("import --git shallow data/t.csv")["added"].clone()),
+        [0, 1].map(|_| shell.json("import --git shallow data/t.csv")["committed"].clone()),
         [1, 0]
     );
     assert_eq!(shell.ok("export --at 2020-01-07 --format csv").lines().count(), 24);
@@ -107,7 +107,8 @@ fn a_file_is_followed_through_renames_merges_and_a_deletion() {
         &shell,
         r#"echo f,1 >> data/t.csv; save 04 'Slow clock'; git clone -q --depth 1 "file://$PWD" ../slow"#,
     );
-    let added = |clone| shell.json(&format!("import --git {clone} data/t.csv"))["added"].clone();
+    let added =
+        |clone| shell.json(&format!("import --git {clone} data/t.csv"))["committed"].clone();
     assert_eq!(["slow", "slow", "shallow"].map(added), [1, 0, 0]);
     for wrong in ["scraper data", "scraper missing.csv", "nowhere t.csv"] {
         assert_eq!(shell.run(&format!("import --git {wrong}")).status.code(), Some(2), "{wrong}");
@@ -135,4 +136,18 @@ fn nothing_in_a_repository_is_run_or_taken_as_an_option() {
             .unwrap()
             .starts_with("ran"))
     );
+}
+
+#[test]
+fn a_clone_of_the_site_does_not_import_the_archive_again() {
+    let shell = Shell::new();
+    std::fs::create_dir(shell.path("old")).unwrap();
+    let snapshot =
+        |day| shell.write(&format!("old/2020-01-0{day}.csv"), format!("id,n\na,{day}\n"));
+    snapshot(1);
+    snapshot(2).ok("import --each old --type t");
+    shell.ok("publish site --each");
+    snapshot(3).ok("clone site copy");
+    let imported = shell.json("-C copy import --each old --type t");
+    assert!(imported["committed"] == 1 && imported["older"] == 2, "{imported}");
 }

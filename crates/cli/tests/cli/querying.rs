@@ -168,3 +168,12 @@ fn checks_and_a_source_that_changes_a_corrected_cell() {
            publish --skip-checks"#
     ));
 }
+
+#[test]
+fn an_edit_that_is_lost_to_a_closed_pipe_is_no_success() {
+    let shell = Shell::new();
+    shell.import((0..50_000).fold("id,n\n".to_owned(), |csv, n| csv + &format!("r{n},1\n")));
+    let script = "(attestory sql 'update t set n = 2 where id = char(114, 49); select * from t' --format csv || echo $? >status) | head -1";
+    assert!(shell.script(script, "").output().unwrap().status.success());
+    assert_eq!(std::fs::read_to_string(shell.path("status")).unwrap(), "2\n");
+}

@@ -359,3 +359,45 @@ fn private_data_is_never_written_within_a_site() {
     fs::remove_dir_all(shell.path("www")).unwrap();
     assert!(shell.refused("push").contains("not there any more"));
 }
+
+#[test]
+fn a_sources_branch_goes_on_from_a_colleagues_snapshot() {
+    let shell = Shell::new();
+    let import = |copy: &str, rows: &str| {
+        shell
+            .write("t.csv", format!("id,v\n{rows}"))
+            .run(&format!("-C {copy} import t.csv --via upstream"))
+    };
+    import(".", "1,a\n2,a\n");
+    shell.ok("push ./team --all");
+    shell.ok("clone team other");
+    import("other", "1,wrong\n2,a\n3,bogus\n");
+    shell.ok("-C other push --all");
+    assert!(shell.ends_with(0, "pull").contains("have not moved here: upstream"));
+    import(".", "1,a\n2,b\n");
+    assert_eq!(shell.ok("export --format csv"), "id,v\n1,a\n2,b\n");
+    shell.ok("push --all");
+
+    import("other", "1,wrong\n2,a\n3,bogus\n4,own\n");
+    shell.ok("-C other pull");
+    let refusal = String::from_utf8(import("other", "1,a\n2,c\n").stderr).unwrap();
+    assert!(refusal.contains("`attestory merge origin/upstream`"), "{refusal}");
+}
+
+#[test]
+fn a_remote_of_another_branch_is_sound_and_so_is_a_contributor_with_a_check() {
+    let shell = Shell::new();
+    shell.import("id,n\na,1\n");
+    for line in [
+        "branch other",
+        "push ./team --branch other",
+        "-C team fsck",
+        "publish site",
+        "clone site contributor",
+        "-C contributor check add size --max-removed 5",
+        "pull ./contributor",
+    ] {
+        shell.ok(line);
+    }
+    assert_eq!(shell.ok("check ls"), "");
+}

@@ -52,6 +52,15 @@ fn feature_members(feature: Json<'_>) -> Option<Vec<(&str, Json<'_>)>> {
     )
 }
 
+/// A number is matched by its value, since a column of doubles has -999 as -999.0.
+fn is_spelled(value: Json<'_>, text: &str) -> bool {
+    match value.view() {
+        View::Number(number) => text.parse() == Ok(number),
+        View::String(string) => string.trim() == text,
+        _ => false,
+    }
+}
+
 impl<'a> Rewriter<'a> {
     /// There is none if every row is read as it stands.
     pub(super) fn new(
@@ -120,7 +129,6 @@ impl<'a> Rewriter<'a> {
                 self.fates.insert(member.into(), self.fate(member));
             }
             let (out, is_null) = (&mut self.out, matches!(value.view(), View::Null));
-            let literal = value.as_str().map(str::trim).or(value.number_literal());
             match &self.fates[member] {
                 Fate::Ignored => {}
                 Fate::Id => id.extend((!is_null).then(|| as_text(value))),
@@ -133,7 +141,7 @@ impl<'a> Rewriter<'a> {
                         .then(|| read_privacy(&as_text(value)).ok_or_else(unclear))
                         .transpose();
                 }
-                Fate::Data { nulls, .. } if literal.is_some_and(|it| nulls.contains(&it)) => {}
+                Fate::Data { nulls, .. } if nulls.iter().any(|null| is_spelled(value, null)) => {}
                 Fate::Data { name, is_text, .. } => {
                     out.push(if out.is_empty() { '{' } else { ',' });
                     write_string(out, name);

@@ -44,7 +44,8 @@ impl ChangesPage {
             Some(base) => format!("Changes from {base} to {semver}"),
             None => format!("The first release, {semver}"),
         };
-        let position = Position { offset: self.offset, count: self.changes.len() as u64, total };
+        let position =
+            Position { offset: self.offset.min(total), count: self.changes.len() as u64, total };
         let [added, removed, changed] = self.counts.map(grouped);
         let content = html! {
             h1 { (title) }

@@ -153,7 +153,7 @@ fn table_schema(
 fn releases_resource(releases: &[ReleaseSummary]) -> Value {
     let rows = releases.iter().take(ReleaseSummary::LISTED).map(|release| {
         let entry = &release.entry;
-        json!({"release": entry.semver, "published": entry.created_at, "version": entry.version_hash, "changes": release.in_words()})
+        json!({"semver": entry.semver, "createdAt": entry.created_at, "asOf": release.as_of.as_ref().unwrap_or(&entry.created_at), "version": entry.version_hash, "changes": release.in_words()})
     });
     json!({"name": "releases", "title": "The latest releases", "type": "table", "data": Vec::from_iter(rows)})
 }

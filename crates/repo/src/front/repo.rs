@@ -70,7 +70,7 @@ impl Repo {
         self.with_signers(vec![signer])
     }
 
-    /// Signs with whichever of these keys is the log's, as a program must while that changes.
+    /// Signs with whichever of these keys the log names now. During a rotation, give the old and the new.
     #[must_use]
     pub fn with_signers(mut self, signers: Vec<Signer>) -> Self {
         self.0.signers = signers;
@@ -94,6 +94,7 @@ impl Repo {
     /// Makes a clone or a pull save its work after each so many bytes of records, which is the
     /// most that an interruption can lose. The default is 96 MiB.
     #[must_use]
+    #[doc(hidden)]
     pub fn saving_every(mut self, bytes: u64) -> Self {
         self.0.bytes_per_commit = bytes.max(1);
         self
@@ -187,6 +188,7 @@ impl Repo {
     }
 
     /// Starts a commit of edits to single records.
+    #[doc(hidden)]
     pub fn editor(&self) -> Result<Editor> {
         Editor::new(&self.0)
     }
@@ -314,6 +316,7 @@ impl Repo {
     }
 
     /// Like [`commit_delta`](Self::commit_delta), and also says which rows came under withheld ids.
+    #[doc(hidden)]
     pub fn commit_push(
         &self,
         branch: &str,
@@ -396,6 +399,7 @@ impl Repo {
     }
 
     /// Finds what would stop [`name_recovery_key`](Self::name_recovery_key), and changes nothing.
+    #[doc(hidden)]
     pub fn check_can_name_recovery_key(&self, options: &KeyOptions) -> Result<()> {
         publish::check_can_name_recovery_key(&self.0, options)
     }
@@ -530,6 +534,7 @@ impl Repo {
     }
 
     /// What this copy has withheld, and a `site` of the same data set still shows.
+    #[doc(hidden)]
     pub fn unheard_at(&self, site: &View) -> Result<Vec<Withholding>> {
         maintain::unheard_at(&self.0, site)
     }

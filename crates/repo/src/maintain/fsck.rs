@@ -58,7 +58,15 @@ fn check_erasures(checker: &mut Checker) -> Result<()> {
 
 /// Notes the head's public data under withheld ids. It is no damage: it may have come later.
 fn check_returned_rows(checker: &mut Checker) -> Result<()> {
-    let returned = checker.view.head()?.returned()?;
+    // A remote need not have the branch that it calls current.
+    let view = &checker.view;
+    if view
+        .branch()
+        .is_some_and(|it| !view.branches().is_empty() && !view.branches().contains_key(it))
+    {
+        return Ok(());
+    }
+    let returned = view.head()?.returned()?;
     for Returned { slug, id, .. } in returned.iter().filter(|it| it.fate == Fate::Public).take(20) {
         checker.report.notes.push(format!(
             "{slug} {id:?} was withheld, and has other data that is public; if the owner did not mean that, withholding it again erases it"

@@ -1,4 +1,4 @@
-//! Looking after a store: `gc`, `fsck`, repair and `withhold`.
+//! Looking after a store: `gc`, `fsck`, repair, `withhold` and `upgrade`.
 
 mod fsck;
 mod gc;

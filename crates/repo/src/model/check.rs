@@ -39,6 +39,23 @@ pub enum Check {
     },
 }
 
+impl Check {
+    /// Its `kind`, and what that kind takes: a `query`, a `percent` and a `type`, or the `child`,
+    /// `column` and `parent` of a reference.
+    pub fn to_json(&self) -> Value {
+        match self {
+            Self::Sql(query) => json!({"kind": "sql", "query": query}),
+            Self::MaxRemoved { basis_points, slug } => {
+                json!({"kind": "maxRemoved", "percent": f64::from(*basis_points) / 100.0, "type": slug})
+            }
+            Self::KeepColumns { slug } => json!({"kind": "keepColumns", "type": slug}),
+            Self::References { child, column, parent } => {
+                json!({"kind": "references", "child": child, "column": column, "parent": parent})
+            }
+        }
+    }
+}
+
 /// How a check fails.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Offence {

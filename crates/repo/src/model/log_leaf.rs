@@ -58,7 +58,7 @@ impl LogLeaf {
                 Self::Withheld(Withholding::deserialize(withheld).ok()?)
             } else if let Some(change) = members.get("keyChange") {
                 let change = change.as_str()?.parse::<KeyChange>().ok();
-                Self::KeyChange(change.filter(|it| it.index == index)?.into())
+                Self::KeyChange(change.filter(|it| it.index() == index)?.into())
             } else {
                 Self::Unknown(members.keys().cloned().collect::<Vec<_>>().join(", "))
             })
@@ -99,6 +99,7 @@ impl Release {
     }
 
     /// Its as-of date, if that is another day than it was signed on, and so is worth showing.
+    #[doc(hidden)]
     pub fn other_date(&self) -> Option<&AsOf> {
         self.as_of.as_ref().filter(|date| !self.entry.created_at.starts_with(date.day()))
     }

@@ -252,6 +252,12 @@ impl Refs {
         self.remotes.iter().find(|(_, place)| *place == remembered).map(|(name, _)| name.clone())
     }
 
+    /// The remotes' branches of this name, each called `remote/branch`.
+    pub(crate) fn namesakes_of(&self, name: &str) -> impl Iterator<Item = (&String, &CommitId)> {
+        let branches = self.remote_branches.iter();
+        branches.filter(move |(known, _)| known.split_once('/').is_some_and(|(_, it)| it == name))
+    }
+
     /// Replaces all that is known of a remote's branches.
     pub(crate) fn set_remote_branches(&mut self, remote: &str, heads: &BTreeMap<String, CommitId>) {
         self.remote_branches.retain(|name, _| name.split('/').next() != Some(remote));

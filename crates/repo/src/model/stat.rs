@@ -47,6 +47,7 @@ impl Stat {
     }
 
     /// Whether a text is only some counts, as this type is displayed.
+    #[doc(hidden)]
     pub fn is_spelled_by(text: &str) -> bool {
         text.replace(|c: char| c.is_ascii_digit(), "") == " added,  removed,  changed"
     }

@@ -55,7 +55,7 @@ struct Previous {
 pub(super) struct Plans {
     /// Those of the commits before the head that get releases, oldest first.
     earlier: Vec<Plan>,
-    /// It has the withholdings of them all.
+    /// The head's plan, which also has the withholdings of the earlier ones.
     pub(super) head: Plan,
 }
 
@@ -134,7 +134,11 @@ impl Plans {
                     &format!(", in commit {:.12}, which would be {semver}", plan.commit);
             }
             if !failed.is_empty() {
-                return Err(Error::ChecksFailed { failed, erased: 0 });
+                return Err(Error::ChecksFailed {
+                    failed,
+                    erased: 0,
+                    is_earlier: plan.commit != own,
+                });
             }
         }
         Ok(())

@@ -90,8 +90,8 @@ impl Published {
 
 /// No check holds back an erasure.
 pub(crate) fn publish(data_set: &DataSet, options: &PublishOptions) -> Result<Published> {
-    let failed = match publish_as_asked(data_set, options) {
-        Err(Error::ChecksFailed { failed, .. }) => failed,
+    let (failed, is_earlier) = match publish_as_asked(data_set, options) {
+        Err(Error::ChecksFailed { failed, is_earlier, .. }) => (failed, is_earlier),
         outcome => return outcome,
     };
     let (view, mut erased) = (data_set.view()?, 0);
@@ -104,13 +104,13 @@ pub(crate) fn publish(data_set: &DataSet, options: &PublishOptions) -> Result<Pu
             if options.make_home
                 || data_set.home()?.is_none_or(|home| home.to_string() == site.to_string())
             {
-                return Err(Error::ChecksFailed { failed, erased });
+                return Err(Error::ChecksFailed { failed, erased, is_earlier });
             }
             options.site = None;
         }
         erased = publish_as_asked(data_set, &options)?.withholdings.len();
     }
-    Err(Error::ChecksFailed { failed, erased })
+    Err(Error::ChecksFailed { failed, erased, is_earlier })
 }
 
 fn publish_as_asked(data_set: &DataSet, options: &PublishOptions) -> Result<Published> {

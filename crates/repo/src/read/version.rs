@@ -150,11 +150,13 @@ impl Version {
 
     /// The empty version, in the same store.
     #[must_use]
+    #[doc(hidden)]
     pub fn emptied(&self) -> Self {
         Self { hash: Self::empty_hash(), root: Root::default(), private: None, ..self.clone() }
     }
 
     /// Whether the private set is all that differs. Anyone can tell that from the two roots.
+    #[doc(hidden)]
     pub fn differs_only_privately_from(&self, other: &Self) -> bool {
         let (own, other) = (&self.root, &other.root);
         own.private != other.private

@@ -169,6 +169,7 @@ impl View {
     }
 
     /// Whether the home site may still show something that has been withheld here.
+    #[doc(hidden)]
     pub fn is_site_behind(&self) -> Result<bool> {
         if !self.has_new_withholdings {
             return Ok(false);
@@ -198,6 +199,7 @@ impl View {
     }
 
     /// Fails once its [`Cancel`] says so.
+    #[doc(hidden)]
     pub fn check_cancel(&self) -> Result<()> {
         Ok(self.cancel.check()?)
     }

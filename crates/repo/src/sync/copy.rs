@@ -206,6 +206,7 @@ impl<'a> Job<'a> {
             && commit.content.as_ref().is_some_and(|it| {
                 *it != Content {
                     shapings: it.shapings.clone(),
+                    checks: it.checks.clone(),
                     ..Content::of_version(it.version, true)
                 }
             })

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use super::copy::Direction;
 use super::receive::{Fetched, receive};
-use super::remotes::UNNAMED_REMOTE;
+use super::remotes::remote_name;
 use super::source::{Source, blame};
 use super::unchanged::has_nothing_new;
 use super::underlay::receive_releases;
@@ -78,7 +78,8 @@ pub(crate) fn pull(
         fetched.notes.extend(error.is_damage().then(|| note.worded(&*data_set.wording)));
     }
 
-    let remote = refs.name_of(&location.remembered()).unwrap_or(UNNAMED_REMOTE.into());
+    let remote = remote_name(refs, location);
+    fetched.notes.extend(stale_branches_note(data_set, refs, &remote)?);
     if options.fetch_only || refs.branches.is_empty() {
         return Ok(Pulled { fetched, merged: None });
     }
@@ -103,7 +104,8 @@ pub(crate) fn pull(
                 }
                 (merged, _) => {
                     let merged = merged?;
-                    if location.is_hosted() && matches!(merged, Merged::Done(_)) {
+                    let is_main = location.is_hosted() && refs.branch == FIRST_BRANCH;
+                    if is_main && matches!(merged, Merged::Done(_)) {
                         fetched.notes.extend(unmerged_release_note(data_set)?);
                     }
                     return Ok(Pulled { merged: Some(merged), fetched });
@@ -118,6 +120,22 @@ pub(crate) fn pull(
     let note = advise!("{}; choose one with {}: {}", fact, setting("branch"), heads.join(", "));
     fetched.notes.push(note.worded(&*data_set.wording));
     Ok(Pulled { fetched, merged: None })
+}
+
+/// Names the other branches that this pull has left behind the remote's, since it moves only one.
+fn stale_branches_note(data_set: &DataSet, before: &Refs, remote: &str) -> Result<Option<String>> {
+    let now = data_set.snapshot()?.refs().remote_branches.clone();
+    let is_left_behind = |(name, head): &(&String, &CommitId)| {
+        let theirs = format!("{remote}/{name}");
+        **name != before.branch
+            && before.remote_branches.get(&theirs) == Some(head)
+            && now.get(&theirs).is_some_and(|it| it != *head)
+    };
+    let names =
+        Vec::from_iter(before.branches.iter().filter(is_left_behind).map(|(name, _)| &**name));
+    Ok(names.first().map(|first| {
+        format!("these branches have new commits there, and have not moved here: {}; name the remote's, as in {remote}/{first}", names.join(", "))
+    }))
 }
 
 /// A server releases a push of records without moving any branch that has drafts.
@@ -152,10 +170,7 @@ fn open_source(
 /// Brings in what the source has, under its name. A clone also gets its first branches.
 pub(super) fn fetch(data_set: &DataSet, location: &Location, source: &Source) -> Result<Fetched> {
     let record = |refs: &mut Refs, heads: &BTreeMap<String, CommitId>, current: &str| {
-        refs.set_remote_branches(
-            &refs.name_of(&location.remembered()).unwrap_or(UNNAMED_REMOTE.into()),
-            heads,
-        );
+        refs.set_remote_branches(&remote_name(refs, location), heads);
         refs.takes_drafts.insert(location.to_string(), source.has_drafts());
         if refs.branches.is_empty() {
             refs.branches.clone_from(heads);

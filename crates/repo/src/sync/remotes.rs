@@ -2,12 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{DEFAULT_REMOTE, Error, Result, check_name};
+use crate::model::{DEFAULT_REMOTE, Error, Refs, Result, check_name};
 use crate::read::{DataSet, Location};
 use crate::write::update_refs;
 
 /// What stands for the last place without a name that was pulled from.
-pub(super) const UNNAMED_REMOTE: &str = "pulled";
+const UNNAMED_REMOTE: &str = "pulled";
+
+/// What the branches that come from a place are known under.
+pub(super) fn remote_name(refs: &Refs, location: &Location) -> String {
+    refs.name_of(&location.remembered()).unwrap_or(UNNAMED_REMOTE.into())
+}
 
 pub(crate) fn remotes(data_set: &DataSet) -> Result<BTreeMap<String, Location>> {
     data_set

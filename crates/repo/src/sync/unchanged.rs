@@ -1,12 +1,12 @@
 //! Tells from two small files that a site has nothing new, as most nightly pulls find.
 
-use super::remotes::UNNAMED_REMOTE;
+use super::remotes::remote_name;
 use crate::model::{FIRST_BRANCH, Refs, Result};
 use crate::read::{Location, View, read_checkpoint, site_snapshot, storage_at};
 
 /// Whether the last pull from this site was finished, and the site still has just that log.
 pub(super) fn has_nothing_new(location: &Location, refs: &Refs, view: &View) -> Result<bool> {
-    let remote = refs.name_of(&location.remembered()).unwrap_or(UNNAMED_REMOTE.into());
+    let remote = remote_name(refs, location);
     let pulled = refs.remote_branches.get(&format!("{remote}/{FIRST_BRANCH}"));
     let is_caught_up = refs.takes_drafts.get(&location.to_string()) == Some(&false)
         && refs.unfinished.is_none()

@@ -25,15 +25,41 @@ pub(crate) fn create_branch(data_set: &DataSet, name: &str, rev: &str) -> Result
 /// Makes a branch that only a remote has. Says whether there is then a branch of this name.
 pub(super) fn adopt_branch(data_set: &DataSet, name: &str) -> Result<bool> {
     let refs = data_set.snapshot()?.refs().clone();
-    let is_namesake =
-        |known: &&String| known.split_once('/').is_some_and(|(_, branch)| branch == name);
-    if let [only] = Vec::from_iter(refs.remote_branches.keys().filter(is_namesake))[..]
+    if let [(only, _)] = Vec::from_iter(refs.namesakes_of(name))[..]
         && !refs.branches.contains_key(name)
     {
         refs.check_not_merging()?;
         return create_branch(data_set, name, only).map(|_| true);
     }
     Ok(refs.branches.contains_key(name))
+}
+
+/// Moves a branch forward to each remote's branch of the same name that has gone on from it.
+pub(super) fn catch_up_with_remotes(data_set: &DataSet, name: &str) -> Result<()> {
+    retry(|| {
+        let snapshot = data_set.snapshot()?;
+        let (before, view) = (snapshot.refs(), data_set.view_of(&snapshot)?);
+        let mut head = before.head_of(name)?;
+        for (other, &theirs) in before.namesakes_of(name) {
+            // An owner takes a contributor's commits only by a merge.
+            let is_blind = view.commit(theirs)?.content.is_none_or(|it| it.public_only);
+            if is_blind && before.salt.is_some() || view.descend([head], theirs)? {
+                continue;
+            }
+            if !view.descend([theirs], head)? {
+                return Err(Error::SourceBranchParted {
+                    branch: name.into(),
+                    other: other.clone(),
+                });
+            }
+            head = theirs;
+        }
+        if head != before.head_of(name)? {
+            let heads = [(name.into(), head)].into();
+            data_set.store.begin(&snapshot).commit(|refs| refs.move_branches(before, &heads))?;
+        }
+        Ok(())
+    })
 }
 
 pub(crate) fn switch(data_set: &DataSet, name: &str) -> Result<()> {

@@ -108,7 +108,11 @@ pub(crate) fn upload(call: &Call<'_>, scene: &Scene) -> Answer {
 
 pub(crate) fn push(call: &Call<'_>, scene: &Scene) -> Answer {
     let ((_, pushes), offer) = (writer(call, scene)?, request::<Offer>(call)?);
-    change(call, pushes, || Ok(json!(hosting::accept(&pushes.repo, &offer, &parcels_folder())?)))
+    change(call, pushes, || {
+        let receipt = hosting::accept(&pushes.repo, &offer, &parcels_folder());
+        pushes.erase_from_site(offer.has_withholdings())?;
+        Ok(json!(receipt?))
+    })
 }
 
 pub(crate) fn release(call: &Call<'_>, scene: &Scene) -> Answer {
@@ -134,13 +138,11 @@ pub(crate) fn withhold(call: &Call<'_>, scene: &Scene) -> Answer {
     if subjects.is_empty() {
         return Err(Refusal::bad_request("The request names no records and no files"));
     }
-    let (mut options, mut erasure) = (WithholdOptions::default(), PublishOptions::default());
-    (options.keep_out, erasure.no_release) = (keep_out, true);
+    let mut options = WithholdOptions::default();
+    options.keep_out = keep_out;
     change(call, pushes, || {
         let withheld = pushes.repo.withhold_all(&subjects, &reason, &options)?;
-        if pushes.repo.view()?.latest_release()?.is_some() {
-            pushes.publish(erasure)?;
-        }
+        pushes.erase_from_site(true)?;
         Ok(json!({
             "hashes": withheld.hashes, "isPublic": withheld.is_public,
             "files": withheld.files, "otherIds": withheld.other_ids,

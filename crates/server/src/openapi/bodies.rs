@@ -246,7 +246,8 @@ fn json_body(route: &str) -> Value {
         "getDraftsState" => json!({"format": "integer", "layers": ["object"], "refs": "object"}),
         "pushBranches" => json!({"needed": ["string"]}),
         "release" => json!({
-            "released": ["string"], "latest": "string|null", "withholdings": ["Withholding"],
+            "released": "boolean", "semver": "string|null", "semvers": ["string"],
+            "withholdings": ["Withholding"],
             "inspected": {"objects": "integer", "rows": "integer", "seconds": "number"},
         }),
         "withhold" => json!({

@@ -132,6 +132,15 @@ impl Pushes {
         self.repo.publish(&options)
     }
 
+    /// Logs what has been withheld, and erases it from the site. Unless `always`, it does so only if
+    /// the log lacks some of it.
+    pub(crate) fn erase_from_site(&self, always: bool) -> Result<()> {
+        let (view, mut options) = (self.repo.view()?, PublishOptions::default());
+        options.no_release = true;
+        let is_due = view.latest_release()?.is_some() && (always || view.is_site_behind()?);
+        if is_due { self.publish(options).map(drop) } else { Ok(()) }
+    }
+
     pub(crate) fn uploads(&self) -> Result<Uploads> {
         let (transit, beside) = (Arc::new(hosting::transit(&self.repo)?), self.storage.clone());
         Ok(Uploads::new(transit, beside, self.repo.format()?))

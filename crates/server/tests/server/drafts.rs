@@ -111,7 +111,7 @@ fn no_branch_moves_to_what_is_damaged_forged_or_behind() {
     writer.expect(422, "POST", "drafts/releases", r#"{"rev": "absent"}"#);
     writer.expect(400, "POST", "drafts/releases", r#"{"branch": "main"}"#);
     let released = writer.expect(200, "POST", "drafts/releases", r#"{"rev": "main"}"#);
-    assert_eq!(released["released"], json!(["v1.0.0"]));
+    assert_eq!(released["semvers"], json!(["v1.0.0"]));
 }
 
 #[test]

@@ -22,7 +22,7 @@ pub(super) fn give(
     let failed = |error| explain(shared, error);
     let names = names(&statement, shared);
     let kinds = Vec::from_iter(statement.columns().map(|column| {
-        [Kind::Boolean, Kind::Nested]
+        [Kind::Boolean, Kind::Integer, Kind::Real, Kind::Nested]
             .into_iter()
             .find(|it| column.decl_type() == Some(it.declared()))
     }));
@@ -34,6 +34,12 @@ pub(super) fn give(
         return Ok(false);
     }
     results.start(&names)?;
+    results.declare(&Vec::from_iter(kinds.iter().map(|kind| match kind {
+        Some(Kind::Boolean) => Value::Bool(false),
+        Some(Kind::Integer) => Value::Integer(0),
+        Some(Kind::Real) => Value::Real(0.0),
+        _ => Value::Null,
+    })));
     while let Some(values) = next {
         row.clear();
         for (position, kind) in kinds.iter().enumerate() {

@@ -7,7 +7,7 @@ use attestory_repo::formats::arrow::types::DataType;
 use attestory_repo::storage::{Faulty, Memory};
 use attestory_repo::tree::Schema;
 use attestory_repo::{Cancel, CloneOptions, ErrorKind, Location, MergeOptions, Repo, View};
-use attestory_sql::{Collected, query};
+use attestory_sql::{ArrowResults, query};
 use serde_json::json;
 
 use crate::desk::{Desk, Lines, author, try_rows};
@@ -25,7 +25,7 @@ fn values_keep_their_types() {
         desk.rows("select x / 4 a, tags ->> 0 a, ok + 1 a from t where ok"),
         r#"a|a:2|a:3 0.5|"p"|2"#
     );
-    let mut table = Collected::default();
+    let mut table = ArrowResults::default();
     query(
         &desk.repo.view().unwrap(),
         "HEAD",
@@ -136,7 +136,7 @@ fn no_query_gives_what_is_withheld_and_no_public_one_what_is_private() {
     let mut lines = Lines::default();
     let notes = query(&desk.repo.view().unwrap(), "HEAD", all, &mut lines).unwrap().notes;
     assert!(lines.0.concat().contains("HIDDEN 2") && !lines.0.concat().contains("GONE"));
-    assert_eq!(notes, ["left out what is withheld of t"]);
+    assert_eq!(notes, ["left out the withheld records of t"]);
     let on_site = try_rows(&desk.site(), all).unwrap().concat();
     assert!(on_site.contains("v1.1.0") && !on_site.contains("HIDDEN") && !on_site.contains("GONE"));
     assert_eq!(

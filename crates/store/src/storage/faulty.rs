@@ -53,6 +53,14 @@ impl<S: Storage, F: Fn(Call, &str) -> Option<Fault> + Send + Sync> Storage for F
         self.inner.locate(path)
     }
 
+    fn bypass_caches(&self) -> bool {
+        self.inner.bypass_caches()
+    }
+
+    fn purge(&self) -> Result<()> {
+        self.inner.purge()
+    }
+
     fn is_remote(&self) -> bool {
         self.inner.is_remote()
     }

@@ -23,16 +23,22 @@ use std::ops::Range;
 
 #[cfg(feature = "s3")]
 pub use bucket::Bucket;
-#[cfg(feature = "http")]
-pub use download::{Download, download};
 pub use faulty::{Call, Fault, Faulty};
 pub use folder::Folder;
 #[cfg(feature = "http")]
-pub use http::{Answer, Http, post};
+pub use http::Http;
 pub use memory::Memory;
 pub use reader::FileReader;
 
 pub use crate::{Error, Result};
+
+// These serve Attestory's other crates, and are no part of the stable interface.
+#[cfg(feature = "http")]
+#[doc(hidden)]
+pub use {
+    download::{Download, download},
+    http::{Answer, post},
+};
 
 /// A whole file, and the tag that names this version of it to [`Storage::swap`].
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -28,6 +28,7 @@ impl Changed {
     }
 
     /// How much it has of these rows.
+    #[doc(hidden)]
     pub fn detail(&self) -> Detail {
         self.detail
     }
@@ -56,6 +57,7 @@ impl Table {
     }
 
     /// Like [`diff_after`](Self::diff_after), with at least so much detail.
+    #[doc(hidden)]
     pub fn diff_in(
         &self,
         detail: Detail,

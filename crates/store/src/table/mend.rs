@@ -13,6 +13,7 @@ const MAX_GUESSES: usize = 1000;
 
 impl Table {
     /// The leaves that the one stored under `hash` is a patch to.
+    #[doc(hidden)]
     pub fn bases_of(&self, hash: Hash) -> Result<Vec<Hash>> {
         let key = Kind::Leaf.key(hash);
         let bytes = self.objects.require(&key)?;
@@ -20,6 +21,7 @@ impl Table {
     }
 
     /// Stages the leaf under `hash` as it is stored here. `staging` must have its bases.
+    #[doc(hidden)]
     pub fn copy_leaf(&self, staging: &Staging, hash: Hash) -> Result<()> {
         let (key, mut cost) = (Kind::Leaf.key(hash), 1);
         for base in self.bases_of(hash)? {
@@ -29,6 +31,7 @@ impl Table {
     }
 
     /// Stages `rows` as the leaf under `hash`, in place of any that is stored. They must have that hash.
+    #[doc(hidden)]
     pub fn restore_leaf(&self, staging: &Staging, hash: Hash, rows: &Rows) -> Result<()> {
         self.verify(&hash, rows, None)?;
         NewLeaf { staging, slug: self.slug(), hash, rows }.store_in_full()
@@ -39,6 +42,7 @@ impl Table {
     ///
     /// The edited row can only be a stub now. `stubs_of` gives the stubs that an id has in other
     /// leaves, and the one that gives the leaf its hash is the right one.
+    #[doc(hidden)]
     pub fn rows_over_erased_base(
         &self,
         hash: Hash,

@@ -107,6 +107,7 @@ impl Table {
     }
 
     /// The leaves in order, unread, from the one where `id` is or would be.
+    #[doc(hidden)]
     pub fn leaves_from(&self, id: &str) -> impl Iterator<Item = Result<Subtree>> + Send + use<> {
         let table = self.clone();
         let mut start =
@@ -133,6 +134,7 @@ impl Table {
 
     /// Reads a leaf of this tree by column, for one pass over the table. It has the selected
     /// columns, and may have others. If it is stored by row, all its rows are whole.
+    #[doc(hidden)]
     pub fn columns(&self, place: &Subtree, selection: &Selection) -> Result<Columns> {
         // A leaf's hash needs all its columns.
         let leaf = match self.objects.is_trusted() {
@@ -148,6 +150,7 @@ impl Table {
     }
 
     /// Reads any stored leaf, which need not be of this tree or even of [its type](Self::is_type_of).
+    #[doc(hidden)]
     pub fn leaf_by_hash(&self, hash: &Hash) -> Result<Arc<Leaf>> {
         let read = self.objects.leaves().get_or_insert_with(hash, || {
             let leaf = Leaf::load(&self.objects, hash)?;
@@ -166,6 +169,7 @@ impl Table {
 
     /// Whether the leaf under `hash` holds records of this table's type. A stored leaf does not
     /// name its type, but no other type gives its rows that hash.
+    #[doc(hidden)]
     pub fn is_type_of(&self, hash: &Hash, leaf: &Leaf) -> bool {
         self.summary(leaf.rows()).hash == *hash
     }

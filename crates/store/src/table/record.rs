@@ -57,6 +57,7 @@ impl Table {
     }
 
     /// Stages a record's data in full, in place of any that is stored. It must be what `row` stands for.
+    #[doc(hidden)]
     pub fn restore_record(&self, staging: &Staging, row: Row<'_>, data: &str) -> Result<()> {
         let key = Kind::Record.key(self.identity(row).0);
         if !self.same(row, Row::new(row.id, data)) {

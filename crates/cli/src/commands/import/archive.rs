@@ -16,7 +16,7 @@ const MAX_NOTES: usize = 20;
 
 fn word(outcome: &Outcome) -> &'static str {
     match outcome {
-        Outcome::Added { .. } => "added",
+        Outcome::Added { .. } => "committed",
         Outcome::Unchanged => "unchanged",
         Outcome::Known => "known",
         Outcome::Refused(_) => "refused",
@@ -29,7 +29,7 @@ pub(super) fn report(out: &mut Output, archive: &ImportedArchive) -> Result {
     let (mut listed, mut noted, mut hinted) = (0, HashSet::new(), HashSet::new());
     for ImportedSnapshot { name, as_of, outcome, .. } in &archive.snapshots {
         match outcome {
-            Outcome::Added { commit, stats, types, notes } => {
+            Outcome::Added { commit, stats, types, notes, .. } => {
                 types
                     .iter()
                     .filter(|it| it.is_new)
@@ -56,7 +56,10 @@ pub(super) fn report(out: &mut Output, archive: &ImportedArchive) -> Result {
                 }
             }
             Outcome::Refused(error) => {
-                out.warn(format_args!("passed over {name}: {error}"));
+                let cause = error.to_string();
+                let subject =
+                    if cause.starts_with(name) { String::new() } else { format!("{name}: ") };
+                out.warn(format_args!("passed over {subject}{cause}"));
                 let hints = error.remedies().into_iter().filter(|it| hinted.insert(it.clone()));
                 hints.for_each(|hint| out.note(hint.worded(&CommandLine)));
             }
@@ -70,10 +73,10 @@ fn summarise(out: &mut Output, snapshots: &[ImportedSnapshot]) -> Result {
     let with =
         |wanted: &'static str| snapshots.iter().filter(move |it| word(&it.outcome) == wanted);
     let [added, unchanged, known, refused, older] =
-        ["added", "unchanged", "known", "refused", "older"].map(|it| with(it).count());
+        ["committed", "unchanged", "known", "refused", "older"].map(|it| with(it).count());
     if let Some(first) = with("older").next() {
         let count = counted(older as u64, "snapshot");
-        out.note(format_args!("passed over {count} that no run has taken, from {} on, since the branch has later ones", first.name));
+        out.note(format_args!("passed over {count}, refused before or late, from {} on, since the branch has later ones", first.name));
     }
     if out.json {
         let describe = |ImportedSnapshot { name, as_of, outcome, .. }: &ImportedSnapshot| {
@@ -88,7 +91,7 @@ fn summarise(out: &mut Output, snapshots: &[ImportedSnapshot]) -> Result {
             value
         };
         let snapshots = Vec::from_iter(snapshots.iter().map(describe));
-        return out.data(json!({"added": added, "unchanged": unchanged, "known": known, "refused": refused, "older": older, "snapshots": snapshots}));
+        return out.data(json!({"committed": added, "unchanged": unchanged, "known": known, "refused": refused, "older": older, "snapshots": snapshots}));
     }
     let others = [
         (unchanged, "changed nothing"),

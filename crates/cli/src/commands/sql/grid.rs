@@ -11,7 +11,7 @@ use crate::render::counted;
 
 const MEASURED_ROWS: usize = 1000;
 const MEASURED_BYTES: usize = 4 << 20;
-/// A wider cell does not make the other rows wait for it.
+/// Off a terminal, no column is padded past this. A wider cell sticks out of its own row.
 const WIDEST: usize = 60;
 /// On a terminal, a table whose text would have to be cut to less than this is shown row by row.
 const NARROWEST: usize = 16;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use attestory_repo::formats::{Format, ParquetLayout};
 use attestory_repo::{Cancel, Error, Repo, View};
-use attestory_sql::{Collected, ExecuteOptions, MAX_SCRIPT_BYTES, Ran, Results};
+use attestory_sql::{ArrowResults, ExecuteOptions, MAX_SCRIPT_BYTES, Ran, Results};
 
 use self::grid::Grid;
 use self::lines::{Csv, Ndjson};
@@ -160,7 +160,7 @@ impl Args {
                 Ok(ran)
             }
             ResultFormat::Parquet => {
-                let mut table = Collected::default();
+                let mut table = ArrowResults::default();
                 let ran = run(&mut table)?;
                 let batches = table.batches().map(|batch| Ok(batch?.into()));
                 ParquetLayout::from(table.schema()).write(batches, file, Error::Output)?;

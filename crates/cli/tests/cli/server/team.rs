@@ -168,7 +168,9 @@ fn a_release_is_refused_through_a_server_as_it_would_be_without() {
     let refusal = ann.refused("-C copy publish");
     assert!(refusal.contains(r#"{"_id":"a"}"#) && refusal.contains("--skip-checks"), "{refusal}");
     for line in ["publish --downloads", "push --repair"] {
-        assert!(ann.ends_with(2, &format!("-C copy {line}")).contains("whoever runs the server"));
+        assert!(
+            ann.ends_with(2, &format!("-C copy {line}")).contains("only whoever runs the server")
+        );
     }
     assert!(ann.refused(&format!("push {}", drafts(server.port))).contains("a history of its own"));
     update(&ann, "id,n\na,1\n");
@@ -203,7 +205,7 @@ fn a_branch_that_is_behind_does_not_hold_back_an_erasure() {
     let (shell, server, writer) = hosted();
     let [ann, bo] = [0, 1].map(|_| member(server.port, writer.token.as_ref().unwrap()));
     update(&ann, "id,n\na,ERASED\n");
-    ann.ok("-C copy push");
+    ann.ok("-C copy publish");
     bo.ok("-C copy pull");
     update(&ann, "id,n\nb,Ann\n");
     ann.ok("-C copy push");

@@ -7,7 +7,7 @@ use attestory_tlog::{Policy, Signer};
 use attestory_tree::{Hash, PrivateSet};
 
 use super::mend::Mender;
-use crate::model::{Commit, Error, Refs, Result, Role, Withholdings};
+use crate::model::{Commit, DEFAULT_REMOTE, Error, Refs, Result, Role, Withholdings};
 use crate::publish::secrets;
 use crate::read::{DataSet, leaf_key};
 use crate::sync::Source;
@@ -41,7 +41,7 @@ pub(super) fn refs_from_source(data_set: &DataSet, role: Role) -> Result<Refs> {
         None => refs.home = Some(place.to_string()).filter(|_| salt.is_some()),
     }
     if role == Role::DataSet && refs.salt == peer.salt() {
-        refs.remotes.insert("origin".into(), place.remembered());
+        refs.remotes.insert(DEFAULT_REMOTE.into(), place.remembered());
     }
     Ok(refs)
 }

@@ -13,7 +13,7 @@ pub(crate) fn repair_and_push(
     options: &PushOptions,
 ) -> Result<Pushed> {
     if location.is_hosted() {
-        return Err(Error::NotOnServer("a repair"));
+        return Err(Error::NotOnServer("repair the store"));
     }
     let own = data_set.snapshot()?.refs().clone();
     options.branches.iter().try_for_each(|branch| own.head_of(branch).map(drop))?;

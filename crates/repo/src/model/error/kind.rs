@@ -149,6 +149,7 @@ impl Error {
             | Self::Diverged { .. }
             | Self::Behind { .. }
             | Self::Ahead(..)
+            | Self::SourceBranchParted { .. }
             | Self::WouldDropCommits { .. } => ErrorKind::NotReady,
             Self::NotHeld(..)
             | Self::BaseNotHeld(..)
@@ -214,6 +215,7 @@ impl Error {
             | Self::Query { .. }
             | Self::Unsupported(_) => false,
             Self::BranchMoved(_)
+            | Self::StaleHost(_)
             | Self::NoSite
             | Self::NoRemote { .. }
             | Self::ChooseCollection(_)

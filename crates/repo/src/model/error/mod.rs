@@ -80,7 +80,7 @@ pub enum Error {
     /// SQL that cannot be run.
     #[error("{problem}")]
     Query { problem: String, hint: Option<String> },
-    #[error("{0} is not for a hosted collection, where only whoever runs the server can do that")]
+    #[error("only whoever runs the server can {0} of a hosted collection")]
     NotOnServer(&'static str),
     #[error("this build has no support for {0}")]
     Unsupported(&'static str),
@@ -114,8 +114,6 @@ pub enum Error {
     NoSite,
     #[error("there is no site at {0}")]
     SiteMissing(String),
-    #[error("the checkpoint and the state that {0} gives are of different ages")]
-    StaleHost(String),
     #[error("the home site, {0}, is not there")]
     HomeMissing(String),
     #[error("there is no site, data set, remote or Underlay repository at {0}")]
@@ -135,9 +133,10 @@ pub enum Error {
     Refused(Problems),
     #[error("{name} is refused, after {added} of the snapshots were committed: {cause}")]
     SnapshotRefused { name: String, added: usize, cause: Box<Error> },
-    /// `erased` counts the withholdings that reached the site all the same.
+    /// `erased` counts the withholdings that reached the site all the same. With `is_earlier`, it is
+    /// a commit before the head that fails.
     #[error("nothing was released{}, because a check fails{}", if *.erased > 0 { ", though what is withheld was erased from the site" } else { "" }, .failed.iter().map(|it| format!("\n  {it}")).collect::<String>())]
-    ChecksFailed { failed: Vec<Verdict>, erased: usize },
+    ChecksFailed { failed: Vec<Verdict>, erased: usize, is_earlier: bool },
     #[error("{slug} has {count} columns, and their names and types take more than the {} KiB that a schema can have", MAX_SCHEMA_BYTES >> 10)]
     TooManyColumns { slug: String, count: usize },
     #[error("the schema is refused: {0}")]
@@ -180,6 +179,8 @@ pub enum Error {
     Diverged { semver: Semver, commit: CommitId },
     #[error("{site} has the release {semver}, which this copy lacks")]
     Behind { site: String, semver: Semver },
+    #[error("{branch} and {other} each have snapshots of the source that the other lacks")]
+    SourceBranchParted { branch: String, other: String },
     #[error("the log at {0} is longer than the one that this copy has")]
     Ahead(String),
     #[error("the branch {branch} at {remote} has commits that this one lacks")]
@@ -263,6 +264,8 @@ pub enum Error {
     // Nothing is wrong with the call, and it may work later. Try again.
     #[error("the branch {0} moved while this command ran")]
     BranchMoved(String),
+    #[error("the checkpoint and the state that {0} gives are of different ages")]
+    StaleHost(String),
     #[error("too few witnesses cosigned, so the checkpoint stays as it was\n  {}", .0.join("\n  "))]
     NoQuorum(Vec<String>),
 

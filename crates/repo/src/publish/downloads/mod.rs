@@ -230,7 +230,7 @@ impl Site {
     }
 }
 
-/// A readme that the publisher has written is none.
+/// The site's `latest/README.txt`, unless the publisher has put another there.
 fn read_readme(site: &dyn Storage) -> Result<Option<String>> {
     let text = site
         .read(README, MAX_README_BYTES)?

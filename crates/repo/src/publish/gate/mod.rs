@@ -45,7 +45,7 @@ struct Findings {
     refusals: BTreeSet<String>,
     /// What an earlier commit would show, though the head does not.
     private_since: BTreeSet<String>,
-    /// The first type of the head that would show columns which it leaves out, and those.
+    /// The first type whose release would show columns that its rules ignore, and their names.
     ignored: Option<(String, Vec<String>)>,
     /// The first error that kept a leaf from being checked.
     failure: Option<Error>,

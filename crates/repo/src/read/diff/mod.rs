@@ -55,7 +55,7 @@ pub enum Difference {
         /// The fields that differ.
         fields: Vec<FieldChange>,
     },
-    /// It differs in any way, which may be that one too.
+    /// The whole record on each side. Any change may come in this form.
     Whole(Box<RecordChange>),
 }
 
@@ -230,6 +230,7 @@ impl Diff {
     }
 
     /// Like [`records`](Self::records), but it is quicker where it need not read the unchanged columns.
+    #[doc(hidden)]
     pub fn differences(
         &self,
         slug: &str,

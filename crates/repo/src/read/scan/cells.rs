@@ -19,6 +19,7 @@ pub struct CellRows {
 
 impl Version {
     /// These columns of the records in a range of ids, decoded on every core. No others are decoded.
+    #[doc(hidden)]
     pub fn cells(
         &self,
         slug: &str,

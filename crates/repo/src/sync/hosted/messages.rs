@@ -19,6 +19,13 @@ pub struct Offer {
     pub(super) parcel: Parcel,
 }
 
+impl Offer {
+    /// Whether it asks for anything to be erased.
+    pub fn has_withholdings(&self) -> bool {
+        !self.withholdings.is_empty()
+    }
+}
+
 /// The answer to an [`Offer`].
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Receipt {
@@ -49,10 +56,12 @@ impl From<ReleaseRequest> for PublishOptions {
 /// The answer to a [`ReleaseRequest`].
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Released {
+    released: bool,
+    /// The last release, new or not.
+    semver: Option<Semver>,
     /// The new releases, oldest first.
-    pub(super) released: Vec<Semver>,
-    latest: Option<Semver>,
-    pub(super) withholdings: Vec<Withholding>,
+    pub(super) semvers: Vec<Semver>,
+    withholdings: Vec<Withholding>,
     pub(super) inspected: Inspection,
 }
 
@@ -73,21 +82,22 @@ impl From<Inspection> for Inspected {
 impl From<Published> for Released {
     fn from(published: Published) -> Self {
         let Published { earlier, release, latest, withholdings, inspected, .. } = published;
-        let released = earlier.into_iter().chain(release).map(|it| it.entry.semver).collect();
+        let (released, semver) = (release.is_some(), latest.map(|it| it.entry.semver));
+        let semvers = earlier.into_iter().chain(release).map(|it| it.entry.semver).collect();
         let Inspected { objects, rows, time } = inspected;
         let inspected = Inspection { objects, rows, seconds: time.as_secs_f64() };
-        Self { released, latest: latest.map(|it| it.entry.semver), withholdings, inspected }
+        Self { released, semver, semvers, withholdings, inspected }
     }
 }
 
 /// Why a server has refused a release, so that the caller gets the error that it would get locally.
 #[derive(Debug, Serialize, Deserialize)]
-#[serde(tag = "code", rename_all = "camelCase")]
+#[serde(tag = "code", rename_all = "camelCase", rename_all_fields = "camelCase")]
 #[allow(missing_docs, reason = "each is the error of the same name")]
 pub enum Cause {
     NothingToPublish,
     Diverged { semver: Semver, commit: CommitId },
-    ChecksFailed { failed: Vec<Verdict>, erased: usize },
+    ChecksFailed { failed: Vec<Verdict>, erased: usize, is_earlier: bool },
     Unpublishable { problems: Vec<String> },
     PrivateSince { problems: Vec<String> },
     IgnoredColumns { slug: String, columns: Vec<String> },
@@ -99,7 +109,9 @@ impl Cause {
         Some(match error {
             Error::NothingToPublish => Self::NothingToPublish,
             Error::Diverged { semver, commit } => Self::Diverged { semver, commit },
-            Error::ChecksFailed { failed, erased } => Self::ChecksFailed { failed, erased },
+            Error::ChecksFailed { failed, erased, is_earlier } => {
+                Self::ChecksFailed { failed, erased, is_earlier }
+            }
             Error::Unpublishable(problems) => Self::Unpublishable { problems },
             Error::PrivateSince(problems) => Self::PrivateSince { problems },
             Error::IgnoredColumns { slug, columns } => Self::IgnoredColumns { slug, columns },
@@ -113,7 +125,9 @@ impl From<Cause> for Error {
         match cause {
             Cause::NothingToPublish => Self::NothingToPublish,
             Cause::Diverged { semver, commit } => Self::Diverged { semver, commit },
-            Cause::ChecksFailed { failed, erased } => Self::ChecksFailed { failed, erased },
+            Cause::ChecksFailed { failed, erased, is_earlier } => {
+                Self::ChecksFailed { failed, erased, is_earlier }
+            }
             Cause::Unpublishable { problems } => Self::Unpublishable(problems),
             Cause::PrivateSince { problems } => Self::PrivateSince(problems),
             Cause::IgnoredColumns { slug, columns } => Self::IgnoredColumns { slug, columns },

@@ -2,7 +2,7 @@
 
 use super::client::Client;
 use super::messages::{ReleaseRequest, Released};
-use crate::model::{Error, Result};
+use crate::model::{Error, FIRST_BRANCH, LogLeaf, Result};
 use crate::publish::{self, PublishOptions, Published};
 use crate::read::{DataSet, Location};
 use crate::sync::pull::fetch;
@@ -44,15 +44,25 @@ fn publish_through(
         Err(error) if !error.is_refusal() => Ok(()),
         _ => source().and_then(|source| fetch(data_set, server, &source)).map(drop),
     };
-    let (Released { released, withholdings, inspected, .. }, ()) = (answer?, fetched?);
+    let (Released { semvers, inspected, .. }, ()) = (answer?, fetched?);
 
     let (view, place) = (data_set.view()?, server.to_string());
     let find = |semver| {
         view.find_release(semver)?
             .ok_or_else(|| Error::damaged(&place, format_args!("has not logged {semver}")))
     };
-    let mut earlier = released.into_iter().map(find).collect::<Result<Vec<_>>>()?;
+    let mut earlier = semvers.into_iter().map(find).collect::<Result<Vec<_>>>()?;
     let (release, latest) = (earlier.pop(), view.latest_release()?);
+    // The push has had the server log these, so its answer to the request lacks them.
+    let leaves = view.log_leaves().skip(refs.log_size as usize).collect::<Result<Vec<_>>>()?;
+    let withholdings = leaves.into_iter().filter_map(LogLeaf::into_withholding).collect();
+    let is_aside = release.is_some() && refs.branch != FIRST_BRANCH;
+    let notes = Vec::from_iter(is_aside.then(|| {
+        format!(
+            "this release is of the branch {}, so {FIRST_BRANCH} must merge it before its next",
+            refs.branch
+        )
+    }));
     let sites = vec![place.trim_end_matches("/drafts").into()];
     let published = Published {
         release,
@@ -61,6 +71,7 @@ fn publish_through(
         withholdings,
         inspected: inspected.into(),
         sites,
+        notes,
         ..Published::default()
     };
     published.with_missing_metadata(&view)
@@ -84,7 +95,9 @@ fn request_for(data_set: &DataSet, options: &PublishOptions) -> Result<ReleaseRe
         url: None,
     } = options.clone()
     else {
-        return Err(Error::NotOnServer("a repair, or a change to the site's settings,"));
+        return Err(Error::NotOnServer(
+            "repair the site, or set the downloads, address, witnesses or home",
+        ));
     };
     let commit = commit.map_or_else(|| data_set.view()?.head_id(), Ok)?;
     let rev = (!no_release).then(|| commit.to_string());

@@ -58,6 +58,7 @@ pub struct ArchiveOptions {
 #[non_exhaustive]
 pub enum Outcome {
     /// It was committed.
+    #[non_exhaustive]
     Added {
         /// Its commit.
         commit: CommitId,
@@ -229,7 +230,8 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// With no new snapshot, the options have done nothing. No one must think that they hid anything.
+    /// With no new snapshot, options that hide columns or rows had no effect. This refuses or warns,
+    /// so that no one thinks that they did.
     fn check_nothing_is_pending(&self) -> Result<Option<String>> {
         let head = self.data_set.view()?.head()?;
         let is_pending = |rule: &&Rule| {
@@ -267,7 +269,7 @@ impl Run<'_> {
                     outcome
                 }
                 Ok(None) => Outcome::Unchanged,
-                Err(error) if is_refusal(&error) => Outcome::Refused(error),
+                Err(error) if is_fault_of_snapshot(&error) => Outcome::Refused(error),
                 Err(error) => return Err(error),
             });
             self.data_set.progress.advance(1);
@@ -374,6 +376,6 @@ struct Place<'a> {
 }
 
 /// Whether the fault is the snapshot's own, so that the next one may not have it.
-fn is_refusal(error: &Error) -> bool {
+fn is_fault_of_snapshot(error: &Error) -> bool {
     matches!(error.kind(), ErrorKind::Input | ErrorKind::Unconfirmed)
 }

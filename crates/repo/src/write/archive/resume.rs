@@ -13,6 +13,8 @@ pub(super) struct Earlier {
     pub(super) last: Option<Commit>,
     /// The dates of the snapshots that were committed, or were found to change nothing.
     dates: HashSet<AsOf>,
+    /// The date of the last release with this type that came from a site, which does not say what it took.
+    released: Option<AsOf>,
 }
 
 impl Earlier {
@@ -23,6 +25,13 @@ impl Earlier {
             if let Some(Taken { unchanged, .. }) = commit.taken().filter(|it| it.series == series) {
                 earlier.dates.extend(unchanged.into_iter().chain(commit.as_of.clone()));
                 earlier.last.get_or_insert(commit);
+            } else if commit.is_header_only()
+                && earlier.released.is_none()
+                && let Some(release) = view.release_of(&commit)?
+                && let Some(version) = view.version_if_held(release.entry.version_hash)?
+                && version.find_type(series).is_some()
+            {
+                earlier.released = view.as_of(&commit)?;
             }
         }
         Ok(earlier)
@@ -33,7 +42,8 @@ impl Earlier {
         let Some((Some(taken), Some(date))) =
             self.last.as_ref().map(|it| (it.taken(), it.as_of.as_ref()))
         else {
-            return Ok(Vec::new());
+            let is_released = |it: &&Snapshot| Some(&it.as_of) <= self.released.as_ref();
+            return Ok(snapshots.iter().take_while(is_released).map(|_| Outcome::Older).collect());
         };
         let is_it =
             |it: &Snapshot| matches!(&it.content, Content::Git(blob) if blob.commit == taken.id);

@@ -23,7 +23,7 @@ use self::of_type::TypeImport;
 use self::pass::Pass;
 use self::rejects::{LateFaults, Rejects};
 pub use self::source::open_source;
-use super::branch::{adopt_branch, create_branch};
+use super::branch::{adopt_branch, catch_up_with_remotes, create_branch};
 use super::edit::{Author, Draft, Edited, Then, edit};
 use crate::model::{CommitId, Error, Result, Unit};
 use crate::read::{DataSet, View};
@@ -54,6 +54,7 @@ pub struct ImportOptions {
     pub dry_run: bool,
     /// A branch that has the source's rows without corrections, to commit to in place of the current
     /// one. If there is none of that name, it is made, but only for types that have no records yet.
+    /// It first catches up with a remote's branch of that name, even in a dry run.
     pub branch: Option<String>,
 }
 
@@ -155,6 +156,8 @@ pub(super) fn on_source_branch(
         }
         create_branch(data_set, name, "HEAD")?;
     }
+    // Rows that a colleague's import has brought in would otherwise pass for corrections.
+    catch_up_with_remotes(data_set, name)?;
     Ok(DataSet { branch: Some(name.clone()), ..data_set.clone() })
 }
 

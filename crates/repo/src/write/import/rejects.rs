@@ -52,11 +52,11 @@ pub(super) struct Rejects {
     pub(super) stand_ins: u64,
     /// The types that have rejects. `None` stands for a record line whose type is not known.
     types: BTreeSet<Option<String>>,
-    /// Those of them that have a reject which may be of any record.
+    /// The types that have a reject too garbled to tell which record it is of.
     garbled: BTreeSet<Option<String>>,
     /// Whether every row is to be private.
     are_private: bool,
-    /// By type, the ids of the rejects that are.
+    /// By type, the ids of the rejects that are private.
     private_ids: BTreeMap<String, Vec<String>>,
 }
 

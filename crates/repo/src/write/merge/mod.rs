@@ -62,7 +62,8 @@ pub struct MergeOptions {
     pub parent: Option<String>,
     /// Whether to change nothing, and only say what would come of it.
     pub dry_run: bool,
-    /// Whether our side stays where the sides conflict in a record. A note then tells of each.
+    /// Whether our side stays where the sides conflict in a record. A note then tells of each, unless
+    /// the merge stops at other conflicts.
     pub keep_ours: bool,
 }
 

@@ -37,7 +37,9 @@ impl Draft {
             }
             Ok(Some(batch))
         });
-        let (slug, mut sorter) = (records.slug(), Sorter::new(ReadOptions::default()));
+        let mut read = ReadOptions::default();
+        read.scratch.clone_from(&self.view.folder);
+        let (slug, mut sorter) = (records.slug(), Sorter::new(read));
         for batch in batches {
             let Some(batch) = batch? else { return Ok(None) };
             sorter.push(slug.into(), batch)?;

@@ -27,5 +27,6 @@ fn for_each_seed(name: &str, simulate: impl Fn(u64)) {
     let faults = disk::STRUCK.get();
     assert!(faults > 0);
     // The test harness would hide what `println` writes.
-    writeln!(std::io::stderr(), "{name}: {faults} faults struck in the seeds {seeds}").unwrap();
+    let line = format!("{name}: {faults} faults struck in the seeds {seeds}\n");
+    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }

@@ -2,7 +2,7 @@
 
 use attestory_repo::formats::{Description, Key};
 use attestory_repo::{Error, Result};
-use attestory_sql::{Collected, ExecuteOptions, Results, Row, execute, query};
+use attestory_sql::{ArrowResults, ExecuteOptions, Results, Row, execute, query};
 
 use super::World;
 use super::commands::{Prepared, author, refused_if};
@@ -60,7 +60,7 @@ impl World {
         };
         let detail = sql.clone();
         let run = move |repo: &_| {
-            execute(repo, &sql, &ExecuteOptions::default(), &author(), &mut Collected::default())
+            execute(repo, &sql, &ExecuteOptions::default(), &author(), &mut ArrowResults::default())
         };
         Some(Prepared { detail, ..Prepared::new(self.repo(copy), run) })
     }

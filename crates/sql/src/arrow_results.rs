@@ -15,19 +15,31 @@ const MEMORY_BYTES: usize = 32 << 20;
 const BATCH_BYTES: u64 = 1 << 20;
 
 /// The result of one statement. A large one is kept in a temporary file.
-pub struct Collected {
+pub struct ArrowResults {
     /// Each column's name, and its type once it has had a value.
     columns: Vec<(String, Option<DataType>)>,
+    /// The types of the columns that have no value.
+    declared: Vec<Option<DataType>>,
     rows: Spool,
 }
 
-impl Default for Collected {
+impl Default for ArrowResults {
     fn default() -> Self {
-        Self { columns: Vec::new(), rows: Spool::new(MEMORY_BYTES) }
+        Self { columns: Vec::new(), declared: Vec::new(), rows: Spool::new(MEMORY_BYTES) }
     }
 }
 
-impl Results for Collected {
+fn type_of(value: Value<'_>) -> Option<DataType> {
+    match value {
+        Value::Null => None,
+        Value::Bool(_) => Some(DataType::Boolean),
+        Value::Integer(_) => Some(DataType::Int64),
+        Value::Real(_) => Some(DataType::Float64),
+        Value::Text(_) | Value::Json(_) => Some(DataType::Utf8),
+    }
+}
+
+impl Results for ArrowResults {
     fn start(&mut self, columns: &[String]) -> Result<()> {
         if !self.columns.is_empty() {
             return Err(Error::Query {
@@ -39,15 +51,13 @@ impl Results for Collected {
         Ok(())
     }
 
+    fn declare(&mut self, examples: &[Value<'_>]) {
+        self.declared = examples.iter().copied().map(type_of).collect();
+    }
+
     fn row(&mut self, row: &Row) -> Result<()> {
         for ((_, known), value) in self.columns.iter_mut().zip(row.values()) {
-            let own = match value {
-                Value::Null => continue,
-                Value::Bool(_) => DataType::Boolean,
-                Value::Integer(_) => DataType::Int64,
-                Value::Real(_) => DataType::Float64,
-                Value::Text(_) | Value::Json(_) => DataType::Utf8,
-            };
+            let Some(own) = type_of(value) else { continue };
             *known = Some(match known.take() {
                 Some(known) if known != own && known.is_numeric() && own.is_numeric() => {
                     DataType::Float64
@@ -60,13 +70,14 @@ impl Results for Collected {
     }
 }
 
-impl Collected {
+impl ArrowResults {
     /// A column of integers and doubles is one of doubles. One of any other mixture is text.
     pub fn schema(&self) -> SchemaRef {
-        let field = |(name, kind): &(String, Option<DataType>)| {
-            Field::new(name, kind.clone().unwrap_or(DataType::Utf8), true)
+        let field = |(position, (name, kind)): (usize, &(String, Option<DataType>))| {
+            let kind = kind.clone().or_else(|| self.declared.get(position)?.clone());
+            Field::new(name, kind.unwrap_or(DataType::Utf8), true)
         };
-        Arc::new(Schema::new(Vec::from_iter(self.columns.iter().map(field))))
+        Arc::new(Schema::new(Vec::from_iter(self.columns.iter().enumerate().map(field))))
     }
 
     /// The rows. They can be read any number of times.
@@ -75,6 +86,7 @@ impl Collected {
     }
 
     /// The same through any kind of pointer, such as one that the iterator can own.
+    #[doc(hidden)]
     pub fn batches_of(
         this: impl Deref<Target = Self>,
     ) -> impl Iterator<Item = Result<RecordBatch>> {
