@@ -233,7 +233,9 @@ class DataSet(Reader):
         if isinstance(side, Mapping) and id is not None:
             choice = {"record": {"data": plain(dict(side), "side"), "private": False}}
         elif side not in ("ours", "theirs", "remove"):
-            raise InputError(f'the side is "ours", "theirs", "remove" or one id\'s data, not {side!r}')
+            raise InputError(
+                f'the side is "ours", "theirs", "remove" or one id\'s data, not {side!r}'
+            )
         if type is None and id is not None:
             raise InputError("an id needs its type")
         chosen = None if type is None or id is None else self._id(type, id)
