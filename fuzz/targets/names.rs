@@ -16,7 +16,7 @@ static EMPTY: LazyLock<Repo> =
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let _ = (VIEW.resolve(text), VIEW.resolve_range(text, |rev| VIEW.resolve(rev)));
     if let Ok(date) = text.parse::<AsOf>() {
-        assert_eq!(date.to_string().parse::<AsOf>().unwrap(), date);
+        assert_eq!(date.as_str().parse::<AsOf>().unwrap(), date);
     }
     let _ = format!("https://{text}").parse::<Location>().map(|it| it.to_string());
 
