@@ -216,6 +216,19 @@ fn a_branch_that_is_behind_does_not_hold_back_an_erasure() {
 }
 
 #[test]
+fn a_push_of_nothing_new_finishes_an_erasure_that_has_not_reached_the_site() {
+    let (shell, server, writer) = hosted();
+    let ann = member(server.port, writer.token.as_ref().unwrap());
+    update(&ann, "id,n\na,ERASED\n");
+    ann.ok("-C copy publish");
+    let id = writer.json("")["id"].as_str().unwrap().to_owned();
+    shell.ok(&format!("-C root/{id} withhold t a --reason Asked --yes"));
+    assert!(shell.has("root", "ERASED"));
+    ann.ok("-C copy push");
+    assert!(!shell.has("root", "ERASED"));
+}
+
+#[test]
 fn a_push_that_is_cut_off_sends_only_the_rest() {
     let (shell, server, writer) = hosted();
     let (port, link) = Link::to(server.port);

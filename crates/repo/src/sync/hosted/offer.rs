@@ -61,6 +61,9 @@ pub(in crate::sync) fn offer(
             outcome => outcome?,
         }
         sent.commits += staged.commits;
+    } else if !known.all().is_empty() {
+        // A server that died after it took a withholding has yet to erase that from its site.
+        client.post::<Receipt>("branches", &Offer::default())?;
     }
     all_parcels.clear()
 }
