@@ -23,7 +23,9 @@ pub fn check_name(path: &Path) -> io::Result<()> {
     if cfg!(windows) && is_reserved_on_windows(&name) {
         return refuse("Windows allows no file of this name".into());
     }
-    if !path.exists() {
+    // A disk that ignores case has the file under both spellings. No other disk's folder is listed.
+    let spellings = [name.to_ascii_lowercase(), name.to_ascii_uppercase()];
+    if !spellings.iter().all(|spelling| path.with_file_name(spelling).exists()) {
         return Ok(());
     }
     let names =
