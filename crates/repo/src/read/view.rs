@@ -88,7 +88,7 @@ impl View {
     }
 
     /// A nameless file on the data set's own disk, since the system's temporary folder can be small.
-    /// Whoever may only read the data set gets one in that folder all the same.
+    /// If the data set's folder cannot be written, the file goes in the system's after all.
     pub(crate) fn scratch_file(&self) -> Result<File> {
         let beside = self.folder.as_ref().and_then(|folder| tempfile::tempfile_in(folder).ok());
         beside.map_or_else(tempfile::tempfile, Ok).map_err(Error::io("a temporary file"))

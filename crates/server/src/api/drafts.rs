@@ -99,7 +99,7 @@ pub(crate) fn segment(call: &Call<'_>, scene: &Scene) -> Answer {
 
 pub(crate) fn upload(call: &Call<'_>, scene: &Scene) -> Answer {
     let ((_, pushes), path) = (writer(call, scene)?, segment_path(call)?);
-    // It is chosen before the body is read, so that a withholding meanwhile reaches this upload.
+    // The place is chosen before the body is read, so that a withholding meanwhile erases this upload.
     let files = hosting::transit(&pushes.repo)?.below(&parcels_folder());
     let bytes = call.body(SEGMENT_BYTES)?;
     files.write(&path, &bytes).map_err(|error| refusal(error.into()))?;

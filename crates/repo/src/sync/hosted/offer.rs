@@ -44,7 +44,7 @@ pub(in crate::sync) fn offer(
         let news = Vec::from_iter(withholdings.iter().filter_map(|it| known.news_in(it)));
         client.post::<Receipt>("branches", &Offer { withholdings, ..Offer::default() })?;
         sent.withholdings.extend(news.into_iter().map(|it| it.published()));
-        // A parcel must be made for the store as it is after the erasure.
+        // The erasure has changed the server's store, so the push starts again from its new state.
         return Err(changed(location));
     }
     let all_parcels = Transit::of(data_set, &plan.own).below("parcel");
@@ -85,7 +85,7 @@ fn stage(data_set: &DataSet, remote: &DataSet, files: &Transit, plan: &Plan) -> 
         let transaction = Store::shared(Arc::new(files.clone())).begin(&plan.theirs);
         let (direction, refs) = (Direction::PushFrom(data_set), plan.theirs.refs());
         let mut job = Job::new(peer, direction, refs, transaction.staging(), remote)?;
-        // How far the server has come with some other push says nothing of what this copy holds.
+        // The server may have part of a tree from a push that it paused. This copy cannot build on that.
         job.transfer.unfinished = None;
         job.copy(&News::default())?;
         let (branches, parcel) = (plan.heads.clone(), transaction.into_parcel()?);

@@ -53,7 +53,7 @@ fn publish_through(
     };
     let mut earlier = semvers.into_iter().map(find).collect::<Result<Vec<_>>>()?;
     let (release, latest) = (earlier.pop(), view.latest_release()?);
-    // The push has had the server log these, so its answer to the request lacks them.
+    // The server logged the withholdings during the push, so its answer to the release lacks them.
     let leaves = view.log_leaves().skip(refs.log_size as usize).collect::<Result<Vec<_>>>()?;
     let withholdings = leaves.into_iter().filter_map(LogLeaf::into_withholding).collect();
     let is_aside = release.is_some() && refs.branch != FIRST_BRANCH;
