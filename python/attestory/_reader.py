@@ -144,7 +144,7 @@ class Site(Reader):
         return self._handle.get()
 
     def _address(self) -> str:
-        return self.place
+        return _native.View.address_of(self.place)
 
     def __repr__(self) -> str:
         return f"<attestory.Site {shown_place(self.place)!r}>"

@@ -146,6 +146,12 @@ def test_a_table_that_has_been_read_does_not_keep_a_withheld_record(trees):
     assert (table.num_rows, table.withheld) == (2, 1)
 
 
+def test_a_citation_has_the_address_that_the_site_was_given(trees, tmp_path):
+    trees.publish(url="https://example.org/trees")
+    for place in [trees, attestory.open(tmp_path / "site", key=trees.key)]:
+        assert " https://example.org/trees/. " in place.table().citation
+
+
 def test_no_password_or_token_is_shown(trees, address):
     site = attestory.open(address.replace("//", "//me:SECRET@") + "/?token=SECRET", key=trees.key)
     assert address in site.table().citation and "SECRET" not in site.table().citation + repr(site)

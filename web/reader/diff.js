@@ -80,7 +80,8 @@ export class Diff {
   }
 
   /**
-   * Leaves out the records in which only the names of columns have changed.
+   * Leaves out the records in which only the names of columns have changed. A withheld one is
+   * taken to be such a record, since the rename alone gives it another hash.
    * @param {RowChange[]} changes
    */
   async withoutRenames(changes) {
@@ -88,7 +89,7 @@ export class Diff {
     const kept = [];
     for (const change of changes) {
       const sides = change.kind === "changed" ? await this.records(change) : undefined;
-      if (sides?.old?.data === undefined || sides.old.data !== sides.new?.data) kept.push(change);
+      if (!sides || sides.old?.data !== sides.new?.data) kept.push(change);
     }
     return kept;
   }

@@ -59,6 +59,12 @@ impl Revision {
 
 #[pymethods]
 impl View {
+    /// Where a citation says that a site is.
+    #[staticmethod]
+    fn address_of(py: Python<'_>, site: String) -> PyResult<String> {
+        run(py, move |_| Ok(attestory_repo::page::public_address(&site.parse()?)))
+    }
+
     /// Also gives notes on the key.
     #[staticmethod]
     fn of_site(

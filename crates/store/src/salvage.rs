@@ -26,8 +26,6 @@ pub struct Salvage<R> {
     /// The store without its damaged objects. It takes the store's place only when a transaction
     /// on it that [retains](crate::Transaction::retain) objects is committed.
     pub sound: Snapshot<R>,
-    /// The damage that was found.
-    pub damage: Vec<Error>,
     /// Whether the state file was unreadable, so that the refs may be out of date.
     pub has_lost_state: bool,
     loose: Arc<Loose>,
@@ -47,13 +45,10 @@ impl<R> Salvage<R> {
     }
 }
 
-/// Gives `None` for damage, which joins the list.
-fn unless_damaged<T>(result: Result<T>, damage: &mut Vec<Error>) -> Result<Option<T>> {
+/// Gives `None` for damage.
+fn unless_damaged<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
-        Err(error @ Error::Damaged { .. }) => {
-            damage.push(error);
-            Ok(None)
-        }
+        Err(Error::Damaged { .. }) => Ok(None),
         result => result.map(Some),
     }
 }
@@ -66,14 +61,14 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
         &self,
         new_refs: impl FnOnce() -> Result<R, E>,
     ) -> Result<Salvage<R>, E> {
-        let (storage, mut damage) = (self.storage(), Vec::new());
-        let read = unless_damaged(State::read(&**storage), &mut damage)?.flatten();
+        let storage = self.storage();
+        let read = unless_damaged(State::read(&**storage))?.flatten();
         let (has_lost_state, mut unlisted) = (read.is_none(), Vec::new());
         let (mut state, tag) = match read {
             Some((state, tag)) => (state, Some(tag)),
             None => {
                 let spare = State::read_from(&**storage, &spare_of(state::PATH));
-                let spare = unless_damaged(spare, &mut Vec::new())?.flatten();
+                let spare = unless_damaged(spare)?.flatten();
                 let blank = self.blank(match &spare {
                     Some((spare, _)) => R::clone(&spare.refs),
                     None => new_refs()?,
@@ -89,11 +84,11 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
             }
         };
         for layer in std::mem::take(&mut state.layers) {
-            let sound = self.sound_part(layer, state.epoch, &mut damage, &mut unlisted)?;
+            let sound = self.sound_part(layer, state.epoch, &mut unlisted)?;
             state.layers.extend(sound);
         }
         let loose = Loose::find(storage, &unlisted)?.into();
-        Ok(Salvage { sound: self.snapshot_of(state, tag), damage, has_lost_state, loose })
+        Ok(Salvage { sound: self.snapshot_of(state, tag), has_lost_state, loose })
     }
 
     /// A store with no objects. A commit on it replaces whatever is stored now, damaged or not.
@@ -103,7 +98,7 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
         let tag = self.storage().read(state::PATH, state::MAX_BYTES)?.map(|file| file.tag);
         let names = self.storage().list(layer::FOLDER)?;
         let old = State::<IgnoredAny>::read(&**self.storage());
-        let layout = match unless_damaged(old, &mut Vec::new())?.flatten() {
+        let layout = match unless_damaged(old)?.flatten() {
             Some((old, _)) => old.layout,
             None if names.is_empty() || self.has_columns(&names)? => self.layout,
             None => Layout::Rows,
@@ -131,30 +126,30 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
         &self,
         layer: Layer,
         epoch: u64,
-        damage: &mut Vec<Error>,
         unlisted: &mut Vec<String>,
     ) -> Result<Option<Layer>> {
         let reader = LayerReader::new(&ReadAhead::new(self.storage().clone()).into(), layer);
-        let (layer, known, mut entries) = (&reader.layer, damage.len(), Vec::new());
+        let (layer, mut has_index, mut entries) = (&reader.layer, true, Vec::new());
         for page in 0..layer.shape().pages() {
-            let page = unless_damaged(reader.read_page(page), damage)?;
+            let page = unless_damaged(reader.read_page(page))?;
+            has_index &= page.is_some();
             entries.extend_from_slice(page.as_deref().unwrap_or_default());
         }
-        if damage.len() > known {
+        if !has_index {
             unlisted.extend(layer.segments.iter().map(|segment| segment.name.clone()));
         }
         let mut sound = Vec::<Entry>::new();
         for object in entries.chunk_by(|a, b| a.key == b.key) {
             let mut is_whole = true;
             for (entry, number) in object.iter().zip(0..) {
-                let block = unless_damaged(reader.block(entry), damage)?;
+                let block = unless_damaged(reader.block(entry))?;
                 let has_more = number + 1 < object.len();
                 is_whole &= entry.number as usize == number
                     && block.is_some_and(|block| block.has_more() == has_more);
             }
             sound.extend_from_slice(if is_whole { object } else { &[] });
         }
-        if damage.len() == known {
+        if has_index && sound.len() == entries.len() {
             return Ok(Some(reader.layer));
         }
         let mut writer = LayerWriter::new(self.storage().clone(), epoch);

@@ -4,7 +4,7 @@ use attestory_repo::ErrorKind;
 use attestory_repo::tree::json::{Rules, parse};
 use serde_json::{Value, json};
 
-use crate::arguments::CommitArgs;
+use crate::arguments::{CommitArgs, SourceArgs};
 use crate::context::{Context, read_text};
 use crate::failure::{Failure, Result};
 use crate::render;
@@ -65,10 +65,12 @@ struct Show {
     /// The version to read
     #[arg(long, value_name = "REV", default_value = "HEAD")]
     at: String,
+
+    #[command(flatten)]
+    source: SourceArgs,
 }
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
-    let (repo, out) = (context.repo()?, &mut context.out);
     match args.action.unwrap_or(Action::Show(args.show)) {
         Action::Set { name, value, file, parse: is_json, commit } => {
             let text =
@@ -79,16 +81,14 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
             } else {
                 text.into()
             };
-            render::edited(out, &repo.set_metadata(&[(name, Some(value))], &commit.author())?)
+            set(context, &[(name, Some(value))], &commit)
         }
         Action::Rm { names, commit } => {
-            let members: Vec<_> = names.into_iter().map(|name| (name, None)).collect();
-            render::edited(out, &repo.set_metadata(&members, &commit.author())?)
+            set(context, &Vec::from_iter(names.into_iter().map(|name| (name, None))), &commit)
         }
-        Action::Show(Show { name, at }) => {
-            let all = json!(
-                repo.view()?.resolve(&at)?.version.root().metadata.clone().unwrap_or_default()
-            );
+        Action::Show(Show { name, at, source }) => {
+            let (version, out) = (source.view(context)?.resolve(&at)?.version, &mut context.out);
+            let all = json!(version.root().metadata.clone().unwrap_or_default());
             let member = |name: String| {
                 all.get(&name).ok_or_else(|| {
                     Failure::refusal(
@@ -104,4 +104,9 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
             }
         }
     }
+}
+
+fn set(context: &mut Context, members: &[(String, Option<Value>)], commit: &CommitArgs) -> Result {
+    let edited = context.repo()?.set_metadata(members, &commit.author())?;
+    render::edited(&mut context.out, &edited)
 }

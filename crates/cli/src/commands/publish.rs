@@ -74,16 +74,12 @@ enum Which {
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let (repo, out) = (context.signing_repo()?, &mut context.out);
-    if args.dry_run && !args.skip_checks {
-        let verdicts = repo.run_checks()?;
-        let failed = verdicts.iter().filter(|it| it.offence.is_some());
-        failed
-            .for_each(|it| out.warn(format_args!("a publish would be refused by the check {it}")));
-    }
-    if args.dry_run && args.each {
-        return show_plans(out, &repo.plan_each_release()?);
-    } else if args.dry_run {
-        return show_plan(out, &repo.plan_release()?);
+    if args.dry_run {
+        let plans = if args.each { repo.plan_each_release()? } else { vec![repo.plan_release()?] };
+        for verdict in if args.skip_checks { Vec::new() } else { repo.failed_checks(&plans)? } {
+            out.warn(format_args!("a publish would be refused by the check {verdict}"));
+        }
+        return plans.iter().try_for_each(|plan| show_plan(out, plan, args.each));
     }
     let mut options = PublishOptions::default();
     options.site = args.site.as_deref().map(str::parse).transpose()?;
@@ -165,17 +161,10 @@ fn list_withheld(
     subjects.into_iter().take(LISTED).chain(rest).try_for_each(|what| out.line(sentence(&what)))
 }
 
-fn show_plans(out: &mut Output, plans: &[Plan]) -> Result {
-    for plan in plans {
-        if let Some(date) = plan.as_of.as_ref().filter(|_| !out.json) {
-            out.styled(&[(STRONG, &format_args!("Commit {:.12}, as of {date}", plan.commit))])?;
-        }
-        show_plan(out, plan)?;
+fn show_plan(out: &mut Output, plan: &Plan, is_one_of_many: bool) -> Result {
+    if let Some(date) = plan.as_of.as_ref().filter(|_| is_one_of_many && !out.json) {
+        out.styled(&[(STRONG, &format_args!("Commit {:.12}, as of {date}", plan.commit))])?;
     }
-    Ok(())
-}
-
-fn show_plan(out: &mut Output, plan: &Plan) -> Result {
     let base = plan.base.as_ref().map(|base| base.entry.semver);
     if out.json {
         let by_type =

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::arguments::{CommitArgs, read_schema};
+use crate::arguments::{CommitArgs, SourceArgs, read_schema};
 use crate::context::Context;
 use crate::failure::Result;
 use crate::render;
@@ -60,19 +60,24 @@ struct Show {
     /// The version to read
     #[arg(long, value_name = "REV", default_value = "HEAD")]
     at: String,
+
+    #[command(flatten)]
+    source: SourceArgs,
 }
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
-    let (repo, out) = (context.repo()?, &mut context.out);
     match args.action.unwrap_or(Action::Show(args.show)) {
         Action::Set { slug, file, commit } => {
-            render::edited(out, &repo.set_schema(&slug, &read_schema(&file)?, &commit.author())?)
+            let edited =
+                context.repo()?.set_schema(&slug, &read_schema(&file)?, &commit.author())?;
+            render::edited(&mut context.out, &edited)
         }
         Action::Infer { slug, public_columns, commit } => {
-            render::edited(out, &repo.infer_schema(&slug, public_columns, &commit.author())?)
+            let edited = context.repo()?.infer_schema(&slug, public_columns, &commit.author())?;
+            render::edited(&mut context.out, &edited)
         }
-        Action::Show(Show { slug, at }) => {
-            let version = repo.view()?.resolve(&at)?.version;
+        Action::Show(Show { slug, at, source }) => {
+            let (version, out) = (source.view(context)?.resolve(&at)?.version, &mut context.out);
             let named = version
                 .types()
                 .into_iter()

@@ -1,6 +1,7 @@
 use attestory_repo::{Access, Revision, TypeInfo};
 use serde_json::json;
 
+use crate::arguments::SourceArgs;
 use crate::context::Context;
 use crate::failure::Result;
 use crate::output::{FAINT, Output, PLAIN};
@@ -16,10 +17,13 @@ pub(crate) struct Args {
     /// Add the private set object, salt included, to the JSON
     #[arg(long)]
     private: bool,
+
+    #[command(flatten)]
+    source: SourceArgs,
 }
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
-    let (view, out) = (context.repo()?.view()?, &mut context.out);
+    let (view, out) = (args.source.view(context)?, &mut context.out);
     let Revision { commit, version, .. } = view.resolve(&args.rev)?;
     let release = view.release_of(&commit)?;
     if view.merging().is_some() {

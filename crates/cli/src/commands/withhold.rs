@@ -127,7 +127,9 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     if args.keep_out {
         out.note("data that comes later under the same id will not be stored");
     }
-    if *is_public {
+    if *is_public && repo.server()?.is_some() {
+        out.note("`attestory push` erases it from the server and its site, and logs its id and the reason for all to see");
+    } else if *is_public {
         out.note("`attestory publish` erases it from the site, and logs its id and the reason for all to see; publish to each copy too");
     }
     for file in files {

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::fs;
 
+use attestory_repo::tree::Hash;
 use serde_json::Value;
 
-use crate::services::Service;
+use crate::services::{Service, get};
 use crate::shell::Shell;
 
 fn unpacked() -> Shell {
@@ -88,12 +89,33 @@ fn everything_stored_in_format_2_reads_as_it_did_and_work_goes_on() {
     shell.ok("-C archive key rotate --recovery recovery --site archive-site");
     shell.ok("-C archive publish --skip-checks");
 
+    check_arrow_types_and_witness(&shell);
+
     shell.environment.push(("ATTESTORY_TOKEN", read(&shell, "secret")));
     let server = Service::start("/health", |port| {
         shell.command(&format!("serve --root root --listen 127.0.0.1:{port}"))
     });
     let drafts = format!("http://127.0.0.1:{}/api/collections/city/trees/drafts", server.port);
     assert!(shell.ok(&format!("-C team push {drafts}")).contains("has these commits already"));
+}
+
+fn check_arrow_types_and_witness(shell: &Shell) {
+    // A column loses its type with a note, so the note shows that the type was read.
+    assert!(shell.ends_with(0, "-C typed set t 1 day=2020-03-15").is_empty());
+    assert!(shell.ends_with(0, "-C typed set t 1 big=many").contains("big"));
+
+    let key = read(shell, "typed-key");
+    let witness = Service::start("/", |port| {
+        let state = "--signer witness.key --state witnessed";
+        shell.command(&format!("witness {state} --listen 127.0.0.1:{port} --log {key}"))
+    });
+    let last = format!("/{}/checkpoint", Hash::of("example.org/typed"));
+    assert!(get(witness.port, &last).unwrap().contains("200"));
+    let policy = read(shell, "policy");
+    let (start, _) = policy.split_once("http://").unwrap();
+    shell.write("policy", format!("{start}http://127.0.0.1:{}\nquorum w\n", witness.port));
+    shell.ok("-C typed publish typed-site --home --policy policy");
+    shell.ok("get t 1 --from typed-site --policy policy");
 }
 
 fn check_contents(shell: &Shell) {

@@ -177,3 +177,40 @@ fn an_edit_that_is_lost_to_a_closed_pipe_is_no_success() {
     assert!(shell.script(script, "").output().unwrap().status.success());
     assert_eq!(std::fs::read_to_string(shell.path("status")).unwrap(), "2\n");
 }
+
+#[test]
+fn a_dry_run_checks_each_release_that_it_plans() {
+    let shell = planted();
+    shell.ok("check add low --sql 'select _id from t where height > 40'");
+    shell.ok("set t a height=50");
+    shell.ok("set t a height=31");
+    let warning = |line| String::from_utf8(shell.run(line).stderr).unwrap();
+    assert_eq!(warning("publish --dry-run"), "");
+    let of_each = warning("publish --each --dry-run");
+    assert!(of_each.contains("the check low") && of_each.contains("would be v1.1.0"), "{of_each}");
+    assert_eq!(warning("publish --each --dry-run --skip-checks"), "");
+}
+
+#[test]
+fn a_rename_is_no_change_to_a_record_that_was_withheld_since() {
+    let shell = planted();
+    shell.ok("column rename t height metres");
+    shell.ok("set t a metres=31");
+    shell.ok("withhold t a --reason Asked --yes");
+    let changes =
+        |range| shell.json(&format!("sql 'select count(*) n from [t@{range}]'"))["n"].clone();
+    assert_eq!([changes("HEAD~2..HEAD~"), changes("HEAD~..HEAD")], [0, 1]);
+    assert_eq!(shell.ok("diff HEAD~2 HEAD~ --json"), "");
+    assert_eq!(shell.ok("history t a --json").lines().count(), 2);
+}
+
+#[test]
+fn a_site_is_described_as_its_data_set_is() {
+    let shell = planted();
+    shell.ok("meta set name Trees");
+    shell.ok("publish site");
+    for line in ["meta", "meta name", "schema", "schema show t"] {
+        assert_eq!(shell.ok(&format!("{line} --from site")), shell.ok(line));
+    }
+    assert_eq!(shell.json("show --from site")["root"], shell.json("show")["root"]);
+}

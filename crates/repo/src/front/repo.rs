@@ -157,6 +157,11 @@ impl Repo {
     pub fn home(&self) -> Result<Option<Location>> {
         self.0.home()
     }
+
+    /// The drafts of the server that makes this clone's releases, if one does.
+    pub fn server(&self) -> Result<Option<Location>> {
+        self.0.server()
+    }
 }
 
 /// # Changing the data
@@ -429,6 +434,11 @@ impl Repo {
     /// release, oldest first, and always one for the head. It writes nothing.
     pub fn plan_each_release(&self) -> Result<Vec<Plan>> {
         publish::plan_each_release(&self.0)
+    }
+
+    /// The checks that would refuse a publish of these plans. It stops at the first release that fails any.
+    pub fn failed_checks(&self, plans: &[Plan]) -> Result<Vec<Verdict>> {
+        publish::failed_checks(&self.0, plans)
     }
 
     /// Releases the head on the home site, and copies the releases to the given site if it is another.

@@ -11,7 +11,7 @@ use crate::model::{
     Commit, CommitId, Error, LogLeaf, Release, Result, Role, SiteRefs, Unit, Withholdings,
     open_seal,
 };
-use crate::read::{FOLDER, Log, Version, View, leaf_hashes, read_checkpoint};
+use crate::read::{FOLDER, Log, Version, View, head_of, read_checkpoint};
 use crate::write::{Transfer, stage_leaves};
 
 /// A log's leaves, and how many of them a site has.
@@ -58,9 +58,7 @@ impl Leaves {
 
     /// Whether `head` is of the first so many leaves.
     pub(super) fn start_with(&self, head: TreeHead) -> bool {
-        self.texts
-            .get(..head.size as usize)
-            .is_some_and(|texts| TreeHead::of(&leaf_hashes(texts)) == head)
+        self.texts.get(..head.size as usize).is_some_and(|texts| head_of(texts) == head)
     }
 
     /// The withholdings from this leaf on.
@@ -70,7 +68,7 @@ impl Leaves {
     }
 
     pub(super) fn head(&self) -> TreeHead {
-        TreeHead::of(&leaf_hashes(&self.texts))
+        head_of(&self.texts)
     }
 }
 
@@ -240,8 +238,7 @@ fn stage_releases(staging: &Staging, gate: &Gate, view: &View, leaves: &Leaves) 
     let (old, new) = leaves.parsed.split_at(leaves.on_site);
     let new = Vec::from_iter(new.iter().cloned().filter_map(LogLeaf::into_release));
     let withholdings = Arc::new(leaves.withholdings_from(0));
-    let public =
-        |release: &Release| view.version(release.entry.version_hash).map(|it| it.public_only());
+    let public = |release: &Release| view.public_version(release);
     let last =
         old.iter().rev().cloned().find_map(LogLeaf::into_release).filter(|_| !new.is_empty());
     let mut previous = last.as_ref().map_or(Ok(Version::empty(view)), public)?;

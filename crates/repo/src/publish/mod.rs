@@ -17,11 +17,12 @@ mod site;
 mod witnesses;
 
 pub(crate) use self::downloads::describe_downloads;
+pub use self::downloads::public_address;
 pub use self::gate::Inspected;
 pub(crate) use self::key::{check_key_file, secrets, signer};
 pub use self::page::{Overview, ReleaseFigures, grid_of, types_of};
 pub use self::plan::{MAX_MESSAGE_BYTES, Plan};
-pub(crate) use self::plan::{plan_each_release, plan_release};
+pub(crate) use self::plan::{failed_checks, plan_each_release, plan_release};
 pub use self::release::{PublishOptions, Published};
 pub(crate) use self::release::{finish_publishing, publish};
 pub use self::rotation::{KeyOptions, KeysChanged};

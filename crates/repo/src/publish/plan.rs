@@ -6,7 +6,7 @@ use attestory_tree::{Bump, LogEntry, Semver};
 use super::release::PublishOptions;
 use super::series::unreleased_line;
 use crate::model::{
-    Access, AsOf, Change, CommitId, Error, Release, Result, Returned, Unit, Withholding,
+    Access, AsOf, Change, CommitId, Error, Release, Result, Returned, Unit, Verdict, Withholding,
     Withholdings, now, path_name,
 };
 use crate::read::{Candidate, DataSet, Diff, Revision, TypeChange, Version, View};
@@ -115,33 +115,10 @@ impl Plans {
 
     /// Refuses them unless each release passes the head's checks.
     pub(super) fn check(&self, data_set: &DataSet, view: &View) -> Result<()> {
-        // A push to a server builds on the last release, so it lacks the checks added to the branch since.
-        let (own, branch) = (self.head.commit, view.head_id()?);
-        let ruling = view.commit(if view.descend([own], branch)? { own } else { branch })?;
-        let checks = ruling.content.map(|it| it.checks).unwrap_or_default();
-        let mut last = self.head.base.as_ref().map(|it| it.commit);
-        for plan in self.earlier.iter().chain([&self.head]).filter(|_| !checks.is_empty()) {
-            let Some(semver) = plan.semver else { continue };
-            let candidate = Candidate::new(view, plan.commit, last.replace(plan.commit))?;
-            let mut failed = data_set.verdicts(&checks, &candidate)?;
-            failed.retain(|it| it.offence.is_some());
-            for offence in failed
-                .iter_mut()
-                .flat_map(|it| &mut it.offence)
-                .filter(|_| !self.earlier.is_empty())
-            {
-                offence.problem +=
-                    &format!(", in commit {:.12}, which would be {semver}", plan.commit);
-            }
-            if !failed.is_empty() {
-                return Err(Error::ChecksFailed {
-                    failed,
-                    erased: 0,
-                    is_earlier: plan.commit != own,
-                });
-            }
-        }
-        Ok(())
+        let plans = Vec::from_iter(self.earlier.iter().chain([&self.head]));
+        first_failure(data_set, view, &plans)?.map_or(Ok(()), |(commit, failed)| {
+            Err(Error::ChecksFailed { failed, erased: 0, is_earlier: commit != self.head.commit })
+        })
     }
 
     /// The signed releases, to go at the end of the log.
@@ -160,6 +137,40 @@ impl Plans {
         }
         Ok(releases)
     }
+}
+
+pub(crate) fn failed_checks(data_set: &DataSet, plans: &[Plan]) -> Result<Vec<Verdict>> {
+    let plans = Vec::from_iter(plans);
+    let failure = data_set.view()?.or_borrowing(|view| first_failure(data_set, view, &plans))?;
+    Ok(failure.map(|(_, failed)| failed).unwrap_or_default())
+}
+
+/// The commit of the first release that fails any of the head's checks, and the checks that it fails.
+fn first_failure(
+    data_set: &DataSet,
+    view: &View,
+    plans: &[&Plan],
+) -> Result<Option<(CommitId, Vec<Verdict>)>> {
+    let Some(head) = plans.last() else { return Ok(None) };
+    // A push to a server builds on the last release, so it lacks the checks added to the branch since.
+    let (own, branch) = (head.commit, view.head_id()?);
+    let ruling = view.commit(if view.descend([own], branch)? { own } else { branch })?;
+    let checks = ruling.content.map(|it| it.checks).unwrap_or_default();
+    let mut last = head.base.as_ref().map(|it| it.commit);
+    for plan in plans.iter().filter(|_| !checks.is_empty()) {
+        let Some(semver) = plan.semver else { continue };
+        let candidate = Candidate::new(view, plan.commit, last.replace(plan.commit))?;
+        let mut failed = data_set.verdicts(&checks, &candidate)?;
+        failed.retain(|it| it.offence.is_some());
+        for offence in failed.iter_mut().flat_map(|it| &mut it.offence).filter(|_| plans.len() > 1)
+        {
+            offence.problem += &format!(", in commit {:.12}, which would be {semver}", plan.commit);
+        }
+        if !failed.is_empty() {
+            return Ok(Some((plan.commit, failed)));
+        }
+    }
+    Ok(None)
 }
 
 fn plan_for(

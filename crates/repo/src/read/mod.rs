@@ -30,7 +30,7 @@ pub use self::export::{ExportOptions, Exported};
 pub use self::history::{Event, Revision, TypeStep};
 pub(crate) use self::lazy_withholdings::LazyWithholdings;
 pub use self::location::Location;
-pub(crate) use self::log::{Log, Tiles, check_leaves, leaf_hashes, leaf_key};
+pub(crate) use self::log::{Log, Tiles, check_leaves, head_of, leaf_hashes, leaf_key};
 pub(crate) use self::peer::{Peer, storage_at};
 pub use self::proof::{Proof, Proved};
 pub(crate) use self::references::REFERENCES;

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use attestory_store::storage::Storage;
 use attestory_store::{Snapshot, Store};
-use attestory_tlog::{KeyChain, Note, Policy, TreeHead};
+use attestory_tlog::{KeyChain, Note, Policy};
 
 use super::lazy_withholdings::LazyWithholdings;
 use super::location::Location;
-use super::log::{Log, leaf_hashes};
+use super::log::{Log, head_of};
 use super::view::View;
 use crate::model::{Error, Result, Role, Silent, SiteRefs};
 
@@ -26,7 +26,7 @@ pub(crate) fn pending_view(storage: &Arc<dyn Storage>, own: &KeyChain) -> Result
     if log.size() <= log.signed_size()? {
         return Ok(None);
     }
-    if Some(TreeHead::of(&leaf_hashes(&log.texts(0..log.size())?))) != sealed {
+    if Some(head_of(&log.texts(0..log.size())?)) != sealed {
         return Err(Error::damaged(
             storage.locate("state"),
             "is not signed by this data set's key",

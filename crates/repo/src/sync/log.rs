@@ -5,7 +5,7 @@ use std::sync::Arc;
 use attestory_tlog::{Note, Policy, TreeHead};
 
 use crate::model::{Error, LogLeaf, Refs, Release, Result, Withholding};
-use crate::read::{DataSet, Peer, View, check_leaves, leaf_hashes};
+use crate::read::{DataSet, Peer, View, check_leaves, head_of};
 
 /// What a peer's log has beyond the one that is known, all of it checked.
 #[derive(Default)]
@@ -49,7 +49,7 @@ pub(super) fn news_from(peer: &Peer, view: &View, refs: &Refs, keeper: &DataSet)
     let known = own.texts(0..own.size())?;
     offered.take_known(&known)?;
     let texts = offered.texts(0..if takes_all { offered.size() } else { signed })?;
-    if texts.get(..signed as usize).map(|it| TreeHead::of(&leaf_hashes(it))) != Some(head) {
+    if texts.get(..signed as usize).map(head_of) != Some(head) {
         return Err(Error::damaged("the checkpoint", "is not of this log"));
     }
     let parting = known.iter().zip(&texts).position(|(a, b)| a != b);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use attestory_repo::{Access, Change, Record, RecordChange, Release};
+use attestory_repo::{Access, Change, Record, RecordChange, Release, Version};
 use serde_json::{Value, json};
 
 use super::paging::{self, Cursor};
@@ -17,44 +17,44 @@ fn word(change: Change) -> &'static str {
 }
 
 /// The releases up to `last` that changed a record, oldest first, and whether older ones may have.
-/// The newest keep their data, up to `data_bytes` in all.
+/// The newest keep their data, up to `data_bytes` in all. Given `names`, columns are called as they
+/// are in that version, and a rename is no change.
 pub(crate) fn events(
     scene: &Scene,
-    slug: &str,
-    id: &str,
+    (slug, id): (&str, &str),
     last: u64,
+    names: Option<&Version>,
     mut data_bytes: usize,
 ) -> Answer<(Vec<(Release, RecordChange)>, bool)> {
     let releases =
         scene.view.releases().rev().filter(|it| it.as_ref().map_or(true, |it| it.index <= last));
     let mut states = releases.map(|release| {
         let release = release?;
-        scene
-            .view
-            .version(release.entry.version_hash)?
-            .get(slug, id)
-            .map(|record| (release, record))
+        let version = scene.view.version(release.entry.version_hash)?;
+        version.get(slug, id).map(|record| (release, version, record.map(|it| it.hash)))
     });
     let (mut events, mut later) = (Vec::new(), states.next().transpose()?);
     for _ in 0..RELEASES_IN_HISTORY {
-        let Some((release, new)) = later else { break };
+        let Some((release, new, hash)) = later else { break };
         later = match states.next().transpose() {
             // A shallow clone cannot tell what its oldest release changed.
             Err(attestory_repo::Error::NotHeld(_)) => {
-                later = Some((release, new));
+                later = Some((release, new, hash));
                 break;
             }
             earlier => earlier?,
         };
-        let old = later.as_ref().and_then(|(_, old)| old.clone());
-        if old.as_ref().map(|it| it.hash) != new.as_ref().map(|it| it.hash) {
-            let mut change = RecordChange::new(id, old, new);
-            for record in change.old.iter_mut().chain(&mut change.new) {
-                data_bytes = data_bytes.saturating_sub(record.data.as_ref().map_or(0, String::len));
-                record.data.take_if(|_| data_bytes == 0);
-            }
-            events.push((release, change));
+        if later.as_ref().and_then(|(.., hash)| *hash) == hash {
+            continue;
         }
+        let diff = later.as_ref().map_or(new.emptied(), |(_, old, _)| old.clone()).diff(&new);
+        let diff = names.map_or(diff.clone(), |names| diff.in_names_of(names));
+        let Some(mut change) = diff.record(slug, id)? else { continue };
+        for record in change.old.iter_mut().chain(&mut change.new) {
+            data_bytes = data_bytes.saturating_sub(record.data.as_ref().map_or(0, String::len));
+            record.data.take_if(|_| data_bytes == 0);
+        }
+        events.push((release, change));
     }
     events.reverse();
     Ok((events, later.is_some()))
@@ -62,7 +62,7 @@ pub(crate) fn events(
 
 pub(crate) fn history(call: &Call<'_>, scene: &Scene) -> Answer {
     let (slug, id) = (call.parameter("type"), call.parameter("id"));
-    let (events, truncated) = events(scene, slug, id, u64::MAX, 0)?;
+    let (events, truncated) = events(scene, (slug, id), u64::MAX, None, 0)?;
     if events.is_empty() && scene.release("latest")?.1.get(slug, id)?.is_none() {
         return Err(Refusal::not_found());
     }

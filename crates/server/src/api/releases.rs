@@ -36,13 +36,14 @@ pub(crate) fn collection(_: &Call<'_>, scene: &Scene) -> Answer {
 }
 
 pub(crate) fn summary(
-    Release { entry, .. }: &Release,
+    Release { entry, as_of, .. }: &Release,
     version: &Version,
 ) -> attestory_repo::Result<Value> {
     let (types, (file_count, file_bytes)) = (version.types(), version.file_totals()?);
     Ok(json!({
         "semver": entry.semver, "hash": entry.version_hash, "baseSemver": entry.base_semver,
         "message": entry.message, "appId": entry.app_id, "createdAt": entry.created_at, "ark": null,
+        "asOf": as_of.as_ref().map_or(json!(entry.created_at), |date| json!(date)),
         "recordCount": types.iter().map(|info| info.count()).sum::<u64>(),
         "fileCount": file_count,
         "totalBytes": file_bytes + types.iter().map(|info| info.public.bytes + info.private.bytes).sum::<u64>(),

@@ -43,7 +43,7 @@ fn summary() -> Value {
         "semver": "string", "hash": "string", "baseSemver": "string|null",
         "message": "string|null", "appId": "string|null", "createdAt": "string", "ark": "null",
         "recordCount": "integer", "fileCount": "integer", "totalBytes": "integer",
-        "typeCounts": "object",
+        "typeCounts": "object", "asOf": "string",
     })
 }
 

@@ -7,8 +7,8 @@ mod rows;
 use std::sync::PoisonError;
 
 use attestory_pages::{CollectionsPage, Frame, Links, ListedCollection};
-use attestory_repo::Release;
 use attestory_repo::page::{Overview, ReleaseFigures, types_of};
+use attestory_repo::{Release, TypeInfo, Version};
 use axum::http::{StatusCode, header};
 pub(crate) use changes::changes;
 pub(crate) use records::{record, records};
@@ -82,13 +82,17 @@ fn listed(call: &Call<'_>, collection: &Collection) -> Answer<ListedCollection> 
         title: about["name"].as_str().unwrap_or(&collection.slug).into(),
         description: about["description"].as_str().map(String::from),
         latest: scene.view.latest_release()?.map(|release| release.entry),
-        records: scene
-            .latest_version()?
-            .iter()
-            .flat_map(|it| it.types())
-            .map(|info| info.count())
-            .sum(),
+        records: scene.latest_version()?.map_or(Ok(0), |it| records_with_data(&it))?,
     })
+}
+
+/// As on the collection's own page, a withheld record does not count.
+fn records_with_data(version: &Version) -> Answer<u64> {
+    let count = |info: TypeInfo| match version.holds(&info.slug)? {
+        true => Ok(info.count() - version.count_withheld(&info.slug)?),
+        false => Ok(info.count()),
+    };
+    version.types().into_iter().map(count).sum()
 }
 
 pub(crate) fn collection(call: &Call<'_>, scene: &Scene) -> Answer {

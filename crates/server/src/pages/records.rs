@@ -51,7 +51,8 @@ pub(crate) fn record(call: &Call<'_>, scene: &Scene) -> Answer {
     let ((release, version), slug) = (call.release(scene)?, call.parameter("type"));
     let id = call.query::<String>("id")?.ok_or_else(Refusal::not_found)?;
     let (record, table) = (version.get(slug, &id)?, described(&version, slug)?);
-    let (events, has_older_history) = events(scene, slug, &id, release.index, HISTORY_BYTES)?;
+    let (events, has_older_history) =
+        events(scene, (slug, &id), release.index, Some(&version), HISTORY_BYTES)?;
     if record.is_none() && events.is_empty() {
         return Err(Refusal::not_found());
     }

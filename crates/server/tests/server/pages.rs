@@ -1,6 +1,7 @@
 //! What the pages for people say. The tests in `web/` show them in a browser.
 
-use attestory_repo::Subject;
+use attestory_repo::formats::{Input, ReadOptions};
+use attestory_repo::{Author, ImportOptions, PublishOptions, Subject};
 use attestory_server::Scope;
 use serde_json::{Value, json};
 
@@ -129,4 +130,26 @@ fn what_is_withheld_or_private_is_said_and_no_link_leads_to_an_error() {
     assert_says(&page(&writer, "v1.1.0"), &["2 records, of which 1 private."]);
     assert_says(&page(&writer, "v1.1.0/changes"), &["4 added", ">private<", "Withheld: Asked"]);
     assert_says(&page(&writer, "v1.1.0/record/T?id=p"), &[">private<"]);
+}
+
+#[test]
+fn a_record_is_followed_across_a_rename_and_a_withheld_one_is_not_counted() {
+    let hosting = Hosting::of(&[("o/c", true)]);
+    let (reader, repo, mut author) =
+        (hosting.caller("o/c", None), hosting.data_set(), Author::default());
+    let csv = "id,old\na,1\nb,2\n".as_bytes();
+    let input = Input::from_reader("T.csv", csv, &ReadOptions::default()).unwrap();
+    repo.import(&[input], &ImportOptions::default(), &author).unwrap();
+    repo.publish(&PublishOptions::default()).unwrap();
+    author.as_of = Some("2020-03-14".parse().unwrap());
+    repo.rename_columns("T", &[("old".into(), "fresh".into())], &author).unwrap();
+    repo.withhold(&Subject::Record { slug: "T".into(), id: "b".into() }, "Asked").unwrap();
+    repo.publish(&PublishOptions::default()).unwrap();
+    eventually(|| reader.get("versions/v2.0.0").status == 200);
+
+    let record = page(&reader, "v2.0.0/record/T?id=a");
+    assert!(record.contains("fresh") && !record.contains(">old<"), "{record}");
+    assert_eq!(reader.json("records/T/a/history")["changes"].as_array().unwrap().len(), 2);
+    assert_says(&reader.get("/").text(), &[", 1 record<"]);
+    assert!(reader.json("versions/v2.0.0")["asOf"].as_str().unwrap().starts_with("2020-03-14"));
 }

@@ -103,7 +103,9 @@ fn two_clones_correct_release_and_erase_with_only_their_tokens() {
     // The other clone has not heard, and has a version of its own.
     ann.ok("-C copy switch -c late");
     ann.ok("-C copy set t b n=ERASED-TOO");
-    bo.ok("-C copy withhold t b --reason Asked --yes");
+    assert!(
+        bo.ends_with(0, "-C copy withhold t b --reason Asked --yes").contains("`attestory push`")
+    );
     assert!(bo.ok("-C copy publish --no-release").contains("as withheld"));
     assert!(!shell.has("root", "ERASED"));
     ann.ok("-C copy push");

@@ -3,11 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use attestory_store::{Body, Key, Kind, Objects, Row, Rows, Salvage, Staging, Table};
-use attestory_tlog::{Note, TreeHead};
+use attestory_tlog::Note;
 use attestory_tree::{Hash, Nodes, Tree};
 
 use crate::model::{Access, Commit, CommitId, Content, Error, LogLeaf, Refs, Result, Withholdings};
-use crate::read::{DataSet, Log, Peer, Version, View, leaf_hashes, leaf_key};
+use crate::read::{DataSet, Log, Peer, Version, View, head_of, leaf_key};
 use crate::write::copy_file;
 
 pub(super) struct Mender {
@@ -173,10 +173,7 @@ impl Mender {
             else {
                 return true;
             };
-            peer.view
-                .log
-                .texts(0..head.size)
-                .is_ok_and(|it| TreeHead::of(&leaf_hashes(&it)) == head)
+            peer.view.log.texts(0..head.size).is_ok_and(|it| head_of(&it) == head)
         };
         let mut peers = None;
         for index in 0..self.refs.log_size {

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::names::{CHANGES, LATEST, RELEASES, extension_of};
 use crate::model::{Error, Result};
 use crate::publish::PublishOptions;
+use crate::read::Location;
 
 const PATH: &str = "attestory.json";
 const MAX_BYTES: u64 = 256 << 20;
@@ -48,6 +49,17 @@ fn folder_url(text: &str) -> Result<String> {
             "a site's address is like https://example.org/data, with no password, query or fragment".into(),
         )),
     }
+}
+
+/// The address at which people find a site: the one that a publish gave it, or else the place itself.
+#[doc(hidden)]
+pub fn public_address(site: &Location) -> String {
+    let given = match site {
+        Location::Web(_) => None,
+        // A citation should not fail because a home site is out of reach.
+        _ => site.open().and_then(|it| Ledger::read(&*it)).ok().and_then(|it| it.url),
+    };
+    given.unwrap_or_else(|| site.to_string().trim_end_matches("/drafts").into())
 }
 
 /// A download that has been written, or that was too large to be.

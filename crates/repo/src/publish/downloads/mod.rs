@@ -16,6 +16,7 @@ use attestory_store::storage::Storage;
 pub(crate) use self::audit::describe_downloads;
 use self::files::FileWriter;
 use self::ledger::Written;
+pub use self::ledger::public_address;
 pub(super) use self::ledger::{Ledger, PageSettings};
 use self::names::{CHANGES, LATEST, RELEASES, present_on};
 use super::gate::Gate;
@@ -196,8 +197,7 @@ impl<'a> Downloads<'a> {
 
     fn write_group(&self, group: &Group<'_>, gate: &Gate) -> Result<Vec<Written>> {
         let writer = FileWriter { site: self.site, view: self.view, ledger: &self.ledger, gate };
-        let public =
-            |it: &Release| self.view.version(it.entry.version_hash).map(|it| it.public_only());
+        let public = |release: &Release| self.view.public_version(release);
         match *group {
             Group::Latest(release) => writer.tables(LATEST, &public(release)?, true),
             Group::Whole(release) => writer.tables(&group.name(), &public(release)?, false),

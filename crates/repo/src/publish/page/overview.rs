@@ -39,8 +39,7 @@ impl Overview {
         count: usize,
     ) -> Result<Self> {
         let known: HashMap<_, _> = known.iter().map(|it| ((it.semver, it.version), it)).collect();
-        let public =
-            |release: &Release| view.version(release.entry.version_hash).map(|it| it.public_only());
+        let public = |release: &Release| view.public_version(release);
         let earlier = view
             .releases()
             .rev()

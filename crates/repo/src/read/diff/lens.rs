@@ -19,6 +19,8 @@ pub(super) struct Lens {
 pub(super) struct Focus {
     maps: [ColumnMap; 2],
     columns: Option<Arc<[String]>>,
+    /// Whether a column is followed across a rename between the two sides.
+    spans_rename: bool,
 }
 
 impl Lens {
@@ -27,7 +29,9 @@ impl Lens {
         let map = |side: &Version| {
             self.names.as_ref().map_or(Ok(ColumnMap::default()), |it| side.column_map(slug, it))
         };
-        let focus = Focus { maps: [map(old)?, map(new)?], columns: self.columns.clone() };
+        let spans_rename = self.names.is_some() && !old.column_map(slug, new)?.is_empty();
+        let focus =
+            Focus { maps: [map(old)?, map(new)?], columns: self.columns.clone(), spans_rename };
         Ok(Some(focus)
             .filter(|it| it.columns.is_some() || !it.maps.iter().all(ColumnMap::is_empty)))
     }
@@ -45,7 +49,16 @@ impl Focus {
             Some(record)
         };
         let (old, new) = (show(old, &self.maps[0]), show(new, &self.maps[1]));
-        (!Record::look_alike(old.as_ref(), new.as_ref())).then_some(RecordChange { id, old, new })
+        let is_alike = match (&old, &new) {
+            // A rename gives each record another hash, and the hash is all that a withheld one has left.
+            (Some(old @ Record { data: None, .. }), Some(new @ Record { data: None, .. }))
+                if self.spans_rename =>
+            {
+                old.access == new.access
+            }
+            _ => Record::look_alike(old.as_ref(), new.as_ref()),
+        };
+        (!is_alike).then_some(RecordChange { id, old, new })
     }
 }
 

@@ -112,7 +112,10 @@ impl Diff {
         self.in_names_of(&self.new)
     }
 
-    pub(crate) fn in_names_of(&self, version: &Version) -> Self {
+    /// The same with each column under the name that `version` has for it.
+    #[must_use]
+    #[doc(hidden)]
+    pub fn in_names_of(&self, version: &Version) -> Self {
         Self { lens: Lens { names: Some(version.clone()), ..self.lens.clone() }, ..self.clone() }
     }
 
@@ -227,6 +230,17 @@ impl Diff {
                 (change, _) => Some(change),
             }
         }))
+    }
+
+    /// How one record differs, if it does.
+    #[doc(hidden)]
+    pub fn record(&self, slug: &str, id: &str) -> Result<Option<RecordChange>> {
+        let change = RecordChange::new(id, self.old.get(slug, id)?, self.new.get(slug, id)?);
+        Ok(match self.lens.focus(slug, self.versions())? {
+            _ if change.old == change.new => None,
+            Some(focus) => focus.show(change),
+            None => Some(change),
+        })
     }
 
     /// Like [`records`](Self::records), but it is quicker where it need not read the unchanged columns.

@@ -63,16 +63,11 @@ impl View {
             }
             let before =
                 if parents.len() > 1 { self.parent(commit)? } else { parents.first().copied() };
-            let record = |at: Option<CommitId>| -> Result<_> {
-                let Some(at) = at else { return Ok(None) };
-                let version = self.revision(at)?.version;
-                let map =
-                    names.as_ref().map(|names| version.column_map(slug, names)).transpose()?;
-                Ok(version.get(slug, id)?.map(|it| it.renamed(&map.unwrap_or_default())))
-            };
-            let change =
-                RecordChange { id: id.into(), old: record(before)?, new: record(Some(commit.id))? };
-            if !Record::look_alike(change.old.as_ref(), change.new.as_ref()) {
+            let new = self.revision(commit.id)?.version;
+            let old =
+                before.map_or(Ok(new.emptied()), |at| self.revision(at).map(|it| it.version))?;
+            let diff = old.diff(&new).in_names_of(names.as_ref().unwrap_or(&new));
+            if let Some(change) = diff.record(slug, id)? {
                 events.push(Event {
                     commit: commit.clone(),
                     semver: first_releases.get(&commit.id).copied(),

@@ -104,6 +104,11 @@ impl View {
         Ok(found.filter(|release| release.commit == commit.id))
     }
 
+    /// A release's version, as a reader of the site has it.
+    pub(crate) fn public_version(&self, release: &Release) -> Result<Version> {
+        Ok(self.version(release.entry.version_hash)?.public_only())
+    }
+
     /// The release with this number, if there is one.
     pub fn find_release(&self, semver: Semver) -> Result<Option<Release>> {
         self.log.search_releases(|release| Ok(release.entry.semver.cmp(&semver)))

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use attestory_tlog::{Policy, TreeHead};
+use attestory_tlog::Policy;
 use attestory_tree::{Bump, Semver};
 
-use super::leaf_hashes;
+use super::head_of;
 use crate::model::{Error, LogLeaf, Release, Result};
 use crate::read::view::View;
 
@@ -54,9 +54,7 @@ impl View {
     pub(crate) fn check_checkpoint(&self) -> Result<()> {
         let Some(note) = &self.log.checkpoint else { return Ok(()) };
         let head = self.keys.verify(note, &Policy::default())?.head;
-        if head.size > self.log.size()
-            || TreeHead::of(&leaf_hashes(&self.log.texts(0..head.size)?)) != head
-        {
+        if head.size > self.log.size() || head_of(&self.log.texts(0..head.size)?) != head {
             return Err(Error::damaged("the checkpoint", "is not of this log"));
         }
         Ok(())

@@ -38,6 +38,11 @@ pub(crate) fn leaf_hashes(leaves: &[Arc<str>]) -> Vec<tlog::Hash> {
     leaves.iter().map(|leaf| merkle::leaf_hash(leaf.as_bytes())).collect()
 }
 
+/// The head of a log that has these leaves.
+pub(crate) fn head_of(leaves: &[Arc<str>]) -> TreeHead {
+    TreeHead::of(&leaf_hashes(leaves))
+}
+
 impl Log {
     pub(crate) fn stored(objects: &Objects, size: u64, checkpoint: Option<&str>) -> Result<Self> {
         let checkpoint = checkpoint.map(str::parse).transpose()?;
@@ -97,7 +102,7 @@ impl Log {
     pub(crate) fn take_known(&self, known: &[Arc<str>]) -> Result<()> {
         if let Source::Tiles(reader, _) = &self.source
             && (1..=self.size).contains(&(known.len() as u64))
-            && reader.extends(&TreeHead::of(&leaf_hashes(known)))?
+            && reader.extends(&head_of(known))?
         {
             self.read
                 .lock()
