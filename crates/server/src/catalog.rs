@@ -149,7 +149,7 @@ impl Root {
     }
 
     /// Upgrades each collection's data set and site, and makes later collections in the newest format.
-    /// Servers can go on running, unless they are of version 0.1.
+    /// Servers can go on running, unless they are of version 0.1.0.
     pub fn upgrade(&self, options: &UpgradeOptions) -> Result<Vec<Upgraded>, Error> {
         let (mut done, mut upgraded) = (0, Vec::new());
         let mut upgrade_the_rest = || {

@@ -118,7 +118,7 @@ impl Host {
             Backing::DataSet(repo, _) => (Repo::clone(repo), OnceLock::new(), None),
             Backing::Root(root, signers) => {
                 let (repo, site) = (Repo::in_storage(root.data_set(id)), root.site(id));
-                // Servers of version 0.1 may share a root that has not been upgraded.
+                // Servers of version 0.1.0 may share a root that has not been upgraded.
                 let repo = repo.clone().with_new_format(repo.format()?);
                 let pushes = (!signers.is_empty()).then(|| {
                     let repo = repo.clone().with_check_runner(Arc::new(Checks::default()));

@@ -9,7 +9,7 @@ pub const FORMAT: u64 = 2;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Layout {
-    /// Format 1, which version 0.1 can read and write: leaves by row, and no patches to records.
+    /// Format 1, which version 0.1.0 can read and write: leaves by row, and no patches to records.
     Rows,
     /// Format 2: leaves by column, each compressed apart with zstd.
     #[default]

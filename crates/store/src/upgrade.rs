@@ -1,7 +1,7 @@
 //! Takes a store from format 1 to format 2.
 //!
 //! Each object is written again in new layers, which only the file `upgrade` names. One swap then
-//! puts those in the place of the old ones. Until it does, the store is as it was, so version 0.1
+//! puts those in the place of the old ones. Until it does, the store is as it was, so version 0.1.0
 //! can go on using it, and an upgrade that was stopped can go on from that file.
 
 use attestory_tree::Tree;

@@ -8,7 +8,7 @@ use crate::failure::Result;
 
 /// Store a data set, remote, site or server root in format 2, which is smaller and quicker to read
 ///
-/// No hash, proof or address changes, but version 0.1 can no longer read the place. Until you run
+/// No hash, proof or address changes, but version 0.1.0 can no longer read the place. Until you run
 /// this, a format 1 place is written as format 1. It needs free space of up to twice the place's
 /// size. If it is stopped, the place is whole, and running it again does only what is left.
 #[derive(clap::Args)]

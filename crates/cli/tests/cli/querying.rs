@@ -197,10 +197,8 @@ fn a_rename_is_no_change_to_a_record_that_was_withheld_since() {
     shell.ok("column rename t height metres");
     shell.ok("set t a metres=31");
     shell.ok("withhold t a --reason Asked --yes");
-    let changes =
-        |range| shell.json(&format!("sql 'select count(*) n from [t@{range}]'"))["n"].clone();
-    assert_eq!([changes("HEAD~2..HEAD~"), changes("HEAD~..HEAD")], [0, 1]);
     assert_eq!(shell.ok("diff HEAD~2 HEAD~ --json"), "");
+    assert_eq!(shell.json("diff --json")["id"], "a");
     assert_eq!(shell.ok("history t a --json").lines().count(), 2);
 }
 

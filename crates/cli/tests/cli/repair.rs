@@ -123,7 +123,7 @@ fn a_damaged_remote_is_refused_and_then_mended() {
     });
 }
 
-/// Data sets and sites in which version 0.1 withheld a record and left its data, each in a folder.
+/// Data sets and sites in which version 0.1.0 withheld a record and left its data, each in a folder.
 fn leftovers() -> Shell {
     Shell::unpacked(include_bytes!("../fixtures/leftovers.tar.gz"))
 }

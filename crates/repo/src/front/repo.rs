@@ -567,7 +567,7 @@ impl Repo {
         maintain::gc(&self.0)
     }
 
-    /// Stores it in the newest format, which version 0.1 cannot read. No hash changes. It takes
+    /// Stores it in the newest format, which version 0.1.0 cannot read. No hash changes. It takes
     /// effect in one step at the end, and a call after one that failed does only what is left.
     pub fn upgrade(&self) -> Result<Upgraded> {
         maintain::upgrade_data_set(&self.0)

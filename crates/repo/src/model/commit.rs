@@ -317,7 +317,7 @@ impl Commit {
         let stored = StoredHeader { height, payload_hash, prev_entry_hashes: predecessors };
         staging.put(Kind::Header.key(self.id.0), canonical(&json!(stored)).as_bytes())?;
         if let Some(payload) = self.payload.as_ref().filter(|_| with_payload) {
-            // Version 0.1 would import or publish with no regard for these, and then drop them.
+            // Version 0.1.0 would import or publish with no regard for these, and then drop them.
             let newer =
                 [("shapings", "remembered rules for reading a source"), ("checks", "checks")];
             let found = newer.into_iter().find(|(member, _)| payload.get(member).is_some());

@@ -7,7 +7,7 @@ use attestory_store::Layout;
 #[serde(into = "u64")]
 #[non_exhaustive]
 pub enum StoreFormat {
-    /// By row. Version 0.1 reads and writes it.
+    /// By row. Version 0.1.0 reads and writes it.
     V1,
     /// By column.
     #[default]

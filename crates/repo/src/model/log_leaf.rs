@@ -24,7 +24,7 @@ pub struct Release {
     pub commit: CommitId,
     /// The signed Underlay log entry.
     pub entry: LogEntry,
-    /// When its data was true, as the publisher claims. Version 0.1 did not say.
+    /// When its data was true, as the publisher claims. Version 0.1.0 did not say.
     pub as_of: Option<AsOf>,
 }
 

@@ -24,7 +24,7 @@ pub(crate) struct SiteRefs {
     pub(crate) seal: Option<String>,
     /// How many leaves of the log have had their erasures applied to the segments.
     pub(crate) erased: u64,
-    /// Whether those erasures reached every stored leaf. Version 0.1 could miss some, and it drops
+    /// Whether those erasures reached every stored leaf. Version 0.1.0 could miss some, and it drops
     /// this member whenever it writes the state.
     #[serde(default)]
     pub(crate) is_swept: bool,

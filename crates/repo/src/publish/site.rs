@@ -41,7 +41,7 @@ impl Site {
             .get_or_init(|| names.iter().map(|name| format!("segments/{name}")).collect()))
     }
 
-    /// Whether it may have `changes/` and `releases/`. Version 0.1, which can publish to a site of
+    /// Whether it may have `changes/` and `releases/`. Version 0.1.0, which can publish to a site of
     /// format 1, would not erase from those.
     pub(super) fn can_keep_archive(&self) -> bool {
         self.snapshot.as_ref().map_or(self.if_new, |it| StoreFormat::of(it.layout()))

@@ -90,7 +90,7 @@ fn receive_part(
     let Job { commits, transfer: Transfer { is_paused, unfinished, .. }, .. } = job;
     let may_bring_leftovers = match &peer.refs {
         Some(theirs) => theirs.may_have_leftovers() && commits > 0,
-        // Version 0.1 did not log a withheld id's key, so the store is searched for the row under
+        // Version 0.1.0 did not log a withheld id's key, so the store is searched for the row under
         // its other keys.
         None => refs.salt.is_some() && !news.withholdings.is_empty(),
     };

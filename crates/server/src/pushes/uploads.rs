@@ -7,7 +7,7 @@
 //! ```
 //!
 //! These are in the data set's transit, where any withholding erases them. In format 1 the batches
-//! and files go beside the data set, since version 0.1 looks for them there.
+//! and files go beside the data set, since version 0.1.0 looks for them there.
 
 use std::sync::Arc;
 

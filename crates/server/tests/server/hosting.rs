@@ -59,7 +59,7 @@ impl Hosting {
         search(&self.first_folder().join(folder), needle)
     }
 
-    fn first_folder(&self) -> std::path::PathBuf {
+    pub(crate) fn first_folder(&self) -> std::path::PathBuf {
         self.folder.path().join(&self.root.collections().unwrap()[0].id)
     }
 }

@@ -140,7 +140,9 @@ fn a_record_is_followed_across_a_rename_and_a_withheld_one_is_not_counted() {
     let csv = "id,old\na,1\nb,2\n".as_bytes();
     let input = Input::from_reader("T.csv", csv, &ReadOptions::default()).unwrap();
     repo.import(&[input], &ImportOptions::default(), &author).unwrap();
-    repo.publish(&PublishOptions::default()).unwrap();
+    let mut first = PublishOptions::default();
+    first.site = Some(hosting.first_folder().join("site").to_str().unwrap().parse().unwrap());
+    repo.publish(&first).unwrap();
     author.as_of = Some("2020-03-14".parse().unwrap());
     repo.rename_columns("T", &[("old".into(), "fresh".into())], &author).unwrap();
     repo.withhold(&Subject::Record { slug: "T".into(), id: "b".into() }, "Asked").unwrap();

@@ -38,7 +38,7 @@ impl Table {
     }
 
     /// The rows of a leaf whose patch edits a row that has since been erased from its base, which
-    /// version 0.1 could leave.
+    /// version 0.1.0 could leave.
     ///
     /// The edited row can only be a stub now. `stubs_of` gives the stubs that an id has in other
     /// leaves, and the one that gives the leaf its hash is the right one.

@@ -12,7 +12,7 @@ use crate::model::{Error, LogLeaf, Result};
 use crate::publish::gate::Gate;
 use crate::read::{Version, View};
 
-/// The readme's last line as version 0.1 wrote it.
+/// The readme's last line as version 0.1.0 wrote it.
 fn former_withheld_line(view: &View) -> Result<String> {
     let leaves = view.log.leaves().collect::<Result<Vec<_>>>()?;
     let count = leaves.iter().filter(|leaf| matches!(leaf, LogLeaf::Withheld(_))).count();

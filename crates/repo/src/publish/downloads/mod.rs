@@ -76,7 +76,7 @@ impl<'a> Downloads<'a> {
         let (has_archive, site) = (site.can_keep_archive(), &**site.storage());
         let (stored, readme) = (Ledger::read(site)?, read_readme(site)?);
         let mut ledger = stored.clone();
-        // Version 0.1 knows only the readme, and may also publish to a site of format 1.
+        // Version 0.1.0 knows only the readme, and may also publish to a site of format 1.
         let kept_any =
             readme.is_some() || has_archive && (stored.keeps_downloads || has_archive_note(site)?);
         ledger.keeps_downloads = kept_any;

@@ -1,6 +1,6 @@
 //! Finds withheld data that is still stored.
 //!
-//! Version 0.1 could leave some: in leaves that no version named, under an older key, and in
+//! Version 0.1.0 could leave some: in leaves that no version named, under an older key, and in
 //! versions that came from a copy that had not heard. It also drops a mark from the state whenever
 //! it writes one, which tells a later version to look.
 
