@@ -93,6 +93,8 @@ impl<T: Clone, I: Iterator<Item = Result<Batch<T>>>> Aligner<T, I> {
         let mut batch = Batch::with_capacity(0);
         if self.taken == 0 && self.current.rows.last().is_some_and(|row| is_within(&row)) {
             std::mem::swap(&mut batch, &mut self.current);
+        } else if self.coverage == Coverage::Whole {
+            batch = Batch::with_capacity(span.bytes().min(BATCH_BYTES));
         }
         while batch.rows.bytes() < BATCH_BYTES
             && self.refill()?

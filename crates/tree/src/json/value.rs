@@ -162,10 +162,26 @@ impl<'a> Json<'a> {
             return write_list(out, ['[', ']'], items, |out, item| item.write(out, number));
         }
         write_list(out, ['{', '}'], self.sorted_keys(), |out, &key| {
+            if let Some(member) = self.canonical_member(key) {
+                return out.push_str(member);
+            }
             self.at(key).write(out, number);
             out.push(':');
             self.at(key + 1).write(out, number);
         });
+    }
+
+    /// The text of the member with this key's token, if it is canonical as it stands.
+    #[inline]
+    fn canonical_member(self, key: u32) -> Option<&'a str> {
+        let (name, value) = (self.at(key).token(), self.at(key + 1).token());
+        let quotes = match value.kind {
+            Kind::PlainString => 1,
+            Kind::Null | Kind::True | Kind::False | Kind::PlainNumber => 0,
+            _ => return None,
+        };
+        let has_no_spaces = name.kind == Kind::PlainString && value.start == name.end + 2 + quotes;
+        has_no_spaces.then(|| &self.text[name.start as usize - 1..(value.end + quotes) as usize])
     }
 
     /// An owned copy. Numbers that are equal as doubles give equal values.
