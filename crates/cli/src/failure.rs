@@ -73,6 +73,16 @@ impl Failure {
         if !out.json || out.has_written {
             return;
         }
+        let _ = out.data(json!({"error": self.to_json()})).and_then(|()| out.finish());
+    }
+
+    /// Says that a dry run has found it.
+    pub(crate) fn foretell(&self, out: &mut Output) {
+        out.warn(format_args!("a real run would stop with this error: {}", self.message));
+        self.hints.iter().for_each(|hint| out.hint(hint));
+    }
+
+    pub(crate) fn to_json(&self) -> Value {
         let mut error = json!({"kind": self.kind, "message": self.message, "hints": self.hints});
         if self.problems.total() > 0 {
             error["problems"] = self.problems.first().iter().map(problem_json).collect();
@@ -81,7 +91,7 @@ impl Failure {
         if !self.failed_checks.is_empty() {
             error["failedChecks"] = self.failed_checks.iter().map(Verdict::to_json).collect();
         }
-        let _ = out.data(json!({"error": error})).and_then(|()| out.finish());
+        error
     }
 }
 

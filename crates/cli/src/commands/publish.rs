@@ -1,12 +1,13 @@
 use std::path::PathBuf;
 
-use attestory_repo::{Fate, Plan, PublishOptions, Published, Returned, Withholding};
+use attestory_repo::tree::Semver;
+use attestory_repo::{Error, Fate, Plan, PublishOptions, Published, Repo, Returned, Withholding};
 use bytesize::ByteSize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::arguments::read_policy;
 use crate::context::Context;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 use crate::output::{Output, STRONG};
 use crate::render;
 
@@ -75,11 +76,7 @@ enum Which {
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let (repo, out) = (context.signing_repo()?, &mut context.out);
     if args.dry_run {
-        let plans = if args.each { repo.plan_each_release()? } else { vec![repo.plan_release()?] };
-        for verdict in if args.skip_checks { Vec::new() } else { repo.failed_checks(&plans)? } {
-            out.warn(format_args!("a publish would be refused by the check {verdict}"));
-        }
-        return plans.iter().try_for_each(|plan| show_plan(out, plan, args.each));
+        return dry_run(&repo, &args, out);
     }
     let mut options = PublishOptions::default();
     options.site = args.site.as_deref().map(str::parse).transpose()?;
@@ -161,16 +158,48 @@ fn list_withheld(
     subjects.into_iter().take(LISTED).chain(rest).try_for_each(|what| out.line(sentence(&what)))
 }
 
-fn show_plan(out: &mut Output, plan: &Plan, is_one_of_many: bool) -> Result {
-    if let Some(date) = plan.as_of.as_ref().filter(|_| is_one_of_many && !out.json) {
-        out.styled(&[(STRONG, &format_args!("Commit {:.12}, as of {date}", plan.commit))])?;
+fn dry_run(repo: &Repo, args: &Args, out: &mut Output) -> Result {
+    let plans = if args.each { repo.plan_each_release()? } else { vec![repo.plan_release()?] };
+    let is_skipped = |it: &Error| args.skip_checks && matches!(it, Error::ChecksFailed { .. });
+    let objections = repo.objections(&plans)?.into_iter().filter(|it| !is_skipped(it));
+    let refusals = Vec::from_iter(objections.map(Failure::from));
+    refusals.iter().for_each(|refusal| refusal.foretell(out));
+
+    let mut base = plans.first().and_then(|it| it.base.as_ref()).map(|it| it.entry.semver);
+    for (plan, number) in plans.iter().zip(1..) {
+        if out.json {
+            let mut value = plan_json(plan, base)?;
+            if number == plans.len() && !refusals.is_empty() {
+                value["refusals"] = refusals.iter().map(Failure::to_json).collect();
+            }
+            out.data(value)?;
+        } else {
+            show_plan(out, plan, args.each)?;
+        }
+        base = plan.semver;
     }
-    let base = plan.base.as_ref().map(|base| base.entry.semver);
-    if out.json {
-        let by_type =
-            |lists: &[(String, Vec<String>)]| serde_json::Value::from_iter(lists.to_vec());
-        let public = render::stat_json(&plan.public, None)?;
-        return out.data(json!({"commit": plan.commit, "asOf": plan.as_of, "semver": plan.semver, "base": base, "reasons": plan.reasons, "public": public, "madePublic": by_type(&plan.made_public), "newNames": by_type(&plan.new_names), "withholdings": plan.withholdings, "returned": plan.returned}));
+    Ok(())
+}
+
+fn plan_json(plan: &Plan, base: Option<Semver>) -> Result<Value> {
+    let by_type = |lists: &[(String, Vec<String>)]| Value::from_iter(lists.to_vec());
+    Ok(json!({
+        "commit": plan.commit,
+        "asOf": plan.as_of,
+        "semver": plan.semver,
+        "base": base,
+        "reasons": plan.reasons,
+        "public": render::stat_json(&plan.public, None)?,
+        "madePublic": by_type(&plan.made_public),
+        "newNames": by_type(&plan.new_names),
+        "withholdings": plan.withholdings,
+        "returned": plan.returned,
+    }))
+}
+
+fn show_plan(out: &mut Output, plan: &Plan, is_one_of_many: bool) -> Result {
+    if let Some(date) = plan.as_of.as_ref().filter(|_| is_one_of_many) {
+        out.styled(&[(STRONG, &format_args!("Commit {:.12}, as of {date}", plan.commit))])?;
     }
     list_withheld(out, &plan.withholdings, |what| {
         format!("This would log {what} as withheld, and leave none of its data on the site.")

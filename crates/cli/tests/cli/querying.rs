@@ -182,13 +182,54 @@ fn an_edit_that_is_lost_to_a_closed_pipe_is_no_success() {
 fn a_dry_run_checks_each_release_that_it_plans() {
     let shell = planted();
     shell.ok("check add low --sql 'select _id from t where height > 40'");
-    shell.ok("set t a height=50");
-    shell.ok("set t a height=31");
+    shell.ok("check add all --max-removed 0");
+    for edit in ["set t a height=50", "set t a height=60", "set t a height=31", "rm t b"] {
+        shell.ok(edit);
+    }
     let warning = |line| String::from_utf8(shell.run(line).stderr).unwrap();
     assert_eq!(warning("publish --dry-run"), "");
     let of_each = warning("publish --each --dry-run");
-    assert!(of_each.contains("the check low") && of_each.contains("would be v1.1.0"), "{of_each}");
+    for text in ["would be v1.1.0, and in 1 of the later commits", "would be v1.4.0"] {
+        assert!(of_each.contains(text), "{of_each}");
+    }
     assert_eq!(warning("publish --each --dry-run --skip-checks"), "");
+
+    let lines = shell.ok("publish --each --dry-run --json");
+    let last: serde_json::Value = lines.lines().last().unwrap().parse().unwrap();
+    assert_eq!(last["base"], "v1.3.0");
+    let refused = shell.run("publish site --each --json").stdout;
+    let refused: serde_json::Value = serde_json::from_slice(&refused).unwrap();
+    assert_eq!(last["refusals"][0], refused["error"]);
+}
+
+#[test]
+fn a_release_counts_a_rename_as_diff_does() {
+    let shell = planted();
+    shell.ok("publish site");
+    shell.ok("column rename t height metres");
+    let planned = &shell.json("publish --dry-run")["public"];
+    assert_eq!(
+        (&planned["changed"], &planned["renamed"]["t"]["height"]),
+        (&0.into(), &"metres".into())
+    );
+    shell.ok("publish");
+    assert!(shell.ok("log --from site -n 1").contains("0 changed"));
+}
+
+#[test]
+fn an_erased_row_stays_erased_under_each_new_name_of_its_columns() {
+    let shell = Shell::new();
+    shell.import("id,first\na,x\n");
+    shell.ok("column rename t first second");
+    let source = "id,first\na,x\nb,SECRET\n";
+    shell.import(source);
+    shell.ok("withhold t b --reason Asked --yes");
+    shell.ok("column rename t second third");
+    shell.write("t.csv", source);
+    let imported = shell.json("import t.csv");
+    assert_eq!(imported["returned"][0]["fate"], "erased");
+    assert!(imported["commit"].is_null(), "{imported}");
+    shell.ok("fsck");
 }
 
 #[test]

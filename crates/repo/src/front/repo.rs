@@ -16,7 +16,9 @@ use serde_json::Value;
 
 use crate::maintain;
 use crate::maintain::{Collected, Repaired, Subject, Upgraded, Withheld, WithholdOptions};
-use crate::model::{Access, Check, CommitId, Progress, Result, StoreFormat, Verdict, Withholding};
+use crate::model::{
+    Access, Check, CommitId, Error, Progress, Result, StoreFormat, Verdict, Withholding,
+};
 use crate::publish;
 use crate::publish::{KeyOptions, KeysChanged, Plan, PublishOptions, Published};
 use crate::read::{CheckRunner, Checked, DataSet, Location, View};
@@ -436,9 +438,9 @@ impl Repo {
         publish::plan_each_release(&self.0)
     }
 
-    /// The checks that would refuse a publish of these plans. It stops at the first release that fails any.
-    pub fn failed_checks(&self, plans: &[Plan]) -> Result<Vec<Verdict>> {
-        publish::failed_checks(&self.0, plans)
+    /// The errors with which the checks, and the last check of the rows, would refuse a publish of these plans.
+    pub fn objections(&self, plans: &[Plan]) -> Result<Vec<Error>> {
+        publish::objections(&self.0, plans)
     }
 
     /// Releases the head on the home site, and copies the releases to the given site if it is another.

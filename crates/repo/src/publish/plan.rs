@@ -3,13 +3,14 @@
 use attestory_tlog::Signer;
 use attestory_tree::{Bump, LogEntry, Semver};
 
+use super::objections::check_releases;
 use super::release::PublishOptions;
 use super::series::unreleased_line;
 use crate::model::{
-    Access, AsOf, Change, CommitId, Error, Release, Result, Returned, Unit, Verdict, Withholding,
+    Access, AsOf, Change, CommitId, Error, Release, Result, Returned, Unit, Withholding,
     Withholdings, now, path_name,
 };
-use crate::read::{Candidate, DataSet, Diff, Revision, TypeChange, Version, View};
+use crate::read::{DataSet, Diff, Revision, TypeChange, Version, View};
 use crate::write::shown_in;
 
 /// The longest message of a release, with its application id. A leaf of the log is at most 65,535
@@ -116,9 +117,7 @@ impl Plans {
     /// Refuses them unless each release passes the head's checks.
     pub(super) fn check(&self, data_set: &DataSet, view: &View) -> Result<()> {
         let plans = Vec::from_iter(self.earlier.iter().chain([&self.head]));
-        first_failure(data_set, view, &plans)?.map_or(Ok(()), |(commit, failed)| {
-            Err(Error::ChecksFailed { failed, erased: 0, is_earlier: commit != self.head.commit })
-        })
+        check_releases(data_set, view, &plans)
     }
 
     /// The signed releases, to go at the end of the log.
@@ -137,40 +136,6 @@ impl Plans {
         }
         Ok(releases)
     }
-}
-
-pub(crate) fn failed_checks(data_set: &DataSet, plans: &[Plan]) -> Result<Vec<Verdict>> {
-    let plans = Vec::from_iter(plans);
-    let failure = data_set.view()?.or_borrowing(|view| first_failure(data_set, view, &plans))?;
-    Ok(failure.map(|(_, failed)| failed).unwrap_or_default())
-}
-
-/// The commit of the first release that fails any of the head's checks, and the checks that it fails.
-fn first_failure(
-    data_set: &DataSet,
-    view: &View,
-    plans: &[&Plan],
-) -> Result<Option<(CommitId, Vec<Verdict>)>> {
-    let Some(head) = plans.last() else { return Ok(None) };
-    // A push to a server builds on the last release, so it lacks the checks added to the branch since.
-    let (own, branch) = (head.commit, view.head_id()?);
-    let ruling = view.commit(if view.descend([own], branch)? { own } else { branch })?;
-    let checks = ruling.content.map(|it| it.checks).unwrap_or_default();
-    let mut last = head.base.as_ref().map(|it| it.commit);
-    for plan in plans.iter().filter(|_| !checks.is_empty()) {
-        let Some(semver) = plan.semver else { continue };
-        let candidate = Candidate::new(view, plan.commit, last.replace(plan.commit))?;
-        let mut failed = data_set.verdicts(&checks, &candidate)?;
-        failed.retain(|it| it.offence.is_some());
-        for offence in failed.iter_mut().flat_map(|it| &mut it.offence).filter(|_| plans.len() > 1)
-        {
-            offence.problem += &format!(", in commit {:.12}, which would be {semver}", plan.commit);
-        }
-        if !failed.is_empty() {
-            return Ok(Some((plan.commit, failed)));
-        }
-    }
-    Ok(None)
 }
 
 fn plan_for(
@@ -211,7 +176,7 @@ fn plan_for(
         }
     }
     let made_public = last.map_or(Ok(Vec::new()), |it| made_public(&it, &revision))?;
-    let public = old.public_only().diff(&head.public_only());
+    let public = old.public_only().diff(&head.public_only()).following_renames();
     let new_names = new_names(&public)?;
     Ok(Plan {
         base: base.clone(),

@@ -43,6 +43,17 @@ fn each_commit_on_the_longest_line_gets_the_release_that_it_would_have_had_alone
     assert!(publish_each(&desk).unwrap().release.is_none());
 }
 
+#[track_caller]
+fn assert_is_refused_as_foretold(desk: &Desk) {
+    let foretold = desk.repo.objections(&desk.repo.plan_each_release().unwrap()).unwrap();
+    match (&foretold[..], publish_each(desk)) {
+        ([Error::PrivateSince(foretold)], Err(Error::PrivateSince(met))) => {
+            assert_eq!(*foretold, met)
+        }
+        other => panic!("{other:?}"),
+    }
+}
+
 #[test]
 fn no_earlier_commit_shows_what_the_head_keeps_back() {
     let hide: [fn(&Desk); 5] = [
@@ -63,7 +74,7 @@ fn no_earlier_commit_shows_what_the_head_keeps_back() {
         let desk = Desk::new();
         desk.import("id,code,mail\na,1,x\nb,2,SECRET\n");
         hide(&desk);
-        assert!(matches!(publish_each(&desk), Err(Error::PrivateSince(_))), "{case}");
+        assert_is_refused_as_foretold(&desk);
         desk.publish();
         assert!(!has(&desk.site, "SECRET"), "{case}");
     }
@@ -76,7 +87,7 @@ fn no_earlier_commit_shows_more_of_a_column_that_is_ignored_now() {
     desk.publish();
     desk.import("id,mail\na,SECRET\n");
     desk.import_with("id,mail\na,x\n", |it| it.read.shaping.extend([Rule::Ignore("mail".into())]));
-    assert!(matches!(publish_each(&desk), Err(Error::PrivateSince(_))));
+    assert_is_refused_as_foretold(&desk);
     assert!(!has(&desk.site, "SECRET"));
 }
 

@@ -76,7 +76,7 @@ fn summarise(out: &mut Output, snapshots: &[ImportedSnapshot]) -> Result {
         ["committed", "unchanged", "known", "refused", "older"].map(|it| with(it).count());
     if let Some(first) = with("older").next() {
         let count = counted(older as u64, "snapshot");
-        out.note(format_args!("passed over {count}, refused before or late, from {} on, since the branch has later ones", first.name));
+        out.note(format_args!("passed over {count} dated before the last one imported, starting with {}; a snapshot that was refused, or came late, cannot be added in between", first.name));
     }
     if out.json {
         let describe = |ImportedSnapshot { name, as_of, outcome, .. }: &ImportedSnapshot| {

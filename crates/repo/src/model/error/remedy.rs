@@ -48,7 +48,7 @@ impl Error {
             Self::NoSourceBranch(name) => advise!("make it at the last commit that had the source's rows as they came, with {}", step("branches").on(name).on("REV")),
             Self::NoCheck(_) => advise!("{} lists them", step("checks")),
             Self::Query { hint: Some(hint), .. } => hint.as_str().into(),
-            Self::ChecksFailed { is_earlier: true, .. } => advise!("leave out {} to release the head alone, or if that commit is right, add {}", setting("each"), setting("skip_checks")),
+            Self::ChecksFailed { is_earlier: true, .. } => advise!("leave out {} to release the head alone, or if the earlier commits are right, add {}", setting("each"), setting("skip_checks")),
             Self::ChecksFailed { .. } => advise!("correct the data, or if it is right, add {}", setting("skip_checks")),
             Self::CurrentBranch(_) => advise!("switch to another first"),
             Self::Unmerged(_) => advise!("merge it first, or add {} to let those commits go", setting("force")),
@@ -111,7 +111,7 @@ impl Error {
             Self::Fork { .. } => advise!("find out who else has the signing key before you publish again"),
             Self::NoQuorum(_) => advise!("nothing is lost: run the command again when they can cosign, or give another {}", setting("policy")),
             Self::Unpublishable(_) => advise!("for each record, {} erases it, {} keeps it off the site, and {} allows it", step("withhold"), step("set_access").on("private"), step("set_access").on("public")),
-            Self::PrivateSince(_) => advise!("leave out {} to release the head alone, or erase each such record from every commit with {}", setting("each"), step("withhold")),
+            Self::PrivateSince(_) => advise!("leave out {} to release the head alone; if a record is the cause, {} can instead erase it from every commit", setting("each"), step("withhold")),
             Self::IgnoredColumns { slug, columns } => advise!("import the whole type again with no row refused, or stop ignoring it with {}", Shaping::forgetting(slug, columns.first()?)),
             Self::NotReleased(_) => advise!("only what {} has released can be proved or copied", step("publish")),
 

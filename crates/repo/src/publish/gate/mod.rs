@@ -100,32 +100,63 @@ impl Gate {
         let (started, version) = (Instant::now(), self.view.version(release.entry.version_hash)?);
         // A release that is in the log already was judged by what was known when it was made.
         let is_new = release.index >= self.view.log.size();
-        let mut rules = HashMap::new();
-        let head =
-            is_new.then(|| self.view.revision(head.unwrap_or(release.commit))).transpose()?;
-        for slug in version.root.public.types.keys() {
-            let mut of_type = self.rules(slug, release, &version, previous, is_new)?;
-            if let Some(head) = &head {
-                of_type.shaping = head.shaping(slug);
-                of_type.is_of_head = head.commit.id == release.commit;
-                let named = ignored::newly_named(&of_type.shaping, slug, &version, previous)?;
-                self.refuse_columns(slug, named, &of_type);
-                if !of_type.is_of_head {
-                    of_type.hidden_since = self.hidden_since(slug, &version, previous, head)?;
-                }
-            }
-            rules.insert(slug.clone(), of_type);
-        }
+        let head = is_new.then_some(head.unwrap_or(release.commit));
+        let rules = self.rules_by_type(release.commit, &version, previous, head)?;
         let (gate, mut findings) = (self.clone(), self.findings());
         findings.versions.push(version.public_only());
         findings.totals.time += started.elapsed();
         Ok(staging.inspected(move |leaf| gate.admits(leaf, &rules, is_new)))
     }
 
+    /// Inspects the rows that a new release of `commit` would add, with nothing staged.
+    pub(super) fn rehearse(
+        &self,
+        commit: CommitId,
+        previous: &Version,
+        head: CommitId,
+    ) -> Result<()> {
+        let version = self.view.revision(commit)?.version;
+        for (slug, rules) in self.rules_by_type(commit, &version, previous, Some(head))? {
+            for changed in rules.previous.diff(&version.table(&slug, Access::Public)) {
+                let changed = changed?;
+                let added = Vec::from_iter(changed.iter().map(|it| it.1).filter(Row::is_present));
+                let refusals = self.refusals(&slug, &added, &rules)?;
+                self.findings().refusals.extend(refusals);
+            }
+        }
+        Ok(())
+    }
+
+    /// There is no `head` for a release that is in the log already.
+    fn rules_by_type(
+        &self,
+        commit: CommitId,
+        version: &Version,
+        previous: &Version,
+        head: Option<CommitId>,
+    ) -> Result<HashMap<String, TypeRules>> {
+        let (head, mut rules) =
+            (head.map(|it| self.view.revision(it)).transpose()?, HashMap::new());
+        for slug in version.root.public.types.keys() {
+            let mut of_type = self.rules(slug, commit, version, previous, head.is_some())?;
+            if let Some(head) = &head {
+                of_type.shaping = head.shaping(slug);
+                of_type.is_of_head = head.commit.id == commit;
+                let named = ignored::newly_named(&of_type.shaping, slug, version, previous)?;
+                self.refuse_columns(slug, named, &of_type);
+                if !of_type.is_of_head {
+                    of_type.hidden_since = self.hidden_since(slug, version, previous, head)?;
+                }
+            }
+            rules.insert(slug.clone(), of_type);
+        }
+        Ok(rules)
+    }
+
     fn rules(
         &self,
         slug: &str,
-        release: &Release,
+        commit: CommitId,
         version: &Version,
         previous: &Version,
         is_new: bool,
@@ -160,7 +191,7 @@ impl Gate {
             }
         }
         if is_new {
-            let content = self.view.commit(release.commit)?.content;
+            let content = self.view.commit(commit)?.content;
             let former = content.iter().filter_map(|it| it.former_keys.as_ref()?.get(slug));
             rules.former_keys = former.flat_map(|it| it.keys()).map(|key| key.0).collect();
             let remembered = content.and_then(|it| it.private_ids.get(slug).copied());

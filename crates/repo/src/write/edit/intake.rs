@@ -1,8 +1,9 @@
 //! All new data enters a draft through here, so that withheld data is never stored again.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use attestory_formats::ColumnMap;
 use attestory_store::{MAX_INLINE_BYTES, Row, Staging};
 
 use super::Draft;
@@ -31,7 +32,9 @@ impl Returns {
 #[derive(Clone)]
 pub(crate) struct Intake {
     staging: Staging,
-    pub(crate) withholdings: Arc<Withholdings>,
+    withholdings: Arc<Withholdings>,
+    /// For each type with withheld records, the maps back to the names that its columns have had.
+    former_names: Arc<HashMap<String, Vec<ColumnMap>>>,
     /// For each type, the withholdings under whose ids no data may be public.
     closed: Arc<HashMap<String, Matcher>>,
     /// The records of each type that this copy holds. A large record is a patch to its earlier version.
@@ -46,6 +49,8 @@ impl Draft {
         let withholdings = self.view.withholdings.get()?;
         let closed =
             withholdings.types().map(|slug| Ok((slug.into(), self.closed(slug, &key_of(slug))?)));
+        let former_names =
+            withholdings.types().map(|slug| Ok((slug.into(), self.former_names(slug)?)));
         let mut earlier = HashMap::new();
         for slug in self.types.keys() {
             match self.records(slug) {
@@ -57,10 +62,30 @@ impl Draft {
             earlier: earlier.into(),
             staging: self.staging.clone(),
             closed: Arc::new(closed.collect::<Result<_>>()?),
+            former_names: Arc::new(former_names.collect::<Result<_>>()?),
             has_private_set: self.has_private_set(),
             returns: self.returns.clone(),
             withholdings,
         })
+    }
+
+    /// The maps from the names of a type's columns to those that they had before each rename.
+    fn former_names(&self, slug: &str) -> Result<Vec<ColumnMap>> {
+        let (mut maps, mut schemas) = (Vec::new(), HashSet::new());
+        let Some(now) = self.description(slug)?.filter(|it| !it.origins.is_empty()) else {
+            return Ok(maps);
+        };
+        for commit in self.view.commits([self.base.commit.id]) {
+            let held = self.view.version_of(&commit?)?.map(|it| self.view.version_if_held(it));
+            if let Some(version) = held.transpose()?.flatten()
+                && version.find_type(slug).is_some_and(|it| schemas.insert(it.schema))
+                && version.holds(slug)?
+            {
+                let map = ColumnMap::between(&version.description(slug)?, &now).reversed();
+                maps.extend((!map.is_empty() && !maps.contains(&map)).then_some(map));
+            }
+        }
+        Ok(maps)
     }
 
     /// The withholdings of a type under whose ids no data may be public, for rows that have this key.
@@ -75,11 +100,20 @@ impl Draft {
 }
 
 impl Intake {
+    /// The stub of the erased version that this data is, under any names that its columns have had.
+    #[inline]
+    pub(crate) fn erased(&self, slug: &str, id: &str, data: &str) -> Option<String> {
+        self.withholdings.of_record(slug, id).next()?;
+        let stub = |data: &str| self.withholdings.stub_for(slug, Row::new(id, data));
+        stub(data)
+            .or_else(|| self.former_names.get(slug)?.iter().find_map(|it| stub(&it.data(data))))
+    }
+
     /// What to keep in place of the data, if that is withheld, kept out or too large for a leaf.
     #[inline]
     pub(crate) fn stub(&self, slug: &str, id: &str, data: &str) -> Result<Option<String>> {
         if let Some(closed) = self.closed.get(slug).filter(|_| !data.is_empty()) {
-            if let Some(stub) = self.withholdings.stub_for(slug, Row::new(id, data)) {
+            if let Some(stub) = self.erased(slug, id, data) {
                 self.returns.add(slug, id, Fate::Erased);
                 return Ok(Some(stub));
             }

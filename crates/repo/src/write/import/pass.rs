@@ -164,13 +164,7 @@ impl Pass {
         let json = record.json.map_or_else(|| parser.parse(record.data, Rules::Stored), Ok)?;
         match schema.validate(json) {
             // A withheld version is stored as a stub, so it need not pass the schema.
-            Err(failure)
-                if self
-                    .intake
-                    .withholdings
-                    .stub_for(record.slug, Row::new(record.id, record.data))
-                    .is_none() =>
-            {
+            Err(failure) if self.intake.erased(record.slug, record.id, record.data).is_none() => {
                 *gave_up = failure.gave_up;
                 Err(violation(failure))
             }
@@ -180,7 +174,7 @@ impl Pass {
 
     fn take(&self, record: &Record<'_>, chunk: &Chunk, converted: &mut Converted) -> Result<()> {
         let &Record { slug, id, data, .. } = record;
-        if self.intake.withholdings.stub_for(slug, Row::new(id, data)).is_some() {
+        if self.intake.erased(slug, id, data).is_some() {
             let place =
                 attestory_formats::Place::new(&self.reading.name(record.input), record.line);
             converted.notes.push(format!(
