@@ -6,7 +6,7 @@ use std::fs;
 use attestory_repo::tree::Hash;
 use serde_json::Value;
 
-use crate::services::{Service, get};
+use crate::services::Service;
 use crate::shell::Shell;
 
 fn unpacked() -> Shell {
@@ -105,12 +105,12 @@ fn check_arrow_types_and_witness(shell: &Shell) {
     assert!(shell.ends_with(0, "-C typed set t 1 big=many").contains("big"));
 
     let key = read(shell, "typed-key");
-    let witness = Service::start("/", |port| {
+    // It counts as started once it gives the checkpoint that it last signed.
+    let last = format!("/{}/checkpoint", Hash::of("example.org/typed"));
+    let witness = Service::start(&last, |port| {
         let state = "--signer witness.key --state witnessed";
         shell.command(&format!("witness {state} --listen 127.0.0.1:{port} --log {key}"))
     });
-    let last = format!("/{}/checkpoint", Hash::of("example.org/typed"));
-    assert!(get(witness.port, &last).unwrap().contains("200"));
     let policy = read(shell, "policy");
     let (start, _) = policy.split_once("http://").unwrap();
     shell.write("policy", format!("{start}http://127.0.0.1:{}\nquorum w\n", witness.port));
