@@ -1,12 +1,13 @@
 use std::ops::Range;
+use std::{panic, thread};
 
 use crate::recovery::{self, Quarantined};
 use crate::store::read_note;
-use crate::{Appender, Checkpoint, Error, Keys, Layout, Lock, Note, Reader, Result, Signer};
+use crate::{Appender, Checkpoint, Error, File, Keys, Layout, Lock, Note, Reader, Result, Signer};
 use crate::{TileStore, TreeHead, checkpoint, manifest};
 
-/// A long batch writes its full tiles whenever this many bytes of entries are waiting.
-const FLUSH_BYTES: usize = 64 << 20;
+/// A long batch is cut into parts of about this size. Each is hashed while the one before is written.
+const PART_BYTES: usize = 16 << 20;
 
 /// The one writer of a log. It holds `.state/treeState.lock` until it is dropped.
 ///
@@ -90,15 +91,16 @@ impl<S: TileStore> Writer<S> {
         entries.iter().try_for_each(|entry| checker.check(entry.as_ref()))?;
 
         let mut appender = self.appender.take().ok_or(Error::Poisoned)?;
-        let mut waiting = 0;
+        let (mut part, mut bytes, mut files) = (Vec::new(), 0, Vec::new());
         for entry in entries {
-            appender.push(entry.as_ref())?;
-            waiting += entry.as_ref().len() + 100;
-            if waiting > FLUSH_BYTES {
-                self.store.put_all(&appender.take_full_files())?;
-                waiting = 0;
+            part.push(entry.as_ref());
+            bytes += entry.as_ref().len() + 100;
+            if bytes > PART_BYTES {
+                self.push_while_writing(&mut appender, &part, &files)?;
+                (part, bytes, files) = (Vec::new(), 0, appender.take_full_files());
             }
         }
+        self.push_while_writing(&mut appender, &part, &files)?;
         self.store.put_all(&appender.take_files())?;
         recovery::write_state(&self.store, &appender.head())?;
         self.head = appender.head();
@@ -106,6 +108,25 @@ impl<S: TileStore> Writer<S> {
         // The entries are committed, and a partial tile left behind does no harm.
         let _ = self.remove_superseded(Layout::new(start));
         Ok(start..self.head.size)
+    }
+
+    fn push_while_writing(
+        &self,
+        appender: &mut Appender,
+        entries: &[&[u8]],
+        files: &[File],
+    ) -> Result<()> {
+        let mut push = || entries.iter().try_for_each(|entry| appender.push(entry));
+        if files.is_empty() {
+            return push();
+        }
+        thread::scope(|scope| {
+            let pushing = thread::Builder::new()
+                .spawn_scoped(scope, push)
+                .map_err(Error::io("a new thread"))?;
+            self.store.put_all(files)?;
+            pushing.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
+        })
     }
 
     /// A partial tile that a checkpoint named stays until its full tile exists, because a client

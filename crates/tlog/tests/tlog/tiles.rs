@@ -110,3 +110,17 @@ fn an_entry_that_is_too_long_refuses_its_whole_batch() {
     ));
     assert_eq!(writer.append(&[0; 65_535]).unwrap(), 0);
 }
+
+#[test]
+fn a_batch_that_is_written_in_parts_gives_the_files_that_small_batches_do() {
+    let long = Vec::from_iter(entries(0..900).iter().map(|entry| entry.repeat(5000)));
+    let log = |batch_length| {
+        let store = MemoryStore::new();
+        let mut writer = Writer::open(&store, Keys::none()).unwrap();
+        for batch in long.chunks(batch_length) {
+            writer.append_batch(batch).unwrap();
+        }
+        files(&store)
+    };
+    assert!(log(900) == log(100));
+}
