@@ -76,7 +76,7 @@ impl Failure {
         let _ = out.data(json!({"error": self.to_json()})).and_then(|()| out.finish());
     }
 
-    /// Says that a dry run has found it.
+    /// Prints it as a warning, for a dry run that has found that the real command would fail.
     pub(crate) fn foretell(&self, out: &mut Output) {
         out.warn(format_args!("a real run would stop with this error: {}", self.message));
         self.hints.iter().for_each(|hint| out.hint(hint));

@@ -229,9 +229,9 @@ pub(crate) fn stat_json(diff: &Diff, only: Option<&str>) -> Result<Value> {
     value["schemas"] =
         diff.types().iter().filter_map(|it| Some((&it.slug, json!(it.schema_change()?)))).collect();
     let [old, new] = diff.versions();
-    for slug in changed_types(diff, only) {
-        for (was, now) in old.column_map(&slug, new)?.renames() {
-            value["renamed"][&slug][was] = now.into();
+    for (_, slug) in &stats {
+        for (was, now) in old.column_map(slug, new)?.renames() {
+            value["renamed"][slug][was] = now.into();
         }
     }
     value["metadata"] = fields_json(&diff.metadata());
