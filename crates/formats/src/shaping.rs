@@ -174,6 +174,22 @@ impl Shaping {
         unclear
     }
 
+    /// From the columns that these rules gave to the names that `later` gives them in the same source.
+    #[doc(hidden)]
+    pub fn map_to(&self, later: &Self, given: &Shape) -> ColumnMap {
+        let source = |name| self.renames().find(|it| it.1 == name).map_or(name, |(old, _)| old);
+        given
+            .columns()
+            .map(|name| (name.into(), Some(later.renamed(source(name)).into())))
+            .collect()
+    }
+
+    /// Whether any rule renames a column.
+    #[doc(hidden)]
+    pub fn has_renames(&self) -> bool {
+        self.renames().next().is_some()
+    }
+
     /// Whether it leaves out the type's column of this name, or each of the source's that become it.
     pub fn ignores(&self, name: &str) -> bool {
         let mut sources = Vec::from_iter(

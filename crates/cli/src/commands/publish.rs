@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use attestory_repo::tree::Semver;
-use attestory_repo::{Error, Fate, Plan, PublishOptions, Published, Repo, Returned, Withholding};
+use attestory_repo::{Fate, Plan, PublishOptions, Published, Repo, Returned, Withholding};
 use bytesize::ByteSize;
 use serde_json::{Value, json};
 
@@ -75,9 +75,6 @@ enum Which {
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let (repo, out) = (context.signing_repo()?, &mut context.out);
-    if args.dry_run {
-        return dry_run(&repo, &args, out);
-    }
     let mut options = PublishOptions::default();
     options.site = args.site.as_deref().map(str::parse).transpose()?;
     options.policy = args.policy.as_deref().map(read_policy).transpose()?.map(|(text, _)| text);
@@ -88,6 +85,9 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         (args.message, args.home, args.no_release);
     (options.repair, options.each, options.skip_checks) =
         (args.repair, args.each, args.skip_checks);
+    if args.dry_run {
+        return dry_run(&repo, &options, out);
+    }
     let Published {
         earlier,
         release,
@@ -158,11 +158,9 @@ fn list_withheld(
     subjects.into_iter().take(LISTED).chain(rest).try_for_each(|what| out.line(sentence(&what)))
 }
 
-fn dry_run(repo: &Repo, args: &Args, out: &mut Output) -> Result {
-    let plans = if args.each { repo.plan_each_release()? } else { vec![repo.plan_release()?] };
-    let is_skipped = |it: &Error| args.skip_checks && matches!(it, Error::ChecksFailed { .. });
-    let objections = repo.objections(&plans)?.into_iter().filter(|it| !is_skipped(it));
-    let refusals = Vec::from_iter(objections.map(Failure::from));
+fn dry_run(repo: &Repo, options: &PublishOptions, out: &mut Output) -> Result {
+    let plans = if options.each { repo.plan_each_release()? } else { vec![repo.plan_release()?] };
+    let refusals = Vec::from_iter(repo.objections(&plans, options)?.into_iter().map(Failure::from));
     refusals.iter().for_each(|refusal| refusal.foretell(out));
 
     let mut base = plans.first().and_then(|it| it.base.as_ref()).map(|it| it.entry.semver);
@@ -174,7 +172,7 @@ fn dry_run(repo: &Repo, args: &Args, out: &mut Output) -> Result {
             }
             out.data(value)?;
         } else {
-            show_plan(out, plan, args.each)?;
+            show_plan(out, plan, options.each)?;
         }
         base = plan.semver;
     }

@@ -229,7 +229,26 @@ fn an_erased_row_stays_erased_under_each_new_name_of_its_columns() {
     let imported = shell.json("import t.csv");
     assert_eq!(imported["returned"][0]["fate"], "erased");
     assert!(imported["commit"].is_null(), "{imported}");
+    for flags in ["--rename first=fourth", "", "--rename First=fifth"] {
+        let imported = shell.json(&format!("import t.csv {flags}"));
+        assert_eq!(imported["returned"][0]["fate"], "erased", "{flags}");
+    }
     shell.ok("fsck");
+}
+
+#[test]
+fn an_erased_row_stays_erased_in_an_archive_that_renames_its_columns() {
+    let shell = Shell::new();
+    for day in 1..=3 {
+        shell.write(&format!("t-2020-01-0{day}.csv"), format!("id,first\na,{day}\nb,SECRET\n"));
+    }
+    shell.ok("import --each t-2020-01-01.csv --type t --key id");
+    shell.ok("withhold t b --reason Asked --yes");
+    shell.ok("import --each t-2020-01-02.csv t-2020-01-03.csv --type t --rename first=second");
+    for rev in ["HEAD~", "HEAD"] {
+        let rows = shell.ok(&format!("export --type t --format csv --at {rev}"));
+        assert!(rows.contains("second") && !rows.contains("SECRET"), "{rows}");
+    }
 }
 
 #[test]

@@ -438,9 +438,10 @@ impl Repo {
         publish::plan_each_release(&self.0)
     }
 
-    /// The errors with which the checks, and the last check of the rows, would refuse a publish of these plans.
-    pub fn objections(&self, plans: &[Plan]) -> Result<Vec<Error>> {
-        publish::objections(&self.0, plans)
+    /// The errors with which the checks, and the last check of the rows, would refuse a publish of
+    /// these plans with these options. It writes nothing, and does not look at the site.
+    pub fn objections(&self, plans: &[Plan], options: &PublishOptions) -> Result<Vec<Error>> {
+        publish::objections(&self.0, plans, options)
     }
 
     /// Releases the head on the home site, and copies the releases to the given site if it is another.

@@ -1,17 +1,22 @@
 //! What would stop planned releases: the data set's checks, and the last check of their rows.
 
+use super::PublishOptions;
 use super::gate::Gate;
 use super::plan::Plan;
 use crate::model::{Error, ErrorKind, Result, Verdict};
 use crate::read::{Candidate, DataSet, View};
 
 /// The errors with which a publish of these plans would be refused.
-pub(crate) fn objections(data_set: &DataSet, plans: &[Plan]) -> Result<Vec<Error>> {
+pub(crate) fn objections(
+    data_set: &DataSet,
+    plans: &[Plan],
+    options: &PublishOptions,
+) -> Result<Vec<Error>> {
     let (view, plans, mut errors) = (data_set.view()?, Vec::from_iter(plans), Vec::new());
-    for outcome in [
-        view.or_borrowing(|view| check_releases(data_set, view, &plans)),
-        view.or_borrowing(|view| check_rows(view, &plans)),
-    ] {
+    let of_checks = (!options.skip_checks)
+        .then(|| view.or_borrowing(|view| check_releases(data_set, view, &plans)));
+    let of_rows = view.or_borrowing(|view| check_rows(view, &plans));
+    for outcome in of_checks.into_iter().chain([of_rows]) {
         match outcome {
             Err(error @ Error::ChecksFailed { .. }) => errors.push(error),
             Err(error) if error.kind() == ErrorKind::Forbidden => errors.push(error),

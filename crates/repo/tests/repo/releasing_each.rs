@@ -45,7 +45,8 @@ fn each_commit_on_the_longest_line_gets_the_release_that_it_would_have_had_alone
 
 #[track_caller]
 fn assert_is_refused_as_foretold(desk: &Desk) {
-    let foretold = desk.repo.objections(&desk.repo.plan_each_release().unwrap()).unwrap();
+    let plans = desk.repo.plan_each_release().unwrap();
+    let foretold = desk.repo.objections(&plans, &Default::default()).unwrap();
     match (&foretold[..], publish_each(desk)) {
         ([Error::PrivateSince(foretold)], Err(Error::PrivateSince(met))) => {
             assert_eq!(*foretold, met)

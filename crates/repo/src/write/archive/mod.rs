@@ -17,7 +17,7 @@ use attestory_store::Staging;
 pub(crate) use self::file_dates::has_day;
 use self::git::{Blob, Blobs};
 use self::resume::Earlier;
-use super::edit::{Author, Draft, conclude};
+use super::edit::{Author, Draft, Namings, conclude};
 use super::import::{Import, ImportOptions, ImportedType, on_source_branch};
 use crate::model::{
     AsOf, Authorship, Commit, CommitId, Error, ErrorKind, Refs, Result, Silent, Stat, Taken, Unit,
@@ -146,6 +146,7 @@ struct Position {
     last: Option<CommitId>,
     /// The dates of the snapshots since, which changed nothing.
     unchanged: Vec<AsOf>,
+    namings: Namings,
 }
 
 pub(crate) fn import_archive(
@@ -207,6 +208,7 @@ impl Run<'_> {
             head: head.commit.id,
             last: earlier.last.map(|it| it.id),
             unchanged: Vec::new(),
+            namings: Namings::default(),
         };
         self.data_set.progress.start(
             "Importing",
@@ -317,6 +319,7 @@ impl Run<'_> {
             let mut import = Import::new(&inputs, &options);
             loop {
                 let mut draft = Draft::new(place.view, place.staging, base, place.refs.salt)?;
+                draft.namings = position.namings.clone();
                 if let Some(types) = import.attempt(&mut draft)? {
                     let content = draft.finish()?;
                     return Ok((content != draft.base.content).then_some((draft, content, types)));

@@ -1,9 +1,9 @@
 //! All new data enters a draft through here, so that withheld data is never stored again.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use attestory_formats::ColumnMap;
+use attestory_formats::{ColumnMap, Shaping};
 use attestory_store::{MAX_INLINE_BYTES, Row, Staging};
 
 use super::Draft;
@@ -46,11 +46,20 @@ pub(crate) struct Intake {
 impl Draft {
     /// `key_of` gives the key by which a type's rows will get their ids.
     pub(crate) fn intake(&self, key_of: impl Fn(&str) -> RowKey) -> Result<Intake> {
+        self.intake_under(&Shaping::default(), key_of)
+    }
+
+    /// The same, for rows that are read by rules that their types do not remember yet.
+    pub(crate) fn intake_under(
+        &self,
+        rules: &Shaping,
+        key_of: impl Fn(&str) -> RowKey,
+    ) -> Result<Intake> {
         let withholdings = self.view.withholdings.get()?;
         let closed =
             withholdings.types().map(|slug| Ok((slug.into(), self.closed(slug, &key_of(slug))?)));
         let former_names =
-            withholdings.types().map(|slug| Ok((slug.into(), self.former_names(slug)?)));
+            withholdings.types().map(|slug| Ok((slug.into(), self.former_names(slug, rules)?)));
         let mut earlier = HashMap::new();
         for slug in self.types.keys() {
             match self.records(slug) {
@@ -67,25 +76,6 @@ impl Draft {
             returns: self.returns.clone(),
             withholdings,
         })
-    }
-
-    /// The maps from the names of a type's columns to those that they had before each rename.
-    fn former_names(&self, slug: &str) -> Result<Vec<ColumnMap>> {
-        let (mut maps, mut schemas) = (Vec::new(), HashSet::new());
-        let Some(now) = self.description(slug)?.filter(|it| !it.origins.is_empty()) else {
-            return Ok(maps);
-        };
-        for commit in self.view.commits([self.base.commit.id]) {
-            let held = self.view.version_of(&commit?)?.map(|it| self.view.version_if_held(it));
-            if let Some(version) = held.transpose()?.flatten()
-                && version.find_type(slug).is_some_and(|it| schemas.insert(it.schema))
-                && version.holds(slug)?
-            {
-                let map = ColumnMap::between(&version.description(slug)?, &now).reversed();
-                maps.extend((!map.is_empty() && !maps.contains(&map)).then_some(map));
-            }
-        }
-        Ok(maps)
     }
 
     /// The withholdings of a type under whose ids no data may be public, for rows that have this key.

@@ -5,6 +5,7 @@ mod checks;
 mod column_types;
 mod columns;
 mod files;
+mod former_names;
 mod guard;
 mod intake;
 mod metadata;
@@ -30,6 +31,7 @@ pub(crate) use self::checks::{add_check, remove_check};
 pub(crate) use self::columns::{drop_columns, rename_columns};
 pub use self::files::AddedFile;
 pub(crate) use self::files::{add_files, hash_file, remove_files};
+pub(crate) use self::former_names::Namings;
 pub(crate) use self::guard::{OtherSide, Predecessor, private_by_default};
 pub(crate) use self::intake::Intake;
 use self::intake::Returns;
@@ -133,6 +135,7 @@ pub(crate) struct Draft {
     /// Each type's key and trees when it was last guarded.
     guarded: BTreeMap<String, (Option<RowKey>, Trees<Tree>)>,
     returns: Returns,
+    pub(crate) namings: Namings,
     /// The types that a merge has taken from the other side without reading their records.
     unread: BTreeSet<String>,
     /// The types whose every record has come in the Arrow types that the schema keeps.
@@ -199,6 +202,7 @@ impl Draft {
             checks: base.content.checks.clone(),
             guarded: BTreeMap::new(),
             returns: Returns::default(),
+            namings: Namings::default(),
             unread: BTreeSet::new(),
             typed: BTreeSet::new(),
             new_withholdings: None,

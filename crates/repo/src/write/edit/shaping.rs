@@ -31,10 +31,8 @@ impl Draft {
     /// A side's rules, with those that rename a column led on to the name that it has here.
     fn rules_followed(&self, side: &Revision, slug: &str) -> Result<Shaping> {
         let mut shaping = side.shaping(slug);
-        let has_renames = shaping.rules().any(|rule| matches!(rule, Rule::Rename { .. }));
-        if let Some((_, now)) =
-            side.version.find_type(slug).filter(|_| has_renames).zip(self.description(slug)?)
-        {
+        let renaming = side.version.find_type(slug).filter(|_| shaping.has_renames());
+        if let Some((_, now)) = renaming.zip(self.description(slug)?) {
             shaping.follow(&ColumnMap::between(&side.version.description(slug)?, &now), &now.shape);
         }
         Ok(shaping)

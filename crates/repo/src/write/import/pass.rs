@@ -63,7 +63,8 @@ impl Pass {
         }
         Ok(Self {
             reading: reading.clone(),
-            intake: draft.intake(|slug| RowKey(reading.key(slug).clone()))?,
+            intake: draft
+                .intake_under(&options.read.shaping, |slug| RowKey(reading.key(slug).clone()))?,
             enforced,
             given: options.schema.clone(),
             is_patch: options.patch,
