@@ -62,6 +62,30 @@ fn every_release_has_its_files_and_erasure_reaches_them_all() {
 }
 
 #[test]
+fn a_check_tells_of_the_page_and_the_downloads_that_a_stopped_publish_left() {
+    let shell = Shell::new();
+    shell.import("id,note\na,MARKER\nb,x\n");
+    shell.ok("publish site --downloads");
+    let old = ["site/index.html", "site/latest/README.txt"].map(|name| (name, read(&shell, name)));
+    shell.ok("withhold t a --reason Asked --yes");
+    shell.ok("publish --no-release");
+    for (name, text) in old {
+        shell.write(name, text);
+    }
+
+    let found = shell.run("fsck --from site");
+    let said = String::from_utf8([found.stdout, found.stderr].concat()).unwrap();
+    assert!(!found.status.success(), "{said}");
+    for text in [r#"index.html has t "a""#, "before it had replaced the downloads"] {
+        assert!(said.contains(text), "{said}");
+    }
+    shell.ok("publish --no-release");
+    let mended = shell.run("fsck --from site");
+    assert!(mended.status.success() && !shell.has("site", "MARKER"));
+    assert!(!String::from_utf8(mended.stderr).unwrap().contains("downloads"));
+}
+
+#[test]
 fn erasure_reaches_the_changes_though_the_latest_folder_and_the_ledger_have_been_removed() {
     let shell = released("--downloads");
     fs::remove_dir_all(shell.path("site/latest")).unwrap();

@@ -3,7 +3,7 @@
 use crate::model::{
     Error, Fate, LogLeaf, Result, Returned, Role, Withholding, Withholdings, retry,
 };
-use crate::publish::{check_key_file, describe_downloads};
+use crate::publish::{check_downloads, check_key_file};
 use crate::read::{Checked, Checker, DataSet, Version, View, check_leaves};
 use crate::write::{describe_leftovers, shown_in};
 
@@ -32,10 +32,7 @@ fn check_everything(mut checker: Checker) -> Result<Checked> {
     checker.attempt(check_erasures)?;
     checker.attempt(check_commits)?;
     checker.attempt(check_returned_rows)?;
-    checker.attempt(|checker| {
-        checker.report.problems.extend(describe_downloads(&checker.view)?);
-        Ok(())
-    })?;
+    checker.attempt(check_downloads)?;
     Ok(checker.report)
 }
 

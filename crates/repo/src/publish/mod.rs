@@ -17,7 +17,7 @@ mod series;
 mod site;
 mod witnesses;
 
-pub(crate) use self::downloads::describe_downloads;
+pub(crate) use self::downloads::check_downloads;
 pub use self::downloads::public_address;
 pub use self::gate::Inspected;
 pub(crate) use self::key::{check_key_file, secrets, signer};

@@ -289,7 +289,7 @@ impl Admission {
         let unlisted = || {
             Error::damaged(
                 format_args!("the record {slug} {:?}", row.id),
-                "has been withheld in one copy, which the publisher has not logged",
+                "is erased there, though neither copy's log says that it is withheld",
             )
         };
         let data = self.version.data(&self.table, row)?.ok_or_else(unlisted)?;

@@ -2,15 +2,16 @@
 
 use std::fs::File;
 use std::io::{self, Seek};
+use std::sync::Arc;
 
 use attestory_pages::has_first_row;
-use attestory_store::storage::FileReader;
+use attestory_store::storage::{FileReader, Storage};
 
 use super::names::{CHANGES, EXTENSIONS, LATEST, RELEASES, stem_of};
 use super::{has_archive_note, read_readme, withheld_line};
 use crate::model::{Error, LogLeaf, Result};
 use crate::publish::gate::Gate;
-use crate::read::{Version, View};
+use crate::read::{Checker, Version, View};
 
 /// The readme's last line as version 0.1.0 wrote it.
 fn former_withheld_line(view: &View) -> Result<String> {
@@ -19,31 +20,48 @@ fn former_withheld_line(view: &View) -> Result<String> {
     Ok(format!("Withholdings in the log: {count}.\n"))
 }
 
-/// A sentence for each file of this site that has a withheld record.
-pub(crate) fn describe_downloads(view: &View) -> Result<Vec<String>> {
+/// Reports each file of this site that has a withheld record.
+pub(crate) fn check_downloads(checker: &mut Checker) -> Result<()> {
+    let Checker { view, erased, report, .. } = checker;
     let (Some(site), Some(release)) = (view.log.site(), view.latest_release()?) else {
-        return Ok(Vec::new());
+        return Ok(());
     };
-    let (latest, gate) = (view.version(release.entry.version_hash)?, Gate::new(view)?);
-    let withheld = view.withholdings.get()?;
-    // A publish that was cut short leaves older downloads, which the next one replaces.
-    let endings = [withheld_line(view)?, former_withheld_line(view)?];
-    let is_unfinished = read_readme(&**site)?.is_some_and(|text| {
-        !(text.contains(&latest.hash().to_string())
-            && endings.iter().any(|line| text.ends_with(line)))
-    });
-    if is_unfinished || withheld.types().next().is_none() {
-        return Ok(Vec::new());
+    let (latest, withheld) = (view.version(release.entry.version_hash)?, view.withholdings.get()?);
+    // An erasure that is not finished has a note of its own.
+    if withheld.types().next().is_none() || erased.hash_count() < withheld.hash_count() {
+        return Ok(());
     }
-
-    let (mut sentences, page) = (Vec::new(), site.read("index.html", 256 << 20)?);
+    let page = site.read("index.html", 256 << 20)?;
     let page = String::from_utf8_lossy(page.as_ref().map_or(&[], |it| &it.bytes));
     for slug in withheld.types() {
         let shown =
             latest.withheld_ids(slug)?.into_iter().filter(|id| has_first_row(&page, slug, id));
-        sentences
+        report
+            .problems
             .extend(shown.map(|id| format!("index.html has {slug} {id:?}, which is withheld")));
     }
+
+    let endings = [withheld_line(view)?, former_withheld_line(view)?];
+    let is_current = |text: String| {
+        text.contains(&latest.hash().to_string()) && endings.iter().any(|it| text.ends_with(it))
+    };
+    if read_readme(&**site)?.is_none_or(is_current) {
+        report.problems.extend(describe_downloads(view, site, &latest)?);
+    } else {
+        report.notes.push(
+            "a publish stopped before it had replaced the downloads, so they may have withheld records; the next one will replace them".into(),
+        );
+    }
+    Ok(())
+}
+
+/// A sentence for each download that has a withheld record.
+fn describe_downloads(
+    view: &View,
+    site: &Arc<dyn Storage>,
+    latest: &Version,
+) -> Result<Vec<String>> {
+    let (gate, withheld, mut sentences) = (Gate::new(view)?, view.withholdings.get()?, Vec::new());
     let mut inspect = |path: &str, check: &dyn Fn(&File) -> Result<()>| {
         let Some(mut reader) = FileReader::open(site, path)? else { return Ok(()) };
         let mut copy = || {
@@ -62,8 +80,8 @@ pub(crate) fn describe_downloads(view: &View) -> Result<Vec<String>> {
             |slug| EXTENSIONS.map(|it| (slug, format!("{folder}/{}.{it}", stem_of(slug))));
         Vec::from_iter(slugs.flat_map(of_type))
     };
-    for (slug, path) in tables(LATEST, &latest) {
-        inspect(&path, &|file| gate.check_download(&latest, slug, &path, file))?;
+    for (slug, path) in tables(LATEST, latest) {
+        inspect(&path, &|file| gate.check_download(latest, slug, &path, file))?;
     }
     let (has_archive, mut previous) = (has_archive_note(&**site)?, Version::empty(view));
     for release in view.releases().filter(|_| has_archive) {

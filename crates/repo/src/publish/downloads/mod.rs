@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 use attestory_pages::{OWN_MARK, file_size};
 use attestory_store::storage::Storage;
 
-pub(crate) use self::audit::describe_downloads;
+pub(crate) use self::audit::check_downloads;
 use self::files::FileWriter;
 use self::ledger::Written;
 pub use self::ledger::public_address;

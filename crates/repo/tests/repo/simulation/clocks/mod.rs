@@ -75,7 +75,6 @@ impl World {
             weather,
             clocks: Default::default(),
             releases: vec![Clock::default()],
-
             erased: Vec::new(),
         };
         let mut options = InitOptions::default();
@@ -177,15 +176,15 @@ impl World {
             }
         }
         if changed == SITE {
-            self.check_site();
+            self.check_site(result.is_ok());
             assert!(result.is_err() || self.clocks[SITE] == new);
         }
         result.is_ok()
     }
 
-    fn check_site(&mut self) {
+    fn check_site(&mut self, has_just_published: bool) {
         let view = View::of_site(&at(self.disks[SITE].clone()), &policy()).unwrap();
-        assert_eq!(view.check().unwrap().problems, [""; 0]);
+        super::assert_is_sound(&view, has_just_published);
         let clock = |release: Result<attestory_repo::Release>| {
             let version = view.version(release.unwrap().entry.version_hash).unwrap();
             self.model.check(&version, false)
@@ -226,7 +225,7 @@ fn after_any_fault_each_copy_is_in_its_old_state_or_the_new() {
             world.step(command, is_faulty.then_some(fault));
             // The next step finds out if this changes what a copy has.
             match world.formats.sometimes_upgrade(&world.disks) {
-                Some((SITE, _)) => world.check_site(),
+                Some((SITE, _)) => world.check_site(false),
                 Some((copy, _)) => assert_eq!(world.repo(copy).fsck().unwrap().problems, [""; 0]),
                 None => {}
             }

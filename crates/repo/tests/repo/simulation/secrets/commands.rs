@@ -12,7 +12,7 @@ use attestory_repo::{
 use fastrand::Rng;
 use serde_json::json;
 
-use super::model::{heard, reason};
+use super::model::{heard, logged, reason};
 use super::people::{self, Cells, Marker, PEOPLE};
 use super::{CONTRIBUTOR, ONE_TYPE, REMOTE, SHALLOW, SITE, World};
 use crate::fixture::at;
@@ -57,6 +57,8 @@ pub(super) enum Command {
 pub(super) enum Foretold {
     Success,
     Refusal(fn(&Error) -> bool),
+    /// Success or this refusal.
+    Either(fn(&Error) -> bool),
 }
 
 type Run = Box<dyn FnOnce(&mut World) -> Result<()>>;
@@ -311,7 +313,18 @@ impl World {
                 // A site and its clones do not say who is private.
                 let private = (from != SITE && from != CONTRIBUTOR)
                     .then(|| self.model.private_at(self.head(from)));
+                // No one takes a contributor's word for an erasure, and its own pull may have
+                // stopped before it stored the log's leaf.
+                let has_unproven = from == CONTRIBUTOR
+                    && !(&heard(&self.view(from)) - &logged(&self.view(from)))
+                        .is_subset(&heard(&self.view(copy)));
                 Prepared {
+                    foretold: match has_unproven {
+                        true => {
+                            Foretold::Either(|it| it.to_string().contains("neither copy's log"))
+                        }
+                        false => Foretold::Success,
+                    },
                     private: private.unwrap_or_default(),
                     ..Prepared::new(repo, move |repo| repo.pull(&source, &options, &author()))
                 }

@@ -138,8 +138,9 @@ impl World {
         let has_struck = self.weather.lock().unwrap().clear();
         println!("{command:?} {} {:?}: {result:?}", prepared.detail, fault.filter(|_| has_struck));
         match (&result, &prepared.foretold) {
-            (Ok(()), Foretold::Success) => {}
-            (Err(error), Foretold::Refusal(is_expected)) if is_expected(error) => {}
+            (Ok(()), Foretold::Success | Foretold::Either(_)) => {}
+            (Err(error), Foretold::Refusal(is_expected) | Foretold::Either(is_expected))
+                if is_expected(error) => {}
             (Err(error), _) if has_struck && !error.is_damage() => {}
             (Ok(()), Foretold::Refusal(_)) => panic!("the model foretold a refusal"),
             (Err(error), _) => panic!("the model did not foretell this: {error}"),
@@ -167,7 +168,7 @@ impl World {
                     "the site has {marker:?}"
                 );
             }
-            assert_eq!(self.view(SITE).check().unwrap().problems, [""; 0]);
+            super::assert_is_sound(&self.view(SITE), result.is_ok());
             self.check_queries(SITE);
             self.note_release(copy);
         }
@@ -176,7 +177,7 @@ impl World {
 
     fn sometimes_upgrade(&mut self) {
         match self.formats.sometimes_upgrade(&self.disks) {
-            Some((SITE, _)) => assert_eq!(self.view(SITE).check().unwrap().problems, [""; 0]),
+            Some((SITE, _)) => super::assert_is_sound(&self.view(SITE), false),
             Some((copy, has_struck)) => {
                 self.has_strays[copy] |= has_struck;
                 self.check_copy(copy);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use attestory_repo::tree::VersionHash;
-use attestory_repo::{CommitId, View};
+use attestory_repo::{CommitId, LogLeaf, View, Withholding};
 
 use super::people::Marker;
 
@@ -14,7 +14,19 @@ pub(super) fn reason(person: usize) -> String {
 
 /// The people whose withholding a copy has heard of.
 pub(super) fn heard(view: &View) -> BTreeSet<usize> {
-    let named = view.withholdings().unwrap().into_iter().filter(|it| !it.followed);
+    people_of(view.withholdings().unwrap())
+}
+
+/// The people whose withholding is in a copy's log.
+pub(super) fn logged(view: &View) -> BTreeSet<usize> {
+    people_of(view.log_leaves().filter_map(|leaf| match leaf.unwrap() {
+        LogLeaf::Withheld(withholding) => Some(withholding),
+        _ => None,
+    }))
+}
+
+fn people_of(withholdings: impl IntoIterator<Item = Withholding>) -> BTreeSet<usize> {
+    let named = withholdings.into_iter().filter(|it| !it.followed);
     named.map(|it| it.reason.rsplit(' ').next().unwrap().parse().unwrap()).collect()
 }
 
