@@ -52,6 +52,37 @@ fn a_merge_follows_a_renamed_column() {
 }
 
 #[test]
+fn a_large_record_follows_a_rename_when_the_merge_has_two_bases() {
+    let long = "x".repeat(5000);
+    let table = |header: &str, a: u8, b: u8| format!("id,{header},b,long\nx,{a},{b},{long}\n");
+    // The rename is in one of the bases, or comes after both.
+    for (in_a_base, by_other) in [(true, true), (true, false), (false, true), (false, false)] {
+        let desk = with(&table("a", 0, 0));
+        let rename_once = |is_due| match (is_due, by_other) {
+            (true, true) => desk.on_other(|| rename(&desk, &[("a", "c")])),
+            (true, false) => rename(&desk, &[("a", "c")]),
+            (false, _) => {}
+        };
+        desk.on_other(|| desk.import(&table("a", 0, 1)));
+        desk.import(&table("a", 1, 0));
+        rename_once(in_a_base);
+        let before = desk.commit().to_string();
+        // Without this edit, the two merges would be one commit.
+        desk.add_file("A file").unwrap();
+        assert!(desk.merge("other"));
+        desk.on_other(|| assert!(desk.merge(&before)));
+
+        let header = if in_a_base { "c" } else { "a" };
+        desk.on_other(|| desk.import(&table(header, 1, 2)));
+        desk.import(&table(header, 2, 1));
+        rename_once(!in_a_base);
+        assert!(desk.merge("other"));
+        assert_eq!(desk.csv(), table("c", 2, 2));
+        desk.assert_is_sound();
+    }
+}
+
+#[test]
 fn an_edit_follows_its_column_through_a_swap() {
     let edit = |desk: &Desk| drop(desk.import("id,a,b\nx,10,2\n"));
     assert_eq!(

@@ -226,11 +226,14 @@ impl RecordMerge {
         Slot::new(body, private)
     }
 
+    /// The data of slots that have been [`renamed`](Self::renamed).
     pub(super) fn values(&self, id: &str, slots: Slots<'_>) -> Result<Sides<Option<Value>>> {
-        let value = |(slot, table): (Slot<&str>, &Table)| {
+        let value = |(slot, (own, map)): (Slot<&str>, (&Table, &ColumnMap))| {
+            // A large record that was renamed is staged in our draft, which another side may not see.
+            let table = if map.is_empty() { own } else { &self.tables.ours };
             let data = slot.body().map(|body| self.version.data(table, Row::new(id, body)));
             data.transpose().map(|data| data.flatten().map(|data| value_of(&data)))
         };
-        slots.zip(self.tables.each_ref()).map(value).transpose()
+        slots.zip(self.tables.each_ref().zip(self.maps.each_ref())).map(value).transpose()
     }
 }

@@ -15,7 +15,7 @@ use std::panic::{RefUnwindSafe, catch_unwind};
 use attestory_repo::View;
 
 /// The first few seeds, and some that reach rare states.
-const USUAL_SEEDS: [&str; 5] = [
+const USUAL_SEEDS: [&str; 6] = [
     "0..12",
     // A fast-forward brings renumbered rows, and a contributor has erased data under a reopened id.
     "200..201,878..879",
@@ -25,6 +25,8 @@ const USUAL_SEEDS: [&str; 5] = [
     "295..296",
     // A contributor's pull stops between an erasure and the log's leaf for it.
     "317..318",
+    // A large record follows a renamed column through a merge with two bases.
+    "560..561",
 ];
 
 /// Asserts that a site is sound. After a publish that failed, its old page may have a withheld row.
