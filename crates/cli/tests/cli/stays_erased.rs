@@ -102,6 +102,41 @@ fn later_data_under_a_withheld_id_is_private_until_the_owner_allows_it() {
 }
 
 #[test]
+fn a_site_has_later_data_under_a_reopened_id_only_if_it_was_released_later() {
+    for is_released_first in [true, false] {
+        let shell = published();
+        let release = |email: &str| {
+            shell.update(format!("id,code,email,seen\np3,c3,{email},1\n"));
+            shell.ok("publish");
+        };
+        shell.ok("push ./remote");
+        shell.ok("clone remote colleague");
+        if is_released_first {
+            release("OLD@example.org");
+        }
+        // The colleague knows of no release with the record, so the withholding is not for the log.
+        shell.write("edit.csv", "id,code,email,seen\np3,c3,OLD@example.org,2\n");
+        shell.ok("-C colleague import edit.csv --type t --update");
+        shell.ok("-C colleague withhold t p3 --reason Asked --yes");
+        shell.ok("-C colleague access public t p3");
+        shell.ok("-C colleague rm t p3");
+        shell.ok("-C colleague push");
+        if !is_released_first {
+            shell.ok("pull remote");
+            release("NEW@example.org");
+        }
+
+        shell.ok("-C colleague pull site");
+        assert_is_nowhere(&shell, "OLD@", &["colleague"]);
+        assert_eq!(shell.has("colleague", "NEW@"), !is_released_first);
+        shell.ok("-C colleague push");
+        shell.ok("pull remote");
+        shell.ok("publish");
+        assert_is_nowhere(&shell, "OLD@", &[".attestory", "site", "remote"]);
+    }
+}
+
+#[test]
 fn a_row_that_is_kept_out_is_never_stored_again_under_any_key() {
     let shell = published();
     shell.ok("withhold t p1 --reason Asked --keep-out --yes");

@@ -4,12 +4,11 @@ use std::collections::{HashMap, HashSet};
 
 use attestory_store::{Kind, Staging, Table};
 
+use super::later_data::later_data_test;
 use super::log::News;
-use crate::model::{
-    Commit, CommitId, Content, Error, Refs, Result, Unit, Withholding, Withholdings,
-};
+use crate::model::{Commit, CommitId, Content, Error, Refs, Result, Unit};
 use crate::read::{Checked, Checker, DataSet, Peer, Version, View};
-use crate::write::{Arrivals, Transfer, shown_in};
+use crate::write::{Arrivals, Transfer};
 
 #[derive(Clone, Copy)]
 pub(super) enum Direction<'a> {
@@ -82,8 +81,8 @@ impl<'a> Job<'a> {
     }
 
     /// Makes it erase the versions of withheld records as they arrive.
-    pub(super) fn erasing(self, arrivals: &Arrivals, refs: &Refs) -> Result<Self> {
-        let is_later = later_data_test(self.peer, refs, &self.here)?;
+    pub(super) fn erasing(self, arrivals: &Arrivals, refs: &Refs, news: &News) -> Result<Self> {
+        let is_later = later_data_test(self.peer, refs, &self.here, news)?;
         Ok(Self { transfer: self.transfer.erasing(arrivals, is_later), ..self })
     }
 
@@ -273,34 +272,4 @@ impl<'a> Job<'a> {
             base.declared,
         )
     }
-}
-
-/// Gives a test for each withholding: whether data that the peer has under its id came later, and
-/// so need not be erased.
-fn later_data_test(
-    peer: &Peer,
-    refs: &Refs,
-    own: &View,
-) -> Result<impl Fn(&Withholding) -> bool + use<>> {
-    let list = own.withholdings.get()?;
-    let is_any = !list.all().is_empty();
-    let theirs = if is_any { peer.view.withholdings.get()? } else { Default::default() };
-    let logged = if is_any { own.log.withholdings()? } else { Default::default() };
-    let unlogged = list.all().iter().filter(|it| it.reopened && !logged.has_heard(it));
-    let unlogged = Withholdings::new(unlogged.cloned());
-    let releases = if unlogged.all().is_empty() { Vec::new() } else { own.released_versions(0)? };
-    let released = shown_in(&unlogged, &releases)?;
-    let (is_teammate, keeps_out) =
-        (peer.is_teammate_of(refs), refs.salt.is_some() && peer.refs.is_some());
-    Ok(move |withholding: &Withholding| {
-        // A withholding of unreleased data is never logged, so a peer outside the team cannot hear
-        // of it. But if the record had other ids, the peer may hold the erased data from those.
-        let is_beyond_reach = !is_teammate
-            && withholding.reopened
-            && !list.has_followed(withholding)
-            && !logged.has_heard(withholding)
-            && !withholding.hashes.iter().any(|hash| released.contains(hash));
-        let is_kept_out = keeps_out && withholding.keep_out && withholding.is_closed();
-        !is_kept_out && (theirs.has_heard(withholding) || is_beyond_reach)
-    })
 }

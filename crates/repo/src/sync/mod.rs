@@ -3,6 +3,7 @@
 mod clone;
 mod copy;
 mod hosted;
+mod later_data;
 mod log;
 mod pull;
 mod push;

@@ -84,7 +84,7 @@ fn receive_part(
     next.checkpoint = news.checkpoint.as_ref().map(ToString::to_string).or(next.checkpoint);
     stage_leaves(transaction.staging(), refs.log_size, &news.texts)?;
     let job = Job::new(peer, direction, &next, transaction.staging(), data_set)?;
-    let mut job = job.erasing(arrivals, &next)?;
+    let mut job = job.erasing(arrivals, &next, &news)?;
     let copied = job.copy(&news);
     job.transfer.check_arrivals().and(copied)?;
     let Job { commits, transfer: Transfer { is_paused, unfinished, .. }, .. } = job;

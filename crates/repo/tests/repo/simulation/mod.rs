@@ -15,7 +15,7 @@ use std::panic::{RefUnwindSafe, catch_unwind};
 use attestory_repo::View;
 
 /// The first few seeds, and some that reach rare states.
-const USUAL_SEEDS: [&str; 6] = [
+const USUAL_SEEDS: [&str; 7] = [
     "0..12",
     // A fast-forward brings renumbered rows, and a contributor has erased data under a reopened id.
     "200..201,878..879",
@@ -27,6 +27,8 @@ const USUAL_SEEDS: [&str; 6] = [
     "317..318",
     // A large record follows a renamed column through a merge with two bases.
     "560..561",
+    // An id is withheld and reopened by a copy that has not seen the release that has it.
+    "3318..3319",
 ];
 
 /// Asserts that a site is sound. After a publish that failed, its old page may have a withheld row.
