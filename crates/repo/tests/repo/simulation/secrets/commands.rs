@@ -249,15 +249,12 @@ impl World {
                 }
             }
             Command::ShowAll(_) => {
-                description?;
-                self.model.hidden.extend(
-                    rows.iter().filter(|(_, row)| row.is_private).map(|(person, _)| person),
-                );
-                self.model.allowed.extend(
-                    rows.iter()
-                        .filter(|(_, row)| row.is_private)
-                        .map(|(&person, _)| Marker::Secret(person)),
-                );
+                let is_renumbered = description?.key == people::new_numbers();
+                for (&person, row) in rows.iter().filter(|(_, row)| row.is_private) {
+                    self.model.hidden.insert(person);
+                    self.model.allowed.insert(Marker::Secret(person));
+                    self.model.shown_renumbered.extend(is_renumbered.then(|| row.id.clone()));
+                }
                 Prepared::new(repo, |repo| repo.set_access(Access::Public, "t", &[], &author()))
             }
             Command::Withhold(_) => {

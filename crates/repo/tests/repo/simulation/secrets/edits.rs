@@ -67,10 +67,13 @@ impl World {
 
     pub(super) fn rename(&mut self, copy: usize, description: &Description) -> Option<Prepared> {
         let old = secrets_column(description)?;
-        let names =
-            [(old.to_owned(), if old == "secret" { "renamed" } else { "secret" }.to_owned())];
-        let foretold =
-            refused_if(description.key == Key::Keyless, |it| matches!(it, Error::Refused(_)));
+        let new = if old == "secret" { "renamed" } else { "secret" };
+        // Records can have a column that a schema which was set does not list.
+        let is_taken = self.view(copy).head().unwrap().version.shape("t").unwrap().has(new);
+        let foretold = refused_if(description.key == Key::Keyless || is_taken, |it| {
+            matches!(it, Error::Refused(_))
+        });
+        let names = [(old.to_owned(), new.to_owned())];
         Some(Prepared {
             foretold,
             ..Prepared::new(self.repo(copy), move |repo| {

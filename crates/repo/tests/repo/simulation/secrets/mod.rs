@@ -216,7 +216,8 @@ impl World {
     fn check_still_hidden(&self, copy: usize, withheld: &BTreeSet<usize>) {
         for (person, row) in people::rows(&self.view(copy).head().unwrap().version) {
             let is_shown = row.cells.is_some() && !row.is_private && copy != CONTRIBUTOR;
-            let is_allowed = self.model.allowed.contains(&Marker::Late(person));
+            let is_allowed = self.model.allowed.contains(&Marker::Late(person))
+                || self.model.shown_renumbered.contains(&row.id);
             assert!(!is_shown || is_allowed || !withheld.contains(&person), "{} is public", row.id);
         }
     }

@@ -42,6 +42,8 @@ pub(super) struct Model {
     pub(super) hidden: BTreeSet<usize>,
     /// The markers that an owner has since allowed in public.
     pub(super) allowed: BTreeSet<Marker>,
+    /// The renumbered rows that an owner has made public, with no way to tell whose they are.
+    pub(super) shown_renumbered: BTreeSet<String>,
 }
 
 impl Model {
