@@ -20,7 +20,15 @@ ROOT = Path(__file__).parent.parent.parent
 ENDLESS = "with recursive c(n) as (select 1 union all select n + 1 from c) select max(n) from c"
 
 
-def test_ctrl_c_stops_a_query_or_a_commit_and_loses_nothing(trees):
+@pytest.fixture
+def ctrl_c():
+    """Python's usual handler, which it leaves out in a script's background job."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_ctrl_c_stops_a_query_or_a_commit_and_loses_nothing(trees, ctrl_c):
     rows, before = many_rows(1000), trees.log()
     endless = pa.RecordBatchReader.from_batches(
         rows.schema, iter(lambda: rows.to_batches()[0], None)
@@ -33,7 +41,7 @@ def test_ctrl_c_stops_a_query_or_a_commit_and_loses_nothing(trees):
     assert trees.log() == before
 
 
-def test_ctrl_c_does_not_wait_for_a_host():
+def test_ctrl_c_does_not_wait_for_a_host(ctrl_c):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
         with pytest.raises(KeyboardInterrupt):
