@@ -22,7 +22,7 @@ ENDLESS = "with recursive c(n) as (select 1 union all select n + 1 from c) selec
 
 @pytest.fixture
 def ctrl_c():
-    """Python's usual handler, which it leaves out in a script's background job."""
+    """Makes SIGINT raise KeyboardInterrupt, even in a background job, which starts ignoring it."""
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield
     signal.signal(signal.SIGINT, before)

@@ -17,14 +17,15 @@ pub(super) fn later_data_test(
     let is_any = !list.all().is_empty();
     let theirs = if is_any { peer.view.withholdings.get()? } else { Default::default() };
     let logged = if is_any { own.log.withholdings()? } else { Default::default() };
-    let unlogged = list.all().iter().filter(|it| it.reopened && !logged.has_heard(it));
+    let (is_teammate, keeps_out) =
+        (peer.is_teammate_of(refs), refs.salt.is_some() && peer.refs.is_some());
+    let unlogged =
+        list.all().iter().filter(|it| !is_teammate && it.reopened && !logged.has_heard(it));
     let unlogged = Withholdings::new(unlogged.cloned());
     let releases = if unlogged.all().is_empty() { Vec::new() } else { own.released_versions(0)? };
     let released = shown_in(&unlogged, &releases)?;
-    let (is_teammate, keeps_out) =
-        (peer.is_teammate_of(refs), refs.salt.is_some() && peer.refs.is_some());
     let mut predated = Withholdings::default();
-    for withholding in unlogged.all().iter().filter(|_| !is_teammate) {
+    for withholding in unlogged.all() {
         if was_released_before(withholding, &news.releases, &peer.view)? {
             predated.add(withholding.clone());
         }
@@ -32,6 +33,7 @@ pub(super) fn later_data_test(
     Ok(move |withholding: &Withholding| {
         // A withholding of unreleased data is never logged, so a peer outside the team cannot hear
         // of it. But if the record had other ids, the peer may hold the erased data from those.
+        // And a release that was signed before the withholding cannot have later data.
         let is_beyond_reach = !is_teammate
             && withholding.reopened
             && !list.has_followed(withholding)
