@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::io::Read;
 use std::sync::LazyLock;
 
-use attestory_repo::formats::{self, Input, ReadOptions, Reading, Survey};
-use attestory_repo::storage::Memory;
-use attestory_repo::tlog::Policy;
-use attestory_repo::tree::Hash;
-use attestory_repo::tree::json::{Rules, canonical, parse};
+use attestory_formats::{self, Input, ReadOptions, Reading, Survey};
+use attestory_store::storage::Memory;
+use attestory_tlog::Policy;
+use attestory_tree::Hash;
+use attestory_tree::json::{Rules, canonical, parse};
 use serde_json::Value;
 
 /// The files of the fixture of format 2.
@@ -50,7 +50,11 @@ pub fn put_state(storage: &Memory, mut state: Value) {
 }
 
 /// Reads a source as an import would, and stores nothing. Each record must be canonical JSON.
-pub fn read_source(name: &str, bytes: &[u8], options: ReadOptions) -> formats::Result<()> {
+pub fn read_source(
+    name: &str,
+    bytes: &[u8],
+    options: ReadOptions,
+) -> attestory_formats::Result<()> {
     let inputs = Input::all_from_reader(name, bytes, &options)?;
     let mut reading = Reading::new(inputs, Default::default(), options)?;
     for _ in 0..10 {

@@ -3,10 +3,10 @@
 
 #![no_main]
 
-use attestory_repo::tree::json::Cell;
-use attestory_repo::tree::{Child, Hash, Subtree, Tree};
 use attestory_store::storage::Memory;
 use attestory_store::{Kind, Row, Rows, Selection, Store, Table};
+use attestory_tree::json::Cell;
+use attestory_tree::{Child, Hash, Subtree, Tree};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let store = Store::<()>::new(Memory::default());

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use attestory_repo::formats::ReadOptions;
+use attestory_formats::ReadOptions;
 
 libfuzzer_sys::fuzz_target!(
     // An import turns a panic in another project's decoder into an error, which the fuzzer's own

@@ -4,9 +4,9 @@
 
 use std::sync::Arc;
 
-use attestory_repo::formats::{Input, ReadOptions};
-use attestory_repo::storage::Memory;
+use attestory_formats::{Input, ReadOptions};
 use attestory_repo::{Author, ImportOptions, InitOptions, Repo, Result};
+use attestory_store::storage::Memory;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let repo = Repo::init_in(Arc::new(Memory::default()), InitOptions::default()).unwrap();

@@ -4,8 +4,8 @@
 
 use std::sync::{Arc, LazyLock};
 
-use attestory_repo::storage::Memory;
 use attestory_repo::{Archive, ArchiveOptions, AsOf, Author, InitOptions, Location, Repo, View};
+use attestory_store::storage::Memory;
 
 static VIEW: LazyLock<View> = LazyLock::new(|| {
     Repo::in_storage(Arc::new(fuzz::folder("archive/.attestory"))).view().unwrap()

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use attestory_repo::tree::{Hash, Node, PrivateSet, Root, TreeKind, VersionHash};
+use attestory_tree::{Hash, Node, PrivateSet, Root, TreeKind, VersionHash};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let hash = Hash::of(bytes);

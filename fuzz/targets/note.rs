@@ -2,8 +2,8 @@
 
 #![no_main]
 
-use attestory_repo::tlog::witness::Witness;
-use attestory_repo::tlog::{
+use attestory_tlog::witness::Witness;
+use attestory_tlog::{
     Checkpoint, KeyChain, KeyChange, MemoryStore, Note, Policy, Proof, Signer, Verifier,
 };
 

@@ -4,8 +4,8 @@
 
 use std::sync::Arc;
 
-use attestory_repo::storage::Storage;
-use attestory_repo::{Repo, hosting};
+use attestory_repo::{Repo, internal};
+use attestory_store::storage::Storage;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(offer) = serde_json::from_slice(bytes) else { return };
@@ -13,10 +13,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         .keys()
         .find(|it| it.starts_with("root/") && it.ends_with("/.attestory/state"));
     let repo = Repo::in_storage(Arc::new(fuzz::folder(state.unwrap().trim_end_matches("/state"))));
-    let uploads = hosting::transit(&repo).unwrap().below("uploads");
+    let uploads = internal::transit(&repo).unwrap().below("uploads");
     for (path, bytes) in fuzz::folder("team/.attestory").files().iter() {
         uploads.write(path, bytes).unwrap();
     }
-    let _ = hosting::accept(&repo, &offer, "uploads");
+    let _ = internal::accept(&repo, &offer, "uploads");
     assert_eq!(repo.fsck().unwrap().problems, [""; 0]);
 });

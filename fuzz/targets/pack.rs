@@ -2,8 +2,8 @@
 
 #![no_main]
 
-use attestory_repo::tlog::{PackStore, Result, TileSource, TileStore};
-use attestory_repo::tree::Hash;
+use attestory_tlog::{PackStore, Result, TileSource, TileStore};
+use attestory_tree::Hash;
 
 fn files(pack: &PackStore) -> Result<Vec<Option<Vec<u8>>>> {
     pack.list("")?.iter().map(|path| pack.get(path, 1 << 20)).collect()

@@ -2,9 +2,9 @@
 
 #![no_main]
 
-use attestory_repo::tree::{Hash, Nodes, Tree};
 use attestory_store::storage::Memory;
 use attestory_store::{Kind, Row, Rows, Store, Table};
+use attestory_tree::{Hash, Nodes, Tree};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let store = Store::<()>::new(Memory::default());

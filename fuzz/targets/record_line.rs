@@ -3,7 +3,7 @@
 #![no_main]
 
 use attestory_dag::Literal;
-use attestory_repo::tree::Record;
+use attestory_tree::Record;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok(record) = Record::parse(text) {

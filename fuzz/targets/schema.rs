@@ -2,9 +2,9 @@
 
 #![no_main]
 
-use attestory_repo::formats::Description;
-use attestory_repo::tree::Schema;
-use attestory_repo::tree::json::{Parser, Rules};
+use attestory_formats::Description;
+use attestory_tree::Schema;
+use attestory_tree::json::{Parser, Rules};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let (schema, data) = text.split_once('\n').unwrap_or((text, "{}"));

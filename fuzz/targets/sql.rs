@@ -5,10 +5,10 @@
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use attestory_repo::formats::{Input, ReadOptions};
-use attestory_repo::storage::Memory;
+use attestory_formats::{Input, ReadOptions};
 use attestory_repo::{Author, Cancel, ImportOptions, InitOptions, Repo};
 use attestory_sql::{ArrowResults, ExecuteOptions, execute, is_complete};
+use attestory_store::storage::Memory;
 
 static FILES: std::sync::LazyLock<Memory> = std::sync::LazyLock::new(|| {
     let files = Memory::default();

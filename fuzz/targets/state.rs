@@ -10,7 +10,7 @@ fn read(view: Result<View>) -> Result<Option<String>> {
     let view = view?;
     let _ = view.heads().map(|heads| view.commits(heads).take(20).count());
     view.prove("notes", "large", None)?;
-    Ok(view.head()?.version.get("notes", "hidden")?.and_then(|record| record.data))
+    Ok(view.head()?.version.find_record("notes", "hidden")?.and_then(|record| record.data))
 }
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

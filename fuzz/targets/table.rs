@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use attestory_repo::formats::{Quoting, ReadOptions, Rule};
+use attestory_formats::{Quoting, ReadOptions, Rule};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Some((&choice, text)) = bytes.split_first() else { return };

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use attestory_repo::tlog::{Keys, MemoryStore, Reader, TileStore, Writer, identity_key};
+use attestory_tlog::{Keys, MemoryStore, Reader, TileStore, Writer, identity_key};
 
 const PATHS: [&str; 5] =
     ["tile/index/000", "manifest", "tile/0/001.p/44", "tile/entries/000", ".state/treeState"];

@@ -4,8 +4,8 @@
 
 use std::sync::Arc;
 
-use attestory_repo::storage::Memory;
 use attestory_repo::{Author, InitOptions, Repo};
+use attestory_store::storage::Memory;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let repo = Repo::init_in(Arc::new(Memory::default()), InitOptions::default()).unwrap();

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any, TypeAlias
 from urllib.parse import urlsplit
 
+from . import _native
 from ._errors import InputError
 
 Place: TypeAlias = str | os.PathLike[str]
@@ -47,6 +48,13 @@ def place_text(place: Place) -> str:
     """A folder is made absolute, so that it names the same place in another process."""
     text = text_of(os.fspath(place) if isinstance(place, os.PathLike) else place, "a place")
     return text if "://" in text else os.path.abspath(os.path.expanduser(text))
+
+
+def destination_text(place: Place) -> str:
+    """The same for a site or a remote, which may have been meant as the address of another machine."""
+    if isinstance(place, str) and "://" not in place:
+        _native.check_is_no_address(os.path.expanduser(place))
+    return place_text(place)
 
 
 def shown_place(place: str) -> str:

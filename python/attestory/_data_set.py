@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, Literal
 
 from . import _native, _pandas, _polars
-from ._arguments import Place, Rev, names, place_text, plain, rev_text, text_of, to_json
+from ._arguments import Place, Rev, destination_text, names, place_text, plain, rev_text, text_of, to_json
 from ._errors import ConflictError, InputError, NotFoundError, warn
 from ._handle import Handle
 from ._ids import Id, id_texts, many
@@ -49,7 +49,10 @@ def changes(text: str, is_dry_run: bool = False) -> Changes:
 
 
 def remote_text(remote: Place | None) -> str | None:
-    return remote if remote is None or isinstance(remote, str) else place_text(remote)
+    """Text is left as it is, since it may be the name of a remote."""
+    if isinstance(remote, str):
+        return os.path.expanduser(remote)
+    return None if remote is None else place_text(remote)
 
 
 class DataSet(Reader):
@@ -172,8 +175,12 @@ class DataSet(Reader):
         access: Literal["public", "private"],
         type: str,
         ids: Id | Iterable[Id] | None = None,
+        *,
+        all: bool = False,
     ) -> Changes:
-        """Makes some records private or public, or with no `ids` the whole type."""
+        """Makes the records of `ids` private or public, or with `all=True` the whole type."""
+        if (ids is None) != all:
+            raise InputError("give the records' ids, or all=True for the whole type, but not both")
         if access not in ("public", "private"):
             raise InputError(f'the access is "public" or "private", not {access!r}')
         chosen = None if ids is None else id_texts(self._version("HEAD"), type, many(ids))
@@ -339,7 +346,7 @@ class DataSet(Reader):
         if downloads not in (None, True, False, "latest", "all"):
             raise InputError('downloads is True, False, "latest" or "all"')
         arguments = to_json(
-            site=None if site is None else place_text(site),
+            site=None if site is None else destination_text(site),
             message=message,
             each=each,
             downloads=None if downloads is None else bool(downloads),

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use attestory_repo::tlog::{Policy, Signer, Verifier};
-use attestory_repo::tree::{Hash, Schema};
 use attestory_repo::{AsOf, Author, Error, ErrorKind, Version, View};
+use attestory_tlog::{Policy, Signer, Verifier};
+use attestory_tree::{Hash, Schema};
 
 use attestory_server::Root;
 
@@ -188,7 +188,7 @@ pub(crate) fn read_policy(path: &Path) -> Result<(String, Policy)> {
 pub(crate) fn read_schema(path: &Path) -> Result<Schema> {
     let text = read_text(path, 16 << 20)?;
     Schema::parse(&text).map_err(|error| {
-        let offset = if let attestory_repo::tree::schema::SchemaError::Input(input) = &error {
+        let offset = if let attestory_tree::schema::SchemaError::Input(input) = &error {
             input.offset
         } else {
             None
@@ -222,4 +222,13 @@ pub(crate) fn file_hash(version: &Version, text: &str) -> Result<Hash> {
         )
         .hint("type more of it")),
     }
+}
+
+/// A list of ids can be empty by accident, as an unset variable is, so it never means a whole type.
+pub(crate) fn require_ids_or_all(ids: &[String], all: bool) -> Result {
+    if ids.is_empty() && !all {
+        return Err(Failure::usage("no ids were given, so nothing was changed")
+            .hint("name the records, or add --all for the whole type"));
+    }
+    Ok(())
 }

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use attestory_repo::tlog::Signer;
 use attestory_repo::{ErrorKind, Repo};
 use attestory_sql::Checks;
+use attestory_tlog::Signer;
 
 use crate::failure::{Failure, Result};
 use crate::output::Output;
@@ -87,7 +87,7 @@ pub(crate) fn read_text(path: &Path, limit: u64) -> Result<String> {
             format_args!("{} is over the limit of {limit} bytes", path.display()),
         ));
     }
-    let text = attestory_repo::formats::decode_text(&bytes);
+    let text = attestory_formats::decode_text(&bytes);
     text.ok_or_else(|| {
         Failure::refusal(ErrorKind::Input, format_args!("{} is not UTF-8 text", path.display()))
     })

@@ -1,7 +1,7 @@
 use std::fmt::Display;
 use std::io;
 
-use attestory_repo::formats::{Problem, Problems};
+use attestory_formats::{Problem, Problems};
 use attestory_repo::{Error, ErrorKind, Verdict};
 use serde_json::{Value, json};
 
@@ -36,6 +36,12 @@ impl Failure {
     /// The call was wrong.
     pub(crate) fn usage(message: impl Display) -> Self {
         Self { status: 2, ..Self::refusal(ErrorKind::Call, message) }
+    }
+
+    /// The name of the output ends as a format does that cannot be written.
+    pub(crate) fn foreign_ending(ending: &str) -> Self {
+        Self::usage(format_args!("a .{ending} file cannot be written"))
+            .hint("use a name that ends in .csv, .ndjson or .parquet, or leave out -o and pipe the output to another program")
     }
 
     pub(crate) fn io(name: impl Display) -> impl FnOnce(io::Error) -> Self {
@@ -123,14 +129,14 @@ impl From<Error> for Failure {
     }
 }
 
-impl From<attestory_repo::formats::Error> for Failure {
-    fn from(error: attestory_repo::formats::Error) -> Self {
+impl From<attestory_formats::Error> for Failure {
+    fn from(error: attestory_formats::Error) -> Self {
         Error::from(error).into()
     }
 }
 
-impl From<attestory_repo::tlog::Error> for Failure {
-    fn from(error: attestory_repo::tlog::Error) -> Self {
+impl From<attestory_tlog::Error> for Failure {
+    fn from(error: attestory_tlog::Error) -> Self {
         Self { hints: Vec::new(), ..Error::from(error).into() }
     }
 }

@@ -18,6 +18,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::Parser;
+use clap::error::ErrorKind;
 
 use crate::context::Context;
 use crate::failure::Failure;
@@ -63,9 +64,18 @@ fn refuse_arguments(error: &clap::Error, arguments: &[OsString]) -> u8 {
     if error.use_stderr() {
         let json = arguments.iter().take_while(|it| *it != "--").any(|it| it == "--json");
         let text = error.render().to_string();
-        let cause = match text.strip_prefix("error: ") {
-            Some(rest) => rest.split("\n\n").next().unwrap_or(rest),
-            None => "a subcommand is needed",
+        let cause = match error.kind() {
+            ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => "a subcommand is needed",
+            // The message has no label and no usage, which are for a terminal.
+            _ => text
+                .trim_start_matches("error: ")
+                .split(
+                    "
+
+",
+                )
+                .next()
+                .unwrap_or_default(),
         };
         Failure::usage(cause)
             .hint("add --help to see the usage")

@@ -4,9 +4,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::path::PathBuf;
 
 use attestory_repo::ErrorKind;
-use attestory_repo::tlog::{
-    DirectoryStore, Keys, MAX_ENTRY_BYTES, Note, PackStore, TileStore, Writer,
-};
+use attestory_tlog::{DirectoryStore, Keys, MAX_ENTRY_BYTES, Note, PackStore, TileStore, Writer};
 
 use crate::failure::{Failure, Result};
 use crate::output::Output;
@@ -83,7 +81,7 @@ impl LogStore {
 
     /// A site's releases also have their semver and version hash as keys.
     pub(crate) fn keys(&self) -> Result<Keys> {
-        Ok(if self.is_site()? { attestory_repo::log_keys() } else { Keys::none() })
+        Ok(if self.is_site()? { attestory_repo::internal::log_keys() } else { Keys::none() })
     }
 
     pub(crate) fn writer(&self, out: &mut Output) -> Result<Writer<&dyn TileStore>> {

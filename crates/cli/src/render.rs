@@ -1,11 +1,11 @@
 //! How changes look, to people and in JSON.
 
 use anstyle::Style;
-use attestory_repo::tree::json::{Rules, canonical, parse};
 use attestory_repo::{
     Access, Change, Diff, Difference, Edited, Fetched, FieldChange, FileChange, Record,
     RecordChange, Stat, Withholding,
 };
+use attestory_tree::json::{Rules, canonical, parse};
 use serde_json::{Value, json};
 
 use crate::failure::Result;

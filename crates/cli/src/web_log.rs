@@ -4,8 +4,8 @@ use std::io;
 use std::sync::Arc;
 
 use attestory_repo::Location;
-use attestory_repo::storage::Storage;
-use attestory_repo::tlog::{self, Lock, TileSource, TileStore};
+use attestory_store::storage::Storage;
+use attestory_tlog::{Lock, TileSource, TileStore};
 
 use crate::failure::{Failure, Result};
 
@@ -15,7 +15,7 @@ impl WebLog {
     pub(crate) fn open(address: &str) -> Result<Self> {
         let storage = address.parse::<Location>()?.open()?;
         if storage
-            .read("checkpoint", tlog::Note::MAX_BYTES)
+            .read("checkpoint", attestory_tlog::Note::MAX_BYTES)
             .map_err(attestory_repo::Error::from)?
             .is_none()
         {
@@ -24,37 +24,39 @@ impl WebLog {
         Ok(Self(storage))
     }
 
-    fn read_only<T>(&self) -> tlog::Result<T> {
-        Err(tlog::Error::io(self.0.locate(""))(io::ErrorKind::ReadOnlyFilesystem.into()))
+    fn read_only<T>(&self) -> attestory_tlog::Result<T> {
+        Err(attestory_tlog::Error::io(self.0.locate(""))(io::ErrorKind::ReadOnlyFilesystem.into()))
     }
 }
 
 impl TileSource for WebLog {
-    fn get(&self, path: &str, limit: u64) -> tlog::Result<Option<Vec<u8>>> {
+    fn get(&self, path: &str, limit: u64) -> attestory_tlog::Result<Option<Vec<u8>>> {
         let file = self.0.read(path, limit);
-        Ok(file.map_err(|error| tlog::Error::io(path)(io::Error::other(error)))?.map(|it| it.bytes))
+        Ok(file
+            .map_err(|error| attestory_tlog::Error::io(path)(io::Error::other(error)))?
+            .map(|it| it.bytes))
     }
 }
 
 impl TileStore for WebLog {
     /// A web host lists nothing, so an audit sees only the files that the tree has.
-    fn list(&self, _: &str) -> tlog::Result<Vec<String>> {
+    fn list(&self, _: &str) -> attestory_tlog::Result<Vec<String>> {
         Ok(Vec::new())
     }
 
-    fn put(&self, _: &str, _: &[u8]) -> tlog::Result<()> {
+    fn put(&self, _: &str, _: &[u8]) -> attestory_tlog::Result<()> {
         self.read_only()
     }
 
-    fn delete(&self, _: &str) -> tlog::Result<()> {
+    fn delete(&self, _: &str) -> attestory_tlog::Result<()> {
         self.read_only()
     }
 
-    fn rename(&self, _: &str, _: &str) -> tlog::Result<()> {
+    fn rename(&self, _: &str, _: &str) -> attestory_tlog::Result<()> {
         self.read_only()
     }
 
-    fn lock(&self, _: &str) -> tlog::Result<Lock> {
+    fn lock(&self, _: &str) -> attestory_tlog::Result<Lock> {
         self.read_only()
     }
 }

@@ -1,6 +1,6 @@
 //! The library's advice, in the command's own flags and subcommands.
 
-use attestory_repo::advice::{Setting, Step, Wording};
+use attestory_formats::advice::{Setting, Step, Wording};
 
 /// Words advice as the command does.
 pub struct CommandLine;
@@ -60,7 +60,7 @@ mod tests {
     use std::fs;
     use std::path::Path;
 
-    use attestory_repo::advice::{setting, step};
+    use attestory_formats::advice::{setting, step};
     use clap::{Command, CommandFactory};
 
     use super::*;

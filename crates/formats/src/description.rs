@@ -51,7 +51,6 @@ pub struct Description {
     /// same first name are the same column.
     pub origins: BTreeMap<String, String>,
     /// The Arrow type of each column that came with another than its values would give.
-    #[doc(hidden)]
     pub arrow: BTreeMap<String, Value>,
 }
 
@@ -168,7 +167,6 @@ impl Description {
     }
 
     /// The categories that it lists for a column, which only an ordered one has.
-    #[doc(hidden)]
     pub fn levels(&self, name: &str) -> &[Value] {
         self.arrow.get(name).and_then(|it| it["levels"].as_array()).map_or(&[], Vec::as_slice)
     }
@@ -214,13 +212,11 @@ impl Description {
     }
 
     /// What numbers a column has by its kept type, which this build cannot tell.
-    #[doc(hidden)]
     pub fn number_type(&self, _: &str) -> Option<NumberType> {
         None
     }
 
     /// The columns whose kept type may not hold what these records' data has in them.
-    #[doc(hidden)]
     pub fn misfits(&self, _: &[Value]) -> Vec<String> {
         self.arrow.keys().cloned().collect()
     }

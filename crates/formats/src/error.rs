@@ -75,6 +75,8 @@ pub struct Fault {
     pub hint: Option<String>,
     /// The same as data, which a program can put in its words.
     pub remedy: Option<Advice>,
+    /// For a row whose id an earlier row of the same file has, that id and that row's line.
+    pub repeats: Option<Box<(String, u64)>>,
 }
 
 impl Fault {
@@ -87,6 +89,7 @@ impl Fault {
             column_name: None,
             hint: None,
             remedy: None,
+            repeats: None,
         }
     }
 
@@ -163,7 +166,6 @@ impl Problems {
 
     /// The same with each of the first of them changed.
     #[must_use]
-    #[doc(hidden)]
     pub fn map(self, change: impl FnMut(Problem) -> Problem) -> Self {
         Self { first: self.first.into_iter().map(change).collect(), total: self.total }
     }

@@ -4,6 +4,8 @@
 //! column types from the first chunk and surveys every row as it goes. If the whole disagrees with
 //! the guess, the caller reads again, so inference sees every row and usually costs one pass.
 //!
+//! This crate is internal to Attestory, and can change in any release. Programs use `attestory-repo`.
+//!
 //! ```
 //! use attestory_formats::{Input, ReadOptions, Reading, Survey};
 //!
@@ -54,17 +56,12 @@ pub use write::{CsvEncoder, CsvWarnings, write_data_line, write_record_line};
 #[cfg(feature = "parquet")]
 pub use write::{ParquetLayout, ParquetRows};
 
-// These serve Attestory's other crates, and are no part of the stable interface.
+pub use column_map::with_names;
+pub use description::NumberType;
+pub use input::{is_hidden, may_be_table};
+pub use read::{Reject, SeriesSurvey};
 #[cfg(feature = "parquet")]
-#[doc(hidden)]
 pub use write::parquet_rows;
-#[doc(hidden)]
-pub use {
-    column_map::with_names,
-    description::NumberType,
-    input::{is_hidden, may_be_table},
-    read::{Reject, SeriesSurvey},
-};
 
 /// Cells as Arrow arrays, and the two Arrow crates whose types are in this library's interface.
 #[cfg(feature = "parquet")]
@@ -72,8 +69,6 @@ pub mod arrow {
     pub use arrow_array::{self as array, RecordBatch, RecordBatchReader};
     pub use arrow_schema::{self as types, Schema, SchemaRef};
 
-    #[doc(hidden)]
     pub use crate::typed::first_row;
-    #[doc(hidden)]
     pub use crate::write::arrow::{Misfit, Rows, encode, has_integers, is_wide, schema};
 }

@@ -28,7 +28,22 @@ impl Format {
     pub fn of_name(name: &str) -> Option<Self> {
         split_name(name).1
     }
+
+    /// The ending of a file's name, if it stands for something other than the text formats and
+    /// Parquet. What we write under such a name would be taken for what it is not.
+    pub fn foreign_ending(name: &str) -> Option<String> {
+        let ending = name.rsplit_once('.')?.1.to_lowercase();
+        FOREIGN_ENDINGS.split(' ').any(|known| known == ending).then_some(ending)
+    }
 }
+
+/// Databases, workbooks, maps, other tables, documents, and compressed files.
+const FOREIGN_ENDINGS: &str = "sqlite sqlite3 db duckdb mdb accdb dbf sql \
+    xlsx xlsm xlsb xls ods numbers \
+    geojson topojson gpkg shp kml kmz gpx fgb \
+    arrow arrows feather ipc orc avro h5 hdf5 nc pkl pickle rds rdata dta sav sas7bdat \
+    xml html htm md pdf docx yaml yml toml rdf ttl \
+    zip tar tgz 7z gz zst zstd xz bz2 lz4 br";
 
 /// A file's name without its folders, as its stem and its extension in lower case. That of a
 /// compression is passed over.
@@ -123,15 +138,12 @@ pub struct ReadOptions {
     /// The column that says which rows are private. It does not become data.
     pub private_column: Option<String>,
     /// The rules that each type remembers.
-    #[doc(hidden)]
     pub remembered: BTreeMap<String, Shaping>,
     /// Rules to add to those.
     pub shaping: Shaping,
     /// Whether these options may name columns that the input lacks, as one of many snapshots can.
-    #[doc(hidden)]
     pub may_lack_columns: bool,
     /// Whether a refused row is kept as a [`Reject`](crate::Reject), and does not stop the reading.
-    #[doc(hidden)]
     pub keeps_rejects: bool,
     /// Where temporary files go, if not in the system's folder for them. The copy of a SQLite
     /// database always goes in the system's.
@@ -145,7 +157,6 @@ impl ReadOptions {
     }
 
     /// The columns that these options name, which the input is expected to have.
-    #[doc(hidden)]
     pub fn named_columns(&self) -> impl Iterator<Item = &str> {
         let shaped = self.shaping.rules().filter_map(crate::Rule::column);
         self.text.iter().chain(&self.retype).map(String::as_str).chain(shaped)

@@ -68,13 +68,11 @@ impl Shape {
     }
 
     /// Whether it gives the column of this name a type, and one that is neither an array nor an object.
-    #[doc(hidden)]
     pub fn has_plain_type(&self, name: &str) -> bool {
         self.field(name).is_some_and(|field| field.is_only(!(ARRAY | OBJECT)))
     }
 
     /// Gives its columns the [plain types](Self::has_plain_type) that `other` has for them.
-    #[doc(hidden)]
     pub fn take_plain_types(&mut self, other: &Self) {
         for (name, field) in self.fields.iter_mut().filter(|(name, _)| other.has_plain_type(name)) {
             field.clone_from(&other.fields[name]);

@@ -94,12 +94,6 @@ impl Rule {
         }
     }
 
-    /// Whether it only says that a table is read as it would be with no rule.
-    #[doc(hidden)]
-    pub fn is_neutral(&self) -> bool {
-        matches!(self, Self::Footer(0) | Self::Quote(Quoting::Double))
-    }
-
     /// Whether the two cannot both hold.
     fn excludes(&self, other: &Self) -> bool {
         match (self, other) {
@@ -118,7 +112,6 @@ pub struct Shaping(BTreeSet<Rule>);
 
 impl Shaping {
     /// The step that makes a type stop ignoring one column.
-    #[doc(hidden)]
     pub fn forgetting(slug: &str, column: &str) -> Step {
         step("shaping").on(slug).with(setting("forget").of(format_args!("ignore={column}")))
     }
@@ -151,7 +144,6 @@ impl Shaping {
 
     /// Lets sources go on using the names that they had, once the type's columns are renamed to
     /// those of `now`. Gives the old names for which it cannot, since other columns have them now.
-    #[doc(hidden)]
     pub fn follow(&mut self, map: &ColumnMap, now: &Shape) -> Vec<String> {
         let (earlier, reversed) = (self.clone(), map.reversed());
         let renamed = |name: &str| map.name_for(name).unwrap_or(name).to_owned();
@@ -175,7 +167,6 @@ impl Shaping {
     }
 
     /// From the columns that these rules gave to the names that `later` gives them in the same source.
-    #[doc(hidden)]
     pub fn map_to(&self, later: &Self, given: &Shape) -> ColumnMap {
         let source = |name| self.renames().find(|it| it.1 == name).map_or(name, |(old, _)| old);
         given
@@ -185,7 +176,6 @@ impl Shaping {
     }
 
     /// Whether any rule renames a column.
-    #[doc(hidden)]
     pub fn has_renames(&self) -> bool {
         self.renames().next().is_some()
     }

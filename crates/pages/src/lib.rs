@@ -24,5 +24,5 @@ pub use server::{
     ChangesPage, CollectionsPage, Frame, Jump, Links, ListedCollection, Note, RecordEvent,
     RecordPage, RecordsPage, Standing,
 };
-pub use site::{OWN_MARK, SitePage, explorer_file, explorer_files};
+pub use site::{OWN_MARK, PAGE_DURING_ERASURE, SitePage, explorer_file, explorer_files};
 pub use text::{clipped, counted, file_size, grouped, url_part, url_path};

@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use arrow_array::ffi_stream::RecordBatchStreamReader;
 use arrow_array::{RecordBatchIterator, RecordBatchReader};
 use arrow_schema::ArrowError;
-use attestory_repo::formats::{Input, Key, Place, Problem, Rule};
-use attestory_repo::tree::Schema;
+use attestory_formats::{Input, Key, Place, Problem, Rule};
+use attestory_repo::internal;
 use attestory_repo::{
     Author, Edited, Error, ImportOptions, Progress, Repo, Result, Unit, open_source,
 };
+use attestory_tree::Schema;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -76,7 +77,7 @@ pub(crate) fn commit(
     author: &Author,
 ) -> Result<Edited> {
     let mut options = arguments.into_options()?;
-    options.read.scratch = repo.scratch_folder().map(PathBuf::from);
+    options.read.scratch = internal::scratch_folder(repo).map(PathBuf::from);
     let import = |inputs: Vec<Input>| {
         let imported = repo.import(&inputs, &options, author)?;
         let (mut edited, types) =
@@ -118,12 +119,9 @@ pub(crate) fn commit(
 fn by_row(error: Error) -> Error {
     let Error::Refused(problems) = error else { return error };
     Error::Refused(problems.map(|Problem { place, mut fault, .. }| {
-        let other = fault
-            .message
-            .rsplit_once(" on line ")
-            .and_then(|(start, line)| Some((start, line.parse::<u64>().ok()?.checked_sub(1)?)));
-        fault.message =
-            other.map_or(fault.message.clone(), |(start, row)| format!("{start} in row {row}"));
+        if let Some((id, line)) = fault.repeats.as_deref() {
+            fault.message = format!("the key {id:?} is also in row {}", line.saturating_sub(1));
+        }
         let row = place
             .line
             .checked_sub(1)

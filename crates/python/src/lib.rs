@@ -11,8 +11,8 @@ mod work;
 
 use std::ffi::OsString;
 
-use attestory_repo::tree::json::{Rules, parse};
-use attestory_repo::{ErrorKind, Proof, Proved};
+use attestory_repo::{ErrorKind, Location, Proof, Proved};
+use attestory_tree::json::{Rules, parse};
 use pyo3::prelude::*;
 use serde_json::json;
 
@@ -49,11 +49,18 @@ fn verify(
     .to_string())
 }
 
+/// Refuses what reads as another machine's address, before the package makes a path of it.
+#[pyfunction]
+fn check_is_no_address(py: Python<'_>, text: &str) -> PyResult<()> {
+    Location::check_is_no_address(text).map_err(|error| errors::exception(py, &error))
+}
+
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     attestory_cli::show_waits();
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(command, module)?)?;
+    module.add_function(wrap_pyfunction!(check_is_no_address, module)?)?;
     module.add_function(wrap_pyfunction!(verify, module)?)?;
     module.add_function(wrap_pyfunction!(rows::first_row, module)?)?;
     module.add_class::<repo::Repo>()?;

@@ -157,7 +157,7 @@ impl Repo {
         let repo = self.0.clone();
         run(py, move |_| {
             let place = repo.home()?.or(repo.find_remote(None).ok());
-            Ok(place.as_ref().map(attestory_repo::page::public_address))
+            Ok(place.as_ref().map(attestory_repo::internal::public_address))
         })
     }
 

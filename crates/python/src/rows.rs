@@ -11,10 +11,10 @@ use arrow_array::{RecordBatch, RecordBatchIterator};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::ffi::FFI_ArrowSchema;
 use arrow_schema::{ArrowError, SchemaRef};
-use attestory_repo::formats::arrow;
-use attestory_repo::tree::json::canonical;
+use attestory_formats::arrow;
 use attestory_repo::{Error, Progress, Result, Scan, Unit};
 use attestory_sql::ArrowResults;
+use attestory_tree::json::canonical;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 use serde_json::json;
@@ -26,7 +26,35 @@ const STREAM: &CStr = c"arrow_array_stream";
 /// Rows that are read part by part come in parts of about this size.
 const PART_BYTES: usize = 16 << 20;
 
-type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+type BatchIterator = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+/// Batches that are being read ahead.
+///
+/// Dropping an iterator of the library waits for its reads, which a slow host can hold up. Python
+/// drops objects and Arrow streams with the interpreter's lock held, so another thread does that.
+struct Batches(Option<BatchIterator>);
+
+impl Iterator for Batches {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let batch = self.0.as_mut()?.next();
+        if batch.is_none() {
+            // Nothing is being read any more, so this does not wait.
+            self.0 = None;
+        }
+        batch
+    }
+}
+
+impl Drop for Batches {
+    fn drop(&mut self) {
+        if let Some(unfinished) = self.0.take() {
+            // If no thread can be started, the iterator is dropped here after all.
+            let _ = std::thread::Builder::new().spawn(move || drop(unfinished));
+        }
+    }
+}
 
 #[derive(Clone)]
 pub(crate) enum Source {
@@ -68,7 +96,7 @@ impl Source {
 
     /// Nothing is read until a batch is asked for.
     fn batches(&self) -> Batches {
-        Box::new(std::iter::once(self.clone()).flat_map(|source| -> Batches {
+        let batches = std::iter::once(self.clone()).flat_map(|source| -> BatchIterator {
             match source {
                 Self::Scan(scan, _) => match scan.batches() {
                     Ok(parts) => Box::new(parts.map(|part| Ok(part?.batch))),
@@ -77,7 +105,8 @@ impl Source {
                 Self::Result(result) => Box::new(ArrowResults::batches_of(result)),
                 Self::Loaded(_, batches) => Box::new(batches.into_iter().map(Ok)),
             }
-        }))
+        });
+        Batches(Some(Box::new(batches)))
     }
 }
 

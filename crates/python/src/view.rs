@@ -2,9 +2,9 @@
 
 use std::ops::Bound;
 
-use attestory_repo::tlog::Policy;
 use attestory_repo::{Error, Result, ScanOptions, Version};
 use attestory_sql::{ArrowResults, query_at};
+use attestory_tlog::Policy;
 use pyo3::prelude::*;
 use serde_json::json;
 
@@ -62,7 +62,7 @@ impl View {
     /// Where a citation says that a site is.
     #[staticmethod]
     fn address_of(py: Python<'_>, site: String) -> PyResult<String> {
-        run(py, move |_| Ok(attestory_repo::page::public_address(&site.parse()?)))
+        run(py, move |_| Ok(attestory_repo::internal::public_address(&site.parse()?)))
     }
 
     /// Also gives notes on the key.

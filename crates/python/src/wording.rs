@@ -1,7 +1,7 @@
 //! The library's advice, in Python's own arguments and methods.
 
 use attestory_cli::CommandLine;
-use attestory_repo::advice::{Setting, Step, Wording};
+use attestory_formats::advice::{Setting, Step, Wording};
 use serde_json::json;
 
 pub(crate) struct InPython;
@@ -29,7 +29,7 @@ impl Wording for InPython {
             ("private_column" | "branch" | "at", Some(value)) => format!("{name}={}", json!(value)),
             (
                 "drafts" | "each" | "force" | "keyless" | "no_release" | "patch" | "private"
-                | "public_columns" | "skip_checks" | "update",
+                | "public" | "public_columns" | "skip_checks" | "update",
                 _,
             ) => {
                 format!("{name}=True")

@@ -44,45 +44,63 @@ mod maintain;
 
 mod front;
 
-pub use attestory_formats as formats;
-pub use attestory_formats::advice;
-pub use attestory_store::{Cancel, storage};
-pub use attestory_tlog as tlog;
-pub use attestory_tree as tree;
-
-pub use front::Repo;
-#[doc(hidden)]
-pub use front::{hosting, page};
+pub use attestory_store::Cancel;
+pub use front::{Repo, internal};
 pub use maintain::{
     Collected, OtherId, Repaired, StoreSize, Subject, UpgradeOptions, Upgraded, Withheld,
     WithholdOptions, upgrade,
 };
 pub use model::{
     Access, AsOf, Change, Check, Commit, CommitId, Error, ErrorKind, Fate, FieldChange, LogLeaf,
-    Offence, Progress, Release, Result, Returned, Stat, StoreFormat, Unit, Verdict, Withholding,
-    changed_fields, log_keys, path_name,
+    Offence, Progress, Release, Result, Returned, Stat, Unit, Verdict, Withholding, changed_fields,
 };
-pub use publish::{
-    Inspected, KeyOptions, KeysChanged, MAX_MESSAGE_BYTES, Plan, PublishOptions, Published, cosign,
-};
+pub use publish::{Inspected, KeyOptions, KeysChanged, Plan, PublishOptions, Published};
 pub use read::{
-    Candidate, CheckRunner, Checked, Diff, Event, ExportOptions, Exported, FileChange, FileEntry,
-    Location, Proof, Proved, Record, RecordChange, Revision, TypeChange, TypeInfo, Version, View,
+    Candidate, CheckRunner, Checked, Diff, Difference, Event, ExportOptions, Exported, FileChange,
+    FileEntry, Location, Proof, Proved, Record, RecordChange, Revision, TypeChange, TypeInfo,
+    Version, View,
 };
 #[cfg(feature = "parquet")]
 pub use read::{Partition, Scan, ScanOptions, Scanned};
 pub use sync::{CloneOptions, Fetched, PullOptions, Pulled, PushOptions, Pushed};
 pub use write::{
-    AddedFile, Archive, ArchiveOptions, Author, BadLine, Choice, Conflict, ConflictKind, Conflicts,
-    Delta, Edited, ImportOptions, Imported, ImportedArchive, ImportedSnapshot, ImportedType,
-    InitOptions, MergeOptions, Merged, Outcome, Scope, Upload, Uploads, new_collection_id,
-    open_source,
+    AddedFile, Archive, ArchiveOptions, Author, Choice, Conflict, ConflictKind, Conflicts, Edited,
+    Editor, ImportOptions, Imported, ImportedArchive, ImportedSnapshot, ImportedType, InitOptions,
+    MergeOptions, Merged, Outcome, RecordEdit, Scope, open_source,
 };
 
-// These serve Attestory's other crates, and are no part of the stable interface.
-#[doc(hidden)]
-pub use {
-    model::now,
-    read::{CellRows, Difference, TypeStep},
-    write::{CommittedPush, Editor, RecordEdit},
-};
+/// What to try after an error, as data that a program can put in its own words.
+pub mod advice {
+    pub use attestory_formats::advice::{Advice, Neutral, Part, Setting, Step, Wording};
+}
+
+/// The sources that an import reads, how it reads them, and why it refuses a row.
+pub mod formats {
+    pub use attestory_formats::{
+        ColumnMap, CsvWarnings, DateOrder, Decimal, Description, Error, Fault, Format, Input, Key,
+        Place, Problem, Problems, Quoting, ReadOptions, Rule, Shape, Shaping,
+    };
+
+    /// The two Arrow crates whose types scans give and imports take.
+    #[cfg(feature = "parquet")]
+    pub mod arrow {
+        pub use attestory_formats::arrow::{
+            RecordBatch, RecordBatchReader, Schema, SchemaRef, array, types,
+        };
+    }
+}
+
+/// Where a data set, a remote or a site keeps its files, for a program that has storage of its own.
+pub mod storage {
+    pub use attestory_store::storage::{Error, Fetched, Folder, Memory, Result, Storage, Tagged};
+}
+
+/// The keys and policies that this library takes and gives. The crate `attestory-tlog` has the rest.
+pub mod tlog {
+    pub use attestory_tlog::{KeyChain, Policy, Signer, Verifier};
+}
+
+/// The hashes and schemas that this library takes and gives. The crate `attestory-tree` has the rest.
+pub mod tree {
+    pub use attestory_tree::{Hash, LogEntry, Root, Schema, Semver, Tree, VersionHash};
+}

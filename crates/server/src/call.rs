@@ -5,8 +5,8 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Instant;
 
-use attestory_repo::tree::{Hash, Semver, VersionHash};
 use attestory_repo::{Release, Version, View};
+use attestory_tree::{Hash, Semver, VersionHash};
 use axum::body::{Body, HttpBody, to_bytes};
 use axum::http::request::Parts;
 use axum::http::{Request, StatusCode, header};

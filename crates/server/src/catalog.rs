@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use attestory_repo::storage::{self, Bucket, Folder, Storage};
-use attestory_repo::tlog::Signer;
-use attestory_repo::tree::Hash;
-use attestory_repo::{InitOptions, Location, Repo, StoreFormat, UpgradeOptions, Upgraded, now};
+use attestory_repo::internal::now;
+use attestory_repo::{InitOptions, Location, Repo, UpgradeOptions, Upgraded};
+use attestory_store::FORMAT;
+use attestory_store::storage::{self, Bucket, Folder, Storage};
+use attestory_tlog::Signer;
+use attestory_tree::Hash;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -92,19 +94,13 @@ pub struct Token {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Catalog {
-    /// The format of new collections.
-    format: u64,
     pub(crate) collections: Vec<Collection>,
     pub(crate) tokens: Vec<Token>,
 }
 
 impl Catalog {
     pub(crate) fn of(collections: Vec<Collection>) -> Self {
-        Self { format: StoreFormat::default().into(), collections, tokens: Vec::new() }
-    }
-
-    fn is_format_1(&self) -> bool {
-        self.format == u64::from(StoreFormat::V1)
+        Self { collections, tokens: Vec::new() }
     }
 
     fn find(&mut self, name: &str) -> Result<&mut Collection, Error> {
@@ -148,30 +144,21 @@ impl Root {
         Ok((!root.collections()?.is_empty()).then_some(root))
     }
 
-    /// Upgrades each collection's data set and site, and makes later collections in the newest format.
-    /// Servers can go on running, unless they are of version 0.1.0.
+    /// Upgrades each collection's data set and site. Servers can go on running.
     pub fn upgrade(&self, options: &UpgradeOptions) -> Result<Vec<Upgraded>, Error> {
-        let (mut done, mut upgraded) = (0, Vec::new());
-        let mut upgrade_the_rest = || {
-            for Collection { id, .. } in self.collections()?.into_iter().skip(done) {
-                for storage in [self.data_set(&id), self.site(&id)] {
-                    match attestory_repo::upgrade(&Location::Storage(storage), options) {
-                        // A collection has no site until its first release.
-                        Err(attestory_repo::Error::NoStore(_)) => {}
-                        result => upgraded.push(result?),
-                    }
+        // Writing the catalog gives it the newest format, so no older server can add a collection.
+        self.update(|_| Ok(()))?;
+        let mut upgraded = Vec::new();
+        for Collection { id, .. } in self.collections()? {
+            for storage in [self.data_set(&id), self.site(&id)] {
+                match attestory_repo::upgrade(&Location::Storage(storage), options) {
+                    // A collection has no site until its first release.
+                    Err(attestory_repo::Error::NoStore(_)) => {}
+                    result => upgraded.push(result?),
                 }
-                done += 1;
             }
-            Ok::<_, Error>(())
-        };
-        upgrade_the_rest()?;
-        self.update(|catalog| {
-            catalog.format = StoreFormat::default().into();
-            Ok(())
-        })?;
-        // A collection may have been made meanwhile.
-        upgrade_the_rest().map(|()| upgraded)
+        }
+        Ok(upgraded)
     }
 
     pub(crate) fn site(&self, id: &str) -> Arc<dyn Storage> {
@@ -195,9 +182,7 @@ impl Root {
         let Some(stored) = stored else { return Ok(Catalog::of(Vec::new())) };
         let path = self.storage("").locate(CATALOG);
         Ok(match stored["format"].as_u64() {
-            Some(found) if found > StoreFormat::default().into() => {
-                Err(storage::Error::NewerFormat { path, found })
-            }
+            Some(found) if found > FORMAT => Err(storage::Error::NewerFormat { path, found }),
             _ => serde_json::from_value(stored)
                 .map_err(|_| storage::Error::damaged(path, "is malformed")),
         }?)
@@ -224,7 +209,10 @@ impl Root {
     ) -> Result<(), Error> {
         let update = |old| {
             let mut catalog = self.parse_catalog(old)?;
-            change(&mut catalog).map(|()| json!(catalog))
+            change(&mut catalog)?;
+            let mut stored = json!(catalog);
+            stored["format"] = FORMAT.into();
+            Ok(stored)
         };
         update_json(&*self.storage(""), CATALOG, update).map(drop)
     }
@@ -259,12 +247,10 @@ impl Root {
         if catalog.find(name).is_ok() {
             return Err(Error::Exists(name.into()));
         }
-        let (id, mut options) = (attestory_repo::new_collection_id()?, InitOptions::default());
+        let (id, mut options) =
+            (attestory_repo::internal::new_collection_id()?, InitOptions::default());
         options.origin = Some(format!("{}/{name}", signer.verifier().name()));
         (options.collection, options.signer) = (Some(id.clone()), Some(signer.clone()));
-        if catalog.is_format_1() {
-            options.format = StoreFormat::V1;
-        }
         Repo::init_in(self.data_set(&id), options)?;
 
         let collection = Collection {

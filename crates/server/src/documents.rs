@@ -1,7 +1,7 @@
 //! The small JSON files that servers share: the catalog, and each push's state.
 
-use attestory_repo::storage::{Storage, Tagged};
-use attestory_repo::tree::Hash;
+use attestory_store::storage::{Storage, Tagged};
+use attestory_tree::Hash;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 

@@ -3,11 +3,13 @@
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
-use attestory_repo::page::ReleaseFigures;
-use attestory_repo::storage::Storage;
-use attestory_repo::tlog::Signer;
-use attestory_repo::{Repo, Result, View, now};
+use attestory_repo::internal;
+use attestory_repo::internal::ReleaseFigures;
+use attestory_repo::internal::now;
+use attestory_repo::{Repo, Result, View};
 use attestory_sql::Checks;
+use attestory_store::storage::Storage;
+use attestory_tlog::Signer;
 use quick_cache::sync::Cache;
 
 use crate::catalog::Catalog;
@@ -118,13 +120,11 @@ impl Host {
             Backing::DataSet(repo, _) => (Repo::clone(repo), OnceLock::new(), None),
             Backing::Root(root, signers) => {
                 let (repo, site) = (Repo::in_storage(root.data_set(id)), root.site(id));
-                // Servers of version 0.1.0 may share a root that has not been upgraded.
-                let repo = repo.clone().with_new_format(repo.format()?);
                 let pushes = (!signers.is_empty()).then(|| {
                     let repo = repo.clone().with_check_runner(Arc::new(Checks::default()));
                     Pushes::new(repo.with_signers(signers.clone()), site.clone(), root.storage(id))
-                        .into()
                 });
+                let pushes = pushes.transpose()?.map(Arc::new);
                 (repo, site.into(), pushes)
             }
         };
@@ -167,7 +167,8 @@ impl Open {
 
     pub(crate) fn releases(&self, since: Option<Instant>) -> Result<(Arc<View>, Instant)> {
         let since = since.max(self.pushes.as_ref().and_then(|pushes| pushes.last_change()));
-        self.releases
-            .get(since, |old| self.repo.released(old.as_deref(), self.cache_bytes).map(Arc::new))
+        self.releases.get(since, |old| {
+            internal::released(&self.repo, old.as_deref(), self.cache_bytes).map(Arc::new)
+        })
     }
 }

@@ -1,5 +1,7 @@
 //! Attestory's HTTP services: the Underlay API with pages to browse, and a witness.
 //!
+//! This crate is internal to Attestory, and can change in any release. Programs use `attestory-repo`.
+//!
 //! ```
 //! use attestory_repo::{Location, tlog::Signer};
 //! use attestory_server::{Host, Root, Scope, ServeOptions, Server};

@@ -136,7 +136,7 @@ impl From<Error> for Refusal {
             Error::BadArgument(_) | Error::NotTabular(_) | Error::PrivateRecord { .. } => {
                 Self::bad_request(error)
             }
-            Error::Store(attestory_repo::storage::Error::Changed(_)) => Self::new(
+            Error::Store(attestory_store::storage::Error::Changed(_)) => Self::new(
                 StatusCode::SERVICE_UNAVAILABLE,
                 "The collection changed meanwhile; send the request again",
             ),
@@ -171,8 +171,8 @@ impl From<Error> for Refusal {
     }
 }
 
-impl From<attestory_repo::storage::Error> for Refusal {
-    fn from(error: attestory_repo::storage::Error) -> Self {
+impl From<attestory_store::storage::Error> for Refusal {
+    fn from(error: attestory_store::storage::Error) -> Self {
         Error::from(error).into()
     }
 }

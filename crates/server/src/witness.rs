@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
-use attestory_repo::tlog::witness::{self, Witness};
-use attestory_repo::tlog::{Note, TileStore};
+use attestory_tlog::witness::{self, Witness};
+use attestory_tlog::{Note, TileStore};
 use axum::Router;
 use axum::body::{Body, to_bytes};
 use axum::extract::Path;

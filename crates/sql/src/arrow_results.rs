@@ -3,10 +3,10 @@
 use std::ops::Deref;
 use std::sync::Arc;
 
-use attestory_repo::formats::arrow::types::{DataType, Field};
-use attestory_repo::formats::arrow::{self, RecordBatch, Schema, SchemaRef};
-use attestory_repo::tree::json::Cell;
+use attestory_formats::arrow::types::{DataType, Field};
+use attestory_formats::arrow::{self, RecordBatch, Schema, SchemaRef};
 use attestory_repo::{Error, Result};
+use attestory_tree::json::Cell;
 
 use crate::row::{Results, Row, Value};
 use crate::spool::Spool;
@@ -86,7 +86,6 @@ impl ArrowResults {
     }
 
     /// The same through any kind of pointer, such as one that the iterator can own.
-    #[doc(hidden)]
     pub fn batches_of(
         this: impl Deref<Target = Self>,
     ) -> impl Iterator<Item = Result<RecordBatch>> {

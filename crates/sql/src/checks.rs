@@ -3,7 +3,7 @@
 use std::sync::{Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 
-use attestory_repo::formats::{Key, write_data_line};
+use attestory_formats::{Key, write_data_line};
 use attestory_repo::{
     Candidate, Check, CheckRunner, Error, Offence, Record, RecordChange, Result, Revision, Version,
 };
@@ -96,7 +96,7 @@ impl Checks {
         let outcome = outcome.map_err(|source| Error::Io { name: "a thread".into(), source })?;
         outcome.unwrap_or_else(|error| match error {
             mpsc::RecvTimeoutError::Timeout => Err(past_limit("time")),
-            lost => Err(attestory_repo::storage::Error::Panicked(lost.to_string()).into()),
+            lost => Err(attestory_store::storage::Error::Panicked(lost.to_string()).into()),
         })
     }
 }
@@ -233,7 +233,8 @@ fn references(
         quoted(&parents.name)
     );
     // A withheld record is still there to refer to, though no query shows it.
-    let mut found = Found::new(|row| Ok(version.get(parent, &row.get(1).to_string())?.is_none()));
+    let mut found =
+        Found::new(|row| Ok(version.find_record(parent, &row.get(1).to_string())?.is_none()));
     read(catalog, None, &sql, &mut found)?;
     Ok(found.offence(|rows| format!("in {rows} of {child}, {column} names no record of {parent}")))
 }

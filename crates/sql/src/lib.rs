@@ -37,5 +37,4 @@ pub use arrow_results::ArrowResults;
 pub use checks::Checks;
 pub use row::{Results, Row, Value};
 pub use script::{ExecuteOptions, MAX_SCRIPT_BYTES, Ran, execute, query, query_at, set};
-#[doc(hidden)]
 pub use statements::is_complete;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use attestory_repo::Result;
-use attestory_repo::tree::json::{canonical, write_string};
+use attestory_tree::json::{canonical, write_string};
 
 /// One value of a row.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -2,36 +2,25 @@
 
 use crate::compression::Codec;
 
-/// The newest version of the stored format.
+/// The version of the stored format that is written. Every earlier one is read too.
 pub const FORMAT: u64 = 2;
 
-/// How a store writes its objects. It keeps its layout until it is [upgraded](crate::Store::upgrade).
+/// How a store writes its objects.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Layout {
-    /// Format 1, which version 0.1.0 can read and write: leaves by row, and no patches to records.
-    Rows,
-    /// Format 2: leaves by column, each compressed apart with zstd.
+    /// Each column of a leaf is compressed apart, with zstd.
     #[default]
     Columns,
-    /// Format 2 with raw DEFLATE in place of zstd, so that a browser can read it.
+    /// Whole blocks are compressed with raw DEFLATE, so that a browser can read them.
     WebColumns,
 }
 
 impl Layout {
-    pub(crate) const ALL: [Self; 3] = [Self::Rows, Self::Columns, Self::WebColumns];
-
-    /// The version of the format that it belongs to.
-    pub fn format(self) -> u64 {
-        match self {
-            Self::Rows => 1,
-            Self::Columns | Self::WebColumns => 2,
-        }
-    }
+    pub(crate) const ALL: [Self; 2] = [Self::Columns, Self::WebColumns];
 
     pub(crate) fn codec(self) -> Codec {
         match self {
-            Self::Rows | Self::Columns => Codec::Zstd,
+            Self::Columns => Codec::Zstd,
             Self::WebColumns => Codec::Deflate,
         }
     }

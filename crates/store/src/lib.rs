@@ -5,6 +5,8 @@
 //! take no lock. A [`Table`] is an Underlay tree whose leaves are kept by column, in full or as
 //! patches to earlier leaves.
 //!
+//! This crate is internal to Attestory, and can change in any release. Programs use `attestory-repo`.
+//!
 //! ```
 //! use attestory_store::{Row, Store, Table, storage::Memory};
 //! use attestory_tree::Tree;
@@ -37,6 +39,7 @@ mod layer;
 mod layer_reader;
 mod layers;
 mod layout;
+mod legacy;
 mod loose;
 mod marks;
 mod merge;
@@ -69,15 +72,11 @@ pub use store::{Snapshot, Store};
 pub use table::{Changed, Leaf, Table, TableWriter};
 pub use transaction::Transaction;
 
-// These serve Attestory's other crates, and are no part of the stable interface.
-#[doc(hidden)]
-pub use {
-    columns::{Column, Columns, ColumnsBuilder, Selection},
-    marks::Marks,
-    parcel::Parcel,
-    salvage::Salvage,
-    table::{AddedLeaf, Detail},
-};
+pub use columns::{Column, Columns, ColumnsBuilder, Selection};
+pub use marks::Marks;
+pub use parcel::Parcel;
+pub use salvage::Salvage;
+pub use table::{AddedLeaf, Detail};
 
 /// 32 bytes from the operating system's random source.
 pub fn random_hash() -> Result<attestory_tree::Hash> {

@@ -97,7 +97,6 @@ impl<T> Drop for Pipeline<T> {
 
 /// Maps `work` over `items` on every core, in order. `bytes` estimates the memory of an item's job.
 /// A job that panics gives [`Error::Panicked`] in place of its result.
-#[doc(hidden)]
 pub fn try_map<I, T, E>(
     items: impl IntoIterator<Item = Result<I, E>>,
     bytes: impl Fn(&I) -> usize,

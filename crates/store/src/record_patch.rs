@@ -15,7 +15,7 @@ use foldhash::HashMap;
 use crate::splice::{common_prefix, common_suffix};
 use crate::table::{MAX_COST, patch_cost};
 use crate::wire::{Reader, put_count};
-use crate::{Error, Key, Kind, Layout, Objects, Result, Staging};
+use crate::{Error, Key, Kind, Objects, Result, Staging};
 
 const MARK: u8 = 0;
 /// The base is indexed in blocks of this size, so a match twice as long is always found.
@@ -88,10 +88,9 @@ fn read_within(objects: &Objects, key: &Key, reads_left: usize) -> Result<Option
 
 impl Staging {
     /// What a patch to the record `base` would cost before its own size is counted, if this store
-    /// can have one.
+    /// has that record.
     pub(crate) fn cost_of_base(&self, base: Hash) -> Result<Option<usize>> {
-        let cost = self.objects().cost(&Kind::Record.key(base))?;
-        Ok(cost.filter(|_| self.layout != Layout::Rows).map(usize::from))
+        Ok(self.objects().cost(&Kind::Record.key(base))?.map(usize::from))
     }
 
     /// Stores `new` as a patch to the record `base`, whose data is `old`. Says whether it was worth it.

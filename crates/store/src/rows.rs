@@ -260,7 +260,6 @@ impl Rows {
     }
 
     /// The positions of the rows that [`between`](Self::between) gives.
-    #[doc(hidden)]
     pub fn positions(&self, after: Option<&str>, through: Option<&str>) -> Range<usize> {
         let up_to = |id: &str| self.spans.partition_point(|&span| self.at(span).id <= id);
         let (start, end) = (after.map_or(0, up_to), through.map_or(self.len(), up_to));
@@ -268,7 +267,6 @@ impl Rows {
     }
 
     /// In a list sorted by id, how many rows come before `id`.
-    #[doc(hidden)]
     pub fn count_before(&self, id: &str) -> usize {
         self.spans.partition_point(|&span| self.at(span).id < id)
     }

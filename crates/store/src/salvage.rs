@@ -4,16 +4,15 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::Serialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 
-use crate::columns::ColumnPatch;
 use crate::index::Entry;
 use crate::layer::{self, Layer, LayerWriter, Segment};
 use crate::layer_reader::LayerReader;
 use crate::loose::Loose;
 use crate::read_ahead::ReadAhead;
 use crate::state::{self, State};
-use crate::{Error, Layout, Objects, Result, Snapshot, Store};
+use crate::{Error, Objects, Result, Snapshot, Store};
 
 /// The name of a file's second copy.
 pub(crate) fn spare_of(path: &str) -> String {
@@ -33,13 +32,11 @@ pub struct Salvage<R> {
 
 impl<R> Salvage<R> {
     /// The objects that are still in the segments, though no index lists them.
-    #[doc(hidden)]
     pub fn loose_objects(&self) -> Objects {
         Objects::new(vec![self.loose.clone()]).verified()
     }
 
     /// The bytes of each of those objects, for a caller that can tell their keys from that.
-    #[doc(hidden)]
     pub fn loose_contents(&self) -> impl Iterator<Item = Result<Vec<u8>>> {
         self.loose.contents()
     }
@@ -56,7 +53,6 @@ fn unless_damaged<T>(result: Result<T>) -> Result<Option<T>> {
 impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
     /// Reads every block. If the state file is unreadable it takes the spare one, and failing
     /// that, the refs that `new_refs` gives.
-    #[doc(hidden)]
     pub fn salvage<E: From<Error>>(
         &self,
         new_refs: impl FnOnce() -> Result<R, E>,
@@ -75,7 +71,7 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
                 })?;
                 let mut state = State::clone(&blank.state);
                 if let Some((spare, _)) = spare {
-                    (state.layers, state.layout) = (spare.layers, spare.layout);
+                    (state.layers, state.oldest_format) = (spare.layers, spare.oldest_format);
                 }
                 let named = HashSet::<_>::from_iter(state.files());
                 unlisted = storage.list(layer::FOLDER)?;
@@ -92,32 +88,12 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
     }
 
     /// A store with no objects. A commit on it replaces whatever is stored now, damaged or not.
-    /// It keeps the format of the store that it replaces.
-    #[doc(hidden)]
     pub fn blank(&self, refs: R) -> Result<Snapshot<R>> {
         let tag = self.storage().read(state::PATH, state::MAX_BYTES)?.map(|file| file.tag);
         let names = self.storage().list(layer::FOLDER)?;
-        let old = State::<IgnoredAny>::read(&**self.storage());
-        let layout = match unless_damaged(old)?.flatten() {
-            Some((old, _)) => old.layout,
-            None if names.is_empty() || self.has_columns(&names)? => self.layout,
-            None => Layout::Rows,
-        };
         // Writers that began before this must not be able to follow it.
         let epoch = names.iter().filter_map(|name| layer::epoch_of(name)).max().unwrap_or(0) + 1;
-        Ok(self.snapshot_of(State { epoch, ..State::new(layout, refs) }, tag))
-    }
-
-    /// Whether any of these files has a leaf that is stored by column, as format 1 never does.
-    fn has_columns(&self, names: &[String]) -> Result<bool> {
-        for name in names {
-            for bytes in Loose::find(self.storage(), std::slice::from_ref(name))?.contents() {
-                if ColumnPatch::parse(&bytes?).is_some() {
-                    return Ok(true);
-                }
-            }
-        }
-        Ok(false)
+        Ok(self.snapshot_of(State { epoch, ..State::new(refs) }, tag))
     }
 
     /// The layer with an index of only its sound objects. If part of its old index is unreadable,

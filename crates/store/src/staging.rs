@@ -79,7 +79,6 @@ impl Staging {
 
     /// Another staging, for objects that no commit will have. Its files go when it is dropped.
     #[must_use]
-    #[doc(hidden)]
     pub fn scratch(&self) -> Self {
         let writer = lock(&self.staged).writer.another();
         Self::new(writer, &Objects::new(Vec::new()), self.layout)
@@ -88,7 +87,6 @@ impl Staging {
     /// The same staging, which shows `inspect` each leaf before it is stored. A leaf that it
     /// refuses is left out, and then the transaction must not be committed.
     #[must_use]
-    #[doc(hidden)]
     pub fn inspected(
         &self,
         inspect: impl Fn(&AddedLeaf<'_>) -> bool + Send + Sync + 'static,
@@ -113,11 +111,6 @@ impl Staging {
     /// A state may name its files now, so dropping it must leave them.
     pub(crate) fn keep_files(&self) {
         lock(&self.staged).writer.keep_files();
-    }
-
-    /// How the store lays out what is added to it.
-    pub fn layout(&self) -> Layout {
-        self.layout
     }
 
     /// The store's objects, and those staged so far.

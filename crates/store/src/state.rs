@@ -15,9 +15,9 @@ pub(crate) const MAX_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct State<R> {
-    /// It is written as the members `format` and `deflate`.
+    /// The oldest format that any of its objects may be stored in.
     #[serde(skip)]
-    pub(crate) layout: Layout,
+    pub(crate) oldest_format: u64,
     /// How many swaps there have been.
     pub(crate) serial: u64,
     /// Rises when objects are dropped. A writer that started before then cannot commit, since it
@@ -35,13 +35,15 @@ fn checksum(state: &Value) -> String {
 
 impl<R> State<R> {
     /// The state of a store that has nothing in it.
-    pub(crate) fn new(layout: Layout, refs: R) -> Self {
-        Self { layout, serial: 0, epoch: 0, swaps: Vec::new(), layers: Vec::new(), refs }
+    pub(crate) fn new(refs: R) -> Self {
+        let (swaps, layers) = Default::default();
+        Self { oldest_format: FORMAT, serial: 0, epoch: 0, swaps, layers, refs }
     }
 
     pub(crate) fn with_refs<S>(&self, refs: S) -> State<S> {
         let (swaps, layers) = (self.swaps.clone(), self.layers.clone());
-        State { layout: self.layout, serial: self.serial, epoch: self.epoch, swaps, layers, refs }
+        let Self { oldest_format, serial, epoch, .. } = *self;
+        State { oldest_format, serial, epoch, swaps, layers, refs }
     }
 
     /// The state and its tag, if there is one.
@@ -60,11 +62,9 @@ impl<R> State<R> {
         let damaged = |problem| Error::damaged(storage.locate(path), problem);
         let mut value: Value = serde_json::from_slice(&file.bytes)
             .map_err(|_| damaged("is damaged: it is not JSON"))?;
-        let layout = match value["format"].as_u64() {
-            Some(1) => Layout::Rows,
-            Some(2) if value["deflate"] == true => Layout::WebColumns,
-            Some(2) => Layout::Columns,
-            Some(found @ FORMAT..) => {
+        let oldest_format = match value["format"].as_u64() {
+            Some(format @ 1..=FORMAT) => value["oldestFormat"].as_u64().unwrap_or(format),
+            Some(found) if found > FORMAT => {
                 return Err(Error::NewerFormat { path: storage.locate(path), found });
             }
             _ => return Err(damaged("is not a state file")),
@@ -73,20 +73,24 @@ impl<R> State<R> {
         if stated != Some(checksum(&value).into()) {
             return Err(damaged("is damaged: it fails its checksum"));
         }
-        let state = serde_json::from_value(value).ok().map(|state| Self { layout, ..state });
+        let state = serde_json::from_value(value).ok().map(|state| Self { oldest_format, ..state });
         let state = state.filter(|it| {
             it.serial.max(it.epoch) < 1 << 53 && it.layers.iter().all(Layer::is_valid)
         });
         Ok(Some((state.ok_or_else(|| damaged("is not a valid state file"))?, file.tag)))
     }
 
-    pub(crate) fn encode(&self) -> Vec<u8>
+    /// Its file, in the newest format whatever it was read from.
+    pub(crate) fn encode(&self, layout: Layout) -> Vec<u8>
     where
         R: Serialize,
     {
         let mut value = json!(self);
-        value["format"] = self.layout.format().into();
-        if self.layout == Layout::WebColumns {
+        value["format"] = FORMAT.into();
+        if self.oldest_format < FORMAT {
+            value["oldestFormat"] = self.oldest_format.into();
+        }
+        if layout == Layout::WebColumns {
             value["deflate"] = true.into();
         }
         value["checksum"] = checksum(&value).into();

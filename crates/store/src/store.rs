@@ -14,7 +14,7 @@ use crate::{Cancel, Error, Key, Layout, Marks, Objects, Result, Transaction, lay
 pub struct Store<R> {
     storage: Arc<dyn Storage>,
     pub(crate) cancel: Cancel,
-    /// The layout that it gets if it is made or upgraded.
+    /// How new objects are written.
     pub(crate) layout: Layout,
     refs: PhantomData<fn() -> R>,
 }
@@ -36,8 +36,7 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
         Self { storage, cancel: Cancel::default(), layout: Layout::default(), refs: PhantomData }
     }
 
-    /// The same store, which gets this layout if it is made or [upgraded](Self::upgrade). One that
-    /// exists goes on being written in its own.
+    /// The same store, with new objects written in this layout.
     #[must_use]
     pub fn with_layout(self, layout: Layout) -> Self {
         Self { layout, ..self }
@@ -67,7 +66,7 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
 
     /// An empty store. A commit on it fails with [`Error::Changed`] if the store exists.
     pub fn empty(&self, refs: R) -> Snapshot<R> {
-        self.snapshot_of(State::new(self.layout, refs), None)
+        self.snapshot_of(State::new(refs), None)
     }
 
     pub(crate) fn snapshot_of(&self, state: State<R>, tag: Option<String>) -> Snapshot<R> {
@@ -75,6 +74,7 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
         Snapshot {
             objects: Objects::new(vec![layers.clone()]).with_cancel(&self.cancel),
             cancel: self.cancel.clone(),
+            layout: self.layout,
             layers,
             state: Arc::new(state),
             tag,
@@ -111,6 +111,7 @@ pub struct Snapshot<R> {
     pub(crate) state: Arc<State<R>>,
     pub(crate) tag: Option<String>,
     pub(crate) layers: Arc<Layers>,
+    pub(crate) layout: Layout,
     objects: Objects,
     cancel: Cancel,
 }
@@ -122,14 +123,14 @@ impl<R> Snapshot<R> {
     }
 
     /// Its state file, as it would be with other refs.
-    #[doc(hidden)]
     pub fn encode_with<S: Serialize>(&self, refs: S) -> Vec<u8> {
-        self.state.with_refs(refs).encode()
+        self.state.with_refs(refs).encode(self.layout)
     }
 
-    /// How its objects are written.
-    pub fn layout(&self) -> Layout {
-        self.state.layout
+    /// The oldest format that any of its objects may be stored in. Only an
+    /// [upgrade](Store::upgrade) raises it.
+    pub fn oldest_format(&self) -> u64 {
+        self.state.oldest_format
     }
 
     /// The objects.
@@ -148,7 +149,6 @@ impl<R> Snapshot<R> {
     }
 
     /// An empty set of its objects.
-    #[doc(hidden)]
     pub fn marks(&self) -> Marks {
         Marks::new(self.layers.fixed())
     }
@@ -173,7 +173,6 @@ impl<R> Snapshot<R> {
 
     /// Checks as many blocks as cost little: all of a small store, and of a large one a part that
     /// moves on with each commit.
-    #[doc(hidden)]
     pub fn spot_check(&self) -> Result<()> {
         let budget = if self.layers.is_remote() { 256 << 10 } else { 64 << 20 };
         self.layers.spot_check(budget, self.state.serial)

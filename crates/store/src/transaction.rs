@@ -21,6 +21,8 @@ pub struct Transaction<R> {
     base: Snapshot<R>,
     staging: Staging,
     keep: Option<Keep>,
+    /// Whether the base is an upgrade's copy of the store, which the commit puts in its place.
+    is_upgrade: bool,
 }
 
 enum Outcome<R> {
@@ -31,8 +33,8 @@ enum Outcome<R> {
 impl<R: Clone + Serialize + DeserializeOwned> Transaction<R> {
     pub(crate) fn new(store: Store<R>, base: Snapshot<R>) -> Self {
         let writer = LayerWriter::new(store.storage().clone(), base.state.epoch);
-        let staging = Staging::new(writer, base.objects(), base.layout());
-        Self { staging, store, base, keep: None }
+        let staging = Staging::new(writer, base.objects(), store.layout);
+        Self { staging, store, base, keep: None, is_upgrade: false }
     }
 
     /// Where its objects go.
@@ -47,9 +49,15 @@ impl<R: Clone + Serialize + DeserializeOwned> Transaction<R> {
     }
 
     /// Like [`retain`](Self::retain). If `keep` fails, so does the commit.
-    #[doc(hidden)]
     pub fn try_retain(&mut self, keep: impl Fn(&Key) -> Result<bool> + Send + 'static) {
         self.keep = Some(Box::new(keep));
+    }
+
+    /// Writes every object of the base again, and makes the commit put those in place of the old ones.
+    pub(crate) fn upgrade_base(&mut self, advance: &dyn Fn(u64)) -> Result<()> {
+        (self.base, self.is_upgrade) = (self.store.upgraded_copy(&self.base, advance)?, true);
+        self.keep.get_or_insert_with(|| Box::new(|_| Ok(true)));
+        Ok(())
     }
 
     /// Writes what has been staged as layers that no state names yet.
@@ -60,7 +68,6 @@ impl<R: Clone + Serialize + DeserializeOwned> Transaction<R> {
     }
 
     /// Writes what has been staged, and commits nothing. The base can be another store's snapshot.
-    #[doc(hidden)]
     pub fn into_parcel(self) -> Result<Parcel> {
         Ok(Parcel { epoch: self.base.state.epoch, layers: self.set_aside()? })
     }
@@ -82,9 +89,12 @@ impl<R: Clone + Serialize + DeserializeOwned> Transaction<R> {
     /// If another writer swaps first, `update` is called again on that writer's refs, and can
     /// refuse them. If objects were dropped meanwhile, or are to be, it is [`Error::Changed`].
     pub fn commit<E: From<Error>>(
-        self,
+        mut self,
         mut update: impl FnMut(&mut R) -> Result<(), E>,
     ) -> Result<Snapshot<R>, E> {
+        if self.base.must_be_upgraded() {
+            self.upgrade_base(&|_| {})?;
+        }
         let staged = self.free_records().and_then(|()| self.staging.finish());
         let staged = staged.map_err(|error| self.explain(error))?;
         let mut current = self.base.clone();
@@ -154,12 +164,12 @@ impl<R: Clone + Serialize + DeserializeOwned> Transaction<R> {
         next.serial += 1;
         next.swaps.insert(0, id.clone());
         next.swaps.truncate(REMEMBERED_SWAPS);
-        let failure =
-            match self.store.storage().swap(state::PATH, current.tag.as_deref(), &next.encode()) {
-                Ok(Some(tag)) => return Ok(Outcome::Won(self.store.snapshot_of(next, Some(tag)))),
-                Err(error @ Error::Unsynced { .. }) => return Err(error),
-                failure => failure.err(),
-            };
+        let file = next.encode(self.store.layout);
+        let failure = match self.store.storage().swap(state::PATH, current.tag.as_deref(), &file) {
+            Ok(Some(tag)) => return Ok(Outcome::Won(self.store.snapshot_of(next, Some(tag)))),
+            Err(error @ Error::Unsynced { .. }) => return Err(error),
+            failure => failure.err(),
+        };
         // Even a refusal can be the answer to a retry of a request that went through.
         let now = self.store.snapshot()?.ok_or_else(|| self.changed());
         match (now, failure) {
@@ -189,6 +199,9 @@ impl<R: Clone + Serialize + DeserializeOwned> Transaction<R> {
         let swept = removed.and_then(|()| self.store.sweep(&snapshot));
         if self.keep.is_some() {
             swept?;
+        }
+        if self.is_upgrade {
+            self.store.finish_upgrade(&snapshot)?;
         }
         Ok(snapshot)
     }

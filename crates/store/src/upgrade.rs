@@ -1,8 +1,8 @@
-//! Takes a store from format 1 to format 2.
+//! Stores every object of a store again, in the newest format.
 //!
-//! Each object is written again in new layers, which only the file `upgrade` names. One swap then
-//! puts those in the place of the old ones. Until it does, the store is as it was, so version 0.1.0
-//! can go on using it, and an upgrade that was stopped can go on from that file.
+//! The objects go into new layers, which only the file `upgrade` names. One swap then puts those in
+//! the place of the old ones. Until it does, the store is as it was, and an upgrade that was stopped
+//! can go on from that file.
 
 use attestory_tree::Tree;
 use serde::Serialize;
@@ -12,7 +12,7 @@ use crate::index::Entry;
 use crate::layer::Layer;
 use crate::layers::Fixed;
 use crate::state::State;
-use crate::{Error, Kind, Layout, Objects, Result, Snapshot, Staging, Store, Table, pipeline};
+use crate::{Error, FORMAT, Kind, Objects, Result, Snapshot, Staging, Store, Table, pipeline};
 
 /// A state whose layers have the objects that have been written again so far.
 const PROGRESS: &str = "upgrade";
@@ -20,21 +20,29 @@ const PROGRESS: &str = "upgrade";
 const BATCH_BYTES: u64 = 96 << 20;
 
 impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
-    /// Gives a format 1 store the layout that [a new one would have](Self::with_layout), and gives
-    /// the store as it then is. `advance` is told of each stretch of the old bytes that is done.
+    /// Stores all objects again if any may be in an older format, and gives the store as it then
+    /// is. `advance` is told of each stretch of the old bytes that is done.
     ///
     /// It is [`Error::Changed`] if another writer commits meanwhile. Calling it again, after that or
     /// any other failure, does only what is left.
     pub fn upgrade(&self, old: &Snapshot<R>, advance: &dyn Fn(u64)) -> Result<Snapshot<R>> {
-        if old.layout() != Layout::Rows || self.layout == Layout::Rows {
+        if old.oldest_format() == FORMAT {
             // An earlier run may have stopped between its swap and removing the old files.
-            return self.finish_upgrade(old.clone());
+            return self.finish_upgrade(old).map(|()| old.clone());
         }
-        let state = State {
-            layers: self.upgraded_layers(old)?,
-            layout: self.layout,
-            ..State::clone(&old.state)
-        };
+        let mut transaction = self.begin(old);
+        transaction.upgrade_base(advance)?;
+        transaction.commit(|_| Ok(()))
+    }
+
+    /// The store as `old` has it, with every object in new layers that no state names yet.
+    pub(crate) fn upgraded_copy(
+        &self,
+        old: &Snapshot<R>,
+        advance: &dyn Fn(u64),
+    ) -> Result<Snapshot<R>> {
+        let layers = self.upgraded_layers(old)?;
+        let state = State { layers, oldest_format: FORMAT, ..State::clone(&old.state) };
         let resumed = self.snapshot_of(state, old.tag.clone());
         self.check_room(old.size().1, resumed.size().1)?;
         let (mut state, layers) = (State::clone(&resumed.state), old.layers.fixed());
@@ -46,7 +54,7 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
                 advance(bytes?);
             }
             state.layers.extend(transaction.set_aside()?);
-            self.storage().write(PROGRESS, &state.with_refs(()).encode())
+            self.storage().write(PROGRESS, &state.with_refs(()).encode(self.layout))
         };
         let converted = layers.readers.iter().try_for_each(|layer| {
             layer.segment_groups()?.into_iter().try_for_each(|segments| {
@@ -72,9 +80,7 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
                 layers.changed()
             });
         }
-        let mut transaction = self.begin(&self.snapshot_of(state, old.tag.clone()));
-        transaction.retain(|_| true);
-        self.finish_upgrade(transaction.commit(|_| Ok::<_, Error>(()))?)
+        Ok(self.snapshot_of(state, old.tag.clone()))
     }
 
     /// The layers that an earlier run wrote, if they are sound and the store has dropped nothing since.
@@ -90,7 +96,7 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
         Ok(if holds { earlier.layers } else { Vec::new() })
     }
 
-    /// Format 2 is almost always the smaller, but the old files stay until the swap. So do the small
+    /// The newest format is almost always the smaller, but the old files stay until the swap. So do the small
     /// segments that end each batch, while they are copied into larger ones.
     fn check_room(&self, size: u64, done: u64) -> Result<()> {
         let needed = size.saturating_sub(done) + size.min(BATCH_BYTES + size / 8);
@@ -100,12 +106,13 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
         }
     }
 
-    fn finish_upgrade(&self, snapshot: Snapshot<R>) -> Result<Snapshot<R>> {
+    /// Removes the old files, and then the file that shows an upgrade to be under way.
+    pub(crate) fn finish_upgrade(&self, snapshot: &Snapshot<R>) -> Result<()> {
         if self.storage().read(PROGRESS, crate::state::MAX_BYTES)?.is_some() {
-            self.sweep(&snapshot)?;
+            self.sweep(snapshot)?;
             self.storage().delete(PROGRESS)?;
         }
-        Ok(snapshot)
+        Ok(())
     }
 }
 

@@ -8,7 +8,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use attestory_store::storage::{Call, Fault, Faulty, Memory};
 use attestory_store::{
-    Body, ColumnsBuilder, Error, Kind, Layout, Row, Rows, Selection, Snapshot, Store, Stub, Table,
+    Body, ColumnsBuilder, Error, FORMAT, Kind, Layout, Row, Rows, Selection, Snapshot, Store, Stub,
+    Table,
 };
 use attestory_tree::json::{Cell, canonical};
 use attestory_tree::{Hash, Tree};
@@ -170,6 +171,17 @@ fn layout() -> impl Strategy<Value = Layout> {
     prop::sample::select(vec![Layout::Columns, Layout::WebColumns])
 }
 
+/// Changes the state so that an upgrade has work to do. It reads objects of any format alike.
+fn labelled_as_format_1(store: &Versions) -> Snapshot<Vec<Tree>> {
+    let file = store.storage().read("state", u64::MAX).unwrap().unwrap();
+    let mut state: Value = serde_json::from_slice(&file.bytes).unwrap();
+    state.as_object_mut().unwrap().retain(|name, _| name != "checksum");
+    state["format"] = 1.into();
+    state["checksum"] = format!("{:.16}", Hash::of(canonical(&state))).into();
+    store.storage().write("state", canonical(&state).as_bytes()).unwrap();
+    store.snapshot().unwrap().unwrap()
+}
+
 fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::default() }
 }
@@ -177,7 +189,7 @@ fn seeded(cases: u32) -> Config {
 proptest! {
     #![proptest_config(seeded(48))]
 
-    /// The store is of format 1 until the round `upgrade`.
+    /// In the round `upgrade`, every object is stored again in `layout`.
     #[test]
     fn any_rows_come_back_exactly_through_any_chain_of_patches(
         form in 0..3_u8,
@@ -186,7 +198,7 @@ proptest! {
         rounds in prop::collection::vec((edit(), 0..300_usize, prop::sample::select(vec![1, 1, 7, 50])), 4..12),
     ) {
         let (storage, ids) = (Memory::default(), Vec::from_iter((0..300).map(|it| id(form, it))));
-        let store = Versions::new(storage.clone()).with_layout(Layout::Rows);
+        let mut store = Versions::new(storage.clone());
         let mut models = Vec::<Model>::new();
         for (round, (edit, start, step)) in rounds.into_iter().enumerate() {
             let mut model = models.last().cloned().unwrap_or_default();
@@ -194,9 +206,10 @@ proptest! {
             let changes = Model::from_iter(chosen.map(|(number, id)| {
                 (id.clone(), edit.apply(number, id, model.get(id).map_or("", |it| it)))
             }));
-            let snapshot = commit(&store, &changes);
+            commit(&store, &changes);
             if round == upgrade {
-                store.clone().with_layout(layout).upgrade(&snapshot, &|_| {}).unwrap();
+                store = store.with_layout(layout);
+                store.upgrade(&labelled_as_format_1(&store), &|_| {}).unwrap();
             }
             model.extend(changes);
             model.retain(|_, data| !data.is_empty());
@@ -205,7 +218,7 @@ proptest! {
 
         for (version, model) in models.iter().enumerate() {
             let snapshot = store.snapshot().unwrap().unwrap();
-            prop_assert_eq!(snapshot.layout(), layout);
+            prop_assert_eq!(snapshot.oldest_format(), FORMAT);
             let name = NAMES[version % NAMES.len()];
             let member = |(id, data): (&String, &String)| {
                 Some((id.clone(), canonical(serde_json::from_str::<Value>(data).ok()?.get(name)?)))
@@ -355,9 +368,10 @@ fn no_changed_or_missing_byte_of_a_leaf_causes_a_panic() {
 #[test]
 fn an_upgrade_that_dies_at_any_write_leaves_a_whole_store_and_goes_on_from_there() {
     let original = Memory::default();
-    let old = Versions::new(original.clone()).with_layout(Layout::Rows);
+    let old = Versions::new(original.clone());
     let models = Vec::from_iter((0..3).map(large_record));
     models.iter().for_each(|model| drop(commit(&old, model)));
+    labelled_as_format_1(&old);
     for (fault, dying) in [Fault::Refused, Fault::ReplyLost]
         .into_iter()
         .flat_map(|it| (0..22).map(move |at| (it, at)))
@@ -381,10 +395,10 @@ fn an_upgrade_that_dies_at_any_write_leaves_a_whole_store_and_goes_on_from_there
             assert!((0..3).all(|version| contents(&table(&snapshot, version)) == models[version]));
             snapshot
         };
-        assert!(!upgrade(dying) || whole().layout() == Layout::Columns);
-        let has_all_layers = whole().layout() == Layout::Rows && dying >= 9;
+        assert!(!upgrade(dying) || whole().oldest_format() == FORMAT);
+        let has_all_layers = whole().oldest_format() == 1 && dying >= 9;
         writes.store(0, SeqCst);
-        assert!(upgrade(usize::MAX) && whole().layout() == Layout::Columns);
+        assert!(upgrade(usize::MAX) && whole().oldest_format() == FORMAT);
         let named = whole().size().0;
         assert_eq!(storage.files().len(), named + 1, "{fault:?} at write {dying}");
         let deletions = original.files().len() + 8;
@@ -397,12 +411,12 @@ fn an_upgrade_that_dies_at_any_write_leaves_a_whole_store_and_goes_on_from_there
 
 #[test]
 fn an_upgrade_keeps_records_and_files_of_several_blocks() {
-    let store = Versions::new(Memory::default()).with_layout(Layout::Rows);
+    let store = Versions::new(Memory::default());
     let model = Model::from([("large".into(), json!("x".repeat(5 << 20)).to_string())]);
     let (transaction, file) = (store.begin(&commit(&store, &model)), vec![7; 9 << 20]);
     transaction.staging().put_file(Hash::of(&file), file.len() as u64, &file[..]).unwrap();
-    let old = transaction.commit(|_| Ok::<_, Error>(())).unwrap();
-    let new = store.with_layout(Layout::Columns).upgrade(&old, &|_| {}).unwrap();
+    transaction.commit(|_| Ok::<_, Error>(())).unwrap();
+    let new = store.upgrade(&labelled_as_format_1(&store), &|_| {}).unwrap();
     assert!(contents(&table(&new, 0)) == model);
     assert!(new.objects().require(&Kind::File.key(Hash::of(&file))).unwrap() == file);
 }
@@ -433,17 +447,4 @@ fn a_patch_to_bases_that_are_vast_when_written_out_is_read_in_little_memory() {
     let read = Table::records(transaction.staging().objects(), "T", Tree::EMPTY)
         .leaf_by_hash(&Hash([2; 32]));
     assert!(read.unwrap_err().to_string().ends_with("is too large"));
-}
-
-#[test]
-fn a_store_that_has_lost_its_state_keeps_its_format() {
-    for layout in [Layout::Rows, Layout::Columns] {
-        let storage = Memory::default();
-        commit(
-            &Versions::new(storage.clone()).with_layout(layout),
-            &Model::from([("a".into(), "{}".into())]),
-        );
-        storage.files().insert("state".into(), b"torn".into());
-        assert_eq!(Versions::new(storage).blank(Vec::new()).unwrap().layout(), layout);
-    }
 }

@@ -132,7 +132,6 @@ impl KeyChain {
     }
 
     /// A sentence for a reader who knew the log by `known`, if it has another signing key since.
-    #[doc(hidden)]
     pub fn note_since(&self, known: &Verifier) -> Option<String> {
         let is_retired = known != self.signer() && self.signers().any(|key| key == known);
         is_retired

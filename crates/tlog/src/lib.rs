@@ -67,6 +67,4 @@ pub use store::{
 pub use tile::{Layout, Tile};
 pub use writer::Writer;
 
-// These serve Attestory's other crates, and are no part of the stable interface.
-#[doc(hidden)]
 pub use store::PackIndex;

@@ -45,7 +45,6 @@ impl Note {
 
     /// Reads the file of a signed checkpoint, and verifies nothing. git can give a checked-out file
     /// the line ends of Windows, which no note has, so those are taken for plain ones.
-    #[doc(hidden)]
     pub fn of_checkpoint_file(bytes: &[u8]) -> Option<Self> {
         let note: Self = str::from_utf8(bytes).ok()?.replace("\r\n", "\n").parse().ok()?;
         note.checkpoint().is_ok().then_some(note)

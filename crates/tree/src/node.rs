@@ -210,7 +210,6 @@ impl Default for LeafEncoder {
 
 impl LeafEncoder {
     /// Makes room for so many more entries, whose keys have about `key_bytes` each.
-    #[doc(hidden)]
     pub fn reserve(&mut self, entries: usize, key_bytes: usize) {
         self.text.reserve(entries.saturating_mul(key_bytes.saturating_add(84)));
     }

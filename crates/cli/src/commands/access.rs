@@ -1,6 +1,6 @@
 use attestory_repo::Access;
 
-use crate::arguments::CommitArgs;
+use crate::arguments::{CommitArgs, require_ids_or_all};
 use crate::context::Context;
 use crate::failure::Result;
 use crate::render;
@@ -17,9 +17,13 @@ pub(crate) struct Args {
     #[arg(value_name = "TYPE")]
     slug: String,
 
-    /// The records' ids [default: the type itself, with all its records]
+    /// The records' ids
     #[arg(value_name = "ID", allow_negative_numbers = true)]
     ids: Vec<String>,
+
+    /// Move the type itself, with all its records
+    #[arg(long, conflicts_with = "ids")]
+    all: bool,
 
     #[command(flatten)]
     commit: CommitArgs,
@@ -33,10 +37,12 @@ enum Set {
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let access = if let Set::Public = args.set { Access::Public } else { Access::Private };
+    require_ids_or_all(&args.ids, args.all)?;
     let (repo, author) = (context.repo()?, args.commit.author());
-    let edited = match &args.ids[..] {
-        [] => repo.set_type_access(access, &args.slug, &author)?,
-        ids => repo.set_record_access(access, &args.slug, ids, &author)?,
+    let edited = if args.all {
+        repo.set_type_access(access, &args.slug, &author)?
+    } else {
+        repo.set_record_access(access, &args.slug, &args.ids, &author)?
     };
     render::edited(&mut context.out, &edited)
 }

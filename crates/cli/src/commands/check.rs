@@ -1,4 +1,4 @@
-use attestory_repo::advice::Wording;
+use attestory_formats::advice::Wording;
 use attestory_repo::{Check, ErrorKind, Verdict};
 use serde_json::json;
 

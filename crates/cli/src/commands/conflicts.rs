@@ -1,6 +1,7 @@
-use attestory_repo::formats::Description;
-use attestory_repo::tree::json::canonical;
-use attestory_repo::{Conflict, ConflictKind, Error, path_name};
+use attestory_formats::Description;
+use attestory_repo::internal::path_name;
+use attestory_repo::{Conflict, ConflictKind, Error};
+use attestory_tree::json::canonical;
 use serde_json::{Value, json};
 
 use crate::context::Context;

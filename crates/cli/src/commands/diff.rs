@@ -1,4 +1,5 @@
-use attestory_repo::{Diff, Error, Revision, Version, View, path_name};
+use attestory_repo::internal::path_name;
+use attestory_repo::{Diff, Error, Revision, Version, View};
 use serde_json::json;
 
 use crate::arguments::SourceArgs;
@@ -58,6 +59,9 @@ enum DiffFormat {
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let view = args.source.view(context)?;
     let (old, new) = revisions(&args, &view, &mut context.out)?;
+    if old.misses_private_records() || new.version.misses_private_records() {
+        context.out.note("this copy lacks the private records of one version, so only public records are compared");
+    }
     let (mut diff, only) = (old.diff(&new.version).following_renames(), args.slug.as_deref());
     if let Some(slug) = only.filter(|slug| old.find_type(slug).is_none()) {
         new.version.type_info(slug)?;

@@ -1,7 +1,7 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use attestory_repo::formats::{CsvWarnings, Format};
+use attestory_formats::{CsvWarnings, Format};
 use attestory_repo::{ExportOptions, Exported, View};
 
 use crate::arguments::SourceArgs;
@@ -69,14 +69,9 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         return Err(Failure::usage("--private goes with --format underlay")
             .hint("the other formats have the private records unless you add --public"));
     }
-    if args
-        .output
-        .as_ref()
-        .and_then(|it| it.extension())
-        .is_some_and(|it| it == "gz" || it == "zst")
-    {
-        return Err(Failure::usage("an export is not compressed")
-            .hint("leave out -o, and pipe it to gzip or zstd"));
+    let foreign = args.output.as_ref().and_then(|it| Format::foreign_ending(&it.to_string_lossy()));
+    if let Some(ending) = foreign {
+        return Err(Failure::foreign_ending(&ending));
     }
     let version = view.resolve(args.at.as_deref().unwrap_or("HEAD"))?.version;
     let version = if args.public { version.public_only() } else { version };

@@ -2,6 +2,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use attestory_repo::internal;
 use attestory_repo::{AddedFile, Error, Repo};
 use serde_json::json;
 
@@ -113,8 +114,8 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
 /// A stream can be read only once, so it is copied to a temporary file first.
 fn hash(repo: &Repo, path: &Path) -> Result<AddedFile> {
     let spool = |mut stream: Box<dyn Read>| {
-        let mut file =
-            repo.scratch_folder().map_or_else(tempfile::tempfile, tempfile::tempfile_in)?;
+        let mut file = internal::scratch_folder(&repo)
+            .map_or_else(tempfile::tempfile, tempfile::tempfile_in)?;
         io::copy(&mut stream, &mut file).map(|_| file)
     };
     let file = match path.to_str() {

@@ -1,3 +1,4 @@
+use attestory_repo::internal;
 use attestory_repo::{Checked, ErrorKind, Repaired, View};
 use serde_json::json;
 
@@ -90,7 +91,8 @@ fn hint(args: &Args) -> &'static str {
 
 /// A site can be checked from anywhere, so having no data set to compare it with is no failure.
 fn warn_of_unheard(context: &mut Context, site: &View) {
-    let unheard = context.repo().and_then(|repo| Ok(repo.unheard_at(site)?)).unwrap_or_default();
+    let unheard =
+        context.repo().and_then(|repo| Ok(internal::unheard_at(&repo, site)?)).unwrap_or_default();
     for withholding in unheard.iter().take(20) {
         context.out.warn(format_args!(
             "{} is withheld here, and the site still has it; publish to it with --no-release",

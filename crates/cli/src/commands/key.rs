@@ -1,8 +1,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use attestory_repo::tlog::Signer;
+use attestory_repo::internal;
 use attestory_repo::{Error, KeyOptions, KeysChanged, Repo};
+use attestory_tlog::Signer;
 use serde_json::json;
 
 use crate::arguments::{open_root, read_signer};
@@ -132,7 +133,8 @@ fn rotate(new: Option<&Path>, args: &LogArgs, context: &mut Context) -> Result {
 /// The secret is given out first. If it were logged and then lost, no other could ever be named.
 fn name_recovery_key(output: Option<&Path>, args: &LogArgs, context: &mut Context) -> Result {
     let (logs, next) = (args.logs(context)?, Signer::generate("recovery")?);
-    logs.iter().try_for_each(|(repo, options)| repo.check_can_name_recovery_key(options))?;
+    logs.iter()
+        .try_for_each(|(repo, options)| internal::check_can_name_recovery_key(repo, options))?;
     match output {
         Some(path) => write_secret(path, &next).map_err(Failure::io(path.display()))?,
         None => {

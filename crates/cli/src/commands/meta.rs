@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use attestory_repo::ErrorKind;
-use attestory_repo::tree::json::{Rules, parse};
+use attestory_tree::json::{Rules, parse};
 use serde_json::{Value, json};
 
 use crate::arguments::{CommitArgs, SourceArgs};

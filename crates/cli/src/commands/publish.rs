@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
-use attestory_repo::tree::Semver;
 use attestory_repo::{Fate, Plan, PublishOptions, Published, Repo, Returned, Withholding};
+use attestory_tree::Semver;
 use bytesize::ByteSize;
 use serde_json::{Value, json};
 

@@ -1,8 +1,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use attestory_repo::tree::json::{Rules, parse};
 use attestory_repo::{Choice, ErrorKind, Merged, Scope};
+use attestory_tree::json::{Rules, parse};
 use serde_json::{Value, json};
 
 use crate::arguments::CommitArgs;

@@ -1,4 +1,4 @@
-use crate::arguments::CommitArgs;
+use crate::arguments::{CommitArgs, require_ids_or_all};
 use crate::context::Context;
 use crate::failure::Result;
 use crate::render;
@@ -12,19 +12,25 @@ pub(crate) struct Args {
     #[arg(value_name = "TYPE")]
     slug: String,
 
-    /// The records' ids [default: the type itself, with all its records]
+    /// The records' ids
     #[arg(value_name = "ID", allow_negative_numbers = true)]
     ids: Vec<String>,
+
+    /// Remove the type itself, with all its records
+    #[arg(long, conflicts_with = "ids")]
+    all: bool,
 
     #[command(flatten)]
     commit: CommitArgs,
 }
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
+    require_ids_or_all(&args.ids, args.all)?;
     let (repo, author) = (context.repo()?, args.commit.author());
-    let edited = match &args.ids[..] {
-        [] => repo.remove_type(&args.slug, &author)?,
-        ids => repo.remove_records(&args.slug, ids, &author)?,
+    let edited = if args.all {
+        repo.remove_type(&args.slug, &author)?
+    } else {
+        repo.remove_records(&args.slug, &args.ids, &author)?
     };
     render::edited(&mut context.out, &edited)
 }

@@ -1,6 +1,6 @@
+use attestory_formats::Rule;
+use attestory_formats::advice::{Setting, Wording};
 use attestory_repo::ErrorKind;
-use attestory_repo::advice::{Setting, Wording};
-use attestory_repo::formats::Rule;
 use serde_json::json;
 
 use crate::arguments::CommitArgs;

@@ -2,8 +2,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use attestory_repo::ErrorKind;
-use attestory_repo::tlog::{self, Proof, Reader, Signer, TreeHead};
-use attestory_repo::tree::Hash;
+use attestory_tlog::{Proof, Reader, Signer, TreeHead};
+use attestory_tree::Hash;
 use serde_json::{Value, json};
 
 use crate::arguments::{TrustArgs, read_policy, read_signer};
@@ -159,7 +159,8 @@ fn checkpoint(out: &mut Output, log: &LogPath, signer: &Signer, policy: Option<P
     let (policy, store) =
         (policy.unwrap_or_default().for_log(signer.verifier()), log.open_to_write()?);
     let note = store.writer(out)?.checkpoint_with(signer, |note, reader| {
-        let refusals = attestory_repo::cosign(note, &policy, |old| reader.consistency(old).ok())?;
+        let refusals =
+            attestory_repo::internal::cosign(note, &policy, |old| reader.consistency(old).ok())?;
         refusals.iter().for_each(|refusal| out.note(refusal));
         Ok::<_, Failure>(())
     })?;
@@ -224,13 +225,14 @@ fn audit(out: &mut Output, log: &LogPath, trust: &TrustArgs) -> Result {
     if let LogStore::Pack(pack) = &store {
         pack.check()?;
     }
-    let audited =
-        tlog::audit(&store.files(), &policy, &store.keys()?).map_err(|error| match &error {
-            tlog::Error::Damaged { path, .. } if path.starts_with("tile/index/") => {
+    let audited = attestory_tlog::audit(&store.files(), &policy, &store.keys()?).map_err(
+        |error| match &error {
+            attestory_tlog::Error::Damaged { path, .. } if path.starts_with("tile/index/") => {
                 Failure::from(error).hint("`attestory tlog append` rebuilds it, even with no input")
             }
             _ => error.into(),
-        })?;
+        },
+    )?;
     if audited.files_beyond > 0 {
         let files = counted(audited.files_beyond, "file");
         out.warn(format_args!("nothing vouches for {files} past the tree: a write is unfinished, or the tree state is lost"));
@@ -251,7 +253,7 @@ fn compact(out: &mut Output, log: &LogPath) -> Result {
     let LogStore::Pack(pack) = log.open_to_write()? else {
         return out.result(json!(null), "A folder needs no compacting.");
     };
-    let tlog::Compacted { before, after, paths, .. } = pack.compact()?;
+    let attestory_tlog::Compacted { before, after, paths, .. } = pack.compact()?;
     let value = json!({"before": before, "after": after, "paths": paths});
     out.result(
         value,

@@ -1,16 +1,17 @@
-use attestory_repo::{Location, StoreFormat, UpgradeOptions, Upgraded};
+use attestory_repo::{Location, UpgradeOptions, Upgraded};
 use attestory_server::Root;
+use attestory_store::FORMAT;
 use indicatif::DecimalBytes;
 use serde_json::json;
 
 use crate::context::Context;
 use crate::failure::Result;
 
-/// Store a data set, remote, site or server root in format 2, which is smaller and quicker to read
+/// Store all of a data set, remote, site or server root again, in the newest format
 ///
-/// No hash, proof or address changes, but version 0.1.0 can no longer read the place. Until you run
-/// this, a format 1 place is written as format 1. It needs free space of up to twice the place's
-/// size. If it is stopped, the place is whole, and running it again does only what is left.
+/// You never need this in order to go on working, but the newest format is smaller and quicker to
+/// read. No hash, proof or address changes. It needs free space of up to twice the place's size.
+/// If it is stopped, the place is whole, and running it again does only what is left.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// A remote's name, a folder, a .pack file or an s3:// address [default: this data set]
@@ -38,10 +39,9 @@ fn locate(text: &str, context: &Context) -> Result<Location> {
 
 fn describe(Upgraded { place, from, before, after, .. }: &Upgraded) -> String {
     let [before, after] = [before, after].map(|size| DecimalBytes(size.bytes));
-    match from {
-        StoreFormat::V1 => {
-            format!("Upgraded {place} to format 2. It had {before}, and has {after}.")
-        }
-        _ => format!("{place} is in format 2 already."),
+    if *from == FORMAT {
+        format!("{place} is in format {FORMAT} already.")
+    } else {
+        format!("Upgraded {place} to format {FORMAT}. It had {before}, and has {after}.")
     }
 }

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
-use attestory_repo::tree::json::{Rules, parse};
 use attestory_repo::{ErrorKind, Proof, Proved};
+use attestory_tree::json::{Rules, parse};
 use serde_json::json;
 
 use crate::arguments::TrustArgs;

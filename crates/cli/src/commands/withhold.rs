@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use attestory_repo::internal;
 use attestory_repo::{ErrorKind, Subject, Withheld, WithholdOptions};
 use serde_json::json;
 
@@ -90,7 +91,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         Some(_) => format!("{} of {name}", counted(withheld.hashes.len() as u64, "version")),
         None => name.clone(),
     };
-    let plan = if args.yes { Withheld::default() } else { repo.plan_withholding_all(&subjects)? };
+    let plan = if args.yes { Withheld::default() } else { repo.plan_withholding(&subjects)? };
     if !plan.hashes.is_empty() {
         note_other_ids(&mut context.out, &plan, "would also be");
         plan.notes.iter().for_each(|note| context.out.warn(note));
@@ -127,7 +128,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     if args.keep_out {
         out.note("data that comes later under the same id will not be stored");
     }
-    if *is_public && repo.server()?.is_some() {
+    if *is_public && internal::server_of(&repo)?.is_some() {
         out.note("`attestory push` erases it from the server and its site, and logs its id and the reason for all to see");
     } else if *is_public {
         out.note("`attestory publish` erases it from the site, and logs its id and the reason for all to see; publish to each copy too");

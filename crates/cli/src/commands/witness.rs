@@ -1,9 +1,9 @@
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
-use attestory_repo::tlog::witness::Witness;
-use attestory_repo::tlog::{Cosigner, DirectoryStore};
 use attestory_server::Server;
+use attestory_tlog::witness::Witness;
+use attestory_tlog::{Cosigner, DirectoryStore};
 use serde_json::json;
 
 use crate::arguments::{parse_key, read_signer};

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
-use attestory_repo::tree::Hash;
+use attestory_tree::Hash;
 
 use crate::services::use_endpoint;
 use crate::shell::Shell;

@@ -1,4 +1,4 @@
-use attestory_repo::tree::Hash;
+use attestory_tree::Hash;
 use insta::assert_snapshot;
 
 use crate::shell::Shell;
@@ -36,6 +36,7 @@ fn a_file_can_be_withheld() {
         .write("t.ndjson", format!(r#"{{"id":"a","photo":{{"$file":"sha256:{hash}"}}}}"#))
         .ok("import t.ndjson");
     shell.ok("publish site");
+    assert!(shell.has("site", "A PHOTOGRAPH") && shell.has(".attestory", "A PHOTOGRAPH"));
     shell.ok(&format!("withhold --file {hash:.8} --reason Consent --yes"));
     shell.ok("publish");
     assert!(!shell.has("site", "A PHOTOGRAPH") && !shell.has(".attestory", "A PHOTOGRAPH"));

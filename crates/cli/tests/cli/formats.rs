@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use attestory_repo::tree::Hash;
+use attestory_tree::Hash;
 use serde_json::Value;
 
 use crate::services::Service;
@@ -97,6 +97,8 @@ fn everything_stored_in_format_2_reads_as_it_did_and_work_goes_on() {
     });
     let drafts = format!("http://127.0.0.1:{}/api/collections/city/trees/drafts", server.port);
     assert!(shell.ok(&format!("-C team push {drafts}")).contains("has these commits already"));
+    shell.environment.push(("ATTESTORY_SIGNING_KEY", read(&shell, "signer")));
+    push_a_record(&shell);
 }
 
 fn check_arrow_types_and_witness(shell: &Shell) {
@@ -153,14 +155,57 @@ fn check_contents(shell: &Shell) {
 }
 
 #[test]
-fn work_goes_on_in_format_1() {
+fn the_first_write_takes_each_place_to_the_newest_format() {
     let mut shell = unpacked();
+    check_contents(&shell);
+    assert_eq!(formats(&shell, ""), [1, 2].into(), "only the shell's own data set is new");
     go_on_working(&shell);
     shell.environment.push(("ATTESTORY_SIGNING_KEY", read(&shell, "signer")));
     shell.ok("collection add city/parks --root root");
+    push_a_record(&shell);
     for place in PLACES.into_iter().filter(|it| *it != "site.pack") {
-        assert_eq!(formats(&shell, place), [1].into(), "{place}");
+        assert_eq!(formats(&shell, place), [2].into(), "{place}");
     }
+    // A site is stored again at once, for browsers. The others keep their old objects until asked.
+    assert!(shell.ok("upgrade site").ends_with("is in format 2 already.\n"));
+    assert!(shell.ok("upgrade own").starts_with("Upgraded"));
+}
+
+/// Releases one more record of the collection in `root`, through a server.
+fn push_a_record(shell: &Shell) {
+    let server = Service::start("/health", |port| {
+        shell.command(&format!("serve --root root --listen 127.0.0.1:{port}"))
+    });
+    let address = format!("http://127.0.0.1:{}/api/collections/city/trees", server.port);
+    let as_member = |line: &str| {
+        let output = shell.command(line).env("ATTESTORY_TOKEN", read(shell, "secret")).output();
+        assert!(output.as_ref().unwrap().status.success(), "{line}: {output:?}");
+    };
+    shell.write("elm.ndjson", r#"{"id":"elm","type":"T","data":30}"#);
+    as_member(&format!("clone {address}/drafts member"));
+    as_member("-C member import elm.ndjson --update");
+    as_member("-C member publish");
+    assert_eq!(shell.json("-C member show")["semver"], "v1.1.0");
+    assert!(shell.ok("-C member get T oak --at v1.0.0").contains("40"));
+}
+
+#[test]
+fn no_feature_asks_for_an_upgrade_first() {
+    let shell = unpacked();
+    shell.write("t.csv", "id,mail\na,x\n");
+    for line in [
+        "merge --abort",
+        "import t.csv --ignore mail",
+        "column rename rows note remark",
+        "check add size --max-removed 50",
+        "push ./remote",
+        "publish site --home --downloads=all",
+        "key rotate",
+    ] {
+        shell.ok(&format!("-C own {line}"));
+    }
+    assert!(shell.path("site/releases/v1.0.0").is_dir());
+    shell.ok("fsck --from site");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 use std::fs;
 
-use attestory_repo::tree::Hash;
-use attestory_repo::tree::json::canonical;
+use attestory_tree::Hash;
+use attestory_tree::json::canonical;
 use serde_json::Value;
 
 use crate::shell::Shell;

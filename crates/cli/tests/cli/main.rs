@@ -15,6 +15,7 @@ mod import;
 mod keys;
 mod main_job;
 mod merging;
+mod migration;
 #[cfg(unix)]
 mod mishaps;
 mod misreads;

@@ -133,6 +133,7 @@ fn what_the_first_release_left_behind_is_found_and_erased() {
     let shell = leftovers();
     for case in ["patch-base", "broken-leaf", "colleague", "older-key"] {
         let (store, site) = (format!("{case}/.attestory"), format!("{case}/site"));
+        assert!(shell.has(case, "SECRET"), "{case}");
         assert!(shell.refused(&format!("-C {case} fsck")).contains("--repair"), "{case}");
         shell.ok(&format!("-C {case} fsck --repair"));
         shell.ok(&format!("-C {case} publish {site} --downloads"));
@@ -156,6 +157,7 @@ fn the_next_publish_erases_what_the_first_release_left_on_a_site() {
 #[test]
 fn a_publish_refuses_by_name_what_an_earlier_version_let_into_a_draft() {
     let shell = leftovers();
+    assert!(shell.has("next-snapshot/.attestory", "SECRET"));
     assert_snapshot!(shell.transcript(
         "-C next-snapshot publish --dry-run
          -C next-snapshot publish next-snapshot/site

@@ -98,8 +98,8 @@ fn a_clone_needs_the_trusted_key_and_the_policys_witnesses() {
     let shell = published();
     let other = shell.ok("tlog keygen example.org/test");
     shell.refused(&format!("clone site copy --key {}", other.lines().nth(1).unwrap()));
-    let signer = attestory_repo::tlog::Signer::generate("example.org/witness").unwrap();
-    let witness = attestory_repo::tlog::Cosigner::from(signer).verifier();
+    let signer = attestory_tlog::Signer::generate("example.org/witness").unwrap();
+    let witness = attestory_tlog::Cosigner::from(signer).verifier();
     shell.write("policy", format!("witness w {witness}\nquorum w\n"));
     assert!(shell.refused("clone site copy --policy policy").contains("witness"));
     assert!(!shell.path("copy").exists());
@@ -220,7 +220,7 @@ fn downloads_are_plain_files_of_the_public_set() {
         .write("sums.csv", "id,sum\na,=1+1\n");
     shell.ok("import nested.ndjson sums.csv");
     shell.ok("publish --downloads");
-    shell.ok("rm other");
+    shell.ok("rm other --all");
     shell.ok("publish");
     let mut files = shell.files("site/latest");
     files.sort();
@@ -334,13 +334,14 @@ fn a_withholding_also_erases_the_versions_that_its_maker_had_not_seen() {
     ] {
         shell.ok(line);
     }
+    assert!(shell.has("team", "7070707") && shell.has("mate", "8080808"));
     shell.ok("withhold t a --reason Asked --yes");
     shell.ok("switch -c redacted");
     shell.import("id,n,m\na,0,0\n");
     for line in ["push", "-C mate push", "switch main", "pull", "publish"] {
         shell.ok(line);
     }
-    assert!(!shell.has("team", ":7070707") && !shell.has("mate", ":8080808"));
+    assert!(!shell.has("team", "7070707") && !shell.has("mate", "8080808"));
     for rev in ["HEAD", "HEAD~"] {
         shell.refused(&format!("get t a --at {rev}"));
     }

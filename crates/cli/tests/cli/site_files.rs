@@ -43,11 +43,12 @@ fn every_release_has_its_files_and_erasure_reaches_them_all() {
         shell.ok("export --type again --format csv")
     };
     assert_eq!(in_parquet(), "id,note\na,MARKER-1\nb,x\nc,x\n");
-    shell.ok("rm again");
+    shell.ok("rm again --all");
 
     // A write that a crash cut short leaves such a file.
     let before = read(&shell, "site/changes/v1.1.0.csv");
     shell.write("site/changes/v1.1.0.csv.tmpAbc123", &before);
+    assert!(shell.has("site", "MARKER"));
     shell.ok("withhold t a --reason Asked --yes");
     shell.ok("publish --no-release");
     assert_eq!(downloads(&shell), all);
@@ -67,6 +68,7 @@ fn a_check_tells_of_the_page_and_the_downloads_that_a_stopped_publish_left() {
     shell.import("id,note\na,MARKER\nb,x\n");
     shell.ok("publish site --downloads");
     let old = ["site/index.html", "site/latest/README.txt"].map(|name| (name, read(&shell, name)));
+    assert!(shell.has("site", "MARKER"));
     shell.ok("withhold t a --reason Asked --yes");
     shell.ok("publish --no-release");
     for (name, text) in old {
@@ -90,6 +92,7 @@ fn erasure_reaches_the_changes_though_the_latest_folder_and_the_ledger_have_been
     let shell = released("--downloads");
     fs::remove_dir_all(shell.path("site/latest")).unwrap();
     fs::remove_file(shell.path("site/attestory.json")).unwrap();
+    assert!(shell.has("site/changes", "MARKER"));
     shell.ok("withhold t a --reason Asked --yes");
     shell.ok("publish");
     assert!(!shell.has("site", "MARKER") && shell.path("site/latest/t.csv").exists());
@@ -140,19 +143,6 @@ fn a_download_over_the_limit_is_left_out_with_a_word() {
     assert!(notes.contains("latest/t.parquet is left out"), "{notes}");
     shell.ok("publish --max-download-size 0");
     assert!(shell.path("site/latest/t.parquet").exists());
-}
-
-#[test]
-fn a_site_of_format_1_gets_only_the_downloads_that_version_0_1_erases_from() {
-    let shell = Shell::unpacked(include_bytes!("../fixtures/format-1.tar.gz"));
-    shell.ok("-C own publish site --home --no-release --downloads");
-    assert!(downloads(&shell).iter().all(|name| name.starts_with("latest/")));
-    assert!(
-        shell.refused("-C own publish --no-release --downloads=all").contains("attestory upgrade")
-    );
-    shell.ok("upgrade site");
-    shell.ok("-C own publish --no-release --downloads=all");
-    assert!(downloads(&shell).iter().any(|name| name.starts_with("releases/v1.0.0/")));
 }
 
 #[test]

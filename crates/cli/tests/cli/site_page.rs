@@ -70,6 +70,7 @@ fn each_release_is_told_in_words_and_a_withholding_changes_the_counts() {
         shell.ok("publish");
         assert_says(&shell, &[words]);
     }
+    assert!(shell.has("site", "FIRST-ROW"));
     shell.ok("withhold t a --reason Asked --yes");
     shell.ok("publish");
     assert_says(&shell, &["<dt>Records</dt><dd>2</dd>", "2 records. 1 more is withheld"]);

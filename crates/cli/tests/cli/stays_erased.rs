@@ -15,7 +15,16 @@ fn published() -> Shell {
     let shell = Shell::new();
     shell.write("t.csv", PEOPLE).ok("import t.csv --key id");
     shell.ok("publish site --downloads");
+    assert_is_in(&shell, "ADDRESS", &[".attestory", "site"]);
     shell
+}
+
+/// Shows that the search can find what a test is about to erase.
+#[track_caller]
+fn assert_is_in(shell: &Shell, marker: &str, places: &[&str]) {
+    for place in places {
+        assert!(shell.has(place, marker), "{place} lacks {marker}");
+    }
 }
 
 #[track_caller]
@@ -43,6 +52,7 @@ fn a_leaf_that_is_only_the_base_of_a_patch_is_erased() {
         shell.refused("merge other");
         shell.ok("resolve --ours");
 
+        assert_is_in(&shell, "SECRET", &[".attestory"]);
         shell.ok(&format!("withhold t {id} --reason Asked --yes"));
         assert_is_nowhere(&shell, "SECRET", &[".attestory"]);
         assert!(shell.refused(&format!("get t {id}")).contains("is withheld"));
@@ -60,6 +70,7 @@ fn an_edit_by_someone_who_had_not_heard_is_erased_when_it_arrives() {
         shell.ok(&format!("clone {source} colleague"));
         shell.write("edit.csv", "id,code,email,seen\np1,c1,ADDRESS@example.org,2\n");
         shell.ok("-C colleague import edit.csv --type t --update");
+        assert_is_in(&shell, "ADDRESS", &["remote", "colleague"]);
         shell.ok("withhold t p1 --reason Asked --yes");
         if source == "remote" {
             shell.ok("-C colleague push");
@@ -92,7 +103,7 @@ fn later_data_under_a_withheld_id_is_private_until_the_owner_allows_it() {
     assert_snapshot!(shell.transcript(
         "import t.csv
          publish --dry-run
-         access public t
+         access public t --all
          get t p1
          access public t p1
          publish"
@@ -117,6 +128,7 @@ fn a_site_has_later_data_under_a_reopened_id_only_if_it_was_released_later() {
         // The colleague knows of no release with the record, so the withholding is not for the log.
         shell.write("edit.csv", "id,code,email,seen\np3,c3,OLD@example.org,2\n");
         shell.ok("-C colleague import edit.csv --type t --update");
+        assert_is_in(&shell, "OLD@", &["colleague"]);
         shell.ok("-C colleague withhold t p3 --reason Asked --yes");
         shell.ok("-C colleague access public t p3");
         shell.ok("-C colleague rm t p3");
@@ -168,10 +180,10 @@ fn a_row_is_followed_across_a_change_of_key() {
 fn a_private_row_stays_private_under_another_key() {
     let without_it = "id,code,email,seen\np2,c2,other@example.org,1\n";
     let scripts = [
-        "rm t; import t.csv --key code",
+        "rm t --all; import t.csv --key code",
         "import without.csv --type t --key code; import t.csv",
         "import without.csv --type t; import t.csv --key code",
-        "rm t; import without.csv --type t --key code; import t.csv",
+        "rm t --all; import without.csv --type t --key code; import t.csv",
         "switch -c side; import without.csv --type t --key code; switch main; merge side; import t.csv",
     ];
     for script in scripts {
@@ -219,6 +231,7 @@ fn many_records_are_withheld_at_once_or_not_at_all() {
     let shell = Shell::new();
     shell.import("id,text\na,ONE\nb,TWO\nc d,THREE\né,FOUR\nkept,FIVE\n");
     shell.write("ids", "\u{feff}c d\r\n\r\né\r\n").write("wrong", "a\nx\ny\n");
+    ["ONE", "TWO", "THREE", "FOUR"].iter().for_each(|it| assert!(shell.has(".attestory", it)));
     assert_snapshot!(shell.transcript(
         "withhold t --ids wrong --reason Asked --yes
          get t a
@@ -259,6 +272,7 @@ fn a_row_is_followed_across_the_renaming_of_a_key_column() {
         shell.write("t.csv", "id,email\np1,ADDRESS\np2,other\n").ok("import t.csv --key id");
         shell.write("t.csv", PEOPLE.replacen("id", "pid", 1));
         ["pid", "code"].iter().for_each(|key| drop(shell.ok(&format!("import t.csv --key {key}"))));
+        assert_is_in(&shell, "ADDRESS", &[".attestory"]);
         shell.ok(&format!("withhold t {named} --reason Asked --yes"));
         assert_is_nowhere(&shell, "ADDRESS", &[".attestory"]);
         assert!(shell.ok("get t p2 --at HEAD~2").contains("other"));
@@ -295,6 +309,7 @@ fn an_owner_can_pull_from_a_contributor_who_has_erased_its_own_edit() {
     shell
         .write("edit.csv", PEOPLE.replace(",1\n", ",2\n"))
         .ok("-C colleague import edit.csv --type t");
+    assert_is_in(&shell, "ADDRESS", &["colleague"]);
     for line in [
         "withhold t p1 --reason Asked --yes",
         "publish",

@@ -1,6 +1,6 @@
 use std::fs::{self, File};
 
-use attestory_repo::tree::Hash;
+use attestory_tree::Hash;
 
 use crate::shell::Shell;
 

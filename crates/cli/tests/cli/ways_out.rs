@@ -25,6 +25,7 @@ fn a_restored_backup_catches_up_with_its_own_site() {
     shell.ok("clone site reader");
     restore(&shell, "backup");
     shell.update("id,n\nnew,NEW\n");
+    assert!(shell.has("site", "LEAVER") && shell.has(".attestory", "HIDDEN"));
 
     assert_snapshot!(shell.transcript(
         "withhold t leaver --reason Asked --yes
@@ -134,4 +135,40 @@ fn a_removed_site_is_made_again_with_a_note_on_what_readers_will_see() {
     fs::remove_dir_all(shell.path("site")).unwrap();
     shell.import("id,n\na,2\n");
     assert_snapshot!(shell.transcript("publish\npublish site\n-C reader pull"));
+}
+
+#[test]
+fn private_records_that_a_release_came_without_reach_every_copy_once_they_are_found() {
+    let shell = Shell::new();
+    shell.import("id,n\na,1\nhidden,OLD\n");
+    shell.ok("access private t hidden");
+    shell.ok("publish site");
+    shell.copy(".attestory", "backup");
+    shell.update("id,n\na,2\nhidden,NEWER\n");
+    shell.ok("publish");
+    shell.copy(".attestory", "lost/.attestory");
+    restore(&shell, "backup");
+    shell.update("id,n\nb,3\n");
+    for line in ["pull site", "push ./remote", "clone remote colleague"] {
+        shell.ok(line);
+    }
+
+    // Until then, the public records never pass for all of them.
+    for line in
+        ["export --at v1.1.0", "get t hidden --at v1.1.0", "sql --at v1.1.0 'select * from t'"]
+    {
+        assert!(shell.refused(&format!("-C colleague {line}")).contains("--public"), "{line}");
+    }
+    assert_eq!(shell.ok("export --at v1.1.0 --public --format csv"), "id,n\na,2\n");
+    assert!(!shell.ok("diff v1.0.0 v1.1.0").contains("hidden"));
+    assert!(shell.ends_with(0, "diff v1.0.0 v1.1.0").contains("private"));
+    assert!(shell.ends_with(0, "-C colleague fsck").contains("v1.1.0 came from the site"));
+
+    for line in ["pull ./lost", "push", "clone remote fresh", "-C colleague pull"] {
+        shell.ok(line);
+    }
+    for copy in ["fresh", "colleague"] {
+        assert!(shell.ok(&format!("-C {copy} get t hidden --at v1.1.0")).contains("NEWER"));
+        assert_eq!(shell.ends_with(0, &format!("-C {copy} fsck")), "");
+    }
 }

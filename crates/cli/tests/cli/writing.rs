@@ -89,3 +89,37 @@ fn a_refusal_under_json_is_json_too() {
          merge 'it s' --json"
     ));
 }
+
+#[test]
+fn a_file_is_never_written_under_the_ending_of_another_format() {
+    let shell = Shell::new();
+    shell.import("id,n\na,1\n");
+    for name in ["out.sqlite", "out.geojson", "out.XLSX", "out.csv.gz"] {
+        for line in [
+            "export -o",
+            "export --format csv -o",
+            "sql 'select 1' --format csv -o",
+            "import t.csv --rejects",
+        ] {
+            assert!(shell.ends_with(2, &format!("{line} {name}")).contains("cannot be written"));
+            assert!(!shell.path(name).exists(), "{line} {name}");
+        }
+    }
+    shell.ok("export -o backup.2026");
+}
+
+#[test]
+fn the_address_of_another_machine_never_becomes_a_folder_here() {
+    let shell = Shell::new();
+    shell.import("id,n\na,1\n");
+    let before = shell.files("");
+    for place in ["git@host:org/repo.git", "host:backup", "s3:/bucket/data", "example.org/data"] {
+        for command in ["push", "publish", "remote add origin", "export --format underlay -o"] {
+            let message = shell.ends_with(2, &format!("{command} {place}"));
+            assert!(message.contains(&format!("./{place}")), "{command}: {message}");
+        }
+    }
+    assert_eq!(shell.files(""), before);
+    shell.ok("push ./example.org/data");
+    shell.ok("publish v1.2/site");
+}

@@ -167,7 +167,6 @@ impl Input {
     }
 
     /// Whether it came out of a folder, an archive or a database, and has its name from there.
-    #[doc(hidden)]
     pub fn is_in_container(&self) -> bool {
         self.is_in_container
     }
@@ -178,7 +177,6 @@ impl Input {
     }
 
     /// Whether it would be refused if its end were missing. Plain rows of text would just be fewer.
-    #[doc(hidden)]
     pub fn shows_if_cut(&self) -> Result<bool> {
         Ok(self.is_one_of_many
             || !self.columns.is_empty()

@@ -247,7 +247,6 @@ impl Reading {
     }
 
     /// The rule that says where a type's rows were found in a JSON document, if none was given.
-    #[doc(hidden)]
     pub fn found_rule<'a>(&'a self, slug: &'a str) -> Option<&'a Rule> {
         self.sources_of(slug).find_map(|source| source.found_rule.as_ref())
     }
@@ -258,7 +257,6 @@ impl Reading {
     }
 
     /// The columns that an input lists, by the type's names for them. JSON lists none.
-    #[doc(hidden)]
     pub fn columns(&self, input: usize) -> Option<&[String]> {
         let source = self.sources.get(input)?;
         Some(source.header().map_or(&source.columns[..], |header| &header.names))
@@ -266,7 +264,6 @@ impl Reading {
     }
 
     /// The columns of a type that one of its tables does not list.
-    #[doc(hidden)]
     pub fn lacking_columns<'a>(&self, slug: &str, known: &'a Description) -> Vec<&'a str> {
         let of_type =
             (0..self.sources.len()).filter(|&at| self.sources[at].slug.as_deref() == Some(slug));
@@ -302,14 +299,12 @@ impl Reading {
     }
 
     /// Whether a type's rows are all from one stream of Arrow batches, and so fit its columns' types.
-    #[doc(hidden)]
     pub fn has_own_types(&self, slug: &str) -> bool {
         let given = self.given_types(slug).len();
         matches!(Vec::from_iter(self.sources_of(slug))[..], [only] if given > 0 && given == only.columns.len())
     }
 
     /// Whether a column of the type's key comes with another Arrow type than it has, which can respell the ids.
-    #[doc(hidden)]
     pub fn changes_key_type(&self, slug: &str) -> bool {
         let (Some(known), given) = (self.known.get(slug), self.given_types(slug)) else {
             return false;

@@ -96,7 +96,6 @@ impl Survey {
     }
 
     /// The ids that the rows of a type's footers would have had as data, and where those are.
-    #[doc(hidden)]
     pub fn footer_ids(&self, slug: &str) -> &[(String, Place)] {
         self.types.get(slug).map_or(&[], |seen| &seen.footer_ids)
     }
@@ -107,7 +106,6 @@ impl Survey {
     }
 
     /// Takes out the rejects, which can be many.
-    #[doc(hidden)]
     pub fn take_rejects(&mut self) -> Vec<Reject> {
         std::mem::take(&mut self.rejects)
     }

@@ -250,14 +250,12 @@ impl Description {
     }
 
     /// What numbers a column has by its kept type, if that is one of numbers.
-    #[doc(hidden)]
     pub fn number_type(&self, name: &str) -> Option<NumberType> {
         let kind = ColumnType::kept(self, name)?.kind.data_type().filter(DataType::is_numeric)?;
         Some(if kind.is_integer() { NumberType::Whole } else { NumberType::Fractional })
     }
 
     /// The columns whose kept type cannot hold what these records' data has in them.
-    #[doc(hidden)]
     pub fn misfits(&self, records: &[Value]) -> Vec<String> {
         let fits = |name: &String| {
             let values = Vec::from_iter(records.iter().map(|data| &data[name]));

@@ -17,6 +17,10 @@ use crate::{OverviewPage, TypeSummary, url_part};
 
 /// Each of these files says this, which tells it from a publisher's own file of the same name.
 pub const OWN_MARK: &str = "Written by Attestory";
+
+/// Stands in for a front page that shows a withheld record, until the publish has written a new one.
+pub const PAGE_DURING_ERASURE: &str = "<!DOCTYPE html><html lang=\"en\"><meta charset=\"utf-8\">\
+    <title>This page is being updated</title><p>This page is being updated. Try again soon.</p></html>";
 const PAGE_SCRIPT_NAME: &str = "attestory-page.js";
 const WORKER_SCRIPT_NAME: &str = "attestory-worker.js";
 pub(crate) const VERIFY_PAGE_NAME: &str = "verify.html";

@@ -1,7 +1,6 @@
 //! The public methods that reach across layers. Each is one call to the layer that does the work.
 
-pub mod hosting;
-pub mod page;
+pub mod internal;
 mod repo;
 mod view;
 

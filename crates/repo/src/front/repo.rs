@@ -16,9 +16,7 @@ use serde_json::Value;
 
 use crate::maintain;
 use crate::maintain::{Collected, Repaired, Subject, Upgraded, Withheld, WithholdOptions};
-use crate::model::{
-    Access, Check, CommitId, Error, Progress, Result, StoreFormat, Verdict, Withholding,
-};
+use crate::model::{Access, Check, CommitId, Error, Progress, Result, Verdict};
 use crate::publish;
 use crate::publish::{KeyOptions, KeysChanged, Plan, PublishOptions, Published};
 use crate::read::{CheckRunner, Checked, DataSet, Location, View};
@@ -26,9 +24,8 @@ use crate::sync;
 use crate::sync::{CloneOptions, Fetched, PullOptions, Pulled, PushOptions, Pushed};
 use crate::write;
 use crate::write::{
-    AddedFile, Archive, ArchiveOptions, Author, Choice, CommittedPush, Conflict, Delta, Edited,
-    Editor, ImportOptions, Imported, ImportedArchive, InitOptions, MergeOptions, Merged, Scope,
-    Uploads,
+    AddedFile, Archive, ArchiveOptions, Author, Choice, Conflict, Edited, Editor, ImportOptions,
+    Imported, ImportedArchive, InitOptions, MergeOptions, Merged, Scope,
 };
 
 /// A data set. Any number of threads and processes may use one at a time.
@@ -93,32 +90,11 @@ impl Repo {
         Self(self.0.with_source(source))
     }
 
-    /// Makes a clone or a pull save its work after each so many bytes of records, which is the
-    /// most that an interruption can lose. The default is 96 MiB.
-    #[must_use]
-    #[doc(hidden)]
-    pub fn saving_every(mut self, bytes: u64) -> Self {
-        self.0.bytes_per_commit = bytes.max(1);
-        self
-    }
-
-    /// Makes any new clone, remote or site in this format, and not in the newest. One that exists
-    /// keeps its own until it is [upgraded](Self::upgrade).
-    #[must_use]
-    pub fn with_new_format(self, format: StoreFormat) -> Self {
-        Self(self.0.with_new_format(format))
-    }
-
     /// Runs its checks with `runner`. With none, a data set that has checks cannot be published.
     #[must_use]
     pub fn with_check_runner(mut self, runner: Arc<dyn CheckRunner>) -> Self {
         self.0.check_runner = Some(runner);
         self
-    }
-
-    /// Where temporary files belong: on the data set's own disk, and as private as it is.
-    pub fn scratch_folder(&self) -> Option<&Path> {
-        self.0.folder.as_deref()
     }
 
     /// Words the settings and operations in its notes as `wording` does.
@@ -143,26 +119,9 @@ impl Repo {
         self.0.view()
     }
 
-    /// The releases that are under the checkpoint, with no branch or draft. If `known`
-    /// still has them as they are, that is given back, with all that it has cached.
-    /// No [`Cancel`] reaches it.
-    pub fn released(&self, known: Option<&View>, cache_bytes: u64) -> Result<View> {
-        self.0.released(known, cache_bytes)
-    }
-
-    /// How it is stored.
-    pub fn format(&self) -> Result<StoreFormat> {
-        Ok(StoreFormat::of(self.0.snapshot()?.layout()))
-    }
-
     /// The site that orders the releases, if there is one.
     pub fn home(&self) -> Result<Option<Location>> {
         self.0.home()
-    }
-
-    /// The drafts of the server that makes this clone's releases, if one does.
-    pub fn server(&self) -> Result<Option<Location>> {
-        self.0.server()
     }
 }
 
@@ -194,8 +153,19 @@ impl Repo {
         write::forget_rules(&self.0, slug, rules, author)
     }
 
-    /// Starts a commit of edits to single records.
-    #[doc(hidden)]
+    /// Commits `data` as the record of this id, in place of any that is there. The type must exist,
+    /// and the record is checked as an import's rows are. A private record stays private.
+    pub fn set_record(
+        &self,
+        slug: &str,
+        id: &str,
+        data: &Value,
+        author: &Author,
+    ) -> Result<Edited> {
+        write::set_record(&self.0, slug, id, data, author)
+    }
+
+    /// Starts one commit that sets or removes any number of records.
     pub fn editor(&self) -> Result<Editor> {
         Editor::new(&self.0)
     }
@@ -216,7 +186,7 @@ impl Repo {
         write::drop_columns(&self.0, slug, names, author)
     }
 
-    /// Removes the records of these ids. A private one is private again if it returns.
+    /// Removes the records of these ids, and with no ids nothing. A private one is private again if it returns.
     pub fn remove_records(&self, slug: &str, ids: &[String], author: &Author) -> Result<Edited> {
         write::remove_records(&self.0, slug, ids, author)
     }
@@ -226,17 +196,7 @@ impl Repo {
         write::remove_type(&self.0, slug, author)
     }
 
-    /// [`remove_records`](Self::remove_records), or with no ids [`remove_type`](Self::remove_type).
-    /// Prefer those, since a list can be empty by accident.
-    pub fn remove(&self, slug: &str, ids: &[String], author: &Author) -> Result<Edited> {
-        if ids.is_empty() {
-            self.remove_type(slug, author)
-        } else {
-            self.remove_records(slug, ids, author)
-        }
-    }
-
-    /// Moves the records of these ids to a set.
+    /// Moves the records of these ids to a set, and with no ids nothing.
     pub fn set_record_access(
         &self,
         access: Access,
@@ -250,22 +210,6 @@ impl Repo {
     /// Moves a type and all its records to a set.
     pub fn set_type_access(&self, access: Access, slug: &str, author: &Author) -> Result<Edited> {
         write::set_type_access(&self.0, access, slug, author)
-    }
-
-    /// [`set_record_access`](Self::set_record_access), or with no ids
-    /// [`set_type_access`](Self::set_type_access). Prefer those, since a list can be empty by accident.
-    pub fn set_access(
-        &self,
-        access: Access,
-        slug: &str,
-        ids: &[String],
-        author: &Author,
-    ) -> Result<Edited> {
-        if ids.is_empty() {
-            self.set_type_access(access, slug, author)
-        } else {
-            self.set_record_access(access, slug, ids, author)
-        }
     }
 
     /// Sets a type's schema, and makes the type if there is none. From then on the schema is
@@ -307,37 +251,6 @@ impl Repo {
     /// Declares files no longer. One that records reference stays for as long as they do.
     pub fn remove_files(&self, files: &[Hash], author: &Author) -> Result<Edited> {
         write::remove_files(&self.0, files, author)
-    }
-
-    /// Commits a push on top of the commit `base`, or of the empty version, as a new branch.
-    /// If that branch is there already, it gives its commit, so that a push can be tried again.
-    pub fn commit_delta(
-        &self,
-        branch: &str,
-        base: Option<CommitId>,
-        delta: &Delta,
-        uploads: &impl Uploads,
-        author: &Author,
-    ) -> Result<CommitId> {
-        Ok(self.commit_push(branch, base, delta, uploads, author)?.commit)
-    }
-
-    /// Like [`commit_delta`](Self::commit_delta), and also says which rows came under withheld ids.
-    #[doc(hidden)]
-    pub fn commit_push(
-        &self,
-        branch: &str,
-        base: Option<CommitId>,
-        delta: &Delta,
-        uploads: &impl Uploads,
-        author: &Author,
-    ) -> Result<CommittedPush> {
-        write::commit_push(&self.0, branch, base, delta, uploads, author)
-    }
-
-    /// Removes the branch of a push, and brings the current branch up to the last release.
-    pub fn end_delta(&self, branch: &str) -> Result<()> {
-        write::end_delta(&self.0, branch)
     }
 }
 
@@ -405,12 +318,6 @@ impl Repo {
         publish::name_recovery_key(&self.0, next, options)
     }
 
-    /// Finds what would stop [`name_recovery_key`](Self::name_recovery_key), and changes nothing.
-    #[doc(hidden)]
-    pub fn check_can_name_recovery_key(&self, options: &KeyOptions) -> Result<()> {
-        publish::check_can_name_recovery_key(&self.0, options)
-    }
-
     /// Adds a check that every release must pass, or replaces the one of that name. It is run first,
     /// and refused if it cannot be.
     pub fn add_check(&self, name: &str, check: &Check, author: &Author) -> Result<Edited> {
@@ -448,11 +355,6 @@ impl Repo {
     /// In a clone of a hosted collection, it pushes the branch, and the server makes the release.
     pub fn publish(&self, options: &PublishOptions) -> Result<Published> {
         sync::publish(&self.0, options)
-    }
-
-    /// Finishes a publish to the home site `home` that was interrupted after its commit point.
-    pub fn finish_publishing(&self, home: &Location) -> Result<()> {
-        publish::finish_publishing(&self.0, home)
     }
 }
 
@@ -520,14 +422,9 @@ impl Repo {
 
 /// # Erasure and upkeep
 impl Repo {
-    /// What [`withhold`](Self::withhold) would erase.
-    pub fn plan_withholding(&self, subject: &Subject) -> Result<Withheld> {
-        self.plan_withholding_all(std::slice::from_ref(subject))
-    }
-
     /// What [`withhold_all`](Self::withhold_all) would erase.
-    pub fn plan_withholding_all(&self, subjects: &[Subject]) -> Result<Withheld> {
-        maintain::plan_withholding_all(&self.0, subjects)
+    pub fn plan_withholding(&self, subjects: &[Subject]) -> Result<Withheld> {
+        maintain::plan_withholding(&self.0, subjects)
     }
 
     /// Erases every version of a record, or a file, from this store for good. The next publish
@@ -544,12 +441,6 @@ impl Repo {
         options: &WithholdOptions,
     ) -> Result<Withheld> {
         maintain::withhold_all(&self.0, subjects, reason, options)
-    }
-
-    /// What this copy has withheld, and a `site` of the same data set still shows.
-    #[doc(hidden)]
-    pub fn unheard_at(&self, site: &View) -> Result<Vec<Withholding>> {
-        maintain::unheard_at(&self.0, site)
     }
 
     /// Checks every block's checksum, that no withheld data is stored, and all that [`View::check`] does.
@@ -570,7 +461,7 @@ impl Repo {
         maintain::gc(&self.0)
     }
 
-    /// Stores it in the newest format, which version 0.1.0 cannot read. No hash changes. It takes
+    /// Stores every object again, if any may be in an older format. No hash changes. It takes
     /// effect in one step at the end, and a call after one that failed does only what is left.
     pub fn upgrade(&self) -> Result<Upgraded> {
         maintain::upgrade_data_set(&self.0)

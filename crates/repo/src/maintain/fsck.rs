@@ -81,6 +81,13 @@ fn check_log(checker: &mut Checker) -> Result<()> {
             LogLeaf::Release(release) => {
                 checker.report.releases += 1;
                 view.check_release(&release, previous.as_ref())?;
+                let version = view.version_if_held(release.entry.version_hash)?;
+                if !view.is_partial && version.is_some_and(|it| it.misses_private_records()) {
+                    checker.report.notes.push(format!(
+                        "{} came from the site, without its private records; a pull from a copy that has them brings them",
+                        release.entry.semver
+                    ));
+                }
                 previous = Some(*release);
             }
             LogLeaf::Unknown(kind) => checker.report.notes.push(format!(

@@ -14,4 +14,4 @@ pub(crate) use self::repair::{repair, repair_and_push};
 pub(crate) use self::upgrade::upgrade_data_set;
 pub use self::upgrade::{UpgradeOptions, Upgraded, upgrade};
 pub use self::withhold::{OtherId, Subject, Withheld, WithholdOptions};
-pub(crate) use self::withhold::{plan_withholding_all, withhold_all};
+pub(crate) use self::withhold::{plan_withholding, withhold_all};

@@ -1,4 +1,4 @@
-//! Takes a data set, a remote or a site from format 1 to format 2. No hash changes.
+//! Stores all of a data set, a remote or a site again, in the newest format. No hash changes.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::gc::StoreSize;
-use crate::model::{Error, Progress, Result, Role, Silent, SiteRefs, StoreFormat, Unit, retry};
+use crate::model::{Error, Progress, Result, Role, Silent, SiteRefs, Unit, retry};
 use crate::read::{DataSet, FOLDER, Location};
 
 /// What an upgrade did.
@@ -16,8 +16,8 @@ use crate::read::{DataSet, FOLDER, Location};
 pub struct Upgraded {
     /// Where the store is.
     pub place: String,
-    /// The format that it had. If that was the newest, nothing has changed.
-    pub from: StoreFormat,
+    /// The oldest format that its objects had. If that was the newest, nothing has changed.
+    pub from: u64,
     /// Its size before.
     pub before: StoreSize,
     /// Its size now.
@@ -30,7 +30,7 @@ pub struct Upgraded {
 pub struct UpgradeOptions {
     /// It is told how far the work has come.
     pub progress: Arc<dyn Progress>,
-    /// It stops the work. The place is then still in format 1, and the next upgrade goes on from there.
+    /// It stops the work. The place is then as it was, and the next upgrade goes on from there.
     pub cancel: Cancel,
 }
 
@@ -58,9 +58,8 @@ pub fn upgrade(location: &Location, options: &UpgradeOptions) -> Result<Upgraded
         None if place.folder.is_none() => Err(Error::NoStore(location.to_string())),
         Some(Role::Site) => {
             let storage = place.store.storage();
-            let store = Store::<SiteRefs>::shared(storage.clone()).with_cancel(&options.cancel);
-            let upgraded =
-                upgrade_store(&store.with_layout(StoreFormat::V2.site_layout()), &*place.progress)?;
+            let store = SiteRefs::store(storage.clone()).with_cancel(&options.cancel);
+            let upgraded = upgrade_store(&store, &*place.progress)?;
             // A pack still has the old segments, also if an earlier run stopped before this.
             storage.purge()?;
             Ok(upgraded)
@@ -71,10 +70,7 @@ pub fn upgrade(location: &Location, options: &UpgradeOptions) -> Result<Upgraded
 
 pub(crate) fn upgrade_data_set(data_set: &DataSet) -> Result<Upgraded> {
     data_set.snapshot()?;
-    upgrade_store(
-        &data_set.store.clone().with_layout(StoreFormat::V2.layout()),
-        &*data_set.progress,
-    )
+    upgrade_store(&data_set.store, &*data_set.progress)
 }
 
 fn upgrade_store<R: Clone + Serialize + DeserializeOwned>(
@@ -84,7 +80,7 @@ fn upgrade_store<R: Clone + Serialize + DeserializeOwned>(
     let place = store.storage().locate("");
     retry(|| {
         let old = store.snapshot()?.ok_or_else(|| Error::NoStore(place.clone()))?;
-        let (from, before) = (StoreFormat::of(old.layout()), StoreSize::of(&old));
+        let (from, before) = (old.oldest_format(), StoreSize::of(&old));
         progress.start("Upgrading", before.bytes, Unit::Bytes);
         let after = StoreSize::of(&store.upgrade(&old, &|bytes| progress.advance(bytes))?);
         Ok(Upgraded { place: place.clone(), from, before, after })

@@ -70,7 +70,7 @@ pub struct OtherId {
     pub id: String,
 }
 
-pub(crate) fn plan_withholding_all(data_set: &DataSet, subjects: &[Subject]) -> Result<Withheld> {
+pub(crate) fn plan_withholding(data_set: &DataSet, subjects: &[Subject]) -> Result<Withheld> {
     add_requests(&mut Amendment::new(data_set)?, subjects, &Withholding::default())
 }
 

@@ -7,7 +7,7 @@ use std::fmt;
 
 use attestory_dag::{Algorithm, B64Hash, Header, Literal};
 use attestory_formats::Shaping;
-use attestory_store::{Kind, Layout, Objects, Staging, random_hash};
+use attestory_store::{Kind, Objects, Staging, random_hash};
 use attestory_tree::json::canonical;
 use attestory_tree::{Hash, Tree, VersionHash};
 use serde::{Deserialize, Serialize};
@@ -317,13 +317,6 @@ impl Commit {
         let stored = StoredHeader { height, payload_hash, prev_entry_hashes: predecessors };
         staging.put(Kind::Header.key(self.id.0), canonical(&json!(stored)).as_bytes())?;
         if let Some(payload) = self.payload.as_ref().filter(|_| with_payload) {
-            // Version 0.1.0 would import or publish with no regard for these, and then drop them.
-            let newer =
-                [("shapings", "remembered rules for reading a source"), ("checks", "checks")];
-            let found = newer.into_iter().find(|(member, _)| payload.get(member).is_some());
-            if let Some((_, what)) = found.filter(|_| staging.layout() == Layout::Rows) {
-                return Err(Error::NeedsUpgrade(what));
-            }
             staging.put(Kind::Payload.key(self.id.0), canonical(payload).as_bytes())?;
         }
         Ok(())

@@ -24,7 +24,7 @@ pub struct Release {
     pub commit: CommitId,
     /// The signed Underlay log entry.
     pub entry: LogEntry,
-    /// When its data was true, as the publisher claims. Version 0.1.0 did not say.
+    /// When its data was true, if the publisher has said.
     pub as_of: Option<AsOf>,
 }
 
@@ -99,7 +99,6 @@ impl Release {
     }
 
     /// Its as-of date, if that is another day than it was signed on, and so is worth showing.
-    #[doc(hidden)]
     pub fn other_date(&self) -> Option<&AsOf> {
         self.as_of.as_ref().filter(|date| !self.entry.created_at.starts_with(date.day()))
     }

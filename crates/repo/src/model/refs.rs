@@ -119,6 +119,10 @@ pub(crate) struct Refs {
     /// their releases show, so the next publish need not search them.
     #[serde(rename = "withheldChecked")]
     pub(crate) checked_leaves: u64,
+    /// How many of the log's first leaves are known to have their commits held with payloads. A
+    /// later release may have come from a site, which gives no payload and no private set.
+    #[serde(default)]
+    pub(crate) whole_leaves: u64,
     /// Whether the store is known to hold no data that its list of withholdings is about.
     #[serde(default)]
     pub(crate) is_swept: bool,
@@ -159,6 +163,7 @@ impl Refs {
             checkpoint: None,
             withholdings: None,
             checked_leaves: 0,
+            whole_leaves: 0,
             is_swept: true,
             home: None,
             policy: None,

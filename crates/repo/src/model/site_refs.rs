@@ -1,5 +1,9 @@
 //! What a site keeps in its state file.
 
+use std::sync::Arc;
+
+use attestory_store::storage::Storage;
+use attestory_store::{Layout, Store};
 use attestory_tlog::{KeyChain, TreeHead};
 use serde::{Deserialize, Serialize};
 
@@ -24,13 +28,17 @@ pub(crate) struct SiteRefs {
     pub(crate) seal: Option<String>,
     /// How many leaves of the log have had their erasures applied to the segments.
     pub(crate) erased: u64,
-    /// Whether those erasures reached every stored leaf. Version 0.1.0 could miss some, and it drops
-    /// this member whenever it writes the state.
+    /// Whether those erasures reached every stored leaf. If not, the next publish applies them all again.
     #[serde(default)]
     pub(crate) is_swept: bool,
 }
 
 impl SiteRefs {
+    /// The store of the site in `storage`, which is written so that browsers can read it.
+    pub(crate) fn store(storage: Arc<dyn Storage>) -> Store<Self> {
+        Store::shared(storage).with_layout(Layout::WebColumns)
+    }
+
     /// The keys that the site claims. They follow from one another, and may all be a stranger's.
     pub(crate) fn keys(&self) -> Result<KeyChain> {
         key_chain(&self.key, &self.key_changes)

@@ -47,7 +47,6 @@ impl Stat {
     }
 
     /// Whether a text is only some counts, as this type is displayed.
-    #[doc(hidden)]
     pub fn is_spelled_by(text: &str) -> bool {
         text.replace(|c: char| c.is_ascii_digit(), "") == " added,  removed,  changed"
     }

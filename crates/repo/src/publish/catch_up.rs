@@ -205,7 +205,7 @@ impl Site {
         // that is now withheld or was never released, so they are dropped.
         let has_strays = self.segments()?.len() > base.size().0;
         let is_done = leaves.on_site == leaves.texts.len() && base.refs().is_home == is_home;
-        if is_done && !has_strays {
+        if is_done && !has_strays && !base.must_be_upgraded() {
             return Ok(Inspected::default());
         }
         let mut transaction = self.store.begin(&base);

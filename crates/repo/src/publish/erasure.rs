@@ -4,10 +4,11 @@
 use super::catch_up::Leaves;
 use super::site::Site;
 use crate::model::{Error, Result, SiteRefs, retry};
+use crate::read::View;
 use crate::write::Inventory;
 
 impl Site {
-    pub(super) fn erase_withheld(&self, leaves: &Leaves) -> Result<()> {
+    pub(super) fn erase_withheld(&self, view: &View, leaves: &Leaves) -> Result<()> {
         if leaves.withholdings_from(0).all().is_empty() {
             return Ok(());
         }
@@ -19,6 +20,8 @@ impl Site {
                 // An earlier run may have stopped between its commit and removing the old files.
                 return Ok(self.store.sweep(&snapshot)?);
             }
+            // The state must not say that an erasure is done while any file still shows the record.
+            self.withdraw_page_and_downloads(view, &news)?;
             let mut transaction = self.store.begin(&snapshot);
             Inventory::take(&snapshot, None)?.erase(&mut transaction, news, |_| false)?;
             let record = |refs: &mut SiteRefs| {

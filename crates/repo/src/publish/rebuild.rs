@@ -21,9 +21,7 @@ fn readable<T>(result: Result<T>) -> Result<Option<T>> {
 pub(super) fn rebuild_site(data_set: &DataSet, place: &Location) -> Result<()> {
     let (snapshot, storage) = (data_set.snapshot()?, place.open()?);
     let (view, refs) = (data_set.view_of(&snapshot)?, snapshot.refs());
-    let format = data_set.new_format;
-    let mut site =
-        readable(Site::open(place, format))?.unwrap_or(Site::unread(storage.clone(), format));
+    let mut site = readable(Site::open(place))?.unwrap_or(Site::unread(storage.clone()));
     let old = site.snapshot.as_ref().map(|it| it.refs().clone());
     if old.as_ref().is_some_and(|old| old.collection != view.collection) {
         return Err(Error::OtherCollection(site.name()));

@@ -99,7 +99,7 @@ pub(crate) fn publish(data_set: &DataSet, options: &PublishOptions) -> Result<Pu
         let mut options = PublishOptions { no_release: true, repair: false, ..options.clone() };
         // A site that is not there yet has nothing to erase.
         if let Some(site) = &options.site
-            && Site::open(site, data_set.new_format)?.snapshot.is_none()
+            && Site::open(site)?.snapshot.is_none()
         {
             if options.make_home
                 || data_set.home()?.is_none_or(|home| home.to_string() == site.to_string())
@@ -124,10 +124,7 @@ fn publish_as_asked(data_set: &DataSet, options: &PublishOptions) -> Result<Publ
     if options.repair {
         retry(|| rebuild_site(data_set, &target))?;
     }
-    let site = Site::open(&target, data_set.new_format)?;
-    if settings.every_release == Some(true) && !site.can_keep_archive() {
-        return Err(Error::SiteNeedsUpgrade(site.name()));
-    }
+    let site = Site::open(&target)?;
     let (is_new, is_rebuilt) = (site.snapshot.is_none(), options.repair);
     let is_remembered = refs.home == Some(target.to_string());
     let is_home = match &site.snapshot {
@@ -159,7 +156,7 @@ fn publish_as_asked(data_set: &DataSet, options: &PublishOptions) -> Result<Publ
         match (refs.home.as_deref().map(str::parse::<Location>), signer(data_set)) {
             (Some(home), Ok(_)) => {
                 let home = home?;
-                let site = Site::open(&home, data_set.new_format)?;
+                let site = Site::open(&home)?;
                 site.snapshot.as_ref().ok_or_else(|| Error::HomeMissing(site.name()))?;
                 release_on_home(
                     data_set,
@@ -178,7 +175,7 @@ fn publish_as_asked(data_set: &DataSet, options: &PublishOptions) -> Result<Publ
         }
         let copier =
             if published.sites.is_empty() { data_set } else { &data_set.past_cancelling() };
-        let copy = || copy_releases(copier, Site::open(&target, data_set.new_format)?, &settings);
+        let copy = || copy_releases(copier, Site::open(&target)?, &settings);
         published.notes.extend(retry(copy)?);
         published.sites.push(target.to_string());
     }
@@ -206,7 +203,7 @@ fn publish_as_asked(data_set: &DataSet, options: &PublishOptions) -> Result<Publ
 }
 
 pub(crate) fn finish_publishing(data_set: &DataSet, home: &Location) -> Result<()> {
-    let (site, view) = (Site::open(home, data_set.new_format)?, data_set.view()?);
+    let (site, view) = (Site::open(home)?, data_set.view()?);
     let sealed = site.snapshot.as_ref().and_then(|it| it.refs().sealed_head(&view.keys));
     if sealed.map_or(0, |head| head.size) > view.log.signed_size()? {
         let (options, settings) = (PublishOptions::default(), PageSettings::default());
@@ -249,8 +246,7 @@ pub(super) fn release_on_home(
 ) -> Result<()> {
     let (secrets, mut first_look) = (secrets(data_set)?, Some(site));
     let (site, leaves, list_hash) = retry(|| {
-        let mut site =
-            first_look.take().map_or_else(|| Site::open(home, data_set.new_format), Ok)?;
+        let mut site = first_look.take().map_or_else(|| Site::open(home), Ok)?;
         let (leaves, list_hash) =
             append_to_home(data_set, &mut site, &secrets, addition, options, published)?;
         Ok((site, leaves, list_hash))
@@ -282,7 +278,7 @@ pub(super) fn release_on_home(
     });
     // What is withheld leaves the site even if the witnesses are away.
     if let Ok(_) | Err(Error::NoQuorum(_)) = checkpoint {
-        site.erase_withheld(&leaves)?;
+        site.erase_withheld(&data_set.view()?, &leaves)?;
     }
     let recorded = checkpoint.and_then(|note| record_checkpoint(data_set, &note));
     let presented = site.write_page_and_downloads(&data_set.view()?, settings);
@@ -399,6 +395,7 @@ fn copy_releases(
     leaves.truncate(signed);
     site.catch_up(&view, &leaves, &checkpoint, false)?;
     site.advance_checkpoint(&leaves, &Policy::default(), |_| Ok(checkpoint.clone()))?;
-    site.erase_withheld(&leaves)?;
-    site.write_page_and_downloads(&view.with_cancel(&Cancel::default()), settings)
+    let view = view.with_cancel(&Cancel::default());
+    site.erase_withheld(&view, &leaves)?;
+    site.write_page_and_downloads(&view, settings)
 }

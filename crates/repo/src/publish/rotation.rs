@@ -9,7 +9,7 @@ use super::downloads::PageSettings;
 use super::key::{secret_of, secrets, signer_in, write_next_key};
 use super::release::{Addition, PublishOptions, Published, release_on_home};
 use super::site::Site;
-use crate::model::{Error, Result, StoreFormat};
+use crate::model::{Error, Result};
 use crate::read::{DataSet, KEY_FILE, Location};
 
 /// How to change a key.
@@ -106,12 +106,9 @@ fn recovery_key_in(keys: &KeyChain, given: Option<&Signer>) -> Result<Signer> {
 }
 
 fn home_for(data_set: &DataSet, options: &KeyOptions) -> Result<Location> {
-    if StoreFormat::of(data_set.snapshot()?.layout()) == StoreFormat::V1 {
-        return Err(Error::NeedsUpgrade("changes of key"));
-    }
     let Some(site) = &options.site else {
         let home = data_set.home()?.ok_or(Error::NoSite)?;
-        let found = Site::open(&home, data_set.new_format)?.snapshot;
+        let found = Site::open(&home)?.snapshot;
         return match found.map(|it| it.refs().is_home) {
             Some(true) => Ok(home),
             Some(false) => Err(Error::NotHome(home.to_string())),
@@ -129,7 +126,7 @@ fn home_for(data_set: &DataSet, options: &KeyOptions) -> Result<Location> {
 fn check_old_home(data_set: &DataSet, new: &Location) -> Result<()> {
     let old = data_set.home().ok().flatten().filter(|it| it.to_string() != new.to_string());
     let (Some(old), view) = (old, data_set.view()?) else { return Ok(()) };
-    let state = Site::open(&old, data_set.new_format).ok().and_then(|it| it.snapshot);
+    let state = Site::open(&old).ok().and_then(|it| it.snapshot);
     match state.and_then(|it| it.refs().sealed_head(&view.keys)) {
         Some(head) if head.size > view.log.size() => Err(Error::Ahead(old.to_string())),
         _ => Ok(()),
@@ -143,7 +140,7 @@ fn log_change(
     options: &KeyOptions,
     change: &dyn Fn(&KeyChain, u64) -> Result<Option<KeyChange>>,
 ) -> Result<KeysChanged> {
-    let (site, mut published) = (Site::open(home, data_set.new_format)?, Published::default());
+    let (site, mut published) = (Site::open(home)?, Published::default());
     let addition = Addition::KeyChange { change, is_recovery: options.recovery.is_some() };
     let old_home = data_set.snapshot()?.refs().home.clone().filter(|old| *old != home.to_string());
     published.notes.extend(old_home.map(|old| format!("the home site is now {home}, and {old} has not heard of this; tell whoever publishes or reads there")));

@@ -14,9 +14,7 @@ use attestory_tlog::Signer;
 use super::location::Location;
 use super::verdicts::CheckRunner;
 use super::view::View;
-use crate::model::{
-    DEFAULT_REMOTE, Error, Progress, Refs, Result, Role, Silent, StoreFormat, Withholdings,
-};
+use crate::model::{DEFAULT_REMOTE, Error, Progress, Refs, Result, Role, Silent, Withholdings};
 
 pub(crate) const FOLDER: &str = ".attestory";
 pub(crate) const KEY_FILE: &str = "signing-key";
@@ -35,8 +33,6 @@ pub(crate) struct DataSet {
     /// Other copies to read from, besides its remotes and its home site.
     pub(crate) sources: Vec<Location>,
     pub(crate) bytes_per_commit: u64,
-    /// The format of the stores that it makes.
-    pub(crate) new_format: StoreFormat,
     pub(crate) check_runner: Option<Arc<dyn CheckRunner>>,
     /// The branch that an import takes for the current one.
     pub(crate) branch: Option<String>,
@@ -75,7 +71,6 @@ impl DataSet {
             cancel: Cancel::default(),
             sources: Vec::new(),
             bytes_per_commit: 96 << 20,
-            new_format: StoreFormat::default(),
             check_runner: None,
             branch: None,
         }
@@ -191,11 +186,7 @@ impl DataSet {
     pub(crate) fn other(&self, storage: Arc<dyn Storage>) -> Self {
         let (progress, wording) = (self.progress.clone(), self.wording.clone());
         let other = Self { progress, wording, ..Self::in_storage(storage) };
-        other.with_cancel(&self.cancel).with_new_format(self.new_format)
-    }
-
-    pub(crate) fn with_new_format(self, new_format: StoreFormat) -> Self {
-        Self { store: self.store.with_layout(new_format.layout()), new_format, ..self }
+        other.with_cancel(&self.cancel)
     }
 
     pub(crate) fn with_cancel(self, cancel: &Cancel) -> Self {

@@ -80,6 +80,7 @@ impl View {
         options: &ExportOptions,
         out: &mut dyn Write,
     ) -> Result<Exported> {
+        version.check_is_whole()?;
         let (mut types, mut total) = (Vec::new(), Exported::default());
         for info in options
             .slug

@@ -52,15 +52,8 @@ impl Version {
         slug: &str,
         after: Option<&str>,
     ) -> Result<impl Iterator<Item = Result<Record>> + Send + use<>> {
-        self.type_info(slug).and_then(|_| self.list(slug, after))
-    }
-
-    /// Like [`list_records`](Self::list_records), but a type that the version lacks has no records.
-    pub fn list(
-        &self,
-        slug: &str,
-        after: Option<&str>,
-    ) -> Result<impl Iterator<Item = Result<Record>> + Send + use<>> {
+        self.check_is_whole()?;
+        self.type_info(slug)?;
         let (records, version, slug) = (self.records(slug)?, self.clone(), slug.to_owned());
         let slots =
             records.spans(&IdRange::above(after.map(String::from))).flat_map(

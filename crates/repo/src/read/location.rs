@@ -1,7 +1,7 @@
 //! The places where a site or a remote can be.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -30,12 +30,27 @@ pub enum Location {
 
 impl Location {
     /// Refuses a path within a data set's own folder, where a write could destroy it.
-    pub fn check_outside_store(path: &std::path::Path) -> Result<()> {
+    pub fn check_outside_store(path: &Path) -> Result<()> {
         if resolve(path).is_ok_and(|path| path.iter().any(|part| part == FOLDER)) {
             return Err(Error::BadArgument(format!(
                 "{} is inside a data set's own folder",
                 path.display()
             )));
+        }
+        Ok(())
+    }
+
+    /// Refuses a relative path that reads as the address of another machine, as `git@host:repo` and
+    /// `example.org/data` do, unless there is a folder of that name. Writing there would make one.
+    pub fn check_is_no_address(text: &str) -> Result<()> {
+        let mut parts = Path::new(text).components();
+        let Some(Component::Normal(first)) = parts.next() else { return Ok(()) };
+        let name = first.to_string_lossy();
+        let is_domain = |ending: &str| ending.len() > 1 && ending.chars().all(char::is_alphabetic);
+        let is_host = parts.next().is_some()
+            && name.rsplit_once('.').is_some_and(|(host, end)| !host.is_empty() && is_domain(end));
+        if (name.contains(':') || is_host) && !Path::new(first).exists() {
+            return Err(Error::AddressOrPath(text.into()));
         }
         Ok(())
     }
@@ -136,6 +151,7 @@ impl FromStr for Location {
             None if !text.is_empty() => {}
             _ => return Err(Error::BadLocation(without_password(text))),
         }
+        Self::check_is_no_address(text)?;
         let path = resolve(text.as_ref()).map_err(Error::io(text))?;
         Self::check_outside_store(&path)?;
         let is_pack =
@@ -145,7 +161,7 @@ impl FromStr for Location {
 }
 
 /// The one spelling of a path, which need not exist yet.
-fn resolve(path: &std::path::Path) -> std::io::Result<PathBuf> {
+fn resolve(path: &Path) -> std::io::Result<PathBuf> {
     let path = std::path::absolute(path)?;
     match (path.canonicalize(), path.parent(), path.file_name()) {
         (Err(_), Some(parent), Some(name)) => Ok(resolve(parent)?.join(name)),

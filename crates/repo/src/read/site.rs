@@ -4,8 +4,8 @@ use attestory_store::Cancel;
 use std::cmp::Ordering;
 use std::sync::Arc;
 
+use attestory_store::Snapshot;
 use attestory_store::storage::Storage;
-use attestory_store::{Snapshot, Store};
 use attestory_tlog::{KeyChain, Note, Policy};
 
 use super::lazy_withholdings::LazyWithholdings;
@@ -71,6 +71,7 @@ fn site_view(
         merging: None,
         remote_branches: Default::default(),
         is_partial: false,
+        is_owners: false,
         hides_private: false,
         is_private_upstream: false,
         other_keys: Default::default(),
@@ -155,5 +156,5 @@ impl View {
 }
 
 pub(crate) fn site_snapshot(storage: &Arc<dyn Storage>) -> Result<Option<Snapshot<SiteRefs>>> {
-    Role::Site.snapshot(&Store::shared(storage.clone()))
+    Role::Site.snapshot(&SiteRefs::store(storage.clone()))
 }

@@ -81,6 +81,8 @@ pub struct Version {
     pub(crate) objects: Objects,
     pub(crate) withholdings: LazyWithholdings,
     pub(crate) is_partial: bool,
+    /// Whether its reader expects the private records too.
+    reads_private: bool,
 }
 
 static NO_SET: AccessSet =
@@ -100,6 +102,7 @@ impl Version {
             objects,
             withholdings,
             is_partial: view.is_partial,
+            reads_private: view.is_owners && !view.hides_private,
         }
     }
 
@@ -145,18 +148,27 @@ impl Version {
     /// The version as a reader of the site has it.
     #[must_use]
     pub fn public_only(&self) -> Self {
-        Self { private: None, ..self.clone() }
+        Self { private: None, reads_private: false, ..self.clone() }
+    }
+
+    /// Whether this is an owner's copy that holds only the public records of this version, as it
+    /// does after a pull from the site. Only its [public part](Self::public_only) can then be read.
+    pub fn misses_private_records(&self) -> bool {
+        self.reads_private && self.lacks_private_set()
+    }
+
+    /// Refuses to let the public records pass for all of them.
+    pub(crate) fn check_is_whole(&self) -> Result<()> {
+        if self.misses_private_records() { Err(Error::PrivateSetMissing) } else { Ok(()) }
     }
 
     /// The empty version, in the same store.
     #[must_use]
-    #[doc(hidden)]
     pub fn emptied(&self) -> Self {
         Self { hash: Self::empty_hash(), root: Root::default(), private: None, ..self.clone() }
     }
 
     /// Whether the private set is all that differs. Anyone can tell that from the two roots.
-    #[doc(hidden)]
     pub fn differs_only_privately_from(&self, other: &Self) -> bool {
         let (own, other) = (&self.root, &other.root);
         own.private != other.private
@@ -232,11 +244,16 @@ impl Version {
 
     /// The record of this type and id, if there is one. A type that the version lacks is an error.
     pub fn find_record(&self, slug: &str, id: &str) -> Result<Option<Record>> {
-        self.type_info(slug).and_then(|_| self.get(slug, id))
+        let record = self.get(slug, id)?;
+        if record.is_none() {
+            self.check_is_whole()?;
+            self.type_info(slug)?;
+        }
+        Ok(record)
     }
 
-    /// Like [`find_record`](Self::find_record), but a type that the version lacks has no records.
-    pub fn get(&self, slug: &str, id: &str) -> Result<Option<Record>> {
+    /// The record of this type and id among those that are held. A missing type has none.
+    pub(crate) fn get(&self, slug: &str, id: &str) -> Result<Option<Record>> {
         let slot = self.records(slug)?.slot(id)?;
         self.record(slug, id, slot.borrowed())
     }

@@ -34,6 +34,8 @@ pub struct View {
     pub(crate) remote_branches: BTreeMap<String, CommitId>,
     /// Whether it is a clone that has left out versions or types.
     pub(crate) is_partial: bool,
+    /// Whether it is an owner's copy, whose reads are expected to include private records.
+    pub(crate) is_owners: bool,
     /// Whether it reads as if it held no private set.
     pub(crate) hides_private: bool,
     /// Other keys that may have signed releases, in a clone of an Underlay repository.
@@ -67,6 +69,7 @@ impl View {
             branches: refs.branches.clone(),
             remote_branches: refs.remote_branches.clone(),
             is_partial: !refs.extent.is_whole(),
+            is_owners: refs.salt.is_some(),
             hides_private: false,
             other_keys: refs.underlay_keys.clone(),
             is_private_upstream: refs.is_private_upstream,
@@ -169,7 +172,6 @@ impl View {
     }
 
     /// Whether the home site may still show something that has been withheld here.
-    #[doc(hidden)]
     pub fn is_site_behind(&self) -> Result<bool> {
         if !self.has_new_withholdings {
             return Ok(false);
@@ -199,7 +201,6 @@ impl View {
     }
 
     /// Fails once its [`Cancel`] says so.
-    #[doc(hidden)]
     pub fn check_cancel(&self) -> Result<()> {
         Ok(self.cancel.check()?)
     }

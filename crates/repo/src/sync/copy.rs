@@ -6,7 +6,7 @@ use attestory_store::{Kind, Staging, Table};
 
 use super::later_data::later_data_test;
 use super::log::News;
-use crate::model::{Commit, CommitId, Content, Error, Refs, Result, Unit};
+use crate::model::{Commit, CommitId, Content, Error, Refs, Release, Result, Unit};
 use crate::read::{Checked, Checker, DataSet, Peer, Version, View};
 use crate::write::{Arrivals, Transfer};
 
@@ -41,6 +41,8 @@ pub(super) struct Job<'a> {
     checker: Option<Checker>,
     /// What the last copied version was, as a base for the next.
     last: Option<Content>,
+    /// The receiver's [`whole_leaves`](Refs::whole_leaves), which a finished copy raises.
+    pub(super) whole_leaves: u64,
     pub(super) commits: u64,
 }
 
@@ -76,6 +78,7 @@ impl<'a> Job<'a> {
             there,
             transfer,
             last: None,
+            whole_leaves: refs.whole_leaves,
             commits: 0,
         })
     }
@@ -108,7 +111,12 @@ impl<'a> Job<'a> {
             Ok(!Commit::is_held(objects, id)?
                 || !is_site && !objects.contains(&payload)? && offered.contains(&payload)?)
         };
-        let missing = self.peer.view.missing_commits(&heads, is_missing)?;
+        // The walk from the heads stops at the first commit that is held whole, and a release that
+        // came from a site can lie behind that.
+        let from_sites = self.releases_without_payloads()?;
+        let starts =
+            Vec::from_iter(heads.iter().copied().chain(from_sites.iter().map(|it| it.commit)));
+        let missing = self.peer.view.missing_commits(&starts, is_missing)?;
         let latest = Vec::from_iter(news.releases.last().map(|release| release.commit));
         let behind_a_release: HashSet<_> =
             self.peer.view.missing_commits(&latest, is_missing)?.iter().map(|it| it.id).collect();
@@ -125,6 +133,11 @@ impl<'a> Job<'a> {
             self.check_version(commit)?;
             commit.copy_to(&self.staging, !is_site || commit.parents.is_empty())?;
             self.commits += u64::from(!commit.parents.is_empty());
+        }
+        if self.takes_payloads() {
+            let first_lacking = self.releases_without_payloads()?.pop().map(|it| it.index);
+            let looked_at = self.local().log.size().min(self.here.log.size());
+            self.whole_leaves = first_lacking.unwrap_or(looked_at).max(self.whole_leaves);
         }
         // A shallow clone can have a head's commit without its version.
         for &head in heads.iter().chain(&self.peer.wanted) {
@@ -152,6 +165,30 @@ impl<'a> Job<'a> {
             .filter(is_strangers)
             .filter_map(|it| it.content.as_ref())
             .try_for_each(|it| self.here.checker(Checked::default()).require(it))
+    }
+
+    /// The side that is on this machine, and so is quick to read.
+    fn local(&self) -> &View {
+        if self.is_pull { &self.here } else { &self.there }
+    }
+
+    /// Whether both sides are owners' copies, which exchange released commits whole.
+    fn takes_payloads(&self) -> bool {
+        self.has_salt && self.peer.salt().is_some()
+    }
+
+    /// The receiver's releases whose commits it holds as headers alone, newest first.
+    fn releases_without_payloads(&self) -> Result<Vec<Release>> {
+        let mut found = Vec::new();
+        for release in self.local().releases().rev().take_while(|_| self.takes_payloads()) {
+            let release = release?;
+            if release.index < self.whole_leaves {
+                break;
+            }
+            let is_whole = self.here.objects.contains(&Kind::Payload.key(release.commit.0))?;
+            found.extend((!is_whole && release.index < self.here.log.size()).then_some(release));
+        }
+        Ok(found)
     }
 
     /// On a server, checks what the commit's version does not share with those before it.
@@ -227,7 +264,7 @@ impl<'a> Job<'a> {
         let is_whole = |version: &Version| {
             content.public_only || version.root.private.is_none() || version.private.is_some()
         };
-        let local = if self.is_pull { self.here.clone() } else { self.there.clone() };
+        let local = self.local().clone();
         let mut base = self.last.replace(content.clone());
         if let Some(&parent) = commit.parents.first() {
             base = local.commit(parent)?.content.or(base);

@@ -87,11 +87,11 @@ fn receive_part(
     let mut job = job.erasing(arrivals, &next, &news)?;
     let copied = job.copy(&news);
     job.transfer.check_arrivals().and(copied)?;
-    let Job { commits, transfer: Transfer { is_paused, unfinished, .. }, .. } = job;
+    let Job { commits, whole_leaves, transfer: Transfer { is_paused, unfinished, .. }, .. } = job;
     let may_bring_leftovers = match &peer.refs {
         Some(theirs) => theirs.may_have_leftovers() && commits > 0,
-        // Version 0.1.0 did not log a withheld id's key, so the store is searched for the row under
-        // its other keys.
+        // A log need not give a withheld id's key, so the store is searched for the row under its
+        // other keys.
         None => refs.salt.is_some() && !news.withholdings.is_empty(),
     };
     let apply = |now: &mut Refs| {
@@ -110,7 +110,8 @@ fn receive_part(
     let mut applied = refs.clone();
     apply(&mut applied)?;
     if applied != *refs || !transaction.staging().keys()?.is_empty() {
-        transaction.commit(apply)?;
+        // This count only spares later work, so it is no reason to write by itself.
+        transaction.commit(|now| apply(now).map(|()| now.whole_leaves = whole_leaves))?;
     }
     fetched.commits += commits;
     fetched.notes.extend(news.notes.into_iter().filter(|_| !is_paused));

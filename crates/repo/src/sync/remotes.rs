@@ -52,8 +52,11 @@ pub(crate) fn find_remote(data_set: &DataSet, text: Option<&str>) -> Result<Loca
     let remotes = data_set.snapshot()?.refs().remotes.clone();
     let only = remotes.values().next().filter(|_| remotes.len() == 1 && text.is_none());
     // A misspelt name must not become a new folder of private data.
-    let place =
-        text.filter(|it| it.contains(std::path::is_separator) || std::path::Path::new(it).exists());
+    let place = text.filter(|it| {
+        it.contains(std::path::is_separator)
+            || it.contains(':')
+            || std::path::Path::new(it).exists()
+    });
     let found = remotes.get(text.unwrap_or(DEFAULT_REMOTE)).or(only).map(String::as_str).or(place);
     found
         .ok_or_else(|| Error::NoRemote {

@@ -8,11 +8,12 @@ use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
 
 use attestory_formats::{Format, Input, Place, Problem, Problems, write_record_line};
 use attestory_store::{Row, Transaction};
+use attestory_tree::json::{Parser, Rules};
 use serde_json::Value;
 
 use super::edit::{Author, Draft, Edited, conclude};
 use super::import::{Import, ImportOptions};
-use crate::model::{Authorship, Commit, Error, Refs, Result};
+use crate::model::{Authorship, Commit, Error, Refs, Result, retry};
 use crate::read::{DataSet, Revision, Version, View};
 use crate::table::{Batch, Changes, Coverage, RowSource, Sorter, batches};
 
@@ -23,7 +24,7 @@ pub struct RecordEdit {
     pub slug: String,
     /// Its id.
     pub id: String,
-    /// Its canonical data, unless it is to be removed.
+    /// Its data as JSON text, unless it is to be removed.
     pub data: Option<String>,
     /// Whether it is private. With `None`, it stays in the set that its id was last in.
     pub private: Option<bool>,
@@ -70,7 +71,7 @@ impl Editor {
         for edit in edits {
             let edit = edit?;
             self.now.version.type_info(&edit.slug)?;
-            match record_line(&edit) {
+            match record_line(&edit)? {
                 Some(line) => lines.write_all(line.as_bytes()).map_err(failed())?,
                 None => {
                     let mut batch = Batch::with_capacity(0);
@@ -137,13 +138,47 @@ impl Editor {
     }
 }
 
-fn record_line(RecordEdit { slug, id, data, private }: &RecordEdit) -> Option<String> {
+/// The line that sets the record, unless it is to be removed.
+fn record_line(RecordEdit { slug, id, data, private }: &RecordEdit) -> Result<Option<String>> {
+    let Some(data) = data else { return Ok(None) };
+    // Text that is not one value could end the line early, and add members or records of its own.
+    Parser::default().parse(data, Rules::Stored).map_err(|problem| Error::BadRecord {
+        slug: slug.clone(),
+        id: id.clone(),
+        problem: problem.to_string(),
+    })?;
     let mut line = String::new();
-    write_record_line(&mut line, slug, id, data.as_ref()?, *private == Some(true));
+    write_record_line(
+        &mut line,
+        slug,
+        id,
+        &data.replace(['\n', '\r'], " "),
+        *private == Some(true),
+    );
     if *private == Some(false) {
         line.insert_str(1, r#""private":false,"#);
     }
-    Some(line)
+    Ok(Some(line))
+}
+
+pub(crate) fn set_record(
+    data_set: &DataSet,
+    slug: &str,
+    id: &str,
+    data: &Value,
+    author: &Author,
+) -> Result<Edited> {
+    let edit = RecordEdit {
+        slug: slug.into(),
+        id: id.into(),
+        data: Some(data.to_string()),
+        private: None,
+    };
+    retry(|| {
+        let mut editor = Editor::new(data_set)?;
+        editor.apply([Ok(edit.clone())])?;
+        editor.commit(author)
+    })
 }
 
 fn remove(draft: &mut Draft, slug: &str, removals: &mut Sorter) -> Result<()> {

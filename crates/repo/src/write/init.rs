@@ -8,7 +8,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::model::{Commit, Error, FIRST_BRANCH, Refs, Result, Role, StoreFormat};
+use crate::model::{Commit, Error, FIRST_BRANCH, Refs, Result, Role};
 use crate::read::{DataSet, FOLDER, KEY_FILE};
 
 /// How to start a data set.
@@ -21,8 +21,6 @@ pub struct InitOptions {
     pub collection: Option<String>,
     /// The key to sign with, in place of a new one. It is not written anywhere.
     pub signer: Option<Signer>,
-    /// How it is stored.
-    pub format: StoreFormat,
 }
 
 pub(crate) fn init(directory: &Path, options: InitOptions) -> Result<DataSet> {
@@ -73,7 +71,7 @@ fn create(mut data_set: DataSet, options: InitOptions) -> Result<DataSet> {
     }
 
     let refs = Refs::new(Role::DataSet, &collection, &signer.verifier(), Some(random_hash()?));
-    let store = data_set.store.clone().with_layout(options.format.layout());
+    let store = &data_set.store;
     let transaction = store.begin(&store.empty(refs));
     let first = Commit::stage_first(transaction.staging(), &collection)?;
     let committed = transaction.commit(|refs| {

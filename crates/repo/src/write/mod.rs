@@ -17,13 +17,14 @@ pub(crate) use self::archive::import_archive;
 pub use self::archive::{Archive, ArchiveOptions, ImportedArchive, ImportedSnapshot, Outcome};
 pub(crate) use self::branch::{create_branch, delete_branch, switch};
 pub use self::delta::{BadLine, CommittedPush, Delta, Upload, Uploads};
-pub(crate) use self::delta::{commit_push, end_delta};
+pub(crate) use self::delta::{commit_delta, end_delta};
 pub use self::edit::{AddedFile, Author, Edited};
 pub(crate) use self::edit::{
     Draft, add_check, add_files, drop_columns, forget_rules, hash_file, infer_schema, remove_check,
     remove_files, remove_records, remove_type, rename_columns, set_metadata, set_record_access,
     set_schema, set_type_access,
 };
+pub(crate) use self::editor::set_record;
 pub use self::editor::{Editor, RecordEdit};
 pub use self::erase::Transit;
 pub(crate) use self::erase::{

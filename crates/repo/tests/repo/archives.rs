@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::Arc;
 
-use attestory_repo::formats::{Key, Rule};
+use attestory_formats::{Key, Rule};
 use attestory_repo::{
     Archive, ArchiveOptions, Cancel, Error, ImportedArchive, Outcome, Progress, Result, Unit,
 };
@@ -204,6 +204,7 @@ fn a_withheld_or_private_record_stays_so_through_later_snapshots() {
     let (desk, folder) =
         (Desk::new(), Folder::of(&[("2020.csv", "id,v\na,GONE\nb,HIDDEN\nc,1\n")]));
     folder.outcomes(&desk);
+    assert!(has(&desk.store, "GONE") && has(&desk.store, "HIDDEN"));
     desk.withhold("a", "Asked");
     desk.set_access(attestory_repo::Access::Private, "b");
     folder.write("2021.csv", "id,v\na,GONE\nc,2\n");

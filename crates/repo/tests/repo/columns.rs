@@ -1,8 +1,6 @@
 //! Renamed and dropped columns, through diffs, histories, imports and merges.
 
-use attestory_repo::{
-    Access, Choice, ConflictKind, Error, MergeOptions, Merged, Result, Scope, StoreFormat,
-};
+use attestory_repo::{Access, Choice, ConflictKind, Error, MergeOptions, Merged, Result, Scope};
 use serde_json::json;
 
 use crate::desk::{Desk, author, has};
@@ -177,7 +175,7 @@ fn a_rename_keeps_each_record_in_its_set_and_a_schema_in_force() {
     rename(&desk, &[("id", "code"), ("n", "count")]);
     desk.import("code,count\na,1\nb,2\nc,3\nd,4\n");
     assert_eq!(
-        desk.export(&desk.head().public_only(), attestory_repo::formats::Format::Csv, None),
+        desk.export(&desk.head().public_only(), attestory_formats::Format::Csv, None),
         "code,count\na,1\nd,4\n"
     );
     assert!(matches!(desk.try_import("code,count\na,10\n", |_| {}), Err(Error::Refused(_))));
@@ -186,6 +184,7 @@ fn a_rename_keeps_each_record_in_its_set_and_a_schema_in_force() {
 #[test]
 fn what_cannot_be_renamed_is_refused() {
     let desk = with("id,a,b\nx,1,GONE\ny,2,3\n");
+    assert!(has(&desk.store, "GONE"));
     desk.withhold("x", "Asked");
     for pairs in [
         &[("a", "b")][..],
@@ -200,9 +199,6 @@ fn what_cannot_be_renamed_is_refused() {
     rename(&desk, &[("b", "c")]);
     desk.publish();
     assert!(!has(&desk.store, "GONE") && desk.csv() == "id,a,c\ny,2,3\n");
-    let old = Desk::in_format(StoreFormat::V1);
-    old.import("id,a\nx,1\n");
-    assert!(matches!(try_rename(&old, &[("a", "b")]), Err(Error::NeedsUpgrade(_))));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! As-of dates, and dates as revisions.
 
-use attestory_repo::formats::Input;
+use attestory_formats::Input;
 use attestory_repo::{AsOf, Error, ImportOptions, View};
 
 use crate::desk::{Desk, author};
@@ -15,7 +15,9 @@ fn import(desk: &Desk, date: &str, csv: &str) {
 fn ids_at(view: &View, rev: &str) -> String {
     let version = view.resolve(rev).unwrap().version;
     String::from_iter(
-        ["a", "b", "c", "d"].into_iter().filter(|id| version.get("t", id).unwrap().is_some()),
+        ["a", "b", "c", "d"]
+            .into_iter()
+            .filter(|id| version.find_record("t", id).unwrap().is_some()),
     )
 }
 

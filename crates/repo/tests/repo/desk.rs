@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 
-use attestory_repo::formats::{Format, Input, Key};
-use attestory_repo::storage::Memory;
-use attestory_repo::tree::{Hash, Schema};
+use attestory_formats::{Format, Input, Key};
 use attestory_repo::{
-    Access, Author, Choice, CommitId, Conflict, Edited, ExportOptions, ImportOptions, MergeOptions,
-    Merged, Published, Repo, Result, Scope, StoreFormat, Subject, Version,
+    Access, Author, Choice, CloneOptions, CommitId, Conflict, Edited, ExportOptions, ImportOptions,
+    MergeOptions, Merged, Published, PullOptions, Pulled, Repo, Result, Scope, Subject, Version,
 };
+use attestory_store::storage::Memory;
+use attestory_tree::{Hash, Schema};
 use serde_json::Value;
 
-use crate::fixture::{new_repo_in, publish};
+use crate::fixture::{at, copy_of, new_repo, publish, repo_in};
 use crate::stored_bytes::holds;
 
 pub(crate) struct Desk {
@@ -38,12 +38,37 @@ pub(crate) fn schema(value: Value) -> Schema {
 }
 
 impl Desk {
-    pub(crate) fn new() -> Self {
-        Self::in_format(StoreFormat::default())
+    /// A clone of `source`, which publishes to `site`.
+    pub(crate) fn clone_of(source: &Memory, site: &Memory) -> Self {
+        Self::clone_with(source, site, &CloneOptions::default())
     }
 
-    pub(crate) fn in_format(format: StoreFormat) -> Self {
-        let (repo, store) = new_repo_in(format);
+    pub(crate) fn clone_with(source: &Memory, site: &Memory, options: &CloneOptions) -> Self {
+        let store = Memory::default();
+        let repo = repo_in(store.clone());
+        repo.become_clone(&at(source.clone()), options).unwrap();
+        Self { repo, store, site: site.clone() }
+    }
+
+    /// A copy of the data set as it is now, such as a backup is.
+    pub(crate) fn backup(&self) -> Self {
+        let store = copy_of(&self.store);
+        Self { repo: repo_in(store.clone()), store, site: self.site.clone() }
+    }
+
+    pub(crate) fn try_pull(&self, source: &Memory) -> Result<Pulled> {
+        let mut options = PullOptions::default();
+        options.drafts = true;
+        self.repo.pull(&at(source.clone()), &options, &author())
+    }
+
+    #[track_caller]
+    pub(crate) fn pull(&self, source: &Memory) {
+        assert!(!matches!(self.try_pull(source).unwrap().merged, Some(Merged::Stopped(_))));
+    }
+
+    pub(crate) fn new() -> Self {
+        let (repo, store) = new_repo();
         Self { repo, store, site: Memory::default() }
     }
 
@@ -102,7 +127,8 @@ impl Desk {
 
     /// A record of `t`.
     pub(crate) fn data(&self, id: &str) -> Value {
-        serde_json::from_str(&self.head().get("t", id).unwrap().unwrap().data.unwrap()).unwrap()
+        serde_json::from_str(&self.head().find_record("t", id).unwrap().unwrap().data.unwrap())
+            .unwrap()
     }
 
     #[track_caller]

@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use attestory_repo::advice::{Part, Setting, Step, Wording};
-use attestory_repo::formats::{Input, ReadOptions};
-use attestory_repo::storage::{self, Fetched, Memory, Storage, Tagged};
+use attestory_formats::advice::{Part, Setting, Step, Wording};
+use attestory_formats::{Input, ReadOptions};
 use attestory_repo::{
     Access, Cancel, Error, ErrorKind, ImportOptions, Imported, Location, PublishOptions, Repo,
     Result, Subject, View,
 };
+use attestory_store::storage::{self, Fetched, Memory, Storage, Tagged};
 use rayon::prelude::*;
 
 use crate::desk::author;

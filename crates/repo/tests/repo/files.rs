@@ -1,7 +1,7 @@
 //! Files, and the sets that they are in.
 
-use attestory_repo::tree::Hash;
 use attestory_repo::{Access, Error};
+use attestory_tree::Hash;
 use serde_json::json;
 
 use crate::desk::{Desk, author, has};

@@ -1,12 +1,12 @@
 use std::sync::Arc;
 
-use attestory_repo::formats::{Input, ReadOptions};
-use attestory_repo::storage::{Memory, Storage};
-use attestory_repo::tlog::{Policy, Signer};
+use attestory_formats::{Input, ReadOptions};
 use attestory_repo::{
     Author, ExportOptions, ImportOptions, InitOptions, Location, PublishOptions, Published, Repo,
-    Result, StoreFormat, View,
+    Result, View,
 };
+use attestory_store::storage::{Memory, Storage};
+use attestory_tlog::{Policy, Signer};
 use proptest::test_runner::{Config, RngSeed};
 
 pub(crate) fn signer() -> Signer {
@@ -18,14 +18,9 @@ pub(crate) fn policy() -> Policy {
 }
 
 pub(crate) fn new_repo() -> (Repo, Memory) {
-    new_repo_in(StoreFormat::default())
-}
-
-/// Its site and its remotes get that format too.
-pub(crate) fn new_repo_in(format: StoreFormat) -> (Repo, Memory) {
     let (storage, mut options) = (Memory::default(), InitOptions::default());
-    (options.signer, options.format) = (Some(signer()), format);
-    (Repo::init_in(Arc::new(storage.clone()), options).unwrap().with_new_format(format), storage)
+    options.signer = Some(signer());
+    (Repo::init_in(Arc::new(storage.clone()), options).unwrap(), storage)
 }
 
 pub(crate) fn repo_in(storage: impl Storage + 'static) -> Repo {

@@ -1,18 +1,14 @@
-//! What format 2 stores, and how it lives beside format 1.
+//! The bytes that a store writes.
 
 use std::collections::BTreeMap;
 
-use attestory_repo::storage::Memory;
-use attestory_repo::{CloneOptions, Location, Repo, StoreFormat};
-use serde_json::{Value, json};
+use attestory_repo::CloneOptions;
+use attestory_store::storage::Memory;
+use serde_json::json;
 
 use crate::desk::{Desk, has};
 use crate::fixture::{at, export, repo_in, sound_site};
 use crate::stored_bytes::{blocks, columns::Leaf};
-
-fn state(place: &Memory) -> Value {
-    serde_json::from_slice(&place.files()["state"]).unwrap()
-}
 
 fn varied_lines(count: usize) -> String {
     String::from_iter((0..count).map(|n| {
@@ -29,11 +25,10 @@ fn varied_lines(count: usize) -> String {
 fn a_second_reader_gets_every_row_from_a_data_sets_bytes_and_from_a_sites() {
     let desk = Desk::new();
     desk.import_with(&varied_lines(1500), |options| {
-        options.read.key =
-            Some(attestory_repo::formats::Key::Columns(vec!["k".into(), "n".into()]));
+        options.read.key = Some(attestory_formats::Key::Columns(vec!["k".into(), "n".into()]));
     });
     desk.publish();
-    let records = desk.head().list("t", None).unwrap().map(Result::unwrap);
+    let records = desk.head().list_records("t", None).unwrap().map(Result::unwrap);
     let expected = BTreeMap::from_iter(records.map(|it| (it.id, it.data.unwrap())));
     for place in [&desk.store, &desk.site] {
         let blocks = Vec::from_iter(place.files().values().flat_map(|file| blocks(file)));
@@ -67,9 +62,8 @@ fn erasure_reaches_dictionaries_least_numbers_and_the_starts_that_texts_share() 
 }
 
 fn large(id: &str, edition: &str) -> String {
-    let words = Vec::from_iter(
-        (0..400).map(|n| attestory_repo::tree::Hash::of(format!("{id}{n}")).to_string()),
-    );
+    let words =
+        Vec::from_iter((0..400).map(|n| attestory_tree::Hash::of(format!("{id}{n}")).to_string()));
     format!("{}\n", json!({"id": id, "edition": edition, "words": words}))
 }
 
@@ -80,14 +74,14 @@ fn an_edit_to_a_large_record_is_small_everywhere_and_erasure_reaches_every_versi
     desk.import(&(large("a", "The first") + &large("b", "The first")));
     desk.publish();
     let before = [&desk.store, &desk.site].map(size);
-    desk.import(&(large("a", "A secret") + &large("b", "A second")));
+    desk.import(&(large("a", "A secret one") + &large("b", "A second")));
     desk.publish();
     repo_in(copy.clone()).become_clone(&at(desk.site.clone()), &CloneOptions::default()).unwrap();
     assert!(size(&desk.store) < before[0] + 5000 && size(&desk.site) < before[1] + 5000);
     assert!(size(&copy) < before[0] + 5000);
 
-    let word = attestory_repo::tree::Hash::of("a7").to_string();
-    assert!(has(&desk.site, &word));
+    let word = attestory_tree::Hash::of("a7").to_string();
+    assert!([&desk.store, &desk.site].iter().all(|it| has(it, &word) && has(it, "secret")));
     desk.withhold("a", "Asked");
     desk.publish();
     assert!([&desk.store, &desk.site].iter().all(|it| !has(it, &word) && !has(it, "secret")));
@@ -104,42 +98,11 @@ fn a_repair_restores_a_large_record_whose_base_is_lost() {
     desk.import(&large("a", "The second"));
     desk.publish();
     desk.store.files().get_mut(&path).unwrap()[5000] ^= 1;
-    assert!(desk.head().get("t", "a").unwrap_err().is_damage());
+    assert!(desk.head().find_record("t", "a").unwrap_err().is_damage());
     // The site has only the second version.
     let repaired = desk.repo.clone().with_source(at(desk.site.clone())).repair().unwrap();
     assert_eq!(
         (desk.data("a")["edition"].as_str(), repaired.checked.problems.len()),
         (Some("The second"), 1)
     );
-}
-
-#[test]
-fn a_place_keeps_its_format_whoever_writes_to_it_and_a_new_one_has_the_newest() {
-    let (old, new, remote) =
-        (Desk::in_format(StoreFormat::V1), Memory::default(), Memory::default());
-    old.import(&varied_lines(50));
-    old.publish();
-    old.repo.push(&at(remote.clone()), &Default::default()).unwrap();
-    let colleague: Repo = repo_in(new.clone());
-    colleague.become_clone(&at(remote.clone()), &CloneOptions::default()).unwrap();
-    let colleague = Desk { repo: colleague, store: new, site: old.site.clone() };
-    colleague.import(&varied_lines(60));
-    colleague.publish();
-    colleague.repo.push(&at(remote.clone()), &Default::default()).unwrap();
-    old.repo
-        .pull(&at(colleague.store.clone()), &Default::default(), &crate::desk::author())
-        .unwrap();
-    assert_eq!(old.lines(), colleague.lines());
-
-    for place in [&old.store, &old.site, &remote] {
-        let blocks = Vec::from_iter(place.files().values().flat_map(|file| blocks(file)));
-        assert!(state(place)["format"] == 1 && blocks.iter().all(|it| Leaf::parse(it).is_none()));
-    }
-    let folder = tempfile::tempdir().unwrap();
-    repo_in(old.store.clone())
-        .push(&Location::Folder(folder.path().into()), &Default::default())
-        .unwrap();
-    let formats =
-        [colleague.repo, Repo::open(folder.path()).unwrap()].map(|it| it.format().unwrap());
-    assert_eq!(formats, [StoreFormat::V2; 2]);
 }

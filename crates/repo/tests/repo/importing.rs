@@ -1,6 +1,6 @@
 //! What an import does to the records that are there.
 
-use attestory_repo::formats::Format;
+use attestory_formats::Format;
 use attestory_repo::{Error, ErrorKind};
 use serde_json::json;
 

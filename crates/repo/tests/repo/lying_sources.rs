@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use attestory_repo::storage::{Call, Fault, Faulty, Memory, Storage};
-use attestory_repo::tree::Hash;
-use attestory_repo::tree::json::canonical;
 use attestory_repo::{CloneOptions, Repo, Result};
+use attestory_store::storage::{Call, Fault, Faulty, Memory, Storage};
+use attestory_tree::Hash;
+use attestory_tree::json::canonical;
 use serde_json::{Value, json};
 
 use crate::fixture::{at, copy_of, export, new_repo, numbered_rows, publish, signer, update};

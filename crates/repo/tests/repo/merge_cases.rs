@@ -1,6 +1,6 @@
 //! Small merges, each of a kind that is easy to get wrong.
 
-use attestory_repo::formats::Key;
+use attestory_formats::Key;
 use attestory_repo::{Access, Change, Choice, ConflictKind, Error, MergeOptions, Scope};
 use serde_json::{Value, json};
 
@@ -121,7 +121,7 @@ fn metadata_files_and_access_merge_too() {
     let set = |name: &str, text: &str| {
         desk.repo.set_metadata(&[(name.into(), Some(text.into()))], &author()).unwrap()
     };
-    let access = || desk.head().get("t", "1").unwrap().unwrap().access;
+    let access = || desk.head().find_record("t", "1").unwrap().unwrap().access;
     set("name", "Trees");
     desk.on_other(|| {
         desk.set_access(Access::Private, "1");
@@ -139,9 +139,10 @@ fn metadata_files_and_access_merge_too() {
 #[test]
 fn a_withheld_record_stays_withheld_through_a_merge() {
     let desk = parted("id,a,b\n1,p,q\n", "id,a,b\n1,p,q\n2,r,s\n", "id,a,b\n1,SECRET,q\n");
+    assert!(has(&desk.store, "SECRET"));
     desk.withhold("1", "Asked");
     assert!(desk.merge("other"));
-    let refusal = desk.head().require_data(&desk.head().get("t", "1").unwrap().unwrap());
+    let refusal = desk.head().require_data(&desk.head().find_record("t", "1").unwrap().unwrap());
     assert!(refusal.unwrap_err().to_string().contains("withheld: Asked"));
     assert!(!has(&desk.store, "SECRET"));
     desk.assert_is_sound();

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use attestory_repo::formats::{Input, ReadOptions};
-use attestory_repo::tree::Schema;
+use attestory_formats::{Input, ReadOptions};
 use attestory_repo::{Author, Choice, CommitId, ImportOptions, Merged, Repo, Scope};
+use attestory_tree::Schema;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -118,7 +118,7 @@ proptest! {
                 repo.switch(branch).unwrap();
                 commit(&repo, table, has_schema);
                 if table.contains_key(hidden) {
-                    repo.set_access(attestory_repo::Access::Private, "t", &[hidden.to_string()], &author()).unwrap();
+                    repo.set_record_access(attestory_repo::Access::Private, "t", &[hidden.to_string()], &author()).unwrap();
                 }
             }
             let mirror = repo_in(copy_of(&storage));

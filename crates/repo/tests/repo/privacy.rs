@@ -1,12 +1,11 @@
 //! What is private stays so, and stays off the site.
 
-use attestory_repo::formats::Key;
-use attestory_repo::storage::Memory;
+use attestory_formats::Key;
 use attestory_repo::{Access, Error, ImportOptions, PullOptions};
 use serde_json::json;
 
 use crate::desk::{Desk, author, has, key, schema};
-use crate::fixture::{at, repo_in, signer};
+use crate::fixture::{at, signer};
 
 fn private_ids(desk: &Desk) -> Vec<String> {
     let records = desk.head().list_records("t", None).unwrap().map(Result::unwrap);
@@ -147,21 +146,13 @@ fn neither_a_schema_nor_a_key_makes_something_private_public() {
     assert!(matches!(desk.try_import(line, |it| it.read.key = key("id")), Err(Error::Refused(_))));
 }
 
-/// A clone of `source`, which shares the site.
-fn clone_of(source: &Memory, site: &Memory) -> Desk {
-    let store = Memory::default();
-    let repo = repo_in(store.clone());
-    repo.become_clone(&at(source.clone()), &Default::default()).unwrap();
-    Desk { repo, store, site: site.clone() }
-}
-
 #[test]
 fn a_contributors_new_key_is_not_refused_for_private_rows_that_they_could_not_see() {
     let owner = Desk::new();
     owner.import("id\n1\n2\n");
     owner.set_access(Access::Private, "2");
     owner.publish();
-    let contributor = clone_of(&owner.site, &owner.site);
+    let contributor = Desk::clone_of(&owner.site, &owner.site);
     contributor.import_with("number\nn1\n", |it| (it.read.key, it.force) = (key("number"), true));
 
     let mut options = PullOptions::default();
@@ -174,7 +165,7 @@ fn a_contributors_new_key_is_not_refused_for_private_rows_that_they_could_not_se
 fn rows_that_a_colleague_renumbered_before_hearing_of_a_withholding_arrive_private() {
     let owner = Desk::new();
     owner.import("id,name\n1,ann\n2,SECRET\n");
-    let colleague = clone_of(&owner.store, &owner.site);
+    let colleague = Desk::clone_of(&owner.store, &owner.site);
     owner.withhold("2", "Asked");
     colleague.import_with("number,name\nn1,ann\nn2,SECRET\n", |it| {
         (it.read.key, it.force) = (key("number"), true)
@@ -191,7 +182,7 @@ fn a_contributor_adds_rows_without_the_column_that_marks_private_ones() {
         it.read.private_column = Some("hide".into())
     });
     owner.publish();
-    let contributor = clone_of(&owner.site, &owner.site);
+    let contributor = Desk::clone_of(&owner.site, &owner.site);
     contributor.import(&(contributor.csv() + "c,3\n"));
     assert_eq!(contributor.csv(), "id,n\na,1\nc,3\n");
 }

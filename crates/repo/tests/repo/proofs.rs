@@ -1,5 +1,5 @@
-use attestory_repo::storage::Memory;
 use attestory_repo::{Proof, Result, View};
+use attestory_store::storage::Memory;
 use serde_json::{Value, json};
 
 use crate::fixture::*;

@@ -1,16 +1,26 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use attestory_repo::storage::{Call, Fault, Faulty, Memory};
-use attestory_repo::{Error, Subject};
+use attestory_repo::{Error, PublishOptions, Subject};
+use attestory_store::storage::{Call, Fault, Faulty, Memory};
+use serde_json::Value;
 
+use crate::desk::has;
 use crate::fixture::*;
+use crate::stored_bytes::holds;
 
 #[test]
 fn whoever_comes_next_finishes_an_interrupted_publish() {
     let ((repo, storage), site) = (new_repo(), Memory::default());
-    update(&repo, "id,n\na,1\nb,2\n");
-    publish(&repo, site.clone()).unwrap();
+    update(&repo, "id,n\na,SECRET\nb,2\n");
+    let mut options = PublishOptions::default();
+    (options.site, options.downloads) = (Some(at(site.clone())), Some(true));
+    repo.publish(&options).unwrap();
+    for file in ["segments/", "index.html", "latest/t.csv"] {
+        assert!(
+            site.files().iter().any(|(path, it)| path.starts_with(file) && holds(it, "SECRET"))
+        );
+    }
     update(&repo, "id,n\nc,3\n");
     repo.withhold(&Subject::Record { slug: "t".into(), id: "a".into() }, "A reason").unwrap();
 
@@ -28,6 +38,11 @@ fn whoever_comes_next_finishes_an_interrupted_publish() {
                 Faulty::new(site.clone(), crash),
             );
 
+            // Once the state counts the erasure as done, only segments that it no longer names are left.
+            let state: Value = serde_json::from_slice(&site.files()["state"]).unwrap();
+            for (path, bytes) in site.files().iter().filter(|_| state["refs"]["erased"] == 3) {
+                assert!(path.starts_with("segments/") || !holds(bytes, "SECRET"), "{path}");
+            }
             let repo = repo_in(storage);
             publish(&repo, site.clone()).unwrap();
             let view = sound_site(&site);
@@ -36,12 +51,7 @@ fn whoever_comes_next_finishes_an_interrupted_publish() {
                 export(&view, "v1.1.0").unwrap(),
                 export(&repo.view().unwrap(), "HEAD").unwrap()
             );
-            assert!(
-                !site
-                    .files()
-                    .values()
-                    .any(|bytes| bytes.windows(14).any(|it| it == br#""id":"a","n":1"#))
-            );
+            assert!(!has(&site, "SECRET"), "{fault:?} at call {failing}");
             assert!(repo.fsck().unwrap().problems.is_empty());
             if calls.load(SeqCst) <= failing {
                 break;

@@ -2,11 +2,11 @@
 
 use std::sync::{Arc, Mutex};
 
-use attestory_repo::formats::Rule;
-use attestory_repo::storage::{Faulty, Memory, Storage};
+use attestory_formats::Rule;
 use attestory_repo::{
     Access, CloneOptions, Error, PublishOptions, Published, PullOptions, Result, View,
 };
+use attestory_store::storage::{Faulty, Memory, Storage};
 
 use crate::desk::{Desk, author, has, key};
 use crate::fixture::{at, export, policy, repo_in, sound_site};
@@ -120,7 +120,7 @@ fn a_record_that_only_an_earlier_commit_had_is_logged_as_withheld() {
             .resolve("v1.0.0")
             .unwrap()
             .version
-            .get("t", "b")
+            .find_record("t", "b")
             .unwrap()
             .unwrap()
             .data,

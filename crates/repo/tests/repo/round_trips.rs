@@ -1,6 +1,6 @@
 //! Export and then import gives the same version, in every format that can hold the data.
 
-use attestory_repo::formats::{Format, Input};
+use attestory_formats::{Format, Input};
 use attestory_repo::{Author, ExportOptions, Exported, ImportOptions, Repo};
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;

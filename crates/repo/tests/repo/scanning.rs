@@ -4,16 +4,14 @@ use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use attestory_repo::formats::arrow::RecordBatch;
-use attestory_repo::formats::arrow::array::cast::AsArray;
-use attestory_repo::formats::arrow::array::types::{Float64Type, Int64Type};
-use attestory_repo::formats::arrow::array::{Array, Int64Array, RecordBatchIterator, StringArray};
-use attestory_repo::formats::arrow::types::{ArrowError, DataType};
-use attestory_repo::formats::{Input, ReadOptions};
-use attestory_repo::storage::{Fetched, Memory, Storage, Tagged};
-use attestory_repo::{
-    Access, Error, ImportOptions, Partition, Scan, ScanOptions, StoreFormat, Version, View,
-};
+use attestory_formats::arrow::RecordBatch;
+use attestory_formats::arrow::array::cast::AsArray;
+use attestory_formats::arrow::array::types::{Float64Type, Int64Type};
+use attestory_formats::arrow::array::{Array, Int64Array, RecordBatchIterator, StringArray};
+use attestory_formats::arrow::types::{ArrowError, DataType};
+use attestory_formats::{Input, ReadOptions};
+use attestory_repo::{Access, Error, ImportOptions, Partition, Scan, ScanOptions, Version, View};
+use attestory_store::storage::{Fetched, Memory, Storage, Tagged};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -35,7 +33,7 @@ fn cell(array: &dyn Array, row: usize) -> Value {
 }
 
 /// Each row as an array, and how many were withheld.
-fn rows(scan: &Scan) -> attestory_repo::Result<(Vec<Value>, u64)> {
+pub(crate) fn rows(scan: &Scan) -> attestory_repo::Result<(Vec<Value>, u64)> {
     let (mut rows, mut withheld) = (Vec::new(), 0);
     for part in scan.batches()? {
         let part = part?;
@@ -56,8 +54,8 @@ fn choosing(columns: &[&str]) -> ScanOptions {
 const COLUMNS: [&str; 6] = ["id", "n", "x", "flag", "text", "tags"];
 
 /// Several leaves with patches, and rows that are private, large or withheld.
-fn varied(format: StoreFormat) -> Desk {
-    let desk = Desk::in_format(format);
+fn varied() -> Desk {
+    let desk = Desk::new();
     let lines = |step: usize, edition: usize| {
         String::from_iter((0..4000).step_by(step).map(|n| {
             let text = if n % 997 == 5 {
@@ -85,17 +83,15 @@ fn varied(format: StoreFormat) -> Desk {
 
 #[test]
 fn a_scan_and_its_partitions_give_what_a_listing_does_in_any_place() {
-    let mut places = Vec::new();
-    for desk in [StoreFormat::V1, StoreFormat::V2].map(varied) {
-        for view in
-            [desk.repo.view().unwrap(), View::of_site(&at(desk.site.clone()), &policy()).unwrap()]
-        {
-            let records = view.head().unwrap().version.list("t", None).unwrap().map(Result::unwrap);
-            let data = records.map(|it| {
-                (it.id, it.data.map(|data| serde_json::from_str::<Value>(&data).unwrap()))
-            });
-            places.push((Vec::from_iter(data), view));
-        }
+    let (desk, mut places) = (varied(), Vec::new());
+    for view in
+        [desk.repo.view().unwrap(), View::of_site(&at(desk.site.clone()), &policy()).unwrap()]
+    {
+        let records =
+            view.head().unwrap().version.list_records("t", None).unwrap().map(Result::unwrap);
+        let data = records
+            .map(|it| (it.id, it.data.map(|data| serde_json::from_str::<Value>(&data).unwrap())));
+        places.push((Vec::from_iter(data), view));
     }
     let id = || (0..4100).prop_map(|n| format!("r{n:04}"));
     let bound = move || {
@@ -106,7 +102,7 @@ fn a_scan_and_its_partitions_give_what_a_listing_does_in_any_place() {
         ]
     };
     let columns = prop::sample::subsequence(Vec::from(COLUMNS), 0..=6).prop_shuffle();
-    proptest!(seeded(24), |(place in 0..4_usize, columns in columns, ids in (bound(), bound()), count in 1..5_usize)| {
+    proptest!(seeded(24), |(place in 0..2_usize, columns in columns, ids in (bound(), bound()), count in 1..5_usize)| {
         let (records, view) = &places[place];
         let within = Vec::from_iter(records.iter().filter(|(id, _)| ids.contains(id)));
         let row = |(id, data): &&(String, Option<Value>)| {
@@ -126,7 +122,7 @@ fn a_scan_and_its_partitions_give_what_a_listing_does_in_any_place() {
         prop_assert!(partitions.len() <= count && parts.eq(expected));
     });
 
-    let (own, site) = (&places[2].1, &places[3].1);
+    let (own, site) = (&places[0].1, &places[1].1);
     let partitions = |view: &View| {
         view.head()
             .unwrap()
@@ -179,7 +175,7 @@ impl Storage for Metered {
         self.0.locate(path)
     }
 
-    fn read(&self, path: &str, limit: u64) -> attestory_repo::storage::Result<Option<Tagged>> {
+    fn read(&self, path: &str, limit: u64) -> attestory_store::storage::Result<Option<Tagged>> {
         self.0.read(path, limit)
     }
 
@@ -187,12 +183,12 @@ impl Storage for Metered {
         &self,
         path: &str,
         range: std::ops::Range<u64>,
-    ) -> attestory_repo::storage::Result<Option<Fetched>> {
+    ) -> attestory_store::storage::Result<Option<Fetched>> {
         self.1.fetch_add((range.end - range.start) as usize, SeqCst);
         self.0.read_range(path, range)
     }
 
-    fn write(&self, path: &str, bytes: &[u8]) -> attestory_repo::storage::Result<()> {
+    fn write(&self, path: &str, bytes: &[u8]) -> attestory_store::storage::Result<()> {
         self.0.write(path, bytes)
     }
 
@@ -201,15 +197,15 @@ impl Storage for Metered {
         path: &str,
         expected: Option<&str>,
         bytes: &[u8],
-    ) -> attestory_repo::storage::Result<Option<String>> {
+    ) -> attestory_store::storage::Result<Option<String>> {
         self.0.swap(path, expected, bytes)
     }
 
-    fn delete(&self, path: &str) -> attestory_repo::storage::Result<()> {
+    fn delete(&self, path: &str) -> attestory_store::storage::Result<()> {
         self.0.delete(path)
     }
 
-    fn list(&self, folder: &str) -> attestory_repo::storage::Result<Vec<String>> {
+    fn list(&self, folder: &str) -> attestory_store::storage::Result<Vec<String>> {
         self.0.list(folder)
     }
 }
@@ -217,7 +213,7 @@ impl Storage for Metered {
 #[test]
 fn a_range_of_a_site_reads_only_its_leaves_and_a_changed_cell_is_refused() {
     let desk = Desk::new();
-    let row = |n: usize| format!("r{n:04},{:.16}\n", attestory_repo::tree::Hash::of(n.to_string()));
+    let row = |n: usize| format!("r{n:04},{:.16}\n", attestory_tree::Hash::of(n.to_string()));
     desk.import(&String::from_iter(["id,text\n".into()].into_iter().chain((0..8000).map(row))));
     desk.publish();
     let read = |ids| {
@@ -265,7 +261,7 @@ fn batches_that_a_scan_gave_import_as_the_same_records() {
     import_batches(&copy, scan.batches().unwrap().map(|part| Ok(part.unwrap().batch)).collect())
         .unwrap();
     assert_eq!(copy.lines(), desk.lines());
-    assert_eq!(copy.head().get("t", "a").unwrap().unwrap().access, Access::Public);
+    assert_eq!(copy.head().find_record("t", "a").unwrap().unwrap().access, Access::Public);
 }
 
 #[test]

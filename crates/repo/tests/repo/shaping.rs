@@ -1,8 +1,8 @@
 //! The rules that a type remembers for reading its sources.
 
-use attestory_repo::formats::{Quoting, Rule};
-use attestory_repo::storage::Memory;
-use attestory_repo::{CloneOptions, Error, PushOptions, Repo, StoreFormat};
+use attestory_formats::{Quoting, Rule};
+use attestory_repo::{CloneOptions, Error, PushOptions, Repo};
+use attestory_store::storage::Memory;
 
 use crate::desk::{Desk, author, has};
 use crate::fixture::{at, publish, repo_in};
@@ -96,21 +96,11 @@ fn a_merge_takes_what_each_side_added_or_dropped() {
 }
 
 #[test]
-fn a_misspelt_name_is_refused_and_format_1_asks_for_an_upgrade() {
+fn a_misspelt_name_is_refused() {
     let try_ignoring = |desk: &Desk, name| {
         desk.try_import("id,mail\na,x\n", |it| it.read.shaping.extend([ignore(name)]))
     };
     assert!(matches!(try_ignoring(&Desk::new(), "mial"), Err(Error::Refused(_))));
-    let desk = Desk::in_format(StoreFormat::V1);
-    assert!(matches!(try_ignoring(&desk, "mail"), Err(Error::NeedsUpgrade(_))));
-    let remote = at(Memory::default());
-    desk.repo.push(&remote, &PushOptions::default()).unwrap();
-    desk.repo.upgrade().unwrap();
-    try_ignoring(&desk, "mail").map(drop).unwrap();
-    assert!(matches!(
-        desk.repo.push(&remote, &PushOptions::default()),
-        Err(Error::NeedsUpgrade(_))
-    ));
 }
 
 #[test]
@@ -180,12 +170,4 @@ fn a_remembered_rule_refuses_a_source_that_it_no_longer_fits() {
     desk.import(r#"{"items":[{"id":"a","n":1}],"errors":[]}"#);
     let failure = desk.try_import(r#"{"items":[],"errors":[{"id":"busy"}]}"#, |_| {});
     assert!(failure.is_err() && desk.csv() == "id,n\na,1\n");
-}
-
-#[test]
-fn format_1_takes_what_needs_no_remembering() {
-    let desk = Desk::in_format(StoreFormat::V1);
-    import(&desk, "id,n\na,1\nNote: b,\n", &[Rule::Footer(0), Rule::Quote(Quoting::Double)]);
-    desk.import(r#"{"items":[{"id":"a","n":2}]}"#);
-    assert_eq!((desk.csv().as_str(), rules(&desk.repo)), ("id,n\na,2\n", vec![]));
 }

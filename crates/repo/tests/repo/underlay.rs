@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::io::{Read, Write};
 use std::sync::Arc;
 
-use attestory_repo::storage::Memory;
-use attestory_repo::tree::{Hash, LogEntry, Node, Record, Semver, TreeKind, VersionHash};
 use attestory_repo::{Access, Author, CloneOptions, Error, Repo, Subject};
+use attestory_store::storage::Memory;
+use attestory_tree::{Hash, LogEntry, Node, Record, Semver, TreeKind, VersionHash};
 use base64::Engine;
 use serde_json::json;
 
@@ -82,8 +82,7 @@ fn another_writers_repository_is_cloned_though_it_changed_its_key_and_kept_older
             "createdAt": "2026-01-01T00:00:00.000Z", "message": null, "appId": null, "actorId": "someone", "keyId": "", "sig": "",
         })).unwrap();
         entry.sign(&[seq as u8; 32]);
-        let key =
-            attestory_repo::tlog::Signer::from_seed("k", &[seq as u8; 32]).unwrap().verifier();
+        let key = attestory_tlog::Signer::from_seed("k", &[seq as u8; 32]).unwrap().verifier();
         keys.push(json!({"id": entry.key_id, "alg": "Ed25519", "publicKey": base64::prelude::BASE64_URL_SAFE_NO_PAD.encode(key.public_key())}));
         let log = [
             (format!("log/{seq}.json"), entry.encode()),
@@ -154,7 +153,7 @@ fn a_pack_that_fails_any_check_is_refused_whole() {
     // Every hash is right, and the leaf runs past a key that must end it.
     let boundary = (0..)
         .map(|n| format!("k{n}"))
-        .find(|id| attestory_repo::tree::shape::ends_node(0, id, 1))
+        .find(|id| attestory_tree::shape::ends_node(0, id, 1))
         .unwrap();
     packs.push(foreign_version(&["a", &boundary, "z"]).1);
 
@@ -172,7 +171,7 @@ fn a_clone_keeps_the_visibility_and_the_private_sets_of_earlier_releases() {
     let ((repo, _), [site, archive]) = (new_repo(), <[Memory; 2]>::default());
     update(&repo, "id,n\na,1\nb,2\n");
     for access in [Access::Private, Access::Public] {
-        repo.set_access(access, "t", &["a".into()], &Author::default()).unwrap();
+        repo.set_record_access(access, "t", &["a".into()], &Author::default()).unwrap();
         publish(&repo, site.clone()).unwrap();
     }
     let view = repo.view().unwrap();

@@ -1,7 +1,7 @@
 //! What a withholding erases, and what it leaves standing.
 
-use attestory_repo::tree::Hash;
 use attestory_repo::{Access, Diff, Difference};
+use attestory_tree::Hash;
 
 use crate::desk::{Desk, has};
 use crate::fixture::policy;
@@ -32,13 +32,14 @@ fn withholding_erases_every_version_and_breaks_no_proof() {
     desk.import(&table("unreleased~text", "2"));
     desk.import(&table(&large, "2"));
     let (version, unreleased) =
-        (desk.head().hash(), desk.at("HEAD~").get("t", "v").unwrap().unwrap().hash);
+        (desk.head().hash(), desk.at("HEAD~").find_record("t", "v").unwrap().unwrap().hash);
     let prove = |rev| {
         let view = desk.repo.view().unwrap();
         view.prove("t", "w", Some(&view.resolve(rev).unwrap())).unwrap()
     };
     let (old_proof, markers) = (prove("v1.0.0"), ["FIRST-TEXT", "second_text", "THIRD-LARGE"]);
-    assert!(markers.iter().all(|marker| has(&desk.site, marker)));
+    assert!(markers.iter().all(|marker| has(&desk.site, marker) && has(&desk.store, marker)));
+    assert!(has(&desk.store, "unreleased~text"));
 
     desk.withhold("v", "A court order");
     assert!(!markers.iter().chain(&["unreleased~text"]).any(|marker| has(&desk.store, marker)));

@@ -31,7 +31,7 @@ pub(crate) fn events(
     let mut states = releases.map(|release| {
         let release = release?;
         let version = scene.view.version(release.entry.version_hash)?;
-        version.get(slug, id).map(|record| (release, version, record.map(|it| it.hash)))
+        record_in(&version, slug, id).map(|record| (release, version, record.map(|it| it.hash)))
     });
     let (mut events, mut later) = (Vec::new(), states.next().transpose()?);
     for _ in 0..RELEASES_IN_HISTORY {
@@ -60,10 +60,15 @@ pub(crate) fn events(
     Ok((events, later.is_some()))
 }
 
+/// A record's history goes through versions that lack its type, which is no error there.
+fn record_in(version: &Version, slug: &str, id: &str) -> attestory_repo::Result<Option<Record>> {
+    version.find_type(slug).map_or(Ok(None), |_| version.find_record(slug, id))
+}
+
 pub(crate) fn history(call: &Call<'_>, scene: &Scene) -> Answer {
     let (slug, id) = (call.parameter("type"), call.parameter("id"));
     let (events, truncated) = events(scene, (slug, id), u64::MAX, None, 0)?;
-    if events.is_empty() && scene.release("latest")?.1.get(slug, id)?.is_none() {
+    if events.is_empty() && record_in(&scene.release("latest")?.1, slug, id)?.is_none() {
         return Err(Refusal::not_found());
     }
     let changes = events.iter().map(|(Release { entry, .. }, change)| {

@@ -2,9 +2,9 @@
 
 use std::io::{self, Read, Seek, Write};
 
-use attestory_repo::formats::Format;
-use attestory_repo::tree::Hash;
+use attestory_formats::Format;
 use attestory_repo::{Error, ExportOptions, FileEntry, Result, Version};
+use attestory_tree::Hash;
 use axum::http::StatusCode;
 use flate2::Compression;
 use flate2::write::GzEncoder;

@@ -1,9 +1,9 @@
 //! A collection's branches, for the `clone`, `pull`, `push` and `publish` of its team.
 
-use attestory_repo::hosting::{self, Cause, Offer, ReleaseRequest, Released};
-use attestory_repo::storage::Storage;
-use attestory_repo::tree::Hash;
+use attestory_repo::internal::{self, Cause, Offer, ReleaseRequest, Released};
 use attestory_repo::{Error, ErrorKind, PublishOptions, Subject, WithholdOptions};
+use attestory_store::storage::Storage;
+use attestory_tree::Hash;
 use axum::http::StatusCode;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -89,18 +89,18 @@ fn change(
 
 pub(crate) fn state(_: &Call<'_>, scene: &Scene) -> Answer {
     check_is_of_team(scene)?;
-    Ok(Reply::new(JSON, hosting::state_for_team(&scene.open.repo)?))
+    Ok(Reply::new(JSON, internal::state_for_team(&scene.open.repo)?))
 }
 
 pub(crate) fn segment(call: &Call<'_>, scene: &Scene) -> Answer {
     check_is_of_team(scene)?;
-    site::send(call, &hosting::storage(&scene.open.repo), &segment_path(call)?)
+    site::send(call, &internal::storage(&scene.open.repo), &segment_path(call)?)
 }
 
 pub(crate) fn upload(call: &Call<'_>, scene: &Scene) -> Answer {
     let ((_, pushes), path) = (writer(call, scene)?, segment_path(call)?);
     // The place is chosen before the body is read, so that a withholding meanwhile erases this upload.
-    let files = hosting::transit(&pushes.repo)?.below(&parcels_folder());
+    let files = internal::transit(&pushes.repo)?.below(&parcels_folder());
     let bytes = call.body(SEGMENT_BYTES)?;
     files.write(&path, &bytes).map_err(|error| refusal(error.into()))?;
     Ok(Reply::json(&json!({"size": bytes.len()})).status(StatusCode::CREATED))
@@ -109,7 +109,7 @@ pub(crate) fn upload(call: &Call<'_>, scene: &Scene) -> Answer {
 pub(crate) fn push(call: &Call<'_>, scene: &Scene) -> Answer {
     let ((_, pushes), offer) = (writer(call, scene)?, request::<Offer>(call)?);
     change(call, pushes, || {
-        let receipt = hosting::accept(&pushes.repo, &offer, &parcels_folder());
+        let receipt = internal::accept(&pushes.repo, &offer, &parcels_folder());
         pushes.erase_from_site(offer.has_withholdings())?;
         Ok(json!(receipt?))
     })

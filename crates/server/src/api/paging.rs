@@ -64,7 +64,9 @@ pub(crate) fn records(
     from: &Cursor,
 ) -> impl Iterator<Item = Result<Record>> + Send + use<> {
     let (types, version) = (from.remaining(slugs(version, only)), version.clone());
-    types.into_iter().flat_map(move |(slug, after)| flatten(version.list(&slug, after.as_deref())))
+    types
+        .into_iter()
+        .flat_map(move |(slug, after)| flatten(version.list_records(&slug, after.as_deref())))
 }
 
 pub(crate) fn changes<'a>(

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use attestory_repo::Upload;
-use attestory_repo::tree::Hash;
+use attestory_repo::internal::Upload;
+use attestory_tree::Hash;
 use axum::http::StatusCode;
 use serde_json::json;
 

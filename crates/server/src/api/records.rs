@@ -2,8 +2,8 @@
 
 use std::io::Write;
 
-use attestory_repo::tree::json::write_string;
 use attestory_repo::{Access, Error, Record, Version};
+use attestory_tree::json::write_string;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
@@ -71,7 +71,7 @@ pub(crate) fn page(call: &Call<'_>, scene: &Scene) -> Answer {
 pub(crate) fn one(call: &Call<'_>, scene: &Scene) -> Answer {
     let (release, version) = call.release(scene)?;
     let record = version
-        .get(call.parameter("type"), call.parameter("id"))?
+        .find_record(call.parameter("type"), call.parameter("id"))?
         .ok_or_else(Refusal::not_found)?;
     let text = open_object(&record).map_or_else(|| version.require_data(&record), Ok)?;
     Ok(Reply::new(JSON, format!(r#"{text},"semver":"{}"}}"#, release.entry.semver)))

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use attestory_repo::Error;
-use attestory_repo::storage::{Fetched, FileReader, Storage, web_headers};
+use attestory_store::storage::{Fetched, FileReader, Storage, web_headers};
 use axum::http::{HeaderMap, StatusCode, header};
 
 use crate::browsers::CONTENT_POLICY;

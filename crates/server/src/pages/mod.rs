@@ -7,7 +7,7 @@ mod rows;
 use std::sync::PoisonError;
 
 use attestory_pages::{CollectionsPage, Frame, Links, ListedCollection};
-use attestory_repo::page::{Overview, ReleaseFigures, types_of};
+use attestory_repo::internal::{Overview, ReleaseFigures, types_of};
 use attestory_repo::{Release, TypeInfo, Version};
 use axum::http::{StatusCode, header};
 pub(crate) use changes::changes;

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use attestory_pages::{Jump, RecordEvent, RecordPage, RecordsPage, Standing};
-use attestory_repo::page::grid_of;
-use attestory_repo::tree::Hash;
-use attestory_repo::tree::json::{Parser, Rules};
-use attestory_repo::tree::record::file_references;
+use attestory_repo::internal::grid_of;
 use attestory_repo::{Access, Error, Record, RecordChange, Release, Version};
+use attestory_tree::Hash;
+use attestory_tree::json::{Parser, Rules};
+use attestory_tree::record::file_references;
 
 use super::rows::{described, shown};
 use super::within_release;
@@ -40,7 +40,7 @@ pub(crate) fn records(call: &Call<'_>, scene: &Scene) -> Answer {
 fn jump(version: &Version, slug: &str, typed: &str) -> Answer<Jump> {
     let trimmed = typed.trim();
     for id in [typed.into(), trimmed.into(), trimmed.to_uppercase(), trimmed.to_lowercase()] {
-        if version.get(slug, &id)?.is_some() {
+        if version.find_record(slug, &id)?.is_some() {
             return Ok(Jump { id, is_found: true });
         }
     }
@@ -50,7 +50,7 @@ fn jump(version: &Version, slug: &str, typed: &str) -> Answer<Jump> {
 pub(crate) fn record(call: &Call<'_>, scene: &Scene) -> Answer {
     let ((release, version), slug) = (call.release(scene)?, call.parameter("type"));
     let id = call.query::<String>("id")?.ok_or_else(Refusal::not_found)?;
-    let (record, table) = (version.get(slug, &id)?, described(&version, slug)?);
+    let (record, table) = (version.find_record(slug, &id)?, described(&version, slug)?);
     let (events, has_older_history) =
         events(scene, (slug, &id), release.index, Some(&version), HISTORY_BYTES)?;
     if record.is_none() && events.is_empty() {

@@ -1,9 +1,9 @@
 //! Changes as the pages take them.
 
+use attestory_formats::Description;
 use attestory_pages::{Edit, ShownChange};
-use attestory_repo::formats::Description;
-use attestory_repo::tree::json::{Rules, canonical, parse};
 use attestory_repo::{Access, Change, FieldChange, Record, RecordChange, Version, changed_fields};
+use attestory_tree::json::{Rules, canonical, parse};
 use serde_json::json;
 
 use crate::reply::Answer;

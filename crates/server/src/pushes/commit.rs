@@ -5,10 +5,10 @@
 use std::io::{Cursor, Read};
 use std::sync::PoisonError;
 
-use attestory_repo::tree::Hash;
-use attestory_repo::{
-    Author, CommittedPush, Error, PublishOptions, Release, Result, Upload, Uploads,
-};
+use attestory_repo::internal;
+use attestory_repo::internal::{CommittedPush, Upload, Uploads};
+use attestory_repo::{Author, Error, PublishOptions, Release, Result};
+use attestory_tree::Hash;
 use axum::http::StatusCode;
 use serde_json::{Value, json};
 
@@ -24,7 +24,7 @@ struct Stored<'a>(&'a super::Uploads, &'a Push);
 impl Uploads for Stored<'_> {
     fn batches(&self) -> impl Iterator<Item = Result<Upload>> {
         self.1.batches.iter().map(|name| {
-            let missing = || attestory_repo::storage::Error::damaged(name, "is missing");
+            let missing = || attestory_store::storage::Error::damaged(name, "is missing");
             let bytes = self.0.batch(self.1, name)?.ok_or_else(missing)?;
             Ok(if name.starts_with("records") {
                 Upload::Records(bytes)
@@ -111,7 +111,7 @@ impl Pushes {
     }
 
     fn release(&self, push: &Push) -> Answer<Value> {
-        self.repo.finish_publishing(&self.site)?;
+        internal::finish_publishing(&self.repo, &self.site)?;
         let Opening { base, delta, message, app_id } = self.opening(push)?;
         let moved = || {
             let current = self
@@ -130,7 +130,8 @@ impl Pushes {
         }
         let mut author = Author::named(&push.author);
         author.message.clone_from(&message);
-        let CommittedPush { commit, returned, .. } = match self.repo.commit_push(
+        let CommittedPush { commit, returned, .. } = match internal::commit_delta(
+            &self.repo,
             &branch(push),
             base.as_ref().map(|it| it.commit),
             &delta,
@@ -151,7 +152,9 @@ impl Pushes {
         (options.commit, options.message, options.app_id) = (Some(commit), message, app_id);
         match self.publish(options) {
             // Another server may have released this very commit, and others since.
-            Ok(_) | Err(Error::Diverged { .. }) => self.repo.finish_publishing(&self.site)?,
+            Ok(_) | Err(Error::Diverged { .. }) => {
+                internal::finish_publishing(&self.repo, &self.site)?
+            }
             Err(error) => return Err(error.into()),
         }
         let view = self.repo.view()?;

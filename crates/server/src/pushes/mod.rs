@@ -4,6 +4,7 @@
 //! request that opened it.
 
 mod commit;
+mod legacy;
 mod opening;
 mod uploads;
 
@@ -11,10 +12,11 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
-use attestory_repo::hosting::{self, PUSH_BRANCHES};
-use attestory_repo::storage::Storage;
-use attestory_repo::tree::Semver;
-use attestory_repo::{Error, Location, PublishOptions, Published, Repo, Result, Upload};
+use attestory_repo::internal::Upload;
+use attestory_repo::internal::{self, PUSH_BRANCHES};
+use attestory_repo::{Error, Location, PublishOptions, Published, Repo, Result};
+use attestory_store::storage::Storage;
+use attestory_tree::Semver;
 use axum::http::StatusCode;
 pub(crate) use opening::Opening;
 use serde::{Deserialize, Serialize};
@@ -31,6 +33,9 @@ use crate::reply::{Answer, Refusal};
 pub(crate) const IDLE_SECONDS: i64 = 12 * 3600;
 pub(crate) const BATCH_BYTES: usize = 16 << 20;
 pub(crate) const FILE_BYTES: usize = 64 << 20;
+
+/// How the name of the request that opened a push ends.
+const OPENING: &str = "-open";
 
 fn seconds_now() -> i64 {
     jiff::Timestamp::now().as_second()
@@ -102,15 +107,20 @@ pub(crate) struct Pushes {
 }
 
 impl Pushes {
-    pub(crate) fn new(repo: Repo, site: Arc<dyn Storage>, storage: Arc<dyn Storage>) -> Self {
-        Self {
+    pub(crate) fn new(
+        repo: Repo,
+        site: Arc<dyn Storage>,
+        storage: Arc<dyn Storage>,
+    ) -> Result<Self> {
+        legacy::move_uploads_into_transit(&repo, &*storage)?;
+        Ok(Self {
             repo,
             site: Location::Storage(site),
             storage,
             running: Mutex::default(),
             last_change: Mutex::default(),
             turn: Semaphore::new(1).into(),
-        }
+        })
     }
 
     /// When this server last made a release, or erased something.
@@ -142,8 +152,7 @@ impl Pushes {
     }
 
     pub(crate) fn uploads(&self) -> Result<Uploads> {
-        let (transit, beside) = (Arc::new(hosting::transit(&self.repo)?), self.storage.clone());
-        Ok(Uploads::new(transit, beside, self.repo.format()?))
+        internal::transit(&self.repo).map(Uploads)
     }
 
     pub(crate) fn get(&self, id: &str) -> Result<Option<Push>> {
@@ -187,15 +196,15 @@ impl Pushes {
         update_json(&*self.storage, &format!("pushes/{}", push.id), |_| {
             Ok::<_, Error>(push.clone())
         })?;
-        self.storage.write(&format!("batches/{}-open", push.id), request)?;
+        self.storage.write(&format!("batches/{}{OPENING}", push.id), request)?;
         Ok(push)
     }
 
     pub(crate) fn opening(&self, push: &Push) -> Answer<Opening> {
-        let (view, path) = (self.repo.view()?, format!("batches/{}-open", push.id));
+        let (view, path) = (self.repo.view()?, format!("batches/{}{OPENING}", push.id));
         let base = push.base.map(|base| view.find_release(base)).transpose()?.flatten();
         let missing =
-            || attestory_repo::storage::Error::damaged(self.storage.locate(&path), "is missing");
+            || attestory_store::storage::Error::damaged(self.storage.locate(&path), "is missing");
         let request = self.storage.read(&path, BATCH_BYTES as u64)?.ok_or_else(missing)?;
         Opening::read(&request.bytes, &view, base)
     }
@@ -230,18 +239,28 @@ impl Pushes {
 
     /// Removes the branch and the uploads of a push that is over.
     fn tidy(&self, push: &Push) -> Result<()> {
-        self.repo.end_delta(&branch(push))?;
-        let uploads = self.uploads()?;
-        let mut batches = uploads.batches()?;
-        batches.retain(|name| name.starts_with(&push.id));
-        uploads.remove_batches(&batches)
+        internal::end_delta(&self.repo, &branch(push))?;
+        self.remove_batches(self.batches()?, |name| name.starts_with(&push.id))
+    }
+
+    /// The names of all opening requests and uploaded batches. Each starts with its push's id.
+    fn batches(&self) -> Result<Vec<String>> {
+        Ok([self.storage.list("batches")?, self.uploads()?.0.list("batches")?].concat())
+    }
+
+    fn remove_batches(&self, names: Vec<String>, is_chosen: impl Fn(&str) -> bool) -> Result<()> {
+        let Uploads(transit) = self.uploads()?;
+        for name in names.iter().filter(|name| is_chosen(name)) {
+            let place = if name.ends_with(OPENING) { &*self.storage } else { &transit };
+            place.delete(&format!("batches/{name}"))?;
+        }
+        Ok(())
     }
 
     /// Removes what has expired, and gives the pushes that are left.
     pub(crate) fn sweep(&self) -> Result<Vec<Push>> {
-        self.repo.finish_publishing(&self.site)?;
-        let uploads = self.uploads()?;
-        let (mut batches, mut pushes) = (uploads.batches()?, Vec::new());
+        internal::finish_publishing(&self.repo, &self.site)?;
+        let (batches, mut pushes) = (self.batches()?, Vec::new());
         for id in self.storage.list("pushes")? {
             match self.get(&id)? {
                 Some(push) if push.has_expired() => self
@@ -250,9 +269,8 @@ impl Pushes {
                 push => pushes.extend(push),
             }
         }
-        batches.retain(|name| !pushes.iter().any(|push| name.starts_with(&push.id)));
-        uploads.remove_batches(&batches)?;
-        uploads.remove_old_files()?;
+        self.remove_batches(batches, |name| !pushes.iter().any(|it| name.starts_with(&it.id)))?;
+        self.uploads()?.remove_old_files()?;
         Ok(pushes)
     }
 }

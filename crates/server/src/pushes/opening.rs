@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use attestory_repo::tree::json::{Code, Rules, parse};
-use attestory_repo::tree::record::check_type;
-use attestory_repo::tree::{Hash, Schema};
-use attestory_repo::{Delta, MAX_MESSAGE_BYTES, Release, View};
+use attestory_repo::internal::{Delta, MAX_MESSAGE_BYTES};
+use attestory_repo::{Release, View};
+use attestory_tree::json::{Code, Rules, parse};
+use attestory_tree::record::check_type;
+use attestory_tree::{Hash, Schema};
 use axum::http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Map, Value};

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use attestory_repo::tree::Hash;
+use attestory_tree::Hash;
 use reqwest::blocking::Client;
 use reqwest::header::HeaderMap;
 use serde_json::{Value, json};

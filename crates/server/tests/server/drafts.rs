@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use attestory_dag::{Algorithm, B64Hash, Header, Literal};
-use attestory_repo::formats::{Input, ReadOptions};
-use attestory_repo::storage::Memory;
-use attestory_repo::tree::Hash;
-use attestory_repo::tree::json::canonical;
+use attestory_formats::{Input, ReadOptions};
 use attestory_repo::{Author, CloneOptions, CommitId, ImportOptions, Location, Repo, Subject};
+use attestory_store::storage::Memory;
 use attestory_store::{Kind, Store};
+use attestory_tree::Hash;
+use attestory_tree::json::canonical;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -121,6 +121,7 @@ fn a_withholding_reaches_the_site_and_the_uploads_of_an_open_push() {
         &json!({"schemas": {"T": {}}}),
         &["a", "b"].map(|id| line(id, json!(format!("ERASED {id}")))),
     );
+    assert!(hosting.has("site", "ERASED a") && hosting.has("site", "ERASED b"));
     let by_request = |id: &str| {
         let request = json!({"records": [{"type": "T", "id": id}], "reason": "Asked"});
         let withheld = writer.expect(200, "POST", "drafts/withholdings", request.to_string());

@@ -4,10 +4,10 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use attestory_repo::storage::Memory;
-use attestory_repo::tlog::Signer;
 use attestory_repo::{CloneOptions, Location, Repo};
 use attestory_server::{Host, Root, Scope, ServeOptions, Server};
+use attestory_store::storage::Memory;
+use attestory_tlog::Signer;
 
 use crate::caller::Caller;
 use crate::stored_bytes::holds;

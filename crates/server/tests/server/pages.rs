@@ -1,6 +1,6 @@
 //! What the pages for people say. The tests in `web/` show them in a browser.
 
-use attestory_repo::formats::{Input, ReadOptions};
+use attestory_formats::{Input, ReadOptions};
 use attestory_repo::{Author, ImportOptions, PublishOptions, Subject};
 use attestory_server::Scope;
 use serde_json::{Value, json};

@@ -1,9 +1,9 @@
 //! Pushes, and what they are refused for.
 
-use attestory_repo::tree::Hash;
 use attestory_repo::{Author, Check, Subject, WithholdOptions};
 use attestory_server::Scope;
 use attestory_sql::Checks;
+use attestory_tree::Hash;
 use serde_json::{Value, json};
 
 use crate::caller::{line, private};
@@ -154,6 +154,7 @@ fn a_push_under_a_withheld_id_is_kept_private_or_out_and_the_reply_says_so() {
     let (hosting, writer) = hosted();
     let lines = |text: &str| ["a", "b"].map(|id| line(id, json!(format!("{text} of {id}"))));
     writer.push(&json!({"schemas": {"T": {}}}), &lines("EARLIER"));
+    assert!(hosting.has("site", "EARLIER"));
     for (id, keep_out) in [("a", false), ("b", true)] {
         let (subject, mut options) =
             (Subject::Record { slug: "T".into(), id: id.into() }, WithholdOptions::default());

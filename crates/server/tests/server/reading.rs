@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use attestory_repo::tlog::Policy;
-use attestory_repo::tree::{Hash, LogEntry, Record};
 use attestory_repo::{Proof, PublishOptions, Subject};
+use attestory_tlog::Policy;
+use attestory_tree::{Hash, LogEntry, Record};
 use serde_json::{Value, json};
 
 use crate::caller::{Caller, eventually, line, private};
@@ -165,9 +165,7 @@ fn versions_their_changes_and_their_log_are_as_the_specification_words_them() {
         stranger.json("")["verifierKey"].as_str().unwrap().to_owned(),
     );
     let entry: LogEntry = serde_json::from_value(log["entries"][0].clone()).unwrap();
-    assert!(
-        entry.is_signed_by(key.parse::<attestory_repo::tlog::Verifier>().unwrap().public_key())
-    );
+    assert!(entry.is_signed_by(key.parse::<attestory_tlog::Verifier>().unwrap().public_key()));
     assert_eq!(
         (log["head"].to_string(), &log["collection"]["keys"][0]["id"]),
         (entry.head(), &json!(entry.key_id))

@@ -1,8 +1,8 @@
 //! Every route, as every kind of caller.
 
-use attestory_repo::tree::json::{Parser, Rules};
-use attestory_repo::tree::{Hash, Schema};
 use attestory_server::Scope;
+use attestory_tree::json::{Parser, Rules};
+use attestory_tree::{Hash, Schema};
 use serde_json::{Value, json};
 
 use crate::caller::{Caller, Response, line, private};

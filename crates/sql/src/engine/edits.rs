@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use attestory_repo::formats::{Fault, Key, Place};
-use attestory_repo::tree::json::{Parser, Rules, write_string};
-use attestory_repo::tree::record::check_id;
+use attestory_formats::{Fault, Key, Place};
 use attestory_repo::{Access, Error, Record, RecordEdit, Result, Version};
+use attestory_tree::json::{Parser, Rules, write_string};
+use attestory_tree::record::check_id;
 
 use super::pending::Pending;
 use crate::row::Value;
@@ -58,7 +58,7 @@ impl Edits {
         let Some(values) = &change.values else {
             return self.pending()?.put(&removal(change.old_id.unwrap_or("")));
         };
-        let old = change.old_id.map(|id| version.get(slug, id)).transpose()?.flatten();
+        let old = change.old_id.map(|id| version.find_record(slug, id)).transpose()?.flatten();
         // Under OR REPLACE, another row may have taken this one's place earlier in the statement.
         if let Some(id) = change.old_id
             && self.pending()?.has_record(slug, id)? == Some(true)
@@ -121,7 +121,7 @@ impl Edits {
     fn is_taken(&mut self, version: &Version, slug: &str, id: &str) -> Result<bool> {
         match self.pending()?.has_record(slug, id)? {
             Some(has_record) => Ok(has_record),
-            None => Ok(version.get(slug, id)?.is_some_and(|record| record.data.is_some())),
+            None => Ok(version.find_record(slug, id)?.is_some_and(|record| record.data.is_some())),
         }
     }
 

@@ -5,7 +5,7 @@
 use std::ffi::CStr;
 use std::ops::Bound;
 
-use attestory_repo::tree::json::canonical;
+use attestory_tree::json::canonical;
 use rusqlite::vtab::{IndexConstraintOp as Operator, IndexInfo};
 
 use crate::row::Value;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use attestory_repo::Result;
-use attestory_repo::tree::json::{Parser, Rules};
+use attestory_tree::json::{Parser, Rules};
 use rusqlite::Statement;
 use rusqlite::types::ValueRef;
 

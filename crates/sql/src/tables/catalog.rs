@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use attestory_repo::formats::{Description, Place, Shape};
-use attestory_repo::tree::json::{Parser, Rules};
+use attestory_formats::{Description, Place, Shape};
 use attestory_repo::{Error, RecordChange, Result, Revision, Version, View};
+use attestory_tree::json::{Parser, Rules};
 
 use super::{Source, Table};
 use crate::names::{distinct, suggestion};

@@ -1,6 +1,6 @@
 //! A column's type in SQL, and its cells to and from SQL's values.
 
-use attestory_repo::tree::json::{Cell, MAX_SAFE_INTEGER, Parser, Rules, canonical};
+use attestory_tree::json::{Cell, MAX_SAFE_INTEGER, Parser, Rules, canonical};
 
 use crate::row::Value;
 

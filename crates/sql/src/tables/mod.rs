@@ -4,8 +4,9 @@ mod catalog;
 mod kind;
 mod rows;
 
-use attestory_repo::formats::{Description, Key, NumberType};
-use attestory_repo::{CommitId, Diff, Error, Result, TypeStep, Version, View};
+use attestory_formats::{Description, Key, NumberType};
+use attestory_repo::internal::TypeStep;
+use attestory_repo::{CommitId, Diff, Error, Result, Version, View};
 
 pub(crate) use self::catalog::Catalog;
 pub(crate) use self::kind::{Kind, Types};

@@ -2,8 +2,9 @@
 
 use std::ops::{Bound, RangeBounds};
 
-use attestory_repo::tree::json::{Json, Parser, Rules};
-use attestory_repo::{Access, CellRows, Commit, RecordChange, Result, TypeStep, View};
+use attestory_repo::internal::{CellRows, TypeStep};
+use attestory_repo::{Access, Commit, RecordChange, Result, View};
+use attestory_tree::json::{Json, Parser, Rules};
 use serde_json::json;
 
 use super::{Column, Holds, Kind, Side, Source, Table};

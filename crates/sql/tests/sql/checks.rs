@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use attestory_repo::storage::Memory;
 use attestory_repo::{Check, CloneOptions, Error, Location, MergeOptions, Repo};
 use attestory_sql::Checks;
+use attestory_store::storage::Memory;
 
 use crate::desk::{Desk, author, try_rows};
 

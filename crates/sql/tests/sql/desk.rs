@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use attestory_repo::formats::{Input, Key};
-use attestory_repo::storage::Memory;
+use attestory_formats::{Input, Key};
 use attestory_repo::{
     Access, Author, ImportOptions, InitOptions, Location, PublishOptions, Published, Repo, Result,
     Subject, View,
 };
 use attestory_sql::{Checks, ExecuteOptions, Ran, Results, Row, execute, query};
+use attestory_store::storage::Memory;
 
 pub(crate) struct Desk {
     pub(crate) repo: Repo,
@@ -96,7 +96,7 @@ impl Desk {
             .head()
             .unwrap()
             .version
-            .get("t", id)
+            .find_record("t", id)
             .unwrap()
             .unwrap()
             .data

@@ -1,8 +1,8 @@
 //! INSERT, UPDATE and DELETE.
 
-use attestory_repo::formats::Key;
-use attestory_repo::tree::Schema;
+use attestory_formats::Key;
 use attestory_sql::{ExecuteOptions, execute, set};
+use attestory_tree::Schema;
 use fastrand::Rng;
 use serde_json::json;
 

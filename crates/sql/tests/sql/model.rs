@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use attestory_repo::formats::Key;
+use attestory_formats::Key;
 use fastrand::Rng;
 use rusqlite::Connection;
 use rusqlite::types::ValueRef;

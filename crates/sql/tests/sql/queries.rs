@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use attestory_repo::formats::arrow::types::DataType;
-use attestory_repo::storage::{Faulty, Memory};
-use attestory_repo::tree::Schema;
+use attestory_formats::arrow::types::DataType;
 use attestory_repo::{Cancel, CloneOptions, ErrorKind, Location, MergeOptions, Repo, View};
 use attestory_sql::{ArrowResults, query};
+use attestory_store::storage::{Faulty, Memory};
+use attestory_tree::Schema;
 use serde_json::json;
 
 use crate::desk::{Desk, Lines, author, try_rows};

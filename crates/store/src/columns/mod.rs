@@ -1,4 +1,4 @@
-//! A leaf's rows by column: in memory, and as format 2 stores them. `docs/design.md` has the bytes.
+//! A leaf's rows by column: in memory, and as they are stored. `docs/design.md` has the bytes.
 
 mod builder;
 mod cells;

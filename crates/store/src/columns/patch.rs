@@ -105,8 +105,8 @@ impl<'a> ColumnPatch<'a> {
         Some(Draft { steps: self.steps.clone(), ids, wholes, columns })
     }
 
-    /// Whether its rows are the first so many of its bases.
-    pub(crate) fn only_keeps_rows(&self) -> bool {
+    /// Whether its rows are the first so many of its bases' rows. It may drop the rest.
+    pub(crate) fn keeps_first_rows(&self) -> bool {
         matches!(self.steps[..], [Step { action: Action::Keep, .. }])
     }
 
@@ -159,7 +159,7 @@ impl<'a> ColumnPatch<'a> {
         let selected = || self.columns.iter().filter(|(name, _)| selection.has(name));
         let new_names = Vec::from_iter(selected().filter(|(name, _)| leaf.find(name).is_err()));
         ((leaf.columns.len() + new_names.len()).checked_mul(rows)? <= MAX_CELLS).then_some(())?;
-        if !(self.only_keeps_rows() && rows == leaf.heads.len()) {
+        if !(self.keeps_first_rows() && rows == leaf.heads.len()) {
             leaf = self.rearrange(leaf)?;
         }
         for (name, _) in new_names {

@@ -27,7 +27,6 @@ impl Folder {
 
     /// Makes each swap leave a second copy of its file, for a [salvage](crate::Store::salvage).
     #[must_use]
-    #[doc(hidden)]
     pub fn keeping_spares(self) -> Self {
         Self { keeps_spares: true, ..self }
     }

@@ -61,13 +61,11 @@ impl Http {
 
     /// Posts `body` to `path`, and again if the host is busy or the connection breaks. So the
     /// request must be safe to repeat.
-    #[doc(hidden)]
     pub fn post(&self, path: &str, body: &[u8]) -> Result<Answer> {
         self.send(Method::POST, path, body)
     }
 
     /// Like [`post`](Self::post), with the method PUT.
-    #[doc(hidden)]
     pub fn put(&self, path: &str, body: &[u8]) -> Result<Answer> {
         self.send(Method::PUT, path, body)
     }

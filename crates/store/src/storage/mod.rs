@@ -32,13 +32,10 @@ pub use reader::FileReader;
 
 pub use crate::{Error, Result};
 
-// These serve Attestory's other crates, and are no part of the stable interface.
 #[cfg(feature = "http")]
-#[doc(hidden)]
-pub use {
-    download::{Download, download},
-    http::{Answer, post},
-};
+pub use download::{Download, download};
+#[cfg(feature = "http")]
+pub use http::{Answer, post};
 
 /// A whole file, and the tag that names this version of it to [`Storage::swap`].
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -23,7 +23,6 @@ impl FileReader {
     }
 
     /// The same, for a caller who can hold only so many bytes of it at a time.
-    #[doc(hidden)]
     pub fn open_in_parts(
         storage: &Arc<dyn Storage>,
         path: &str,

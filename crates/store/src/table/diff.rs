@@ -28,7 +28,6 @@ impl Changed {
     }
 
     /// How much it has of these rows.
-    #[doc(hidden)]
     pub fn detail(&self) -> Detail {
         self.detail
     }
@@ -57,7 +56,6 @@ impl Table {
     }
 
     /// Like [`diff_after`](Self::diff_after), with at least so much detail.
-    #[doc(hidden)]
     pub fn diff_in(
         &self,
         detail: Detail,
@@ -91,7 +89,7 @@ impl Table {
         if detail == Detail::Touched
             && self.objects.are(&new.objects)
             && let (Some(from), Some(to)) = (&run.old, &run.new)
-            && let Some(leaves) = self.touched_columns(from, to)?
+            && let Some(leaves) = self.touched_columns(from, to)
         {
             let [old, new] = differences(leaves.each_ref());
             return Ok(Changed { old, new, detail });

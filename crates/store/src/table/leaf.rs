@@ -50,14 +50,12 @@ impl Leaf {
     }
 
     /// The rows in order of id, some of which may lack their bodies. It takes no work.
-    #[doc(hidden)]
     pub fn ids(&self) -> &Rows {
         self.columns().map_or_else(|| self.rows(), Columns::heads)
     }
 
     /// A leaf with only those of its rows that have these ids, which ascend. It writes out no others.
     #[must_use]
-    #[doc(hidden)]
     pub fn only<'a>(&self, ids: impl Iterator<Item = &'a str>) -> Self {
         let positions = ids.filter_map(|id| self.ids().position(id));
         let mut rows = Rows::default();

@@ -2,6 +2,7 @@
 
 mod diff;
 mod leaf;
+mod legacy;
 mod mend;
 mod new_leaf;
 mod record;
@@ -107,7 +108,6 @@ impl Table {
     }
 
     /// The leaves in order, unread, from the one where `id` is or would be.
-    #[doc(hidden)]
     pub fn leaves_from(&self, id: &str) -> impl Iterator<Item = Result<Subtree>> + Send + use<> {
         let table = self.clone();
         let mut start =
@@ -134,7 +134,6 @@ impl Table {
 
     /// Reads a leaf of this tree by column, for one pass over the table. It has the selected
     /// columns, and may have others. If it is stored by row, all its rows are whole.
-    #[doc(hidden)]
     pub fn columns(&self, place: &Subtree, selection: &Selection) -> Result<Columns> {
         // A leaf's hash needs all its columns.
         let leaf = match self.objects.is_trusted() {
@@ -150,7 +149,6 @@ impl Table {
     }
 
     /// Reads any stored leaf, which need not be of this tree or even of [its type](Self::is_type_of).
-    #[doc(hidden)]
     pub fn leaf_by_hash(&self, hash: &Hash) -> Result<Arc<Leaf>> {
         let read = self.objects.leaves().get_or_insert_with(hash, || {
             let leaf = Leaf::load(&self.objects, hash)?;
@@ -169,7 +167,6 @@ impl Table {
 
     /// Whether the leaf under `hash` holds records of this table's type. A stored leaf does not
     /// name its type, but no other type gives its rows that hash.
-    #[doc(hidden)]
     pub fn is_type_of(&self, hash: &Hash, leaf: &Leaf) -> bool {
         self.summary(leaf.rows()).hash == *hash
     }
@@ -237,13 +234,16 @@ impl Table {
     }
 }
 
+/// Whether these are the ids that a leaf's parent says it has.
+fn fits(ids: &Rows, place: &Subtree) -> bool {
+    ids.len() as u64 == place.child.count
+        && ids.last().is_some_and(|row| row.id == place.child.last_key)
+        && ids.get(0).map(|row| row.id) > place.after.as_deref()
+}
+
 /// Refuses a leaf that has other ids than its parent says.
 fn fitted(leaf: Arc<Leaf>, place: &Subtree) -> Result<Arc<Leaf>> {
-    let ids = leaf.ids();
-    let fits = ids.len() as u64 == place.child.count
-        && ids.last().is_some_and(|row| row.id == place.child.last_key)
-        && ids.get(0).map(|row| row.id) > place.after.as_deref();
-    if !fits {
+    if !fits(leaf.ids(), place) {
         let key = Kind::Leaf.key(place.child.hash);
         return Err(Error::damaged(key, "does not fit its place in the tree"));
     }

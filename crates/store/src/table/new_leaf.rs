@@ -8,7 +8,7 @@ use super::stored::{Base, Encoded, Stored};
 use super::{MAX_BASES, MAX_COST};
 use crate::block::Block;
 use crate::objects::unpack;
-use crate::{Kind, Layout, Leaf, Objects, Result, Row, Rows, Staging};
+use crate::{Kind, Leaf, Objects, Result, Row, Rows, Staging};
 
 impl Staging {
     /// Adds the rows of a leaf that are only said to have this hash. Such a transaction is for
@@ -82,7 +82,7 @@ impl NewLeaf<'_> {
             return Ok(false);
         };
         let bases = Vec::from_iter(bases.iter().map(|(hash, leaf)| leaf.as_base(*hash)));
-        let encoded = Encoded::new(self.staging.layout, self.rows, are_kept, &bases);
+        let encoded = Encoded::new(self.rows, are_kept, &bases);
         let Some(cost) = super::patch_cost(cost, encoded.share(MAX_COST)) else { return Ok(false) };
         self.store(encoded, cost).map(|()| true)
     }
@@ -93,7 +93,7 @@ impl NewLeaf<'_> {
 
     /// Stores it as a patch to these bases, whatever its size.
     pub(super) fn store_against(&self, bases: &[Base], cost: u8) -> Result<()> {
-        self.store(Encoded::new(self.staging.layout, self.rows, &[], bases), cost)
+        self.store(Encoded::new(self.rows, &[], bases), cost)
     }
 
     fn store(&self, encoded: Encoded, cost: u8) -> Result<()> {
@@ -118,8 +118,7 @@ impl NewLeaf<'_> {
             }
             return Ok(());
         }
-        if layout != Layout::Rows
-            && !twin.blocks.is_empty()
+        if !twin.blocks.is_empty()
             && let Some(encoded) =
                 Encoded::of_stored(&Stored::parse(key, &unpack(&key, &twin.blocks)?)?)
         {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::verify::Canonical;
-use crate::{Body, Error, Kind, Layout, MAX_INLINE_BYTES, Result, Row, Staging, Stub, Table};
+use crate::{Body, Error, Kind, MAX_INLINE_BYTES, Result, Row, Staging, Stub, Table};
 
 impl Table {
     /// A record's canonical data. There is none if the row is absent, or is a stub whose data is
@@ -49,15 +49,13 @@ impl Table {
                 Some(Err(error)) => Err(error),
             }
         };
-        let can_patch = staging.layout != Layout::Rows;
-        if !(staging.objects().contains(&key)? || can_patch && store_as_patch()?) {
+        if !(staging.objects().contains(&key)? || store_as_patch()?) {
             staging.replace(key, 0, data.as_bytes())?;
         }
         Ok(Some(stub.to_string()))
     }
 
     /// Stages a record's data in full, in place of any that is stored. It must be what `row` stands for.
-    #[doc(hidden)]
     pub fn restore_record(&self, staging: &Staging, row: Row<'_>, data: &str) -> Result<()> {
         let key = Kind::Record.key(self.identity(row).0);
         if !self.same(row, Row::new(row.id, data)) {

@@ -29,7 +29,6 @@ impl Table {
 
     /// Like [`erase`](Self::erase), for any stored leaf of this type. Says whether the leaf or one
     /// of its bases had anything to erase. If not, nothing is staged.
-    #[doc(hidden)]
     pub fn erase_by_hash(
         &self,
         staging: &Staging,
@@ -95,7 +94,6 @@ impl Table {
     }
 
     /// The stubs in the bytes stored under `hash`. The leaf's other stubs are in its bases.
-    #[doc(hidden)]
     pub fn own_stubs(&self, hash: Hash) -> Result<Vec<Stub>> {
         let key = Kind::Leaf.key(hash);
         Stored::parse(key, &self.objects.require(&key)?)?.stubs().ok_or_else(|| malformed(key))
@@ -116,7 +114,6 @@ impl Table {
     }
 
     /// Like [`repack`](Self::repack), where `is_live` says which leaves are kept.
-    #[doc(hidden)]
     pub fn repack_among(
         &self,
         staging: &Staging,

@@ -1,5 +1,5 @@
-//! A leaf that is stored by row, as steps through the rows of earlier leaves, its bases. Every leaf
-//! of format 1 is, and in format 2 those that are not a table.
+//! A leaf that is stored by row, as steps through the rows of earlier leaves, its bases. Rows that
+//! are not a table are stored so, and format 1 stored every leaf so.
 //!
 //! ```text
 //! leaf = bases, steps, text            each a postcard sequence
@@ -22,7 +22,7 @@ use crate::splice::common_ends;
 use crate::{Row, Rows, Stub};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-enum Step {
+pub(super) enum Step {
     Keep(u32),
     Skip(u32),
     Insert { id: u32, body: u32 },
@@ -31,8 +31,8 @@ enum Step {
 
 pub(super) struct RowPatch<'a> {
     pub(super) bases: Vec<Hash>,
-    steps: Vec<Step>,
-    text: &'a str,
+    pub(super) steps: Vec<Step>,
+    pub(super) text: &'a str,
 }
 
 /// Encodes `rows` against the rows of `bases`, in order.
@@ -153,34 +153,6 @@ impl<'a> RowPatch<'a> {
                 Some(next - 1)
             }
         })
-    }
-
-    /// Makes this patch keep each stub among its bases' rows that it would edit, and gives the
-    /// positions of those stubs among the leaf's rows.
-    pub(super) fn keep_edited_stubs(&self, bases: &Rows) -> Option<(Rows, Vec<usize>)> {
-        let (mut steps, mut text, mut kept) = (Vec::new(), String::new(), Vec::new());
-        let (mut old, mut new, mut rest) = (0, 0, self.text);
-        for &step in &self.steps {
-            let (old_rows, new_rows, length) = match step {
-                Step::Keep(count) => (count, count, 0),
-                Step::Skip(count) => (count, 0, 0),
-                Step::Insert { id, body } => (0, 1, id.checked_add(body)?),
-                Step::Edit { length, .. } => (1, 1, length),
-            };
-            let own;
-            (own, rest) = rest.split_at_checked(length as usize)?;
-            if matches!(step, Step::Edit { .. }) && bases.get(old)?.is_stub() {
-                steps.push(Step::Keep(1));
-                kept.push(new);
-            } else {
-                steps.push(step);
-                text.push_str(own);
-            }
-            (old, new) = (old + old_rows as usize, new + new_rows as usize);
-        }
-        let mut rows = bases.clone();
-        RowPatch { bases: Vec::new(), steps, text: &text }.apply(&mut rows)?;
-        Some((rows, kept))
     }
 
     /// The stubs that this patch inserts.

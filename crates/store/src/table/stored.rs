@@ -125,8 +125,9 @@ impl<'a> Stored<'a> {
     pub(super) fn suits(&self, layout: Layout, blocks: &[Block]) -> bool {
         let has_form = match (self, layout) {
             (Self::ByColumn(patch), Layout::WebColumns) => !patch.has_compressed_parts(),
-            (Self::ByColumn(_), Layout::Columns) | (Self::ByRow(_), Layout::Rows) => true,
-            _ => false,
+            (Self::ByColumn(_), Layout::Columns) => true,
+            // These rows may be a table that an older format stored by row.
+            (Self::ByRow(_), _) => false,
         };
         has_form && blocks.iter().all(|it| [Codec::None, layout.codec()].contains(&it.codec()))
     }
@@ -152,9 +153,9 @@ enum Form {
 }
 
 impl Encoded {
-    /// Encodes `rows` by column if the layout and the rows allow it. With no bases, it is in full.
+    /// Encodes `rows` by column if they are a table. With no bases, it is in full.
     /// The rows that `are_kept` are known to be the same in the bases.
-    pub(super) fn new(layout: Layout, rows: &Rows, are_kept: &[bool], bases: &[Base]) -> Self {
+    pub(super) fn new(rows: &Rows, are_kept: &[bool], bases: &[Base]) -> Self {
         let by_column = || {
             if bases.is_empty() {
                 return Draft::full(rows).map(|draft| (draft.bytes(), Form::ByColumn(draft)));
@@ -173,8 +174,7 @@ impl Encoded {
                 Vec::from_iter(bases.iter().zip(&old).map(|(base, rows)| (base.hash, &**rows)));
             (rows.text.len(), Form::ByRow(row_patch::encode(rows, &bases)))
         };
-        let (full_bytes, form) =
-            (layout != Layout::Rows).then(by_column).flatten().unwrap_or_else(by_row);
+        let (full_bytes, form) = by_column().unwrap_or_else(by_row);
         Self { bases: bases.iter().map(|base| base.hash).collect(), form, full_bytes }
     }
 

@@ -19,7 +19,6 @@ impl Hash {
     }
 
     /// The hashes of two messages, which some processors work out faster together than in turn.
-    #[doc(hidden)]
     pub fn of_two(messages: [&[u8]; 2]) -> [Self; 2] {
         #[cfg(target_arch = "x86_64")]
         if let Some(digests) = lanes::of_two(messages) {

@@ -3,7 +3,8 @@ mod reading;
 
 use std::path::PathBuf;
 
-use attestory_repo::formats::{Input, Key, ReadOptions};
+use attestory_formats::{Input, Key, ReadOptions};
+use attestory_repo::internal;
 use attestory_repo::{
     Archive, ArchiveOptions, Author, ImportOptions, ImportedType, MergeOptions, Merged, open_source,
 };
@@ -107,7 +108,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         (context.repo()?, args.commit.author(), ImportOptions::default());
     options.read = args.reading.into_options();
     (options.read.slug, options.read.private_column, options.read.scratch) =
-        (args.slug, args.private_column, repo.scratch_folder().map(PathBuf::from));
+        (args.slug, args.private_column, internal::scratch_folder(&repo).map(PathBuf::from));
     options.read.key = args.keyless.then_some(Key::Keyless);
     (options.update, options.patch, options.force, options.dry_run) =
         (args.update, args.patch, args.force, args.dry_run);

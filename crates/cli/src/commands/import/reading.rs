@@ -1,6 +1,6 @@
 //! The flags that say how to read a source.
 
-use attestory_repo::formats::{DateOrder, Decimal, Format, Quoting, ReadOptions, Rule};
+use attestory_formats::{DateOrder, Decimal, Format, Quoting, ReadOptions, Rule};
 use clap::ValueEnum;
 
 #[derive(clap::Args)]

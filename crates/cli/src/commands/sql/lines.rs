@@ -2,10 +2,10 @@
 
 use std::io::Write;
 
-use attestory_repo::formats::CsvEncoder;
-use attestory_repo::tree::json::Cell;
+use attestory_formats::CsvEncoder;
 use attestory_repo::{Error, Result};
 use attestory_sql::{Results, Row, Value};
+use attestory_tree::json::Cell;
 
 const ROWS_PER_WRITE: usize = 200;
 

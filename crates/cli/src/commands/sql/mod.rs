@@ -5,7 +5,7 @@ mod prompt;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use attestory_repo::formats::{Format, ParquetLayout};
+use attestory_formats::{Format, ParquetLayout};
 use attestory_repo::{Cancel, Error, Repo, View};
 use attestory_sql::{ArrowResults, ExecuteOptions, MAX_SCRIPT_BYTES, Ran, Results};
 
@@ -109,13 +109,16 @@ impl Target {
 
 impl Args {
     fn format(&self, out: &Output) -> Result<ResultFormat> {
-        let implied =
-            self.output.as_ref().and_then(|path| match Format::of_name(&path.to_string_lossy())? {
-                Format::Csv => Some(ResultFormat::Csv),
-                Format::Ndjson => Some(ResultFormat::Ndjson),
-                Format::Parquet => Some(ResultFormat::Parquet),
-                _ => None,
-            });
+        let name = self.output.as_ref().map(|path| path.to_string_lossy());
+        if let Some(ending) = name.as_deref().and_then(Format::foreign_ending) {
+            return Err(Failure::foreign_ending(&ending));
+        }
+        let implied = name.and_then(|name| match Format::of_name(&name)? {
+            Format::Csv => Some(ResultFormat::Csv),
+            Format::Ndjson => Some(ResultFormat::Ndjson),
+            Format::Parquet => Some(ResultFormat::Parquet),
+            _ => None,
+        });
         let default = if out.json { ResultFormat::Ndjson } else { ResultFormat::Table };
         match (self.format.or(implied), &self.output) {
             (None, Some(_)) if !out.json => {

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::thread;
 use std::time::Duration;
 
-use attestory_repo::tree::Semver;
+use attestory_tree::Semver;
 use serde_json::{Value, json};
 
 use super::{
@@ -62,6 +62,7 @@ fn a_root_that_is_missing_is_not_taken_for_an_empty_one() {
 fn a_record_is_erased_from_a_hosted_collection_that_has_a_draft() {
     let (shell, _server, writer) = hosted();
     writer.push(&json!({"schemas": {"T": {}}}), &[line("a", json!("to be erased"))]);
+    assert!(shell.has("root", "to be erased"));
     let data_set = format!("-C root/{}", writer.json("")["id"].as_str().unwrap());
     for command in
         ["meta set name Draft", "withhold T a --reason Asked --yes", "publish --no-release"]

@@ -103,6 +103,7 @@ fn two_clones_correct_release_and_erase_with_only_their_tokens() {
     // The other clone has not heard, and has a version of its own.
     ann.ok("-C copy switch -c late");
     ann.ok("-C copy set t b n=ERASED-TOO");
+    assert!(shell.has("root", "ERASED") && ann.has("copy", "ERASED-TOO"));
     assert!(
         bo.ends_with(0, "-C copy withhold t b --reason Asked --yes").contains("`attestory push`")
     );
@@ -212,6 +213,7 @@ fn a_branch_that_is_behind_does_not_hold_back_an_erasure() {
     update(&ann, "id,n\nb,Ann\n");
     ann.ok("-C copy push");
     update(&bo, "id,n\nc,Bo\n");
+    assert!(shell.has("root", "ERASED"));
     bo.ok("-C copy withhold t a --reason Asked --yes");
     bo.refused("-C copy push");
     assert!(!shell.has("root", "ERASED"));

@@ -68,7 +68,7 @@ fn mend(data_set: &DataSet, role: Role) -> Result<Vec<String>> {
     transaction.retain(move |key| !unreadable.contains(key));
     transaction.commit(|refs| {
         // The store is marked as unswept, so that withheld data is looked for next.
-        *refs = Refs { unfinished: None, is_swept: false, ..mended.clone() };
+        *refs = Refs { unfinished: None, is_swept: false, whole_leaves: 0, ..mended.clone() };
         Ok::<_, Error>(())
     })?;
     Ok(notes)

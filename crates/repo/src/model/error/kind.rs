@@ -85,6 +85,7 @@ impl Error {
             | Self::NotOnServer(..)
             | Self::Query { .. }
             | Self::BadLocation(..)
+            | Self::AddressOrPath(_)
             | Self::ViewAddress { .. }
             | Self::WrongPlace { .. }
             | Self::OtherCollection(..)
@@ -141,10 +142,8 @@ impl Error {
             Self::Merging
             | Self::CurrentBranch(..)
             | Self::CloneUnfinished
-            | Self::NeedsUpgrade(..)
             | Self::NowhereForKey
             | Self::NoRecoveryKey
-            | Self::SiteNeedsUpgrade(..)
             | Self::NothingToPublish
             | Self::Diverged { .. }
             | Self::Behind { .. }
@@ -152,6 +151,7 @@ impl Error {
             | Self::SourceBranchParted { .. }
             | Self::WouldDropCommits { .. } => ErrorKind::NotReady,
             Self::NotHeld(..)
+            | Self::PrivateSetMissing
             | Self::BaseNotHeld(..)
             | Self::Blind(..)
             | Self::PublicCopy
@@ -208,6 +208,7 @@ impl Error {
             | Self::Output(_)
             | Self::NoDataSet(_)
             | Self::BadLocation(_)
+            | Self::AddressOrPath(_)
             | Self::ViewAddress { .. }
             | Self::BadArgument(_)
             | Self::NotOnServer(_)

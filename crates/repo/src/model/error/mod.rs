@@ -33,6 +33,10 @@ pub enum Error {
     BadArgument(String),
     #[error("{0} is not a folder, a .pack file, an s3:// address or an http(s):// address")]
     BadLocation(String),
+    #[error(
+        "{0} looks like the address of another machine, and only s3:// and http(s):// addresses can be used"
+    )]
+    AddressOrPath(String),
     #[error("this is the address of a view in the explorer, and the site's own is {site}")]
     ViewAddress { site: String, at: Option<String> },
     #[error("{place} is {found}, not {expected}")]
@@ -167,10 +171,6 @@ pub enum Error {
     CurrentBranch(String),
     #[error("the clone of this data set was interrupted")]
     CloneUnfinished,
-    #[error("{0} need format 2, and would go to a place that is in format 1")]
-    NeedsUpgrade(&'static str),
-    #[error("downloads of every release need format 2, and {0} is in format 1")]
-    SiteNeedsUpgrade(String),
     #[error("there is nothing to publish")]
     NothingToPublish,
     #[error(
@@ -189,6 +189,8 @@ pub enum Error {
     // This copy lacks what it takes. Use one that has it, or give it the key.
     #[error("this copy does not hold {0}")]
     NotHeld(String),
+    #[error("this copy holds only the public records of that version, as a site gives them")]
+    PrivateSetMissing,
     #[error("the two sides parted at commit {0:.12}, whose version this copy does not hold")]
     BaseNotHeld(CommitId),
     #[error(

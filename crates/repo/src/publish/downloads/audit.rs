@@ -7,18 +7,12 @@ use std::sync::Arc;
 use attestory_pages::has_first_row;
 use attestory_store::storage::{FileReader, Storage};
 
+use super::legacy::former_withheld_line;
 use super::names::{CHANGES, EXTENSIONS, LATEST, RELEASES, stem_of};
 use super::{has_archive_note, read_readme, withheld_line};
-use crate::model::{Error, LogLeaf, Result};
+use crate::model::{Error, Result};
 use crate::publish::gate::Gate;
 use crate::read::{Checker, Version, View};
-
-/// The readme's last line as version 0.1.0 wrote it.
-fn former_withheld_line(view: &View) -> Result<String> {
-    let leaves = view.log.leaves().collect::<Result<Vec<_>>>()?;
-    let count = leaves.iter().filter(|leaf| matches!(leaf, LogLeaf::Withheld(_))).count();
-    Ok(format!("Withholdings in the log: {count}.\n"))
-}
 
 /// Reports each file of this site that has a withheld record.
 pub(crate) fn check_downloads(checker: &mut Checker) -> Result<()> {

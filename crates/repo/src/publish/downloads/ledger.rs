@@ -52,7 +52,6 @@ fn folder_url(text: &str) -> Result<String> {
 }
 
 /// The address at which people find a site: the one that a publish gave it, or else the place itself.
-#[doc(hidden)]
 pub fn public_address(site: &Location) -> String {
     let given = match site {
         Location::Web(_) => None,

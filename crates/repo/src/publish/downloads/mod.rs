@@ -6,6 +6,7 @@
 mod audit;
 mod files;
 mod ledger;
+mod legacy;
 mod names;
 
 use std::collections::BTreeSet;
@@ -38,8 +39,6 @@ pub(super) struct Downloads<'a> {
     view: &'a View,
     /// Oldest first. There is at least one.
     releases: &'a [Release],
-    /// Whether the site may have `changes/` and `releases/`.
-    has_archive: bool,
     /// Whether it had downloads before this publish.
     kept_any: bool,
     ledger: Ledger,
@@ -73,19 +72,17 @@ impl<'a> Downloads<'a> {
         releases: &'a [Release],
         settings: &PageSettings,
     ) -> Result<Self> {
-        let (has_archive, site) = (site.can_keep_archive(), &**site.storage());
+        let site = &**site.storage();
         let (stored, readme) = (Ledger::read(site)?, read_readme(site)?);
         let mut ledger = stored.clone();
-        // Version 0.1.0 knows only the readme, and may also publish to a site of format 1.
-        let kept_any =
-            readme.is_some() || has_archive && (stored.keeps_downloads || has_archive_note(site)?);
+        let kept_any = readme.is_some() || stored.keeps_downloads || has_archive_note(site)?;
         ledger.keeps_downloads = kept_any;
         ledger.take_settings(settings);
         let present = match kept_any || ledger.keeps_downloads {
-            true => present_on(site, view, releases, has_archive)?,
+            true => present_on(site, view, releases)?,
             false => BTreeSet::new(),
         };
-        Ok(Self { site, view, releases, has_archive, kept_any, ledger, stored, readme, present })
+        Ok(Self { site, view, releases, kept_any, ledger, stored, readme, present })
     }
 
     pub(super) fn ledger(&self) -> &Ledger {
@@ -94,10 +91,10 @@ impl<'a> Downloads<'a> {
 
     fn wanted_groups(&self) -> Vec<Group<'a>> {
         let (releases, ledger) = (self.releases, &self.ledger);
-        let has_changes = ledger.keeps_downloads && self.has_archive;
         let latest = releases.last().filter(|_| ledger.keeps_downloads).map(Group::Latest);
-        let changes = releases.windows(2).filter(|_| has_changes);
-        let whole = releases.iter().filter(|_| has_changes && ledger.keeps_every_release);
+        let changes = releases.windows(2).filter(|_| ledger.keeps_downloads);
+        let whole =
+            releases.iter().filter(|_| ledger.keeps_downloads && ledger.keeps_every_release);
         let changes = changes.map(|pair| Group::Changes(&pair[0], &pair[1]));
         latest.into_iter().chain(changes).chain(whole.map(Group::Whole)).collect()
     }
@@ -130,18 +127,18 @@ impl<'a> Downloads<'a> {
         Ok(())
     }
 
-    /// Removes every download if any may have a withheld record, and says whether it did.
+    /// Removes every download if any may have a withheld record, and says whether the site's page may
+    /// link to downloads that are gone.
     pub(super) fn remove_outdated(&mut self) -> Result<bool> {
         let last_line = withheld_line(self.view)?;
         let is_outdated = !self.readme.as_ref().is_some_and(|it| it.ends_with(&last_line));
-        let has_removed = is_outdated && !self.present.is_empty();
         if is_outdated {
             self.ledger.groups.clear();
             self.remove_unlisted()?;
         } else if self.readme != Some(self.finished_readme()?) {
             self.ledger.groups.remove(LATEST);
         }
-        Ok(has_removed)
+        Ok(is_outdated && self.kept_any)
     }
 
     /// Removes the files that the ledger does not offer.
@@ -172,7 +169,7 @@ impl<'a> Downloads<'a> {
             self.store_ledger()?;
             self.set_readme(format!("{BEING_WRITTEN}{}", withheld_line(self.view)?))?;
         }
-        if !missing.is_empty() && self.has_archive && !has_archive_note(self.site)? {
+        if !missing.is_empty() && !has_archive_note(self.site)? {
             let text = format!(
                 "{OWN_MARK}. Each file here has a row for each field that a release changed.\n"
             );

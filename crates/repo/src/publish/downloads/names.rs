@@ -35,12 +35,8 @@ pub(super) fn present_on(
     site: &dyn Storage,
     view: &View,
     releases: &[Release],
-    has_archive: bool,
 ) -> Result<BTreeSet<String>> {
     let mut paths = BTreeSet::from_iter(of_types(site, view, LATEST, releases)?);
-    if !has_archive {
-        return Ok(paths);
-    }
     let semvers = HashSet::<_>::from_iter(releases.iter().map(|it| it.entry.semver.to_string()));
     let is_of_release = |name: &String| {
         name.contains(".csv") && stem_in(name).is_some_and(|stem| semvers.contains(stem))

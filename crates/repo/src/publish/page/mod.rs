@@ -6,7 +6,9 @@ mod figures;
 mod overview;
 mod types;
 
-use attestory_pages::{OWN_MARK, SitePage, explorer_file, explorer_files};
+use attestory_pages::{
+    OWN_MARK, PAGE_DURING_ERASURE, SitePage, explorer_file, explorer_files, has_first_row,
+};
 use attestory_tlog::Policy;
 
 use self::figures::FIGURES;
@@ -16,9 +18,10 @@ pub use self::types::{grid_of, types_of};
 use super::downloads::{Downloads, Ledger, PageSettings};
 use super::gate::Gate;
 use super::site::Site;
-use crate::model::Result;
+use crate::model::{Result, Withholding, Withholdings};
 use crate::read::{Location, View, read_checkpoint};
 
+const PAGE: &str = "index.html";
 const MAX_OWN_FILE_BYTES: u64 = 256 << 20;
 
 impl Site {
@@ -29,13 +32,7 @@ impl Site {
         settings: &PageSettings,
     ) -> Result<Vec<String>> {
         let storage = self.storage();
-        let of_site = || {
-            View::of_site(
-                &Location::Storage(storage.clone()),
-                &Policy::of_log(view.keys.first().clone()),
-            )
-        };
-        let mut shown = if view.is_partial { of_site()? } else { view.clone() };
+        let mut shown = self.whole_view(view)?;
         loop {
             let notes = self.show_last_release(&shown, settings)?;
             // If another publisher has overtaken this one, what was just written may show a record
@@ -46,8 +43,39 @@ impl Site {
                 return Ok(storage.purge().map(|()| notes)?);
             }
             self.forget_downloads()?;
-            shown = of_site()?;
+            shown = self.own_view(view)?;
         }
+    }
+
+    /// The site as a reader with the first key of `view` has it.
+    fn own_view(&self, view: &View) -> Result<View> {
+        let policy = Policy::of_log(view.keys.first().clone());
+        View::of_site(&Location::Storage(self.storage().clone()), &policy)
+    }
+
+    /// A view that has every release, which a partial clone's does not.
+    fn whole_view(&self, view: &View) -> Result<View> {
+        if view.is_partial { self.own_view(view) } else { Ok(view.clone()) }
+    }
+
+    /// Removes the downloads, and the page if it shows a withheld record. This is quick, and the
+    /// publish then writes both again.
+    pub(super) fn withdraw_page_and_downloads(
+        &self,
+        view: &View,
+        withheld: &Withholdings,
+    ) -> Result<()> {
+        let page = self.storage().read(PAGE, MAX_OWN_FILE_BYTES)?;
+        let page = String::from_utf8_lossy(page.as_ref().map_or(&[], |it| &it.bytes));
+        let mut records = withheld.all().iter().filter_map(Withholding::record);
+        if records.any(|(slug, id)| has_first_row(&page, slug, id)) {
+            self.storage().write(PAGE, PAGE_DURING_ERASURE.as_bytes())?;
+        }
+        let view = self.whole_view(view)?;
+        let releases = view.releases().collect::<Result<Vec<_>>>()?;
+        Downloads::open(self, &view, &releases, &PageSettings::default())?
+            .remove_outdated()
+            .map(drop)
     }
 
     fn show_last_release(&self, view: &View, settings: &PageSettings) -> Result<Vec<String>> {
@@ -58,10 +86,10 @@ impl Site {
 
         // What may show an erased record goes before anything slow is started, or can fail.
         let mut downloads = Downloads::open(self, view, &releases, settings)?;
-        let has_removed = downloads.remove_outdated()?;
+        let are_outdated = downloads.remove_outdated()?;
         let overview = Overview::of(view, last, &ReleaseFigures::on_site(&**storage)?, usize::MAX)?;
         Gate::new(view)?.check_page(&overview.version, &overview.first_records)?;
-        if has_removed {
+        if are_outdated {
             self.write_pages(&overview, downloads.ledger())?;
         }
         let written = downloads.write_missing();
@@ -83,7 +111,7 @@ impl Site {
             with_changes: ledger.with_changes(),
             release_files: ledger.release_files(),
         };
-        self.storage().write("index.html", page.to_html().as_bytes())?;
+        self.storage().write(PAGE, page.to_html().as_bytes())?;
 
         let mut files = vec![("feed.xml", page.feed()), ("datapackage.json", page.data_package())];
         let of_explorer = |name| Some((name, explorer_file(name, &overview.key)?));

@@ -19,7 +19,7 @@ pub(super) fn summarise(version: &Version) -> Result<(Vec<TypeSummary>, Vec<Reco
             summary.withheld = version.count_withheld(&info.slug)?;
             summary.records -= summary.withheld;
             // A front page is no place for the id of someone who has asked to be erased.
-            let records = version.list(&info.slug, None)?.take(RecordsPage::ROWS as usize);
+            let records = version.list_records(&info.slug, None)?.take(RecordsPage::ROWS as usize);
             let records = records.filter(|it| it.as_ref().map_or(true, |it| it.data.is_some()));
             first = records.take(TypeSummary::FIRST_ROWS).collect::<Result<_>>()?;
             summary.is_tabular &=

@@ -65,7 +65,6 @@ impl Focus {
 impl Version {
     /// Maps each column's name in this version to its name in `other`. If `other` uses that name
     /// for a different column, it maps to a name that says so.
-    #[doc(hidden)]
     pub fn column_map(&self, slug: &str, other: &Self) -> Result<ColumnMap> {
         match (self.find_type(slug), other.find_type(slug)) {
             (Some(own), Some(theirs)) if own.schema != theirs.schema => {

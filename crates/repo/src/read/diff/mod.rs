@@ -99,8 +99,14 @@ pub struct Diff {
 
 impl Version {
     /// What changes from this version to `new`.
+    ///
+    /// If either version [misses its private records](Self::misses_private_records), it compares
+    /// the public ones alone.
     pub fn diff(&self, new: &Self) -> Diff {
-        Diff { old: self.clone(), new: new.clone(), lens: Lens::default() }
+        let is_public = self.misses_private_records() || new.misses_private_records();
+        let [old, new] =
+            [self, new].map(|it| if is_public { it.public_only() } else { it.clone() });
+        Diff { old, new, lens: Lens::default() }
     }
 }
 
@@ -114,7 +120,6 @@ impl Diff {
 
     /// The same with each column under the name that `version` has for it.
     #[must_use]
-    #[doc(hidden)]
     pub fn in_names_of(&self, version: &Version) -> Self {
         Self { lens: Lens { names: Some(version.clone()), ..self.lens.clone() }, ..self.clone() }
     }
@@ -233,7 +238,6 @@ impl Diff {
     }
 
     /// How one record differs, if it does.
-    #[doc(hidden)]
     pub fn record(&self, slug: &str, id: &str) -> Result<Option<RecordChange>> {
         let change = RecordChange::new(id, self.old.get(slug, id)?, self.new.get(slug, id)?);
         Ok(match self.lens.focus(slug, self.versions())? {
@@ -244,7 +248,6 @@ impl Diff {
     }
 
     /// Like [`records`](Self::records), but it is quicker where it need not read the unchanged columns.
-    #[doc(hidden)]
     pub fn differences(
         &self,
         slug: &str,

@@ -2,6 +2,7 @@
 
 mod dates;
 mod former_keys;
+mod legacy;
 mod of_type;
 mod record;
 mod revision;

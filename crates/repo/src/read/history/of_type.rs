@@ -30,7 +30,6 @@ pub struct TypeStep {
 impl View {
     /// The commits behind `head` in which a type differs from what it is in each parent, oldest
     /// first. Where a clone has left versions out, their changes come with the next one that it holds.
-    #[doc(hidden)]
     pub fn type_history(&self, slug: &str, head: &Revision) -> Result<Vec<TypeStep>> {
         head.version.records(slug)?;
         let commits = self.commits([head.commit.id]).collect::<Result<Vec<_>>>()?;

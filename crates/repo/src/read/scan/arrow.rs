@@ -77,7 +77,7 @@ impl Version {
     /// for a survey, or a schema that the user set leaves the columns or their types open.
     ///
     /// ```
-    /// # use attestory_repo::formats::{Input, ReadOptions};
+    /// # use attestory_formats::{Input, ReadOptions};
     /// # use attestory_repo::{Author, ImportOptions, InitOptions, Repo, ScanOptions};
     /// # let folder = tempfile::tempdir()?;
     /// # let repo = Repo::init(folder.path(), InitOptions::default())?;
@@ -93,6 +93,7 @@ impl Version {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn scan(&self, slug: &str, options: &ScanOptions) -> Result<Scan> {
+        self.check_is_whole()?;
         let description = self.scan_description(slug, options)?;
         let columns = self.table_columns(slug, &description)?;
         let position = |name: &String| {

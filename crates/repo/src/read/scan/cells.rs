@@ -19,13 +19,13 @@ pub struct CellRows {
 
 impl Version {
     /// These columns of the records in a range of ids, decoded on every core. No others are decoded.
-    #[doc(hidden)]
     pub fn cells(
         &self,
         slug: &str,
         columns: &[String],
         (start, end): (Bound<String>, Bound<String>),
     ) -> Result<impl Iterator<Item = Result<CellRows>> + Send + use<>> {
+        self.check_is_whole()?;
         let (sources, names) =
             (columns.iter().cloned().map(Source::Member).collect(), columns.to_vec());
         Ok(Projection::new(self, slug, sources, IdRange { start, end })?.parts(move |_, part| {

@@ -69,7 +69,7 @@ impl Delta {
     }
 }
 
-pub(crate) fn commit_push(
+pub(crate) fn commit_delta(
     data_set: &DataSet,
     branch: &str,
     base: Option<CommitId>,

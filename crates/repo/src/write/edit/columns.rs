@@ -2,7 +2,7 @@
 
 use attestory_formats::advice::setting;
 use attestory_formats::{ColumnMap, Description, Fault, Key, Place, Rule, Shape, Shaping, advise};
-use attestory_store::{Layout, Row};
+use attestory_store::Row;
 use attestory_tree::Schema;
 use attestory_tree::record::check_size;
 
@@ -129,9 +129,6 @@ pub(crate) fn rename_columns(
 ) -> Result<Edited> {
     let changes = Vec::from_iter(renames.iter().map(|(old, new)| (old.clone(), Some(new.clone()))));
     edit(data_set, author, |draft| {
-        if draft.staging.layout() == Layout::Rows {
-            return Err(Error::NeedsUpgrade("renamed columns"));
-        }
         draft.change_columns(slug, &changes)?;
         let (mut shaping, map) = (draft.shaping(slug), changes.iter().cloned().collect());
         let unclear = shaping.follow(&map, &draft.description(slug)?.unwrap_or_default().shape);
@@ -176,7 +173,7 @@ pub(crate) fn drop_columns(
         let kept = draft.description(slug)?.unwrap_or_default().shape;
         let mut shaping = draft.shaping(slug);
         shaping.extend(names.iter().cloned().map(Rule::Ignore));
-        if draft.staging.layout() == Layout::Rows || kept.columns().any(|it| shaping.ignores(it)) {
+        if kept.columns().any(|it| shaping.ignores(it)) {
             draft.notes.push("an import that has what was dropped will bring it back".into());
         } else {
             draft.set_shaping(slug, shaping);

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use attestory_formats::{ColumnMap, Rule, Shaping, advise};
-use attestory_store::Layout;
 
 use super::{Author, Draft, Edited, Then, edit};
 use crate::model::{Result, Sides, merge_flag};
@@ -14,12 +13,10 @@ impl Draft {
         self.shapings.get(slug).cloned().unwrap_or_default()
     }
 
-    /// Adds the rules that were given, and one that was found. Format 1 can keep none, so there it
-    /// adds only those that the user would miss, and the commit is refused for them.
+    /// Adds the rules that were given, and one that was found.
     pub(crate) fn remember(&mut self, slug: &str, given: &Shaping, found: Option<&Rule>) {
-        let (mut shaping, can_keep) = (self.shaping(slug), self.staging.layout() != Layout::Rows);
-        let given = given.rules().filter(|rule| can_keep || !rule.is_neutral());
-        shaping.extend(found.filter(|_| can_keep).into_iter().chain(given).cloned());
+        let mut shaping = self.shaping(slug);
+        shaping.extend(found.into_iter().chain(given.rules()).cloned());
         self.set_shaping(slug, shaping);
     }
 

@@ -4,6 +4,7 @@ mod amend;
 mod hearing;
 mod inventory;
 mod leftovers;
+mod legacy;
 mod rewrite;
 mod search;
 mod shown;

@@ -81,12 +81,13 @@ impl Distinct {
             } else if !(*is_rejected && row.body == KEPT_OUT) {
                 let [first, place] = [*first, source]
                     .map(|it| Place::new(&self.reading.name(it.input()), it.line()));
-                let first = if first.file == place.file {
+                let repeats = (first.file == place.file).then(|| (id.clone(), first.line).into());
+                let first = if repeats.is_some() {
                     format!("line {}", first.line)
                 } else {
                     first.to_string()
                 };
-                let fault = match self.key {
+                let mut fault = match self.key {
                     Key::Given => Fault::new(CODE, format!("the id {id:?} is also on {first}")),
                     _ => Fault::new(CODE, format!("the key {id:?} is also on {first}")).remedy(
                         advise!(
@@ -96,6 +97,7 @@ impl Distinct {
                         ),
                     ),
                 };
+                fault.repeats = repeats;
                 if let Some(late) = &self.late {
                     late.add(
                         &self.slug,

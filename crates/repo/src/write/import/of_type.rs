@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use attestory_formats::advice::{Advice, setting, step};
+use attestory_formats::advice::{Advice, setting};
 use attestory_formats::{Description, Fault, Key, Place, Reading, Rule, Survey, advise};
-use attestory_store::Layout;
 use attestory_tree::Schema;
 use attestory_tree::schema::MAX_SCHEMA_BYTES;
 
@@ -63,11 +62,7 @@ impl TypeImport<'_> {
             )));
         }
         self.draft.notes.extend(inferred.notes);
-        if self.draft.staging.layout() == Layout::Rows && description.arrow != old.arrow {
-            description.arrow.clone_from(&old.arrow);
-            let fact = format!("format 1 cannot keep the Arrow types of the columns of {slug}");
-            self.draft.notes.push(advise!("{}; {} changes that", fact, step("upgrade")));
-        } else if !keeps_records && description.inferred && self.reading.has_own_types(slug) {
+        if !keeps_records && description.inferred && self.reading.has_own_types(slug) {
             self.draft.typed.insert(slug.into());
         }
         self.check_footer()?;

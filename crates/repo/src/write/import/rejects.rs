@@ -63,6 +63,13 @@ pub(super) struct Rejects {
 impl Rejects {
     pub(super) fn new(path: &Path, inputs: &[Input], are_private: bool) -> Result<Self> {
         Location::check_outside_store(path)?;
+        if let Some(ending) = Format::foreign_ending(&path.to_string_lossy())
+            .or(path.extension().filter(|it| *it == "parquet").map(|_| "parquet".into()))
+        {
+            return Err(Error::BadArgument(format!(
+                "the rejects cannot be written as a .{ending} file, only as .csv or .ndjson"
+            )));
+        }
         let real = |path: &Path| path.canonicalize().ok();
         if real(path).is_some() && inputs.iter().any(|it| real(it.name().as_ref()) == real(path)) {
             return Err(Error::BadArgument(format!(

@@ -73,7 +73,6 @@ impl Conflict {
 
 impl Conflict {
     /// It in one line, with the values of the fields in question. `theirs` names the other side.
-    #[doc(hidden)]
     pub fn in_detail(&self, theirs: &str) -> String {
         let (Some(slug), Some(id), [_, ..]) = (&self.slug, &self.id, &self.fields[..]) else {
             let edits = self

@@ -5,7 +5,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use attestory_repo::storage::{Error, Fetched, Memory, Result, Storage, Tagged};
+use attestory_store::storage::{Error, Fetched, Memory, Result, Storage, Tagged};
 use fastrand::Rng;
 
 use crate::stored_bytes::decoded;

@@ -3,8 +3,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use attestory_repo::tlog::Signer;
 use attestory_repo::{Author, CloneOptions, Error, InitOptions, KeyOptions, Repo, Result, View};
+use attestory_tlog::Signer;
 use fastrand::Rng;
 
 use super::disk::{Disk, Fault, Weather};
@@ -125,7 +125,12 @@ fn after_any_fault_the_log_has_one_history_and_a_key_that_can_release() {
             world.pull(READER).unwrap();
             let view = world.repo(READER).view().unwrap();
             assert!(
-                view.head().unwrap().version.get("t", &format!("last{copy}")).unwrap().is_some()
+                view.head()
+                    .unwrap()
+                    .version
+                    .find_record("t", &format!("last{copy}"))
+                    .unwrap()
+                    .is_some()
             );
         }
     });

@@ -1,6 +1,6 @@
 //! A second reader of leaves that are stored by column, which follows `docs/design.md`.
 
-use attestory_repo::tree::json::canonical;
+use attestory_tree::json::canonical;
 use serde_json::{Value, json};
 
 pub(crate) const MARK: u8 = 32;

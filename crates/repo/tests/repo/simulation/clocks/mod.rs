@@ -6,7 +6,7 @@ mod model;
 
 use std::sync::{Arc, Mutex};
 
-use attestory_repo::formats::{Input, ReadOptions};
+use attestory_formats::{Input, ReadOptions};
 use attestory_repo::{
     Author, CloneOptions, Error, ImportOptions, InitOptions, Merged, PullOptions, Repo, Result,
     Subject, View,
@@ -16,7 +16,6 @@ use fastrand::Rng;
 use model::{Clock, Model, OWNERS, join, mark};
 
 use super::disk::{Disk, Fault, Weather};
-use super::formats::Formats;
 use crate::fixture::{at, policy, publish, repo_in, signer};
 
 const STEPS: usize = 60;
@@ -52,7 +51,6 @@ impl Command {
 
 struct World {
     rng: Rng,
-    formats: Formats,
     model: Model,
     weather: Arc<Mutex<Weather>>,
     disks: [Disk; 6],
@@ -69,7 +67,6 @@ impl World {
         let disk = |name| Disk::new(name, &weather);
         let world = Self {
             rng: Rng::with_seed(seed),
-            formats: Formats::new(seed),
             model: Model::new(if seed % 8 == 7 { 2500 } else { 40 }),
             disks: ["a", "b", "c", "remote", "reader", "site"].map(disk),
             weather,
@@ -78,9 +75,8 @@ impl World {
             erased: Vec::new(),
         };
         let mut options = InitOptions::default();
-        (options.signer, options.format) = (Some(signer()), world.formats.any());
+        options.signer = Some(signer());
         let first = Repo::init_in(Arc::new(world.disks[0].clone()), options).unwrap();
-        let first = first.with_new_format(world.formats.any());
         world.import(0, Clock::default()).unwrap();
         publish(&first, world.disks[SITE].clone()).unwrap();
         first.push(&at(world.disks[REMOTE].clone()), &Default::default()).unwrap();
@@ -94,7 +90,7 @@ impl World {
     }
 
     fn repo(&self, copy: usize) -> Repo {
-        repo_in(self.disks[copy].clone()).with_new_format(self.formats.any())
+        repo_in(self.disks[copy].clone())
     }
 
     fn import(&self, owner: usize, clock: Clock) -> Result<()> {
@@ -117,6 +113,10 @@ impl World {
                 let result =
                     self.model.doom(owner, clocks[owner], &mut self.rng).map_or(Ok(()), |id| {
                         let subject = Subject::Record { slug: "t".into(), id: id.clone() };
+                        let withheld =
+                            repo_in(self.disks[owner].memory.clone()).view()?.withholdings()?;
+                        let is_erased = withheld.iter().any(|it| it.id.as_ref() == Some(&id));
+                        assert!(is_erased || self.disks[owner].has(&mark(&id)));
                         self.repo(owner).withhold(&subject, "A reason")?;
                         assert!(!self.disks[owner].has(&mark(&id)));
                         self.erased.push(id);
@@ -176,15 +176,15 @@ impl World {
             }
         }
         if changed == SITE {
-            self.check_site(result.is_ok());
+            self.check_site();
             assert!(result.is_err() || self.clocks[SITE] == new);
         }
         result.is_ok()
     }
 
-    fn check_site(&mut self, has_just_published: bool) {
+    fn check_site(&mut self) {
         let view = View::of_site(&at(self.disks[SITE].clone()), &policy()).unwrap();
-        super::assert_is_sound(&view, has_just_published);
+        super::assert_is_sound(&view);
         let clock = |release: Result<attestory_repo::Release>| {
             let version = view.version(release.unwrap().entry.version_hash).unwrap();
             self.model.check(&version, false)
@@ -223,12 +223,6 @@ fn after_any_fault_each_copy_is_in_its_old_state_or_the_new() {
             let (command, fault) = (Command::random(&mut world.rng), Fault::random(&mut world.rng));
             let is_faulty = world.rng.bool();
             world.step(command, is_faulty.then_some(fault));
-            // The next step finds out if this changes what a copy has.
-            match world.formats.sometimes_upgrade(&world.disks) {
-                Some((SITE, _)) => world.check_site(false),
-                Some((copy, _)) => assert_eq!(world.repo(copy).fsck().unwrap().problems, [""; 0]),
-                None => {}
-            }
         }
         world.settle();
     });

@@ -5,9 +5,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use attestory_repo::tree::json::canonical;
-use attestory_repo::tree::{Hash, record};
 use attestory_repo::{Access, Version};
+use attestory_tree::json::canonical;
+use attestory_tree::{Hash, record};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -97,7 +97,7 @@ impl Model {
     }
 
     fn clock_of(version: &Version) -> Clock {
-        let data = version.get("t", "clock").unwrap().unwrap().data.unwrap();
+        let data = version.find_record("t", "clock").unwrap().unwrap().data.unwrap();
         let fields: Value = serde_json::from_str(&data).unwrap();
         OWNERS.map(|owner| fields[owner].as_u64().unwrap() as usize)
     }
@@ -111,7 +111,7 @@ impl Model {
         let expected = expected.map(|(id, (data, private))| {
             (Hash::of(record::canonical(&id, "t", &canonical(&data))), id, private)
         });
-        let found = version.list("t", None).unwrap().map(Result::unwrap).map(|record| {
+        let found = version.list_records("t", None).unwrap().map(Result::unwrap).map(|record| {
             assert!(record.data.is_some() || self.doomed.contains(&record.id), "{record:?}");
             (record.hash, record.id, record.access == Access::Private)
         });

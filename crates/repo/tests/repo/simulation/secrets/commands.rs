@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
-use attestory_repo::formats::{Input, Key, ReadOptions};
-use attestory_repo::tree::Schema;
+use attestory_formats::{Input, Key, ReadOptions};
 use attestory_repo::{
     Access, Author, Choice, Conflict, ConflictKind, Error, ImportOptions, MergeOptions,
     PublishOptions, PullOptions, Repo, Result, Scope, Subject, WithholdOptions,
 };
+use attestory_tree::Schema;
 use fastrand::Rng;
 use serde_json::json;
 
@@ -202,7 +202,8 @@ impl World {
             Command::Enforce(_) => {
                 description?;
                 let schema = Schema::new(json!({"properties": {"a": {"maximum": MOST}}})).unwrap();
-                let mut all = version.list("t", None).unwrap().filter_map(|it| it.unwrap().data);
+                let mut all =
+                    version.list_records("t", None).unwrap().filter_map(|it| it.unwrap().data);
                 let foretold = refused_if(
                     all.any(|data| data.contains(&format!(r#""a":{}"#, MOST + 1))),
                     |it| matches!(it, Error::Refused(_)),
@@ -214,7 +215,7 @@ impl World {
             }
             Command::RemoveType(_) => {
                 description?;
-                Prepared::new(repo, |repo| repo.remove("t", &[], &author()))
+                Prepared::new(repo, |repo| repo.remove_type("t", &author()))
             }
             Command::Hide(_) => {
                 let (person, id) = pick(&mut self.rng, &|person, row| {
@@ -229,7 +230,7 @@ impl World {
                     private: [person].into(),
                     detail: id.clone(),
                     ..Prepared::new(repo, move |repo| {
-                        repo.set_access(Access::Private, "t", &[id], &author())
+                        repo.set_record_access(Access::Private, "t", &[id], &author())
                     })
                 }
             }
@@ -244,7 +245,7 @@ impl World {
                 Prepared {
                     detail: id.clone(),
                     ..Prepared::new(repo, move |repo| {
-                        repo.set_access(Access::Public, "t", &[id], &author())
+                        repo.set_record_access(Access::Public, "t", &[id], &author())
                     })
                 }
             }
@@ -255,7 +256,7 @@ impl World {
                     self.model.allowed.insert(Marker::Secret(person));
                     self.model.shown_renumbered.extend(is_renumbered.then(|| row.id.clone()));
                 }
-                Prepared::new(repo, |repo| repo.set_access(Access::Public, "t", &[], &author()))
+                Prepared::new(repo, |repo| repo.set_type_access(Access::Public, "t", &author()))
             }
             Command::Withhold(_) => {
                 let (person, id) =
@@ -263,6 +264,8 @@ impl World {
                 // Under these keys, the person's other rows cannot be recognised.
                 description
                     .filter(|it| ![Key::Keyless, people::new_numbers()].contains(&it.key))?;
+                let stored = self.searcher.markers(&self.disks[copy]);
+                assert!(stored.contains(&Marker::Early(person)), "the search cannot see {id}");
                 let mut options = WithholdOptions::default();
                 options.keep_out = self.rng.u8(..3) == 0;
                 self.model.withheld.insert(person, options.keep_out);

@@ -1,6 +1,6 @@
 //! The simulation's edits in place, and its queries.
 
-use attestory_repo::formats::{Description, Key};
+use attestory_formats::{Description, Key};
 use attestory_repo::{Error, Result};
 use attestory_sql::{ArrowResults, ExecuteOptions, Results, Row, execute, query};
 

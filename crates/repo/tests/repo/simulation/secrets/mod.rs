@@ -10,6 +10,7 @@ mod people;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
+use attestory_repo::internal::saving_every;
 use attestory_repo::{CloneOptions, CommitId, InitOptions, Repo, View};
 use commands::{Command, Foretold};
 use fastrand::Rng;
@@ -17,7 +18,6 @@ use model::{Model, heard};
 use people::{Marker, Searcher};
 
 use super::disk::{Disk, Fault, Weather};
-use super::formats::Formats;
 use crate::fixture::{at, policy, repo_in, signer};
 
 const STEPS: usize = 60;
@@ -32,14 +32,12 @@ fn edits_by_sql(seed: u64) -> bool {
     seed % 7 < 3
 }
 
-/// No copy in format 1 can take a rename.
 fn renames(seed: u64) -> bool {
     seed % 7 < 2
 }
 
 struct World {
     rng: Rng,
-    formats: Formats,
     model: Model,
     searcher: Searcher,
     weather: Arc<Mutex<Weather>>,
@@ -64,7 +62,6 @@ impl World {
         let names = ["first", "second", "one-type", "shallow", "contributor", "remote", "site"];
         let mut world = Self {
             rng: Rng::with_seed(seed),
-            formats: if renames(seed) { Formats::newest_only(seed) } else { Formats::new(seed) },
             model: Model::default(),
             searcher: Searcher::default(),
             disks: names.map(|name| Disk::new(name, &weather)),
@@ -78,7 +75,7 @@ impl World {
             renumbers: seed.is_multiple_of(4),
         };
         let mut options = InitOptions::default();
-        (options.signer, options.format) = (Some(signer()), world.formats.any());
+        options.signer = Some(signer());
         Repo::init_in(Arc::new(world.disks[0].clone()), options).unwrap();
         world.observe(0, BTreeSet::new());
         for command in [
@@ -95,8 +92,7 @@ impl World {
     }
 
     fn repo(&self, copy: usize) -> Repo {
-        let repo = repo_in(self.disks[copy].clone()).saving_every(self.pause);
-        let repo = repo.with_new_format(self.formats.any());
+        let repo = saving_every(repo_in(self.disks[copy].clone()), self.pause);
         repo.with_source(at(self.disks[if copy == CONTRIBUTOR { SITE } else { REMOTE }].clone()))
     }
 
@@ -168,22 +164,11 @@ impl World {
                     "the site has {marker:?}"
                 );
             }
-            super::assert_is_sound(&self.view(SITE), result.is_ok());
+            super::assert_is_sound(&self.view(SITE));
             self.check_queries(SITE);
             self.note_release(copy);
         }
         result.is_ok()
-    }
-
-    fn sometimes_upgrade(&mut self) {
-        match self.formats.sometimes_upgrade(&self.disks) {
-            Some((SITE, _)) => super::assert_is_sound(&self.view(SITE), false),
-            Some((copy, has_struck)) => {
-                self.has_strays[copy] |= has_struck;
-                self.check_copy(copy);
-            }
-            None => {}
-        }
     }
 
     fn check_copy(&mut self, copy: usize) {
@@ -287,7 +272,6 @@ fn no_command_or_fault_leaves_a_withheld_or_private_marker_where_it_must_not_be(
             let (command, fault) = (Command::random(&mut world.rng), Fault::random(&mut world.rng));
             let is_faulty = world.rng.u8(..4) == 0;
             world.step(command, is_faulty.then_some(fault));
-            world.sometimes_upgrade();
             if edits_by_sql(seed) && world.rng.u8(..3) == 0 {
                 let (copy, fault) =
                     (world.rng.usize(..=CONTRIBUTOR), Fault::random(&mut world.rng));

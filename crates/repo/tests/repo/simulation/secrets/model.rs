@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use attestory_repo::tree::VersionHash;
 use attestory_repo::{CommitId, LogLeaf, View, Withholding};
+use attestory_tree::VersionHash;
 
 use super::people::Marker;
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use attestory_repo::formats::Key;
+use attestory_formats::Key;
 use attestory_repo::{Access, Version};
 use fastrand::Rng;
 use serde_json::Value;
@@ -84,7 +84,8 @@ pub(super) struct Held {
 /// The rows of `t`, by person. A withheld row of a type with no key does not show whose it is.
 pub(super) fn rows(version: &Version) -> BTreeMap<usize, Held> {
     let mut rows = BTreeMap::new();
-    for record in version.list("t", None).unwrap().map(Result::unwrap) {
+    let records = version.find_type("t").map(|_| version.list_records("t", None).unwrap());
+    for record in records.into_iter().flatten().map(Result::unwrap) {
         let data: Option<Value> = record.data.map(|data| serde_json::from_str(&data).unwrap());
         let name = data.as_ref().and_then(|data| data["id"].as_str()).unwrap_or(&record.id);
         let Some((_, number)) = name.rsplit_once('x') else { continue };
