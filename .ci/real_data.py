@@ -117,7 +117,9 @@ def check_archive(attestory: Path, files: list[Path], source: list[str | Path], 
             schema = output(attestory, "-C", own, "schema", "t", *day)
             assert_same_rows(rows(text, True, key), rows(exported, True, key), schema)
     assert json.loads(output(*taking))["committed"] == 0
-    print(f"{own.name}: {sum(it['outcome'] == 'added' for it in snapshots)} of {len(files)} days")
+    days = sum(it["outcome"] == "committed" for it in snapshots)
+    assert days == len(output(attestory, "log", *trusted, "--json").splitlines()) > 0
+    print(f"{own.name}: {days} of {len(files)} days")
 
 
 def check_flights(attestory: Path, source: Path, own: Path) -> None:

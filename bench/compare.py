@@ -81,7 +81,8 @@ def run_ours(workload: Path, data: Path, work: Path) -> tuple[dict[str, Measure]
     (work / "one.csv").write_text(f"{header}\n{row}\n", encoding="utf-8")
     steps["commit-delta"] = load("delta", data / "d2.csv", "--update")
     steps["commit-one-row"] = load("one", work / "one.csv", "--update")
-    steps["diff"] = run("delta", "diff")
+    # The peer writes whole old and new rows, which is what --json gives.
+    steps["diff"] = run("delta", "diff", "--json")
     steps["export"] = run("delta", "export", "-o", work / "export.csv")
     steps["get"] = run("delta", "get", "Work", row.split(",")[0])
 

@@ -18,7 +18,6 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let root = Hash([b'b'; 32]);
     let table =
         Table::records(staging.objects(), "t", Tree { root: Some(root), count: 3, bytes: 99 });
-    let _ =
-        (table.get("a"), table.node(&root), table.repack(staging, root, &Default::default(), true));
+    let _ = (table.get("a"), table.node(&root), table.repack(staging, root, |_| Ok(false), true));
     assert!(table.within(&staging.objects().verified()).get("a").is_err());
 });

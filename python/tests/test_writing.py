@@ -205,3 +205,22 @@ def test_a_branch_is_reviewed_and_a_conflict_is_settled_with_new_data(trees, tmp
 def test_a_number_that_stands_for_no_value_is_matched_in_a_column_of_doubles(data):
     data.commit(pa.table({"id": ["a", "b"], "n": [-999.0, 1.5]}), "t", null="-999")
     assert data.get("t", "a") == {"id": "a"}
+
+def test_a_whole_type_takes_all_and_an_empty_list_changes_nothing(trees):
+    before = trees.log()
+    for arguments in [{}, {"ids": "oak", "all": True}]:
+        with pytest.raises(attestory.InputError, match="all=True"):
+            trees.set_access("private", "trees", **arguments)
+    trees.set_access("private", "trees", [])
+    assert trees.log() == before
+    trees.set_access("private", "trees", all=True)
+    with pytest.raises(attestory.NotFoundError):
+        trees.table("trees", public=True)
+
+
+def test_the_address_of_another_machine_never_becomes_a_folder(trees, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for send in [trees.push, trees.publish]:
+        with pytest.raises(attestory.Error, match="another machine"):
+            send("git@host:org/repo.git")
+    assert not (tmp_path / "git@host:org").exists()

@@ -38,7 +38,7 @@ export function parseState(bytes) {
     throw new Problem("damaged", "The site's state file is not JSON.");
   }
   if (state.format === 1) {
-    const advice = "Its publisher can change that with “attestory upgrade”.";
+    const advice = "That changes with its next publish, or with “attestory upgrade”.";
     throw new Problem(
       "unsupported",
       `This site has format 1, which no browser can read. ${advice}`,

@@ -226,3 +226,8 @@ pub(crate) fn quoted(text: &str) -> String {
     attestory_tree::json::write_string(&mut out, &text[..end]);
     if end < text.len() { out + "…" } else { out }
 }
+
+pub(crate) fn no_rows() -> Fault {
+    Fault::new("empty", "it has no header and no rows")
+        .hint("check that the export or download finished")
+}

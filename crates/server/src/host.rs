@@ -71,13 +71,9 @@ impl Host {
         Ok(Self::new(Backing::DataSet(repo.into(), Catalog::of(vec![collection]).into())))
     }
 
-    /// A root's collections. Without the key that they were made with, they can only be read.
-    pub fn of_root(root: Root, signer: Option<Signer>) -> Result<Self, Error> {
-        Self::of_root_with_keys(root, signer.into_iter().collect())
-    }
-
-    /// The same, where each collection is signed by whichever of these keys is its own.
-    pub fn of_root_with_keys(root: Root, signers: Vec<Signer>) -> Result<Self, Error> {
+    /// A root's collections. Each is signed by whichever of these keys is its own, and with no keys
+    /// they can only be read.
+    pub fn of_root(root: Root, signers: Vec<Signer>) -> Result<Self, Error> {
         let collections = root.collections()?;
         let first =
             collections.first().ok_or_else(|| Error::NoRoot(root.storage("").locate("")))?;

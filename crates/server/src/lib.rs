@@ -12,7 +12,7 @@
 //! root.create_collection("city/trees", true, &signer)?;
 //! let (_, secret) = root.create_token("city/trees", Scope::Write, "Survey team")?;
 //!
-//! let (host, server) = (Host::of_root(root, Some(signer))?, Server::bind("127.0.0.1:0".parse()?)?);
+//! let (host, server) = (Host::of_root(root, vec![signer])?, Server::bind("127.0.0.1:0".parse()?)?);
 //! println!("Push to http://{}/api/collections/city/trees with {secret}", server.address());
 //! std::thread::spawn(|| server.run_host(host, ServeOptions::default()));
 //! # Ok::<(), Box<dyn std::error::Error>>(())

@@ -54,7 +54,7 @@ static ROUTER: LazyLock<Router<Vec<&'static Route>>> = LazyLock::new(|| {
     ROUTES.iter().for_each(|route| by_path.entry(route.path).or_default().push(route));
     for (path, routes) in by_path {
         let inserted = router.insert(path, routes);
-        debug_assert!(inserted.is_ok(), "{path} clashes with another route");
+        assert!(inserted.is_ok(), "{path} clashes with another route");
     }
     router
 });

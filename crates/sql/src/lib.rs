@@ -1,4 +1,5 @@
-//! SQL over any version of a data set or a site, edits in place, and checks on releases.
+//! SQL over any version of a data set or a site, edits in place, and checks on releases. It is the
+//! part of the library `attestory-repo` that needs SQLite's engine.
 //!
 //! The engine is SQLite. Each table is a virtual one over the library's scans, so nothing is loaded
 //! first. An edit goes through the library's [`Editor`](attestory_repo::Editor), and so obeys every
@@ -38,3 +39,8 @@ pub use checks::Checks;
 pub use row::{Results, Row, Value};
 pub use script::{ExecuteOptions, MAX_SCRIPT_BYTES, Ran, execute, query, query_at, set};
 pub use statements::is_complete;
+
+/// Runs the manual's examples as tests.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/library.md")]
+struct Manual;

@@ -107,34 +107,6 @@ where
     T: Send + 'static,
     E: From<Error> + Send + 'static,
 {
-    run(items, bytes, work).map(|result| result?)
-}
-
-/// Like [`try_map`], for any type of error. A job's panic goes on in the thread that takes its result.
-pub fn map<I, T, E>(
-    items: impl IntoIterator<Item = Result<I, E>>,
-    bytes: impl Fn(&I) -> usize,
-    work: impl Fn(I) -> Result<T, E> + Send + Sync + 'static,
-) -> impl Iterator<Item = Result<T, E>>
-where
-    I: Send + 'static,
-    T: Send + 'static,
-    E: Send + 'static,
-{
-    let resume = |error: Error| panic::resume_unwind(Box::new(error.to_string()));
-    run(items, bytes, work).map(move |result| result.unwrap_or_else(resume))
-}
-
-fn run<I, T, E>(
-    items: impl IntoIterator<Item = Result<I, E>>,
-    bytes: impl Fn(&I) -> usize,
-    work: impl Fn(I) -> Result<T, E> + Send + Sync + 'static,
-) -> impl Iterator<Item = Result<Result<T, E>, Error>>
-where
-    I: Send + 'static,
-    T: Send + 'static,
-    E: Send + 'static,
-{
     let (mut items, work, mut pipeline) =
         (Some(items.into_iter()), Arc::new(work), Pipeline::new());
     std::iter::from_fn(move || {
@@ -157,4 +129,5 @@ where
             }
         }
     })
+    .map(|result| result?)
 }

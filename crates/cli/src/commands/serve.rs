@@ -45,7 +45,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
                     .out
                     .note("ATTESTORY_SIGNING_KEY is not set, so this server takes no pushes");
             }
-            Host::of_root_with_keys(open_root(root)?, signers)?
+            Host::of_root(open_root(root)?, signers)?
         }
         None => Host::of_data_set(attestory_repo::Repo::open(&context.directory)?)?,
     };

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 
 use super::sample::Sample;
 use super::source::{Layout, Source};
-use super::{Reading, Survey, no_rows};
+use super::{Reading, Survey};
 use crate::advice::setting;
 use crate::advise;
+use crate::error::no_rows;
 use crate::input::Chunker;
 use crate::key::{self, no_such_column};
 use crate::options::same_name;

@@ -398,8 +398,3 @@ impl Reading {
             .collect()
     }
 }
-
-pub(crate) fn no_rows() -> Fault {
-    Fault::new("empty", "it has no header and no rows")
-        .hint("check that the export or download finished")
-}

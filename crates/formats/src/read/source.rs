@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use attestory_tree::record::check_type;
 
-use super::no_rows;
 use super::objects::has_envelopes;
 use crate::advice::setting;
 use crate::advise;
+use crate::error::no_rows;
 use crate::error::quoted;
 use crate::input::{ArrayPart, Document, Framing, Header};
 use crate::options::plain_name;

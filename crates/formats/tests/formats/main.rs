@@ -6,6 +6,7 @@
 mod containers;
 mod documents;
 mod inference;
+mod layers;
 #[cfg(feature = "parquet")]
 mod parquet;
 mod quoting;

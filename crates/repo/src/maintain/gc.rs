@@ -113,7 +113,7 @@ pub(crate) fn gc(data_set: &DataSet) -> Result<Collected> {
         let pack = |leaves: Vec<Reached>| -> Result<()> {
             let (staging, kept) = (transaction.staging().clone(), live.clone());
             let repack = move |Reached { hash, table, is_hot }| {
-                table.repack_among(&staging, hash, |key| kept.contains(key), is_hot)
+                table.repack(&staging, hash, |key| kept.contains(key), is_hot)
             };
             for needed in pipeline::try_map(leaves.into_iter().map(Ok), |_| 4 << 20, repack) {
                 mark_all(&live, needed?)?;

@@ -11,11 +11,11 @@ use attestory_store::{Row, Transaction};
 use attestory_tree::json::{Parser, Rules};
 use serde_json::Value;
 
-use super::edit::{Author, Draft, Edited, conclude};
 use super::import::{Import, ImportOptions};
 use crate::model::{Authorship, Commit, Error, Refs, Result, retry};
 use crate::read::{DataSet, Revision, Version, View};
 use crate::table::{Batch, Changes, Coverage, RowSource, Sorter, batches};
+use crate::write::draft::{Author, Draft, Edited, conclude};
 
 /// What a record is to be.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -96,7 +96,7 @@ impl Editor {
         let content = draft.finish()?;
         let version = Version::load(&draft.view, content.version)?;
         self.now = Revision { version, content, commit: self.now.commit.clone() };
-        self.whole.take_remarks(draft);
+        self.whole.report.absorb(draft.report);
         Ok(())
     }
 
@@ -121,9 +121,9 @@ impl Editor {
         let Self { data_set, transaction, refs, mut whole, now } = self;
         let (diff, mut noted) = (whole.base.version.diff(&now.version), HashSet::new());
         for change in diff.types() {
-            whole.stats.insert(change.slug.clone(), diff.stat(&change.slug)?);
+            whole.report.stats.insert(change.slug.clone(), diff.stat(&change.slug)?);
         }
-        whole.notes.retain(|note| noted.insert(note.clone()));
+        whole.report.notes.retain(|note| noted.insert(note.clone()));
         let is_news = authorship.is_some() && now.content != whole.base.content;
         let stage = || {
             Commit::stage(

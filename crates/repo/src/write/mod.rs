@@ -3,9 +3,11 @@
 mod archive;
 mod branch;
 mod delta;
+mod draft;
 mod edit;
 mod editor;
 mod erase;
+mod guard;
 mod import;
 mod init;
 mod log;
@@ -18,9 +20,11 @@ pub use self::archive::{Archive, ArchiveOptions, ImportedArchive, ImportedSnapsh
 pub(crate) use self::branch::{create_branch, delete_branch, switch};
 pub use self::delta::{BadLine, CommittedPush, Delta, Upload, Uploads};
 pub(crate) use self::delta::{commit_delta, end_delta};
-pub use self::edit::{AddedFile, Author, Edited};
+pub(crate) use self::draft::Draft;
+pub use self::draft::{Author, Edited};
+pub use self::edit::AddedFile;
 pub(crate) use self::edit::{
-    Draft, add_check, add_files, drop_columns, forget_rules, hash_file, infer_schema, remove_check,
+    add_check, add_files, drop_columns, forget_rules, hash_file, infer_schema, remove_check,
     remove_files, remove_records, remove_type, rename_columns, set_metadata, set_record_access,
     set_schema, set_type_access,
 };
@@ -31,6 +35,7 @@ pub(crate) use self::erase::{
     Amendment, Arrivals, Found, Informant, Inventory, amend_withholdings, describe_leftovers,
     erase_leftovers, erasing_arrivals, hear, shown_in,
 };
+pub(crate) use self::guard::guard_received_version;
 pub(crate) use self::import::import;
 pub use self::import::{ImportOptions, Imported, ImportedType, open_source};
 pub use self::init::{InitOptions, new_collection_id};

@@ -25,6 +25,7 @@ mod publishing;
 mod releasing_each;
 mod round_trips;
 mod scanning;
+mod setting_records;
 mod shaping;
 mod simulation;
 mod stored_bytes;

@@ -30,7 +30,7 @@ impl Hosting {
         for (name, is_public) in collections {
             root.create_collection(name, *is_public, &signer()).unwrap();
         }
-        let host = Host::of_root(root.clone(), Some(signer())).unwrap();
+        let host = Host::of_root(root.clone(), vec![signer()]).unwrap();
         let server = Server::bind("127.0.0.1:0".parse().unwrap()).unwrap();
         let port = server.address().port();
         std::thread::spawn(|| server.run_host(host, ServeOptions::default()));

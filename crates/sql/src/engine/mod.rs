@@ -5,6 +5,7 @@ mod index;
 mod pending;
 mod plan;
 mod reader;
+mod refusals;
 mod results;
 mod shared;
 mod vtab;
@@ -15,13 +16,13 @@ use attestory_repo::{Error, Result};
 use rusqlite::config::DbConfig;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
-use rusqlite::{Connection, ErrorCode, Statement};
+use rusqlite::{Connection, Statement};
 
 pub(crate) use self::edits::Edits;
+use self::refusals::{Unknown, explain, not_allowed};
 use self::shared::Shared;
 pub(crate) use self::shared::{Limits, past_limit};
 pub(crate) use self::vtab::limit_heap;
-use crate::names::suggestion;
 use crate::row::Results;
 use crate::tables::Catalog;
 
@@ -29,13 +30,6 @@ use crate::tables::Catalog;
 const STEPS_BETWEEN_CHECKS: i32 = 2000;
 /// The longest value that a check can make. It is twice the largest record.
 const CHECKED_VALUE_BYTES: i32 = 16 << 20;
-
-/// Words in SQLite's messages, and what to try then.
-const HINTS: [(&str, &str); 3] = [
-    ("near \"@", "put a table's name in double quotes if it has an @"),
-    ("may not be altered", "columns are renamed and dropped outside SQL, and added by an import"),
-    ("UPSERT", "write INSERT OR REPLACE, or INSERT OR IGNORE"),
-];
 
 pub(crate) struct Engine {
     connection: Connection,
@@ -180,77 +174,4 @@ fn authorize(shared: &Shared, action: AuthAction<'_>) -> Authorization {
         _ => return Authorization::Deny,
     }
     Authorization::Allow
-}
-
-/// A name that SQLite does not know, which it tells only in its message.
-enum Unknown<'a> {
-    Table(&'a str),
-    Column(&'a str),
-}
-
-impl<'a> Unknown<'a> {
-    fn of(error: &'a rusqlite::Error) -> Option<Self> {
-        let message = message(error)?;
-        let column = message
-            .strip_prefix("no such column: ")
-            .or(message.split_once(" has no column named ").map(|it| it.1));
-        let column = column.map(|name| {
-            name.split_once("\" - should this be").map_or(name, |it| it.0.trim_start_matches('"'))
-        });
-        message.strip_prefix("no such table: ").map(Self::Table).or(column.map(Self::Column))
-    }
-}
-
-fn message(error: &rusqlite::Error) -> Option<&str> {
-    match error {
-        rusqlite::Error::SqliteFailure(_, message) => message.as_deref(),
-        rusqlite::Error::SqlInputError { msg, .. } => Some(msg),
-        _ => None,
-    }
-}
-
-fn not_allowed() -> Error {
-    Error::Query {
-        problem: "only SELECT, INSERT, UPDATE and DELETE can be run, and only on the data set's own tables".into(),
-        hint: Some("all the statements of one call make one commit, with no BEGIN or COMMIT".into()),
-    }
-}
-
-fn explain(shared: &Shared, error: rusqlite::Error) -> Error {
-    let mut state = shared.state();
-    if let Some(cause) = state.failure.take() {
-        return cause;
-    }
-    let problem = message(&error).map_or_else(|| error.to_string(), String::from);
-    match (Unknown::of(&error), error.sqlite_error_code()) {
-        (Some(Unknown::Column(name)), _) => {
-            let columns = state
-                .tables
-                .values()
-                .flat_map(|table| &table.columns)
-                .map(|it| it.sql_name.clone());
-            let mut known = Vec::new();
-            columns.for_each(|it| known.extend((!known.contains(&it)).then_some(it)));
-            let hint = suggestion(name.split_once('.').map_or(name, |it| it.1), &known);
-            let quotes =
-                problem.contains("single-quotes").then_some("text goes in single quotes".into());
-            let hint = quotes
-                .into_iter()
-                .chain(hint)
-                .reduce(|a: String, b| format!("{a}; or if it is a name, {b}"));
-            Error::Query { problem: format!("there is no column {name}"), hint }
-        }
-        (_, Some(ErrorCode::AuthorizationForStatementDenied)) => not_allowed(),
-        (_, Some(ErrorCode::OutOfMemory | ErrorCode::TooBig)) if shared.limits.is_some() => {
-            past_limit("memory")
-        }
-        (_, Some(ErrorCode::DiskFull | ErrorCode::CannotOpen | ErrorCode::SystemIoFailure)) => {
-            crate::spool::scratch_error(std::io::Error::other(problem))
-        }
-        _ => {
-            let hint =
-                HINTS.iter().find(|(words, _)| problem.contains(words)).map(|it| it.1.into());
-            Error::Query { problem, hint }
-        }
-    }
 }

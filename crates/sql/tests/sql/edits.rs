@@ -179,3 +179,21 @@ fn rows_with_no_key_or_with_given_ids_can_be_edited() {
     desk.run("insert into t(_id, n) values ('b', 2); update t set _id = 'c' where n = 1").unwrap();
     assert_eq!(desk.rows("select _id, n from t"), r#"_id|n "b"|2 "c"|1"#);
 }
+
+/// SQLite says what these mistakes are only in words, which a new version of it could change.
+#[test]
+fn each_mistake_that_sqlite_only_describes_gets_its_hint() {
+    let desk = Desk::with(TREES);
+    for (sql, expected) in [
+        ("select * from tt", "there is no type tt"),
+        ("select nme from t", "there is no column nme"),
+        ("insert into t (id, nme) values ('d', 1)", "there is no column nme"),
+        (r#"select * from t where name = "Ash""#, "text goes in single quotes"),
+        ("select * from t@HEAD", "in double quotes"),
+        ("alter table t add column x", "renamed and dropped outside SQL"),
+        ("insert into t (id) values ('a') on conflict do nothing", "INSERT OR REPLACE"),
+    ] {
+        let refusal = desk.refusal(sql);
+        assert!(refusal.contains(expected), "{sql}: {refusal}");
+    }
+}

@@ -43,19 +43,10 @@ impl Table {
     /// The rows that differ from this table to `new`, compared on every core.
     /// Equal subtrees are not read.
     pub fn diff(&self, new: &Self) -> impl Iterator<Item = Result<Changed>> + Send + use<> {
-        self.diff_after(new, None)
+        self.diff_in(Detail::Whole, new, None)
     }
 
-    /// Like [`diff`](Self::diff), for the ids above `after`.
-    pub fn diff_after(
-        &self,
-        new: &Self,
-        after: Option<String>,
-    ) -> impl Iterator<Item = Result<Changed>> + Send + use<> {
-        self.diff_in(Detail::Whole, new, after)
-    }
-
-    /// Like [`diff_after`](Self::diff_after), with at least so much detail.
+    /// Like [`diff`](Self::diff), for the ids above `after`, and with at least so much detail.
     pub fn diff_in(
         &self,
         detail: Detail,

@@ -1,10 +1,9 @@
 //! Stores leaves anew under their old hashes: to erase rows, to free them of their bases, and to
 //! change their layout.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
-use attestory_tree::{Hash, Subtree};
+use attestory_tree::Hash;
 
 use super::MAX_COST;
 use super::new_leaf::NewLeaf;
@@ -12,24 +11,14 @@ use super::stored::{Base, Contents, Stored, malformed};
 use crate::{Body, Error, Key, Kind, Leaf, Result, Row, Rows, Selection, Staging, Stub, Table};
 
 impl Table {
-    /// Stages `leaf` with the body that `stub_for` gives in place of each row that it gives one for.
+    /// Stages the leaf under `hash` with the body that `stub_for` gives in place of each row that it
+    /// gives one for. Says whether the leaf or one of its bases had anything to erase. If not,
+    /// nothing is staged.
     ///
     /// A patch can hold a part of another version of its row, so this must be done to every stored
     /// leaf that has one of those ids, and the commit must [drop](crate::Transaction::retain) the
     /// old copies. The table must not read from `staging`.
     pub fn erase(
-        &self,
-        staging: &Staging,
-        leaf: &Subtree,
-        stub_for: impl Fn(Row<'_>) -> Result<Option<String>>,
-    ) -> Result<()> {
-        self.leaf(leaf)?;
-        self.erase_by_hash(staging, leaf.child.hash, stub_for).map(drop)
-    }
-
-    /// Like [`erase`](Self::erase), for any stored leaf of this type. Says whether the leaf or one
-    /// of its bases had anything to erase. If not, nothing is staged.
-    pub fn erase_by_hash(
         &self,
         staging: &Staging,
         hash: Hash,
@@ -99,22 +88,11 @@ impl Table {
         Stored::parse(key, &self.objects.require(&key)?)?.stubs().ok_or_else(|| malformed(key))
     }
 
-    /// Readies the leaf under `hash` for a commit that keeps only the leaves in `live`.
+    /// Readies the leaf under `hash` for a commit that keeps only the leaves that `is_live` picks.
     ///
     /// It is staged in full if it is a patch to one that will go. If it is `hot` and its chain is
     /// long, it is staged as a patch to the chain's origins. Gives the records or files to keep.
     pub fn repack(
-        &self,
-        staging: &Staging,
-        hash: Hash,
-        live: &HashSet<Key>,
-        hot: bool,
-    ) -> Result<Vec<Key>> {
-        self.repack_among(staging, hash, |key| Ok(live.contains(key)), hot)
-    }
-
-    /// Like [`repack`](Self::repack), where `is_live` says which leaves are kept.
-    pub fn repack_among(
         &self,
         staging: &Staging,
         hash: Hash,

@@ -17,7 +17,7 @@ use super::spool::{Converted, Spool};
 use super::text::check_expansion;
 use crate::advice::{Part, setting};
 use crate::advise;
-use crate::error::quoted;
+use crate::error::{no_rows, quoted};
 use crate::options::same_name;
 use crate::{Decimal, Error, Fault, Format, MAX_COLUMNS, Place, ReadOptions, Result};
 
@@ -134,7 +134,7 @@ impl Sheets {
         let choices = || Part::Choices(self.names.clone());
         match (named, &options.sheet, &self.names[..], &self.tables[..]) {
             (Some(name), ..) | (_, None, [name], _) | (_, None, _, [name]) => Ok(name),
-            (_, None, [], _) => Err(crate::read::no_rows()),
+            (_, None, [], _) => Err(no_rows()),
             (_, None, ..) => Err(Fault::new("sheet", "it has several sheets").remedy(advise!(
                 "choose one with {}: {}; or take them all with {}",
                 setting("sheet"),

@@ -12,7 +12,9 @@ use super::receive::{Open, Receiver};
 use super::send::{check_nothing_is_withheld, send};
 use crate::model::{Commit, CommitId, Error, Result, retry};
 use crate::read::{DataSet, Revision, Version};
-use crate::write::{AddedFile, Arrivals, Author, Draft, Transfer, erasing_arrivals};
+use crate::write::{
+    AddedFile, Arrivals, Author, Draft, Transfer, erasing_arrivals, guard_received_version,
+};
 
 pub(crate) fn write_underlay_pack(
     version: &Version,
@@ -119,7 +121,7 @@ pub(crate) fn receive_underlay_pack(
             Revision { version: view.version(hash)?, content, commit: head.commit.clone() };
         let head = if with_private { view.with_former_keys(head)? } else { head };
         let content =
-            Draft::on(view, staging, received, refs.salt)?.guard_received_version(&head)?;
+            guard_received_version(&mut Draft::on(view, staging, received, refs.salt)?, &head)?;
         let authorship = Some(author.stamp("Receive an Underlay pack"));
         let commit = Commit::stage(staging, &[head.commit], &content, authorship)?;
         transaction.commit(|now| now.advance(refs, commit))?;

@@ -17,13 +17,14 @@ use attestory_store::Staging;
 pub(crate) use self::file_dates::has_day;
 use self::git::{Blob, Blobs};
 use self::resume::Earlier;
-use super::edit::{Author, Draft, Namings, conclude};
 use super::import::{Import, ImportOptions, ImportedType, on_source_branch};
 use crate::model::{
     AsOf, Authorship, Commit, CommitId, Error, ErrorKind, Refs, Result, Silent, Stat, Taken, Unit,
     retry,
 };
 use crate::read::{DataSet, TypeInfo, View};
+use crate::write::draft::{Author, Draft, conclude};
+use crate::write::guard::Namings;
 
 /// The branch moves about this often, so a kill loses little work and few commits wait for the disk.
 const BATCH_TIME: Duration = Duration::from_secs(1);
@@ -279,7 +280,7 @@ impl Run<'_> {
                 matches!(outcomes.last(), Some(Outcome::Refused(_))) && !self.skip_refused;
             if must_stop
                 || started.elapsed() > BATCH_TIME
-                || newest.as_ref().is_some_and(Draft::has_reopened_ids)
+                || newest.as_ref().is_some_and(|it: &Draft| it.secrets.new_withholdings.is_some())
             {
                 break;
             }
@@ -319,7 +320,7 @@ impl Run<'_> {
             let mut import = Import::new(&inputs, &options);
             loop {
                 let mut draft = Draft::new(place.view, place.staging, base, place.refs.salt)?;
-                draft.namings = position.namings.clone();
+                draft.secrets.namings = position.namings.clone();
                 if let Some(types) = import.attempt(&mut draft)? {
                     let content = draft.finish()?;
                     return Ok((content != draft.base.content).then_some((draft, content, types)));
@@ -354,8 +355,12 @@ impl Run<'_> {
             Some(authorship),
         )?;
         (position.head, position.last) = (commit, Some(commit));
-        let notes = draft.notes.iter().map(|note| note.worded(&*self.data_set.wording)).collect();
-        Ok(Some((Outcome::Added { commit, stats: draft.stats.clone(), types, notes }, draft)))
+        let notes =
+            draft.report.notes.iter().map(|note| note.worded(&*self.data_set.wording)).collect();
+        Ok(Some((
+            Outcome::Added { commit, stats: draft.report.stats.clone(), types, notes },
+            draft,
+        )))
     }
 
     fn authorship(&self, snapshot: &Snapshot) -> Authorship {

@@ -12,12 +12,15 @@ use attestory_tree::{Hash, Schema};
 use serde_json::{Map, Value};
 
 pub use self::lines::{BadLine, Upload};
-use super::edit::{Author, Draft, check_metadata};
 use crate::model::{
     Access, Commit, CommitId, Error, Refs, Result, Returned, RowKey, check_name, retry,
 };
 use crate::read::{DataSet, Version};
 use crate::table::{BATCH_BYTES, Batch, Changes, Coverage, RowSource, Slot, Sorted, Sorter};
+use crate::write::draft::{Author, Draft, file_size};
+use crate::write::edit::check_metadata;
+use crate::write::edit::{change_schema, drop_type, move_all};
+use crate::write::guard::Intake;
 
 /// All that a push says of its version, apart from the records.
 #[derive(Clone, Debug, Default)]
@@ -89,8 +92,8 @@ pub(crate) fn commit_delta(
             Draft::new(&data_set.view_of(&snapshot)?, transaction.staging(), base, refs.salt)?;
         let mut read = ReadOptions::default();
         read.scratch.clone_from(&data_set.folder);
-        draft.apply_delta(delta, uploads, Sorter::new(read))?;
-        draft.take_files(delta, uploads)?;
+        apply_delta(&mut draft, delta, uploads, Sorter::new(read))?;
+        take_files(&mut draft, delta, uploads)?;
         let content = draft.finish()?;
         if content.version == draft.base.content.version {
             return Err(Error::NothingToPublish);
@@ -105,7 +108,10 @@ pub(crate) fn commit_delta(
             refs.branches.entry(branch.into()).or_insert(commit);
             Ok::<_, Error>(())
         })?;
-        Ok(CommittedPush { commit: stored.refs().head_of(branch)?, returned: draft.returned() })
+        Ok(CommittedPush {
+            commit: stored.refs().head_of(branch)?,
+            returned: draft.report.returns.list(),
+        })
     })
 }
 
@@ -126,108 +132,97 @@ pub(crate) fn end_delta(data_set: &DataSet, branch: &str) -> Result<()> {
     })
 }
 
-impl Draft {
-    fn apply_delta(
-        &mut self,
-        delta: &Delta,
-        uploads: &impl Uploads,
-        mut sorter: Sorter,
-    ) -> Result<()> {
-        let key_of = |slug: &str| {
-            RowKey(
-                delta
-                    .schemas
-                    .get(slug)
-                    .map(|it| Description::of(it.value()).key)
-                    .unwrap_or_default(),
-            )
-        };
-        let (shared, intake) = (Arc::new(delta.clone()), self.intake(key_of)?);
-        let numbered = uploads.batches().enumerate().map(|(number, upload)| Ok((number, upload?)));
-        let read = move |(number, upload): (usize, Upload)| {
-            let mut batches = BTreeMap::<_, Batch<RowSource>>::new();
-            let changes = shared
-                .read(&upload)
-                .map_err(|_| Error::damaged("an upload", "is not what was accepted"))?;
-            for (change, line) in changes.into_iter().zip(1..) {
-                let stub = intake.stub(&change.slug, &change.id, &change.data)?;
-                let row = Row::new(&change.id, stub.as_deref().unwrap_or(&change.data));
-                batches
-                    .entry(change.slug)
-                    .or_insert_with(|| Batch::with_capacity(0))
-                    .push(row, RowSource::new(number, line, Some(change.private)));
-            }
-            Ok::<_, Error>(batches)
-        };
-        for batches in pipeline::try_map(numbered, |(_, upload)| 3 * upload.bytes().len(), read) {
-            batches?.into_iter().try_for_each(|(slug, batch)| sorter.push(slug, batch))?;
+fn apply_delta(
+    draft: &mut Draft,
+    delta: &Delta,
+    uploads: &impl Uploads,
+    mut sorter: Sorter,
+) -> Result<()> {
+    let key_of = |slug: &str| {
+        RowKey(
+            delta.schemas.get(slug).map(|it| Description::of(it.value()).key).unwrap_or_default(),
+        )
+    };
+    let (shared, intake) = (Arc::new(delta.clone()), Intake::new(draft, key_of)?);
+    let numbered = uploads.batches().enumerate().map(|(number, upload)| Ok((number, upload?)));
+    let read = move |(number, upload): (usize, Upload)| {
+        let mut batches = BTreeMap::<_, Batch<RowSource>>::new();
+        let changes = shared
+            .read(&upload)
+            .map_err(|_| Error::damaged("an upload", "is not what was accepted"))?;
+        for (change, line) in changes.into_iter().zip(1..) {
+            let stub = intake.stub(&change.slug, &change.id, &change.data)?;
+            let row = Row::new(&change.id, stub.as_deref().unwrap_or(&change.data));
+            batches
+                .entry(change.slug)
+                .or_insert_with(|| Batch::with_capacity(0))
+                .push(row, RowSource::new(number, line, Some(change.private)));
         }
-
-        for slug in Vec::from_iter(
-            self.types.keys().filter(|slug| !delta.schemas.contains_key(*slug)).cloned(),
-        ) {
-            self.remove_type(&slug)?;
-        }
-        for (slug, schema) in &delta.schemas {
-            let is_private = schema.is_private();
-            if !is_private
-                && self.types.get(slug).is_some_and(|state| state.access == Access::Private)
-            {
-                self.move_all(slug, Access::Public)?;
-            }
-            let is_new = !self.types.contains_key(slug);
-            let changes = self.records(slug)?.compare(
-                last_of_each(sorter.take(slug)?),
-                Coverage::Sparse,
-                move |records, loaded, batch| {
-                    let mut changes = Changes::default();
-                    for (row, source) in batch.iter() {
-                        let (old, access) = (
-                            loaded.slot(row.id),
-                            Access::private_if(is_private || source.private() == Some(true)),
-                        );
-                        changes.set_as_told(
-                            records,
-                            row.id,
-                            old,
-                            if row.is_present() {
-                                Slot::Held(access, row.body)
-                            } else {
-                                old.removed()
-                            },
-                        );
-                    }
-                    Ok(changes)
-                },
-            );
-            self.write(slug, changes)?;
-            if is_new {
-                self.set_schema(slug, schema)?
-            } else {
-                self.change_schema(slug, schema.clone())?
-            }
-        }
-        self.metadata.clone_from(&delta.metadata);
-        Ok(())
+        Ok::<_, Error>(batches)
+    };
+    for batches in pipeline::try_map(numbered, |(_, upload)| 3 * upload.bytes().len(), read) {
+        batches?.into_iter().try_for_each(|(slug, batch)| sorter.push(slug, batch))?;
     }
 
-    /// Stores the uploaded files that the version needs, and refuses it if any has not been uploaded.
-    fn take_files(&mut self, delta: &Delta, uploads: &impl Uploads) -> Result<()> {
-        let mut missing = Vec::new();
-        self.declarations.extend(delta.remove_files.iter().map(|&hash| (hash, None)));
-        for hash in &delta.add_files | &self.newly_referenced_files() {
-            let mut size = self.file_size(hash)?;
-            if size.is_none()
-                && self.view.withholdings.get()?.find(&hash).is_none()
-                && let Some((length, bytes)) = uploads.file(hash)?
-            {
-                self.staging.put_file(hash, *size.insert(length), bytes)?;
-            }
-            missing.extend(size.is_none().then_some(hash));
-            self.declarations.extend(delta.add_files.contains(&hash).then_some((hash, size)));
-        }
-        if missing.is_empty() { Ok(()) } else { Err(Error::FilesNeeded(missing)) }
+    for slug in Vec::from_iter(
+        draft.types.slugs().filter(|slug| !delta.schemas.contains_key(*slug)).cloned(),
+    ) {
+        drop_type(draft, &slug)?;
     }
+    for (slug, schema) in &delta.schemas {
+        let is_private = schema.is_private();
+        if !is_private && draft.types.get(slug).is_some_and(|state| state.access == Access::Private)
+        {
+            move_all(draft, slug, Access::Public)?;
+        }
+        let is_new = !draft.types.has(slug);
+        let changes = draft.records(slug)?.compare(
+            last_of_each(sorter.take(slug)?),
+            Coverage::Sparse,
+            move |records, loaded, batch| {
+                let mut changes = Changes::default();
+                for (row, source) in batch.iter() {
+                    let (old, access) = (
+                        loaded.slot(row.id),
+                        Access::private_if(is_private || source.private() == Some(true)),
+                    );
+                    changes.set_as_told(
+                        records,
+                        row.id,
+                        old,
+                        if row.is_present() { Slot::Held(access, row.body) } else { old.removed() },
+                    );
+                }
+                Ok(changes)
+            },
+        );
+        draft.write(slug, changes)?;
+        if is_new {
+            draft.types.set_schema(slug, schema)?
+        } else {
+            change_schema(draft, slug, schema.clone())?
+        }
+    }
+    draft.metadata.clone_from(&delta.metadata);
+    Ok(())
+}
+
+/// Stores the uploaded files that the version needs, and refuses it if any has not been uploaded.
+fn take_files(draft: &mut Draft, delta: &Delta, uploads: &impl Uploads) -> Result<()> {
+    let mut missing = Vec::new();
+    draft.files.declarations.extend(delta.remove_files.iter().map(|&hash| (hash, None)));
+    for hash in &delta.add_files | &draft.files.newly_referenced() {
+        let mut size = file_size(draft, hash)?;
+        if size.is_none()
+            && draft.view.withholdings.get()?.find(&hash).is_none()
+            && let Some((length, bytes)) = uploads.file(hash)?
+        {
+            draft.staging.put_file(hash, *size.insert(length), bytes)?;
+        }
+        missing.extend(size.is_none().then_some(hash));
+        draft.files.declarations.extend(delta.add_files.contains(&hash).then_some((hash, size)));
+    }
+    if missing.is_empty() { Ok(()) } else { Err(Error::FilesNeeded(missing)) }
 }
 
 /// Batches of the last row of each id.

@@ -6,10 +6,11 @@ use attestory_formats::Description;
 use attestory_store::Row;
 use attestory_tree::Schema;
 
-use super::{Author, Draft, Edited, Then, edit};
 use crate::model::{Access, Doubt, Error, Result, Stat, Trees, Unit, path_name};
 use crate::read::DataSet;
 use crate::table::{Batch, Changes, Coverage, Records, Slot};
+use crate::write::draft::{Author, Draft, Edited, Then, edit};
+use crate::write::guard::reopen;
 
 type SlotFn = for<'a> fn(Slot<&'a str>) -> Slot<&'a str>;
 
@@ -22,137 +23,128 @@ fn mover(access: Access) -> SlotFn {
     }
 }
 
-impl Draft {
-    /// Applies `change` to every id of a type, as the user's explicit choice of set.
-    fn change_all(&mut self, slug: &str, change: SlotFn) -> Result<Stat> {
-        let records = self.records(slug)?;
-        self.view.progress.start("Writing", records.count(), Unit::Items);
-        let changes = records.compare(
-            std::iter::empty::<Result<Batch<()>>>(),
-            Coverage::Whole,
-            move |records, loaded, _| {
-                let mut changes = Changes::default();
-                loaded
-                    .slots()
-                    .for_each(|(id, slot)| changes.set_as_told(records, id, slot, change(slot)));
-                Ok(changes)
-            },
-        );
-        self.write(slug, changes)
-    }
+/// Applies `change` to every id of a type, as the user's explicit choice of set.
+fn change_all(draft: &mut Draft, slug: &str, change: SlotFn) -> Result<Stat> {
+    let records = draft.records(slug)?;
+    draft.view.progress.start("Writing", records.count(), Unit::Items);
+    let changes = records.compare(
+        std::iter::empty::<Result<Batch<()>>>(),
+        Coverage::Whole,
+        move |records, loaded, _| {
+            let mut changes = Changes::default();
+            loaded
+                .slots()
+                .for_each(|(id, slot)| changes.set_as_told(records, id, slot, change(slot)));
+            Ok(changes)
+        },
+    );
+    draft.write(slug, changes)
+}
 
-    /// Moves every record of a type to a set. An id that was private when it was removed stays so.
-    pub(crate) fn move_all(&mut self, slug: &str, access: Access) -> Result<Stat> {
-        match access {
-            Access::Public => self.change_all(slug, |slot| slot.moved_to(Access::Public)),
-            Access::Private => self.change_all(slug, mover(access)),
-        }
+/// Moves every record of a type to a set. An id that was private when it was removed stays so.
+pub(crate) fn move_all(draft: &mut Draft, slug: &str, access: Access) -> Result<Stat> {
+    match access {
+        Access::Public => change_all(draft, slug, |slot| slot.moved_to(Access::Public)),
+        Access::Private => change_all(draft, slug, mover(access)),
     }
+}
 
-    /// Makes private the public records among those of these ids.
-    pub(crate) fn hide_any_of(&mut self, slug: &str, ids: &[String]) -> Result<Stat> {
-        let (records, mut public) = (self.records(slug)?, Vec::new());
-        for id in ids {
-            let is_public = matches!(records.slot(id)?, Slot::Held(Access::Public, _));
-            public.extend(is_public.then(|| id.clone()));
-        }
-        if public.is_empty() {
-            return Ok(Stat::default());
-        }
-        self.change_each(slug, &public, mover(Access::Private))
+/// Makes private the public records among those of these ids.
+pub(crate) fn hide_any_of(draft: &mut Draft, slug: &str, ids: &[String]) -> Result<Stat> {
+    let (records, mut public) = (draft.records(slug)?, Vec::new());
+    for id in ids {
+        let is_public = matches!(records.slot(id)?, Slot::Held(Access::Public, _));
+        public.extend(is_public.then(|| id.clone()));
     }
+    if public.is_empty() {
+        return Ok(Stat::default());
+    }
+    change_each(draft, slug, &public, mover(Access::Private))
+}
 
-    /// Changes the records of these ids, each of which must exist.
-    fn change_each(&mut self, slug: &str, ids: &[String], change: SlotFn) -> Result<Stat> {
-        let mut batch = Batch::with_capacity(0);
-        ids.iter()
-            .collect::<BTreeSet<_>>()
-            .into_iter()
-            .for_each(|id| batch.push(Row::absent(id), ()));
-        let changes = self.records(slug)?.compare(
-            [Ok(batch)].into_iter(),
-            Coverage::Sparse,
-            move |records, loaded, batch| {
-                let mut changes = Changes::default();
-                for (Row { id, .. }, ()) in batch.iter() {
-                    let slot = loaded.slot(id);
-                    if slot.body().is_none() && change(slot) == slot {
-                        return Err(Error::NoRecord { slug: records.slug().into(), id: id.into() });
-                    }
-                    changes.set_as_told(records, id, slot, change(slot));
+/// Changes the records of these ids, each of which must exist.
+fn change_each(draft: &mut Draft, slug: &str, ids: &[String], change: SlotFn) -> Result<Stat> {
+    let mut batch = Batch::with_capacity(0);
+    ids.iter().collect::<BTreeSet<_>>().into_iter().for_each(|id| batch.push(Row::absent(id), ()));
+    let changes = draft.records(slug)?.compare(
+        [Ok(batch)].into_iter(),
+        Coverage::Sparse,
+        move |records, loaded, batch| {
+            let mut changes = Changes::default();
+            for (Row { id, .. }, ()) in batch.iter() {
+                let slot = loaded.slot(id);
+                if slot.body().is_none() && change(slot) == slot {
+                    return Err(Error::NoRecord { slug: records.slug().into(), id: id.into() });
                 }
-                Ok(changes)
-            },
-        );
-        self.write(slug, changes)
-    }
-
-    pub(crate) fn remove_type(&mut self, slug: &str) -> Result<()> {
-        self.change_all(slug, |slot| slot.removed())?;
-        if self.types.remove(slug).is_some_and(|state| state.access == Access::Private) {
-            self.private_types.insert(slug.into());
-        }
-        Ok(())
-    }
-
-    /// Refuses new column names that only private records have, since both sets share a public
-    /// type's schema. With `from_private_input`, it also refuses a new name that no record has.
-    pub(crate) fn check_public_columns(
-        &self,
-        slug: &str,
-        old: &Description,
-        new: &Description,
-        from_private_input: bool,
-    ) -> Result<()> {
-        let records = self.records(slug)?;
-        let mut unseen = &new.shape.paths() - &old.shape.paths();
-        let Trees { public, private, .. } = records.tables.each_ref().map(|table| table.tree());
-        if new.private || private.count == 0 || unseen.is_empty() {
-            return Ok(());
-        }
-        let paths_in = |trees| {
-            Ok::<_, Error>(
-                self.base
-                    .version
-                    .shape_of(&Records::new(&self.view.objects, slug, trees)?)?
-                    .paths(),
-            )
-        };
-
-        if public.count > 0 && !from_private_input {
-            unseen = &unseen & &paths_in(Trees { private, ..Trees::default() })?;
-        }
-        if !unseen.is_empty() {
-            unseen = &unseen - &paths_in(Trees { public, ..Trees::default() })?;
-        }
-        if !unseen.is_empty() && self.base.version.find_type(slug).is_none() {
-            unseen = &unseen - &self.public_paths_before_removal(slug)?;
-        }
-        let columns: Vec<_> = unseen.iter().take(20).map(|path| path_name(path)).collect();
-        if columns.is_empty() {
-            Ok(())
-        } else {
-            Err(Error::PrivateColumns { slug: slug.into(), columns })
-        }
-    }
-
-    /// The fields that a removed type's last schema named, if that was public.
-    fn public_paths_before_removal(&self, slug: &str) -> Result<BTreeSet<Vec<String>>> {
-        for commit in self.view.commits([self.base.commit.id]) {
-            if let Some(hash) = self.view.version_of(&commit?)?
-                && let Some(version) = self.view.version_if_held(hash)?
-                && version.find_type(slug).is_some()
-            {
-                let description = version.description(slug)?;
-                return Ok(if description.private {
-                    BTreeSet::new()
-                } else {
-                    description.shape.paths()
-                });
+                changes.set_as_told(records, id, slot, change(slot));
             }
-        }
-        Ok(BTreeSet::new())
+            Ok(changes)
+        },
+    );
+    draft.write(slug, changes)
+}
+
+pub(crate) fn drop_type(draft: &mut Draft, slug: &str) -> Result<()> {
+    change_all(draft, slug, |slot| slot.removed())?;
+    let was_private = draft.types.is_private(slug);
+    draft.types.remove(slug, was_private);
+    Ok(())
+}
+
+/// Refuses new column names that only private records have, since both sets share a public
+/// type's schema. With `from_private_input`, it also refuses a new name that no record has.
+pub(crate) fn check_public_columns(
+    draft: &Draft,
+    slug: &str,
+    old: &Description,
+    new: &Description,
+    from_private_input: bool,
+) -> Result<()> {
+    let records = draft.records(slug)?;
+    let mut unseen = &new.shape.paths() - &old.shape.paths();
+    let Trees { public, private, .. } = records.tables.each_ref().map(|table| table.tree());
+    if new.private || private.count == 0 || unseen.is_empty() {
+        return Ok(());
     }
+    let paths_in = |trees| {
+        Ok::<_, Error>(
+            draft.base.version.shape_of(&Records::new(&draft.view.objects, slug, trees)?)?.paths(),
+        )
+    };
+
+    if public.count > 0 && !from_private_input {
+        unseen = &unseen & &paths_in(Trees { private, ..Trees::default() })?;
+    }
+    if !unseen.is_empty() {
+        unseen = &unseen - &paths_in(Trees { public, ..Trees::default() })?;
+    }
+    if !unseen.is_empty() && draft.base.version.find_type(slug).is_none() {
+        unseen = &unseen - &public_paths_before_removal(draft, slug)?;
+    }
+    let columns: Vec<_> = unseen.iter().take(20).map(|path| path_name(path)).collect();
+    if columns.is_empty() {
+        Ok(())
+    } else {
+        Err(Error::PrivateColumns { slug: slug.into(), columns })
+    }
+}
+
+/// The fields that a removed type's last schema named, if that was public.
+fn public_paths_before_removal(draft: &Draft, slug: &str) -> Result<BTreeSet<Vec<String>>> {
+    for commit in draft.view.commits([draft.base.commit.id]) {
+        if let Some(hash) = draft.view.version_of(&commit?)?
+            && let Some(version) = draft.view.version_if_held(hash)?
+            && version.find_type(slug).is_some()
+        {
+            let description = version.description(slug)?;
+            return Ok(if description.private {
+                BTreeSet::new()
+            } else {
+                description.shape.paths()
+            });
+        }
+    }
+    Ok(BTreeSet::new())
 }
 
 /// Each id must be a record's. A private record is private again if it returns.
@@ -164,7 +156,7 @@ pub(crate) fn remove_records(
 ) -> Result<Edited> {
     edit(data_set, author, |draft| {
         draft.base.version.type_info(slug)?;
-        let stat = draft.change_each(slug, ids, |slot| slot.removed())?;
+        let stat = change_each(draft, slug, ids, |slot| slot.removed())?;
         Then::commit(format!("Remove {} of the records of {slug}", stat.removed))
     })
 }
@@ -172,7 +164,7 @@ pub(crate) fn remove_records(
 pub(crate) fn remove_type(data_set: &DataSet, slug: &str, author: &Author) -> Result<Edited> {
     edit(data_set, author, |draft| {
         draft.base.version.type_info(slug)?;
-        draft.remove_type(slug)?;
+        drop_type(draft, slug)?;
         Then::commit(format!("Remove the type {slug}"))
     })
 }
@@ -193,18 +185,18 @@ pub(crate) fn set_record_access(
         if access == Access::Public {
             // A withheld id can be reopened while it has no record.
             let records = draft.records(slug)?;
-            for id in draft.reopen(slug, &ids)? {
+            for id in reopen(draft, slug, &ids)? {
                 if records.slot(&id)? == Slot::Empty {
                     ids.retain(|named| *named != id);
                 }
             }
         }
-        let stat = draft.change_each(slug, &ids, mover(access))?;
+        let stat = change_each(draft, slug, &ids, mover(access))?;
         if let Some(column) = draft.base.version.description(slug)?.private_column {
             let note = format!(
                 "the column {column:?} overrides this at the next import, unless its cell agrees or is empty"
             );
-            draft.notes.push(note.into());
+            draft.report.notes.push(note.into());
         }
         Then::commit(format!("Make {} of the records of {slug} {}", stat.changed, access.as_str()))
     })
@@ -218,10 +210,14 @@ pub(crate) fn set_type_access(
 ) -> Result<Edited> {
     edit(data_set, author, |draft| {
         let info = draft.base.version.type_info(slug)?;
-        draft.move_all(slug, access)?;
+        move_all(draft, slug, access)?;
         if access == Access::Public {
-            let former =
-                draft.former_keys.get_mut(slug).into_iter().flat_map(|it| it.0.values_mut());
+            let former = draft
+                .secrets
+                .former_keys
+                .get_mut(slug)
+                .into_iter()
+                .flat_map(|it| it.0.values_mut());
             former
                 .filter(|doubt| **doubt == Doubt::Open)
                 .for_each(|doubt| *doubt = Doubt::Dismissed);
@@ -234,7 +230,7 @@ pub(crate) fn set_type_access(
                     drop(schema.as_object_mut().map(|members| members.remove("private")))
                 }
             }
-            draft.set_schema(slug, &Schema::new(schema)?)?;
+            draft.types.set_schema(slug, &Schema::new(schema)?)?;
         }
         Then::commit(format!("Make {slug} {}", access.as_str()))
     })

@@ -6,78 +6,108 @@ use attestory_store::Row;
 use attestory_tree::Schema;
 use attestory_tree::record::check_size;
 
-use super::{Author, Draft, Edited, Then, edit};
+use super::change_schema;
+use crate::model::Check;
 use crate::model::{Doubt, Error, Result, RowKey, Unit};
 use crate::read::DataSet;
 use crate::table::{Batch, Changes, Coverage, Slot};
+use crate::write::draft::{Author, Draft, Edited, Then, edit};
+use crate::write::guard::Intake;
 
-impl Draft {
-    /// Gives a type's records their columns' new names. Each keeps its id and its set.
-    pub(crate) fn map_columns(&mut self, slug: &str, map: &ColumnMap, key: &RowKey) -> Result<()> {
-        let (records, intake) = (self.records(slug)?, self.intake(|_| key.clone())?);
-        let (version, map) = (self.base.version.clone(), map.clone());
-        self.view.progress.start("Writing", records.count(), Unit::Items);
-        let none = std::iter::empty::<Result<Batch<()>>>();
-        let changes = records.compare(none, Coverage::Whole, move |records, loaded, _| {
-            let (mut changes, slug) = (Changes::default(), records.slug());
-            for (id, old) in loaded.slots() {
-                let Slot::Held(access, body) = old else { continue };
-                let Some(data) = version.data(records.table(), Row::new(id, body))? else {
-                    continue;
-                };
-                let data = map.data(&data);
-                check_size(id, slug, &data)
-                    .map_err(|error| refusal(&format!("{slug} {id:?}"), error.into()))?;
-                let stub = intake.stub(slug, id, &data)?;
-                changes.set(records, id, old, Slot::Held(access, stub.as_deref().unwrap_or(&data)));
+/// A reference follows its column. A query is the user's text, so it can only be pointed out.
+fn rename_in_checks(draft: &mut Draft, slug: &str, map: &ColumnMap) {
+    for (name, check) in &mut draft.rules.checks {
+        match check {
+            Check::References { child, column, .. } if child == slug => {
+                *column = map.name_for(column).unwrap_or(column).into();
             }
-            Ok(changes)
-        });
-        self.write(slug, changes).map(drop)
-    }
-
-    /// `changes` has each column's name, and its new one unless it is to go.
-    fn change_columns(&mut self, slug: &str, changes: &[(String, Option<String>)]) -> Result<()> {
-        let (old, mut schema) =
-            (self.base.version.table_description(slug)?, self.base.version.schema(slug)?);
-        let map = ColumnMap::from_iter(changes.iter().cloned());
-        check_changes(slug, &old, changes, &map)?;
-        self.check_identity_stays(slug, changes)?;
-        if !old.inferred {
-            // A schema that was set need not list every column, and a rename is kept with the name.
-            let mut listed = Description::of(&schema);
-            listed.shape = Shape::of_columns(old.shape.columns().map(String::from));
-            schema = listed.annotate(schema);
-        }
-        self.map_columns(slug, &map, &RowKey(map.key(&old.key)))?;
-        let schema = Schema::new(map.schema(&schema))?;
-        if old.inferred {
-            self.set_schema(slug, &schema)
-        } else {
-            self.change_schema(slug, schema.into())
+            Check::Sql(query) if map.renames().any(|(old, _)| query.contains(old)) => {
+                draft
+                    .report
+                    .notes
+                    .push(format!("the query of the check {name} may have the old name").into());
+            }
+            _ => {}
         }
     }
+}
 
-    /// Rows that were withheld, or were private when a key was given up, are recognised by the
-    /// names of their key's columns.
-    fn check_identity_stays(&self, slug: &str, changes: &[(String, Option<String>)]) -> Result<()> {
-        let withholdings = self.view.withholdings.get()?;
-        let former = self.former_keys.get(slug).into_iter().flat_map(|it| &it.0);
-        let keys = former.filter(|(_, doubt)| **doubt == Doubt::Open).map(|(key, _)| key);
-        let keys = keys.chain(withholdings.of_type(slug).filter_map(|it| it.key.as_ref()));
-        let is_renamed = |name: &&String| {
-            changes
-                .iter()
-                .any(|(old, new)| new.as_ref().is_some_and(|new| [old, new].contains(name)))
-        };
-        let Some(name) = keys.flat_map(|key| key.0.columns()).find(is_renamed) else {
-            return Ok(());
-        };
-        let problem = format!(
-            "withheld or private records are recognised by {name:?} if they come back, so that name must stay as it is"
-        );
-        Err(refusal(slug, Fault::new("key", problem)))
+/// Gives a type's records their columns' new names. Each keeps its id and its set.
+pub(crate) fn map_columns(
+    draft: &mut Draft,
+    slug: &str,
+    map: &ColumnMap,
+    key: &RowKey,
+) -> Result<()> {
+    let (records, intake) = (draft.records(slug)?, Intake::new(draft, |_| key.clone())?);
+    let (version, map) = (draft.base.version.clone(), map.clone());
+    draft.view.progress.start("Writing", records.count(), Unit::Items);
+    let none = std::iter::empty::<Result<Batch<()>>>();
+    let changes = records.compare(none, Coverage::Whole, move |records, loaded, _| {
+        let (mut changes, slug) = (Changes::default(), records.slug());
+        for (id, old) in loaded.slots() {
+            let Slot::Held(access, body) = old else { continue };
+            let Some(data) = version.data(records.table(), Row::new(id, body))? else {
+                continue;
+            };
+            let data = map.data(&data);
+            check_size(id, slug, &data)
+                .map_err(|error| refusal(&format!("{slug} {id:?}"), error.into()))?;
+            let stub = intake.stub(slug, id, &data)?;
+            changes.set(records, id, old, Slot::Held(access, stub.as_deref().unwrap_or(&data)));
+        }
+        Ok(changes)
+    });
+    draft.write(slug, changes).map(drop)
+}
+
+/// `changes` has each column's name, and its new one unless it is to go.
+fn change_columns(
+    draft: &mut Draft,
+    slug: &str,
+    changes: &[(String, Option<String>)],
+) -> Result<()> {
+    let (old, mut schema) =
+        (draft.base.version.table_description(slug)?, draft.base.version.schema(slug)?);
+    let map = ColumnMap::from_iter(changes.iter().cloned());
+    check_changes(slug, &old, changes, &map)?;
+    check_identity_stays(draft, slug, changes)?;
+    if !old.inferred {
+        // A schema that was set need not list every column, and a rename is kept with the name.
+        let mut listed = Description::of(&schema);
+        listed.shape = Shape::of_columns(old.shape.columns().map(String::from));
+        schema = listed.annotate(schema);
     }
+    map_columns(draft, slug, &map, &RowKey(map.key(&old.key)))?;
+    let schema = Schema::new(map.schema(&schema))?;
+    if old.inferred {
+        draft.types.set_schema(slug, &schema)
+    } else {
+        change_schema(draft, slug, schema.into())
+    }
+}
+
+/// Rows that were withheld, or were private when a key was given up, are recognised by the
+/// names of their key's columns.
+fn check_identity_stays(
+    draft: &Draft,
+    slug: &str,
+    changes: &[(String, Option<String>)],
+) -> Result<()> {
+    let withholdings = draft.view.withholdings.get()?;
+    let former = draft.secrets.former_keys.get(slug).into_iter().flat_map(|it| &it.0);
+    let keys = former.filter(|(_, doubt)| **doubt == Doubt::Open).map(|(key, _)| key);
+    let keys = keys.chain(withholdings.of_type(slug).filter_map(|it| it.key.as_ref()));
+    let is_renamed = |name: &&String| {
+        changes.iter().any(|(old, new)| new.as_ref().is_some_and(|new| [old, new].contains(name)))
+    };
+    let Some(name) = keys.flat_map(|key| key.0.columns()).find(is_renamed) else {
+        return Ok(());
+    };
+    let problem = format!(
+        "withheld or private records are recognised by {name:?} if they come back, so that name must stay as it is"
+    );
+    Err(refusal(slug, Fault::new("key", problem)))
 }
 
 fn refusal(subject: &str, fault: Fault) -> Error {
@@ -129,12 +159,13 @@ pub(crate) fn rename_columns(
 ) -> Result<Edited> {
     let changes = Vec::from_iter(renames.iter().map(|(old, new)| (old.clone(), Some(new.clone()))));
     edit(data_set, author, |draft| {
-        draft.change_columns(slug, &changes)?;
-        let (mut shaping, map) = (draft.shaping(slug), changes.iter().cloned().collect());
-        let unclear = shaping.follow(&map, &draft.description(slug)?.unwrap_or_default().shape);
+        change_columns(draft, slug, &changes)?;
+        let (mut shaping, map) = (draft.rules.shaping(slug), changes.iter().cloned().collect());
+        let unclear =
+            shaping.follow(&map, &draft.types.description(slug)?.unwrap_or_default().shape);
         if let Some((_, name)) = renames
             .iter()
-            .find(|(old, new)| shaping.ignores(new) && !draft.shaping(slug).ignores(old))
+            .find(|(old, new)| shaping.ignores(new) && !draft.rules.shaping(slug).ignores(old))
         {
             let fault = Fault::new("column", format!("it leaves out any column called {name:?}"));
             let undo = Shaping::forgetting(slug, name);
@@ -143,18 +174,18 @@ pub(crate) fn rename_columns(
                 fault.remedy(advise!("choose another name, or run {}", undo)),
             ));
         }
-        draft.set_shaping(slug, shaping);
+        draft.rules.set_shaping(slug, shaping);
         for name in unclear {
             let fact = format!(
                 "a source's column {name:?} will be read as the one that has that name now"
             );
-            draft.notes.push(advise!(
+            draft.report.notes.push(advise!(
                 "{}; if it is not, import it with {}",
                 fact,
                 setting("rename")
             ));
         }
-        draft.rename_in_checks(slug, &map);
+        rename_in_checks(draft, slug, &map);
         let pairs = Vec::from_iter(renames.iter().map(|(old, new)| format!("{old} to {new}")));
         Then::commit(format!("In {slug}, rename {}", pairs.join(", ")))
     })
@@ -168,17 +199,20 @@ pub(crate) fn drop_columns(
 ) -> Result<Edited> {
     let changes = Vec::from_iter(names.iter().map(|name| (name.clone(), None)));
     edit(data_set, author, |draft| {
-        draft.change_columns(slug, &changes)?;
+        change_columns(draft, slug, &changes)?;
         // A rule matches any letter case, so it cannot leave out just one of `name` and `Name`.
-        let kept = draft.description(slug)?.unwrap_or_default().shape;
-        let mut shaping = draft.shaping(slug);
+        let kept = draft.types.description(slug)?.unwrap_or_default().shape;
+        let mut shaping = draft.rules.shaping(slug);
         shaping.extend(names.iter().cloned().map(Rule::Ignore));
         if kept.columns().any(|it| shaping.ignores(it)) {
-            draft.notes.push("an import that has what was dropped will bring it back".into());
+            draft
+                .report
+                .notes
+                .push("an import that has what was dropped will bring it back".into());
         } else {
-            draft.set_shaping(slug, shaping);
+            draft.rules.set_shaping(slug, shaping);
             let undo = Shaping::forgetting(slug, if let [only] = names { only } else { "COL" });
-            draft.notes.push(advise!("later imports leave it out too, until {}", undo));
+            draft.report.notes.push(advise!("later imports leave it out too, until {}", undo));
         }
         Then::commit(format!("In {slug}, drop {}", names.join(", ")))
     })

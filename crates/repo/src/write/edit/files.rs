@@ -5,9 +5,9 @@ use std::io::{self, Read, Seek};
 
 use attestory_tree::{Hash, Hasher};
 
-use super::{Author, Edited, Then, edit};
 use crate::model::{Access, Error, Progress, Result, Unit};
 use crate::read::DataSet;
+use crate::write::draft::{Author, Edited, Then, edit};
 
 /// A file that is ready to be declared.
 #[derive(Debug)]
@@ -81,7 +81,7 @@ pub(crate) fn add_files(
                     error => error.into(),
                 },
             )?;
-            draft.declarations.insert(*hash, Some(*size));
+            draft.files.declarations.insert(*hash, Some(*size));
         }
         Then::commit(match files {
             [only] => format!("Add the file {}", only.name),
@@ -97,7 +97,7 @@ pub(crate) fn remove_files(data_set: &DataSet, files: &[Hash], author: &Author) 
         for &file in files {
             draft.base.version.file(file)?.ok_or_else(|| Error::NoFile(file.to_string()))?;
             declared.get(&file.to_string())?.ok_or(Error::FileNotDeclared(file))?;
-            draft.declarations.insert(file, None);
+            draft.files.declarations.insert(file, None);
         }
         Then::commit(format!("Remove {} of the declared files", files.len()))
     })?;

@@ -3,9 +3,9 @@
 use attestory_tree::json::{Rules, canonical, parse};
 use serde_json::{Map, Value, json};
 
-use super::{Author, Edited, Then, edit};
 use crate::model::{Error, Result};
 use crate::read::DataSet;
+use crate::write::draft::{Author, Edited, Then, edit};
 
 /// Every proof carries the root, and so all of the metadata.
 const MAX_BYTES: usize = 8 << 20;

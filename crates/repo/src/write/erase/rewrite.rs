@@ -27,8 +27,7 @@ impl Inventory {
                 if stored.leaf.ids().iter().any(|row| list.names(slug, row.id))
                     && stored.is_of(table)
                 {
-                    table
-                        .erase_by_hash(&staging, stored.hash, |row| Ok(list.stub_for(slug, row)))?;
+                    table.erase(&staging, stored.hash, |row| Ok(list.stub_for(slug, row)))?;
                 }
                 Ok(())
             };

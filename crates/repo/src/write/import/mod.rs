@@ -4,8 +4,12 @@ mod duplicates;
 mod of_type;
 mod pass;
 mod patch;
+mod privacy;
 mod rejects;
+mod remarks;
 mod respelled;
+mod rows;
+mod schema;
 mod source;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -24,10 +28,10 @@ use self::pass::Pass;
 use self::rejects::{LateFaults, Rejects};
 pub use self::source::open_source;
 use super::branch::{adopt_branch, catch_up_with_remotes, create_branch};
-use super::edit::{Author, Draft, Edited, Then, edit};
 use crate::model::{CommitId, Error, Result, Unit};
 use crate::read::{DataSet, View};
 use crate::table::Sorter;
+use crate::write::draft::{Author, Draft, Edited, Then, edit};
 
 /// How to import.
 #[derive(Clone, Debug, Default)]
@@ -111,7 +115,7 @@ pub(crate) fn import(
         let Some(imported) = import.attempt(draft)? else { return Ok(Then::Again) };
         types = imported;
         if options.branch.is_none() && !options.is_update() {
-            draft.notes.extend(forgotten_branch(&draft.view, &types)?);
+            draft.report.notes.extend(forgotten_branch(&draft.view, &types)?);
         }
         if let Some(later) = draft
             .base
@@ -120,7 +124,7 @@ pub(crate) fn import(
             .as_ref()
             .filter(|last| author.as_of.as_ref().is_some_and(|date| date < last))
         {
-            draft.notes.push(format!("the commit before this one is as of {later}, which is later; this one now stands for that date too").into());
+            draft.report.notes.push(format!("the commit before this one is as of {later}, which is later; this one now stands for that date too").into());
         }
         let names = Vec::from_iter(inputs.iter().take(3).map(|input| file_name(input.name())));
         let more = if inputs.len() > names.len() { " and more" } else { "" };
@@ -215,7 +219,7 @@ impl<'a> Import<'a> {
 
     fn plan(&self, draft: &Draft) -> Result<Reading> {
         let (options, mut known) = (self.options, BTreeMap::new());
-        for slug in draft.types.keys() {
+        for slug in draft.types.slugs() {
             known.insert(slug.clone(), draft.base.version.description(slug)?);
         }
         if let Some(schema) = &options.schema {
@@ -276,13 +280,12 @@ impl<'a> Import<'a> {
         if survey.types().next().is_none() && !options.is_update() {
             return Err(Error::EmptySnapshot(self.inputs.first().map_or("", Input::name).into()));
         }
-        draft.notes.extend(reading.advice(&survey));
+        draft.report.notes.extend(reading.advice(&survey));
         draft.view.progress.start("Writing", sorter.count(), Unit::Items);
 
         let (mut types, known_faults) = (Vec::new(), late.map(LateFaults::len));
         for slug in survey.types() {
-            let mut job = TypeImport {
-                draft,
+            let job = TypeImport {
                 reading,
                 survey: &survey,
                 options,
@@ -290,7 +293,7 @@ impl<'a> Import<'a> {
                 late,
                 slug,
             };
-            match job.run(&mut sorter) {
+            match job.run(draft, &mut sorter) {
                 Err(Error::Refused(problems))
                     if are_repeats(&problems) && reading.try_next_key(slug) =>
                 {
@@ -306,7 +309,7 @@ impl<'a> Import<'a> {
         }
         if let Some(rejects) = rejects {
             self.rejected = rejects.problems.total();
-            draft.notes.extend(rejects.keep()?.map(Into::into));
+            draft.report.notes.extend(rejects.keep()?.map(Into::into));
         }
         Ok(Some(types))
     }

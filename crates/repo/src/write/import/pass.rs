@@ -12,7 +12,9 @@ use super::ImportOptions;
 use super::rejects::{LateFaults, Rejects};
 use crate::model::{Error, Result, RowKey, Unit};
 use crate::table::{Batch, KEPT_OUT, RowSource, Sorter};
-use crate::write::edit::{Draft, Intake, violation};
+use crate::write::draft::Draft;
+use crate::write::edit::violation;
+use crate::write::guard::Intake;
 
 pub(super) struct Pass {
     reading: Reading,
@@ -50,7 +52,7 @@ impl Pass {
         let may_retype = options.schema.is_some()
             || options.read.all_text
             || !(options.read.text.is_empty() && options.read.retype.is_empty());
-        for slug in draft.types.keys().filter(|slug| reading.may_have(slug)) {
+        for slug in draft.types.slugs().filter(|slug| reading.may_have(slug)) {
             let schema = draft.base.version.schema(slug)?;
             match Description::of(&schema) {
                 Description { inferred: false, .. } => {
@@ -63,8 +65,9 @@ impl Pass {
         }
         Ok(Self {
             reading: reading.clone(),
-            intake: draft
-                .intake_under(&options.read.shaping, |slug| RowKey(reading.key(slug).clone()))?,
+            intake: Intake::under(draft, &options.read.shaping, |slug| {
+                RowKey(reading.key(slug).clone())
+            })?,
             enforced,
             given: options.schema.clone(),
             is_patch: options.patch,
@@ -99,12 +102,12 @@ impl Pass {
                 ));
             }
             converted.batches.into_iter().try_for_each(|(slug, batch)| sorter.push(slug, batch))?;
-            draft.notes.extend(
+            draft.report.notes.extend(
                 converted
                     .notes
                     .into_iter()
                     .map(Into::into)
-                    .take(20_usize.saturating_sub(draft.notes.len())),
+                    .take(20_usize.saturating_sub(draft.report.notes.len())),
             );
             draft.view.progress.advance(converted.progress);
         }

@@ -12,7 +12,8 @@ use attestory_tree::record::check_size;
 use super::rejects::LateFaults;
 use crate::model::{Error, Result};
 use crate::table::{Batch, KEPT_OUT, Loaded, Records, RowSource};
-use crate::write::edit::{Intake, violation};
+use crate::write::edit::violation;
+use crate::write::guard::Intake;
 
 pub(super) struct Patcher {
     pub(super) reading: Reading,

@@ -10,6 +10,7 @@ mod of_version;
 mod record;
 mod rekey;
 mod repeats;
+mod rules;
 mod schema;
 mod supplied;
 mod terms;
@@ -23,12 +24,14 @@ use attestory_store::{Snapshot, Staging, Transaction};
 
 use self::conflict::Choices;
 pub use self::conflict::{Choice, Conflict, ConflictKind, Scope};
-use self::of_version::Ancestry;
+use self::of_version::{Ancestry, merge_versions};
+use self::supplied::check_choice;
 use self::terms::{Purpose, Sight, Terms};
-use super::edit::{Author, Draft, Edited, conclude};
 use super::refs::update_refs;
 use crate::model::{Commit, CommitId, Error, Merging, Refs, Result, retry};
 use crate::read::{DataSet, Revision, View};
+use crate::write::draft::{Author, Draft, Edited, conclude};
+use crate::write::guard::guard_successor;
 
 const CONFLICTS_KEPT: usize = 10;
 const OVERRULED_NOTED: usize = 100;
@@ -220,7 +223,7 @@ pub(crate) fn resolve(
             })?;
         for (scope, choice) in chosen {
             let kinds = kinds.remove(scope).ok_or_else(|| Error::NoConflict(scope.to_string()))?;
-            attempt.draft.check_choice(scope, choice)?;
+            check_choice(&attempt.draft, scope, choice)?;
             kinds.into_iter().for_each(|kind| choices.add(scope, kind, choice));
         }
         drop(attempt);
@@ -269,12 +272,12 @@ fn advance_merge(
 
     let (content, commit) = if let Some(mut ahead) = ahead {
         if ahead.commit.id != draft.base.commit.id {
-            ahead = draft.guard_successor(ahead, refs.salt)?;
+            ahead = guard_successor(&mut draft, ahead, refs.salt)?;
         }
         let diff = draft.base.version.diff(&ahead.version);
         for change in diff.types() {
             if diff.holds(&change.slug)? {
-                draft.stats.insert(change.slug.clone(), diff.stat(&change.slug)?);
+                draft.report.stats.insert(change.slug.clone(), diff.stat(&change.slug)?);
             }
         }
         if author.has_remarks() {
@@ -282,7 +285,7 @@ fn advance_merge(
             let note = format!(
                 "one side is ahead of the other, so there is no merge commit to take the {what}"
             );
-            draft.notes.push(note.into());
+            draft.report.notes.push(note.into());
         }
         (ahead.content, Some(ahead.commit.id).filter(|&id| id != draft.base.commit.id))
     } else {
@@ -317,11 +320,11 @@ fn attempt_merge(
     if let Some(before) = merging.revert_to {
         let (before, terms) =
             (draft.view.revision(before)?, Terms { purpose: Purpose::Revert, ..terms });
-        draft.merge(&other, &before, terms, report)?;
+        merge_versions(&mut draft, &other, &before, terms, report)?;
         if before.version.types().iter().zip(other.version.types()).any(|(old, new)| {
             old.private.count < new.private.count && old.public.count > new.public.count
         }) {
-            draft.notes.push(advise!(
+            draft.report.notes.push(advise!(
                 "what is private stays so; {} changes that",
                 step("set_access").on("public")
             ));
@@ -350,12 +353,12 @@ fn attempt_merge(
                 && ancestry.unseen.arriving()?.is_some()
                 && base.version.root.private.or(other.version.root.private).is_some();
             if may_have_hidden {
-                draft.notes.push(UNSEEN_PRIVATE_SET.into());
+                draft.report.notes.push(UNSEEN_PRIVATE_SET.into());
             }
             let their_sight = if may_have_hidden { Sight::PublicPart } else { Sight::Whole };
-            draft.merge(&base, &other, Terms { their_sight, ..terms }, report)?;
+            merge_versions(&mut draft, &base, &other, Terms { their_sight, ..terms }, report)?;
             if refs.salt.is_some() {
-                draft.unseen = ancestry.unseen.after_merge(&bases)?;
+                draft.secrets.unseen = ancestry.unseen.after_merge(&bases)?;
             }
             parents.push(other.commit);
             parents.retain(|parent| bases != [parent.id]);

@@ -13,12 +13,16 @@ use super::Report;
 use super::columns::merged_columns;
 use super::conflict::{Choice, Conflict, ConflictKind};
 use super::record::RecordMerge;
+use super::rekey::under_key;
+use super::repeats::renumber_repeats;
 use super::schema::{MergedSchema, merge_schemas};
 use super::terms::{Purpose, Sight, Terms};
 use crate::model::{Access, Result, RowKey, Sides, Trees, Unit, merge_flag};
 use crate::read::{Revision, TypeInfo};
 use crate::table::{BATCH_BYTES, Changes, Coverage, Records, Slot, SlotChange, batches};
-use crate::write::edit::Draft;
+use crate::write::draft::Draft;
+use crate::write::edit::{check_public_columns, map_columns, move_all};
+use crate::write::guard::{Intake, guard};
 
 pub(super) struct TypeMerge<'a> {
     draft: &'a mut Draft,
@@ -73,7 +77,7 @@ impl<'a> TypeMerge<'a> {
         if self.terms.their_sight != Sight::Whole
             && base.is_none()
             && theirs.is_some()
-            && self.draft.is_private_type(self.slug)
+            && self.draft.types.is_private(self.slug)
         {
             return self.take_one_side("it is private here, and the other side could not see that");
         }
@@ -131,10 +135,10 @@ impl<'a> TypeMerge<'a> {
 
         let are_records_settled = self.merge_records()?;
         if key == Key::Keyless {
-            self.draft.renumber_repeats(&self.records.base)?;
+            renumber_repeats(self.draft, &self.records.base)?;
             let note =
                 format!("{} has no key, so a row that both sides edited is there twice", self.slug);
-            self.draft.notes.push(note.into());
+            self.draft.report.notes.push(note.into());
         }
         let schemas = self.schemas.each_ref().map(|it| it.as_ref().unwrap_or(&Value::Null));
         let schema = match merge_schemas(schemas, &self.descriptions, choice) {
@@ -188,7 +192,7 @@ impl<'a> TypeMerge<'a> {
                 "one side dropped the column {name:?} of {}, so any edits to it are left out",
                 self.slug
             );
-            self.draft.notes.push(note.into());
+            self.draft.report.notes.push(note.into());
         }
         self.schemas = self
             .schemas
@@ -198,8 +202,8 @@ impl<'a> TypeMerge<'a> {
         self.descriptions =
             self.schemas.each_ref().map(|it| it.as_ref().map(Description::of).unwrap_or_default());
         if let Some(schema) = self.schemas.ours.as_ref().filter(|_| !maps.ours.is_empty()) {
-            self.draft.map_columns(self.slug, &maps.ours, &self.key)?;
-            self.draft.set_schema(self.slug, &Schema::new(schema.clone())?)?;
+            map_columns(self.draft, self.slug, &maps.ours, &self.key)?;
+            self.draft.types.set_schema(self.slug, &Schema::new(schema.clone())?)?;
             self.records.ours = self.draft.records(self.slug)?;
         }
         self.maps = Sides { ours: ColumnMap::default(), ..maps };
@@ -225,18 +229,18 @@ impl<'a> TypeMerge<'a> {
             rekeyed.each_mut().zip(self.descriptions.each_ref().zip(keys.each_ref()))
         {
             if description.key != *key && records.count() > 0 {
-                let Some(new) = self.draft.rekeyed(records, key)? else { return Ok(false) };
+                let Some(new) = under_key(self.draft, records, key)? else { return Ok(false) };
                 *records = new;
             }
         }
         if self.descriptions.ours.key != keys.ours {
-            self.draft.rewrite(&rekeyed.ours, |old, new| {
+            rewrite(self.draft, &rekeyed.ours, |old, new| {
                 if new == Slot::Empty { old.removed() } else { new }
             })?;
             rekeyed.ours = self.draft.records(self.slug)?;
         }
         for (predecessor, records) in
-            self.draft.predecessors.iter_mut().zip([&rekeyed.ours, &rekeyed.theirs])
+            self.draft.secrets.predecessors.iter_mut().zip([&rekeyed.ours, &rekeyed.theirs])
         {
             predecessor.rekeyed.insert(self.slug.into(), records.clone());
         }
@@ -251,8 +255,8 @@ impl<'a> TypeMerge<'a> {
             let reason = format!("{reason} (records: {ours} in ours, {theirs} in theirs)");
             return self.conflict(ConflictKind::Type, &reason, Vec::new());
         };
-        let private = self.draft.is_private_type(self.slug) || self.descriptions.theirs.private;
-        self.draft.rewrite(&self.records.theirs, |ours, theirs| {
+        let private = self.draft.types.is_private(self.slug) || self.descriptions.theirs.private;
+        rewrite(self.draft, &self.records.theirs, |ours, theirs| {
             let chosen = if choice == Some(&Choice::Ours) { ours } else { theirs };
             Slot::new(chosen.body(), ours.is_private() || theirs.is_private())
         })?;
@@ -262,7 +266,7 @@ impl<'a> TypeMerge<'a> {
     fn record_merge(&self) -> Result<RecordMerge> {
         let tables = self.records.each_ref().map(|records| records.table().clone());
         let (intake, version) =
-            (self.draft.intake(|_| self.key.clone())?, self.draft.base.version.clone());
+            (Intake::new(self.draft, |_| self.key.clone())?, self.draft.base.version.clone());
         Ok(RecordMerge::new(
             self.terms.clone(),
             intake,
@@ -332,7 +336,7 @@ impl<'a> TypeMerge<'a> {
                     self.slug
                 )
             };
-            self.draft.notes.extend(merged.follow(&shape).iter().map(note).map(Into::into));
+            self.draft.report.notes.extend(merged.follow(&shape).iter().map(note).map(Into::into));
         }
         Ok(())
     }
@@ -390,7 +394,7 @@ impl<'a> TypeMerge<'a> {
         let flags = sides
             .map(|(info, own)| if info.is_some() { own } else { &self.descriptions.base }.private);
         merge_flag(flags)
-            || self.terms.purpose == Purpose::Revert && self.draft.is_private_type(self.slug)
+            || self.terms.purpose == Purpose::Revert && self.draft.types.is_private(self.slug)
             || self.terms.their_sight == Sight::PublicPart
                 && self.infos.base.is_some()
                 && self.infos.theirs.is_none()
@@ -398,8 +402,7 @@ impl<'a> TypeMerge<'a> {
 
     fn conclude(&mut self, schema: Option<Value>, private: bool) -> Result<()> {
         let Some(mut schema) = schema else {
-            self.draft.types.remove(self.slug);
-            self.draft.private_types.extend(private.then(|| self.slug.into()));
+            self.draft.types.remove(self.slug, private);
             return Ok(());
         };
         if private {
@@ -408,17 +411,17 @@ impl<'a> TypeMerge<'a> {
             schema.as_object_mut().map(|members| members.remove("private"));
         }
         if private && self.draft.records(self.slug)?.table().tree().count > 0 {
-            self.draft.move_all(self.slug, Access::Private)?;
+            move_all(self.draft, self.slug, Access::Private)?;
         }
         let merged = Description::of(&schema);
         // The guard tells a renamed key from a new one by the schema.
-        self.draft.set_schema(self.slug, &Schema::new(schema)?)?;
+        self.draft.types.set_schema(self.slug, &Schema::new(schema)?)?;
         self.guard_privacy(&merged)
     }
 
     /// No private row may come back public under another id, nor give its names to a public schema.
     fn guard_privacy(&mut self, merged: &Description) -> Result<()> {
-        self.draft.guard(self.slug, Some(&RowKey(merged.key.clone())))?;
+        guard(self.draft, self.slug, Some(&RowKey(merged.key.clone())))?;
         if self.terms.public_columns {
             return Ok(());
         }
@@ -427,7 +430,7 @@ impl<'a> TypeMerge<'a> {
             .iter()
             .filter(|it| !it.private)
             .for_each(|it| known.shape.absorb(&it.shape));
-        self.draft.check_public_columns(self.slug, &known, merged, false)
+        check_public_columns(self.draft, self.slug, &known, merged, false)
     }
 }
 
@@ -435,19 +438,17 @@ fn path<const N: usize>(names: [&str; N]) -> Vec<String> {
     names.map(String::from).into()
 }
 
-impl Draft {
-    /// Gives each id whose slot differs in `other` the slot that `choose` makes of the two.
-    fn rewrite(
-        &mut self,
-        other: &Records,
-        choose: impl for<'s> Fn(Slot<&'s str>, Slot<&'s str>) -> Slot<&'s str>,
-    ) -> Result<()> {
-        let own = self.records(other.slug())?;
-        let changes = own.changes(other, None).map(|change| {
-            let (SlotChange { id, old, new }, mut changes) = (change?, Changes::default());
-            changes.set(&own, &id, old.borrowed(), choose(old.borrowed(), new.borrowed()));
-            Ok(changes)
-        });
-        self.write(other.slug(), changes).map(drop)
-    }
+/// Gives each id whose slot differs in `other` the slot that `choose` makes of the two.
+fn rewrite(
+    draft: &mut Draft,
+    other: &Records,
+    choose: impl for<'s> Fn(Slot<&'s str>, Slot<&'s str>) -> Slot<&'s str>,
+) -> Result<()> {
+    let own = draft.records(other.slug())?;
+    let changes = own.changes(other, None).map(|change| {
+        let (SlotChange { id, old, new }, mut changes) = (change?, Changes::default());
+        changes.set(&own, &id, old.borrowed(), choose(old.borrowed(), new.borrowed()));
+        Ok(changes)
+    });
+    draft.write(other.slug(), changes).map(drop)
 }

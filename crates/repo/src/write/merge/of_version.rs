@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::Report;
 use super::conflict::{Choices, Conflict, ConflictKind};
 use super::of_type::TypeMerge;
+use super::rules::{keep_shapings, merge_checks, merge_shapings};
 use super::terms::{Purpose, Sight, Terms};
 use super::unseen::Unseen;
 use crate::model::{
@@ -18,143 +19,144 @@ use crate::model::{
     merge_flag,
 };
 use crate::read::{Revision, Version, View};
-use crate::write::edit::{Draft, OtherSide, Predecessor, check_metadata};
+use crate::write::draft::Draft;
+use crate::write::edit::check_metadata;
+use crate::write::guard::{OtherSide, Predecessor};
 
-impl Draft {
-    /// Applies what changed from `base` to `theirs`. What conflicts stays as it is here.
-    pub(super) fn merge(
-        &mut self,
-        base: &Revision,
-        theirs: &Revision,
-        mut terms: Terms,
-        report: &mut Report<'_>,
-    ) -> Result<()> {
-        let (ours, mut base, mut theirs) = (self.base.clone(), base.clone(), theirs.clone());
-        if self.has_private_set() {
-            (base, theirs) =
-                (self.view.with_former_keys(base)?, self.view.with_former_keys(theirs)?);
+/// Applies what changed from `base` to `theirs`. What conflicts stays as it is here.
+pub(super) fn merge_versions(
+    draft: &mut Draft,
+    base: &Revision,
+    theirs: &Revision,
+    mut terms: Terms,
+    report: &mut Report<'_>,
+) -> Result<()> {
+    let (ours, mut base, mut theirs) = (draft.base.clone(), base.clone(), theirs.clone());
+    if draft.has_private_set() {
+        (base, theirs) = (draft.view.with_former_keys(base)?, draft.view.with_former_keys(theirs)?);
+    }
+    let is_blind = |side: &Revision| draft.has_private_set() && side.content.public_only;
+    terms.base_sight = if is_blind(&base) { Sight::Blind } else { Sight::Whole };
+    // A revert's base is the commit that it undoes, so it is as blind as that commit's maker.
+    let undoes_blind = terms.purpose == Purpose::Revert && is_blind(&base);
+    if terms.their_sight == Sight::Whole && (is_blind(&theirs) || undoes_blind) {
+        terms.their_sight = Sight::Blind;
+    }
+    if terms.their_sight != Sight::Whole {
+        [base, theirs] = [base, theirs].map(|it| Revision {
+            version: it.version.public_only(),
+            content: Content {
+                former_keys: it.content.former_keys,
+                ..Content::of_version(it.content.version, true)
+            },
+            ..it
+        });
+    }
+    let (sides, terms) = (Sides { base: &base, ours: &ours, theirs: &theirs }, Arc::new(terms));
+    let commitments = sides.map(|side| side.version.root.private);
+    draft.secrets.carried_commitment = changed_side(commitments).unwrap_or(commitments.ours);
+    draft.other_side = Some(theirs.version.clone());
+    // A revert brings back old rows, whose maker could not know what has been made private
+    // since.
+    let other = |side: &Revision| OtherSide { revision: side.clone(), base: base.clone() };
+    draft.secrets.predecessors = vec![
+        Predecessor::new(&ours, (terms.purpose != Purpose::Revert).then(|| other(&theirs))),
+        Predecessor::new(&theirs, Some(other(&ours))),
+    ];
+    if terms.purpose != Purpose::Revert {
+        merge_former_keys(draft, &base, &theirs);
+    }
+
+    let was_private =
+        |slug: &String| merge_flag(sides.map(|side| side.content.private_types.contains(slug)));
+    let remembered = sides.iter().flat_map(|side| &side.content.private_types);
+    draft
+        .types
+        .removed_as_private
+        .retain(|slug| terms.purpose == Purpose::Revert || was_private(slug));
+    draft.types.removed_as_private.extend(remembered.filter(|slug| was_private(slug)).cloned());
+
+    let slugs = sides.iter().flat_map(|side| {
+        let types = side.version.types().into_iter().map(|info| info.slug);
+        types.chain(side.content.private_ids.keys().cloned())
+    });
+    for slug in BTreeSet::from_iter(slugs) {
+        let Sides { base, ours, theirs } =
+            sides.map(|side| (side.version.find_type(&slug), side.content.private_ids.get(&slug)));
+        if theirs == base || theirs == ours {
+            continue;
         }
-        let is_blind = |side: &Revision| self.has_private_set() && side.content.public_only;
-        terms.base_sight = if is_blind(&base) { Sight::Blind } else { Sight::Whole };
-        // A revert's base is the commit that it undoes, so it is as blind as that commit's maker.
-        let undoes_blind = terms.purpose == Purpose::Revert && is_blind(&base);
-        if terms.their_sight == Sight::Whole && (is_blind(&theirs) || undoes_blind) {
-            terms.their_sight = Sight::Blind;
+        let is_held = sides.base.holds(&slug)? && sides.theirs.holds(&slug)?;
+        if ours == base && !is_held {
+            draft.types.take(&slug, sides.theirs);
+        } else {
+            TypeMerge::new(draft, &terms, &mut |conflict| report(conflict), &slug, sides)?.run()?;
         }
-        if terms.their_sight != Sight::Whole {
-            [base, theirs] = [base, theirs].map(|it| Revision {
-                version: it.version.public_only(),
-                content: Content {
-                    former_keys: it.content.former_keys,
-                    ..Content::of_version(it.content.version, true)
-                },
-                ..it
+    }
+    draft.types.unmark_those_that_returned();
+    match terms.purpose {
+        Purpose::Revert => keep_shapings(draft, &ours)?,
+        _ => merge_shapings(draft, sides)?,
+    }
+    merge_checks(draft, sides.map(|side| &side.content.checks));
+    merge_declared_files(draft, &base, &theirs)?;
+    merge_metadata(draft, sides, &terms, report)
+}
+
+/// No former key is forgotten. If both sides have changed the doubt about one, it is open.
+fn merge_former_keys(draft: &mut Draft, base: &Revision, theirs: &Revision) {
+    for (slug, former) in theirs.content.former_keys.iter().flatten() {
+        let (before, own) =
+            (base.former_keys(slug), draft.secrets.former_keys.entry(slug.clone()).or_default());
+        for (key, doubt) in &former.0 {
+            let merged = changed_side(Sides {
+                base: before.0.get(key),
+                ours: own.0.get(key),
+                theirs: Some(doubt),
             });
-        }
-        let (sides, terms) = (Sides { base: &base, ours: &ours, theirs: &theirs }, Arc::new(terms));
-        let commitments = sides.map(|side| side.version.root.private);
-        self.carried_commitment = changed_side(commitments).unwrap_or(commitments.ours);
-        self.other_side = Some(theirs.version.clone());
-        // A revert brings back old rows, whose maker could not know what has been made private
-        // since.
-        let other = |side: &Revision| OtherSide { revision: side.clone(), base: base.clone() };
-        self.predecessors = vec![
-            Predecessor::new(&ours, (terms.purpose != Purpose::Revert).then(|| other(&theirs))),
-            Predecessor::new(&theirs, Some(other(&ours))),
-        ];
-        if terms.purpose != Purpose::Revert {
-            self.merge_former_keys(&base, &theirs);
-        }
-
-        let was_private =
-            |slug: &String| merge_flag(sides.map(|side| side.content.private_types.contains(slug)));
-        let remembered = sides.iter().flat_map(|side| &side.content.private_types);
-        self.private_types.retain(|slug| terms.purpose == Purpose::Revert || was_private(slug));
-        self.private_types.extend(remembered.filter(|slug| was_private(slug)).cloned());
-
-        let slugs = sides.iter().flat_map(|side| {
-            let types = side.version.types().into_iter().map(|info| info.slug);
-            types.chain(side.content.private_ids.keys().cloned())
-        });
-        for slug in BTreeSet::from_iter(slugs) {
-            let Sides { base, ours, theirs } = sides
-                .map(|side| (side.version.find_type(&slug), side.content.private_ids.get(&slug)));
-            if theirs == base || theirs == ours {
-                continue;
-            }
-            let is_held = sides.base.holds(&slug)? && sides.theirs.holds(&slug)?;
-            if ours == base && !is_held {
-                self.take_type(&slug, sides.theirs);
-            } else {
-                TypeMerge::new(self, &terms, &mut |conflict| report(conflict), &slug, sides)?
-                    .run()?;
-            }
-        }
-        self.private_types.retain(|slug| !self.types.contains_key(slug));
-        match terms.purpose {
-            Purpose::Revert => self.keep_shapings(&ours)?,
-            _ => self.merge_shapings(sides)?,
-        }
-        self.merge_checks(sides.map(|side| &side.content.checks));
-        self.merge_declared_files(&base, &theirs)?;
-        self.merge_metadata(sides, &terms, report)
-    }
-
-    /// No former key is forgotten. If both sides have changed the doubt about one, it is open.
-    fn merge_former_keys(&mut self, base: &Revision, theirs: &Revision) {
-        for (slug, former) in theirs.content.former_keys.iter().flatten() {
-            let (before, own) =
-                (base.former_keys(slug), self.former_keys.entry(slug.clone()).or_default());
-            for (key, doubt) in &former.0 {
-                let merged = changed_side(Sides {
-                    base: before.0.get(key),
-                    ours: own.0.get(key),
-                    theirs: Some(doubt),
-                });
-                let merged = *merged.map_or(&Doubt::Open, |it| it.unwrap_or(doubt));
-                own.0.insert(key.clone(), merged);
-            }
+            let merged = *merged.map_or(&Doubt::Open, |it| it.unwrap_or(doubt));
+            own.0.insert(key.clone(), merged);
         }
     }
+}
 
-    fn merge_declared_files(&mut self, base: &Revision, theirs: &Revision) -> Result<()> {
-        let [old, new] =
-            [base, theirs].map(|it| Table::files(&it.version.objects, it.content.declared));
-        for changed in old.diff(&new) {
-            for (before, after) in changed?.iter() {
-                let (hash, size) = new.identity(if after.is_present() { after } else { before });
-                self.declarations.insert(hash, after.is_present().then_some(size));
-            }
+fn merge_declared_files(draft: &mut Draft, base: &Revision, theirs: &Revision) -> Result<()> {
+    let [old, new] =
+        [base, theirs].map(|it| Table::files(&it.version.objects, it.content.declared));
+    for changed in old.diff(&new) {
+        for (before, after) in changed?.iter() {
+            let (hash, size) = new.identity(if after.is_present() { after } else { before });
+            draft.files.declarations.insert(hash, after.is_present().then_some(size));
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    fn merge_metadata(
-        &mut self,
-        sides: Sides<&Revision>,
-        terms: &Terms,
-        report: &mut Report<'_>,
-    ) -> Result<()> {
-        let values =
-            sides.map(|side| Value::Object(side.version.root.metadata.clone().unwrap_or_default()));
-        let (choice, mut open) = (terms.choices.first(ConflictKind::Metadata, "", ""), Vec::new());
-        let merged = merge_fields(values.each_ref().map(Some), &mut |path, sides| {
-            terms.settle_field(choice, path, sides, &mut open)
-        });
-        if !open.is_empty() {
-            let conflict = Conflict::new(
-                ConflictKind::Metadata,
-                "",
-                "",
-                "both sides changed it",
-                values.map(Some),
-            );
-            return report(conflict.in_fields(open));
-        }
-        self.metadata =
-            merged.as_ref().and_then(Value::as_object).filter(|it| !it.is_empty()).cloned();
-        self.metadata.as_ref().map_or(Ok(()), check_metadata)
+fn merge_metadata(
+    draft: &mut Draft,
+    sides: Sides<&Revision>,
+    terms: &Terms,
+    report: &mut Report<'_>,
+) -> Result<()> {
+    let values =
+        sides.map(|side| Value::Object(side.version.root.metadata.clone().unwrap_or_default()));
+    let (choice, mut open) = (terms.choices.first(ConflictKind::Metadata, "", ""), Vec::new());
+    let merged = merge_fields(values.each_ref().map(Some), &mut |path, sides| {
+        terms.settle_field(choice, path, sides, &mut open)
+    });
+    if !open.is_empty() {
+        let conflict = Conflict::new(
+            ConflictKind::Metadata,
+            "",
+            "",
+            "both sides changed it",
+            values.map(Some),
+        );
+        return report(conflict.in_fields(open));
     }
+    draft.metadata =
+        merged.as_ref().and_then(Value::as_object).filter(|it| !it.is_empty()).cloned();
+    draft.metadata.as_ref().map_or(Ok(()), check_metadata)
 }
 
 /// The history behind some commits, as a DAG of headers.
@@ -206,7 +208,7 @@ impl Ancestry {
             let salt = self.salt.filter(|_| !ours.version.lacks_private_set());
             let mut draft = Draft::on(view, scratch, ours, salt)?;
             let terms = Terms::new(Purpose::Bases, Choices::default());
-            draft.merge(&base, &theirs, terms, &mut |_| Ok(()))?;
+            merge_versions(&mut draft, &base, &theirs, terms, &mut |_| Ok(()))?;
             let content = draft.finish()?;
             merged = Revision {
                 version: Version::load(&draft.view, content.version)?,

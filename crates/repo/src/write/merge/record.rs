@@ -16,7 +16,7 @@ use crate::model::{
 };
 use crate::read::Version;
 use crate::table::Slot;
-use crate::write::edit::Intake;
+use crate::write::guard::Intake;
 
 /// An id's slots in the base, on our side and on theirs.
 pub(super) type Slots<'a> = Sides<Slot<&'a str>>;

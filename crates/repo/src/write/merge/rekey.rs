@@ -7,63 +7,58 @@ use attestory_tree::{Tree, record};
 
 use crate::model::{Access, Result, RowKey, Trees};
 use crate::table::{Batch, KEPT_OUT, Records, RowSource, Sorter};
-use crate::write::edit::Draft;
+use crate::write::draft::Draft;
+use crate::write::guard::Intake;
 
-impl Draft {
-    /// Gives `None` if a record is withheld, lacks the key, or shares it with another.
-    pub(super) fn rekeyed(&self, records: &Records, key: &Key) -> Result<Option<Records>> {
-        let (version, intake, key) =
-            (self.base.version.clone(), self.intake(|_| RowKey(key.clone()))?, key.clone());
-        let batches = records.scan(None, move |records, loaded| {
-            let (mut batch, mut parser) = (Batch::with_capacity(0), Parser::default());
-            for (row, access) in loaded.records() {
-                let Some(data) = version.data(records.table(), row)? else { return Ok(None) };
-                let id = match key {
-                    Key::Given => Some(row.id.into()),
-                    _ => parser
-                        .parse(&data, Rules::Stored)
-                        .ok()
-                        .and_then(|json| key.id_of(json)?.ok()),
-                };
-                let Some(id) = id.filter(|id| record::check_id(id).is_ok()) else {
-                    return Ok(None);
-                };
-                let stub = intake.stub(records.slug(), &id, &data)?;
-                if stub.as_deref() == Some(KEPT_OUT) {
-                    return Ok(None);
-                }
-                let source = RowSource::new(0, 0, Some(access == Access::Private));
-                batch.push(Row::new(&id, stub.as_deref().unwrap_or(&data)), source);
-            }
-            Ok(Some(batch))
-        });
-        let mut read = ReadOptions::default();
-        read.scratch.clone_from(&self.view.folder);
-        let (slug, mut sorter) = (records.slug(), Sorter::new(read));
-        for batch in batches {
-            let Some(batch) = batch? else { return Ok(None) };
-            sorter.push(slug.into(), batch)?;
-        }
-
-        let empty = records.table().within(&self.view.objects).at(Tree::EMPTY);
-        let (mut public, mut private) =
-            (empty.writer(&self.staging)?, empty.writer(&self.staging)?);
-        let (mut sorted, mut last_id) = (sorter.take(slug)?, String::new());
-        while let Some((row, source)) = sorted.peek() {
-            if row.id == last_id {
+/// Gives `None` if a record is withheld, lacks the key, or shares it with another.
+pub(super) fn under_key(draft: &Draft, records: &Records, key: &Key) -> Result<Option<Records>> {
+    let (version, intake, key) =
+        (draft.base.version.clone(), Intake::new(draft, |_| RowKey(key.clone()))?, key.clone());
+    let batches = records.scan(None, move |records, loaded| {
+        let (mut batch, mut parser) = (Batch::with_capacity(0), Parser::default());
+        for (row, access) in loaded.records() {
+            let Some(data) = version.data(records.table(), row)? else { return Ok(None) };
+            let id = match key {
+                Key::Given => Some(row.id.into()),
+                _ => parser.parse(&data, Rules::Stored).ok().and_then(|json| key.id_of(json)?.ok()),
+            };
+            let Some(id) = id.filter(|id| record::check_id(id).is_ok()) else {
+                return Ok(None);
+            };
+            let stub = intake.stub(records.slug(), &id, &data)?;
+            if stub.as_deref() == Some(KEPT_OUT) {
                 return Ok(None);
             }
-            row.id.clone_into(&mut last_id);
-            let writer = if source.private() == Some(true) { &mut private } else { &mut public };
-            writer.apply(row)?;
-            sorted.advance()?;
+            let source = RowSource::new(0, 0, Some(access == Access::Private));
+            batch.push(Row::new(&id, stub.as_deref().unwrap_or(&data)), source);
         }
-
-        Records::new(
-            &self.view.objects,
-            slug,
-            Trees { public: public.finish()?, private: private.finish()?, remembered: Tree::EMPTY },
-        )
-        .map(Some)
+        Ok(Some(batch))
+    });
+    let mut read = ReadOptions::default();
+    read.scratch.clone_from(&draft.view.folder);
+    let (slug, mut sorter) = (records.slug(), Sorter::new(read));
+    for batch in batches {
+        let Some(batch) = batch? else { return Ok(None) };
+        sorter.push(slug.into(), batch)?;
     }
+
+    let empty = records.table().within(&draft.view.objects).at(Tree::EMPTY);
+    let (mut public, mut private) = (empty.writer(&draft.staging)?, empty.writer(&draft.staging)?);
+    let (mut sorted, mut last_id) = (sorter.take(slug)?, String::new());
+    while let Some((row, source)) = sorted.peek() {
+        if row.id == last_id {
+            return Ok(None);
+        }
+        row.id.clone_into(&mut last_id);
+        let writer = if source.private() == Some(true) { &mut private } else { &mut public };
+        writer.apply(row)?;
+        sorted.advance()?;
+    }
+
+    Records::new(
+        &draft.view.objects,
+        slug,
+        Trees { public: public.finish()?, private: private.finish()?, remembered: Tree::EMPTY },
+    )
+    .map(Some)
 }

@@ -13,7 +13,8 @@ use std::panic::{RefUnwindSafe, catch_unwind};
 
 use attestory_repo::View;
 
-const USUAL_SEEDS: &str = "0..12";
+/// Few enough for every run of the tests. `.ci/run` goes on from there.
+const USUAL_SEEDS: &str = "0..3";
 
 fn assert_is_sound(site: &View) {
     assert_eq!(site.check().unwrap().problems, [""; 0]);

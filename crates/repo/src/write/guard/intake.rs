@@ -1,32 +1,15 @@
 //! All new data enters a draft through here, so that withheld data is never stored again.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use attestory_formats::{ColumnMap, Shaping};
 use attestory_store::{MAX_INLINE_BYTES, Row, Staging};
 
-use super::Draft;
-use crate::model::{Error, Fate, FormerKeys, Result, Returned, RowKey, Withholdings};
+use super::former_names::former_names;
+use crate::model::{Error, Fate, FormerKeys, Result, RowKey, Withholdings};
 use crate::table::{KEPT_OUT, Matcher, Records};
-
-/// The rows that have come back so far, by type and id. Clones share them.
-#[derive(Clone, Default)]
-pub(super) struct Returns(Arc<Mutex<BTreeMap<(String, String), Fate>>>);
-
-impl Returns {
-    pub(super) fn add(&self, slug: &str, id: &str, fate: Fate) {
-        self.0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert((slug.into(), id.into()), fate);
-    }
-
-    pub(super) fn list(&self) -> Vec<Returned> {
-        let all = self.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        all.into_iter().map(|((slug, id), fate)| Returned { slug, id, fate }).collect()
-    }
-}
+use crate::write::draft::{Draft, Returns};
 
 /// Turns canonical data into the body of a row, on any thread.
 #[derive(Clone)]
@@ -43,53 +26,51 @@ pub(crate) struct Intake {
     returns: Returns,
 }
 
-impl Draft {
+/// The withholdings of a type under whose ids no data may be public, for rows that have this key.
+pub(crate) fn closed(draft: &Draft, slug: &str, key: &RowKey) -> Result<Matcher> {
+    let mut keys =
+        Vec::from_iter(draft.secrets.former_keys.get(slug).into_iter().flat_map(FormerKeys::keys));
+    for predecessor in &draft.secrets.predecessors {
+        keys.extend(predecessor.revision.key(slug)?);
+    }
+    Ok(Matcher::closed(&*draft.view.withholdings.get()?, slug, key).with_former_keys(keys))
+}
+
+impl Intake {
     /// `key_of` gives the key by which a type's rows will get their ids.
-    pub(crate) fn intake(&self, key_of: impl Fn(&str) -> RowKey) -> Result<Intake> {
-        self.intake_under(&Shaping::default(), key_of)
+    pub(crate) fn new(draft: &Draft, key_of: impl Fn(&str) -> RowKey) -> Result<Self> {
+        Self::under(draft, &Shaping::default(), key_of)
     }
 
     /// The same, for rows that are read by rules that their types do not remember yet.
-    pub(crate) fn intake_under(
-        &self,
+    pub(crate) fn under(
+        draft: &Draft,
         rules: &Shaping,
         key_of: impl Fn(&str) -> RowKey,
-    ) -> Result<Intake> {
-        let withholdings = self.view.withholdings.get()?;
+    ) -> Result<Self> {
+        let withholdings = draft.view.withholdings.get()?;
         let closed =
-            withholdings.types().map(|slug| Ok((slug.into(), self.closed(slug, &key_of(slug))?)));
+            withholdings.types().map(|slug| Ok((slug.into(), closed(draft, slug, &key_of(slug))?)));
         let former_names =
-            withholdings.types().map(|slug| Ok((slug.into(), self.former_names(slug, rules)?)));
+            withholdings.types().map(|slug| Ok((slug.into(), former_names(draft, slug, rules)?)));
         let mut earlier = HashMap::new();
-        for slug in self.types.keys() {
-            match self.records(slug) {
+        for slug in draft.types.slugs() {
+            match draft.records(slug) {
                 Err(Error::NotHeld(_)) => {}
                 records => drop(earlier.insert(slug.clone(), records?)),
             }
         }
-        Ok(Intake {
+        Ok(Self {
             earlier: earlier.into(),
-            staging: self.staging.clone(),
+            staging: draft.staging.clone(),
             closed: Arc::new(closed.collect::<Result<_>>()?),
             former_names: Arc::new(former_names.collect::<Result<_>>()?),
-            has_private_set: self.has_private_set(),
-            returns: self.returns.clone(),
+            has_private_set: draft.has_private_set(),
+            returns: draft.report.returns.clone(),
             withholdings,
         })
     }
 
-    /// The withholdings of a type under whose ids no data may be public, for rows that have this key.
-    pub(crate) fn closed(&self, slug: &str, key: &RowKey) -> Result<Matcher> {
-        let mut keys =
-            Vec::from_iter(self.former_keys.get(slug).into_iter().flat_map(FormerKeys::keys));
-        for predecessor in &self.predecessors {
-            keys.extend(predecessor.revision.key(slug)?);
-        }
-        Ok(Matcher::closed(&*self.view.withholdings.get()?, slug, key).with_former_keys(keys))
-    }
-}
-
-impl Intake {
     /// The stub of the erased version that this data is, under any names that its columns have had.
     #[inline]
     pub(crate) fn erased(&self, slug: &str, id: &str, data: &str) -> Option<String> {

@@ -1,0 +1,156 @@
+//! Makes a commit of a draft, and moves the branch to it.
+
+use std::collections::BTreeMap;
+
+use attestory_store::{Cancel, Transaction};
+
+use super::Draft;
+use crate::model::{
+    AsOf, Authorship, Commit, CommitId, Content, Refs, Result, Returned, Stat, now, retry,
+};
+use crate::read::{DataSet, Diff, Version};
+
+/// Who makes a commit, and why.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Author {
+    /// The author's name.
+    pub name: String,
+    /// The message. The default says what was done.
+    pub message: Option<String>,
+    /// When the data was true. The default is the time of the commit.
+    pub as_of: Option<AsOf>,
+}
+
+impl Author {
+    /// An author with no message.
+    pub fn named(name: &str) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+
+    pub(crate) fn stamp(&self, default_message: &str) -> Authorship {
+        let message = self.message.clone().unwrap_or_else(|| default_message.into());
+        let (author, as_of) = (self.name.clone(), self.as_of.clone());
+        Authorship { author, time: now(), message, as_of, ..Authorship::default() }
+    }
+
+    /// Whether it has a message or a date, which even a clean merge must then keep.
+    pub(crate) fn has_remarks(&self) -> bool {
+        self.message.is_some() || self.as_of.is_some()
+    }
+}
+
+/// What a change did.
+#[non_exhaustive]
+pub struct Edited {
+    /// The new commit. There is none if nothing changed, or in a dry run.
+    pub commit: Option<CommitId>,
+    /// The branch.
+    pub branch: String,
+    /// From the old version to the new.
+    pub diff: Diff,
+    /// How many records of each type changed.
+    pub stats: BTreeMap<String, Stat>,
+    /// What the user should know, a sentence each.
+    pub notes: Vec<String>,
+    /// The rows that came under withheld ids.
+    pub returned: Vec<Returned>,
+    /// Keeps a dry run's objects readable.
+    _uncommitted: Option<Transaction<Refs>>,
+}
+
+/// What a change asks for once its draft is ready.
+pub(crate) enum Then {
+    Commit {
+        default_message: String,
+    },
+    DryRun,
+    /// Start again with a new draft.
+    Again,
+}
+
+impl Then {
+    pub(crate) fn commit(default_message: impl Into<String>) -> Result<Self> {
+        Ok(Self::Commit { default_message: default_message.into() })
+    }
+}
+
+/// Drafts a change on the current branch and commits it, starting again if the branch moves.
+pub(crate) fn edit(
+    data_set: &DataSet,
+    author: &Author,
+    mut change: impl FnMut(&mut Draft) -> Result<Then>,
+) -> Result<Edited> {
+    retry(|| {
+        loop {
+            let snapshot = data_set.snapshot()?;
+            let (transaction, refs) =
+                (data_set.store.begin(&snapshot), &data_set.refs_of(&snapshot));
+            refs.check_not_merging()?;
+            let mut draft = Draft::new(
+                &data_set.view_of(&snapshot)?,
+                transaction.staging(),
+                refs.head()?,
+                refs.salt,
+            )?;
+            let authorship = match change(&mut draft)? {
+                Then::Again => continue,
+                Then::DryRun => None,
+                Then::Commit { default_message } => Some(Authorship {
+                    uncorrected: data_set.branch.is_some(),
+                    ..author.stamp(&default_message)
+                }),
+            };
+            let content = draft.finish()?;
+            let mut commit = None;
+            if authorship.is_some() && content != draft.base.content {
+                commit = Some(Commit::stage(
+                    &draft.staging,
+                    &[draft.base.commit.clone()],
+                    &content,
+                    authorship,
+                )?);
+            }
+            return conclude(data_set, transaction, draft, &content, refs, commit);
+        }
+    })
+}
+
+/// Moves the branch that was current in `before` to `commit`, if there is one.
+pub(crate) fn conclude(
+    data_set: &DataSet,
+    transaction: Transaction<Refs>,
+    draft: Draft,
+    content: &Content,
+    before: &Refs,
+    commit: Option<CommitId>,
+) -> Result<Edited> {
+    let (mut view, mut uncommitted) = (draft.view, None);
+    if commit.is_none() && draft.secrets.new_withholdings.is_none() {
+        uncommitted = Some(transaction);
+    } else {
+        let snapshot = transaction.commit(|refs| {
+            if draft.secrets.new_withholdings.is_some() {
+                if refs.withholdings != before.withholdings {
+                    return Err(attestory_store::Error::Changed("the withholdings".into()).into());
+                }
+                refs.withholdings = draft.secrets.new_withholdings;
+            }
+            commit.map_or(Ok(()), |commit| refs.advance(before, commit))
+        })?;
+        // What has been committed can no longer be cancelled.
+        view = data_set
+            .view_with(snapshot.refs(), snapshot.objects().with_cancel(&Cancel::default()))?;
+    }
+    let diff =
+        draft.base.version.within(&view.objects).diff(&Version::load(&view, content.version)?);
+    Ok(Edited {
+        commit,
+        branch: before.branch.clone(),
+        diff,
+        stats: draft.report.stats,
+        notes: draft.report.notes.iter().map(|note| note.worded(&*data_set.wording)).collect(),
+        returned: draft.report.returns.list(),
+        _uncommitted: uncommitted,
+    })
+}
