@@ -9,7 +9,17 @@ from functools import partial
 from typing import Any, Literal
 
 from . import _native, _pandas, _polars
-from ._arguments import Place, Rev, destination_text, names, place_text, plain, rev_text, text_of, to_json
+from ._arguments import (
+    Place,
+    Rev,
+    destination_text,
+    names,
+    place_text,
+    plain,
+    rev_text,
+    text_of,
+    to_json,
+)
 from ._errors import ConflictError, InputError, NotFoundError, warn
 from ._handle import Handle
 from ._ids import Id, id_texts, many

@@ -36,13 +36,11 @@ class Host(BaseHTTPRequestHandler):
         whole = (self.server.site / self.path.lstrip("/")).read_bytes()
         first, last = map(int, re.findall(r"\d+", self.headers["Range"] or f"0-{len(whole)}"))
         body = whole[first : last + 1]
-        if len(body) > 200_000:
-            body = self.server.give_leaf(first, body)
         self.send_response(206 if self.headers["Range"] else 200)
         self.send_header("Content-Range", f"bytes {first}-{first + len(body) - 1}/{len(whole)}")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
-        self.wfile.write(body)
+        self.wfile.write(self.server.give_leaf(first, body) if len(body) > 200_000 else body)
 
     def log_message(self, *_):
         pass

@@ -206,6 +206,7 @@ def test_a_number_that_stands_for_no_value_is_matched_in_a_column_of_doubles(dat
     data.commit(pa.table({"id": ["a", "b"], "n": [-999.0, 1.5]}), "t", null="-999")
     assert data.get("t", "a") == {"id": "a"}
 
+
 def test_a_whole_type_takes_all_and_an_empty_list_changes_nothing(trees):
     before = trees.log()
     for arguments in [{}, {"ids": "oak", "all": True}]:

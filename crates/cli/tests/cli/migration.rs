@@ -83,9 +83,9 @@ impl Fixture {
             assert!(releases(&place).starts_with(&before), "{context}");
             if has_died {
                 write(Arc::new(place.clone())).unwrap();
+                assert!(releases(&place).starts_with(&before), "{context}");
             }
             assert_eq!(state(&place)["format"], FORMAT, "{context}");
-            assert!(releases(&place).starts_with(&before), "{context}");
             if state(&place)["refs"]["role"] == "site" {
                 assert!(!has_zstd(&place), "{context}: a browser could not read it");
             }

@@ -8,7 +8,7 @@ use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
 
 use attestory_formats::{Format, Input, Place, Problem, Problems, write_record_line};
 use attestory_store::{Row, Transaction};
-use attestory_tree::json::{Parser, Rules};
+use attestory_tree::json::{InputError, Parser, Rules};
 use serde_json::Value;
 
 use super::import::{Import, ImportOptions};
@@ -141,24 +141,28 @@ impl Editor {
 /// The line that sets the record, unless it is to be removed.
 fn record_line(RecordEdit { slug, id, data, private }: &RecordEdit) -> Result<Option<String>> {
     let Some(data) = data else { return Ok(None) };
-    // Text that is not one value could end the line early, and add members or records of its own.
-    Parser::default().parse(data, Rules::Stored).map_err(|problem| Error::BadRecord {
+    let data = canonical_data(data).map_err(|problem| Error::BadRecord {
         slug: slug.clone(),
         id: id.clone(),
         problem: problem.to_string(),
     })?;
     let mut line = String::new();
-    write_record_line(
-        &mut line,
-        slug,
-        id,
-        &data.replace(['\n', '\r'], " "),
-        *private == Some(true),
-    );
+    write_record_line(&mut line, slug, id, &data, *private == Some(true));
     if *private == Some(false) {
         line.insert_str(1, r#""private":false,"#);
     }
     Ok(Some(line))
+}
+
+/// The canonical form of one JSON value. Text that is not in that form already must pass the input
+/// rules, so that no long integer is rounded.
+fn canonical_data(text: &str) -> Result<String, InputError> {
+    let (mut parser, mut canonical) = (Parser::default(), String::with_capacity(text.len()));
+    parser.parse(text, Rules::StoredData)?.write_canonical(&mut canonical);
+    if canonical != text {
+        parser.parse(text, Rules::Data)?;
+    }
+    Ok(canonical)
 }
 
 pub(crate) fn set_record(

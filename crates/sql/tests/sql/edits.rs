@@ -185,7 +185,7 @@ fn rows_with_no_key_or_with_given_ids_can_be_edited() {
 fn each_mistake_that_sqlite_only_describes_gets_its_hint() {
     let desk = Desk::with(TREES);
     for (sql, expected) in [
-        ("select * from tt", "there is no type tt"),
+        ("select * from tt", "there is no table tt"),
         ("select nme from t", "there is no column nme"),
         ("insert into t (id, nme) values ('d', 1)", "there is no column nme"),
         (r#"select * from t where name = "Ash""#, "text goes in single quotes"),
