@@ -244,7 +244,7 @@ fn every_way_to_read_agrees_with_a_model_through_long_histories_and_branches() {
 /// A table of one leaf, whose rows are large enough for an edit to be stored as a patch.
 fn small_table() -> Desk {
     let desk = Desk::new();
-    let line = |n: u32| format!("k{n},{n},{}\n", f64::from(n * 7919 % 1000) / 7.0);
+    let line = |n: u32| format!("k{n},{n},{:.3}\n", f64::from(n * 7919 % 1000) / 7.0);
     desk.import(&format!("id,a,b\n{}", String::from_iter((101..=125).map(line))));
     desk
 }
@@ -255,7 +255,7 @@ fn edits_go_on_after_the_last_row_is_removed() {
     desk.remove("k125");
     for value in 1..40 {
         let before = desk.head();
-        update(&desk.repo, &format!("id,a,b\nk101,{value},0.5\n"));
+        update(&desk.repo, &format!("id,a,b\nk101,{value},117\n"));
         assert_eq!(before.diff(&desk.head()).column_counts("t").unwrap()["a"], 1);
     }
     desk.publish();
