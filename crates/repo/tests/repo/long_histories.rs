@@ -249,14 +249,20 @@ fn small_table() -> Desk {
     desk
 }
 
+/// Both versions come from one view, since only then can a diff take its shortcut.
+fn changes_by_column(desk: &Desk, old: &str) -> BTreeMap<String, u64> {
+    let view = desk.repo.view().unwrap();
+    let [old, new] = [old, "HEAD"].map(|rev| view.resolve(rev).unwrap().version);
+    old.diff(&new).column_counts("t").unwrap()
+}
+
 #[test]
 fn edits_go_on_after_the_last_row_is_removed() {
     let desk = small_table();
     desk.remove("k125");
     for value in 1..40 {
-        let before = desk.head();
         update(&desk.repo, &format!("id,a,b\nk101,{value},117\n"));
-        assert_eq!(before.diff(&desk.head()).column_counts("t").unwrap()["a"], 1);
+        assert_eq!(changes_by_column(&desk, "HEAD~"), [("a".into(), 1)].into());
     }
     desk.publish();
 }
@@ -270,6 +276,5 @@ fn branches_that_both_lack_the_last_row_can_be_compared() {
     };
     desk.on_other(|| shorten(1));
     shorten(2);
-    let counts = desk.head().diff(&desk.at("other")).column_counts("t").unwrap();
-    assert_eq!(counts, [("a".into(), 1)].into());
+    assert_eq!(changes_by_column(&desk, "other"), [("a".into(), 1)].into());
 }

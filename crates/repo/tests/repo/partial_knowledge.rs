@@ -1,6 +1,6 @@
 //! Copies that know only a part of what has happened: backups, shallow clones and contributors.
 
-use attestory_repo::{Access, CloneOptions, Repo};
+use attestory_repo::{Access, CloneOptions, PullOptions, Repo};
 use attestory_store::storage::{Call, Fault, Faulty};
 
 use crate::desk::{Desk, author, has, key};
@@ -15,37 +15,36 @@ fn released() -> Desk {
     owner
 }
 
-#[test]
-fn a_shallow_clone_is_sound_without_the_private_set_of_the_last_release() {
+/// A shallow clone that has the last release's commit from the owner, and its version only from the
+/// site. The clone's head is a later draft, which it holds whole.
+fn shallow_clone_without_the_last_private_set() -> Desk {
     let (owner, mut options) = (released(), CloneOptions::default());
     options.depth = Some(1);
     let shallow = Desk::clone_with(&owner.store, &owner.site, &options);
     owner.add_file("A private scan").unwrap();
     update(&owner.repo, "id,n\na,2\n");
     owner.publish();
-    shallow.pull(&owner.site);
-    // Later releases put that one beyond the clone's depth, so it gets the commit and no more.
-    for n in 3..5 {
-        update(&owner.repo, &format!("id,n\na,{n}\n"));
-        owner.publish();
-    }
-    shallow.try_pull(&owner.store).unwrap();
+    let mut options = PullOptions::default();
+    options.fetch_only = true;
+    shallow.repo.pull(&at(owner.site.clone()), &options, &author()).unwrap();
+    update(&owner.repo, "id,n\nhidden,3\n");
+    shallow.pull(&owner.store);
+    assert!(shallow.at("v1.1.0").misses_private_records());
+    shallow
+}
+
+#[test]
+fn a_shallow_clone_is_sound_without_the_private_set_of_the_last_release() {
+    let shallow = shallow_clone_without_the_last_private_set();
     shallow.assert_is_sound();
     shallow.repo.gc().unwrap();
 }
 
 #[test]
-fn a_release_can_follow_one_whose_private_set_is_lost() {
-    let owner = released();
-    let (first, second) = (owner.backup(), owner.backup());
-    update(&owner.repo, "id,n\na,2\nhidden,2\n");
-    owner.publish();
-    first.pull(&owner.site);
-    update(&first.repo, "id,n\nb,1\n");
-    assert_eq!(first.publish().release.unwrap().entry.semver.to_string(), "v1.2.0");
-    second.pull(&owner.site);
-    update(&second.repo, "id,n\nc,1\n");
-    assert_eq!(second.publish().release.unwrap().entry.semver.to_string(), "v1.3.0");
+fn a_release_can_follow_one_whose_private_set_is_not_held() {
+    let shallow = shallow_clone_without_the_last_private_set();
+    shallow.repo.remove_remote("origin").unwrap();
+    assert_eq!(shallow.publish().release.unwrap().entry.semver.to_string(), "v1.2.0");
 }
 
 #[test]
