@@ -114,7 +114,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
 /// A stream can be read only once, so it is copied to a temporary file first.
 fn hash(repo: &Repo, path: &Path) -> Result<AddedFile> {
     let spool = |mut stream: Box<dyn Read>| {
-        let mut file = internal::scratch_folder(&repo)
+        let mut file = internal::scratch_folder(repo)
             .map_or_else(tempfile::tempfile, tempfile::tempfile_in)?;
         io::copy(&mut stream, &mut file).map(|_| file)
     };
