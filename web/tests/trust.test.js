@@ -105,12 +105,16 @@ test("a site of format 1, and a page that is opened as a file, say that nothing 
   const workshop = new Workshop();
   const fixture = new URL("../../crates/cli/tests/fixtures/format-1.tar.gz", import.meta.url);
   execFileSync("tar", ["xf", fixture.pathname, "-C", workshop.folder]);
+  const oldState = workshop.read("site/state");
   workshop.run("-C own publish site --home --no-release");
+  // A host that is being updated can have the new page before the new state.
+  const newState = workshop.read("site/state");
+  workshop.write("site/state", oldState);
   const [host, visitor] = [await faultyHost(workshop.path("site")), await Visitor.of(browser)];
   await visitor.open(`${host.address}/`);
   await visitor.sees("Not checked. This site has format 1", "Cite this release");
   assert.ok(!(await visitor.hasTick()));
-  workshop.run("upgrade site");
+  workshop.write("site/state", newState);
   await visitor.open(`${host.address}/#view=audit`);
   await visitor.sees("Checked. Every public record of every release");
   await visitor.open(pathToFileURL(workshop.path("site/index.html")).href);

@@ -1,7 +1,8 @@
 use std::fmt::Display;
 use std::io;
+use std::path::Path;
 
-use attestory_formats::{Problem, Problems};
+use attestory_formats::{Format, Problem, Problems};
 use attestory_repo::{Error, ErrorKind, Verdict};
 use serde_json::{Value, json};
 
@@ -38,10 +39,23 @@ impl Failure {
         Self { status: 2, ..Self::refusal(ErrorKind::Call, message) }
     }
 
-    /// The name of the output ends as a format does that cannot be written.
-    pub(crate) fn foreign_ending(ending: &str) -> Self {
-        Self::usage(format_args!("a .{ending} file cannot be written"))
-            .hint("use a name that ends in .csv, .ndjson or .parquet, or leave out -o and pipe the output to another program")
+    /// Refuses an output whose name would make others take it for what it is not. `written` is
+    /// the format that was asked for, if one was.
+    pub(crate) fn check_ending(output: Option<&Path>, written: Option<Format>) -> Result {
+        let Some(name) = output.map(Path::to_string_lossy) else { return Ok(()) };
+        let is_parquet = |format| format == Format::Parquet;
+        let is_misnamed = match (Format::of_name(&name), written) {
+            (Some(Format::Json), None) => true,
+            (Some(named), Some(written)) => is_parquet(named) != is_parquet(written),
+            _ => false,
+        };
+        if is_misnamed || Format::foreign_ending(&name).is_some() {
+            let ending = name.rsplit('.').next().unwrap_or_default();
+            let problem = if is_misnamed && written.is_some() { " in that format" } else { "" };
+            return Err(Self::usage(format_args!("a .{ending} file cannot be written{problem}"))
+                .hint("use a name that ends in .csv, .ndjson or .parquet, or leave out -o and pipe the output to another program"));
+        }
+        Ok(())
     }
 
     pub(crate) fn io(name: impl Display) -> impl FnOnce(io::Error) -> Self {

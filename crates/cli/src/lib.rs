@@ -66,16 +66,8 @@ fn refuse_arguments(error: &clap::Error, arguments: &[OsString]) -> u8 {
         let text = error.render().to_string();
         let cause = match error.kind() {
             ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => "a subcommand is needed",
-            // The message has no label and no usage, which are for a terminal.
-            _ => text
-                .trim_start_matches("error: ")
-                .split(
-                    "
-
-",
-                )
-                .next()
-                .unwrap_or_default(),
+            // clap gives its message only as it is shown on a terminal, with a label and the usage.
+            _ => text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default(),
         };
         Failure::usage(cause)
             .hint("add --help to see the usage")

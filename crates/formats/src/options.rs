@@ -41,7 +41,7 @@ impl Format {
 const FOREIGN_ENDINGS: &str = "sqlite sqlite3 db duckdb mdb accdb dbf sql \
     xlsx xlsm xlsb xls ods numbers \
     geojson topojson gpkg shp kml kmz gpx fgb \
-    arrow arrows feather ipc orc avro h5 hdf5 nc pkl pickle rds rdata dta sav sas7bdat \
+    pq psv pack arrow arrows feather ipc orc avro h5 hdf5 nc pkl pickle rds rdata dta sav sas7bdat \
     xml html htm md pdf docx yaml yml toml rdf ttl \
     zip tar tgz 7z gz zst zstd xz bz2 lz4 br";
 

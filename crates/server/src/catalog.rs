@@ -146,7 +146,7 @@ impl Root {
 
     /// Upgrades each collection's data set and site. Servers can go on running.
     pub fn upgrade(&self, options: &UpgradeOptions) -> Result<Vec<Upgraded>, Error> {
-        // Writing the catalog gives it the newest format, so no older server can add a collection.
+        // The catalog is stored again too.
         self.update(|_| Ok(()))?;
         let mut upgraded = Vec::new();
         for Collection { id, .. } in self.collections()? {

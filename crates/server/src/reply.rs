@@ -132,6 +132,10 @@ impl From<Error> for Refusal {
             | Error::NoFile(_)
             | Error::NotReleased(_) => Self::not_found(),
             Error::NotHeld(_) => Self { is_left_out: true, ..Self::not_found() },
+            Error::PrivateSetMissing => Self::new(
+                StatusCode::CONFLICT,
+                "The server holds only the public records of this release; read those with no token",
+            ),
             Error::Withheld { .. } => Self::new(StatusCode::UNAVAILABLE_FOR_LEGAL_REASONS, error),
             Error::BadArgument(_) | Error::NotTabular(_) | Error::PrivateRecord { .. } => {
                 Self::bad_request(error)

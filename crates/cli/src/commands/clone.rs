@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use attestory_repo::{CloneOptions, Repo};
+use attestory_repo::{CloneOptions, Location, Repo};
 
 use crate::arguments::TrustArgs;
 use crate::context::Context;
@@ -39,6 +39,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     (options.depth, options.types, options.collection) =
         (args.depth, args.types.into_iter().collect(), args.collection);
     options.drafts = args.drafts;
+    Location::check_is_no_address(&args.dir.to_string_lossy())?;
     let repo = Repo::in_directory(&args.dir).with_progress(out.bar.clone());
     let fetched = repo.become_clone(&args.source.parse()?, &options).map_err(|error| {
         let can_resume = !error.is_refusal() && repo.view().is_ok();

@@ -69,10 +69,6 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         return Err(Failure::usage("--private goes with --format underlay")
             .hint("the other formats have the private records unless you add --public"));
     }
-    let foreign = args.output.as_ref().and_then(|it| Format::foreign_ending(&it.to_string_lossy()));
-    if let Some(ending) = foreign {
-        return Err(Failure::foreign_ending(&ending));
-    }
     let version = view.resolve(args.at.as_deref().unwrap_or("HEAD"))?.version;
     let version = if args.public { version.public_only() } else { version };
     let implied = args.output.as_ref().and_then(|path| Format::of_name(&path.to_string_lossy()));
@@ -87,6 +83,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
             .filter(|it| !matches!(it, Format::Ndjson | Format::Json))
             .unwrap_or(Format::Records),
     };
+    Failure::check_ending(args.output.as_deref(), args.format.map(|_| options.format))?;
     if context.out.json
         && args.output.is_none()
         && !matches!(options.format, Format::Records | Format::Ndjson)

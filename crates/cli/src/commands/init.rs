@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use attestory_repo::{InitOptions, Repo};
+use attestory_repo::{InitOptions, Location, Repo};
 use serde_json::json;
 
 use crate::context::{Context, signer_from_environment};
@@ -23,6 +23,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let mut options = InitOptions::default();
     (options.origin, options.signer) = (args.origin, signer_from_environment()?);
     let directory = args.dir.unwrap_or(context.directory.clone());
+    Location::check_is_no_address(&directory.to_string_lossy())?;
     let view = Repo::init(&directory, options)?.view()?;
     let value = json!({"collection": view.collection(), "key": view.key().to_string()});
     context.out.result(

@@ -37,7 +37,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let mut value = render::fetched(out, &sent);
     value["branches"] = json!(moved);
     let names = Vec::from_iter(moved.into_keys()).join(", ");
-    match (names.is_empty(), sent.releases.is_empty()) {
+    match (names.is_empty(), sent.releases.is_empty() && sent.commits == 0) {
         (true, true) if !sent.withholdings.is_empty() => {
             out.result(value, format_args!("Pushed what is withheld, and no commits, to {remote}"))
         }

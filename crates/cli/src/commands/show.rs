@@ -29,6 +29,9 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     if view.merging().is_some() {
         out.note("a merge has conflicts; `attestory conflicts` lists them");
     }
+    if version.misses_private_records() {
+        out.note("this copy lacks the private records of that version, so only public records are counted");
+    }
     if out.json {
         let mut value = super::log::commit_json(&view, &commit, release.as_ref())?;
         value["root"] = version.root().to_value();

@@ -94,7 +94,7 @@ fn a_refusal_under_json_is_json_too() {
 fn a_file_is_never_written_under_the_ending_of_another_format() {
     let shell = Shell::new();
     shell.import("id,n\na,1\n");
-    for name in ["out.sqlite", "out.geojson", "out.XLSX", "out.csv.gz"] {
+    for name in ["out.sqlite", "out.geojson", "out.XLSX", "out.csv.gz", "out.pack"] {
         for line in [
             "export -o",
             "export --format csv -o",
@@ -105,7 +105,13 @@ fn a_file_is_never_written_under_the_ending_of_another_format() {
             assert!(!shell.path(name).exists(), "{line} {name}");
         }
     }
+    for line in
+        ["export -o o.json", "export --format csv -o o.parquet", "import t.csv --rejects o.PARQUET"]
+    {
+        assert!(shell.ends_with(2, line).contains("cannot be written"), "{line}");
+    }
     shell.ok("export -o backup.2026");
+    shell.ok("sql 'select 1' --format table -o report.md");
 }
 
 #[test]
@@ -113,8 +119,25 @@ fn the_address_of_another_machine_never_becomes_a_folder_here() {
     let shell = Shell::new();
     shell.import("id,n\na,1\n");
     let before = shell.files("");
-    for place in ["git@host:org/repo.git", "host:backup", "s3:/bucket/data", "example.org/data"] {
-        for command in ["push", "publish", "remote add origin", "export --format underlay -o"] {
+    for place in [
+        "git@host:org/repo.git",
+        "host:backup",
+        "s3:/bucket/data",
+        "example.org/data",
+        "10.0.0.7/data",
+        "localhost/data",
+        "user@host/repo",
+        "~/backup",
+        "www.example.org",
+    ] {
+        for command in [
+            "push",
+            "publish",
+            "init",
+            "clone .",
+            "remote add origin",
+            "export --format underlay -o",
+        ] {
             let message = shell.ends_with(2, &format!("{command} {place}"));
             assert!(message.contains(&format!("./{place}")), "{command}: {message}");
         }

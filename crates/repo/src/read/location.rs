@@ -1,6 +1,7 @@
 //! The places where a site or a remote can be.
 
 use std::fmt;
+use std::net::Ipv4Addr;
 use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
@@ -40,16 +41,23 @@ impl Location {
         Ok(())
     }
 
-    /// Refuses a relative path that reads as the address of another machine, as `git@host:repo` and
-    /// `example.org/data` do, unless there is a folder of that name. Writing there would make one.
+    /// Refuses a relative path that reads as the address of another machine, as `git@host:repo`,
+    /// `10.0.0.7/data` and `example.org/data` do, or that starts with a `~` which no shell has
+    /// expanded. Writing there would make a folder of that name. A folder that is there already is
+    /// taken for what it is, unless its name has a user and a host.
     pub fn check_is_no_address(text: &str) -> Result<()> {
         let mut parts = Path::new(text).components();
         let Some(Component::Normal(first)) = parts.next() else { return Ok(()) };
-        let name = first.to_string_lossy();
+        let (name, has_path) = (first.to_string_lossy(), parts.next().is_some());
         let is_domain = |ending: &str| ending.len() > 1 && ending.chars().all(char::is_alphabetic);
-        let is_host = parts.next().is_some()
-            && name.rsplit_once('.').is_some_and(|(host, end)| !host.is_empty() && is_domain(end));
-        if (name.contains(':') || is_host) && !Path::new(first).exists() {
+        let is_host = name == "localhost"
+            || name.contains('@')
+            || name.parse::<Ipv4Addr>().is_ok()
+            || name.rsplit_once('.').is_some_and(|(host, end)| !host.is_empty() && is_domain(end));
+        let is_address =
+            name.contains(':') || name == "~" || name.starts_with("www.") || is_host && has_path;
+        let has_user = name.split_once(':').is_some_and(|(host, _)| host.contains('@'));
+        if has_user || is_address && !Path::new(first).exists() {
             return Err(Error::AddressOrPath(text.into()));
         }
         Ok(())

@@ -152,13 +152,15 @@ impl Version {
     }
 
     /// Whether this is an owner's copy that holds only the public records of this version, as it
-    /// does after a pull from the site. Only its [public part](Self::public_only) can then be read.
+    /// does after a pull from the site. Its records can then be read only as its
+    /// [public part](Self::public_only).
     pub fn misses_private_records(&self) -> bool {
         self.reads_private && self.lacks_private_set()
     }
 
-    /// Refuses to let the public records pass for all of them.
-    pub(crate) fn check_is_whole(&self) -> Result<()> {
+    /// Fails if it [misses private records](Self::misses_private_records), so that the public ones
+    /// cannot pass for all of them.
+    pub fn check_is_whole(&self) -> Result<()> {
         if self.misses_private_records() { Err(Error::PrivateSetMissing) } else { Ok(()) }
     }
 

@@ -112,3 +112,16 @@ fn a_contributor_whose_pull_stopped_after_an_erasure_is_not_believed_until_it_pu
     assert_eq!(behind.csv(), "id,n\nb,1\n");
     behind.assert_is_sound();
 }
+
+#[test]
+fn no_query_passes_the_public_changes_of_a_release_for_all_of_them() {
+    let view = shallow_clone_without_the_last_private_set().repo.view().unwrap();
+    for table in ["t@v1.1.0..HEAD", "t@*"] {
+        let sql = format!("select * from \"{table}\"");
+        let run = |view| {
+            attestory_sql::query(view, "HEAD", &sql, &mut attestory_sql::ArrowResults::default())
+        };
+        assert!(matches!(run(&view), Err(attestory_repo::Error::PrivateSetMissing)), "{table}");
+        run(&view.public_only()).unwrap();
+    }
+}

@@ -1,7 +1,7 @@
 //! Turns SQLite's errors into the library's.
 //!
 //! SQLite has one code for every mistake in a statement, and names an unknown table or column only
-//! in its message. So this module, and no other, reads the text of an error. SQLite is compiled in,
+//! in its message. So this module reads that text. SQLite is compiled in,
 //! and the tests have a statement for each phrase.
 
 use attestory_repo::Error;

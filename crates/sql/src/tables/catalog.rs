@@ -142,6 +142,7 @@ impl Catalog {
         // A type that has been removed still has a history.
         let slug = find_type(base, [self.version()]);
         let steps = self.view.type_history(slug.as_deref().unwrap_or(base), &self.at)?;
+        steps.iter().try_for_each(|step| step.version.check_is_whole())?;
         let slug = if steps.is_empty() { slug? } else { slug.unwrap_or_else(|_| base.into()) };
         let versions = [self.version()].into_iter().chain(steps.iter().rev().map(|it| &it.version));
         let mut columns = Columns::of(&slug, versions, self.version())?;
@@ -172,6 +173,7 @@ fn records(name: &str, slug: &str, version: &Version, surveys: bool) -> Result<T
 
 fn diff(name: &str, base: &str, [old, new]: &[Revision; 2], surveys: bool) -> Result<Table> {
     let versions = [&new.version, &old.version];
+    versions.iter().try_for_each(|version| version.check_is_whole())?;
     let (slug, diff) =
         (find_type(base, versions)?, old.version.diff(&new.version).following_renames());
     let mut columns = Columns::of(&slug, versions, &new.version)?;

@@ -110,8 +110,13 @@ impl Target {
 impl Args {
     fn format(&self, out: &Output) -> Result<ResultFormat> {
         let name = self.output.as_ref().map(|path| path.to_string_lossy());
-        if let Some(ending) = name.as_deref().and_then(Format::foreign_ending) {
-            return Err(Failure::foreign_ending(&ending));
+        match self.format {
+            // Aligned columns are text for people, which can go in a file of any name.
+            Some(ResultFormat::Table) => {}
+            Some(ResultFormat::Parquet) => {
+                Failure::check_ending(self.output.as_deref(), Some(Format::Parquet))?
+            }
+            text => Failure::check_ending(self.output.as_deref(), text.map(|_| Format::Csv))?,
         }
         let implied = name.and_then(|name| match Format::of_name(&name)? {
             Format::Csv => Some(ResultFormat::Csv),

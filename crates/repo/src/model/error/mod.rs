@@ -33,9 +33,7 @@ pub enum Error {
     BadArgument(String),
     #[error("{0} is not a folder, a .pack file, an s3:// address or an http(s):// address")]
     BadLocation(String),
-    #[error(
-        "{0} looks like the address of another machine, and only s3:// and http(s):// addresses can be used"
-    )]
+    #[error("{0} looks like an address, and only s3:// and http(s):// addresses can be used")]
     AddressOrPath(String),
     #[error("this is the address of a view in the explorer, and the site's own is {site}")]
     ViewAddress { site: String, at: Option<String> },

@@ -63,8 +63,9 @@ pub(super) struct Rejects {
 impl Rejects {
     pub(super) fn new(path: &Path, inputs: &[Input], are_private: bool) -> Result<Self> {
         Location::check_outside_store(path)?;
+        let format = Format::of_name(&path.to_string_lossy());
         if let Some(ending) = Format::foreign_ending(&path.to_string_lossy())
-            .or(path.extension().filter(|it| *it == "parquet").map(|_| "parquet".into()))
+            .or((format == Some(Format::Parquet)).then(|| "parquet".into()))
         {
             return Err(Error::BadArgument(format!(
                 "the rejects cannot be written as a .{ending} file, only as .csv or .ndjson"
@@ -79,7 +80,7 @@ impl Rejects {
         }
         let folder = path.parent().unwrap_or(path).join(".");
         let file = NamedTempFile::new_in(folder).map_err(Error::io(path.display()))?;
-        let format = Format::of_name(&path.to_string_lossy());
+
         let is_json = matches!(format, Some(Format::Json | Format::Ndjson));
         let (problems, stand_ins, types, garbled, private_ids) = Default::default();
         let mut rejects = Self {
