@@ -118,7 +118,8 @@ def check_archive(attestory: Path, files: list[Path], source: list[str | Path], 
             assert_same_rows(rows(text, True, key), rows(exported, True, key), schema)
     assert json.loads(output(*taking))["committed"] == 0
     days = sum(it["outcome"] == "committed" for it in snapshots)
-    assert days == len(output(attestory, "log", *trusted, "--json").splitlines()) > 0
+    log = [json.loads(it) for it in output(attestory, "log", *trusted, "--json").splitlines()]
+    assert days == sum(it["semver"] is not None for it in log) > 0
     print(f"{own.name}: {days} of {len(files)} days")
 
 

@@ -128,7 +128,6 @@ fn the_address_of_another_machine_never_becomes_a_folder_here() {
         "localhost/data",
         "user@host/repo",
         "~/backup",
-        "www.example.org",
     ] {
         for command in [
             "push",
@@ -142,6 +141,7 @@ fn the_address_of_another_machine_never_becomes_a_folder_here() {
             assert!(message.contains(&format!("./{place}")), "{command}: {message}");
         }
     }
+    assert!(shell.ends_with(2, "publish www.example.org").contains("./www.example.org"));
     assert_eq!(shell.files(""), before);
     shell.ok("push ./example.org/data");
     shell.ok("publish v1.2/site");
