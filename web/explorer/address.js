@@ -2,6 +2,18 @@
 
 /** @typedef {Record<string, string | number | string[] | undefined>} Settings */
 
+/** The address of the view that the page shows, or is about to. */
+let followed = location.hash;
+
+export function followAddress() {
+  followed = location.hash;
+}
+
+/** A browser changes the address some time before it tells the page so. */
+export function hasAddressMovedOn() {
+  return location.hash !== followed;
+}
+
 export function settings() {
   return new URLSearchParams(location.hash.slice(1));
 }
@@ -55,4 +67,5 @@ export function go(address) {
 export function pin(exact) {
   const address = changed(exact);
   if (address !== location.hash) history.replaceState(history.state, "", address);
+  followAddress();
 }

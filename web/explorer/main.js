@@ -1,6 +1,6 @@
 // The page's start. It shows the view that the address names, or else the page as it was written.
 
-import { setting } from "./address.js";
+import { followAddress, setting } from "./address.js";
 import { showChanges } from "./changes.js";
 import { siteAddress, startChecker } from "./checker.js";
 import { Client } from "./client.js";
@@ -30,6 +30,7 @@ let currentVisit;
 
 /** @param {Client} client */
 function route(client) {
+  followAddress();
   const show = VIEWS.get(setting("view") ?? "");
   const address = inlineWorker ? siteAddress(setting("site") ?? "") : ownSite.href;
   currentVisit?.leaveView();

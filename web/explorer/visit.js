@@ -1,6 +1,6 @@
 // A visit to one site: it asks the worker, and keeps the verdict true to what the page shows.
 
-import { setting } from "./address.js";
+import { hasAddressMovedOn, setting } from "./address.js";
 import { byId, element, fill, keepingFocus } from "./dom.js";
 import { offerViews } from "./frame.js";
 import { Memory } from "./memory.js";
@@ -63,7 +63,7 @@ export class Visit {
     /** @type {() => void} */
     const stop = this.client.send({ job, address: this.address, expected, request }, (answer) => {
       const { result, trust, failure, isPartial = false } = answer;
-      if (signal.aborted) return;
+      if (signal.aborted || hasAddressMovedOn()) return;
       if (failure && refused && ["request", "network"].includes(failure.kind))
         return refused(failure.message);
       if (failure) return this.#fail(failure);

@@ -98,6 +98,21 @@ test("a release or a date is chosen, the address names it, and Back returns", as
   }
 });
 
+test("an answer that comes just after the address has changed does not change it back", async () => {
+  const visitor = await visitorAt("#view=table");
+  await visitor.sees("in v1.2.0");
+  await visitor.page.evaluate(() => {
+    // A browser changes the address first and tells the page later. Here that takes a second.
+    const moveOn = () => {
+      history.replaceState(null, "", "#view=table&at=v1.0.0");
+      setTimeout(() => dispatchEvent(new HashChangeEvent("hashchange")), 1000);
+    };
+    addEventListener("hashchange", moveOn, { once: true });
+    location.hash = "#view=table&at=v1.1.0";
+  });
+  await visitor.sees("of 2,900, in v1.0.0");
+});
+
 test("search, filters and sorting choose the rows that a plain model does, on every page", async () => {
   const rows = Array.from({ length: 3001 }, (_, n) => tree(n)).filter((it) => it.tag !== "T0058");
   const chosen = rows.filter((it) => it.species === "Ácer" && it.planted >= 2000);
