@@ -45,9 +45,11 @@ def run(data: Path, work: Path) -> dict[str, float]:
     measure(*ours, "publish", work / "site")
     measure(*ours, "import", data / "v2.csv", "--type", "Work")
     plain_share = share_of_check(store)
-    withheld = measure(*ours, "withhold", "Work", "--ids", ids, "--reason", "Asked", "--yes")
+    withheld = measure(
+        *ours, "withhold", "Work", "--ids", ids, "--reason", "Asked", "--yes", "--local"
+    )
     erased = measure(*ours, "publish")
-    measure(*ours, "import", data / "v1.csv", "--type", "Work")
+    measure(*ours, "import", data / "v1.csv", "--type", "Work", "--new-rows", "public")
     return {
         "import, seconds": imported.seconds,
         "withhold, over the import's time": withheld.seconds / imported.seconds,

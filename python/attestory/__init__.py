@@ -20,7 +20,7 @@ from ._errors import (
 from ._native import __version__
 from ._opening import open, verify
 from ._reader import Reader, Site
-from ._results import Changes, Proved, Verdict
+from ._results import Changes, Proved, Status, Verdict
 from ._table import Table
 
 __all__ = [
@@ -37,6 +37,7 @@ __all__ = [
     "Proved",
     "Reader",
     "Site",
+    "Status",
     "StorageError",
     "Table",
     "Verdict",

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from . import _native, _pandas, _polars
 from ._arguments import (
@@ -24,7 +24,9 @@ from ._errors import ConflictError, InputError, NotFoundError, warn
 from ._handle import Handle
 from ._ids import Id, id_texts, many
 from ._reader import Reader
-from ._results import Changes, Verdict
+from ._results import Changes, Status, Verdict
+
+Access: TypeAlias = Literal["public", "private"]
 
 
 def signing_key_or_default(given: str | None) -> str | None:
@@ -91,10 +93,12 @@ class DataSet(Reader):
         return self._repo.address() or self.path
 
     def _stamp(
-        self, message: str | None = None, date: Rev | None = None
-    ) -> tuple[str, str | None, str | None]:
+        self, message: str | None = None, date: Rev | None = None, new_rows: Access | None = None
+    ) -> tuple[str, str | None, str | None, str | None]:
+        if new_rows not in (None, "public", "private"):
+            raise InputError(f'new_rows is "public" or "private", not {new_rows!r}')
         text = None if message is None else text_of(message, "message")
-        return self.author, text, None if date is None else rev_text(date)
+        return self.author, text, None if date is None else rev_text(date), new_rows
 
     def __repr__(self) -> str:
         return f"<attestory.DataSet {self.path!r}>"
@@ -114,11 +118,14 @@ class DataSet(Reader):
         private: bool = False,
         private_column: str | None = None,
         public_columns: bool = False,
+        new_rows: Access | None = None,
         ignore: str | Iterable[str] = (),
         null: str | Iterable[str] | Mapping[str, str | Iterable[str]] = (),
         rename: Mapping[str, str] | None = None,
         text: str | Iterable[str] = (),
         retype: str | Iterable[str] = (),
+        exact: bool = False,
+        hidden: Literal["skip", "keep"] | None = None,
         rejects: Place | None = None,
         via: str | None = None,
         keep_corrections: bool = False,
@@ -162,18 +169,29 @@ class DataSet(Reader):
             text=names(text, "text"),
             retype=names(retype, "retype"),
             rejects=None if rejects is None else place_text(rejects),
+            exact=exact,
+            hidden=hidden,
             via=via,
             force=force,
             dry_run=dry_run,
         )
-        done = changes(self._repo.commit(source, arguments, self._stamp(message, date)))
+        done = changes(self._repo.commit(source, arguments, self._stamp(message, date, new_rows)))
         if via is None or dry_run:
             return done
-        return self.merge(via, keep_ours=keep_corrections, public_columns=public_columns)
+        return self.merge(
+            via, keep_ours=keep_corrections, public_columns=public_columns, new_rows=new_rows
+        )
 
-    def execute(self, sql: str, *, message: str | None = None, dry_run: bool = False) -> Changes:
+    def execute(
+        self,
+        sql: str,
+        *,
+        message: str | None = None,
+        new_rows: Access | None = None,
+        dry_run: bool = False,
+    ) -> Changes:
         """Runs INSERT, UPDATE and DELETE statements as one commit."""
-        return changes(self._repo.execute(sql, dry_run, self._stamp(message)))
+        return changes(self._repo.execute(sql, dry_run, self._stamp(message, None, new_rows)))
 
     def set_metadata(self, **members: Any) -> Changes:
         """Sets members of the metadata, such as name and licence, which is public. None removes one."""
@@ -182,7 +200,7 @@ class DataSet(Reader):
 
     def set_access(
         self,
-        access: Literal["public", "private"],
+        access: Access,
         type: str,
         ids: Id | Iterable[Id] | None = None,
         *,
@@ -221,13 +239,14 @@ class DataSet(Reader):
         message: str | None = None,
         keep_ours: bool = False,
         public_columns: bool = False,
+        new_rows: Access | None = None,
         dry_run: bool = False,
     ) -> Changes:
         """Merges into the current branch, or raises `ConflictError` and waits for `resolve`.
 
         With `keep_ours`, this branch's side stays where the two conflict in a record, with a note.
         """
-        stamp = self._stamp(message)
+        stamp = self._stamp(message, None, new_rows)
         return changes(
             self._repo.merge(rev_text(rev), dry_run, keep_ours, public_columns, stamp), dry_run
         )
@@ -241,6 +260,8 @@ class DataSet(Reader):
         side: Literal["ours", "theirs", "remove"] | Mapping[str, Any],
         type: str | None = None,
         id: Id | None = None,
+        *,
+        new_rows: Access | None = None,
     ) -> Changes | None:
         """Settles every conflict, a type's, or a record's. Gives None while any is left.
 
@@ -256,7 +277,7 @@ class DataSet(Reader):
         if type is None and id is not None:
             raise InputError("an id needs its type")
         chosen = None if type is None or id is None else self._id(type, id)
-        text = self._repo.resolve(json.dumps(choice), type, chosen, self._stamp())
+        text = self._repo.resolve(json.dumps(choice), type, chosen, self._stamp(new_rows=new_rows))
         return None if "conflicts" in json.loads(text) else changes(text)
 
     def abort_merge(self) -> None:
@@ -270,13 +291,16 @@ class DataSet(Reader):
         branch: str | None = None,
         drafts: bool = False,
         public_columns: bool = False,
+        new_rows: Access | None = None,
     ) -> Changes:
         """Fetches and verifies what is new at a remote or a site, and merges it.
 
         With `drafts`, it takes unsigned drafts from a place that is not known to have them.
         """
         place = remote_text(remote)
-        return changes(self._repo.pull(place, branch, drafts, public_columns, self._stamp()))
+        return changes(
+            self._repo.pull(place, branch, drafts, public_columns, self._stamp(new_rows=new_rows))
+        )
 
     def push(self, remote: Place | None = None, *, branches: str | Iterable[str] = ()) -> None:
         """Sends the current branch, or these, with their drafts and private records."""
@@ -327,14 +351,30 @@ class DataSet(Reader):
         return [Verdict(**verdict) for verdict in reply(self._repo.check())["checks"]]
 
     def withhold(
-        self, type: str, ids: Id | Iterable[Id], *, reason: str, keep_out: bool = False
+        self,
+        type: str,
+        ids: Id | Iterable[Id],
+        *,
+        reason: str,
+        local: bool = False,
+        keep_out: bool = True,
     ) -> int:
         """Erases every version of some records for good, and gives how many versions there were.
 
-        The ids and the `reason` become public. With `keep_out`, no later data is stored under them.
+        It commits their removal, and erases them from every site and remote that has been written
+        to, unless `local`. If one is left it raises `ConflictError`, and can be called again. The
+        ids of released records and the `reason` become public. Later data under the ids is always
+        kept out, whatever `keep_out` is, until `set_access` opens them.
         """
         chosen = id_texts(self._version("HEAD"), type, many(ids))
-        return int(reply(self._repo.withhold(type, chosen, reason, keep_out))["versions"])
+        return int(
+            reply(self._repo.withhold(type, chosen, reason, local, self._stamp()))["versions"]
+        )
+
+    def status(self) -> Status:
+        """The branch, what is not pushed or released, and what is unfinished."""
+        members = reply(self._repo.status())
+        return Status(has_recovery_key=members.pop("hasRecoveryKey"), **members)
 
     def publish(
         self,
@@ -347,11 +387,15 @@ class DataSet(Reader):
         url: str | None = None,
         skip_checks: bool = False,
         no_release: bool = False,
+        offline: bool = False,
+        without_rules: bool = False,
+        new_rows: Access | None = None,
     ) -> str:
         """Releases the head, and gives the last release's number. The first `site` is remembered.
 
         With `no_release`, it only erases from the site what has been withheld. The site remembers
-        `downloads`, `max_download_bytes` and `url`, which is its public address.
+        `downloads`, `max_download_bytes` and `url`, which is its public address. It first hears from
+        the remotes what is private or withheld, unless `offline`.
         """
         if downloads not in (None, True, False, "latest", "all"):
             raise InputError('downloads is True, False, "latest" or "all"')
@@ -365,8 +409,10 @@ class DataSet(Reader):
             url=url,
             skip_checks=skip_checks,
             no_release=no_release,
+            offline=offline,
+            without_rules=without_rules,
         )
-        return str(reply(self._repo.publish(arguments))["release"])
+        return str(reply(self._repo.publish(arguments, self._stamp(new_rows=new_rows)))["release"])
 
 
 def open_repo(path: str) -> _native.Repo:

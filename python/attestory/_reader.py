@@ -24,7 +24,8 @@ class Reader(ABC):
 
     Each `at` is a revision: a release such as "v1.2.0", a branch, a commit, or a date. A `type` can be
     left out where there is only one. An `id` is a record's id, or its key's value, or a tuple of those.
-    With `public`, a data set's private records are left out.
+    With `public`, a data set's private records are left out, and with `private` they are included.
+    Rows that would have some, with nothing to mark them, need one of the two.
     """
 
     @abstractmethod
@@ -34,8 +35,8 @@ class Reader(ABC):
     def _address(self) -> str:
         """Where a citation says that it is."""
 
-    def _version(self, at: Rev, public: bool = False) -> Version:
-        return Version(self._view, self._address, rev_text(at), public)
+    def _version(self, at: Rev, public: bool = False, private: bool = False) -> Version:
+        return Version(self._view, self._address, rev_text(at), public, private)
 
     def _id(self, type: str, id: Id, at: Rev = "HEAD") -> str:
         text_of(type, "type")
@@ -61,6 +62,7 @@ class Reader(ABC):
         at: Rev = "HEAD",
         columns: str | Iterable[str] | None = None,
         public: bool = False,
+        private: bool = False,
         survey: bool = False,
     ) -> Table:
         """A type at one version, in order of id. No row is read yet.
@@ -68,18 +70,28 @@ class Reader(ABC):
         With `survey`, every value is read first, and a column of integers that has a number too large
         for int64 becomes one of doubles.
         """
-        version = self._version(at, public)
+        version = self._version(at, public, private)
         chosen = None if columns is None else names(columns, "columns")
         if chosen and len(set(chosen)) < len(chosen):
             raise InputError(f"columns has a name twice: {chosen}")
         return Table(version, Scan(version, only_type(version, type), chosen, survey))
 
-    def sql(self, query: str, *, at: Rev = "HEAD", public: bool = False) -> Table:
+    def sql(
+        self, query: str, *, at: Rev = "HEAD", public: bool = False, private: bool = False
+    ) -> Table:
         """The result of one query in SQLite's SQL, in which each type is a table."""
-        version = self._version(at, public)
+        version = self._version(at, public, private)
         return Table(version, Query(version, text_of(query, "query")))
 
-    def diff(self, type: str, old: Rev, new: Rev | None = None, *, public: bool = False) -> Table:
+    def diff(
+        self,
+        type: str,
+        old: Rev,
+        new: Rev | None = None,
+        *,
+        public: bool = False,
+        private: bool = False,
+    ) -> Table:
         """A row for each record that differs: `_id`, `_change`, and each `old_COL` and `new_COL`.
 
         `new` is the head unless it is given. `old` alone can be a range: "A..B", or "A...B" for
@@ -91,20 +103,28 @@ class Reader(ABC):
         else:
             end = "HEAD" if new is None else rev_text(new)
             span = f"{start}..{end}"
-        return self.sql(f"select * from {quoted(f'{type}@{span}')}", at=end, public=public)
+        return self.sql(
+            f"select * from {quoted(f'{type}@{span}')}", at=end, public=public, private=private
+        )
 
     def history(
-        self, type: str, id: Id | None = None, *, at: Rev = "HEAD", public: bool = False
+        self,
+        type: str,
+        id: Id | None = None,
+        *,
+        at: Rev = "HEAD",
+        public: bool = False,
+        private: bool = False,
     ) -> Table:
         """A row for each change that any record has had, or that one has, oldest first."""
         query = f"select * from {quoted(f'{type}@*')}"
         if id is not None:
             query += f" where _id = cast(x'{self._id(type, id, at).encode().hex()}' as text)"
-        return self.sql(query, at=at, public=public)
+        return self.sql(query, at=at, public=public, private=private)
 
     def log(self, at: Rev = "HEAD") -> list[dict[str, Any]]:
         """The commits, newest first. A site has those that were released."""
-        rows = self._version(at).native.sql("select * from _log")[0]
+        rows = self._version(at).native.sql("select * from _log", False)[0]
         columns = ["commit" if name == "id" else name for name, _ in rows.columns()]
         commits = [dict(zip(columns, row, strict=True)) for row in rows.texts(None)]
         return [{**it, "parents": json.loads(it["parents"] or "[]")} for it in commits]
@@ -127,18 +147,29 @@ def only_type(version: Version, type: str | None) -> str:
     return types[0] if type is None else text_of(type, "type")
 
 
-def open_site(place: str, key: str | None, policy: str | None) -> _native.View:
-    return _native.View.of_site(place, key, policy)[0]
+class SiteAddress:
+    """A pickle goes to other machines, so it has the address without its password or its query."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SiteAddress, (shown_place(self.text),)
+
+
+def open_site(place: SiteAddress, key: str | None, policy: str | None) -> _native.View:
+    return _native.View.of_site(place.text, key, policy)[0]
 
 
 class Site(Reader):
     """The releases that a site had when it was opened. All that it gives has been verified."""
 
     def __init__(self, place: Place, *, key: str | None = None, policy: str | None = None) -> None:
-        self.place = place_text(place)
-        view, notes = _native.View.of_site(self.place, key, policy)
+        address = SiteAddress(place_text(place))
+        self.place = shown_place(address.text)
+        view, notes = _native.View.of_site(address.text, key, policy)
         warn(notes)
-        self._handle = Handle(partial(open_site, self.place, view.key(), policy), view)
+        self._handle = Handle(partial(open_site, address, view.key(), policy), view)
 
     def _view(self) -> _native.View:
         return self._handle.get()
@@ -147,4 +178,4 @@ class Site(Reader):
         return _native.View.address_of(self.place)
 
     def __repr__(self) -> str:
-        return f"<attestory.Site {shown_place(self.place)!r}>"
+        return f"<attestory.Site {self.place!r}>"

@@ -16,6 +16,24 @@ class Changes:
 
 
 @dataclass(frozen=True)
+class Status:
+    """Where a data set stands, as far as it knows without looking at any other place.
+
+    `unreleased` counts commits, as does `unpushed` for each remote. `merging` is the commit whose
+    merge has conflicts, and `unerased` has the places that an erasure has yet to reach.
+    """
+
+    branch: str
+    commit: str
+    latest: str | None
+    unreleased: int
+    unpushed: dict[str, int]
+    merging: str | None
+    unerased: list[str]
+    has_recovery_key: bool
+
+
+@dataclass(frozen=True)
 class Verdict:
     """What came of a check. If it failed, `rows` has the first of the offending rows."""
 

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from . import _native
-from ._errors import warn
+from ._errors import InputError, warn
 from ._handle import Handle
 
 Ids = tuple[str | None, str | None]
@@ -25,8 +25,16 @@ def withholdings(view: Callable[[], _native.View]) -> int:
 
 class Version:
     def __init__(
-        self, view: Callable[[], _native.View], address: Callable[[], str], rev: str, public: bool
+        self,
+        view: Callable[[], _native.View],
+        address: Callable[[], str],
+        rev: str,
+        public: bool,
+        private: bool = False,
     ) -> None:
+        if public and private:
+            raise InputError("public and private cannot both be given")
+        self.private = private
         self.view, self.address, self.mark = view, address, partial(withholdings, view)
         self.facts: dict[str, Any] = json.loads(resolve(view, rev, public).describe())
         self._resolve = partial(resolve, view, self.facts["commit"], public)
@@ -45,12 +53,10 @@ class Opened(NamedTuple):
 
 def scan(version: Version, type: str, columns: list[str] | None, survey: bool) -> Opened:
     revision = version.native
-    count, withheld, private = revision.counts(type)
+    count, withheld = revision.counts(type)
     if withheld:
         warn([f"this leaves out {withheld:,} of the records of {type}, which are withheld"])
-    if private:
-        warn([f"{private:,} of these records of {type} are private; public=True omits them"])
-    rows = revision.scan(type, columns, (None, None), survey)
+    rows = revision.scan(type, columns, (None, None), survey, version.private)
     return Opened(rows, count - withheld, withheld, [name for name, _ in revision.key(type)])
 
 
@@ -68,11 +74,12 @@ class Scan:
         return self.handle.get().rows
 
     def narrowed(self, columns: list[str] | None, ids: Ids) -> _native.Rows:
-        return self.version.native.scan(self.type, columns or self.columns, ids, self.survey)
+        """Some of its rows and columns, which need not have the mark of the private ones."""
+        return self.version.native.scan(self.type, columns or self.columns, ids, self.survey, True)
 
 
 def run(version: Version, sql: str) -> _native.Rows:
-    rows, notes = version.native.sql(sql)
+    rows, notes = version.native.sql(sql, version.private)
     warn(notes)
     return rows
 

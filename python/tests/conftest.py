@@ -8,6 +8,12 @@ import pytest
 import attestory
 
 
+@pytest.fixture(autouse=True)
+def own_state_folder(tmp_path, monkeypatch):
+    """What a reader remembers of sites stays within the test."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+
+
 @pytest.fixture
 def data(tmp_path):
     return attestory.init(tmp_path / "data")

@@ -89,11 +89,13 @@ def test_withheld_and_private_rows(trees, tmp_path):
     trees.commit(pa.table({"id": ["fir"], "height": [9]}), update=True, private=True)
     assert trees.withhold("trees", "oak", reason="Asked") == 2
     trees.publish()
+    site = attestory.open(tmp_path / "site", key=trees.key)
     with pytest.warns(attestory.Note, match="withheld"):
-        table = attestory.open(tmp_path / "site", key=trees.key).table()
+        table = site.table(at="v1.1.0")
+    assert site.table().withheld == 0
     assert (table.withheld, table.to_polars()["id"].to_list()) == (1, ["ash", "yew"])
     assert trees.table(public=True).to_arrow().equals(table.to_arrow())
-    assert len(trees.table().to_arrow()) == 3
+    assert len(trees.table(private=True).to_arrow()) == 3
     with pytest.raises(attestory.ForbiddenError, match="Asked"):
         trees.get("trees", "oak", at="v1.0.0")
 

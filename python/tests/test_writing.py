@@ -20,7 +20,7 @@ def test_sources_and_options(data, tmp_path):
     assert data.commit(tmp_path / "t.csv", null="NA", ignore="mail").added == 1
     assert data.commit(duckdb.sql("select 'oak' id, 40 height"), update=True).added == 1
     assert data.commit(heights(ash=1), dry_run=True).removed == 1
-    data.commit(data.table(), "copy", message="A copy")
+    data.commit(data.table(), "copy", message="A copy", new_rows="public")
     assert data.log()[0]["message"] == "A copy" and data.get("copy", "oak")["height"] == 40
 
 
@@ -83,8 +83,10 @@ def test_a_key_of_another_type_gives_away_no_private_or_withheld_row(data, old, 
     data.commit(frame, "t", key="k")
     data.set_access("private", "t", frame.k[1])
     data.withhold("t", frame.k[2], reason="A request")
-    data.commit(frame.assign(k=new), update=update, retype="k")
-    assert {"PRIVATE", "WITHHELD"} <= set(data.table().to_pandas().v)
+    with pytest.raises(attestory.InputError, match="new_rows="):
+        data.commit(frame.assign(k=new), update=update, retype="k")
+    data.commit(frame.assign(k=new), update=update, retype="k", new_rows="private")
+    assert set(data.table(private=True).to_pandas().v) == {"open", "PRIVATE"}
     assert set(data.table(public=True).to_pandas().v) <= {"open"}
 
 
@@ -95,8 +97,8 @@ def test_ordered_categories_go_into_the_schema_only_with_a_word(data):
         data.commit(frame, "t", private_column="hide")
     with pytest.warns(attestory.Note, match="cannot be erased"):
         data.commit(frame, "t", private_column="hide", public_columns=True)
-    with pytest.warns(attestory.Note, match="ordered categories"):
-        data.withhold("t", "b", reason="A request")
+    data.withhold("t", "b", reason="A request")
+    assert list(data.table().to_pandas().grade.cat.categories) == ["open"]
 
 
 @pytest.mark.parametrize(

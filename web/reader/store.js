@@ -43,7 +43,7 @@ export function parseState(bytes) {
       "unsupported",
       `This site has format 1, which no browser can read. ${advice}`,
     );
-  } else if (state.format !== 2 || !state.deflate || state.refs?.role !== "site") {
+  } else if (![2, 3].includes(state.format) || !state.deflate || state.refs?.role !== "site") {
     throw new Problem("unsupported", "This is not a site in a format that this page knows.");
   }
   const names = (/** @type {Layer} */ it) => [...it.index, ...it.segments.map(({ name }) => name)];

@@ -42,7 +42,7 @@ test("over TLS it checks, and over plain HTTP it says that it cannot", async () 
 
 test("in a public bucket", async () => {
   const address = await minio(workshop);
-  workshop.run("publish s3://bucket/site");
+  workshop.run("publish s3://bucket/site --no-release");
   await followMainPath(await Visitor.of(browser), `${address}/bucket/site/index.html`, workshop);
   await readWithCommand(`${address}/bucket/site/index.html`);
   const cited = workshop.runAside(`export --from ${address}/bucket/site/#view=table&at=v1.0.0`);
@@ -127,7 +127,7 @@ test("a pack is read in place, whether or not its host has ranges", async () => 
 test("a cache that mixes two ages of a site is got past, or else named as the cause", async () => {
   const old = filesOf(workshop.path("www/trees"));
   workshop.run("withhold trees T0001 --yes --reason Asked");
-  workshop.import("trees", [tree(4000)], "--update");
+  workshop.import("trees", [tree(4000)], "--update", "--new-rows=public");
   workshop.run("publish");
   const host = await faultyHost(workshop.path("www/trees"));
   for (const stale of [["checkpoint"], ["state"], ["checkpoint", "state"]]) {

@@ -29,7 +29,6 @@ for (const n of [1, 2]) {
   workshop.run("publish site --downloads=all -m", `${MARKUP}\u0001`);
 }
 workshop.run("withhold --yes --reason", MARKUP, TYPE, "gone");
-workshop.run("publish");
 const browser = await chromium();
 after(() => browser.close());
 

@@ -105,11 +105,11 @@ test("a page elsewhere can read a public collection, and can send no token", asy
 
 test("a record that is withheld leaves the pages before it leaves the site", async () => {
   const visitor = await Visitor.of(browser);
-  workshop.run("withhold trees T0001 --yes --reason Asked");
+  workshop.run("withhold trees T0001 --yes --reason Asked --local");
   await visitor.open(await serve(workshop));
   await visitor.sees("2 more are withheld");
   assert.deepEqual(await visitor.texts("script, .verdict"), []);
-  workshop.run("publish");
+  workshop.run("publish --no-release");
   await visitor.open(await serve(workshop));
   await visitor.sees("Checked.", "T0006");
   assert.ok(!(await visitor.text()).includes("T0001"));

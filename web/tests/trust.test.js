@@ -80,7 +80,6 @@ test("data that is damaged, or is gone with no word in the log, raises an alarm"
 
   // The host erases a record as a publisher would, and keeps the checkpoint from before.
   workshop.run("withhold t a --yes --reason Asked");
-  workshop.run("publish");
   const erased = filesOf(workshop.path("site"));
   const state = JSON.parse(erased.get("state"));
   state.refs.seal = JSON.parse(first.get("state")).refs.seal;

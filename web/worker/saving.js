@@ -98,7 +98,7 @@ class CsvWriter {
   #join(cells) {
     const fields = cells.map((cell) => {
       let text = cellText(cell);
-      if (typeof cell === "string" && /^[=+\-@\t\r]/.test(text) && !NUMBER.test(text)) {
+      if (typeof cell === "string" && /^'*[=+\-@\t\r]/.test(text) && !NUMBER.test(text)) {
         this.escaped++;
         text = `'${text}`;
       }
@@ -115,7 +115,7 @@ class CsvWriter {
   }
 }
 
-const NUMBER = /^[+-](\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
+const NUMBER = /^'*[+-](\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 
 class NdjsonWriter {
   escaped = 0;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use attestory_repo::{AsOf, Author, Error, ErrorKind, Version, View};
+use attestory_repo::{Access, AsOf, Author, Error, ErrorKind, SiteMemory, Version, View};
 use attestory_tlog::{Policy, Signer, Verifier};
 use attestory_tree::{Hash, Schema};
 
@@ -28,17 +28,61 @@ pub(crate) struct CommitArgs {
 
 impl CommitArgs {
     pub(crate) fn author(&self) -> Author {
-        let own_name = || {
-            whoami::realname()
-                .ok()
-                .filter(|name| !name.is_empty())
-                .or_else(|| whoami::username().ok())
-        };
-        let mut author = Author::named(
-            &self.author.clone().or_else(own_name).unwrap_or_else(|| "unknown".into()),
-        );
+        let mut author = self.author.as_deref().map_or_else(default_author, Author::named);
         (author.message, author.as_of) = (self.message.clone(), self.date.clone());
         author
+    }
+}
+
+/// The author of a commit that a command makes by itself.
+pub(crate) fn default_author() -> Author {
+    let names =
+        [std::env::var("ATTESTORY_AUTHOR").ok(), whoami::realname().ok(), whoami::username().ok()];
+    Author::named(
+        &names.into_iter().flatten().find(|name| !name.is_empty()).unwrap_or("unknown".into()),
+    )
+}
+
+/// One of a version's two sets.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub(crate) enum Set {
+    Public,
+    Private,
+}
+
+impl From<Set> for Access {
+    fn from(set: Set) -> Self {
+        if let Set::Public = set { Self::Public } else { Self::Private }
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct NewRowsArgs {
+    /// Where new rows go that could be private or withheld records under other ids. It holds for this call
+    #[arg(long, value_name = "SET")]
+    new_rows: Option<Set>,
+}
+
+impl NewRowsArgs {
+    pub(crate) fn answered_by(&self, mut author: Author) -> Author {
+        author.new_rows = self.new_rows.map(Access::from);
+        author
+    }
+}
+
+#[derive(clap::Args)]
+pub(crate) struct CsvArgs {
+    /// In CSV, put no apostrophe before text that a spreadsheet would run as a formula
+    #[arg(long)]
+    exact: bool,
+    /// In CSV, put one there, as is the default
+    #[arg(long, conflicts_with = "exact")]
+    escape_formulas: bool,
+}
+
+impl CsvArgs {
+    pub(crate) fn escapes_formulas(&self) -> bool {
+        self.escape_formulas || !self.exact
     }
 }
 
@@ -111,19 +155,15 @@ impl SourceArgs {
                 Ok(None)
             };
         };
-        let view = View::of_site(&site.parse()?, &policy)?.with_progress(context.out.bar.clone());
+        let (view, notes) = SiteMemory::of_user().open(&site.parse()?, &policy)?;
         if policy.logs().is_empty() {
             context.out.note(format_args!(
-                "without --key, this trusts the key that the site gives: {}",
+                "without --key, this trusts the key that the site first gave: {}",
                 view.key()
             ));
         }
-        policy
-            .logs()
-            .iter()
-            .filter_map(|key| view.keys().note_since(key))
-            .for_each(|note| context.out.note(note));
-        Ok(Some(view))
+        notes.iter().for_each(|note| context.out.note(note));
+        Ok(Some(view.with_progress(context.out.bar.clone())))
     }
 
     pub(crate) fn view(&self, context: &mut Context) -> Result<View> {

@@ -88,9 +88,11 @@ impl Output {
     }
 
     /// Runs `write` on the file at `path`, which appears only once it is whole, or on standard output.
+    /// Other users cannot read a file that is private.
     pub(crate) fn stream<T>(
         &mut self,
         path: Option<&Path>,
+        is_private: bool,
         write: impl FnOnce(&mut dyn Write) -> Result<T>,
     ) -> Result<T> {
         let Some(path) = path.filter(|path| path.as_os_str() != "-") else { return write(self) };
@@ -102,7 +104,7 @@ impl Output {
         }
         let folder = path.parent().unwrap_or(path).join(".");
         let mut file = tempfile::Builder::new()
-            .make_in(folder, |path| std::fs::File::create_new(path))
+            .make_in(folder, |path| attestory_disk::create_file(path, is_private))
             .map_err(failed())?;
         let value = write(file.as_file_mut())?;
         attestory_disk::persist(file.into_temp_path(), path).map_err(failed())?;

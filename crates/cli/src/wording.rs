@@ -21,6 +21,8 @@ impl Wording for CommandLine {
     fn step(&self, Step { operation, arguments, settings, .. }: &Step) -> String {
         let command = match *operation {
             "abort_merge" => "merge --abort",
+            "add_check" => "check add",
+            "forget_site" => "trust forget",
             "add_files" => "file add",
             "add_remote" => "remote add",
             "branches" => "branch",

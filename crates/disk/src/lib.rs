@@ -3,6 +3,7 @@
 
 mod lock;
 mod names;
+mod private;
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
@@ -12,6 +13,7 @@ use tempfile::{NamedTempFile, TempPath};
 
 pub use lock::{Lock, open_for_lock};
 pub use names::{check_name, is_reserved_on_windows};
+pub use private::{create_file, create_file_like, make_private_folder};
 
 /// The folder that has `path`, which is `.` for a bare name.
 pub fn parent(path: &Path) -> &Path {

@@ -171,6 +171,23 @@ impl Description {
         self.arrow.get(name).and_then(|it| it["levels"].as_array()).map_or(&[], Vec::as_slice)
     }
 
+    /// Lists these categories for a column. With none, its categories have no order.
+    pub fn set_levels(&mut self, name: &str, levels: Vec<Value>) {
+        if let Some(kept) = self.arrow.get_mut(name).and_then(Value::as_object_mut) {
+            kept.remove("levels");
+            kept.extend((!levels.is_empty()).then(|| ("levels".into(), levels.into())));
+        }
+    }
+
+    /// Leaves out the names within its columns' objects that the records of `shown` do not have.
+    pub fn keep_nested_names_of(&mut self, shown: &Shape) {
+        for (name, field) in &mut self.shape.fields {
+            if field.hide_names_beyond(shown.field(name).unwrap_or(&Shape::default())) {
+                self.arrow.remove(name);
+            }
+        }
+    }
+
     /// Each column's name, and its type in words.
     pub fn column_types(&self) -> impl Iterator<Item = (&str, String)> {
         self.shape.fields.iter().map(|(name, field)| (name.as_str(), field.describe()))

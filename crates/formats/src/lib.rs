@@ -51,7 +51,7 @@ pub use options::{DateOrder, Decimal, Format, ReadOptions};
 pub use read::{Reading, Record, Sink, Survey};
 pub use reconcile::Reconciliation;
 pub use shape::Shape;
-pub use shaping::{Quoting, Rule, Shaping};
+pub use shaping::{Hidden, Quoting, Rule, Shaping};
 pub use write::{CsvEncoder, CsvWarnings, write_data_line, write_record_line};
 #[cfg(feature = "parquet")]
 pub use write::{ParquetLayout, ParquetRows};
@@ -59,7 +59,8 @@ pub use write::{ParquetLayout, ParquetRows};
 pub use column_map::with_names;
 pub use description::NumberType;
 pub use input::{is_hidden, may_be_table};
-pub use read::{Reject, SeriesSurvey};
+pub use read::{Reject, SeriesSurvey, check_privacy_is_spelled};
+pub use write::needs_apostrophe;
 #[cfg(feature = "parquet")]
 pub use write::parquet_rows;
 

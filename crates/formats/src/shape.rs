@@ -194,6 +194,22 @@ impl Shape {
         }
     }
 
+    /// Stops listing the fields of each nested object that has one which `shown` lacks there. Says whether there was any.
+    pub(crate) fn hide_names_beyond(&mut self, shown: &Self) -> bool {
+        let nothing = Self::default();
+        let items = self.items.as_deref_mut();
+        let mut has_hidden = items
+            .is_some_and(|it| it.hide_names_beyond(shown.items.as_deref().unwrap_or(&nothing)));
+        if self.fields.keys().any(|name| !shown.has(name)) {
+            self.become_map();
+            return true;
+        }
+        for (name, field) in &mut self.fields {
+            has_hidden |= field.hide_names_beyond(&shown.fields[name]);
+        }
+        has_hidden
+    }
+
     /// Every field's name, at any depth, after the names of the fields that it is in.
     pub fn paths(&self) -> BTreeSet<Vec<String>> {
         let mut paths = self.items.as_ref().map(|items| items.paths()).unwrap_or_default();

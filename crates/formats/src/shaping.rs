@@ -23,6 +23,16 @@ pub enum Quoting {
     Backslash,
 }
 
+/// What becomes of the rows and columns that a workbook hides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Hidden {
+    /// They are read like the others.
+    Keep,
+    /// They are left out.
+    Skip,
+}
+
 /// One rule of a [`Shaping`]. A column's name matches whatever its letter case and spacing.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -62,6 +72,10 @@ pub enum Rule {
     Footer(u64),
     /// How a table is quoted.
     Quote(Quoting),
+    /// An apostrophe before a formula is part of its cell, and was not put there for spreadsheets.
+    Exact,
+    /// What becomes of a sheet's hidden rows and columns.
+    Hidden(Hidden),
 }
 
 impl Rule {
@@ -81,6 +95,8 @@ impl Rule {
                 setting("header_row").of(format_args!("{first}-{last}"))
             }
             Self::Footer(rows) => setting("footer").of(rows),
+            Self::Exact => setting("exact"),
+            Self::Hidden(fate) => setting("hidden").of(format!("{fate:?}").to_lowercase()),
             Self::Quote(quoting) => setting("quote").of(format!("{quoting:?}").to_lowercase()),
         }
     }
@@ -228,6 +244,14 @@ impl Shaping {
     pub(crate) fn changes_rows(&self) -> bool {
         self.rules()
             .any(|it| matches!(it, Rule::Ignore(_) | Rule::Null { .. } | Rule::Rename { .. }))
+    }
+
+    pub(crate) fn ignores_any(&self) -> bool {
+        self.rules().any(|it| matches!(it, Rule::Ignore(_)))
+    }
+
+    pub(crate) fn hidden(&self) -> Option<Hidden> {
+        self.pick(|rule| if let Rule::Hidden(fate) = *rule { Some(fate) } else { None })
     }
 
     pub(crate) fn rows_path(&self) -> Option<&str> {

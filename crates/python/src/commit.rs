@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use arrow_array::ffi_stream::RecordBatchStreamReader;
 use arrow_array::{RecordBatchIterator, RecordBatchReader};
 use arrow_schema::ArrowError;
-use attestory_formats::{Input, Key, Place, Problem, Rule};
+use attestory_formats::{Hidden, Input, Key, Place, Problem, Rule};
 use attestory_repo::internal;
 use attestory_repo::{
     Author, Edited, Error, ImportOptions, Progress, Repo, Result, Unit, open_source,
@@ -47,6 +47,8 @@ pub(crate) struct Arguments {
     retype: Vec<String>,
     rejects: Option<PathBuf>,
     via: Option<String>,
+    exact: bool,
+    hidden: Option<Hidden>,
 }
 
 impl Arguments {
@@ -56,6 +58,9 @@ impl Arguments {
         read.key = self.keyless.then_some(Key::Keyless).or(self.key.map(Key::Columns));
         (read.slug, read.private_column, read.text, read.retype) =
             (self.slug, self.private_column, self.text, self.retype);
+        read.shaping.extend(
+            self.exact.then_some(Rule::Exact).into_iter().chain(self.hidden.map(Rule::Hidden)),
+        );
         read.shaping.extend(self.ignore.into_iter().map(Rule::Ignore));
         read.shaping
             .extend(self.null.into_iter().map(|(column, text)| Rule::Null { column, text }));

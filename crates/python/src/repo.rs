@@ -23,8 +23,8 @@ use crate::work::{Job, options, run};
 #[pyclass(frozen, module = "attestory._native")]
 pub(crate) struct Repo(attestory_repo::Repo);
 
-/// A commit's author, message and date.
-type Stamp = (String, Option<String>, Option<String>);
+/// A commit's author, message and date, and the set for new rows.
+type Stamp = (String, Option<String>, Option<String>, Option<String>);
 
 /// The arguments of `DataSet.publish`.
 #[derive(Deserialize)]
@@ -38,11 +38,14 @@ struct Publishing {
     url: Option<String>,
     skip_checks: bool,
     no_release: bool,
+    offline: bool,
+    without_rules: bool,
 }
 
-fn author((name, message, date): Stamp) -> Result<Author> {
+fn author((name, message, date, new_rows): Stamp) -> Result<Author> {
     let mut author = Author::named(&name);
     (author.message, author.as_of) = (message, date.map(|it| it.parse()).transpose()?);
+    author.new_rows = options(&json!(new_rows).to_string())?;
     Ok(author)
 }
 
@@ -348,33 +351,32 @@ impl Repo {
         slug: String,
         ids: Vec<String>,
         reason: String,
-        keep_out: bool,
+        local: bool,
+        stamp: Stamp,
     ) -> PyResult<String> {
         let (subjects, mut options) = (
             Vec::from_iter(ids.into_iter().map(|id| Subject::Record { slug: slug.clone(), id })),
             WithholdOptions::default(),
         );
-        options.keep_out = keep_out;
+
         self.run(py, move |repo, _| {
-            let mut withheld = repo.withhold_all(&subjects, &reason, &options)?;
-            let others = withheld.other_ids.iter().map(|it| {
-                format!(
-                    "{} {:?} is the same row as {:?}, and was withheld too",
-                    it.slug, it.id, it.of
-                )
-            });
-            withheld.notes.extend(others);
-            withheld.notes.extend(withheld.files.iter().map(|it| {
-                format!("the file sha256:{it} was referenced, and stays until it is withheld too")
+            (options.local, options.author) = (local, author(stamp)?);
+            let withheld = repo.withhold_all(&subjects, &reason, &options)?;
+            let mut notes =
+                Vec::from_iter(withheld.others("was also").iter().map(|it| it.worded(&InPython)));
+            notes.extend(withheld.notes);
+            notes.extend(repo.status()?.unerased.iter().map(|place| {
+                format!("{place} may still have it; this call without local= erases it there")
             }));
-            withheld.notes.extend(
-                withheld.is_public.then(|| "a site keeps its data until the next publish()".into()),
-            );
-            Ok(json!({"versions": withheld.hashes.len(), "notes": withheld.notes}))
+            Ok(json!({"versions": withheld.hashes.len(), "notes": notes}))
         })
     }
 
-    fn publish(&self, py: Python<'_>, arguments: String) -> PyResult<String> {
+    fn status(&self, py: Python<'_>) -> PyResult<String> {
+        self.run(py, |repo, _| Ok(json!(repo.status()?)))
+    }
+
+    fn publish(&self, py: Python<'_>, arguments: String, stamp: Stamp) -> PyResult<String> {
         self.run(py, move |repo, _| {
             let given: Publishing = options(&arguments)?;
             let mut all = PublishOptions::default();
@@ -387,6 +389,9 @@ impl Repo {
             all.url = given.url;
             all.skip_checks = given.skip_checks;
             all.no_release = given.no_release;
+all.offline = given.offline;
+all.without_rules = given.without_rules;
+all.author = author(stamp)?;
             let mut published = repo.publish(&all)?;
             published.notes.extend(published.missing_metadata.iter().map(|member| {
                 format!("the site's page has no {member} for the data set; set_metadata({member}=…) gives one")

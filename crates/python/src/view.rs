@@ -2,8 +2,8 @@
 
 use std::ops::Bound;
 
-use attestory_repo::{Error, Result, ScanOptions, Version};
-use attestory_sql::{ArrowResults, query_at};
+use attestory_repo::{Error, Result, ScanOptions, SiteMemory, Version};
+use attestory_sql::{ArrowResults, NoUnmarkedPrivate, query_at};
 use attestory_tlog::Policy;
 use pyo3::prelude::*;
 use serde_json::json;
@@ -75,11 +75,12 @@ impl View {
     ) -> PyResult<(Self, Vec<String>)> {
         run(py, move |_| {
             let policy = self::policy(key, policy)?;
-            let view = attestory_repo::View::of_site(&place.parse()?, &policy)?;
-            let mut notes =
-                Vec::from_iter(policy.logs().iter().filter_map(|key| view.keys().note_since(key)));
+            let (view, mut notes) = SiteMemory::of_user().open(&place.parse()?, &policy)?;
             notes.extend(policy.logs().is_empty().then(|| {
-                format!("without key=, this trusts the key that the site gives: {}", view.key())
+                format!(
+                    "without key=, this trusts the key that the site first gave: {}",
+                    view.key()
+                )
             }));
             Ok((Self(view), notes))
         })
@@ -158,11 +159,11 @@ impl Revision {
         })
     }
 
-    /// How many records a type has, how many of those are withheld, and how many are private.
-    fn counts(&self, py: Python<'_>, slug: String) -> PyResult<(u64, u64, u64)> {
+    /// How many records a type has, and how many of those are withheld.
+    fn counts(&self, py: Python<'_>, slug: String) -> PyResult<(u64, u64)> {
         self.read(py, move |version| {
             let info = version.type_info(&slug)?;
-            Ok((info.count(), version.count_withheld(&slug)?, info.private.count))
+            Ok((info.count(), version.count_withheld(&slug)?))
         })
     }
 
@@ -174,6 +175,7 @@ impl Revision {
         columns: Option<Vec<String>>,
         ids: (Option<String>, Option<String>),
         survey: bool,
+        private: bool,
     ) -> PyResult<Rows> {
         let bound = |id: Option<String>| id.map_or(Bound::Unbounded, Bound::Included);
         let mut options = ScanOptions::default();
@@ -182,7 +184,11 @@ impl Revision {
         options.survey = survey;
         self.read(py, move |version| {
             let count = version.type_info(&slug)?.count();
-            Ok(Rows(Source::Scan(version.scan(&slug, &options)?.into(), count)))
+            if !private {
+                version.check_private_is_marked(&slug, options.columns.as_deref())?;
+            }
+            let scan = version.scan(&slug, &options)?.with_fixed_count()?;
+            Ok(Rows(Source::Scan(scan.into(), count)))
         })
     }
 
@@ -194,10 +200,14 @@ impl Revision {
     }
 
     /// The result, and the notes.
-    fn sql(&self, py: Python<'_>, sql: String) -> PyResult<(Rows, Vec<String>)> {
+    fn sql(&self, py: Python<'_>, sql: String, private: bool) -> PyResult<(Rows, Vec<String>)> {
         self.run(py, move |Self { view, revision }, job| {
             let mut result = ArrowResults::default();
-            let ran = query_at(&view.with_cancel(&job.cancel), &revision, &sql, &mut result)?;
+            let view = view.with_cancel(&job.cancel);
+            let ran = match private {
+                true => query_at(&view, &revision, &sql, &mut result)?,
+                false => query_at(&view, &revision, &sql, &mut NoUnmarkedPrivate(&mut result))?,
+            };
             if result.schema().fields().is_empty() {
                 return Err(Error::Query { problem: "there is no query".into(), hint: None });
             }

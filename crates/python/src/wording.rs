@@ -26,10 +26,13 @@ impl Wording for InPython {
                 | "policy",
                 None,
             ) => format!("{name}="),
-            ("private_column" | "branch" | "at", Some(value)) => format!("{name}={}", json!(value)),
+            ("private_column" | "branch" | "at" | "new_rows" | "hidden", Some(value)) => {
+                format!("{name}={}", json!(value))
+            }
             (
                 "drafts" | "each" | "force" | "keyless" | "no_release" | "patch" | "private"
-                | "public" | "public_columns" | "skip_checks" | "update",
+                | "offline" | "without_rules" | "public" | "public_columns" | "skip_checks"
+                | "update",
                 _,
             ) => {
                 format!("{name}=True")
@@ -44,8 +47,8 @@ impl Wording for InPython {
             "branches" | "create_branch" => "branch",
             "commits" => "log",
             "import" => "commit",
-            "abort_merge" | "checks" | "conflicts" | "init" | "merge" | "publish" | "pull"
-            | "push" | "resolve" | "switch" | "withhold" => operation,
+            "abort_merge" | "add_check" | "checks" | "conflicts" | "init" | "merge" | "publish"
+            | "pull" | "push" | "resolve" | "switch" | "withhold" => operation,
             "set_access" => return "`set_access()`".into(),
             _ => return CommandLine.step(step),
         };

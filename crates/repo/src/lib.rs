@@ -47,18 +47,19 @@ mod front;
 pub use attestory_store::Cancel;
 pub use front::{Repo, internal};
 pub use maintain::{
-    Collected, OtherId, Repaired, StoreSize, Subject, UpgradeOptions, Upgraded, Withheld,
+    Collected, Repaired, Status, StoreSize, Subject, UpgradeOptions, Upgraded, Withheld,
     WithholdOptions, upgrade,
 };
 pub use model::{
     Access, AsOf, Change, Check, Commit, CommitId, Error, ErrorKind, Fate, FieldChange, LogLeaf,
-    Offence, Progress, Release, Result, Returned, Stat, Unit, Verdict, Withholding, changed_fields,
+    Offence, Progress, Question, Release, Result, Returned, Stat, Unit, Verdict, Withholding,
+    changed_fields,
 };
 pub use publish::{Inspected, KeyOptions, KeysChanged, Plan, PublishOptions, Published};
 pub use read::{
     Candidate, CheckRunner, Checked, Diff, Difference, Event, ExportOptions, Exported, FileChange,
-    FileEntry, Location, Proof, Proved, Record, RecordChange, Revision, TypeChange, TypeInfo,
-    Version, View,
+    FileEntry, Location, Proof, Proved, Record, RecordChange, Revision, SeenSite, SiteMemory,
+    TypeChange, TypeInfo, Version, View,
 };
 #[cfg(feature = "parquet")]
 pub use read::{Partition, Scan, ScanOptions, Scanned};
@@ -66,7 +67,7 @@ pub use sync::{CloneOptions, Fetched, PullOptions, Pulled, PushOptions, Pushed};
 pub use write::{
     AddedFile, Archive, ArchiveOptions, Author, Choice, Conflict, ConflictKind, Conflicts, Edited,
     Editor, ImportOptions, Imported, ImportedArchive, ImportedSnapshot, ImportedType, InitOptions,
-    MergeOptions, Merged, Outcome, RecordEdit, Scope, open_source,
+    MergeOptions, Merged, OtherId, Outcome, RecordEdit, Scope, open_source,
 };
 
 /// What to try after an error, as data that a program can put in its own words.

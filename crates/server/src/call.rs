@@ -54,6 +54,7 @@ pub(crate) struct Call<'a> {
 pub(crate) struct Scene {
     pub(crate) collection: Collection,
     pub(crate) open: Arc<Open>,
+    /// There is none for a caller who may read only the public sets of releases.
     pub(crate) scope: Option<Scope>,
     /// A stranger's has no way to a private set.
     pub(crate) view: View,
@@ -168,7 +169,8 @@ impl<'a> Call<'a> {
             if owner == "_" { it.id == handle } else { it.owner == owner && it.slug == handle }
         };
         let collection = self.collections().find(is_it).ok_or_else(Refusal::not_found)?.clone();
-        let (scope, open) = (self.scope(&collection), self.service.host.open(&collection.id)?);
+        let scope = self.scope(&collection).filter(|it| *it > Scope::Releases);
+        let open = self.service.host.open(&collection.id)?;
         // A writer builds on what it reads, so it gets the newest, whichever server took the last push.
         let (view, fresh_until) =
             open.releases((scope == Some(Scope::Write)).then_some(self.started))?;

@@ -68,7 +68,9 @@ impl Collection {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Scope {
-    /// Reading both sets of every release.
+    /// Reading the public set of every release.
+    Releases,
+    /// Reading both sets, and the drafts.
     Read,
     /// That, and publishing.
     Write,
@@ -162,12 +164,16 @@ impl Root {
     }
 
     pub(crate) fn site(&self, id: &str) -> Arc<dyn Storage> {
-        self.storage(&format!("{id}/site"))
+        let folder = format!("{id}/site");
+        match &self.0 {
+            Place::Folder(path) => Arc::new(Folder::new(path.join(folder))),
+            Place::Bucket(_) => self.storage(&folder),
+        }
     }
 
     pub(crate) fn storage(&self, folder: &str) -> Arc<dyn Storage> {
         match &self.0 {
-            Place::Folder(path) => Arc::new(Folder::new(path.join(folder))),
+            Place::Folder(path) => Arc::new(Folder::private(path.join(folder))),
             Place::Bucket(bucket) if folder.is_empty() => Arc::new(bucket.clone()),
             Place::Bucket(bucket) => Arc::new(bucket.below(folder)),
         }

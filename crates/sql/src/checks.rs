@@ -232,9 +232,8 @@ fn references(
         quoted(&children.name),
         quoted(&parents.name)
     );
-    // A withheld record is still there to refer to, though no query shows it.
-    let mut found =
-        Found::new(|row| Ok(version.find_record(parent, &row.get(1).to_string())?.is_none()));
+    // An erasure breaks no reference, or it would hold up every later release.
+    let mut found = Found::new(|row| Ok(!version.was_withheld(parent, &row.get(1).to_string())?));
     read(catalog, None, &sql, &mut found)?;
     Ok(found.offence(|rows| format!("in {rows} of {child}, {column} names no record of {parent}")))
 }

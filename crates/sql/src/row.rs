@@ -50,6 +50,12 @@ impl std::fmt::Display for Value<'_> {
 
 /// Takes what statements give, as it comes.
 pub trait Results {
+    /// Whether it takes a result that has read private records, from a query that does not read
+    /// their column `_private`. A file or a frame should do so only when it is asked to.
+    fn takes_private(&self) -> bool {
+        true
+    }
+
     /// A result starts. Its columns' names are distinct.
     fn start(&mut self, columns: &[String]) -> Result<()>;
 
@@ -127,5 +133,30 @@ impl Row {
             Value::Text(text) => Slot::Text(keep(text)),
             Value::Json(text) => Slot::Json(keep(text)),
         });
+    }
+}
+
+/// Results that refuse private records which the query does not mark.
+pub struct NoUnmarkedPrivate<'a>(pub &'a mut dyn Results);
+
+impl Results for NoUnmarkedPrivate<'_> {
+    fn takes_private(&self) -> bool {
+        false
+    }
+
+    fn start(&mut self, columns: &[String]) -> Result<()> {
+        self.0.start(columns)
+    }
+
+    fn declare(&mut self, examples: &[Value<'_>]) {
+        self.0.declare(examples);
+    }
+
+    fn row(&mut self, row: &Row) -> Result<()> {
+        self.0.row(row)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.0.finish()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use attestory_repo::{Author, Edited, Editor, Error, Repo, Result, Revision, View};
+use attestory_repo::{Access, Author, Edited, Editor, Error, Repo, Result, Revision, View};
 
 use crate::arrow_results::ArrowResults;
 use crate::engine::{Effect, Engine, Limits};
@@ -72,7 +72,7 @@ pub fn execute(
         let mut script =
             Script::new(Engine::new(Catalog::new(&view, &view.head()?), None)?, Some(repo));
         attempts += 1;
-        script.reads_text = options.reads_text;
+        (script.reads_text, script.new_rows) = (options.reads_text, author.new_rows);
         match script.run(sql, results).and_then(|()| script.finish(options, author)) {
             Err(error) if error.is_race() && !script.has_results && attempts < MAX_ATTEMPTS => {}
             // A reader that closes the pipe has all that it wants only if no edit is lost by that.
@@ -133,14 +133,15 @@ struct Script<'a> {
     editor: Option<Editor>,
     has_results: bool,
     reads_text: bool,
+    /// The set for derived rows that are in question.
+    new_rows: Option<Access>,
     withheld: BTreeSet<String>,
-    notes: BTreeSet<String>,
 }
 
 impl<'a> Script<'a> {
     fn new(engine: Engine, repo: Option<&'a Repo>) -> Self {
-        let (withheld, notes) = Default::default();
-        Self { engine, repo, editor: None, has_results: false, reads_text: false, withheld, notes }
+        let (editor, has_results, reads_text, new_rows, withheld) = Default::default();
+        Self { engine, repo, editor, has_results, reads_text, new_rows, withheld }
     }
 
     fn run(&mut self, sql: &str, results: &mut dyn Results) -> Result<()> {
@@ -158,13 +159,13 @@ impl<'a> Script<'a> {
                     Some(self.repo.ok_or(Error::Query { problem, hint: None })?.editor()?);
             }
             // A run of plain insertions is taken in one step.
-            if starts_editing
-                || effect != Effect::OnlyInserts && self.engine.edits().pending.is_some()
-            {
+            let can_join = effect == Effect::OnlyInserts && !self.engine.edits().are_derived;
+            if starts_editing || !can_join && self.engine.edits().pending.is_some() {
                 self.apply_edits()?;
                 self.engine.examine(statement)?;
             }
             self.engine.edits().reads_text = self.reads_text;
+            self.engine.edits().are_derived = effect == Effect::Derives;
             self.has_results |= self.engine.run(statement, results)?;
         }
         Ok(())
@@ -175,8 +176,12 @@ impl<'a> Script<'a> {
         let Some(editor) = &mut self.editor else { return Ok(()) };
         let edits = std::mem::take(&mut *self.engine.edits());
         self.withheld.extend(self.engine.withheld());
-        self.notes.extend(edits.notes);
-        edits.pending.map(|pending| pending.apply_to(editor)).transpose()?;
+        if let Some(pending) = edits.pending {
+            pending.give_to(|records| match edits.are_derived {
+                true => editor.apply_derived(records, self.new_rows),
+                false => editor.apply(records),
+            })?;
+        }
         self.engine = Engine::new(Catalog::new(editor.view(), editor.revision()), None)?;
         Ok(())
     }
@@ -193,8 +198,9 @@ impl<'a> Script<'a> {
     fn notes(&self) -> Vec<String> {
         let withheld =
             BTreeSet::from_iter(self.withheld.iter().cloned().chain(self.engine.withheld()));
-        let withheld =
-            withheld.into_iter().map(|slug| format!("left out the withheld records of {slug}"));
-        withheld.chain(self.notes.iter().cloned()).collect()
+        withheld
+            .into_iter()
+            .map(|slug| format!("left out the withheld records of {slug}"))
+            .collect()
     }
 }

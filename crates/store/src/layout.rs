@@ -3,7 +3,7 @@
 use crate::compression::Codec;
 
 /// The version of the stored format that is written. Every earlier one is read too.
-pub const FORMAT: u64 = 2;
+pub const FORMAT: u64 = 3;
 
 /// How a store writes its objects.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -135,8 +135,8 @@ fn any_damaged_byte_gives_an_error_that_names_the_file() {
 #[test]
 fn a_newer_format_is_refused() {
     let storage = Memory::default();
-    storage.write("state", br#"{"format": 3}"#).unwrap();
-    assert!(matches!(stored(&storage), Err(Error::NewerFormat { found: 3, .. })));
+    storage.write("state", br#"{"format": 4}"#).unwrap();
+    assert!(matches!(stored(&storage), Err(Error::NewerFormat { found: 4, .. })));
 }
 
 #[test]

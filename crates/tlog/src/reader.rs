@@ -156,6 +156,15 @@ impl<S: TileSource> Reader<S> {
         Error::OutOfRange { index, size: self.head.size }
     }
 
+    /// The hashes of its leaves from `start` on.
+    pub fn leaf_hashes(&self, start: u64) -> Result<Vec<Hash>> {
+        let mut hashes = Vec::new();
+        for tile in (start / 256..).map_while(|index| self.layout().tile(0, index)) {
+            hashes.extend_from_slice(&self.hashes(tile)?);
+        }
+        Ok(hashes.split_off(hashes.len().min(start as usize % 256)))
+    }
+
     /// The entries of one bundle: those from `256 × index` on.
     pub fn bundle(&self, index: u64) -> Result<Vec<Vec<u8>>> {
         let tile =

@@ -131,11 +131,11 @@ export function randomSite(seed, rows = 2500) {
     publish();
   }
   workshop.run("access private flat", String(pick(data.flat).n));
+  workshop.run("publish");
   workshop.run("withhold loose --yes --reason Asked", data.loose[0].id);
   const { a, b } = pick(data.nested);
   workshop.run("withhold nested --yes --reason Asked", JSON.stringify([a, b]));
   workshop.run("withhold flat --yes --reason Asked", String(pick(data.flat).n));
-  workshop.run("publish");
   return workshop;
 }
 

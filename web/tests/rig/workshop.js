@@ -100,7 +100,7 @@ export function streetTrees(site, workshop = new Workshop()) {
   rows[12].height_m = 11.5;
   rows[41].note = rows[41].note.replace("sound", "rotten");
   workshop.import("trees", [...rows.toSpliced(58, 1), tree(3000)], "--date=2025-02-01");
-  workshop.run("withhold trees T0005 --yes --reason", "Asked by its owner");
   workshop.run("publish");
+  workshop.run("withhold trees T0005 --yes --reason", "Asked by its owner");
   return workshop;
 }

@@ -1,6 +1,6 @@
 use attestory_repo::Access;
 
-use crate::arguments::{CommitArgs, require_ids_or_all};
+use crate::arguments::{CommitArgs, Set, require_ids_or_all};
 use crate::context::Context;
 use crate::failure::Result;
 use crate::render;
@@ -29,14 +29,8 @@ pub(crate) struct Args {
     commit: CommitArgs,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Set {
-    Public,
-    Private,
-}
-
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
-    let access = if let Set::Public = args.set { Access::Public } else { Access::Private };
+    let access = Access::from(args.set);
     require_ids_or_all(&args.ids, args.all)?;
     let (repo, author) = (context.repo()?, args.commit.author());
     let edited = if args.all {

@@ -2,7 +2,7 @@ use attestory_repo::internal::path_name;
 use attestory_repo::{Diff, Error, Revision, Version, View};
 use serde_json::json;
 
-use crate::arguments::SourceArgs;
+use crate::arguments::{CsvArgs, SourceArgs};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::output::Output;
@@ -41,9 +41,8 @@ pub(crate) struct Args {
     /// Write the records' changes for programs
     #[arg(long, value_name = "FORMAT", conflicts_with = "stat")]
     format: Option<DiffFormat>,
-    /// In CSV, put an apostrophe before text that a spreadsheet would run as a formula
-    #[arg(long, requires = "format")]
-    escape_formulas: bool,
+    #[command(flatten)]
+    csv: CsvArgs,
     #[command(flatten)]
     source: SourceArgs,
 }
@@ -77,7 +76,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
             Err(Failure::usage("with --json, standard output has JSON alone"))
         }
         Some(DiffFormat::Csv) => {
-            let warnings = diff.write_csv(only, args.escape_formulas, out)?;
+            let warnings = diff.write_csv(only, args.csv.escapes_formulas(), out)?;
             super::export::warn_of_csv(out, warnings);
             Ok(())
         }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use attestory_formats::{CsvWarnings, Format};
 use attestory_repo::{ExportOptions, Exported, View};
 
-use crate::arguments::SourceArgs;
+use crate::arguments::{CsvArgs, SourceArgs};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::output::Output;
@@ -29,12 +29,11 @@ pub(crate) struct Args {
     #[arg(long)]
     public: bool,
 
-    /// Put the private sets into an Underlay repository too
+    /// Include what is private, in a format that cannot mark it or in an Underlay repository
     #[arg(long, conflicts_with = "public")]
     private: bool,
-    /// In CSV, put an apostrophe before text that a spreadsheet would run as a formula
-    #[arg(long)]
-    escape_formulas: bool,
+    #[command(flatten)]
+    csv: CsvArgs,
 
     /// Where to write [default: standard output]
     #[arg(short, long, value_name = "FILE")]
@@ -65,12 +64,8 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     if let Some(OutputFormat::Underlay) = args.format {
         return export_underlay(&view, &args, &mut context.out);
     }
-    if args.private {
-        return Err(Failure::usage("--private goes with --format underlay")
-            .hint("the other formats have the private records unless you add --public"));
-    }
+    let view = if args.public { view.public_only() } else { view };
     let version = view.resolve(args.at.as_deref().unwrap_or("HEAD"))?.version;
-    let version = if args.public { version.public_only() } else { version };
     let implied = args.output.as_ref().and_then(|path| Format::of_name(&path.to_string_lossy()));
     let mut options = ExportOptions::default();
     options.format = match args.format {
@@ -95,10 +90,14 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     {
         return Err(Failure::usage("Parquet is not text").hint("add -o FILE"));
     }
-    (options.slug, options.escape_formulas) = (args.slug, args.escape_formulas);
-    let exported = context
-        .out
-        .stream(args.output.as_deref(), |out| Ok(view.export(&version, &options, out)?))?;
+    (options.slug, options.escape_formulas) = (args.slug, args.csv.escapes_formulas());
+    options.private = args.private;
+    let is_exported = |slug: &String| options.slug.as_ref().is_none_or(|only| only == slug);
+    let has_private =
+        version.types().iter().any(|it| it.private.count > 0 && is_exported(&it.slug));
+    let exported = context.out.stream(args.output.as_deref(), has_private, |out| {
+        Ok(view.export(&version, &options, out)?)
+    })?;
     warn(&mut context.out, &exported);
     Ok(())
 }
@@ -131,12 +130,6 @@ fn warn(out: &mut Output, exported: &Exported) {
     if exported.withheld > 0 {
         out.note(format_args!("left out {}", counted(exported.withheld, "withheld record")));
     }
-    if exported.unmarked_private > 0 {
-        let records = counted(exported.unmarked_private, "private record");
-        out.warn(format_args!(
-            "this has {records}, and the format does not mark that; --public leaves them out"
-        ));
-    }
     if exported.nulls > 0 {
         let values = counted(exported.nulls, "value");
         out.warn(format_args!(
@@ -157,13 +150,5 @@ pub(super) fn warn_of_csv(out: &mut Output, warnings: CsvWarnings) {
     if warnings.empty_rows > 0 {
         let records = counted(warnings.empty_rows, "record");
         out.warn(format_args!("a record with no values is a blank row in CSV, which an import passes over ({records}); --format ndjson keeps it"));
-    }
-    warn_of_formulas(out, warnings.formulas);
-}
-
-pub(super) fn warn_of_formulas(out: &mut Output, count: u64) {
-    if count > 0 {
-        let cells = counted(count, "cell");
-        out.warn(format_args!("a spreadsheet may run {cells} as a formula; --escape-formulas makes the file safe to open in one"));
     }
 }

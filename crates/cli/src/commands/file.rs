@@ -102,7 +102,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         Action::Cat { hash, at, output } => {
             let version = repo.view()?.resolve(&at)?.version;
             let file = version.file(file_hash(&version, &hash)?)?.ok_or(Error::NoFile(hash))?;
-            out.stream(output.as_deref(), |out| {
+            out.stream(output.as_deref(), file.access == attestory_repo::Access::Private, |out| {
                 version
                     .read_file(&file)?
                     .try_for_each(|part| out.write_all(&part?).map_err(Failure::output))

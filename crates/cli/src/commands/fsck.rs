@@ -32,8 +32,9 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     } else {
         match args.source.site(context)? {
             Some(site) => {
-                warn_of_unheard(context, &site);
-                site.check()?
+                let mut checked = site.check()?;
+                checked.problems.extend(unheard(context, &site));
+                checked
             }
             None => context.repo()?.fsck()?,
         }
@@ -90,13 +91,14 @@ fn hint(args: &Args) -> &'static str {
 }
 
 /// A site can be checked from anywhere, so having no data set to compare it with is no failure.
-fn warn_of_unheard(context: &mut Context, site: &View) {
+fn unheard(context: &Context, site: &View) -> Vec<String> {
     let unheard =
         context.repo().and_then(|repo| Ok(internal::unheard_at(&repo, site)?)).unwrap_or_default();
-    for withholding in unheard.iter().take(20) {
-        context.out.warn(format_args!(
+    let problem = |it| {
+        format!(
             "{} is withheld here, and the site still has it; publish to it with --no-release",
-            subject(withholding)
-        ));
-    }
+            subject(it)
+        )
+    };
+    unheard.iter().take(20).map(problem).collect()
 }

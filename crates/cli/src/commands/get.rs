@@ -2,7 +2,7 @@ use attestory_repo::{Access, Error};
 
 use crate::arguments::SourceArgs;
 use crate::context::Context;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 
 /// Print one record in its canonical form
 #[derive(clap::Args)]
@@ -24,11 +24,19 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
-    let version = args.source.view(context)?.resolve(&args.at)?.version;
-
-    let record = version
-        .find_record(&args.slug, &args.id)?
-        .ok_or(Error::NoRecord { slug: args.slug, id: args.id })?;
+    let view = args.source.view(context)?;
+    let version = view.resolve(&args.at)?.version;
+    let Some(record) = version.find_record(&args.slug, &args.id)? else {
+        // A site would have to give all of its log to say why.
+        let known = if args.source.from.is_none() { view.withholdings()? } else { Vec::new() };
+        let erasure = known.into_iter().rfind(|it| it.record() == Some((&args.slug, &args.id)));
+        return Err(Failure::from(match erasure {
+            Some(it) => {
+                Error::Withheld { what: format!("{} {:?}", args.slug, args.id), reason: it.reason }
+            }
+            None => Error::NoRecord { slug: args.slug, id: args.id },
+        }));
+    };
     context.out.data(version.require_data(&record)?)?;
     if record.access == Access::Private {
         context.out.note("this record is private");

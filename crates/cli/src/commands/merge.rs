@@ -1,7 +1,7 @@
 use attestory_repo::{Conflict, Conflicts, ErrorKind, MergeOptions, Merged};
 use serde_json::json;
 
-use crate::arguments::CommitArgs;
+use crate::arguments::{CommitArgs, NewRowsArgs};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::output::Output;
@@ -19,12 +19,14 @@ pub(crate) struct Args {
     /// Drop the merge or revert that has conflicts
     #[arg(long, conflicts_with = "rev")]
     abort: bool,
-    /// Let a public schema name columns that only private records have
+    /// Let new columns be public: those that only private records have, or that come as an ignored one goes
     #[arg(long)]
     public_columns: bool,
     /// Show what would change, or the conflicts, and change nothing
     #[arg(long, conflicts_with = "abort")]
     dry_run: bool,
+    #[command(flatten)]
+    new_rows: NewRowsArgs,
     #[command(flatten)]
     commit: CommitArgs,
 }
@@ -37,7 +39,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     };
     let mut options = MergeOptions::default();
     (options.public_columns, options.dry_run) = (args.public_columns, args.dry_run);
-    match repo.merge(&rev, &options, &args.commit.author())? {
+    match repo.merge(&rev, &options, &args.new_rows.answered_by(args.commit.author()))? {
         Merged::Done(edited) if args.dry_run => render::dry_run(out, &edited),
         Merged::Stopped(conflicts) if args.dry_run => {
             if out.json {

@@ -55,9 +55,11 @@ mod set;
 mod shaping;
 mod show;
 mod sql;
+mod status;
 mod switch;
 mod tlog;
 mod token;
+mod trust;
 mod upgrade;
 mod verify;
 mod withhold;
@@ -74,6 +76,7 @@ commands! {
     meta => Meta,
     file => File,
     access => Access,
+    status => Status,
     show => Show,
     get => Get,
     export => Export,
@@ -92,6 +95,7 @@ commands! {
     key => Key,
     prove => Prove,
     verify => Verify,
+    trust => Trust,
     clone => Clone,
     remote => Remote,
     pull => Pull,

@@ -5,7 +5,7 @@ use attestory_tree::Semver;
 use bytesize::ByteSize;
 use serde_json::{Value, json};
 
-use crate::arguments::read_policy;
+use crate::arguments::{NewRowsArgs, default_author, read_policy};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::output::{Output, STRONG};
@@ -65,6 +65,14 @@ pub(crate) struct Args {
     /// Write all of the site again first, to mend any damage there
     #[arg(long, conflicts_with = "dry_run")]
     repair: bool,
+    /// Do not first hear from the remotes what has been made private or withheld
+    #[arg(long)]
+    offline: bool,
+    /// In a clone of a site, release with no checks or shaping rules, though the site had some. It is remembered
+    #[arg(long)]
+    without_rules: bool,
+    #[command(flatten)]
+    new_rows: NewRowsArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -85,6 +93,8 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         (args.message, args.home, args.no_release);
     (options.repair, options.each, options.skip_checks) =
         (args.repair, args.each, args.skip_checks);
+    (options.offline, options.without_rules) = (args.offline, args.without_rules);
+    options.author = args.new_rows.answered_by(default_author());
     if args.dry_run {
         return dry_run(&repo, &options, out);
     }
@@ -174,6 +184,7 @@ fn dry_run(repo: &Repo, options: &PublishOptions, out: &mut Output) -> Result {
         } else {
             show_plan(out, plan, options.each)?;
         }
+        plan.passing_notes().for_each(|note| out.note(note));
         base = plan.semver;
     }
     Ok(())

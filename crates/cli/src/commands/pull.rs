@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use attestory_repo::{Merged, PullOptions, Pulled};
 use serde_json::json;
 
-use crate::arguments::{CommitArgs, read_policy};
+use crate::arguments::{CommitArgs, NewRowsArgs, read_policy};
 use crate::context::Context;
 use crate::failure::Result;
 use crate::render;
@@ -27,9 +27,11 @@ pub(crate) struct Args {
     /// A tlog-policy file whose witnesses must have cosigned. It is remembered
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
-    /// Let a public schema name columns that only private records have
+    /// Let new columns be public: those that only private records have, or that come as an ignored one goes
     #[arg(long)]
     public_columns: bool,
+    #[command(flatten)]
+    new_rows: NewRowsArgs,
     #[command(flatten)]
     commit: CommitArgs,
 }
@@ -40,8 +42,11 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         (args.branch, args.no_merge, args.public_columns);
     options.drafts = args.drafts;
     options.policy = args.policy.as_deref().map(read_policy).transpose()?.map(|(text, _)| text);
-    let Pulled { fetched, merged, .. } =
-        repo.pull(&repo.find_remote(args.remote.as_deref())?, &options, &args.commit.author())?;
+    let Pulled { fetched, merged, .. } = repo.pull(
+        &repo.find_remote(args.remote.as_deref())?,
+        &options,
+        &args.new_rows.answered_by(args.commit.author()),
+    )?;
 
     let mut value = render::fetched(out, &fetched);
     let edited =

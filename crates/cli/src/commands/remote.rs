@@ -22,9 +22,9 @@ enum Action {
     },
     /// List them. This is the default
     Ls,
-    /// Forget a remote. Nothing changes there
+    /// Forget a remote, or a copy of the site that is gone. Nothing changes there
     Rm {
-        /// Its name
+        /// Its name, or its path or address
         name: String,
     },
 }
@@ -45,6 +45,8 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         }
         Some(Action::Rm { name }) => {
             repo.remove_remote(&name)?;
+            let name =
+                if name.contains("://") { name.parse::<Location>()?.to_string() } else { name };
             out.result(json!({"name": name}), format_args!("Forgot the remote {name}."))
         }
     }

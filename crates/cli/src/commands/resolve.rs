@@ -5,7 +5,7 @@ use attestory_repo::{Choice, ErrorKind, Merged, Scope};
 use attestory_tree::json::{Rules, parse};
 use serde_json::{Value, json};
 
-use crate::arguments::CommitArgs;
+use crate::arguments::{CommitArgs, NewRowsArgs};
 use crate::context::{Context, read_text};
 use crate::failure::{Failure, Result};
 use crate::render::counted;
@@ -32,6 +32,8 @@ pub(crate) struct Args {
     metadata: bool,
     #[command(flatten)]
     how: How,
+    #[command(flatten)]
+    new_rows: NewRowsArgs,
     #[command(flatten)]
     commit: CommitArgs,
 }
@@ -69,7 +71,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         How { theirs: true, .. } => for_each(Choice::Theirs),
         How { .. } => for_each(Choice::Remove),
     };
-    match context.repo()?.resolve(&chosen, &args.commit.author())? {
+    match context.repo()?.resolve(&chosen, &args.new_rows.answered_by(args.commit.author()))? {
         Merged::Stopped(left) if left.in_scope == 0 => context.out.result(
             json!({"commit": null, "conflicts": left.count}),
             format_args!("Resolved, with {} to go.", counted(left.count, "conflict")),

@@ -1,6 +1,6 @@
 use attestory_repo::MergeOptions;
 
-use crate::arguments::CommitArgs;
+use crate::arguments::{CommitArgs, NewRowsArgs};
 use crate::context::Context;
 use crate::failure::Result;
 
@@ -14,9 +14,11 @@ pub(crate) struct Args {
     /// If it is a merge, the parent whose side stays
     #[arg(long, value_name = "REV")]
     parent: Option<String>,
-    /// Let a public schema name columns that only private records have
+    /// Let new columns be public: those that only private records have, or that come as an ignored one goes
     #[arg(long)]
     public_columns: bool,
+    #[command(flatten)]
+    new_rows: NewRowsArgs,
     #[command(flatten)]
     commit: CommitArgs,
 }
@@ -24,6 +26,10 @@ pub(crate) struct Args {
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let mut options = MergeOptions::default();
     (options.parent, options.public_columns) = (args.parent, args.public_columns);
-    let reverted = context.repo()?.revert(&args.rev, &options, &args.commit.author())?;
+    let reverted = context.repo()?.revert(
+        &args.rev,
+        &options,
+        &args.new_rows.answered_by(args.commit.author()),
+    )?;
     super::merge::report(&mut context.out, &reverted)
 }

@@ -1,6 +1,8 @@
+use std::collections::BTreeSet;
+
 use attestory_formats::Rule;
 use attestory_formats::advice::{Setting, Wording};
-use attestory_repo::ErrorKind;
+use attestory_repo::{ErrorKind, internal};
 use serde_json::json;
 
 use crate::arguments::CommitArgs;
@@ -11,8 +13,8 @@ use crate::wording::CommandLine;
 
 /// Show the flags that a type remembers for reading its sources, or forget some
 ///
-/// `import` remembers --rows, --ignore, --null, --rename, --columns, --no-header, --footer, --quote
-/// and a range in --header-row. They travel with push and clone, and never reach a site.
+/// `import` remembers --rows, --ignore, --null, --rename, --columns, --no-header, --footer, --quote,
+/// --exact, --hidden and a range in --header-row. They travel with push and clone, and never reach a site.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The type [default: all that remember any]
@@ -41,12 +43,14 @@ fn is_named(rule: &Rule, text: &str) -> bool {
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let (repo, out) = (context.repo()?, &mut context.out);
-    let head = repo.view()?.head()?;
-    if let Some(slug) = args.slug.as_ref().filter(|slug| head.shaping(slug).is_empty()) {
+    let view = repo.view()?;
+    let head = view.head()?;
+    let shaping_of = |slug: &str| head.shaping(slug).with(&internal::ignored_columns(&view, slug));
+    if let Some(slug) = args.slug.as_ref().filter(|slug| shaping_of(slug).is_empty()) {
         head.version.type_info(slug)?;
     }
     if let Some(slug) = args.slug.as_ref().filter(|_| !args.forget.is_empty()) {
-        let shaping = head.shaping(slug);
+        let shaping = shaping_of(slug);
         if let Some(text) =
             args.forget.iter().find(|text| !shaping.rules().any(|rule| is_named(rule, text)))
         {
@@ -63,10 +67,10 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
             &repo.forget_rules(slug, &Vec::from_iter(named.cloned()), &args.commit.author())?,
         );
     }
-    for (slug, shaping) in
-        head.shapings().filter(|(slug, _)| args.slug.as_deref().is_none_or(|only| only == *slug))
-    {
-        for setting in shaping.rules().map(Rule::setting) {
+    let types = head.version.types().into_iter().map(|it| it.slug);
+    let slugs = BTreeSet::from_iter(types.chain(head.shapings().map(|(slug, _)| slug.into())));
+    for slug in slugs.iter().filter(|slug| args.slug.as_ref().is_none_or(|only| only == *slug)) {
+        for setting in shaping_of(slug).rules().map(Rule::setting) {
             let value = json!({"type": slug, "flag": flag(&setting), "value": setting.value});
             out.result(value, format_args!("{slug}  {}", CommandLine.setting(&setting)))?;
         }

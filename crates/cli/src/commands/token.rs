@@ -17,12 +17,15 @@ pub(crate) struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Print a new token, which can read both sets of one collection. It is shown only this once
+    /// Print a new token, which can read the public sets of one collection's releases. It is shown only this once
     Add {
         /// The collection
         #[arg(value_name = "OWNER/SLUG")]
         collection: String,
-        /// Let it also push, publish, and erase records for good
+        /// Let it also read private records and drafts
+        #[arg(long)]
+        private: bool,
+        /// Let it read all of that, and push, publish, and erase records for good
         #[arg(long)]
         write: bool,
         /// Whose it is
@@ -45,10 +48,11 @@ fn describe(token: &Token) -> Value {
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let (root, out) = (args.root.open()?, &mut context.out);
     match args.action {
-        Action::Add { collection, write, label } => {
+        Action::Add { collection, private, write, label } => {
+            let scope = if private { Scope::Read } else { Scope::Releases };
             let (token, secret) = root.create_token(
                 &collection,
-                if write { Scope::Write } else { Scope::Read },
+                if write { Scope::Write } else { scope },
                 &label.unwrap_or_default(),
             )?;
             let mut value = describe(&token);
@@ -57,13 +61,13 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         }
         Action::Ls => root.tokens()?.iter().try_for_each(|token| {
             let (scope, time) = (
-                if token.scope == Scope::Write { "write" } else { "read" },
+                json!(token.scope).as_str().unwrap_or_default().to_owned(),
                 short_time(&token.created_at),
             );
             out.result(
                 describe(token),
                 format_args!(
-                    "{}  {scope:5}  {time}  {}  {}",
+                    "{}  {scope:8}  {time}  {}  {}",
                     token.id, token.collection, token.label
                 ),
             )

@@ -1,25 +1,26 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use attestory_repo::internal;
 use attestory_repo::{ErrorKind, Subject, Withheld, WithholdOptions};
 use serde_json::json;
 
-use crate::arguments::file_hash;
+use crate::arguments::{default_author, file_hash};
 use crate::context::{Context, read_text};
 use crate::failure::{Failure, Result};
 use crate::output::Output;
 use crate::render::counted;
+use crate::wording::CommandLine;
 
 const MAX_IDS_BYTES: u64 = 64 << 20;
 const LISTED: usize = 20;
 
 /// Erase every version of some records, or a file, for good
 ///
-/// The data goes from this store at once, and from the site at the next `publish`. Its id, hashes
-/// and sizes stay, so every version hash and every other proof holds. If a release has it, now or
-/// later, its id and the reason go into the public log. Data that comes later under the same id is
-/// kept private.
+/// It erases them from this store, commits their removal, and erases them from every site and remote
+/// that this data set has written to. If one of those is left, it exits 1, and can be run again.
+/// Their ids, hashes and sizes stay, so every version hash and every other proof holds. If a release
+/// has a record, its id and the reason go into the public log. Nothing is stored under the id again,
+/// until `access` opens it.
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("records").args(["ids", "ids_file"]).multiple(true))]
 pub(crate) struct Args {
@@ -36,16 +37,19 @@ pub(crate) struct Args {
     ids_file: Option<PathBuf>,
 
     /// Withhold this file instead
-    #[arg(long, value_name = "HASH", conflicts_with_all = ["slug", "ids_file", "keep_out"])]
+    #[arg(long, value_name = "HASH", conflicts_with_all = ["slug", "ids_file"])]
     file: Option<String>,
 
     /// Why. It may become public, and cannot be changed
     #[arg(long, value_name = "TEXT")]
     reason: String,
 
-    /// Do not even store data that comes later under these ids
+    /// Leave the sites and remotes for later
     #[arg(long)]
-    keep_out: bool,
+    local: bool,
+    /// Keep out data that comes later under these ids, as is always done
+    #[arg(long = "keep-out")]
+    _keep_out: bool,
 
     /// Do not ask first
     #[arg(short, long)]
@@ -72,7 +76,7 @@ impl Args {
 }
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
-    let (repo, ids) = (context.repo()?, args.all_ids()?);
+    let (repo, ids) = (context.signing_repo()?, args.all_ids()?);
     let (subjects, name) = match &args.slug {
         Some(slug) => {
             let name = match ids.first() {
@@ -93,7 +97,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     };
     let plan = if args.yes { Withheld::default() } else { repo.plan_withholding(&subjects)? };
     if !plan.hashes.is_empty() {
-        note_other_ids(&mut context.out, &plan, "would also be");
+        note_others(&mut context.out, &plan, "would also be");
         plan.notes.iter().for_each(|note| context.out.warn(note));
         match context.confirm(&format!("This erases {}, and cannot be undone.", what(&plan))) {
             None => {
@@ -112,42 +116,35 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     }
 
     let mut options = WithholdOptions::default();
-    options.keep_out = args.keep_out;
+    (options.local, options.author) = (args.local, default_author());
     let (withheld, out) = (repo.withhold_all(&subjects, &args.reason, &options)?, &mut context.out);
     let text = if withheld.hashes.is_empty() {
         format!("Already withheld: {name}.")
     } else {
         format!("Withheld {}.", what(&withheld))
     };
-    let Withheld { hashes, is_public, files, other_ids, notes, .. } = &withheld;
-    out.result(
-        json!({"hashes": hashes, "isPublic": is_public, "files": files, "otherIds": other_ids}),
-        text,
-    )?;
-    note_other_ids(out, &withheld, "was also");
-    if args.keep_out {
-        out.note("data that comes later under the same id will not be stored");
+    out.result(json!(withheld), text)?;
+    for place in withheld.places.iter().filter(|_| !out.json).collect::<Vec<_>>() {
+        out.line(format_args!("Erased from {place}."))?;
     }
-    if *is_public && internal::server_of(&repo)?.is_some() {
-        out.note("`attestory push` erases it from the server and its site, and logs its id and the reason for all to see");
-    } else if *is_public {
-        out.note("`attestory publish` erases it from the site, and logs its id and the reason for all to see; publish to each copy too");
+    if withheld.is_public {
+        out.note("a release has it, so the site's log names it and the reason for all to see");
     }
-    for file in files {
+    note_others(out, &withheld, "was also");
+    withheld.notes.iter().for_each(|note| out.note(note));
+    for place in repo.status()?.unerased {
         out.note(format_args!(
-            "it referenced a file, which stays; to erase that too, withhold --file {file}"
+            "{place} may still have it; this command without --local erases it there"
         ));
     }
-    notes.iter().for_each(|note| out.warn(note));
     Ok(())
 }
 
-fn note_other_ids(out: &mut Output, withheld: &Withheld, verb: &str) {
-    for other in withheld.other_ids.iter().take(LISTED) {
-        let (slug, id, of) = (&other.slug, &other.id, &other.of);
-        out.note(format_args!("{slug} {of:?} {verb} erased under its other id, {id:?}"));
-    }
-    if let Some(more @ 1..) = withheld.other_ids.len().checked_sub(LISTED) {
-        out.note(format_args!("there are {more} more such ids, which --json lists"));
+/// Lists what is erased besides the records, and what is not.
+fn note_others(out: &mut Output, withheld: &Withheld, verb: &str) {
+    let notes = withheld.others(verb);
+    notes.iter().take(LISTED).for_each(|note| out.note(note.worded(&CommandLine)));
+    if let Some(more @ 1..) = notes.len().checked_sub(LISTED) {
+        out.note(format_args!("there are {more} more such ids and files, which --json lists"));
     }
 }

@@ -38,9 +38,9 @@ fn everything_stored_in_format_1_reads_as_it_did_before_an_upgrade_and_after() {
             "prove notes large",
             "log",
             "conflicts",
-            "export --type rows --format csv",
+            "export --type rows --format csv --private",
         ];
-        let parquet = shell.run("-C own export --type rows --format parquet").stdout;
+        let parquet = shell.run("-C own export --type rows --format parquet --private").stdout;
         (lines.map(|line| shell.run(&format!("-C own {line}")).stdout), parquet)
     };
     check_contents(&shell);
@@ -48,9 +48,9 @@ fn everything_stored_in_format_1_reads_as_it_did_before_an_upgrade_and_after() {
     assert!(before.0.iter().all(|output| !output.is_empty()) && !before.1.is_empty());
     for place in PLACES {
         assert!(shell.ok(&format!("upgrade {place}")).starts_with("Upgraded"), "{place}");
-        assert!(shell.ok(&format!("upgrade {place}")).ends_with("is in format 2 already.\n"));
+        assert!(shell.ok(&format!("upgrade {place}")).ends_with("is in format 3 already.\n"));
     }
-    assert_eq!(formats(&shell, ""), [2].into());
+    assert_eq!(formats(&shell, ""), [3].into());
     check_contents(&shell);
     assert!(seen() == before);
     go_on_working(&shell);
@@ -59,7 +59,7 @@ fn everything_stored_in_format_1_reads_as_it_did_before_an_upgrade_and_after() {
 #[test]
 fn everything_stored_in_format_2_reads_as_it_did_and_work_goes_on() {
     let mut shell = Shell::unpacked(include_bytes!("../fixtures/format-2.tar.gz"));
-    assert_eq!(formats(&shell, ""), [2].into());
+    assert_eq!(formats(&shell, ""), [2, 3].into(), "only the shell's own data set is new");
     check_contents(&shell);
     go_on_working(&shell);
 
@@ -79,7 +79,7 @@ fn everything_stored_in_format_2_reads_as_it_did_and_work_goes_on() {
     // The rules of shaping, the renamed column, the checks and the withholding all still apply.
     shell.write("trees.csv", "code,height,seen,fetched,text\nc2,1,NA,3,Back\nnew,-1,NA,3,Low\n");
     shell.write("stations.csv", "id,name\nalby,Alby\nbrough,Brough\n");
-    shell.ok("-C archive import trees.csv --update");
+    shell.ok("-C archive import trees.csv --update --new-rows public");
     shell.ok("-C archive import stations.csv --via upstream");
     let data = |record| shell.json(&format!("-C archive get {record}"))["data"].clone();
     assert_eq!(data("trees new"), serde_json::json!({"code": "new", "label": "Low", "metres": -1}));
@@ -158,16 +158,16 @@ fn check_contents(shell: &Shell) {
 fn the_first_write_takes_each_place_to_the_newest_format() {
     let mut shell = unpacked();
     check_contents(&shell);
-    assert_eq!(formats(&shell, ""), [1, 2].into(), "only the shell's own data set is new");
+    assert_eq!(formats(&shell, ""), [1, 3].into(), "only the shell's own data set is new");
     go_on_working(&shell);
     shell.environment.push(("ATTESTORY_SIGNING_KEY", read(&shell, "signer")));
     shell.ok("collection add city/parks --root root");
     push_a_record(&shell);
     for place in PLACES.into_iter().filter(|it| *it != "site.pack") {
-        assert_eq!(formats(&shell, place), [2].into(), "{place}");
+        assert_eq!(formats(&shell, place), [3].into(), "{place}");
     }
     // A site is stored again at once, for browsers. The others keep their old objects until asked.
-    assert!(shell.ok("upgrade site").ends_with("is in format 2 already.\n"));
+    assert!(shell.ok("upgrade site").ends_with("is in format 3 already.\n"));
     assert!(shell.ok("upgrade own").starts_with("Upgraded"));
 }
 
@@ -195,11 +195,11 @@ fn no_feature_asks_for_an_upgrade_first() {
     shell.write("t.csv", "id,mail\na,x\n");
     for line in [
         "merge --abort",
-        "import t.csv --ignore mail",
+        "import t.csv --ignore mail --new-rows public",
         "column rename rows note remark",
         "check add size --max-removed 50",
         "push ./remote",
-        "publish site --home --downloads=all",
+        "publish site --home --downloads=all --offline",
         "key rotate",
     ] {
         shell.ok(&format!("-C own {line}"));
@@ -223,7 +223,7 @@ fn go_on_working(shell: &Shell) {
     for line in [
         "own resolve --ours",
         "own import gone.ndjson --update",
-        "own publish site --home",
+        "own publish site --home --offline",
         "own push ./remote",
         "own gc",
         "copy pull ./site",
@@ -247,12 +247,12 @@ fn a_newer_format_is_refused_with_the_way_out() {
         ("remote/state", "clone remote other"),
         ("root/catalog", "collection ls --root root"),
     ] {
-        let newer = serde_json::json!({"format": 3, "all else": "may differ"});
+        let newer = serde_json::json!({"format": 4, "all else": "may differ"});
         let output = shell.write(file, newer.to_string()).run(line);
         let message = String::from_utf8_lossy(&output.stderr);
         assert!(
             output.status.code() == Some(2)
-                && message.contains("has format 3")
+                && message.contains("has format 4")
                 && message.contains("upgrade"),
             "{line}: {message}"
         );

@@ -224,8 +224,8 @@ fn a_slip_neither_replaces_the_recovery_key_nor_leaves_it_in_the_folder() {
 fn a_recovery_does_not_obey_a_thiefs_withholding_and_only_a_recovery_leaves_the_home_behind() {
     let (shell, _) = published();
     let_a_thief_reach_the_site(&shell);
-    shell.ok("-C thief withhold t a --yes --reason Spite");
-    shell.ok("-C thief publish");
+    shell.ok("-C thief withhold t a --yes --reason Spite --local");
+    shell.ok("-C thief publish --no-release");
     says(&shell.refused("key rotate --recovery recovery.key"), "has not heard of (1)");
     says(&shell.refused("key rotate --site other"), "is longer than the one that this copy has");
     shell.ok("key rotate --recovery recovery.key --site other");

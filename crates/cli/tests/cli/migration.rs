@@ -138,6 +138,7 @@ fn complete_merge(repo: &Repo) -> Result<()> {
 fn publish(repo: &Repo, site: Arc<dyn Storage>) -> Result<()> {
     let mut options = PublishOptions::default();
     (options.site, options.make_home) = (Some(Location::Storage(site)), true);
+    options.offline = true;
     repo.publish(&options).map(drop)
 }
 

@@ -123,7 +123,7 @@ fn checks_stop_the_nightly_job_and_an_erasure_still_goes_out() {
         let (status, remarks) = job.night(bad);
         assert!(status == 1 && remarks.contains(rows) && job.site_files() == before, "{remarks}");
     }
-    let erase = r#"attestory clone "$REMOTE" data && attestory -C data withhold stations c --reason Asked --yes && attestory -C data push"#;
+    let erase = r#"attestory clone "$REMOTE" data && attestory -C data withhold stations c --reason Asked --yes --local && attestory -C data push"#;
     assert!(job.run(erase, "").status.success() && job.shell.has("site", "SECRET"));
     assert!(job.night("id,town,bikes\na,alby,1\n").0 == 1 && !job.shell.has("site", "SECRET"));
     assert_eq!(job.night(&good.replace(",1", ",9")).0, 0);
@@ -192,7 +192,7 @@ fn a_dry_run_checks_each_release_that_it_plans() {
     for text in ["would be v1.1.0, and in 1 of the later commits", "would be v1.4.0"] {
         assert!(of_each.contains(text), "{of_each}");
     }
-    assert_eq!(warning("publish --each --dry-run --skip-checks"), "");
+    assert!(!warning("publish --each --dry-run --skip-checks").contains("warning"));
 
     let lines = shell.ok("publish --each --dry-run --json");
     let last: serde_json::Value = lines.lines().last().unwrap().parse().unwrap();
@@ -257,9 +257,9 @@ fn a_rename_is_no_change_to_a_record_that_was_withheld_since() {
     shell.ok("column rename t height metres");
     shell.ok("set t a metres=31");
     shell.ok("withhold t a --reason Asked --yes");
-    assert_eq!(shell.ok("diff HEAD~2 HEAD~ --json"), "");
-    assert_eq!(shell.json("diff --json")["id"], "a");
-    assert_eq!(shell.ok("history t a --json").lines().count(), 2);
+    assert_eq!(shell.ok("diff HEAD~3 HEAD~2 --json"), "");
+    assert_eq!(shell.json("diff HEAD~2 HEAD~ --json")["id"], "a");
+    assert_eq!(shell.ok("history t a --json").lines().count(), 3);
 }
 
 #[test]

@@ -75,7 +75,7 @@ fn what_no_copy_has_is_listed_and_the_rest_stays_readable() {
     let shell = shared();
     let (before, records) = (shell.files(".attestory/segments"), shell.ok("export"));
     let rows = String::from_iter((0..500).map(|n| format!("n{n},{}\n", n * 7919)));
-    shell.write("notes.csv", format!("id,text\n{rows}")).ok("import notes.csv");
+    shell.write("notes.csv", format!("id,text\n{rows}")).ok("import notes.csv --new-rows public");
     let new = shell.files(".attestory/segments").into_iter().filter(|it| !before.contains(it));
     shell.flip_a_byte(&new.max_by_key(|path| path.metadata().unwrap().len()).unwrap());
 

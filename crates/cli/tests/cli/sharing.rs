@@ -75,7 +75,7 @@ fn a_pull_refuses_a_log_that_is_rolled_back_or_forked_and_keeps_the_evidence() {
     let shell = published();
     shell.copy(".attestory", "rogue/.attestory");
     shell.copy("site", "stale");
-    shell.import("id,n,m\na,3,3\n");
+    shell.import("id,n,m\na,4,4\n");
     shell.ok("publish");
     shell.ok("clone site reader");
     let before = shell.ok("-C reader show");
@@ -108,7 +108,9 @@ fn a_clone_needs_the_trusted_key_and_the_policys_witnesses() {
 #[test]
 fn a_withholding_reaches_every_copy_and_no_push_brings_it_back() {
     let (shell, secret) = (published(), "a-very-private-value");
-    shell.write("people.csv", format!("id,note\np,{secret}\nq,plain\n")).ok("import people.csv");
+    shell
+        .write("people.csv", format!("id,note\np,{secret}\nq,plain\n"))
+        .ok("import people.csv --new-rows public");
     for line in [
         "publish --downloads",
         "publish site.pack --downloads",
@@ -156,7 +158,10 @@ fn a_strangers_withholding_erases_nothing_of_the_owners() {
     ] {
         shell.ok(line);
     }
-    assert_eq!(shell.ok("export --type t --format csv --public"), "id,n,m\nb,2,2\n");
+    assert_eq!(
+        shell.ok("export --type t --format csv --public --at latest"),
+        "id,n,m\na,10,1\nb,2,2\n"
+    );
 }
 
 #[test]
@@ -197,7 +202,7 @@ fn a_merge_whose_base_is_not_held_is_refused_with_the_way_out() {
     }
     shell.ok("-C shallow switch main");
     shell.ok("-C shallow merge side");
-    shell.import("id,n,m\nc,1,1\n");
+    shell.import("id,n,m\nc,1,1\nhidden,3,3\n");
     for line in [
         "branch far",
         "rm t c",
@@ -218,7 +223,7 @@ fn downloads_are_plain_files_of_the_public_set() {
     shell
         .write("nested.ndjson", r#"{"id":"a","tags":["x"]}"#)
         .write("sums.csv", "id,sum\na,=1+1\n");
-    shell.ok("import nested.ndjson sums.csv");
+    shell.ok("import nested.ndjson sums.csv --new-rows public");
     shell.ok("publish --downloads");
     shell.ok("rm other --all");
     shell.ok("publish");
@@ -243,7 +248,7 @@ fn an_underlay_repository_holds_the_releases_and_clones_back() {
         "scans.ndjson",
         format!(r#"{{"id":"s","text":"{large}","scan":{{"$file":"sha256:{file}"}}}}"#),
     );
-    shell.ok("import scans.ndjson");
+    shell.ok("import scans.ndjson --new-rows public");
     shell.ok("export --format underlay -o archive");
     shell.ok(&format!("clone archive copy --key {}", shell.ok("key")));
     shell.ok("publish");
@@ -335,9 +340,10 @@ fn a_withholding_also_erases_the_versions_that_its_maker_had_not_seen() {
         shell.ok(line);
     }
     assert!(shell.has("team", "7070707") && shell.has("mate", "8080808"));
-    shell.ok("withhold t a --reason Asked --yes");
+    shell.ok("withhold t a --reason Asked --yes --local");
     shell.ok("switch -c redacted");
-    shell.import("id,n,m\na,0,0\n");
+    shell.ok("access public t a");
+    shell.add_public("id,n,m\na,0,0\n");
     for line in ["push", "-C mate push", "switch main", "pull", "publish"] {
         shell.ok(line);
     }

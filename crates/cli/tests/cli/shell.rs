@@ -10,6 +10,8 @@ use crate::stored_bytes::holds;
 /// A temporary folder with a data set in it, where commands run.
 pub(crate) struct Shell {
     folder: tempfile::TempDir,
+    /// The user's state folder.
+    pub(crate) state: tempfile::TempDir,
     pub(crate) environment: Vec<(&'static str, String)>,
 }
 
@@ -25,7 +27,8 @@ fn words(line: &str) -> Vec<&str> {
 
 impl Shell {
     pub(crate) fn new() -> Self {
-        let shell = Self { folder: tempfile::tempdir().unwrap(), environment: Vec::new() };
+        let [folder, state] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+        let shell = Self { folder, state, environment: Vec::new() };
         shell.ok("init --origin example.org/test");
         shell
     }
@@ -53,6 +56,7 @@ impl Shell {
             .current_dir(self.path(""))
             .env_clear()
             .env("ATTESTORY_AUTHOR", "Tester")
+            .env("XDG_STATE_HOME", self.state.path())
             .envs(self.environment.clone())
             .stdin(Stdio::null());
         command
@@ -63,6 +67,7 @@ impl Shell {
         let binaries = Path::new(env!("CARGO_BIN_EXE_attestory")).parent().unwrap();
         let mut command = Command::new("sh");
         command.args(["-ec", script]).current_dir(self.path(folder)).env_clear();
+        command.env("XDG_STATE_HOME", self.state.path());
         command.env("PATH", format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap()));
         command
     }
@@ -121,6 +126,12 @@ impl Shell {
     #[track_caller]
     pub(crate) fn update(&self, bytes: impl AsRef<[u8]>) -> String {
         self.write("update.csv", bytes).ok("import update.csv --type t --update")
+    }
+
+    /// Like [`update`](Self::update), and says that its new rows are public.
+    #[track_caller]
+    pub(crate) fn add_public(&self, bytes: impl AsRef<[u8]>) -> String {
+        self.write("update.csv", bytes).ok("import update.csv --type t --update --new-rows public")
     }
 
     /// Damages a file in its middle, and gives what it had.

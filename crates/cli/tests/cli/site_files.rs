@@ -39,7 +39,9 @@ fn every_release_has_its_files_and_erasure_reaches_them_all() {
         shell.ok("diff v1.1.0 v1.2.0 --format csv")
     );
     let in_parquet = || {
-        shell.ok("import site/releases/v1.1.0/t.parquet --type again --key id --force");
+        shell.ok(
+            "import site/releases/v1.1.0/t.parquet --type again --key id --force --new-rows public",
+        );
         shell.ok("export --type again --format csv")
     };
     assert_eq!(in_parquet(), "id,note\na,MARKER-1\nb,x\nc,x\n");
@@ -176,7 +178,6 @@ fn a_check_of_the_site_finds_a_front_page_from_before_an_erasure() {
     let shell = released("");
     let before = read(&shell, "site/index.html");
     shell.ok("withhold t b --reason Asked --yes");
-    shell.ok("publish");
     assert!(!shell.write("site/index.html", before).run("fsck --from site").status.success());
     shell.ok("publish");
     shell.ok("fsck --from site");

@@ -62,7 +62,7 @@ fn each_release_is_told_in_words_and_a_withholding_changes_the_counts() {
             "No public record changed. Only private data changed.",
         ),
         (
-            "import wider.csv --type t",
+            "import wider.csv --type t --new-rows public",
             "1 record added, 1 removed, 1 changed. Added the column size of t.",
         ),
     ] {
@@ -72,7 +72,6 @@ fn each_release_is_told_in_words_and_a_withholding_changes_the_counts() {
     }
     assert!(shell.has("site", "FIRST-ROW"));
     shell.ok("withhold t a --reason Asked --yes");
-    shell.ok("publish");
     assert_says(&shell, &["<dt>Records</dt><dd>2</dd>", "2 records. 1 more is withheld"]);
     assert!(!shell.has("site", "FIRST-ROW"));
 }

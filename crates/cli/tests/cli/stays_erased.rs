@@ -88,24 +88,23 @@ fn an_edit_by_someone_who_had_not_heard_is_erased_when_it_arrives() {
 }
 
 #[test]
-fn later_data_under_a_withheld_id_is_private_until_the_owner_allows_it() {
+fn later_data_under_a_withheld_id_is_kept_out_until_the_owner_allows_it() {
     let shell = published();
     shell.ok("withhold t p1 --reason Asked --yes");
-    shell.ok("publish");
     shell.write("t.csv", PEOPLE.replace(",1\n", ",2\n"));
-    let returned = json!([{"type": "t", "id": "p1", "fate": "private"}]);
+    let returned = json!([{"type": "t", "id": "p1", "fate": "keptOut"}]);
     assert_eq!(shell.json("import t.csv")["returned"], returned);
-    assert_eq!(shell.json("publish --dry-run")["returned"], returned);
     shell.ok("publish");
-    assert_is_nowhere(&shell, "ADDRESS", &["site"]);
+    shell.ok("push ./remote");
+    assert_is_nowhere(&shell, "ADDRESS", &["site", ".attestory", "remote"]);
 
     shell.write("t.csv", PEOPLE.replace(",1\n", ",3\n"));
     assert_snapshot!(shell.transcript(
-        "import t.csv
-         publish --dry-run
-         access public t --all
+        "access public t --all
+         import t.csv
          get t p1
          access public t p1
+         import t.csv
          publish"
     ));
     assert!(shell.ok("get t p1 --from site").contains("ADDRESS"));
@@ -117,7 +116,7 @@ fn a_site_has_later_data_under_a_reopened_id_only_if_it_was_released_later() {
     for is_released_first in [true, false] {
         let shell = published();
         let release = |email: &str| {
-            shell.update(format!("id,code,email,seen\np3,c3,{email},1\n"));
+            shell.add_public(format!("id,code,email,seen\np3,c3,{email},1\n"));
             shell.ok("publish");
         };
         shell.ok("push ./remote");
@@ -129,22 +128,25 @@ fn a_site_has_later_data_under_a_reopened_id_only_if_it_was_released_later() {
         shell.write("edit.csv", "id,code,email,seen\np3,c3,OLD@example.org,2\n");
         shell.ok("-C colleague import edit.csv --type t --update");
         assert_is_in(&shell, "OLD@", &["colleague"]);
-        shell.ok("-C colleague withhold t p3 --reason Asked --yes");
+        shell.ok("-C colleague withhold t p3 --reason Asked --yes --local");
         shell.ok("-C colleague access public t p3");
-        shell.ok("-C colleague rm t p3");
+
         shell.ok("-C colleague push");
         if !is_released_first {
             shell.ok("pull remote");
             release("NEW@example.org");
         }
 
+        // The site cannot say whether its release came before the erasure, but the owner knows.
         shell.ok("-C colleague pull site");
-        assert_is_nowhere(&shell, "OLD@", &["colleague"]);
         assert_eq!(shell.has("colleague", "NEW@"), !is_released_first);
         shell.ok("-C colleague push");
         shell.ok("pull remote");
         shell.ok("publish");
-        assert_is_nowhere(&shell, "OLD@", &[".attestory", "site", "remote"]);
+        shell.ok("push");
+        shell.ok("-C colleague pull site");
+        assert_is_nowhere(&shell, "OLD@", &[".attestory", "site", "remote", "colleague"]);
+        assert_eq!(shell.has("site", "NEW@"), !is_released_first);
     }
 }
 
@@ -154,7 +156,7 @@ fn a_row_that_is_kept_out_is_never_stored_again_under_any_key() {
     shell.ok("withhold t p1 --reason Asked --keep-out --yes");
     shell.write("t.csv", PEOPLE.replace(",1\n", ",2\n"));
     for (key, id) in [("id", "p1"), ("code", "c1")] {
-        let imported = shell.json(&format!("import t.csv --key {key}"));
+        let imported = shell.json(&format!("import t.csv --key {key} --new-rows public"));
         assert_eq!(imported["returned"], json!([{"type": "t", "id": id, "fate": "keptOut"}]));
         shell.ok("publish");
         assert_is_nowhere(&shell, "ADDRESS", &[".attestory", "site"]);
@@ -191,7 +193,13 @@ fn a_private_row_stays_private_under_another_key() {
         shell.write("without.csv", without_it).write("t.csv", PEOPLE).ok("import t.csv --key id");
         shell.ok("access private t p1");
         shell.ok("publish site --downloads");
-        script.split("; ").for_each(|line| drop(shell.ok(line)));
+        for line in script.split("; ") {
+            let output = shell.run(line);
+            if !output.status.success() {
+                assert!(String::from_utf8_lossy(&output.stderr).contains("--new-rows"), "{script}");
+                shell.ok(&format!("{line} --new-rows private"));
+            }
+        }
         shell.ok("publish");
         assert!(!shell.has("site", "ADDRESS"), "{script}");
         assert!(shell.ok("get t c1").contains("ADDRESS"), "{script}");
@@ -199,13 +207,16 @@ fn a_private_row_stays_private_under_another_key() {
 }
 
 #[test]
-fn a_site_in_a_git_work_tree_is_warned_of() {
-    let shell = published();
-    fs::create_dir(shell.path(".git")).unwrap();
-    for line in ["withhold t p1 --reason Asked --yes", "publish"] {
-        let remarks = String::from_utf8(shell.run(line).stderr).unwrap();
-        assert!(remarks.contains("stays in git's history"), "{line}: {remarks}");
-    }
+fn an_erasure_is_not_finished_while_the_history_of_git_has_the_site() {
+    let (shell, withhold) = (published(), "withhold t p1 --reason Asked --yes");
+    let git = |script: &str| assert!(shell.script(script, "").output().unwrap().status.success());
+    let commit = "git init -q && git add site && git -c user.name=T -c user.email=t@example.org commit -qm Site";
+    git(commit);
+    assert!(shell.refused(withhold).contains("git repository"));
+    assert_is_nowhere(&shell, "ADDRESS", &["site"]);
+    fs::remove_dir_all(shell.path(".git")).unwrap();
+    git(commit);
+    shell.ok(withhold);
 }
 
 #[test]
@@ -255,11 +266,11 @@ fn a_withhold_that_meets_damage_records_nothing() {
 }
 
 #[test]
-fn a_row_is_kept_out_after_its_key_column_is_renamed_and_the_key_changes() {
+fn the_key_column_by_which_a_row_is_kept_out_keeps_its_name() {
     let shell = published();
     shell.ok("withhold t p1 --reason Asked --keep-out --yes");
-    shell.write("t.csv", PEOPLE.replacen("id", "pid", 1)).ok("import t.csv --key pid");
-    let returned = &shell.json("import t.csv --key code")["returned"];
+    assert!(shell.refused("column rename t id pid").contains("recognised by \"id\""));
+    let returned = &shell.json("import t.csv --key code --new-rows public")["returned"];
     assert_eq!(*returned, json!([{"type": "t", "id": "c1", "fate": "keptOut"}]));
     shell.ok("publish");
     assert_is_nowhere(&shell, "ADDRESS", &[".attestory", "site"]);
@@ -285,7 +296,7 @@ fn a_row_that_only_had_the_same_row_number_is_not_erased() {
     shell.write("t.csv", "n,name\n1,ANN\n2,BOB\n3,CY\n").ok("import t.csv --key n");
     shell.write("t.csv", "n,name\n1,BOB\n2,CY\n").ok("import t.csv --key name");
     shell.ok("withhold t BOB --reason Asked --yes");
-    assert_eq!(shell.ok("export --at HEAD~1 --format csv"), "n,name\n1,ANN\n3,CY\n");
+    assert_eq!(shell.ok("export --at HEAD~2 --format csv"), "n,name\n1,ANN\n3,CY\n");
 }
 
 #[test]
@@ -295,7 +306,7 @@ fn what_an_erasure_could_not_reach_is_warned_of() {
     assert_snapshot!(shell.transcript(
         "withhold t u1 --reason Asked --yes
          withhold T p1 --reason Asked --yes
-         withhold t p1 --reason Asked --yes
+         withhold t p1 --reason Asked --yes --local
          fsck --from site --key $KEY
          publish --no-release
          fsck --from site --key $KEY"

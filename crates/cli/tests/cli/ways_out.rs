@@ -24,7 +24,7 @@ fn a_restored_backup_catches_up_with_its_own_site() {
     shell.ok("publish");
     shell.ok("clone site reader");
     restore(&shell, "backup");
-    shell.update("id,n\nnew,NEW\n");
+    shell.add_public("id,n\nnew,NEW\n");
     assert!(shell.has("site", "LEAVER") && shell.has(".attestory", "HIDDEN"));
 
     assert_snapshot!(shell.transcript(
@@ -53,13 +53,13 @@ fn private_changes_that_a_restored_backup_missed_come_back_from_a_remote() {
     shell.ok("push ./remote");
     restore(&shell, "backup");
 
-    shell.update("id,n\nc,3\n");
+    shell.add_public("id,n\nc,3\n");
     shell.ok("pull site");
     // A merge of two branches that both missed those changes has still not seen them.
     shell.ok("branch other");
-    shell.update("id,n\nc,4\n");
+    shell.add_public("id,n\nc,4\n");
     shell.ok("switch other");
-    shell.update("id,n\nd,5\n");
+    shell.add_public("id,n\nd,5\n");
     shell.ok("switch main");
     shell.ok("merge other");
     shell.ok("publish");
@@ -148,7 +148,7 @@ fn private_records_that_a_release_came_without_reach_every_copy_once_they_are_fo
     shell.ok("publish");
     shell.copy(".attestory", "lost/.attestory");
     restore(&shell, "backup");
-    shell.update("id,n\nb,3\n");
+    shell.add_public("id,n\nb,3\n");
     for line in ["pull site", "push ./remote", "clone remote colleague"] {
         shell.ok(line);
     }

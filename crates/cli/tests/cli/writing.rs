@@ -70,7 +70,7 @@ fn completions_know_the_commands_and_their_flags() {
 fn a_name_or_flag_that_promises_what_an_export_does_not_do_is_refused() {
     let shell = Shell::new();
     shell.import("id\na\n");
-    for line in ["export -o t.csv.gz", "export --private"] {
+    for line in ["export -o t.csv.gz", "export --private --public"] {
         assert_eq!(shell.run(line).status.code(), Some(2), "{line}");
     }
 }

@@ -23,7 +23,7 @@ mod workbook;
 #[cfg(feature = "archives")]
 mod zipped;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::Path;
@@ -68,12 +68,29 @@ pub struct Input {
     pub(crate) is_one_of_many: bool,
     /// What the user should know about how it was opened.
     pub(crate) notes: Vec<Advice>,
+    pub(crate) hidden: Option<Arc<HiddenCells>>,
     text: Text,
     /// The line of its file on which its text starts.
     first_line: u64,
 }
 
+/// The rows and columns of a sheet that are hidden and have values. They count from 0.
+#[allow(dead_code, reason = "a build without workbooks has none")]
+pub(crate) struct HiddenCells {
+    pub(crate) rows: BTreeSet<u32>,
+    pub(crate) columns: BTreeSet<u32>,
+    /// The sheet without them.
+    visible: Text,
+}
+
 impl Input {
+    /// Leaves only the cells that its sheet shows to be read.
+    pub(crate) fn skip_hidden(&mut self) {
+        if let Some(hidden) = self.hidden.take() {
+            self.text = hidden.visible.clone();
+        }
+    }
+
     /// Opens a file that has one table.
     pub fn open(path: &Path, options: &ReadOptions) -> Result<Self> {
         Self::open_all(path, options).and_then(only)
@@ -153,6 +170,7 @@ impl Input {
             notes,
             text,
             first_line: 1,
+            hidden: None,
         })
     }
 

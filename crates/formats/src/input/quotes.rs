@@ -21,6 +21,8 @@ pub(crate) struct Dialect {
     /// Whether it was a sheet, whose rows are counted in place of lines, and may be short.
     pub(crate) is_sheet: bool,
     pub(crate) quoting: Quoting,
+    /// Whether an apostrophe before a formula is only there for spreadsheets.
+    pub(crate) has_apostrophes: bool,
 }
 
 /// The offset of a quote that opens a malformed field, and what is wrong with it.

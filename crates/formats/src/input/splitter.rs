@@ -8,7 +8,7 @@ use std::ops::Range;
 use memchr::memchr3;
 
 use super::{Dialect, MAX_COLUMNS, line_ends};
-use crate::Quoting;
+use crate::{Quoting, needs_apostrophe};
 
 /// Goes through rows whose quoting the chunker has checked. An empty line is a row of one empty cell.
 pub(crate) struct Splitter<'a> {
@@ -75,6 +75,10 @@ impl<'a> Splitter<'a> {
         self.cells.clear();
         for Field { range, has_escapes } in self.fields.drain(..) {
             let cell = row.get(range)?;
+            let bare = cell.strip_prefix('\'');
+            let cell = bare
+                .filter(|it| self.dialect.has_apostrophes && needs_apostrophe(it))
+                .unwrap_or(cell);
             self.cells.push(if has_escapes {
                 unescape(cell, self.dialect.quoting).into()
             } else {

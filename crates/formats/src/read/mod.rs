@@ -16,6 +16,7 @@ use std::sync::Arc;
 
 use attestory_tree::json::Json;
 
+pub use self::objects::check_privacy_is_spelled;
 use self::plan::TypePlan;
 pub use self::series::SeriesSurvey;
 use self::source::{Layout, Source};
@@ -30,6 +31,9 @@ use crate::{
     Chunk, Description, Fault, Inferred, Input, Key, Place, Problems, ReadOptions, Result, Rule,
     Shaping, drift,
 };
+
+/// The column in which SQL says whether a record is private. Any source can have it.
+const OWN_MARK: &str = "_private";
 
 /// A record that has been read. Its id and size are within Underlay's limits.
 #[derive(Clone, Copy)]
@@ -184,7 +188,8 @@ impl Reading {
         let (mut again, mut problems) = (false, survey.problems.clone());
         for slug in self.plans.keys().cloned().collect::<Vec<_>>() {
             let (changed, ambiguities) = self.revise_columns(&slug, survey);
-            again |= changed
+            again |= self.take_own_mark(&slug, survey)
+                || changed
                 || survey.types.get(&slug).is_some_and(|seen| seen.has_bad_ids)
                     && self.try_next_key(&slug);
             problems.absorb(ambiguities);
@@ -195,6 +200,26 @@ impl Reading {
         problems.into_result()?;
         self.plans.values().try_for_each(TypePlan::check_key)?;
         self.check_named_columns(survey).map(|()| false)
+    }
+
+    /// Makes the column that SQL has for it say which rows are private, unless the rows have
+    /// another that does. Says whether it has just done so.
+    fn take_own_mark(&mut self, slug: &str, survey: &Survey) -> bool {
+        let lacks_other = self.missing_private_column(slug, survey).is_some();
+        let Some(plan) = self.plans.get_mut(slug) else { return false };
+        let is_free = plan.private_column.as_deref().is_none_or(|it| it != OWN_MARK && lacks_other);
+        let is_taken = is_free
+            && self.options.private_column.is_none()
+            && survey.columns(slug).any(|it| it == OWN_MARK);
+        if is_taken {
+            plan.private_column = Some(OWN_MARK.into());
+        }
+        is_taken
+    }
+
+    /// A column of a type's rows that is data, though its name says that it marks the private ones.
+    pub fn mark_among_data<'a>(&self, slug: &str, survey: &'a Survey) -> Option<&'a str> {
+        survey.columns(slug).find(|name| same_name(name, OWN_MARK))
     }
 
     /// A misspelt flag must not pass unnoticed.
@@ -279,13 +304,33 @@ impl Reading {
             .collect()
     }
 
-    /// The type's private column, if a table of its rows lacks it.
-    pub fn missing_private_column(&self, slug: &str) -> Option<&str> {
+    /// The type's private column, if a source of its rows lacks it.
+    pub fn missing_private_column(&self, slug: &str, survey: &Survey) -> Option<&str> {
         let column = self.plans.get(slug)?.private_column.as_deref()?;
-        let mut headers = self.sources_of(slug).filter_map(Source::header);
-        headers
-            .any(|header| !header.names.iter().any(|name| same_name(name, column)))
-            .then_some(column)
+        let shaping = self.options.shaping_of(Some(slug));
+        let is_it = |name: &str| shaping.name_for(name).is_some_and(|it| same_name(it, column));
+        (!self.every_source_has(slug, survey, is_it)).then_some(column)
+    }
+
+    /// Whether every source of a type's rows has a column that a rule for this name would leave out.
+    pub fn has_source_column(&self, slug: &str, survey: &Survey, ignored: &str) -> bool {
+        let mut shaping = self.options.shaping_of(Some(slug));
+        shaping.retain(|rule| matches!(rule, Rule::Rename { .. }));
+        shaping.extend([Rule::Ignore(ignored.into())]);
+        self.every_source_has(slug, survey, |name| shaping.name_for(name).is_none())
+    }
+
+    /// Record lines have no columns apart from their data.
+    fn every_source_has(&self, slug: &str, survey: &Survey, is_it: impl Fn(&str) -> bool) -> bool {
+        let has_it = |source: &Source| match source.header() {
+            Some(header) => header.source_names.iter().any(|name| is_it(name)),
+            None => {
+                let seen =
+                    source.input.columns.iter().chain(&survey.source_names).map(String::as_str);
+                seen.chain(survey.columns(slug)).any(&is_it)
+            }
+        };
+        !self.is_record_lines(slug) && self.sources_of(slug).all(has_it)
     }
 
     /// Whether any input can have records of this type.
@@ -302,15 +347,6 @@ impl Reading {
     pub fn has_own_types(&self, slug: &str) -> bool {
         let given = self.given_types(slug).len();
         matches!(Vec::from_iter(self.sources_of(slug))[..], [only] if given > 0 && given == only.columns.len())
-    }
-
-    /// Whether a column of the type's key comes with another Arrow type than it has, which can respell the ids.
-    pub fn changes_key_type(&self, slug: &str) -> bool {
-        let (Some(known), given) = (self.known.get(slug), self.given_types(slug)) else {
-            return false;
-        };
-        let change = |name: &String| known.type_change_to(name, given.get(name)?);
-        known.key.columns().iter().any(|name| change(name).is_some())
     }
 
     /// The Arrow types that a type's columns come with, by the type's names for them.
@@ -366,10 +402,10 @@ impl Reading {
             description.keep_type(name, given);
         }
         description.key = self.key(slug).clone();
-        description.private_column = self
-            .plans
-            .get(slug)
-            .map_or(description.private_column, |plan| plan.private_column.clone());
+        let planned = self.plans.get(slug).and_then(|plan| plan.private_column.clone());
+        let is_remembered =
+            |name: &String| name != OWN_MARK || self.options.private_column.is_some();
+        description.private_column = planned.filter(is_remembered).or(description.private_column);
         Ok(Inferred { description, changes, notes })
     }
 

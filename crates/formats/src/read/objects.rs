@@ -1,6 +1,6 @@
 //! Turns JSON values into records: plain rows, and Underlay's record lines.
 
-use attestory_tree::json::{InputError, Json, Parser, Rules, View};
+use attestory_tree::json::{InputError, Json, Parser, Rules, View, write_string};
 use attestory_tree::record::{Line, check_id, check_size};
 
 use super::plan::TypePlan;
@@ -12,6 +12,7 @@ use crate::advise;
 use crate::error::quoted;
 use crate::input::{Chunker, Framing, bad_encoding, line_ends};
 use crate::key::{write_id, write_keyless_id};
+use crate::options::same_name;
 use crate::{Chunk, Fault, Input, Key, MAX_COLUMNS, Place, Result, Shape, Shaping};
 
 /// The text of each value, and its line.
@@ -56,10 +57,39 @@ fn for_each_value(
             let &Current { ref slug, ref id, identity, is_private } = &current;
             let slug =
                 if identity == Identity::Known { slug } else { &reading.sources[chunk.input].slug };
-            let row = RefusedRow { slug: slug.as_deref(), id, identity, is_private, bytes };
+            let text = || without_ignored(reading, slug.as_deref(), bytes);
+            let row = RefusedRow { slug: slug.as_deref(), id, identity, is_private, text: &text };
             survey.refuse(&reading.options, row, fault.at(place.clone()));
         }
     }
+}
+
+/// A refused row's text. If any column is ignored, it has only what is known to be of the others.
+fn without_ignored(reading: &Reading, slug: Option<&str>, bytes: &[u8]) -> String {
+    let (text, shaping) = (String::from_utf8_lossy(bytes), reading.options.shaping_of(slug));
+    let could_be_any =
+        slug.is_none() && reading.options.remembered.values().any(Shaping::ignores_any);
+    if !shaping.ignores_any() && !could_be_any {
+        return text.into();
+    }
+    let mut parser = Parser::default();
+    let Some(members) =
+        parser.parse(&text, Rules::StoredData).ok().and_then(|it| check_object(it).ok())
+    else {
+        return String::new();
+    };
+    // A record line and a feature have their columns further in.
+    let is_kept = |(name, _): &(&str, _)| {
+        shaping.name_for(name).is_some() && !["data", "properties"].contains(name)
+    };
+    let spell = |(name, value): (&str, Json<'_>)| {
+        let mut member = String::new();
+        write_string(&mut member, name);
+        member.push(':');
+        value.write_as_typed(&mut member);
+        member
+    };
+    format!("{{{}}}", Vec::from_iter(members.filter(is_kept).map(spell)).join(","))
 }
 
 fn locate(error: InputError, text: &str) -> Fault {
@@ -113,11 +143,12 @@ pub(super) fn convert_lines(
     for_each_value(reading, chunk, survey, |text, place, survey, current| {
         let whole = parser.parse(text, Rules::Line).map_err(|error| locate(error, text))?;
         let line = Line::read(whole).map_err(|error| locate(error, text))?;
-        if survey.ignored_member.is_none() {
-            let other = whole
-                .sorted_members()
-                .find(|(name, _)| !matches!(*name, "id" | "type" | "data" | "private"));
-            survey.ignored_member = other.map(|(name, _)| (place.clone(), quoted(name)));
+        let other = whole
+            .sorted_members()
+            .find(|(name, _)| !matches!(*name, "id" | "type" | "data" | "private"));
+        if let Some((name, _)) = other {
+            survey.ignored_member.get_or_insert_with(|| (place.clone(), quoted(name)));
+            check_privacy_is_spelled(whole)?;
         }
         let Line { id, slug, data: json, private } = line;
         if reading.options.keeps_rejects {
@@ -162,6 +193,21 @@ pub(super) fn convert_lines(
         }
         Ok(())
     });
+}
+
+/// Refuses a record line that spells its member `private` in another way, which would be passed over.
+pub fn check_privacy_is_spelled(line: Json<'_>) -> Result<(), Fault> {
+    match line.sorted_members().find(|(name, _)| *name != "private" && same_name(name, "private")) {
+        Some((name, _)) => Err(Fault::new(
+            "bad_envelope",
+            format!(
+                "{} is not part of a record line, so it would not make the record private",
+                quoted(name)
+            ),
+        )
+        .hint(r#"spell it "private""#)),
+        None => Ok(()),
+    }
 }
 
 /// A record line is taken as it stands, so it must not bring in what its type leaves out.

@@ -12,7 +12,9 @@ use crate::error::no_rows;
 use crate::error::quoted;
 use crate::input::{ArrayPart, Document, Framing, Header};
 use crate::options::plain_name;
-use crate::{Description, Error, Fault, Format, Input, Place, ReadOptions, Result, Rule, Shaping};
+use crate::{
+    Description, Error, Fault, Format, Hidden, Input, Place, ReadOptions, Result, Rule, Shaping,
+};
 
 const ENVELOPE: [&str; 3] = ["id", "type", "data"];
 
@@ -98,12 +100,40 @@ impl Source {
         let columns = known.iter().flat_map(|known| known.shape.columns());
         let shaped = shaping.rules().filter_map(Rule::column).filter(|_| known.is_some());
         let names = columns.chain(shaped).map(plain_name).collect();
+        if shaping.hidden() == Some(Hidden::Skip) {
+            self.input.skip_hidden();
+        }
         let mut header = Header::find(&self.input, &names, shaping, options)?
             .ok_or_else(|| self.refusal(no_rows()))?;
+        if shaping.hidden().is_none() {
+            self.check_nothing_is_hidden(&header)?;
+        }
         self.input.notes.extend(header.note.take());
         self.respell(&mut header.names, known);
         (self.framing, self.layout) = (header.framing(), Layout::Table(header.into()));
         Ok(())
+    }
+
+    /// People hide what is not for others to see, but a filter hides rows too.
+    fn check_nothing_is_hidden(&self, header: &Header) -> Result<()> {
+        let Some(hidden) = &self.input.hidden else { return Ok(()) };
+        let columns = hidden.columns.iter().filter_map(|&at| header.names.get(at as usize));
+        let columns = columns
+            .filter(|name| !name.is_empty())
+            .map(|name| format!("the column {}", quoted(name)));
+        let mut parts =
+            Vec::from_iter(columns.chain(hidden.rows.iter().map(|at| format!("row {}", at + 1))));
+        let more = parts.split_off(parts.len().min(5)).len();
+        parts.extend((more > 0).then(|| format!("{more} more")));
+        if parts.is_empty() {
+            return Ok(());
+        }
+        let fault = Fault::new("hidden", format!("the sheet hides {}", parts.join(", ")));
+        Err(self.refusal(fault.remedy(advise!(
+            "leave out what is hidden with {}, or import it with {}",
+            setting("hidden").of("skip"),
+            setting("hidden").of("keep")
+        ))))
     }
 
     fn take_columns(&mut self, known: Option<&Description>, shaping: &Shaping) -> Result<()> {

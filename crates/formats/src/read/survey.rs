@@ -33,7 +33,7 @@ pub(super) struct TypeSurvey {
 pub struct Reject {
     /// Where it is, and why it was refused.
     pub problem: Problem,
-    /// The row as the input has it. Bytes that are not UTF-8 are replaced.
+    /// The row as the input has it, without its ignored cells. Bytes that are not UTF-8 are replaced.
     pub text: String,
     /// Its type, if that is known.
     pub slug: Option<String>,
@@ -67,7 +67,8 @@ pub(super) struct RefusedRow<'a> {
     pub(super) id: &'a str,
     pub(super) identity: Identity,
     pub(super) is_private: bool,
-    pub(super) bytes: &'a [u8],
+    /// It is asked for only if the row is kept.
+    pub(super) text: &'a dyn Fn() -> String,
 }
 
 impl Survey {
@@ -95,6 +96,11 @@ impl Survey {
         self.types.keys().map(String::as_str)
     }
 
+    /// The columns that a type's rows have.
+    pub fn columns(&self, slug: &str) -> impl Iterator<Item = &str> {
+        self.types.get(slug).into_iter().flat_map(|seen| seen.shape.columns())
+    }
+
     /// The ids that the rows of a type's footers would have had as data, and where those are.
     pub fn footer_ids(&self, slug: &str) -> &[(String, Place)] {
         self.types.get(slug).map_or(&[], |seen| &seen.footer_ids)
@@ -118,7 +124,7 @@ impl Survey {
             row.identity == Identity::Known && attestory_tree::record::check_id(row.id).is_ok();
         self.rejects.push(Reject {
             problem,
-            text: String::from_utf8_lossy(row.bytes).trim_end_matches('\r').into(),
+            text: (row.text)().trim_end_matches('\r').into(),
             slug: row.slug.map(String::from),
             id: has_id.then(|| row.id.into()),
             may_be_any: row.identity == Identity::Unknown,

@@ -17,7 +17,7 @@ use crate::input::{Header, SplitRow, Splitter, bad_encoding};
 use crate::key::{no_key, no_such_column, write_keyless_id};
 use crate::options::same_name;
 use crate::shape::OBJECT;
-use crate::{Chunk, Fault, Key, MAX_COLUMNS, Place, Shape};
+use crate::{Chunk, CsvEncoder, Fault, Key, MAX_COLUMNS, Place, Shape};
 
 /// A column that becomes a field.
 struct Field<'a> {
@@ -100,7 +100,7 @@ pub(super) fn convert(
                 id: &converter.id,
                 identity: converter.identity,
                 is_private: cells.is_some_and(|it| may_be_private(&converter.privacy(cell_of(it)))),
-                bytes,
+                text: &|| without_ignored(header, bytes, cells),
             };
             survey.refuse(&reading.options, row, fault.at(place.clone()));
         }
@@ -130,6 +130,22 @@ pub(super) fn convert(
         seen.evidence.extend(column.is_surveyed.then(|| (name.into(), evidence)));
     }
     survey.types.insert(slug.clone(), seen);
+}
+
+/// A refused row's text. If any column is ignored, it has only what is known to be of the others.
+fn without_ignored(header: &Header, bytes: &[u8], cells: Option<&[impl AsRef<str>]>) -> String {
+    let is_ignored = |at: usize| header.names[at].is_empty() && !header.source_names[at].is_empty();
+    if !(0..header.names.len()).any(is_ignored) {
+        return String::from_utf8_lossy(bytes).into();
+    }
+    // A sheet's row ends with an empty cell, and its cells cannot have shifted.
+    let is_aligned = |cells: &&[_]| cells.len() == header.names.len() || header.dialect.is_sheet;
+    let Some(cells) = cells.filter(is_aligned) else { return String::new() };
+    let kept =
+        (0..header.names.len()).map(|at| if is_ignored(at) { "" } else { cell_of(cells)(at) });
+    let mut csv = CsvEncoder::new([], header.dialect.delimiter, false);
+    let written = csv.row(kept, None).and_then(|()| csv.finish());
+    written.map(|(text, _)| text.trim_end_matches('\n').into()).unwrap_or_default()
 }
 
 #[inline]

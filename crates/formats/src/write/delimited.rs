@@ -4,15 +4,13 @@ use attestory_tree::json::{Cell, Parser, Rules, key_order};
 
 use super::acceptable;
 
-/// What CSV could not say, or a spreadsheet may misread, in the rows written.
+/// What CSV could not say as it is, in the rows written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct CsvWarnings {
     /// Empty strings and nulls, which look the same as absent fields.
     pub blanks: u64,
-    /// Text that a spreadsheet would run as a formula.
-    pub formulas: u64,
-    /// Such text that has been given an apostrophe, as asked.
+    /// Text that has been given an apostrophe, so that a spreadsheet does not run it.
     pub escaped: u64,
     /// Rows with no text in any cell, which an import passes over.
     pub empty_rows: u64,
@@ -21,10 +19,19 @@ pub struct CsvWarnings {
 impl std::ops::AddAssign for CsvWarnings {
     fn add_assign(&mut self, other: Self) {
         self.blanks += other.blanks;
-        self.formulas += other.formulas;
+
         self.escaped += other.escaped;
         self.empty_rows += other.empty_rows;
     }
+}
+
+/// Whether a spreadsheet would run this text as a formula, or would once its apostrophes were gone.
+/// CSV has one more apostrophe before such text, and a reader takes that off again.
+#[inline]
+pub fn needs_apostrophe(text: &str) -> bool {
+    let bare = text.trim_start_matches('\'');
+    let is_number = || !bare.ends_with(char::is_alphabetic) && bare.parse::<f64>().is_ok();
+    bare.starts_with(['=', '+', '-', '@', '\t', '\r']) && !is_number()
 }
 
 /// Writes records as rows of CSV, in memory, so that each thread can encode its own share.
@@ -107,10 +114,7 @@ impl CsvEncoder {
     #[inline]
     fn text(&mut self, text: &str) -> io::Result<()> {
         self.has_text = self.has_text || !text.trim_ascii().is_empty();
-        let is_formula =
-            text.starts_with(['=', '+', '-', '@', '\t', '\r']) && text.parse::<f64>().is_err();
-        self.warnings.formulas += u64::from(is_formula && !self.escape_formulas);
-        if is_formula && self.escape_formulas {
+        if self.escape_formulas && needs_apostrophe(text) {
             self.warnings.escaped += 1;
             return Ok(self.writer.write_field(format!("'{text}"))?);
         }

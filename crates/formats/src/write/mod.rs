@@ -9,7 +9,7 @@ mod parquet;
 use attestory_tree::json::{Parser, Rules};
 use attestory_tree::record;
 
-pub use self::delimited::{CsvEncoder, CsvWarnings};
+pub use self::delimited::{CsvEncoder, CsvWarnings, needs_apostrophe};
 #[cfg(feature = "parquet")]
 pub use self::parquet::{ParquetLayout, ParquetRows, parquet_rows};
 

@@ -4,12 +4,14 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use attestory_formats::Shaping;
 use attestory_store::storage::Storage;
 
 use super::Repo;
 use crate::maintain;
+use crate::maintain::{Subject, Withheld};
 use crate::model::{CommitId, Result, Withholding};
-pub use crate::model::{log_keys, now, path_name};
+pub use crate::model::{is_loopback, log_keys, now, path_name, token_proof};
 use crate::publish;
 use crate::publish::KeyOptions;
 pub use crate::publish::{
@@ -53,6 +55,16 @@ pub fn unheard_at(repo: &Repo, site: &View) -> Result<Vec<Withholding>> {
     maintain::unheard_at(&repo.0, site)
 }
 
+/// Whether a release has something that is withheld here, and that the log does not name yet.
+pub fn is_site_behind(view: &View) -> Result<bool> {
+    maintain::is_site_behind(view)
+}
+
+/// The columns of a type that any branch or copy is known to ignore, as rules.
+pub fn ignored_columns(view: &View, slug: &str) -> Shaping {
+    view.secrets.as_ref().map(|list| list.of_type(slug).ignoring()).unwrap_or_default()
+}
+
 /// The releases that are under the checkpoint, with no branch or draft. If `known` still has them
 /// as they are, that is given back, with all that it has cached. It cannot be cancelled.
 pub fn released(repo: &Repo, known: Option<&View>, cache_bytes: u64) -> Result<View> {
@@ -75,6 +87,11 @@ pub fn commit_delta(
 /// Removes the branch of a push of records, and brings the current branch up to the last release.
 pub fn end_delta(repo: &Repo, branch: &str) -> Result<()> {
     write::end_delta(&repo.0, branch)
+}
+
+/// Erases from this store alone, and commits nothing. A server's branches are its team's, whose next commits remove the records.
+pub fn erase(repo: &Repo, subjects: &[Subject], reason: &str) -> Result<Withheld> {
+    Ok(maintain::erase_here(&repo.0, subjects, reason, &Default::default())?.0)
 }
 
 /// Finishes a publish to the home site `home` that was interrupted after its commit point.

@@ -15,7 +15,7 @@ use attestory_tree::{Hash, Schema};
 use serde_json::Value;
 
 use crate::maintain;
-use crate::maintain::{Collected, Repaired, Subject, Upgraded, Withheld, WithholdOptions};
+use crate::maintain::{Collected, Repaired, Status, Subject, Upgraded, Withheld, WithholdOptions};
 use crate::model::{Access, Check, CommitId, Error, Progress, Result, Verdict};
 use crate::publish;
 use crate::publish::{KeyOptions, KeysChanged, Plan, PublishOptions, Published};
@@ -117,6 +117,11 @@ impl Repo {
     /// The data set as it is now.
     pub fn view(&self) -> Result<View> {
         self.0.view()
+    }
+
+    /// The branch, what is not pushed or released, and what is unfinished.
+    pub fn status(&self) -> Result<Status> {
+        maintain::status(&self.0)
     }
 
     /// The site that orders the releases, if there is one.
@@ -397,7 +402,7 @@ impl Repo {
         sync::add_remote(&self.0, name, location)
     }
 
-    /// Forgets a remote and its branches. Nothing changes there.
+    /// Forgets a remote and its branches, or by its address any other place that has been written to. Nothing changes there.
     pub fn remove_remote(&self, name: &str) -> Result<()> {
         sync::remove_remote(&self.0, name)
     }
@@ -427,8 +432,8 @@ impl Repo {
         maintain::plan_withholding(&self.0, subjects)
     }
 
-    /// Erases every version of a record, or a file, from this store for good. The next publish
-    /// erases it from the site.
+    /// Erases every version of a record, or a file, for good: from this store, and from every site
+    /// and remote that it has written to. It fails if one of those is left, and is then called again.
     pub fn withhold(&self, subject: &Subject, reason: &str) -> Result<Withheld> {
         self.withhold_all(std::slice::from_ref(subject), reason, &WithholdOptions::default())
     }

@@ -31,6 +31,7 @@ fn check_everything(mut checker: Checker) -> Result<Checked> {
     checker.attempt(check_log)?;
     checker.attempt(check_erasures)?;
     checker.attempt(check_commits)?;
+    checker.attempt(Checker::secrets)?;
     checker.attempt(check_returned_rows)?;
     checker.attempt(check_downloads)?;
     Ok(checker.report)
@@ -117,8 +118,20 @@ fn check_commits(checker: &mut Checker) -> Result<()> {
 }
 
 pub(crate) fn unheard_at(data_set: &DataSet, site: &View) -> Result<Vec<Withholding>> {
-    let view = data_set.view()?;
-    let (own, logged) = (view.withholdings.get()?, site.withholdings.get()?);
+    unheard(&data_set.view()?, site)
+}
+
+pub(crate) fn is_site_behind(view: &View) -> Result<bool> {
+    if let Some(&known) = view.is_site_behind.get() {
+        return Ok(known);
+    }
+    let is_behind = view.has_new_withholdings && !unheard(view, view)?.is_empty();
+    Ok(*view.is_site_behind.get_or_init(|| is_behind))
+}
+
+/// What `view` has withheld, and the releases of `site` have though its log does not name it.
+fn unheard(view: &View, site: &View) -> Result<Vec<Withholding>> {
+    let (own, logged) = (view.withholdings.get()?, site.log.withholdings()?);
     let unlogged = Withholdings::new(own.all().iter().filter_map(|it| logged.news_in(it)));
     if view.collection != site.collection || unlogged.all().is_empty() {
         return Ok(Vec::new());

@@ -47,6 +47,11 @@ fn mark(view: &View, marks: &Marks, mut each: impl FnMut(Reached) -> Result<()>)
     let heads = view.heads()?;
     let head_commits = heads.iter().map(|&id| (view.commit(id), true));
     let all = view.commits(heads.clone()).map(|commit| (commit, false));
+    for table in view.secrets.iter().flat_map(|list| list.tables(&view.objects)) {
+        mark_tree(&table, marks, |hash| {
+            each(Reached { hash, table: table.clone(), is_hot: true })
+        })?;
+    }
     for (commit, is_hot) in head_commits.chain(all) {
         for table in mark_commit(view, &commit?, marks)? {
             mark_tree(&table, marks, |hash| each(Reached { hash, table: table.clone(), is_hot }))?;

@@ -1,7 +1,10 @@
 //! The two sets of a version.
 
 /// One of a version's two sets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
+#[serde(rename_all = "camelCase")]
 pub enum Access {
     /// Goes to the site.
     Public,

@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use attestory_dag::{Algorithm, B64Hash, Header, Literal};
-use attestory_formats::Shaping;
-use attestory_store::{Kind, Objects, Staging, random_hash};
+use attestory_formats::{Rule, Shaping};
+use attestory_store::{Kind, Objects, Staging, Table, random_hash};
 use attestory_tree::json::canonical;
 use attestory_tree::{Hash, Tree, VersionHash};
 use serde::{Deserialize, Serialize};
@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::check::Check;
 use super::error::{Error, Result};
-use super::row_key::FormerKeys;
+use super::secrets::id_table;
 use super::time::AsOf;
 
 pub(crate) const ALGORITHM: Algorithm = Algorithm::Sha256;
@@ -50,7 +50,7 @@ pub(crate) struct Content {
     /// The files that stay whether or not records reference them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) declared: Tree,
-    /// For each type, the ids that were private when they were removed.
+    /// For each type, the secret ids that have no record: those that were removed, and those that are withheld.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) private_ids: BTreeMap<String, Tree>,
     /// The types that were private when they were removed.
@@ -60,10 +60,12 @@ pub(crate) struct Content {
     /// unchanged.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) public_only: bool,
-    /// For each type, the keys that it has had before. A commit that lacks this member leaves
-    /// them to be read from its history.
+    /// The [name](super::Secrets::name) of the list of secrets that its author knew, if its version agrees with all of that.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(crate) former_keys: Option<BTreeMap<String, FormerKeys>>,
+    pub(crate) secrets: Option<Hash>,
+    /// For each type, the ids that this very commit changed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) links: BTreeMap<String, Links>,
     /// The releases that were merged from their public sets alone. Each maps to the commit since
     /// which its private changes have not been merged.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -76,6 +78,18 @@ pub(crate) struct Content {
     pub(crate) checks: BTreeMap<String, Check>,
 }
 
+/// How the records of one type came by other ids in one commit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Links {
+    /// A row for each new id that an edit gave a record, with its former id as JSON.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) moved: Tree,
+    /// Whether the type got another key. The two keys then say which row became which.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) has_new_key: bool,
+}
+
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
@@ -83,7 +97,7 @@ pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 impl Content {
     /// What a version alone says.
     pub(crate) fn of_version(version: VersionHash, public_only: bool) -> Self {
-        let (declared, private_ids, private_types, former_keys, unseen, shapings, checks) =
+        let (declared, private_ids, private_types, secrets, links, unseen, shapings, checks) =
             Default::default();
         Self {
             version,
@@ -91,11 +105,30 @@ impl Content {
             private_ids,
             private_types,
             public_only,
-            former_keys,
+            secrets,
+            links,
             unseen,
             shapings,
             checks,
         }
+    }
+
+    /// Whether it differs from the content of its commit's parent in anything worth a commit.
+    pub(crate) fn is_news_after(&self, parent: &Self) -> bool {
+        *parent != Self { secrets: parent.secrets, links: parent.links.clone(), ..self.clone() }
+    }
+
+    /// Whether someone has given it any check or shaping rule. An import finds a document's rows by itself.
+    pub(crate) fn has_rules(&self) -> bool {
+        let mut rules = self.shapings.values().flat_map(Shaping::rules);
+        !self.checks.is_empty() || rules.any(|rule| !matches!(rule, Rule::Rows(_)))
+    }
+
+    /// The trees of its removed ids and of its links.
+    pub(crate) fn id_tables(&self, objects: &Objects) -> Vec<Table> {
+        let removed =
+            self.private_ids.iter().map(|(slug, &ids)| Table::records(objects, slug, ids));
+        removed.chain(self.links.values().map(|links| id_table(objects, links.moved))).collect()
     }
 }
 

@@ -6,14 +6,17 @@ mod check;
 mod commit;
 mod error;
 mod fields;
+mod fingerprint;
 mod log_leaf;
 mod names;
 mod progress;
+mod question;
 mod refs;
 mod retry;
 mod returned;
 mod row_key;
 mod seal;
+mod secrets;
 mod site_refs;
 mod stat;
 mod three_way;
@@ -25,7 +28,7 @@ mod withholdings;
 pub use self::access::Access;
 pub(crate) use self::address::{is_address_of_drafts, without_password};
 pub use self::check::{Check, Offence, Verdict};
-pub(crate) use self::commit::{ALGORITHM, Authorship, Content, Taken};
+pub(crate) use self::commit::{ALGORITHM, Authorship, Content, Links, Taken};
 pub use self::commit::{Commit, CommitId};
 pub use self::error::{Error, ErrorKind, Result};
 pub(crate) use self::fields::value_of;
@@ -39,7 +42,7 @@ pub(crate) use self::refs::{
 };
 pub(crate) use self::retry::retry;
 pub use self::returned::{Fate, Returned};
-pub(crate) use self::row_key::{Doubt, FormerKeys, RowKey};
+pub(crate) use self::row_key::RowKey;
 pub(crate) use self::seal::{open_seal, seal};
 pub(crate) use self::site_refs::SiteRefs;
 pub use self::stat::{Change, Stat};
@@ -48,3 +51,12 @@ pub use self::time::{AsOf, now};
 pub(crate) use self::triples::{Sides, Trees};
 pub use self::withholding::Withholding;
 pub(crate) use self::withholdings::Withholdings;
+
+pub(crate) use self::fingerprint::Fingerprint;
+pub use self::question::Question;
+pub(crate) use self::question::{Reason, SomeIds};
+pub(crate) use self::secrets::{Entry, Mark, Secrets, Trace, id_table};
+
+pub use self::address::{is_loopback, token_proof};
+
+pub(crate) use self::refs::key_chain;

@@ -11,9 +11,11 @@ use attestory_tree::Hash;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::commit::CommitId;
+use super::access::Access;
+use super::commit::{CommitId, is_default};
 use super::error::{Error, Result};
 use super::log_leaf::LogLeaf;
+use super::secrets::Secrets;
 
 pub(crate) const FIRST_BRANCH: &str = "main";
 pub(crate) const DEFAULT_REMOTE: &str = "origin";
@@ -69,7 +71,7 @@ impl Role {
 }
 
 /// The keys that a state names.
-pub(super) fn key_chain(first: &str, changes: &[String]) -> Result<KeyChain> {
+pub(crate) fn key_chain(first: &str, changes: &[String]) -> Result<KeyChain> {
     let first =
         first.parse().map_err(|_| Error::damaged("the state's verifier key", "is not valid"))?;
     Ok(KeyChain::new(first).with_changes(changes)?)
@@ -90,7 +92,8 @@ impl Extent {
     }
 
     pub(crate) fn has_type(&self, slug: &str) -> bool {
-        self.types.is_empty() || self.types.contains(slug)
+        // A tree of notes on ids has no type, and every clone has those.
+        self.types.is_empty() || self.types.contains(slug) || slug.is_empty()
     }
 }
 
@@ -115,6 +118,27 @@ pub(crate) struct Refs {
     /// The hash of the list of withholdings.
     #[serde(rename = "withheld")]
     pub(crate) withholdings: Option<Hash>,
+    /// The rest of the list of secrets. A store of an older format has none until it is next written.
+    #[serde(default)]
+    pub(crate) secrets: Option<Secrets>,
+    /// Whether it is a clone of a site whose last release was made under checks or shaping rules.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) is_made_under_rules: bool,
+    /// Whether someone has said that such a clone is to publish without any.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) wants_no_rules: bool,
+    /// The sites besides the home that have been published to.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) copies: BTreeSet<String>,
+    /// The copies that are gone for good, and that are therefore not taken from a teammate again.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) forgotten: BTreeSet<String>,
+    /// The remotes with no name that have been pushed to.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) pushed_to: BTreeSet<String>,
+    /// The places that a withholding made here has yet to reach.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) unerased: BTreeSet<String>,
     /// How many log leaves a publish has searched for withheld records. The log names each one that
     /// their releases show, so the next publish need not search them.
     #[serde(rename = "withheldChecked")]
@@ -162,6 +186,13 @@ impl Refs {
             log_size: 0,
             checkpoint: None,
             withholdings: None,
+            secrets: Some(Secrets::default()),
+            is_made_under_rules: false,
+            wants_no_rules: false,
+            copies: BTreeSet::new(),
+            forgotten: BTreeSet::new(),
+            pushed_to: BTreeSet::new(),
+            unerased: BTreeSet::new(),
             checked_leaves: 0,
             whole_leaves: 0,
             is_swept: true,
@@ -180,6 +211,17 @@ impl Refs {
 
     pub(crate) fn may_have_leftovers(&self) -> bool {
         self.withholdings.is_some() && !self.is_swept
+    }
+
+    /// Puts `list` in the place of the one in `before`, unless someone else has changed that since.
+    pub(crate) fn replace_secrets(&mut self, before: &Self, list: &Secrets) -> Result<()> {
+        if before.secrets.as_ref() == Some(list) {
+            return Ok(());
+        } else if self.secrets != before.secrets {
+            return Err(attestory_store::Error::Changed("the list of secrets".into()).into());
+        }
+        self.secrets = Some(list.clone());
+        Ok(())
     }
 
     pub(crate) fn keys(&self) -> Result<KeyChain> {
@@ -253,6 +295,11 @@ impl Refs {
         self.branches.get(branch).copied().ok_or_else(missing)
     }
 
+    /// Whether a place has been pulled from or pushed to, so that something should be there.
+    pub(crate) fn has_used(&self, place: &str) -> bool {
+        self.takes_drafts.contains_key(place)
+    }
+
     pub(crate) fn name_of(&self, remembered: &str) -> Option<String> {
         self.remotes.iter().find(|(_, place)| *place == remembered).map(|(name, _)| name.clone())
     }
@@ -275,6 +322,7 @@ impl Refs {
         if self.salt.is_some() && self.salt == other.salt {
             self.home = self.home.take().or(other.home.clone());
             self.policy = self.policy.take().or(other.policy.clone());
+            self.copies.extend(other.copies.difference(&self.forgotten).cloned());
         }
     }
 }
@@ -288,6 +336,9 @@ pub(crate) struct Merging {
     /// In a revert, the parent to go back to.
     pub(crate) revert_to: Option<CommitId>,
     pub(crate) public_columns: bool,
+    /// The set that has been named for new rows that are in question.
+    #[serde(default)]
+    pub(crate) new_rows: Option<Access>,
     /// The message for its commit, if that has one.
     pub(crate) message: String,
     pub(crate) choices: Option<Hash>,

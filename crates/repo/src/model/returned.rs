@@ -20,9 +20,9 @@ pub struct Returned {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Fate {
-    /// It is a version that was erased, and stays so.
+    /// It is a version that was erased, and was not stored again.
     Erased,
-    /// It is other data, which is kept private until the owner makes its id public.
+    /// It is other data, which version 0.1 stored as private.
     Private,
     /// It is other data, which was not stored.
     KeptOut,

@@ -1,7 +1,6 @@
 //! Which row is which, in a type whose key may have changed.
 
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
 
 use attestory_formats::Key;
 use attestory_tree::json::{Parser, Rules};
@@ -76,40 +75,5 @@ impl RowKey {
     /// A stored id as [`id_for`](Self::id_for) gives it: a keyless row's has no repeat number.
     pub(crate) fn plain<'a>(&self, id: &'a str) -> &'a str {
         if self.is_keyless() { id.split('-').next().unwrap_or(id) } else { id }
-    }
-}
-
-/// Whether a row that a former key cannot identify may be a private or a withheld one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) enum Doubt {
-    /// No private or withheld row lost its id when the key was given up.
-    None,
-    /// Some did, so such rows are private.
-    Open,
-    /// The owner has since made the whole type public.
-    Dismissed,
-}
-
-/// The keys that a type has had before.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "Vec<(RowKey, Doubt)>", into = "Vec<(RowKey, Doubt)>")]
-pub(crate) struct FormerKeys(pub(crate) BTreeMap<RowKey, Doubt>);
-
-impl From<Vec<(RowKey, Doubt)>> for FormerKeys {
-    fn from(keys: Vec<(RowKey, Doubt)>) -> Self {
-        Self(keys.into_iter().collect())
-    }
-}
-
-impl From<FormerKeys> for Vec<(RowKey, Doubt)> {
-    fn from(keys: FormerKeys) -> Self {
-        keys.0.into_iter().collect()
-    }
-}
-
-impl FormerKeys {
-    pub(crate) fn keys(&self) -> impl Iterator<Item = RowKey> {
-        self.0.keys().cloned()
     }
 }

@@ -31,6 +31,9 @@ pub(crate) struct SiteRefs {
     /// Whether those erasures reached every stored leaf. If not, the next publish applies them all again.
     #[serde(default)]
     pub(crate) is_swept: bool,
+    /// Whether its last release was made under any checks or shaping rules, which a clone of it lacks.
+    #[serde(default)]
+    pub(crate) is_made_under_rules: bool,
 }
 
 impl SiteRefs {

@@ -1,6 +1,6 @@
-//! One erasure, as the log and the list of withholdings have it. Its id is closed, so that later
-//! data under it cannot be public, until the owner reopens it. An id is followed if no one named
-//! it, and the same row had it under another key.
+//! One erasure, as the log and the list of withholdings have it. Its id is closed, so that no later
+//! data is stored under it, until the owner reopens it. An id is followed if no one named
+//! it, and a recorded link leads to it from one that was named.
 
 use std::collections::BTreeSet;
 
@@ -34,16 +34,20 @@ pub struct Withholding {
     pub hashes: BTreeSet<Hash>,
     /// Why.
     pub reason: String,
-    /// Whether data that comes later under the id is left out, rather than kept private.
+    /// Whether data that comes later under the id is left out. It is false for a file, for an id that
+    /// another record has now, and where version 0.1 kept such data private instead.
     #[serde(default, skip_serializing_if = "is_default")]
     pub keep_out: bool,
-    /// Whether the id is not one that was named, but one that the same row had under another key.
+    /// Whether the id is not one that was named, but another that the same record had.
     #[serde(default, skip_serializing_if = "is_default")]
     pub followed: bool,
+    /// The id that was named, if this one was followed from it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) of: Option<String>,
     /// The key that gave the record its id, if that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) key: Option<RowKey>,
-    /// Whether the owner has since allowed public data under the id again.
+    /// Whether the owner has since allowed data under the id again.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) reopened: bool,
 }
@@ -78,7 +82,17 @@ impl Withholding {
         Self::check_reason(&self.reason)
     }
 
-    /// Whether later data under its id must not be public.
+    /// The id by which its record was named.
+    pub(crate) fn named_id(&self) -> Option<&str> {
+        self.of.as_deref().or(self.id.as_deref())
+    }
+
+    /// Whether its id still stood for its record when it was withheld, and not for another one.
+    pub(crate) fn is_its_records_id(&self) -> bool {
+        self.keep_out || !(self.followed && self.reopened)
+    }
+
+    /// Whether no later data may be stored under its id.
     pub(crate) fn is_closed(&self) -> bool {
         !self.reopened
     }
@@ -86,6 +100,7 @@ impl Withholding {
     /// What may be shown of it. Its key lets a reader find the row in versions that have other keys.
     pub(crate) fn published(self) -> Self {
         let fits = |key: &RowKey| key.0.columns().concat().len() <= MAX_LOGGED_KEY_BYTES;
-        Self { key: self.key.filter(fits), reopened: false, ..self }
+        let reopened = !self.is_its_records_id();
+        Self { key: self.key.filter(fits), reopened, of: None, ..self }
     }
 }

@@ -47,23 +47,27 @@ impl Withholdings {
         (!hashes.is_empty()).then(|| Withholding { hashes, ..withholding.clone() })
     }
 
-    /// Whether this list knows of the request behind `withholding`, though maybe not of all its
-    /// hashes. A copy erases every version that it has when it first hears of a request. So any
-    /// data that it holds under the id afterwards came later.
-    pub(crate) fn has_heard(&self, withholding: &Withholding) -> bool {
-        match withholding.record() {
+    /// Whether this list has the request behind `withholding`, though maybe not all its ids and hashes.
+    /// A request is known by its type and its time, which are never compared with any clock.
+    pub(crate) fn has_request(&self, withholding: &Withholding) -> bool {
+        match &withholding.slug {
             None => self.news_in(withholding).is_none(),
-            Some((slug, _)) if withholding.followed => {
-                self.times.contains(&(slug.into(), withholding.created_at.clone()))
-            }
-            Some(_) => self.position_of(withholding).is_some(),
+            Some(slug) => self.times.contains(&(slug.clone(), withholding.created_at.clone())),
         }
     }
 
-    /// Whether the request behind `withholding` also erased a row under an id that no one named.
-    pub(crate) fn has_followed(&self, withholding: &Withholding) -> bool {
-        let of_type = withholding.slug.iter().flat_map(|slug| self.of_type(slug));
-        of_type.filter(|it| it.followed).any(|it| it.created_at == withholding.created_at)
+    /// What stands for its erased versions and its closed ids, in whatever order they came.
+    pub(crate) fn name(&self) -> Hash {
+        let closed = self.all.iter().filter(|it| it.is_closed()).filter_map(Withholding::record);
+        let mut hasher = attestory_tree::Hasher::default();
+        BTreeSet::from_iter(self.by_hash.keys()).iter().for_each(|hash| hasher.update(hash.0));
+        hasher.update(json!(BTreeSet::from_iter(closed)).to_string().as_bytes());
+        hasher.finish()
+    }
+
+    /// Whether no data may be stored under this id.
+    pub(crate) fn is_closed(&self, slug: &str, id: &str) -> bool {
+        self.of_record(slug, id).any(Withholding::is_closed)
     }
 
     fn position_of(&self, withholding: &Withholding) -> Option<usize> {

@@ -87,25 +87,7 @@ impl Site {
                 };
                 let has_state = || Ok::<_, Error>(Role::of(self.storage())?.is_some());
                 let names = self.storage().list("")?;
-                let is_private = |name: &&String| {
-                    ["state", ".attestory/state"].iter().any(|state| {
-                        let file = self
-                            .storage()
-                            .read(&format!("{name}/{state}"), 16 << 20)
-                            .ok()
-                            .flatten();
-                        file.and_then(|it| {
-                            serde_json::from_slice::<serde_json::Value>(&it.bytes).ok()
-                        })
-                        .is_some_and(|it| it["refs"]["salt"].is_string())
-                    })
-                };
-                if let Some(name) = names.iter().take(50).find(is_private) {
-                    Err(Error::WouldExpose {
-                        private: self.storage().locate(name),
-                        site: self.name(),
-                    })
-                } else if names.iter().any(is_taken) && !has_state()? {
+                if names.iter().any(is_taken) && !has_state()? {
                     Err(Error::NotEmpty(self.name()))
                 } else {
                     Ok(())
@@ -188,6 +170,7 @@ impl Site {
             seal: None,
             erased: leaves.texts.len() as u64,
             is_swept: true,
+            is_made_under_rules: false,
         }
     }
 
@@ -218,13 +201,20 @@ impl Site {
         gate.check_rows().and(copied)?;
         let inspected = gate.check_objects(staging)?;
 
+        let last =
+            leaves.parsed[leaves.on_site..].iter().rev().cloned().find_map(LogLeaf::into_release);
+        let is_made_under_rules = match last.map(|it| view.commit(it.commit)).transpose()? {
+            Some(commit) => commit.content.map_or(view.is_made_under_rules, |it| it.has_rules()),
+            None => base.refs().is_made_under_rules,
+        };
         let snapshot: Snapshot<_> = transaction.commit(|refs| {
             if refs.seal != base.refs().seal {
                 return Err(attestory_store::Error::Changed(self.name()));
             }
             if !is_done {
                 (refs.seal, refs.is_home) = (Some(seal.to_string()), is_home);
-                refs.key_changes = leaves.keys.texts();
+                (refs.key_changes, refs.is_made_under_rules) =
+                    (leaves.keys.texts(), is_made_under_rules);
             }
             Ok(())
         })?;

@@ -5,6 +5,7 @@ use super::gate::Gate;
 use super::plan::Plan;
 use crate::model::{Error, ErrorKind, Result, Verdict};
 use crate::read::{Candidate, DataSet, View};
+use crate::write::secrets_of;
 
 /// The errors with which a publish of these plans would be refused.
 pub(crate) fn objections(
@@ -15,10 +16,16 @@ pub(crate) fn objections(
     let (view, plans, mut errors) = (data_set.view()?, Vec::from_iter(plans), Vec::new());
     let of_checks = (!options.skip_checks)
         .then(|| view.or_borrowing(|view| check_releases(data_set, view, &plans)));
+    let scratch = data_set.store.begin(&data_set.snapshot()?);
+    let secrets = Some(secrets_of(&view, scratch.staging())?);
+    let view = View { secrets, ..view.within(scratch.staging().objects()) };
     let of_rows = view.or_borrowing(|view| check_rows(view, &plans));
-    for outcome in of_checks.into_iter().chain([of_rows]) {
+    let of_doubts = plans.last().map(|head| head.check_doubts(data_set, &view));
+    for outcome in of_checks.into_iter().chain(of_doubts).chain([of_rows]) {
         match outcome {
-            Err(error @ Error::ChecksFailed { .. }) => errors.push(error),
+            Err(error @ (Error::ChecksFailed { .. } | Error::NewRows(_))) => errors.push(error),
+            // A publish commits their removal first.
+            Err(Error::WithheldSince(_)) => {}
             Err(error) if error.kind() == ErrorKind::Forbidden => errors.push(error),
             // A partial clone cannot tell, and its server may hold the rest.
             Err(Error::NotHeld(_)) => {}

@@ -7,15 +7,18 @@ use super::objections::check_releases;
 use super::release::PublishOptions;
 use super::series::unreleased_line;
 use crate::model::{
-    Access, AsOf, Change, CommitId, Error, Release, Result, Returned, Unit, Withholding,
+    Access, AsOf, Change, CommitId, Error, Release, Result, Returned, SomeIds, Unit, Withholding,
     Withholdings, now, path_name,
 };
 use crate::read::{DataSet, Diff, Revision, TypeChange, Version, View};
+use crate::write::check_doubts;
 use crate::write::shown_in;
+use attestory_store::Detail;
 
 /// The longest message of a release, with its application id. A leaf of the log is at most 65,535
 /// bytes, even with every character escaped.
 pub const MAX_MESSAGE_BYTES: usize = 10_000;
+const NOTES_GIVEN: usize = 10;
 const MADE_PUBLIC_SHOWN: usize = 100;
 const MAX_HASHES_PER_LEAF: usize = 500;
 
@@ -37,6 +40,9 @@ pub struct Plan {
     pub made_public: Vec<(String, Vec<String>)>,
     /// By type, the names of fields that its public schema would gain.
     pub new_names: Vec<(String, Vec<String>)>,
+    /// By type, the first ids of rows that this release of an earlier commit would add, and that the
+    /// head no longer has. Those of an archive's snapshots are not listed, since rows come and go there.
+    pub passing: Vec<(String, Vec<String>)>,
     /// What would be logged as withheld, and erased from the site.
     pub withholdings: Vec<Withholding>,
     /// The head's rows that have data under withheld ids. None of it would be added to the site.
@@ -75,6 +81,7 @@ fn plan_head(data_set: &DataSet, each: bool) -> Result<Plans> {
     view.or_borrowing(|view| {
         let mut plans =
             Plans::new(view, view.head_id()?, each, view, snapshot.refs().checked_leaves)?;
+        add_unlisted_names(&mut plans.head)?;
         plans.head.returned = view.head()?.returned()?;
         Ok(plans)
     })
@@ -106,7 +113,13 @@ impl Plans {
             let Some(semver) = plan.semver else { continue };
             previous = Some(Previous { semver, commit });
             versions.push(view.revision(commit)?.version);
-            earlier.push(plan);
+            let is_snapshot = view.commit(commit)?.taken().is_some();
+            let passing = if is_snapshot {
+                Vec::new()
+            } else {
+                passing_rows(&plan.public, &view.revision(head)?.version)?
+            };
+            earlier.push(Plan { passing, ..plan });
         }
         versions.push(view.revision(head)?.version);
         let plan = plan_for(view, head, &base, previous)?;
@@ -118,6 +131,11 @@ impl Plans {
     pub(super) fn check(&self, data_set: &DataSet, view: &View) -> Result<()> {
         let plans = Vec::from_iter(self.earlier.iter().chain([&self.head]));
         check_releases(data_set, view, &plans)
+    }
+
+    /// What the user should know of the earlier releases.
+    pub(super) fn notes(&self) -> Vec<String> {
+        self.earlier.iter().flat_map(Plan::passing_notes).take(NOTES_GIVEN).collect()
     }
 
     /// The signed releases, to go at the end of the log.
@@ -186,6 +204,7 @@ fn plan_for(
         public,
         made_public,
         new_names,
+        passing: Vec::new(),
         withholdings: Vec::new(),
         returned: Vec::new(),
         commit,
@@ -276,6 +295,42 @@ fn new_names(public: &Diff) -> Result<Vec<(String, Vec<String>)>> {
     Ok(types)
 }
 
+/// The ids that a diff adds, and that the public set of `head` lacks.
+fn passing_rows(diff: &Diff, head: &Version) -> Result<Vec<(String, Vec<String>)>> {
+    let ([old, new], mut types) = (diff.versions(), Vec::new());
+    for TypeChange { slug, .. } in diff.types() {
+        let [old, new, head] = [old, new, head].map(|it| it.table(&slug, Access::Public));
+        let mut ids = Vec::new();
+        for changed in new.diff_in(Detail::Touched, &head, None) {
+            for (row, _) in changed?.iter().filter(|(_, in_head)| !in_head.is_present()) {
+                let is_added = ids.len() < MADE_PUBLIC_SHOWN && old.get(row.id)?.is_none();
+                ids.extend(is_added.then(|| row.id.to_owned()));
+            }
+        }
+        types.extend((!ids.is_empty()).then_some((slug, ids)));
+    }
+    Ok(types)
+}
+
+/// Adds the columns that a release's records would be the first to have, under a schema that does not list them.
+fn add_unlisted_names(plan: &mut Plan) -> Result<()> {
+    let [old, new] = plan.public.versions();
+    for TypeChange { slug, .. } in plan.public.types() {
+        if new.find_type(&slug).is_some() && !new.description(&slug)?.inferred {
+            let shown =
+                old.find_type(&slug).map(|_| old.shape(&slug)).transpose()?.unwrap_or_default();
+            let (listed, held) = (new.description(&slug)?.shape, new.shape(&slug)?);
+            let names = held.columns().filter(|name| !shown.has(name) && !listed.has(name));
+            let names = Vec::from_iter(names.map(String::from));
+            match plan.new_names.iter_mut().find(|(known, _)| *known == slug) {
+                Some((_, known)) => known.extend(names),
+                None => plan.new_names.extend((!names.is_empty()).then_some((slug, names))),
+            }
+        }
+    }
+    Ok(())
+}
+
 fn explain(bump: Bump, diff: &Diff) -> Vec<String> {
     let types = diff.types();
     let of_schema = |change: &TypeChange| {
@@ -294,6 +349,20 @@ fn explain(bump: Bump, diff: &Diff) -> Vec<String> {
 }
 
 impl Plan {
+    pub(super) fn check_doubts(&self, data_set: &DataSet, view: &View) -> Result<()> {
+        let snapshot = data_set.snapshot()?;
+        let (scratch, salt) = (data_set.store.begin(&snapshot), snapshot.refs().salt);
+        self.semver.map_or(Ok(()), |_| check_doubts(view, scratch.staging(), self.commit, salt))
+    }
+
+    /// A sentence for each type with [`passing`](Self::passing) rows.
+    pub fn passing_notes(&self) -> impl Iterator<Item = String> {
+        self.semver.into_iter().flat_map(|semver| self.passing.iter().map(move |(slug, ids)| {
+            let rows = SomeIds::from_iter(ids).described("row");
+            format!("{semver} has {rows} of {slug} that a later commit removed; if that was to correct a mistake, only withholding takes them out of a release")
+        }))
+    }
+
     /// The signed release, if there is one, to go at `index` in the log.
     fn sign(
         &self,

@@ -10,6 +10,7 @@ use attestory_tlog::{Checkpoint, KeyChain, KeyChange, Policy, merkle};
 
 use super::catch_up::Leaves;
 use super::downloads::PageSettings;
+use super::exposure::check_nothing_private_is_within;
 use super::gate::Inspected;
 use super::key::{secrets, settle_key_files, signer, signer_in};
 use super::own_log::{record_checkpoint, record_leaves};
@@ -17,9 +18,11 @@ use super::plan::Plans;
 use super::rebuild::rebuild_site;
 use super::site::Site;
 use super::witnesses::{announce_keys, cosign};
-use crate::model::{Commit, CommitId, Error, LogLeaf, Release, Result, Withholding, retry, seal};
-use crate::read::{DataSet, Location, View, check_leaves, leaf_hashes};
-use crate::write::{Informant, erase_leftovers, hear};
+use crate::model::{
+    Commit, CommitId, Error, LogLeaf, Release, Result, Role, Withholding, retry, seal,
+};
+use crate::read::{DataSet, Location, View, check_leaves, leaf_hashes, read_checkpoint};
+use crate::write::{Author, erase_leftovers, hear, update_refs};
 
 /// How to publish.
 #[derive(Clone, Debug, Default)]
@@ -54,6 +57,14 @@ pub struct PublishOptions {
     pub repair: bool,
     /// Whether to release even if a check fails.
     pub skip_checks: bool,
+    /// Whether a clone of a site may release with no checks and no shaping rules, though the site's
+    /// releases were made under some. It is remembered.
+    pub without_rules: bool,
+    /// Whether to release without first hearing from the remotes what they know to be secret.
+    pub offline: bool,
+    /// The author of any commit that must first apply what has been withheld since the head was made.
+    /// Its [`new_rows`](Author::new_rows) settles a question about commits that did not know a secret.
+    pub author: Author,
 }
 
 /// What a publish did.
@@ -126,6 +137,9 @@ fn publish_as_asked(data_set: &DataSet, options: &PublishOptions) -> Result<Publ
     }
     let site = Site::open(&target)?;
     let (is_new, is_rebuilt) = (site.snapshot.is_none(), options.repair);
+    if is_new || !options.no_release {
+        check_nothing_private_is_within(&target, is_new)?;
+    }
     let is_remembered = refs.home == Some(target.to_string());
     let is_home = match &site.snapshot {
         None if options.site.is_none() => return Err(Error::SiteMissing(site.name())),
@@ -175,6 +189,14 @@ fn publish_as_asked(data_set: &DataSet, options: &PublishOptions) -> Result<Publ
         }
         let copier =
             if published.sites.is_empty() { data_set } else { &data_set.past_cancelling() };
+        // The copy is recorded first, so that an erasure finds even one that is half written.
+        if target.can_be_remembered() && !refs.copies.contains(&target.remembered()) {
+            update_refs(copier, |refs| {
+                refs.copies.insert(target.remembered());
+                refs.forgotten.remove(&target.remembered());
+                Ok(())
+            })?;
+        }
         let copy = || copy_releases(copier, Site::open(&target)?, &settings);
         published.notes.extend(retry(copy)?);
         published.sites.push(target.to_string());
@@ -192,6 +214,15 @@ fn publish_as_asked(data_set: &DataSet, options: &PublishOptions) -> Result<Publ
     published
         .notes
         .extend(target.git_warning().filter(|_| is_new || !published.withholdings.is_empty()));
+    if published.sites.iter().any(|site| refs.unerased.contains(site))
+        && target.git_warning().is_none()
+    {
+        update_refs(&data_set.past_cancelling(), |now| {
+            let is_done = now.withholdings == refs.withholdings && now.checked_leaves > 0;
+            now.unerased.retain(|place| !(is_done && published.sites.contains(place)));
+            Ok(())
+        })?;
+    }
     published.latest = data_set.view()?.latest_release()?;
     // An earlier publish may have left a release with no checkpoint. It counts as released now.
     let waiting = published
@@ -224,6 +255,16 @@ pub(crate) fn finish_publishing(data_set: &DataSet, home: &Location) -> Result<(
     Ok(())
 }
 
+/// Whether a publish to a site was interrupted, and may have left data there that no release has.
+pub(crate) fn has_unfinished_publish(data_set: &DataSet, location: &Location) -> Result<bool> {
+    let site = Site::open(location)?;
+    let Some(snapshot) = &site.snapshot else { return Ok(false) };
+    let sealed = snapshot.refs().sealed_head(&data_set.view()?.keys).map(|head| head.size);
+    let signed =
+        read_checkpoint(&**site.storage())?.map(|(note, _)| note.checkpoint()).transpose()?;
+    Ok(site.segments()?.len() > snapshot.size().0 || sealed != signed.map(|it| it.head.size))
+}
+
 /// What is to be added to the log.
 #[derive(Clone, Copy)]
 pub(super) enum Addition<'a> {
@@ -253,10 +294,17 @@ pub(super) fn release_on_home(
     })?;
     // The release stands now, so it is finished even if the caller cancels.
     let data_set = &data_set.past_cancelling();
+    let has_site =
+        |place: Location| place.open().and_then(|it| Role::of(&it)).is_ok_and(|it| it.is_some());
+    let former_home_is_there =
+        options.make_home && data_set.home().ok().flatten().is_some_and(has_site);
     // The data set stores the leaves before it signs them, so that it never signs other leaves in
     // their place.
     record_leaves(data_set, &leaves.texts, |refs| {
-        refs.home = Some(home.to_string());
+        // A home that is replaced may still be there.
+        let former = refs.home.replace(home.to_string()).filter(|it| *it != home.to_string());
+        refs.copies.extend(former.filter(|_| former_home_is_there));
+        refs.copies.remove(&home.to_string());
         refs.policy = options.policy.clone().or(refs.policy.take());
 
         if Some(refs.withholdings) == list_hash {
@@ -333,6 +381,8 @@ fn append_to_home(
         let checked = snapshot.refs().checked_leaves;
         let plans =
             Plans::new(view, commit, options.each, on_site.as_ref().unwrap_or(view), checked)?;
+        plans.head.check_doubts(data_set, view)?;
+        published.notes = plans.notes();
         if !options.skip_checks {
             plans.check(data_set, view)?;
         }
@@ -373,7 +423,7 @@ fn learn_leaves(
             return Err(Error::Behind { site: site.name(), semver: release.entry.semver });
         }
     }
-    hear(data_set, &withholdings, Informant::Log)?;
+    hear(data_set, &withholdings, false)?;
     record_leaves(data_set, texts, |_| {})
 }
 

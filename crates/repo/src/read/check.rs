@@ -111,6 +111,12 @@ impl Checker {
         }
     }
 
+    /// Checks the trees of the list of secrets.
+    pub(crate) fn secrets(&mut self) -> Result<()> {
+        let tables = self.view.secrets.clone().unwrap_or_default().tables(&self.view.objects);
+        tables.iter().try_for_each(|table| self.tree(&self.view.empty_version(), table, None))
+    }
+
     pub(crate) fn version(&mut self, content: &Content) -> Result<()> {
         let Some(version) = self.view.version_if_held(content.version)? else { return Ok(()) };
         // A blind version repeats the commitment of a private set that it may no longer fit.

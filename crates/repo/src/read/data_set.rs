@@ -51,8 +51,10 @@ impl DataSet {
         let start = directory
             .canonicalize()
             .map_err(|_| Error::NoDataSet(directory.display().to_string()))?;
-        let remote =
-            Self { folder: Some(start.clone()), ..Self::in_storage(Arc::new(Folder::new(&start))) };
+        let remote = Self {
+            folder: Some(start.clone()),
+            ..Self::in_storage(Arc::new(Folder::private(&start)))
+        };
         if Role::of(remote.store.storage()).is_ok_and(|role| role == Some(Role::Remote)) {
             return Ok(remote);
         }
@@ -81,7 +83,7 @@ impl DataSet {
     }
 
     pub(crate) fn in_folder(folder: PathBuf) -> Self {
-        let storage = Arc::new(Folder::new(&folder).keeping_spares());
+        let storage = Arc::new(Folder::private(&folder).keeping_spares());
         Self { folder: Some(folder), ..Self::in_storage(storage) }
     }
 
@@ -168,6 +170,18 @@ impl DataSet {
             view.lenders = self.other_copies(refs);
         }
         Ok(view)
+    }
+
+    /// The place that is remembered by this text. A program's own storage can be opened again only
+    /// if the program has given it as a source.
+    pub(crate) fn place(&self, remembered: &str) -> Result<Location> {
+        match self.sources.iter().find(|it| it.remembered() == remembered) {
+            Some(source) => Ok(source.clone()),
+            None if remembered.contains("://") || Path::new(remembered).is_absolute() => {
+                remembered.parse()
+            }
+            None => Err(Error::NoSource(remembered.into())),
+        }
     }
 
     /// The places that may hold what this copy lacks. The last source that was given comes first.

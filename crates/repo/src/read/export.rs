@@ -9,7 +9,7 @@ use attestory_tree::json::{Cell, Parser, Rules};
 use serde_json::json;
 
 use super::scan::{Projection, Source};
-use super::version::Version;
+use super::version::{TypeInfo, Version};
 use super::view::View;
 use crate::model::{Access, Error, Progress, Result, Unit};
 use crate::table::{IdRange, Loaded, Records};
@@ -22,13 +22,16 @@ pub struct ExportOptions {
     pub format: Format,
     /// The one type to export, if not all.
     pub slug: Option<String>,
-    /// Whether text that a spreadsheet would run as a formula gets an apostrophe before it.
+    /// Whether text that a spreadsheet would run as a formula gets an apostrophe before it,
+    /// as it does by default. An import takes that off again.
     pub escape_formulas: bool,
+    /// Whether private records may be written where nothing marks them. Otherwise that is refused.
+    pub private: bool,
 }
 
 impl Default for ExportOptions {
     fn default() -> Self {
-        Self { format: Format::Records, slug: None, escape_formulas: false }
+        Self { format: Format::Records, slug: None, escape_formulas: true, private: false }
     }
 }
 
@@ -42,8 +45,6 @@ pub struct Exported {
     pub withheld: u64,
     /// How many types were left out because this clone does not hold them.
     pub types_not_held: u64,
-    /// How many are private, in a format that does not say so.
-    pub unmarked_private: u64,
     /// Whether the table has a column that CSV cannot give back as it is.
     pub is_ambiguous: bool,
     /// What CSV could not say.
@@ -56,7 +57,7 @@ impl std::ops::AddAssign for Exported {
     fn add_assign(&mut self, other: Self) {
         self.records += other.records;
         self.withheld += other.withheld;
-        self.unmarked_private += other.unmarked_private;
+
         self.csv += other.csv;
         self.nulls += other.nulls;
     }
@@ -96,6 +97,12 @@ impl View {
             || options.format == Format::Parquet && types.is_empty()
         {
             return Err(Error::ChooseType(types.into_iter().map(|info| info.slug).collect()));
+        }
+        for TypeInfo { slug, .. } in &types {
+            version.check_has_nothing_private_now(slug)?;
+            if options.format != Format::Records && !options.private {
+                version.check_private_is_marked(slug, None)?;
+            }
         }
         self.progress.start("Exporting", types.iter().map(|info| info.count()).sum(), Unit::Items);
         for info in types {
@@ -187,8 +194,7 @@ impl Export<'_> {
         self.total.is_ambiguous |= description.is_ambiguous_as_csv();
         let (names, sources): (Vec<_>, Vec<_>) =
             self.version.table_columns(self.slug, &description)?.into_iter().unzip();
-        let (is_marked, escapes) =
-            (sources.contains(&Source::PrivateMark), self.options.escape_formulas);
+        let escapes = self.options.escape_formulas;
         let table = Projection::new(self.version, self.slug, sources, IdRange::ALL)?.of_all_data();
 
         let mut header = CsvEncoder::new([], delimiter, escapes);
@@ -201,9 +207,9 @@ impl Export<'_> {
             let rows = (0..part.len())
                 .try_for_each(|_| csv.cells(columns.iter_mut().filter_map(Iterator::next)));
             let (text, csv) = rows.and_then(|()| csv.finish()).map_err(Error::Output)?;
-            let unmarked_private = if is_marked { 0 } else { part.private_count() };
+
             let (records, withheld) = (part.len() as u64, part.withheld);
-            Ok((text, Exported { records, withheld, unmarked_private, csv, ..Exported::default() }))
+            Ok((text, Exported { records, withheld, csv, ..Exported::default() }))
         }))
     }
 
@@ -211,14 +217,12 @@ impl Export<'_> {
     fn parquet(&mut self) -> Result<()> {
         let options = super::ScanOptions { survey: true, ..Default::default() };
         let scan = self.version.scan(self.slug, &options)?;
-        let is_marked = self.version.description(self.slug)?.private_column.is_some();
+
         let parts = scan.batches()?.map(|part| {
-            let super::Scanned { batch, withheld, private, nulls } = part?;
-            let (records, unmarked_private) =
-                (batch.num_rows() as u64, if is_marked { 0 } else { private });
+            let super::Scanned { batch, withheld, nulls, .. } = part?;
+            let records = batch.num_rows() as u64;
             self.progress.advance(records);
-            *self.total +=
-                Exported { records, withheld, unmarked_private, nulls, ..Exported::default() };
+            *self.total += Exported { records, withheld, nulls, ..Exported::default() };
             Ok(batch.into())
         });
         attestory_formats::ParquetLayout::from(scan.schema().clone()).write(
@@ -255,8 +259,7 @@ impl LineEncoder {
                 write_record_line(&mut lines, records.slug(), row.id, &data, private);
                 continue;
             };
-            let is_marked = labels.iter().any(|(_, source)| *source == Source::PrivateMark);
-            counts.unmarked_private += u64::from(private && !is_marked);
+
             let members = labels.iter().map(|(name, source)| {
                 (name.as_str(), if *source == Source::Id { json!(row.id) } else { json!(private) })
             });

@@ -22,8 +22,8 @@ pub enum Location {
     Pack(PathBuf),
     /// An `s3://` address. It is reached with the usual `AWS_*` environment variables.
     Bucket(String),
-    /// An `http://` or `https://` address. Only a server's drafts can be written there, and only
-    /// those are sent the token in the environment variable `ATTESTORY_TOKEN`.
+    /// An `http://` or `https://` address. Only a server's drafts can be written there. The token in
+    /// the environment variable `ATTESTORY_TOKEN` goes only to a server that shows it to be its own.
     Web(String),
     /// Any storage. A data set can remember it only by what the storage calls itself.
     Storage(Arc<dyn Storage>),
@@ -61,6 +61,11 @@ impl Location {
             return Err(Error::AddressOrPath(text.into()));
         }
         Ok(())
+    }
+
+    /// Refuses a folder for a data set that is within a site.
+    pub(crate) fn check_is_in_no_site(folder: &Path) -> Result<()> {
+        Self::Folder(resolve(folder).map_err(Error::io(folder.display()))?).check_outside_sites()
     }
 
     /// Refuses a place for private data that is within a site, which a web host would serve.
@@ -102,19 +107,23 @@ impl Location {
         if let Self::Web(url) = self { url.clone() } else { self.to_string() }
     }
 
+    /// Whether what is [remembered](Self::remembered) of it is enough to open it again.
+    pub(crate) fn can_be_remembered(&self) -> bool {
+        !matches!(self, Self::Storage(_))
+    }
+
     /// Whether it is the address of a hosted collection's drafts.
     pub(crate) fn is_hosted(&self) -> bool {
         matches!(self, Self::Web(url) if is_address_of_drafts(url))
     }
 
-    #[cfg(feature = "http")]
-    pub(crate) fn web_host(&self, url: &str) -> Result<attestory_store::storage::Http> {
-        let token = std::env::var("ATTESTORY_TOKEN").ok().filter(|_| self.is_hosted());
-        let token = token.map(|it| it.trim().to_owned()).filter(|it| !it.is_empty());
-        if token.iter().any(|it| !it.bytes().all(|byte| byte.is_ascii_graphic())) {
-            return Err(Error::BadArgument("ATTESTORY_TOKEN has more in it than one token".into()));
+    /// The storage there, for what only the data set's owners may read.
+    pub(crate) fn open_private(&self) -> Result<Arc<dyn Storage>> {
+        if let Self::Folder(path) = self {
+            Ok(Arc::new(Folder::private(path)))
+        } else {
+            self.open()
         }
-        Ok(attestory_store::storage::Http::new(url)?.with_token(token))
     }
 
     /// The storage there.
@@ -128,7 +137,7 @@ impl Location {
             Self::Bucket(_) => return Err(Error::Unsupported("S3")),
             #[cfg(feature = "http")]
             Self::Web(url) => {
-                let host = self.web_host(url)?;
+                let host = super::token::web_host(url)?;
                 match super::web_pack::WebPack::open(&host)? {
                     Some(pack) => Arc::new(pack),
                     None => Arc::new(host),

@@ -12,10 +12,14 @@ mod location;
 mod log;
 mod pack_storage;
 mod peer;
+mod privacy;
 mod proof;
 mod references;
 mod scan;
 mod site;
+#[cfg(feature = "http")]
+mod token;
+mod trust;
 mod verdicts;
 mod version;
 mod view;
@@ -42,3 +46,8 @@ pub use self::verdicts::{Candidate, CheckRunner};
 pub(crate) use self::version::load_schema;
 pub use self::version::{FileEntry, Record, TypeInfo, Version};
 pub use self::view::View;
+
+pub use self::trust::{SeenSite, SiteMemory};
+
+#[cfg(feature = "http")]
+pub(crate) use self::token::web_host;

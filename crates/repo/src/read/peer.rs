@@ -84,7 +84,7 @@ pub(crate) fn storage_at(location: &Location) -> Result<Arc<dyn Storage>> {
         Location::Folder(path) if path.join(FOLDER).is_dir() => {
             Ok(DataSet::in_directory(path).store.storage().clone())
         }
-        _ => location.open(),
+        _ => location.open_private(),
     }
 }
 

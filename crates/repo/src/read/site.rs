@@ -64,6 +64,7 @@ fn site_view(
         objects: snapshot.objects().verified(),
         log,
         withholdings,
+        secrets: Some(Default::default()),
         collection: latest.entry.collection_id,
         keys,
         branches: Default::default(),
@@ -80,6 +81,8 @@ fn site_view(
         lenders: Vec::new(),
         folder: None,
         has_new_withholdings: false,
+        is_site_behind: Arc::default(),
+        is_made_under_rules: snapshot.refs().is_made_under_rules,
         erased_leaves: Some(snapshot.refs().erased),
     };
     // The last bundle has been read already, and a clone or a check reads the rest.

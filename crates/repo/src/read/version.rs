@@ -10,8 +10,9 @@ use serde_json::Value;
 
 use super::lazy_withholdings::LazyWithholdings;
 use super::view::View;
-use crate::model::{Access, Content, Error, Result, Trees};
+use crate::model::{Access, Content, Error, Result, Secrets, Trees};
 use crate::table::{Records, Slot, rows_among};
+use std::sync::Arc;
 
 /// A record of a version.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,6 +84,8 @@ pub struct Version {
     pub(crate) is_partial: bool,
     /// Whether its reader expects the private records too.
     reads_private: bool,
+    /// The data set's list of secrets, if this is read as the public part of a draft that may not agree with it.
+    pub(super) later_secrets: Option<Arc<Secrets>>,
 }
 
 static NO_SET: AccessSet =
@@ -103,6 +106,7 @@ impl Version {
             withholdings,
             is_partial: view.is_partial,
             reads_private: view.is_owners && !view.hides_private,
+            later_secrets: None,
         }
     }
 
@@ -319,6 +323,11 @@ impl Version {
         Ok(count)
     }
 
+    /// Whether a record with this id has been withheld, whether or not this version has the id.
+    pub fn was_withheld(&self, slug: &str, id: &str) -> Result<bool> {
+        Ok(self.withholdings.get()?.names(slug, id))
+    }
+
     /// Why the record or file with this hash is withheld, if it is.
     pub fn withheld_reason(&self, hash: &Hash) -> Result<Option<String>> {
         Ok(self.withholdings.get()?.find(hash).map(|withholding| withholding.reason.clone()))
@@ -402,17 +411,13 @@ impl Version {
                 .map(move |slug| self.table(slug, access))
                 .chain([self.file_table(access)])
         };
-        let remembered = content
-            .private_ids
-            .iter()
-            .map(|(slug, &tree)| Table::records(&self.objects, slug, tree));
         // The declared files are in the private set, which a shallow clone can lack.
         let is_left_out = self.is_partial && self.lacks_private_set();
         let declared = (!is_left_out).then(|| Table::files(&self.objects, content.declared));
         let tables = Access::BOTH
             .into_iter()
             .flat_map(of_set)
-            .chain(remembered)
+            .chain(content.id_tables(&self.objects))
             .chain(declared)
             .chain(self.reference_table()?);
         let mut held = Vec::new();

@@ -4,7 +4,7 @@ use attestory_store::Cancel;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use attestory_store::Objects;
 use attestory_tlog::{KeyChain, Verifier};
@@ -15,7 +15,7 @@ use super::location::Location;
 use super::log::Log;
 use super::version::Version;
 use crate::model::{
-    CommitId, Error, LogLeaf, Progress, Refs, Release, Result, Withholding, Withholdings,
+    CommitId, Error, LogLeaf, Progress, Refs, Release, Result, Secrets, Withholding, Withholdings,
 };
 
 /// A data set or a site at one moment. It takes no lock, and is cheap to clone.
@@ -24,6 +24,8 @@ pub struct View {
     pub(crate) objects: Objects,
     pub(crate) log: Arc<Log>,
     pub(crate) withholdings: LazyWithholdings,
+    /// The rest of the list of secrets, unless the store is from before there was one.
+    pub(crate) secrets: Option<Secrets>,
     pub(crate) collection: String,
     pub(crate) keys: KeyChain,
     pub(crate) branches: BTreeMap<String, CommitId>,
@@ -46,8 +48,12 @@ pub struct View {
     pub(crate) cancel: Cancel,
     /// In a partial clone, the places that may have what it left out.
     pub(crate) lenders: Vec<Location>,
+    /// Whether it is a site, or a clone of one, whose last release was made under checks or shaping rules.
+    pub(crate) is_made_under_rules: bool,
     /// Whether anything has been withheld here since this copy last published.
     pub(crate) has_new_withholdings: bool,
+    /// Whether a release has any of that, once it has been looked for.
+    pub(crate) is_site_behind: Arc<OnceLock<bool>>,
     /// On a site, how many leaves of the log have had their erasures applied.
     pub(crate) erased_leaves: Option<u64>,
     /// The data set's own folder, if it is on this machine.
@@ -64,6 +70,7 @@ impl View {
         Ok(Self {
             log: Log::stored(&objects, refs.log_size, refs.checkpoint.as_deref())?.into(),
             withholdings: LazyWithholdings::new(move || Withholdings::load(&stored, list)),
+            secrets: refs.secrets.clone(),
             collection: refs.collection.clone(),
             keys: refs.keys()?,
             branches: refs.branches.clone(),
@@ -81,6 +88,8 @@ impl View {
             lenders: Vec::new(),
             has_new_withholdings: list.is_some() && refs.checked_leaves == 0,
             erased_leaves: None,
+            is_made_under_rules: refs.is_made_under_rules,
+            is_site_behind: Arc::default(),
             folder: None,
         })
     }
@@ -101,6 +110,13 @@ impl View {
     #[must_use]
     pub fn public_only(&self) -> Self {
         Self { hides_private: true, ..self.clone() }
+    }
+
+    /// Whether a reading of it can have private records.
+    pub fn may_have_private(&self) -> bool {
+        let has_any =
+            |list: &Secrets| list.0.values().any(|it| it.whole.secret || it.marks.count > 0);
+        self.is_owners && !self.hides_private && self.secrets.as_ref().is_none_or(has_any)
     }
 
     /// The version that there is before the first commit.
@@ -169,15 +185,6 @@ impl View {
     /// What this copy knows to be withheld, in the order in which it heard.
     pub fn withholdings(&self) -> Result<Vec<Withholding>> {
         Ok(self.withholdings.get()?.all().iter().cloned().map(Withholding::published).collect())
-    }
-
-    /// Whether the home site may still show something that has been withheld here.
-    pub fn is_site_behind(&self) -> Result<bool> {
-        if !self.has_new_withholdings {
-            return Ok(false);
-        }
-        let logged = self.log.withholdings()?;
-        Ok(self.withholdings.get()?.all().iter().any(|it| logged.news_in(it).is_some()))
     }
 
     /// The releases, oldest first. The newest are as quick to reach as the oldest.

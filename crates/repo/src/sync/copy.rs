@@ -3,12 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use attestory_store::{Kind, Staging, Table};
+use attestory_tree::Tree;
 
-use super::later_data::later_data_test;
 use super::log::News;
-use crate::model::{Commit, CommitId, Content, Error, Refs, Release, Result, Unit};
+use crate::model::{Commit, CommitId, Content, Error, Refs, Release, Result, Unit, id_table};
 use crate::read::{Checked, Checker, DataSet, Peer, Version, View};
-use crate::write::{Arrivals, Transfer};
+use crate::write::Transfer;
 
 #[derive(Clone, Copy)]
 pub(super) enum Direction<'a> {
@@ -33,7 +33,7 @@ pub(super) struct Job<'a> {
     has_salt: bool,
     staging: Staging,
     /// The receiver as it will be.
-    here: View,
+    pub(super) here: View,
     /// The peer, which in a pull is read only where the receiver lacks something.
     there: View,
     pub(super) transfer: Transfer<'a>,
@@ -81,12 +81,6 @@ impl<'a> Job<'a> {
             whole_leaves: refs.whole_leaves,
             commits: 0,
         })
-    }
-
-    /// Makes it erase the versions of withheld records as they arrive.
-    pub(super) fn erasing(self, arrivals: &Arrivals, refs: &Refs, news: &News) -> Result<Self> {
-        let is_later = later_data_test(self.peer, refs, &self.here, news)?;
-        Ok(Self { transfer: self.transfer.erasing(arrivals, is_later), ..self })
     }
 
     pub(super) fn copy(&mut self, news: &News) -> Result<()> {
@@ -196,8 +190,6 @@ impl<'a> Job<'a> {
         let (Some(checker), Some(content)) = (&mut self.checker, &commit.content) else {
             return Ok(());
         };
-        // What was erased on arrival cannot be read until the list names it.
-        self.transfer.check_arrivals()?;
         if checker.versions.is_empty()
             && let Some(&parent) = commit.parents.first()
             && let Some(known) = self.here.commit(parent)?.content
@@ -243,6 +235,8 @@ impl<'a> Job<'a> {
                 *it != Content {
                     shapings: it.shapings.clone(),
                     checks: it.checks.clone(),
+                    secrets: it.secrets,
+                    links: it.links.clone(),
                     ..Content::of_version(it.version, true)
                 }
             })
@@ -301,6 +295,13 @@ impl<'a> Job<'a> {
                 &version,
                 &Table::records(&self.there.objects, slug, ids),
                 before,
+            )?;
+        }
+        for links in content.links.values() {
+            self.transfer.table(
+                &version,
+                &id_table(&self.there.objects, links.moved),
+                Tree::EMPTY,
             )?;
         }
         self.transfer.table(

@@ -7,9 +7,10 @@ use attestory_store::Snapshot;
 use super::copy::Direction;
 use super::hosted;
 use super::receive::{Fetched, receive};
+use super::team::hear_teammate;
 use crate::model::{CommitId, DEFAULT_REMOTE, Error, Refs, Result, Role, Withholding, retry};
 use crate::read::{DataSet, Location, Peer, View, storage_at};
-use crate::write::{Informant, erase_leftovers, hear, update_refs};
+use crate::write::{erase_leftovers, update_refs};
 
 /// How to push.
 #[derive(Clone, Debug, Default)]
@@ -44,8 +45,8 @@ pub(crate) fn push(
     push_branches(data_set, location, branches)
 }
 
-/// With no branches, it only exchanges withholdings.
-pub(super) fn push_branches(
+/// With no branches, it only exchanges secrets and withholdings.
+pub(crate) fn push_branches(
     data_set: &DataSet,
     location: &Location,
     branches: &[String],
@@ -56,18 +57,20 @@ pub(super) fn push_branches(
     erase_leftovers(data_set)?;
 
     let remote = retry(|| open_remote(data_set, location, &own))?;
+    let mut told = None;
     let mut send = |branches: &[String]| {
         let plan = Plan::new(data_set, &remote, branches, &mut pushed.withholdings)?;
         match location.is_hosted() {
             true => hosted::offer(data_set, &remote, location, &plan, &mut pushed.sent)?,
             false => plan.write(data_set, &remote, &mut pushed.sent)?,
         }
+        told = plan.own.refs().withholdings;
         pushed.moved = plan.heads;
         Ok(())
     };
     let sent = retry(|| send(branches));
-    // A server shows records to the public, so a branch that is behind must not hold back an erasure.
-    if location.is_hosted() && matches!(sent, Err(Error::WouldDropCommits { .. })) {
+    // A branch that is behind must not hold back a secret or an erasure.
+    if matches!(sent, Err(Error::WouldDropCommits { .. })) {
         retry(|| send(&[]))?;
     }
     sent?;
@@ -76,6 +79,13 @@ pub(super) fn push_branches(
             refs.remotes.insert(DEFAULT_REMOTE.into(), location.remembered());
         }
         refs.takes_drafts.insert(location.to_string(), true);
+        if refs.withholdings == told {
+            refs.unerased.remove(&location.remembered());
+        }
+        // No later command could open a program's own storage by its name.
+        if refs.name_of(&location.remembered()).is_none() && location.can_be_remembered() {
+            refs.pushed_to.insert(location.remembered());
+        }
         if let Some(name) = refs.name_of(&location.remembered()) {
             refs.remote_branches.extend(
                 pushed.moved.iter().map(|(branch, head)| (format!("{name}/{branch}"), *head)),
@@ -153,8 +163,7 @@ impl Plan {
         let (name, theirs) = (remote.store.storage().locate(""), remote.snapshot()?);
         let (before, there) = (theirs.refs(), remote.view_of(&theirs)?);
         check_is_of_team(&name, before, data_set.snapshot()?.refs())?;
-        let informant = if before.salt.is_some() { Informant::Team } else { Informant::Log };
-        heard.extend(hear(data_set, there.withholdings.get()?.all(), informant)?);
+        heard.extend(hear_teammate(data_set, &there)?);
 
         let own = data_set.snapshot()?;
         let (view, mut heads) = (data_set.view_of(&own)?, BTreeMap::new());

@@ -2,10 +2,11 @@
 
 use super::copy::{Direction, Job};
 use super::log::news_from;
+use super::team::{hear_teammate, unheard_by};
 use crate::model::{Error, Refs, Release, Result, Withholding};
 use crate::read::{DataSet, Peer};
 use crate::write::{
-    Arrivals, Informant, Transfer, erase_leftovers, erasing_arrivals, hear, stage_leaves,
+    Transfer, erase_arrivals, erase_leftovers, hear, hear_contributor, stage_leaves,
 };
 
 /// What one copy got from another.
@@ -34,24 +35,16 @@ pub(super) fn receive(
     update: impl Fn(&mut Refs) -> Result<()>,
 ) -> Result<()> {
     erase_leftovers(data_set)?;
-    let mut erased = Vec::new();
-    let mut step =
-        |arrivals: &Arrivals| receive_part(data_set, peer, direction, arrivals, fetched, &update);
-    let mut outcome = Ok(false);
-    while let Ok(false) = outcome {
-        outcome = erasing_arrivals(data_set, &mut erased, &mut step);
-    }
-    fetched.withholdings.extend(erased);
-    outcome.and_then(|_| erase_leftovers(&data_set.past_cancelling()))
+    while !receive_part(data_set, peer, direction, fetched, &update)? {}
+    erase_leftovers(&data_set.past_cancelling())
 }
 
-/// Takes one step: hears of withholdings, or copies up to a pause. Gives true if nothing is left to
+/// Takes one step: hears of secrets, or copies up to a pause. Gives true if nothing is left to
 /// do.
 fn receive_part(
     data_set: &DataSet,
     peer: &Peer,
     direction: Direction<'_>,
-    arrivals: &Arrivals,
     fetched: &mut Fetched,
     update: impl Fn(&mut Refs) -> Result<()>,
 ) -> Result<bool> {
@@ -62,16 +55,17 @@ fn receive_part(
     let view = data_set.view_of(&snapshot)?;
     let (news, known) = (news_from(peer, &view, refs, keeper)?, view.withholdings.get()?);
     // Anyone can clone a site, so an owner takes withholdings only from its team and from the log.
-    let of_team = peer.is_teammate_of(refs).then(|| peer.view.withholdings.get()).transpose()?;
-    let of_team = of_team.as_ref().map_or(&[][..], |list| list.all());
-    let team_informant = if refs.salt.is_some() { Informant::Team } else { Informant::Log };
-    for (withholdings, informant) in
-        [(of_team, team_informant), (&news.withholdings, Informant::Log)]
-    {
-        if withholdings.iter().any(|it| known.lacks(it)) {
-            fetched.withholdings.extend(hear(data_set, withholdings, informant)?);
-            return Ok(false);
-        }
+    if peer.is_teammate_of(refs) {
+        fetched.withholdings.extend(hear_teammate(data_set, &peer.view)?);
+    } else if peer.refs.is_some() && !known.all().is_empty() {
+        hear_contributor(data_set, &*peer.view.withholdings.get()?)?;
+    }
+    if news.withholdings.iter().any(|it| known.lacks(it)) {
+        fetched.withholdings.extend(hear(data_set, &news.withholdings, false)?);
+    }
+    let now = data_set.snapshot()?;
+    if (&now.refs().secrets, now.refs().withholdings) != (&refs.secrets, refs.withholdings) {
+        return Ok(false);
     }
     // A push reads the remote's trees from its own copy, which must have the same rows erased.
     if !is_pull && peer.view.withholdings.get()?.hash_count() != known.hash_count() {
@@ -83,17 +77,26 @@ fn receive_part(
     next.extend_log(&news.texts)?;
     next.checkpoint = news.checkpoint.as_ref().map(ToString::to_string).or(next.checkpoint);
     stage_leaves(transaction.staging(), refs.log_size, &news.texts)?;
-    let job = Job::new(peer, direction, &next, transaction.staging(), data_set)?;
-    let mut job = job.erasing(arrivals, &next, &news)?;
-    let copied = job.copy(&news);
-    job.transfer.check_arrivals().and(copied)?;
+    let mut job = Job::new(peer, direction, &next, transaction.staging(), data_set)?;
+    let unheard = unheard_by(peer, refs, &job.here)?;
+    if !unheard.is_empty() {
+        // Nothing is committed before it has been searched, and that takes whole commits.
+        job.transfer.budget = u64::MAX;
+    }
+    job.copy(&news)?;
+    if !unheard.is_empty() && !transaction.staging().keys()?.is_empty() {
+        let heads = Vec::from_iter(
+            peer.heads.values().copied().chain(news.releases.last().map(|it| it.commit)),
+        );
+        let erased = erase_arrivals(data_set, &job.here, &heads, &unheard)?;
+        if !erased.is_empty() {
+            fetched.withholdings.extend(erased);
+            return Ok(false);
+        }
+    }
     let Job { commits, whole_leaves, transfer: Transfer { is_paused, unfinished, .. }, .. } = job;
-    let may_bring_leftovers = match &peer.refs {
-        Some(theirs) => theirs.may_have_leftovers() && commits > 0,
-        // A log need not give a withheld id's key, so the store is searched for the row under its
-        // other keys.
-        None => refs.salt.is_some() && !news.withholdings.is_empty(),
-    };
+    let may_bring_leftovers =
+        commits > 0 && peer.refs.as_ref().is_some_and(Refs::may_have_leftovers);
     let apply = |now: &mut Refs| {
         if (now.log_size, &now.checkpoint) != (refs.log_size, &refs.checkpoint) {
             return Err(attestory_store::Error::Changed("the log".into()).into());
@@ -105,6 +108,9 @@ fn receive_part(
         }
         (now.log_size, now.checkpoint) = (next.log_size, next.checkpoint.clone());
         now.key_changes.clone_from(&next.key_changes);
+        if now.salt.is_none() && peer.view.log.size() >= now.log_size {
+            now.is_made_under_rules = peer.view.is_made_under_rules;
+        }
         update(now)
     };
     let mut applied = refs.clone();

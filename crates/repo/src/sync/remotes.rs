@@ -37,14 +37,36 @@ pub(crate) fn add_remote(data_set: &DataSet, name: &str, location: &Location) ->
     })
 }
 
+/// `name` can also be the address of a remote that has no name, or of a copy of the site.
 pub(crate) fn remove_remote(data_set: &DataSet, name: &str) -> Result<()> {
+    let shown = name.parse::<Location>().map(|it| it.to_string()).ok();
+    let is_it = |place: &String| {
+        shown.is_some() && place.parse::<Location>().map(|it| it.to_string()).ok() == shown
+    };
     update_refs(data_set, |refs| {
         let unknown = Error::NoRemote {
             name: Some(name.into()),
             known: refs.remotes.keys().cloned().collect(),
         };
-        refs.set_remote_branches(name, &BTreeMap::new());
-        refs.remotes.remove(name).map(drop).ok_or(unknown)
+        let named = refs.remotes.iter().find(|(known, place)| *known == name || is_it(place));
+        let place = match named.map(|(name, place)| (name.clone(), place.clone())) {
+            Some((name, place)) => {
+                refs.set_remote_branches(&name, &BTreeMap::new());
+                refs.remotes.remove(&name);
+                place
+            }
+            None => refs
+                .copies
+                .iter()
+                .chain(&refs.pushed_to)
+                .find(|it| is_it(it))
+                .cloned()
+                .ok_or(unknown)?,
+        };
+        refs.forgotten.extend(refs.copies.take(&place));
+        refs.pushed_to.remove(&place);
+        refs.unerased.remove(&place);
+        Ok(())
     })
 }
 

@@ -6,7 +6,7 @@ use attestory_store::{Row, Rows};
 use attestory_tree::Hash;
 
 use super::records::Records;
-use super::slot::Slot;
+use super::slot::{REMEMBERED, Slot};
 use crate::model::{Access, Change, Stat, Trees};
 
 /// How many records of each set reference a file, or by how many that changes.
@@ -89,8 +89,12 @@ pub(crate) struct Changes {
     /// The ids that became private, and those that ceased to be.
     pub(crate) made_private: Rows,
     pub(crate) made_public: Rows,
-    /// The ids that someone has said are public.
-    pub(crate) told_public: Rows,
+    /// The ids of the public rows that change, where no one has said that they are public. The body
+    /// is empty unless the id is new.
+    pub(crate) unsaid: Rows,
+    /// The rows that are replaced or removed, as they were.
+    pub(crate) left_public: Rows,
+    pub(crate) left_private: Rows,
     /// How many ids were looked at.
     pub(crate) seen: u64,
 }
@@ -108,7 +112,11 @@ impl Changes {
     #[inline]
     pub(crate) fn set(&mut self, records: &Records, id: &str, old: Slot<&str>, new: Slot<&str>) {
         let new = if old.is_private() { Slot::new(new.body(), true) } else { new };
+        let known = self.rows.public.len();
         self.record(records, id, old, new);
+        if self.rows.public.len() > known && matches!(new, Slot::Held(Access::Public, _)) {
+            self.unsaid.push(Row::new(id, if old == Slot::Empty { REMEMBERED } else { "" }));
+        }
     }
 
     /// Like [`set`](Self::set), where someone has said which set the id is to be in. Nothing else
@@ -121,9 +129,6 @@ impl Changes {
         old: Slot<&str>,
         new: Slot<&str>,
     ) {
-        if matches!(new, Slot::Held(Access::Public, _)) && new != old {
-            self.told_public.push(Row::absent(id));
-        }
         self.record(records, id, old, new);
     }
 
@@ -147,6 +152,11 @@ impl Changes {
         }
         self.stat.count(Change::between(old.body().is_some(), new.body().is_some()));
         self.references.replace(records.slug(), id, old, new);
+        match old {
+            Slot::Held(Access::Public, body) => self.left_public.push(Row::new(id, body)),
+            Slot::Held(Access::Private, body) => self.left_private.push(Row::new(id, body)),
+            _ => {}
+        }
         match (old.is_private(), new) {
             (false, Slot::Held(Access::Private, _)) => self.made_private.push(Row::absent(id)),
             (true, Slot::Held(Access::Public, _)) => self.made_public.push(Row::absent(id)),

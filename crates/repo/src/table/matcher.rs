@@ -14,8 +14,6 @@ pub(crate) struct Matcher {
     by_id: BTreeMap<String, Vec<Withholding>>,
     /// The other keys under which ids were named.
     other_keys: BTreeSet<RowKey>,
-    /// The type's earlier keys. One of them may be a key whose column has since been renamed.
-    former_keys: BTreeSet<RowKey>,
 }
 
 impl Matcher {
@@ -35,22 +33,13 @@ impl Matcher {
         matcher
     }
 
-    pub(crate) fn with_former_keys(self, keys: impl IntoIterator<Item = RowKey>) -> Self {
-        Self { former_keys: keys.into_iter().filter(RowKey::has_columns).collect(), ..self }
-    }
-
-    pub(crate) fn key(&self) -> &RowKey {
-        &self.key
-    }
-
     pub(crate) fn is_empty(&self) -> bool {
         self.by_id.is_empty()
     }
 
     /// The withholdings that are about a row. First come those of its own id, unless they name
     /// another key, under which its data gives another id. Then come those of the ids that other
-    /// keys give its data. Last, where it lacks the columns of a withholding's key, the former keys
-    /// are tried.
+    /// keys give its data.
     pub(crate) fn of_row(&self, id: &str, data: Option<&str>) -> Vec<&Withholding> {
         let under = |id: &str| self.by_id.get(id).into_iter().flatten();
         let is_another_row = |withholding: &Withholding| {
@@ -63,14 +52,6 @@ impl Matcher {
         {
             found
                 .extend(under(&other_id).filter(|it| !it.followed && it.key.as_ref() == Some(key)));
-        }
-        let lacks_its_key = |withholding: &&Withholding| {
-            let key = withholding.key.as_ref().filter(|key| key.has_columns());
-            key.zip(data).is_some_and(|(key, data)| key.id_for(data).is_none())
-        };
-        for key in self.former_keys.iter().filter(|_| !self.other_keys.is_empty()) {
-            let other_id = data.and_then(|data| key.id_for(data)).unwrap_or_default();
-            found.extend(under(&other_id).filter(|it| !it.followed).filter(lacks_its_key));
         }
         found
     }

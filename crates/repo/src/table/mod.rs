@@ -3,6 +3,7 @@
 mod align;
 mod changes;
 mod differences;
+mod entries;
 mod matcher;
 mod parts;
 mod records;
@@ -21,3 +22,5 @@ pub(crate) use self::run::RowSource;
 pub(crate) use self::slot::{REMEMBERED, Slot};
 pub(crate) use self::sort::Sorter;
 pub(crate) use self::sorted::Sorted;
+
+pub(crate) use self::entries::{change_entries, entries, put_entries, rows_of};

@@ -10,7 +10,7 @@ pub(crate) const REMEMBERED: &str = "true";
 pub(crate) enum Slot<B> {
     #[default]
     Empty,
-    /// Its record was private when it was removed, and will be again if it comes back.
+    /// It has no record, and is secret: one that comes under it is private, or if the id is withheld, left out.
     Remembered,
     Held(Access, B),
 }

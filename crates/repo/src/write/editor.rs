@@ -2,20 +2,22 @@
 //!
 //! Each step goes through an import, as record lines, so every rule of an import holds for it.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
 
 use attestory_formats::{Format, Input, Place, Problem, Problems, write_record_line};
 use attestory_store::{Row, Transaction};
-use attestory_tree::json::{InputError, Parser, Rules};
+use attestory_tree::Tree;
+use attestory_tree::json::{InputError, Parser, Rules, canonical};
 use serde_json::Value;
 
 use super::import::{Import, ImportOptions};
-use crate::model::{Authorship, Commit, Error, Refs, Result, retry};
+use crate::model::{Access, Authorship, Commit, Error, Links, Refs, Result, id_table, retry};
 use crate::read::{DataSet, Revision, Version, View};
 use crate::table::{Batch, Changes, Coverage, RowSource, Sorter, batches};
-use crate::write::draft::{Author, Draft, Edited, conclude};
+use crate::write::draft::{Author, Draft, Edited, conclude, describe};
+use crate::write::guard::Origin;
 
 /// What a record is to be.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -28,6 +30,9 @@ pub struct RecordEdit {
     pub data: Option<String>,
     /// Whether it is private. With `None`, it stays in the set that its id was last in.
     pub private: Option<bool>,
+    /// The id that the same record had before this step, if that was another. Give that id's removal
+    /// in the same step. A withholding of either id then reaches both.
+    pub former_id: Option<String>,
 }
 
 /// Changes that are on their way to one commit. Dropping it leaves the data set as it was.
@@ -38,6 +43,8 @@ pub struct Editor {
     /// A draft on the head, which gathers what the steps have to tell the user.
     whole: Draft,
     now: Revision,
+    /// By type, each record's new id and the one that it has in the head.
+    links: BTreeMap<String, BTreeMap<String, String>>,
 }
 
 impl Editor {
@@ -45,9 +52,16 @@ impl Editor {
         let snapshot = data_set.snapshot()?;
         let (transaction, refs) = (data_set.store.begin(&snapshot), snapshot.refs().clone());
         refs.check_not_merging()?;
-        let view = data_set.view_of(&snapshot)?;
-        let whole = Draft::new(&view, transaction.staging(), refs.head()?, refs.salt)?;
-        Ok(Self { data_set: data_set.clone(), transaction, refs, now: whole.base.clone(), whole })
+        let view = data_set.view_of(&snapshot)?.within(transaction.staging().objects());
+        let whole = Draft::on(view.clone(), transaction.staging(), view.head()?, refs.salt)?;
+        Ok(Self {
+            data_set: data_set.clone(),
+            transaction,
+            refs,
+            now: whole.base.clone(),
+            whole,
+            links: BTreeMap::new(),
+        })
     }
 
     /// The data set, with the objects of the steps so far.
@@ -61,16 +75,45 @@ impl Editor {
     }
 
     /// Takes a step, which has each record at most once. If it fails, the version is as it was.
+    /// The caller vouches that no new record is a private or withheld one under another id.
     pub fn apply(&mut self, edits: impl IntoIterator<Item = Result<RecordEdit>>) -> Result<()> {
+        self.step(edits, Origin::Person, None)
+    }
+
+    /// Like [`apply`](Self::apply), for records that were worked out from others. It asks about
+    /// their new ids as an import does, unless `new_rows` says which set those go in.
+    pub fn apply_derived(
+        &mut self,
+        edits: impl IntoIterator<Item = Result<RecordEdit>>,
+        new_rows: Option<Access>,
+    ) -> Result<()> {
+        self.step(edits, Origin::Source, new_rows)
+    }
+
+    fn step(
+        &mut self,
+        edits: impl IntoIterator<Item = Result<RecordEdit>>,
+        origin: Origin,
+        new_rows: Option<Access>,
+    ) -> Result<()> {
         let mut options = ImportOptions::default().in_folder_of(&self.data_set);
         (options.update, options.read.format) = (true, Some(Format::Records));
         let failed = || Error::io("a temporary file");
         let file = self.data_set.scratch_file()?;
         let (mut lines, mut removals) = (BufWriter::new(&file), Sorter::new(options.read.clone()));
-        let mut shrinking = BTreeSet::new();
+        let (mut shrinking, mut moved) = (BTreeSet::new(), Vec::new());
         for edit in edits {
             let edit = edit?;
             self.now.version.type_info(&edit.slug)?;
+            if let Some(former) = &edit.former_id {
+                let in_head = self.links.get(&edit.slug).and_then(|links| links.get(former));
+                moved.push((
+                    edit.slug.clone(),
+                    former.clone(),
+                    in_head.unwrap_or(former).clone(),
+                    edit.id.clone(),
+                ));
+            }
             match record_line(&edit)? {
                 Some(line) => lines.write_all(line.as_bytes()).map_err(failed())?,
                 None => {
@@ -83,25 +126,36 @@ impl Editor {
         }
         lines.flush().map_err(failed())?;
 
-        let mut draft = self.draft()?;
+        let new_draft = || {
+            let mut draft = self.whole.successor(self.now.clone())?;
+            (draft.guard.origin, draft.guard.answer) = (origin, new_rows);
+            Ok::<_, Error>(draft)
+        };
+        let mut draft = new_draft()?;
         if file.metadata().map_err(failed())?.len() > 0 {
             let source = file.try_clone().map_err(failed())?;
             let inputs = Input::all_from_file("the edit", source, &options.read)?;
             let mut import = Import::new(&inputs, &options);
             while import.attempt(&mut draft).map_err(|it| naming_records(it, &file))?.is_none() {
-                draft = self.draft()?;
+                draft = new_draft()?;
             }
         }
         shrinking.iter().try_for_each(|slug| remove(&mut draft, slug, &mut removals))?;
         let content = draft.finish()?;
         let version = Version::load(&draft.view, content.version)?;
+        if let (Origin::Person, Some(row)) = (origin, draft.report.returned.first()) {
+            return Err(Error::WithheldId { slug: row.slug.clone(), id: row.id.clone() });
+        }
         self.now = Revision { version, content, commit: self.now.commit.clone() };
+        self.whole.guard.list = draft.guard.list;
         self.whole.report.absorb(draft.report);
+        for (slug, former, ..) in &moved {
+            self.links.entry(slug.clone()).or_default().remove(former);
+        }
+        for (slug, _, in_head, id) in moved {
+            self.links.entry(slug).or_default().insert(id, in_head);
+        }
         Ok(())
-    }
-
-    fn draft(&self) -> Result<Draft> {
-        Draft::on(self.view().clone(), self.transaction.staging(), self.now.clone(), self.refs.salt)
     }
 
     /// Commits all the steps, unless they have changed nothing. It fails if the branch has moved.
@@ -118,13 +172,24 @@ impl Editor {
     }
 
     fn finish(self, authorship: Option<Authorship>) -> Result<Edited> {
-        let Self { data_set, transaction, refs, mut whole, now } = self;
+        let Self { data_set, transaction, refs, mut whole, mut now, links } = self;
+        now.content.links.clear();
+        for (slug, links) in links {
+            let mut writer = id_table(&whole.view.objects, Tree::EMPTY).writer(&whole.staging)?;
+            for (new, old) in links.iter().filter(|(new, old)| new != old) {
+                writer.apply(Row::new(new, &canonical(&old.as_str().into())))?;
+            }
+            now.content.links.insert(slug, Links { moved: writer.finish()?, has_new_key: false });
+        }
         let (diff, mut noted) = (whole.base.version.diff(&now.version), HashSet::new());
         for change in diff.types() {
             whole.report.stats.insert(change.slug.clone(), diff.stat(&change.slug)?);
         }
         whole.report.notes.retain(|note| noted.insert(note.clone()));
-        let is_news = authorship.is_some() && now.content != whole.base.content;
+        if authorship.is_none() {
+            return describe(&data_set, whole, &now.content, &refs, Some(transaction));
+        }
+        let is_news = now.content.is_news_after(&whole.base.content);
         let stage = || {
             Commit::stage(
                 &whole.staging,
@@ -139,7 +204,7 @@ impl Editor {
 }
 
 /// The line that sets the record, unless it is to be removed.
-fn record_line(RecordEdit { slug, id, data, private }: &RecordEdit) -> Result<Option<String>> {
+fn record_line(RecordEdit { slug, id, data, private, .. }: &RecordEdit) -> Result<Option<String>> {
     let Some(data) = data else { return Ok(None) };
     let data = canonical_data(data).map_err(|problem| Error::BadRecord {
         slug: slug.clone(),
@@ -176,7 +241,7 @@ pub(crate) fn set_record(
         slug: slug.into(),
         id: id.into(),
         data: Some(data.to_string()),
-        private: None,
+        ..RecordEdit::default()
     };
     retry(|| {
         let mut editor = Editor::new(data_set)?;

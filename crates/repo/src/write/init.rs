@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::model::{Commit, Error, FIRST_BRANCH, Refs, Result, Role};
-use crate::read::{DataSet, FOLDER, KEY_FILE};
+use crate::read::{DataSet, FOLDER, KEY_FILE, Location};
 
 /// How to start a data set.
 #[derive(Clone, Debug, Default)]
@@ -30,6 +30,7 @@ pub(crate) fn init(directory: &Path, options: InitOptions) -> Result<DataSet> {
         None => data_set.check_nothing_is_left(),
     };
     check_is_free()?;
+    Location::check_is_in_no_site(directory)?;
     // The folder is made under another name and then renamed. A half-made data set would look like
     // one that has lost its state.
     let failed = || Error::io(folder.display());
@@ -94,9 +95,10 @@ pub fn new_collection_id() -> Result<String> {
     Ok(uuid::Builder::from_random_bytes(bytes).into_uuid().to_string())
 }
 
+/// Makes a data set's own folder, which must be in no site.
 pub(crate) fn make_folder(folder: &Path) -> Result<()> {
-    // Neither the key nor the private set should get into a git repository around the data set.
-    Ok(Folder::new(folder).write(".gitignore", b"*\n")?)
+    Location::check_is_in_no_site(folder)?;
+    Folder::private(folder).make_root().map_err(Error::io(folder.display()))
 }
 
 pub(crate) fn write_key(path: &Path, signer: &Signer) -> Result<()> {

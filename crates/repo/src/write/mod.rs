@@ -24,18 +24,20 @@ pub(crate) use self::draft::Draft;
 pub use self::draft::{Author, Edited};
 pub use self::edit::AddedFile;
 pub(crate) use self::edit::{
-    add_check, add_files, drop_columns, forget_rules, hash_file, infer_schema, remove_check,
-    remove_files, remove_records, remove_type, rename_columns, set_metadata, set_record_access,
-    set_schema, set_type_access,
+    add_check, add_files, apply_secrets, check_doubts, drop_columns, forget_rules, hash_file,
+    infer_schema, remove_check, remove_erased, remove_files, remove_records, remove_type,
+    rename_columns, set_metadata, set_record_access, set_schema, set_type_access,
 };
 pub(crate) use self::editor::set_record;
 pub use self::editor::{Editor, RecordEdit};
-pub use self::erase::Transit;
 pub(crate) use self::erase::{
-    Amendment, Arrivals, Found, Informant, Inventory, amend_withholdings, describe_leftovers,
-    erase_leftovers, erasing_arrivals, hear, shown_in,
+    Amendment, Found, Inventory, amend_withholdings, describe_leftovers, erase_arrivals,
+    erase_leftovers, hear, hear_contributor, shown_in,
 };
-pub(crate) use self::guard::guard_received_version;
+pub use self::erase::{OtherId, Transit};
+pub(crate) use self::guard::{
+    Listing, guard_received_version, hear_secrets, listings_for, secrets_of, take_listings,
+};
 pub(crate) use self::import::import;
 pub use self::import::{ImportOptions, Imported, ImportedType, open_source};
 pub use self::init::{InitOptions, new_collection_id};
@@ -45,3 +47,5 @@ pub use self::merge::{Choice, Conflict, ConflictKind, Conflicts, MergeOptions, M
 pub(crate) use self::merge::{abort_merge, conflicts, merge, resolve, revert};
 pub(crate) use self::refs::update_refs;
 pub(crate) use self::transfer::{Transfer, copy_file};
+
+pub(crate) use self::archive::git::{git as git_in, output as git_output};

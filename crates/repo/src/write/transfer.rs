@@ -11,12 +11,8 @@ use attestory_store::{Changed, Kind, Objects, Row, Rows, Staging, Table, pipelin
 use attestory_tree::json::canonical;
 use attestory_tree::{Hash, Schema, Tree};
 
-use super::erase::Arrivals;
-use crate::model::{
-    Access, Error, Extent, Progress, Result, RowKey, Unfinished, Withholding, Withholdings,
-};
+use crate::model::{Access, Error, Extent, Progress, Result, Unfinished, Withholdings};
 use crate::read::{FileEntry, Version};
-use crate::table::Matcher;
 
 /// Opens the bytes of a file.
 pub(crate) type OpenFile<'a> = &'a dyn Fn(Hash) -> Result<Box<dyn io::Read>>;
@@ -24,10 +20,6 @@ pub(crate) type OpenFile<'a> = &'a dyn Fn(Hash) -> Result<Box<dyn io::Read>>;
 pub(crate) struct Transfer<'a> {
     staging: Staging,
     withholdings: Arc<Withholdings>,
-    /// The withholdings that the source had not heard of.
-    unheard: Arc<Withholdings>,
-    /// The versions of withheld records that it brings. A site takes none.
-    arrivals: Option<Arrivals>,
     /// Where to read the trees that the destination holds. A local copy saves fetching them.
     held: Objects,
     progress: Arc<dyn Progress>,
@@ -52,8 +44,7 @@ impl Transfer<'_> {
         Self {
             staging: staging.clone(),
             withholdings,
-            unheard: Default::default(),
-            arrivals: None,
+
             held: held.clone(),
             progress: progress.clone(),
             extent: Extent::default(),
@@ -64,38 +55,13 @@ impl Transfer<'_> {
         }
     }
 
-    /// Erases on arrival each version of a withheld record, unless its source `has_heard` of that.
-    pub(crate) fn erasing(
-        self,
-        arrivals: &Arrivals,
-        has_heard: impl Fn(&Withholding) -> bool,
-    ) -> Self {
-        let unheard =
-            self.withholdings.all().iter().filter(|it| it.record().is_some() && !has_heard(it));
-        let unheard = Withholdings::new(unheard.cloned()).into();
-        Self { unheard, arrivals: Some(arrivals.clone()), ..self }
-    }
-
-    /// Refuses to let the copy be committed before the list names all that was erased on arrival.
-    pub(crate) fn check_arrivals(&self) -> Result<()> {
-        match self.arrivals.as_ref().is_some_and(Arrivals::are_waiting) {
-            true => Err(attestory_store::Error::Changed("the list of withholdings".into()).into()),
-            false => Ok(()),
-        }
-    }
-
     /// Copies the sets that `version` has, as changes from `base` where the destination holds that.
     pub(crate) fn version(&mut self, version: &Version, base: &Version) -> Result<()> {
         for access in Access::BOTH {
             for slug in version.set(access).types.keys() {
                 self.schema(version, slug)?;
                 let (table, base) = (version.table(slug, access), base.set(access).tree(slug));
-                let mut key = RowKey::default();
-                if self.unheard.of_type(slug).next().is_some() {
-                    key = RowKey(version.description(slug)?.key);
-                }
-                let unheard = Matcher::new(&key, self.unheard.of_type(slug));
-                self.copy(version, &table, base, unheard)?;
+                self.table(version, &table, base)?;
             }
             self.table(version, &version.file_table(access), base.set(access).files)?;
         }
@@ -125,19 +91,8 @@ impl Transfer<'_> {
         Ok(())
     }
 
-    /// Copies a tree of files or of remembered ids.
-    pub(crate) fn table(&mut self, version: &Version, table: &Table, base: Tree) -> Result<()> {
-        self.copy(version, table, base, Matcher::default())
-    }
-
     /// Copies a tree, with the files that it needs, unless the destination leaves its type out.
-    fn copy(
-        &mut self,
-        version: &Version,
-        table: &Table,
-        base: Tree,
-        unheard: Matcher,
-    ) -> Result<()> {
+    pub(crate) fn table(&mut self, version: &Version, table: &Table, base: Tree) -> Result<()> {
         if self.is_paused || table.slug().is_some_and(|slug| !self.extent.has_type(slug)) {
             return Ok(());
         }
@@ -172,8 +127,6 @@ impl Transfer<'_> {
             base: base.clone(),
             staging: self.staging.clone(),
             withholdings: self.withholdings.clone(),
-            unheard,
-            arrivals: self.arrivals.clone(),
         };
         let changes = base.diff(table).map(|changed| Ok(changed?));
         for rows in
@@ -252,8 +205,6 @@ struct Admission {
     base: Table,
     staging: Staging,
     withholdings: Arc<Withholdings>,
-    unheard: Matcher,
-    arrivals: Option<Arrivals>,
 }
 
 impl Admission {
@@ -270,19 +221,7 @@ impl Admission {
 
     #[inline]
     fn other_body(&self, slug: &str, old: Row<'_>, row: Row<'_>) -> Result<Option<String>> {
-        let mut stub = self.withholdings.stub_for(slug, row);
-        if let (None, Some(arrivals)) = (&stub, &self.arrivals) {
-            if !self.unheard.is_empty() {
-                stub = arrivals.stub_for(&self.unheard, &self.table, row)?;
-            }
-            if stub.is_none() && row.is_stub() {
-                let of_source = self.version.withholdings.get()?;
-                let erased = of_source.find(&self.table.identity(row).0);
-                stub = erased.and_then(|it| {
-                    arrivals.stub_for_erased(&self.withholdings, it, &self.table, row)
-                });
-            }
-        }
+        let stub = self.withholdings.stub_for(slug, row);
         if stub.is_some() || !row.is_stub() {
             return Ok(stub);
         }

@@ -12,7 +12,7 @@ use attestory_store::storage::Memory;
 use attestory_tree::{Hash, Schema};
 use serde_json::Value;
 
-use crate::fixture::{at, copy_of, new_repo, publish, repo_in};
+use crate::fixture::{at, copy_of, new_repo, publish, repo_in, saying, withhold_here};
 use crate::stored_bytes::holds;
 
 pub(crate) struct Desk {
@@ -78,10 +78,30 @@ impl Desk {
         text: &str,
         set: impl FnOnce(&mut ImportOptions),
     ) -> Result<Edited> {
+        self.try_import_as(&author(), text, set)
+    }
+
+    /// Imports rows, and says which set the new ones are in.
+    #[track_caller]
+    pub(crate) fn import_saying(
+        &self,
+        new_rows: Access,
+        text: &str,
+        set: impl FnOnce(&mut ImportOptions),
+    ) {
+        self.try_import_as(&saying(new_rows), text, set).unwrap();
+    }
+
+    fn try_import_as(
+        &self,
+        author: &Author,
+        text: &str,
+        set: impl FnOnce(&mut ImportOptions),
+    ) -> Result<Edited> {
         let mut options = ImportOptions::default();
         set(&mut options);
         let input = Input::from_reader("t", text.as_bytes(), &options.read)?;
-        Ok(self.repo.import(&[input], &options, &author())?.edited)
+        Ok(self.repo.import(&[input], &options, author)?.edited)
     }
 
     #[track_caller]
@@ -108,7 +128,7 @@ impl Desk {
 
     pub(crate) fn export(&self, version: &Version, format: Format, slug: Option<&str>) -> String {
         let (mut options, mut out) = (ExportOptions::default(), Vec::new());
-        (options.format, options.slug) = (format, slug.map(String::from));
+        (options.format, options.slug, options.private) = (format, slug.map(String::from), true);
         self.repo.view().unwrap().export(version, &options, &mut out).unwrap();
         String::from_utf8(out).unwrap()
     }
@@ -164,7 +184,8 @@ impl Desk {
 
     #[track_caller]
     pub(crate) fn withhold(&self, id: &str, reason: &str) {
-        self.repo.withhold(&Subject::Record { slug: "t".into(), id: id.into() }, reason).unwrap();
+        withhold_here(&self.repo, &Subject::Record { slug: "t".into(), id: id.into() }, reason)
+            .unwrap();
     }
 
     #[track_caller]

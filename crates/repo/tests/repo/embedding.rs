@@ -152,7 +152,9 @@ fn cancelled_work_changes_nothing_and_can_be_run_again() {
         cancel_at_each_step(&memory, |repo| import(repo, 3000, 2)),
         cancel_at_each_step(&memory, export),
         cancel_at_each_step(&memory, |repo| repo.publish(&options)),
-        cancel_at_each_step(&memory, |repo| repo.withhold(&subject, "Asked")),
+        cancel_at_each_step(&memory, |repo| {
+            repo.clone().with_source(at(site.clone())).withhold(&subject, "Asked")
+        }),
         cancel_at_each_step(&memory, Repo::gc),
         cancel_at_each_step(&memory, Repo::fsck),
     ];

@@ -2,8 +2,8 @@ use std::sync::Arc;
 
 use attestory_formats::{Input, ReadOptions};
 use attestory_repo::{
-    Author, ExportOptions, ImportOptions, InitOptions, Location, PublishOptions, Published, Repo,
-    Result, View,
+    Access, Author, ExportOptions, ImportOptions, InitOptions, Location, PublishOptions, Published,
+    Repo, Result, Subject, View, Withheld, WithholdOptions,
 };
 use attestory_store::storage::{Memory, Storage};
 use attestory_tlog::{Policy, Signer};
@@ -37,12 +37,19 @@ pub(crate) fn at(storage: impl Storage + 'static) -> Location {
     Location::Storage(Arc::new(storage))
 }
 
-/// Upserts rows of CSV into the type `t`.
+/// An author who says which set any new rows are in.
+pub(crate) fn saying(new_rows: Access) -> Author {
+    let mut author = Author::named("Tester");
+    author.new_rows = Some(new_rows);
+    author
+}
+
+/// Upserts rows of CSV into the type `t`, and says that the new ones are public.
 pub(crate) fn update(repo: &Repo, csv: &str) {
     let mut options = ImportOptions::default();
     options.update = true;
     let input = Input::from_reader("t.csv", csv.as_bytes(), &ReadOptions::default()).unwrap();
-    repo.import(&[input], &options, &Author::named("Tester")).unwrap();
+    repo.import(&[input], &options, &saying(Access::Public)).unwrap();
 }
 
 pub(crate) fn numbered_rows(count: usize) -> String {
@@ -51,8 +58,15 @@ pub(crate) fn numbered_rows(count: usize) -> String {
 
 pub(crate) fn publish(repo: &Repo, site: impl Storage + 'static) -> Result<Published> {
     let mut options = PublishOptions::default();
-    options.site = Some(at(site));
+    (options.site, options.offline) = (Some(at(site)), true);
     repo.publish(&options)
+}
+
+/// Withholds from this store alone, so that a test can go on to each other place in turn.
+pub(crate) fn withhold_here(repo: &Repo, subject: &Subject, reason: &str) -> Result<Withheld> {
+    let mut options = WithholdOptions::default();
+    options.local = true;
+    repo.withhold_all(std::slice::from_ref(subject), reason, &options)
 }
 
 pub(crate) fn export(view: &View, rev: &str) -> Result<String> {

@@ -74,17 +74,17 @@ fn an_edit_to_a_large_record_is_small_everywhere_and_erasure_reaches_every_versi
     desk.import(&(large("a", "The first") + &large("b", "The first")));
     desk.publish();
     let before = [&desk.store, &desk.site].map(size);
-    desk.import(&(large("a", "A secret one") + &large("b", "A second")));
+    desk.import(&(large("a", "A hushed one") + &large("b", "A second")));
     desk.publish();
     repo_in(copy.clone()).become_clone(&at(desk.site.clone()), &CloneOptions::default()).unwrap();
     assert!(size(&desk.store) < before[0] + 5000 && size(&desk.site) < before[1] + 5000);
     assert!(size(&copy) < before[0] + 5000);
 
     let word = attestory_tree::Hash::of("a7").to_string();
-    assert!([&desk.store, &desk.site].iter().all(|it| has(it, &word) && has(it, "secret")));
+    assert!([&desk.store, &desk.site].iter().all(|it| has(it, &word) && has(it, "hushed")));
     desk.withhold("a", "Asked");
     desk.publish();
-    assert!([&desk.store, &desk.site].iter().all(|it| !has(it, &word) && !has(it, "secret")));
+    assert!([&desk.store, &desk.site].iter().all(|it| !has(it, &word) && !has(it, "hushed")));
     assert_eq!(export(&sound_site(&desk.site), "HEAD").unwrap(), desk.lines());
     desk.assert_is_sound();
 }

@@ -1,7 +1,9 @@
 //! Small merges, each of a kind that is easy to get wrong.
 
 use attestory_formats::Key;
-use attestory_repo::{Access, Change, Choice, ConflictKind, Error, MergeOptions, Scope};
+use attestory_repo::{
+    Access, Author, Change, Choice, ConflictKind, Error, MergeOptions, Merged, Scope,
+};
 use serde_json::{Value, json};
 
 use crate::desk::{Desk, author, has, key};
@@ -142,7 +144,9 @@ fn a_withheld_record_stays_withheld_through_a_merge() {
     assert!(has(&desk.store, "SECRET"));
     desk.withhold("1", "Asked");
     assert!(desk.merge("other"));
-    let refusal = desk.head().require_data(&desk.head().find_record("t", "1").unwrap().unwrap());
+    assert_eq!(desk.head().find_record("t", "1").unwrap(), None);
+    let other = desk.at("other");
+    let refusal = other.require_data(&other.find_record("t", "1").unwrap().unwrap());
     assert!(refusal.unwrap_err().to_string().contains("withheld: Asked"));
     assert!(!has(&desk.store, "SECRET"));
     desk.assert_is_sound();
@@ -177,6 +181,17 @@ fn a_private_row_does_not_come_back_public_under_another_id() {
             it.read.key = Some(Key::Keyless)
         });
     }
+    /// Says whether it is done. If it asks about new rows, they are private.
+    fn settles(run: impl Fn(&Author) -> Result<Merged, Error>) -> bool {
+        let merged = match run(&author()) {
+            Err(Error::NewRows(_)) => run(&crate::fixture::saying(Access::Private)),
+            merged => merged,
+        };
+        matches!(merged.unwrap(), Merged::Done(_))
+    }
+    fn merges(desk: &Desk) -> bool {
+        settles(|author| desk.repo.merge("other", &Default::default(), author))
+    }
     fn mark(desk: &Desk) {
         desk.import_with("a,b,p\nx,SECRET,true\ny,2,false\n", |it| {
             it.read.private_column = Some("p".into())
@@ -188,19 +203,19 @@ fn a_private_row_does_not_come_back_public_under_another_id() {
             desk.import_with("id,c,v,p\n1,a,SECRET,true\n2,b,y,false\n", |it| {
                 (it.read.key, it.read.private_column) = (key("c"), Some("p".into()))
             });
-            desk.revert("HEAD")
+            settles(|author| desk.repo.revert("HEAD", &Default::default(), author))
         },
         |desk| {
             keyless(desk, "x");
             desk.on_other(|| keyless(desk, "z"));
             mark(desk);
-            desk.merge("other")
+            merges(desk)
         },
         |desk| {
             keyless(desk, "z");
             keyless(desk, "x");
             mark(desk);
-            desk.revert("HEAD~")
+            settles(|author| desk.repo.revert("HEAD~", &Default::default(), author))
         },
         |desk| {
             desk.import(KEYED);
@@ -209,7 +224,8 @@ fn a_private_row_does_not_come_back_public_under_another_id() {
             });
             desk.set_access(Access::Private, "1");
             desk.remove("1");
-            desk.merge("other") || (0..2).any(|_| desk.resolve(Scope::All, Choice::Theirs))
+            let theirs = [(Scope::All, Choice::Theirs)].into();
+            merges(desk) || (0..2).any(|_| settles(|author| desk.repo.resolve(&theirs, author)))
         },
     ];
     for (number, story) in stories.iter().enumerate() {

@@ -53,7 +53,12 @@ fn commit(repo: &Repo, table: &Table, has_schema: bool) {
     let mut options = ImportOptions::default();
     options.schema = has_schema.then(|| Schema::new(json!({})).unwrap().into());
     let input = Input::from_reader("t.ndjson", lines(table).as_bytes(), &ReadOptions::default());
-    repo.import(&[input.unwrap()], &options, &author()).unwrap();
+    repo.import(
+        &[input.unwrap()],
+        &options,
+        &crate::fixture::saying(attestory_repo::Access::Public),
+    )
+    .unwrap();
 }
 
 /// The merged table with our side of each conflict, and the ids in conflict.
@@ -76,11 +81,23 @@ fn model(base: &Table, ours: &Table, theirs: &Table) -> (Table, BTreeSet<String>
 /// Merges `rev` into `branch`. Gives the ids that were in conflict, and the new head.
 fn merge(repo: &Repo, branch: &str, rev: &str, choice: Choice) -> (BTreeSet<String>, CommitId) {
     repo.switch(branch).unwrap();
-    let (mut merged, mut ids) =
-        (repo.merge(rev, &Default::default(), &author()).unwrap(), BTreeSet::new());
+    let (mut merged, mut ids) = (
+        repo.merge(
+            rev,
+            &Default::default(),
+            &crate::fixture::saying(attestory_repo::Access::Public),
+        )
+        .unwrap(),
+        BTreeSet::new(),
+    );
     while let Merged::Stopped(conflicts) = merged {
         ids.extend(conflicts.first.into_iter().filter_map(|conflict| conflict.id));
-        merged = repo.resolve(&[(Scope::All, choice.clone())].into(), &author()).unwrap();
+        merged = repo
+            .resolve(
+                &[(Scope::All, choice.clone())].into(),
+                &crate::fixture::saying(attestory_repo::Access::Public),
+            )
+            .unwrap();
     }
     (ids, repo.view().unwrap().head().unwrap().commit.id)
 }

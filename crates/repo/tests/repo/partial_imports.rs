@@ -84,7 +84,7 @@ fn a_patch_sets_only_the_columns_that_it_has() {
     let (desk, long) = (planted(), "x".repeat(5000));
     desk.set_access(Access::Private, "b");
     desk.import_with(&format!("id,note\na,{long}\n"), |it| it.patch = true);
-    desk.import_with("id,n\na,10\nb,20\nc,\ne,5\n", |it| it.patch = true);
+    desk.import_saying(Access::Public, "id,n\na,10\nb,20\nc,\ne,5\n", |it| it.patch = true);
     desk.import_with(r#"[{"id":"d","name":null}]"#, |it| it.patch = true);
     let expected = [
         json!({"id": "a", "n": 10, "name": "Ash", "note": long}),
@@ -112,7 +112,7 @@ fn a_patched_record_passes_the_schema_whole_and_brings_back_nothing_withheld() {
     assert_eq!(problems.total(), 3);
     assert_eq!(
         import_rejecting(&desk, patch, |it| it.patch = true),
-        codes([(3, "schema"), (4, "withheld"), (5, "schema")])
+        codes([(3, "schema"), (5, "schema")])
     );
     assert!(
         desk.data("a") == json!({"id": "a", "n": 5, "name": "Ash"}) && !has(&desk.store, "Cedar")

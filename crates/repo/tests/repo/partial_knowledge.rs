@@ -4,7 +4,7 @@ use attestory_repo::{Access, CloneOptions, PullOptions, Repo};
 use attestory_store::storage::{Call, Fault, Faulty};
 
 use crate::desk::{Desk, author, has, key};
-use crate::fixture::{at, repo_in, update};
+use crate::fixture::{at, repo_in, saying, update};
 
 /// A data set with a private record and one release.
 fn released() -> Desk {
@@ -62,7 +62,11 @@ fn two_merge_bases_that_are_held_without_their_private_sets_are_merged() {
     let sides = [("left", [0, 1]), ("right", [1, 0])].map(|(id, order)| {
         let side = backup.backup();
         update(&side.repo, &format!("id,n\n{id},1\n"));
-        order.iter().for_each(|&position| side.pull(&contributors[position].store));
+        for source in order.map(|position| at(contributors[position].store.clone())) {
+            let mut options = PullOptions::default();
+            options.drafts = true;
+            side.repo.pull(&source, &options, &saying(Access::Public)).unwrap();
+        }
         side
     });
     sides[0].pull(&sides[1].store);
@@ -81,7 +85,9 @@ fn a_contributors_copy_of_a_record_that_had_other_ids_is_erased_even_under_a_reo
     owner.withhold("c1", "Asked");
     owner.set_access(Access::Public, "c1");
 
-    owner.try_pull(&contributor.store).unwrap();
+    let mut options = PullOptions::default();
+    options.drafts = true;
+    owner.repo.pull(&at(contributor.store.clone()), &options, &saying(Access::Public)).unwrap();
     assert!(!has(&owner.store, "SECRET"));
 }
 

@@ -1,7 +1,7 @@
 //! What is private stays so, and stays off the site.
 
 use attestory_formats::Key;
-use attestory_repo::{Access, Error, ImportOptions, PullOptions};
+use attestory_repo::{Access, Choice, Error, ImportOptions, PullOptions, Scope};
 use serde_json::json;
 
 use crate::desk::{Desk, author, has, key, schema};
@@ -62,11 +62,11 @@ fn a_record_stays_private_until_someone_says_otherwise() {
     let desk = Desk::new();
     desk.import_with("id,n,embargo\na,1,\nb,2,yes\nc,3,no\n", marked_by("embargo"));
     for night in ["id,n\na,1\nb,5\nc,3\n", "id,n\na,1\nc,3\n", "id,n\na,1\nb,6\nc,3\n"] {
-        desk.import(night);
+        desk.import_with(night, |it| it.force = true);
         assert!(!desk.public_lines().contains(r#""b""#));
     }
     desk.remove_type();
-    desk.import_with("id,n,embargo\na,1,\nb,2,\nc,3,\n", marked_by("embargo"));
+    desk.import_saying(Access::Public, "id,n,embargo\na,1,\nb,2,\nc,3,\n", marked_by("embargo"));
     assert_eq!(private_ids(&desk), ["b"]);
     desk.import("id,n,Embargo\na,1,true\nb,2,false\nc,3,\n");
     assert_eq!(private_ids(&desk), ["a"]);
@@ -109,7 +109,7 @@ fn the_order_of_columns_in_a_given_schema_names_no_private_column() {
 }
 
 #[test]
-fn a_row_that_may_be_a_private_one_under_another_id_is_private() {
+fn a_row_that_may_be_a_private_one_under_another_id_is_asked_about() {
     for (first_key, csv, next_key) in [
         (key("id"), "id,name,hide\n1,ann,\n2,SECRET,\n", key("name")),
         (Some(Key::Keyless), "id,name,hide\n1,ann,\n2,SECRET edited,\n", None),
@@ -121,7 +121,9 @@ fn a_row_that_may_be_a_private_one_under_another_id_is_private() {
         desk.import_with("id,name,hide\n1,ann,\n2,SECRET,yes\n", |it| {
             (it.read.key, it.read.private_column) = (first_key, Some("hide".into()))
         });
-        desk.import_with(csv, |it| it.read.key = next_key);
+        let refusal = desk.try_import(csv, |it| it.read.key = next_key.clone()).err().unwrap();
+        assert!(matches!(refusal, Error::NewRows(_)), "{refusal}");
+        desk.import_saying(Access::Private, csv, |it| it.read.key = next_key);
         assert!(
             desk.lines().contains("SECRET") && !desk.public_lines().contains("SECRET"),
             "{csv}"
@@ -162,7 +164,7 @@ fn a_contributors_new_key_is_not_refused_for_private_rows_that_they_could_not_se
 }
 
 #[test]
-fn rows_that_a_colleague_renumbered_before_hearing_of_a_withholding_arrive_private() {
+fn rows_that_a_colleague_renumbered_before_hearing_of_a_withholding_are_asked_about() {
     let owner = Desk::new();
     owner.import("id,name\n1,ann\n2,SECRET\n");
     let colleague = Desk::clone_of(&owner.store, &owner.site);
@@ -171,7 +173,17 @@ fn rows_that_a_colleague_renumbered_before_hearing_of_a_withholding_arrive_priva
         (it.read.key, it.force) = (key("number"), true)
     });
 
-    owner.repo.pull(&at(colleague.store.clone()), &Default::default(), &author()).unwrap();
+    let source = at(colleague.store.clone());
+    let take_theirs = |author| {
+        owner.repo.pull(&source, &Default::default(), &author)?;
+        while owner.repo.view()?.merging().is_some() {
+            owner.repo.resolve(&[(Scope::All, Choice::Theirs)].into(), &author)?;
+        }
+        Ok(())
+    };
+    assert!(matches!(take_theirs(author()), Err(Error::NewRows(_))));
+    let _ = owner.repo.abort_merge();
+    take_theirs(crate::fixture::saying(Access::Private)).unwrap();
     assert_eq!(private_ids(&owner), ["n1", "n2"]);
 }
 

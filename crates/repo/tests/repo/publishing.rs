@@ -22,7 +22,12 @@ fn whoever_comes_next_finishes_an_interrupted_publish() {
         );
     }
     update(&repo, "id,n\nc,3\n");
-    repo.withhold(&Subject::Record { slug: "t".into(), id: "a".into() }, "A reason").unwrap();
+    crate::fixture::withhold_here(
+        &repo,
+        &Subject::Record { slug: "t".into(), id: "a".into() },
+        "A reason",
+    )
+    .unwrap();
 
     for fault in [Fault::Refused, Fault::ReplyLost] {
         for failing in 0.. {

@@ -108,24 +108,14 @@ fn no_release_is_of_a_sources_own_branch_once_there_are_corrections() {
 }
 
 #[test]
-fn a_record_that_only_an_earlier_commit_had_is_logged_as_withheld() {
+fn a_withheld_record_that_only_an_earlier_commit_had_is_never_released_or_logged() {
     let desk = Desk::new();
     desk.import("id,mail\na,x\nb,SECRET\n");
     desk.import("id,mail\na,x\n");
-    desk.withhold("b", "Asked");
-    assert_eq!(publish_each(&desk).unwrap().withholdings.len(), 1);
-    assert!(!has(&desk.site, "SECRET"));
-    assert_eq!(
-        sound_site(&desk.site)
-            .resolve("v1.0.0")
-            .unwrap()
-            .version
-            .find_record("t", "b")
-            .unwrap()
-            .unwrap()
-            .data,
-        None
-    );
+    desk.withhold("b", "A-REASON");
+    assert!(matches!(publish_each(&desk), Err(Error::PrivateSince(_))));
+    assert!(desk.publish().withholdings.is_empty());
+    assert!(!has(&desk.site, "SECRET") && !has(&desk.site, "A-REASON"));
 }
 
 #[test]

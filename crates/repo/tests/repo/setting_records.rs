@@ -45,7 +45,7 @@ fn an_edits_text_must_be_one_value() {
     let edit = |data: &str| {
         let (slug, id, data) = ("t".into(), "oak".into(), Some(data.into()));
         let mut editor = desk.repo.editor().unwrap();
-        editor.apply([Ok(RecordEdit { slug, id, data, private: None })])?;
+        editor.apply([Ok(RecordEdit { former_id: None, slug, id, data, private: None })])?;
         editor.commit(&author()).map(drop)
     };
     let smuggled = edit(r#"{"id":"oak"},"private":false"#).unwrap_err();

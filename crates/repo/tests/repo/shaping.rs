@@ -75,7 +75,7 @@ fn rules_travel_with_push_and_clone_and_never_reach_a_site() {
     let line = r#"{"id":"b","type":"t","data":{"id":"b","HIV_STATUS":"SECRET"}}"#;
     assert!(matches!(desk.try_import(line, |_| {}), Err(Error::Refused(_))));
     desk.remove_type();
-    desk.import("id,hiv status\nc,SECRET\n");
+    desk.import_saying(attestory_repo::Access::Public, "id,hiv status\nc,SECRET\n", |_| {});
     assert!(!has(&desk.store, "SECRET"));
     desk.repo.forget_rules("t", &[ignore("HIV_STATUS")], &author()).unwrap();
     desk.import("id,HIV_STATUS\nc,told\n");

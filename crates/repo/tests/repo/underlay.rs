@@ -133,8 +133,13 @@ fn a_pack_has_what_its_base_lacks_and_is_received_to_the_same_version() {
         base = Some(version);
     }
     sender.withhold(&Subject::Record { slug: "t".into(), id: "r7".into() }, "Asked").unwrap();
-    let refusal =
-        sender.view().unwrap().head().unwrap().version.write_underlay_pack(None, &mut Vec::new());
+    let refusal = sender
+        .view()
+        .unwrap()
+        .resolve("HEAD~")
+        .unwrap()
+        .version
+        .write_underlay_pack(None, &mut Vec::new());
     assert!(refusal.unwrap_err().to_string().contains(r#"t "r7" is withheld"#));
 }
 

@@ -46,7 +46,7 @@ fn withholding_erases_every_version_and_breaks_no_proof() {
     desk.publish();
     assert!(!markers.iter().any(|marker| has(&desk.site, marker)));
     assert!(log_has(&desk, "A court order") && !has(&desk.site, unreleased.to_string()));
-    assert_eq!(desk.head().hash(), version);
+    assert_eq!(desk.at("HEAD~").hash(), version);
     desk.assert_is_sound();
     assert!([old_proof, prove("v1.1.0")].iter().all(|proof| proof.verify(&policy()).is_ok()));
 
@@ -58,7 +58,7 @@ fn withholding_erases_every_version_and_breaks_no_proof() {
 }
 
 #[test]
-fn a_record_that_was_never_published_stays_out_of_the_log_until_a_release_has_its_stub() {
+fn a_record_that_was_never_published_stays_out_of_the_log() {
     let desk = Desk::new();
     desk.import("id\na\nhidden\n");
     desk.set_access(Access::Private, "hidden");
@@ -67,7 +67,7 @@ fn a_record_that_was_never_published_stays_out_of_the_log_until_a_release_has_it
     assert!(!has(&desk.site, r#""hidden""#) && !has(&desk.site, "ON-REQUEST"));
     desk.set_access(Access::Public, "hidden");
     desk.publish();
-    assert!(log_has(&desk, "ON-REQUEST"));
+    assert!(!log_has(&desk, "ON-REQUEST"));
 }
 
 #[test]

@@ -56,21 +56,23 @@ pub(crate) fn file(call: &Call<'_>, scene: &Scene) -> Answer {
         .attachment(&name))
 }
 
+/// A version with the sets that the parameter `sets` asks for.
+fn in_sets(scene: &Scene, version: Version, sets: &str) -> Answer<Version> {
+    match (sets, scene.scope) {
+        ("public", _) => Ok(version.public_only()),
+        ("all", Some(_)) => Ok(version),
+        ("all", None) => {
+            Err(Refusal::new(StatusCode::FORBIDDEN, "Only an owner may read the private set"))
+        }
+        _ => Err(Refusal::bad_request("The parameter sets is public or all")),
+    }
+}
+
 pub(crate) fn pack(call: &Call<'_>, scene: &Scene) -> Answer {
     let ((_, version), base) =
         (call.release(scene)?, call.release_in_query(scene, "base")?.map(|(_, base)| base));
     let sets = call.query("sets")?.unwrap_or("public".to_owned());
-    let version = match (&*sets, scene.scope) {
-        ("public", _) => version.public_only(),
-        ("all", Some(_)) => version,
-        ("all", None) => {
-            return Err(Refusal::new(
-                StatusCode::FORBIDDEN,
-                "Only an owner may read the private set",
-            ));
-        }
-        _ => return Err(Refusal::bad_request("The parameter sets is public or all")),
-    };
+    let version = in_sets(scene, version, &sets)?;
     let (hash, base_hash) =
         (version.hash(), base.as_ref().map_or(String::new(), |base| base.hash().to_string()));
     let reply = Reply::stream(TAR, move |out| version.write_underlay_pack(base.as_ref(), out));
@@ -92,7 +94,12 @@ pub(crate) fn table(call: &Call<'_>, scene: &Scene) -> Answer {
         "parquet" => (Format::Parquet, "application/vnd.apache.parquet"),
         _ => return Err(Refusal::bad_request("The parameter format is csv, ndjson or parquet")),
     };
-    (options.slug, options.escape_formulas) = (Some(slug.into()), true);
+    let sets = call.query::<String>("sets")?;
+    (options.slug, options.private) = (Some(slug.into()), sets.is_some());
+    let version = match sets {
+        Some(sets) => in_sets(scene, version, &sets)?,
+        None => version,
+    };
     let withheld = version.type_info(slug).and_then(|_| version.count_withheld(slug))?;
     let reply =
         Reply::stream(content_type, move |out| view.export(&version, &options, out).map(drop))

@@ -1,7 +1,7 @@
 //! A collection's branches, for the `clone`, `pull`, `push` and `publish` of its team.
 
 use attestory_repo::internal::{self, Cause, Offer, ReleaseRequest, Released};
-use attestory_repo::{Error, ErrorKind, PublishOptions, Subject, WithholdOptions};
+use attestory_repo::{Error, ErrorKind, PublishOptions, Subject};
 use attestory_store::storage::Storage;
 use attestory_tree::Hash;
 use axum::http::StatusCode;
@@ -28,7 +28,9 @@ struct WithholdRequest {
     files: Vec<String>,
     reason: String,
     #[serde(default)]
-    keep_out: bool,
+    /// Data that comes later is always kept out.
+    #[serde(rename = "keepOut")]
+    _keep_out: bool,
 }
 
 #[derive(Deserialize)]
@@ -40,7 +42,12 @@ struct Named {
 }
 
 fn check_is_of_team(scene: &Scene) -> Answer<()> {
-    let refusal = || Refusal::new(StatusCode::FORBIDDEN, "Drafts need a token for this collection");
+    let refusal = || {
+        Refusal::new(
+            StatusCode::FORBIDDEN,
+            "Drafts need a token that may read this collection's private records",
+        )
+    };
     scene.scope.map(drop).ok_or_else(refusal)
 }
 
@@ -66,7 +73,11 @@ fn refusal(error: Error) -> Refusal {
         (Error::BadSource(..) | Error::Blind(_) | Error::AmbiguousRevision(_), _)
         | (
             _,
-            ErrorKind::NotFound | ErrorKind::Input | ErrorKind::NotReady | ErrorKind::Forbidden,
+            ErrorKind::NotFound
+            | ErrorKind::Input
+            | ErrorKind::NotReady
+            | ErrorKind::Forbidden
+            | ErrorKind::Unconfirmed,
         ) => StatusCode::UNPROCESSABLE_ENTITY,
         _ => return error.into(),
     };
@@ -128,7 +139,7 @@ pub(crate) fn release(call: &Call<'_>, scene: &Scene) -> Answer {
 /// Erases from the data set, and then from the site.
 pub(crate) fn withhold(call: &Call<'_>, scene: &Scene) -> Answer {
     let (_, pushes) = writer(call, scene)?;
-    let WithholdRequest { records, files, reason, keep_out } = request(call)?;
+    let WithholdRequest { records, files, reason, .. } = request(call)?;
     let files = files.iter().map(|text| file_hash(text)).collect::<Answer<Vec<Hash>>>()?;
     // A file that was only uploaded is no part of the collection, and goes though the request is refused.
     let uploads = pushes.uploads()?;
@@ -138,14 +149,10 @@ pub(crate) fn withhold(call: &Call<'_>, scene: &Scene) -> Answer {
     if subjects.is_empty() {
         return Err(Refusal::bad_request("The request names no records and no files"));
     }
-    let mut options = WithholdOptions::default();
-    options.keep_out = keep_out;
+
     change(call, pushes, || {
-        let withheld = pushes.repo.withhold_all(&subjects, &reason, &options)?;
+        let withheld = internal::erase(&pushes.repo, &subjects, &reason)?;
         pushes.erase_from_site(true)?;
-        Ok(json!({
-            "hashes": withheld.hashes, "isPublic": withheld.is_public,
-            "files": withheld.files, "otherIds": withheld.other_ids,
-        }))
+        Ok(json!(withheld))
     })
 }

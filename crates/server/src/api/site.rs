@@ -50,6 +50,12 @@ pub(crate) fn file(call: &Call<'_>, scene: &Scene) -> Answer {
         .site()?
         .filter(|_| is_of_site && path.len() < 200)
         .ok_or_else(Refusal::not_found)?;
+    if path.starts_with("segments/") && attestory_repo::internal::is_site_behind(&scene.view)? {
+        return Err(Refusal::new(
+            StatusCode::UNAVAILABLE_FOR_LEGAL_REASONS,
+            "The site has a record that has been withheld, and is not served until that is erased from it",
+        ));
+    }
     send(call, site, path)
 }
 

@@ -92,7 +92,7 @@ pub(super) fn components() -> Map<String, Value> {
         (
             "Error",
             json!({
-                "error": "string", "allow?": "string", "currentVersion?": "string|null",
+                "error": "string", "hint?": "string", "allow?": "string", "currentVersion?": "string|null",
                 "hash?": "string|null", "status?": "string", "statusCode?": "integer",
                 "cause?": "object", "filesNeeded?": ["string"], "totalErrors?": "integer",
                 "validationErrors?": [
@@ -117,18 +117,20 @@ pub(super) fn request(route: &str) -> Option<Value> {
                 "base?": "string|null", "schemas?": "object", "metadata?": "object|null",
                 "metadata_patch?": "object", "files?": {"add?": ["string"], "remove?": ["string"]},
                 "message?": "string", "app_id?": "string", "strip_unknown_fields?": "boolean",
+                "new_rows?": "string", "public_columns?": "boolean",
             }),
         ),
         "pushRecords" => (
             NDJSON,
             json!({"id": "string", "type": "string", "data": "any", "private?": "boolean"}),
         ),
+        "proveToken" => (JSON, json!({"token": "string", "origin": "string", "nonce": "string"})),
         "pushDeletes" => (NDJSON, json!({"id": "string", "type": "string"})),
         "putFile" | "putDraftsSegment" => (BYTES, Value::Null),
         "pushBranches" => (
             JSON,
             json!({
-                "withholdings?": ["Withholding"], "branches?": "object",
+                "secrets?": ["object"], "withholdings?": ["Withholding"], "branches?": "object",
                 "parcel?": {"epoch": "integer", "layers": [{
                     "entries": "integer", "index": ["string"],
                     "segments": [{"name": "string", "bytes": "integer"}],
@@ -187,6 +189,7 @@ pub(super) fn responses(route: &str) -> Vec<(u16, Value)> {
 fn json_body(route: &str) -> Value {
     match route {
         "health" => json!({"status": "string"}),
+        "proveToken" => json!({"proof": "string"}),
         "listCollections" => json!([{"id": "string", "owner": "string", "slug": "string"}]),
         "getCollection" => with(
             description(),
@@ -253,6 +256,8 @@ fn json_body(route: &str) -> Value {
         "withhold" => json!({
             "hashes": ["string"], "isPublic": "boolean", "files": ["string"],
             "otherIds": [{"type": "string", "of": "string", "id": "string"}],
+            "candidates": [{"type": "string", "of": "string", "id": "string"}],
+            "erasedFiles": ["string"], "commit": "null", "places": ["string"],
         }),
         _ => json!("object"),
     }

@@ -40,8 +40,9 @@ fn within_release(
     let semver = release.entry.semver;
     let latest = scene.view.latest_release()?.map_or(semver, |it| it.entry.semver.max(semver));
     // The explorer reads the site, which has no private records, and erases only at a publish.
-    let has_explorer =
-        scene.scope.is_none() && scene.open.site()?.is_some() && !scene.view.is_site_behind()?;
+    let has_explorer = scene.scope.is_none()
+        && scene.open.site()?.is_some()
+        && !attestory_repo::internal::is_site_behind(&scene.view)?;
     Ok(html(page(Links { frame, name, semver, latest, has_explorer })))
 }
 

@@ -112,7 +112,7 @@ impl Pushes {
 
     fn release(&self, push: &Push) -> Answer<Value> {
         internal::finish_publishing(&self.repo, &self.site)?;
-        let Opening { base, delta, message, app_id } = self.opening(push)?;
+        let Opening { base, delta, message, app_id, new_rows } = self.opening(push)?;
         let moved = || {
             let current = self
                 .repo
@@ -129,7 +129,7 @@ impl Pushes {
             return Err(moved());
         }
         let mut author = Author::named(&push.author);
-        author.message.clone_from(&message);
+        (author.message, author.new_rows) = (message.clone(), new_rows);
         let CommittedPush { commit, returned, .. } = match internal::commit_delta(
             &self.repo,
             &branch(push),

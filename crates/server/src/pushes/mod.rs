@@ -147,7 +147,8 @@ impl Pushes {
     pub(crate) fn erase_from_site(&self, always: bool) -> Result<()> {
         let (view, mut options) = (self.repo.view()?, PublishOptions::default());
         options.no_release = true;
-        let is_due = view.latest_release()?.is_some() && (always || view.is_site_behind()?);
+        let is_due =
+            view.latest_release()?.is_some() && (always || internal::is_site_behind(&view)?);
         if is_due { self.publish(options).map(drop) } else { Ok(()) }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use attestory_repo::internal::{Delta, MAX_MESSAGE_BYTES};
-use attestory_repo::{Release, View};
+use attestory_repo::{Access, Release, View};
 use attestory_tree::json::{Code, Rules, parse};
 use attestory_tree::record::check_type;
 use attestory_tree::{Hash, Schema};
@@ -24,6 +24,8 @@ struct Request {
     message: Option<String>,
     app_id: Option<String>,
     strip_unknown_fields: Option<bool>,
+    new_rows: Option<Access>,
+    public_columns: Option<bool>,
 }
 
 #[derive(Default, Deserialize)]
@@ -38,6 +40,7 @@ pub(crate) struct Opening {
     pub(crate) delta: Delta,
     pub(super) message: Option<String>,
     pub(super) app_id: Option<String>,
+    pub(super) new_rows: Option<Access>,
 }
 
 impl Opening {
@@ -109,7 +112,14 @@ impl Opening {
             files.remove.iter().map(hash).collect::<Answer<_>>()?,
         );
         delta.strip_unknown_fields = request.strip_unknown_fields == Some(true);
+        delta.public_columns = request.public_columns == Some(true);
         delta.check()?;
-        Ok(Self { base: head, delta, message: request.message, app_id: request.app_id })
+        Ok(Self {
+            base: head,
+            delta,
+            message: request.message,
+            app_id: request.app_id,
+            new_rows: request.new_rows,
+        })
     }
 }

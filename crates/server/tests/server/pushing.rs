@@ -1,6 +1,6 @@
 //! Pushes, and what they are refused for.
 
-use attestory_repo::{Author, Check, Subject, WithholdOptions};
+use attestory_repo::{Author, Check, Subject};
 use attestory_server::Scope;
 use attestory_sql::Checks;
 use attestory_tree::Hash;
@@ -120,8 +120,9 @@ fn the_later_line_counts_and_the_server_gives_the_semver() {
         ])
     };
     assert_eq!(state(), json!(["v1.0.0", [["b", two, null], ["c", one, true]]]));
-    let moved =
-        writer.push(&json!({"base": "1.0.0"}), &[line("c", one.clone()), delete("never-there")]);
+    let mut public = line("c", one.clone());
+    public["private"] = false.into();
+    let moved = writer.push(&json!({"base": "1.0.0"}), &[public, delete("never-there")]);
     assert_eq!(moved["changes"], json!({"added": 0, "removed": 0, "updated": 1}));
     assert_eq!(state(), json!(["v1.1.0", [["b", two, null], ["c", one, null]]]));
 
@@ -140,7 +141,7 @@ fn the_later_line_counts_and_the_server_gives_the_semver() {
 
     writer.push(&json!({"schemas": {"T": {"private": true}}}), &[]);
     assert_eq!(state(), json!(["v2.0.0", [["b", two, true], ["c", one, true]]]));
-    writer.push(&json!({"schemas": {"T": {}}}), &[private(line("b", one.clone()))]);
+    writer.push(&json!({"schemas": {"T": {"private": false}}}), &[private(line("b", one.clone()))]);
     assert_eq!(state(), json!(["v3.0.0", [["b", one, true], ["c", one, null]]]));
     writer.push(
         &json!({"schemas": {"U": {}}, "metadata": null, "files": {"remove": [Hash::of("notes")]}}),
@@ -150,25 +151,34 @@ fn the_later_line_counts_and_the_server_gives_the_semver() {
 }
 
 #[test]
-fn a_push_under_a_withheld_id_is_kept_private_or_out_and_the_reply_says_so() {
+fn a_push_under_a_withheld_id_is_kept_out_and_the_reply_says_so() {
     let (hosting, writer) = hosted();
     let lines = |text: &str| ["a", "b"].map(|id| line(id, json!(format!("{text} of {id}"))));
     writer.push(&json!({"schemas": {"T": {}}}), &lines("EARLIER"));
-    assert!(hosting.has("site", "EARLIER"));
-    for (id, keep_out) in [("a", false), ("b", true)] {
-        let (subject, mut options) =
-            (Subject::Record { slug: "T".into(), id: id.into() }, WithholdOptions::default());
-        options.keep_out = keep_out;
-        hosting.data_set().withhold_all(&[subject], "Asked", &options).unwrap();
-    }
-    let fates = [("a", "private"), ("b", "keptOut")];
-    assert_eq!(
-        writer.push(&json!({}), &lines("LATER"))["returned"],
-        json!(fates.map(|(id, fate)| json!({"type": "T", "id": id, "fate": fate})))
+    assert!(hosting.has("site", "EARLIER of a"));
+    hosting
+        .data_set()
+        .withhold(&Subject::Record { slug: "T".into(), id: "a".into() }, "Asked")
+        .unwrap();
+    let returned = &writer.push(&json!({}), &lines("LATER"))["returned"];
+    assert_eq!(*returned, json!([{"type": "T", "id": "a", "fate": "keptOut"}]));
+    assert!(!hosting.has("", "EARLIER of a") && !hosting.has("", "LATER of a"));
+}
+
+#[test]
+fn a_push_that_does_not_say_whether_a_record_is_private_is_refused() {
+    let (hosting, writer) = hosted();
+    writer.push(
+        &json!({"schemas": {"T": {}}}),
+        &[private(line("a", json!("SECRET"))), line("b", json!(1))],
     );
-    assert!(!hosting.has("site", "LATER"));
-    assert!(!hosting.has("", "EARLIER") && !hosting.has("", "LATER of b"));
-    assert!(writer.get("versions/latest/records/T/a").text().contains("LATER of a"));
+    for unsaid in [line("a", json!("SECRET, corrected")), line("A", json!("SECRET, respelled"))] {
+        let push = writer.open(&json!({}));
+        writer.expect(200, "POST", &format!("{push}/records"), unsaid.to_string());
+        writer.expect(422, "POST", &format!("{push}/commit"), "");
+    }
+    writer.push(&json!({"new_rows": "private"}), &[line("A", json!("SECRET, respelled"))]);
+    assert!(!hosting.has("site", "SECRET"));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use attestory_repo::{Proof, PublishOptions, Subject};
+use attestory_repo::{Proof, Subject};
 use attestory_tlog::Policy;
 use attestory_tree::{Hash, LogEntry, Record};
 use serde_json::{Value, json};
@@ -206,7 +206,7 @@ fn versions_their_changes_and_their_log_are_as_the_specification_words_them() {
     let subjects =
         [Subject::Record { slug: "T".into(), id: "a".into() }, Subject::File(Hash::of("scan"))];
     hosting.data_set().withhold_all(&subjects, "Asked", &Default::default()).unwrap();
-    hosting.data_set().publish(&PublishOptions::default()).unwrap();
+
     eventually(|| stranger.get(&file).status == 451);
     for path in ["versions/latest/records/T/a", "versions/latest/pack"] {
         stranger.expect(451, "GET", path, "");
@@ -215,7 +215,10 @@ fn versions_their_changes_and_their_log_are_as_the_specification_words_them() {
         stranger.get("versions/latest/records.ndjson").headers["x-underlay-record-count"],
         "1"
     );
-    assert_eq!(writer.push(&json!({}), &[line("e", json!(1))])["semver"], "v1.2.0");
+    assert_eq!(
+        writer.push(&json!({"new_rows": "public"}), &[line("e", json!(1))])["semver"],
+        "v1.2.0"
+    );
     clone_of(&stranger);
 }
 

@@ -26,15 +26,20 @@ fn fill(writer: &Caller, secrets: bool) {
     let change = secrets.then(|| {
         private(line("secret-id", json!({"secret": writer.put_file("another secret file")})))
     });
-    writer
-        .push(&json!({}), &Vec::from_iter([line("b", json!({"n": 2}))].into_iter().chain(change)));
+    writer.push(
+        &json!({"new_rows": "public"}),
+        &Vec::from_iter([line("b", json!({"n": 2}))].into_iter().chain(change)),
+    );
 }
 
 /// Each route of the OpenAPI document, aimed at public and at private things, and with each parameter.
 fn requests(caller: &Caller, push: &str, segment: &str) -> Vec<(String, String, Value)> {
     let mut requests = Vec::new();
     for (path, methods) in caller.json("/openapi.json")["paths"].as_object().unwrap() {
-        for (method, operation) in methods.as_object().unwrap() {
+        // Anyone can post this, and it reads no collection.
+        for (method, operation) in
+            methods.as_object().unwrap().iter().filter(|_| path != "/api/token-proof")
+        {
             for (slug, id, file) in [
                 ("T", "a", "a public file"),
                 ("T", "secret-id", "a secret file"),
@@ -178,6 +183,12 @@ fn no_response_count_or_error_gives_away_what_is_private() {
                 .into_iter()
                 .filter(|it| asked_for(it))
                 .fold(seen.text(), |text, it| text.replace(it, ""));
+            // The API's description names the member in which a push sends its list of secrets.
+            let text = if path.starts_with("/openapi.json") {
+                text.replace("\"secrets\"", "")
+            } else {
+                text
+            };
             assert!(
                 !text.to_lowercase().contains("secret")
                     && !text.contains("o/closed")
@@ -210,5 +221,8 @@ fn no_response_count_or_error_gives_away_what_is_private() {
         }
     }
     assert!(reveals_to_owners > 10, "{reveals_to_owners}");
-    assert!(!clone_of(&stranger).files().values().any(|bytes| holds(bytes, "secret")));
+    for bytes in clone_of(&stranger).files().values() {
+        let text = String::from_utf8_lossy(bytes).replace(r#""secrets":{}"#, "");
+        assert!(!holds(if text.len() < bytes.len() { text.as_bytes() } else { bytes }, "secret"));
+    }
 }

@@ -1,6 +1,6 @@
 //! Turns the rows that a statement inserts, updates or deletes into edits of records.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
 use attestory_formats::{Fault, Key, Place};
 use attestory_repo::{Access, Error, Record, RecordEdit, Result, Version};
@@ -25,14 +25,17 @@ pub(super) struct Change<'a> {
     /// The row's values, unless it is deleted. One is `None` if it is a blob or is not UTF-8.
     pub(super) values: Option<Vec<Option<Value<'a>>>>,
     pub(super) on_conflict: OnConflict,
-    pub(super) has_read_private: bool,
+    /// Whether its values may come from a private record other than its own.
+    pub(super) may_copy_private: bool,
+    /// Whether the statement is an update that assigns to `_private`.
+    pub(super) assigns_private: bool,
 }
 
 #[derive(Default)]
 pub(crate) struct Edits {
     pub(crate) pending: Option<Pending>,
-    /// What the user should know, a sentence each.
-    pub(crate) notes: BTreeSet<String>,
+    /// Whether they insert rows that were worked out from tables.
+    pub(crate) are_derived: bool,
     /// Whether a text that looks like a number or a boolean is one, in any column that can take it.
     pub(crate) reads_text: bool,
     /// For the id of a keyless row that has repeats, the last number that one has been given.
@@ -98,18 +101,15 @@ impl Edits {
         }
         if let Some(old_id) = change.old_id.filter(|_| is_moved) {
             self.pending()?.put(&removal(old_id))?;
-            self.notes.extend((table.description.key != Key::Keyless).then(|| {
-                format!("a record of {slug} with a new id is a new record; to withhold it or make it private, name its old id too")
-            }));
         }
-        // A new row may be a copy of any private one that the statement has read.
-        let is_copy = old.is_none() && change.has_read_private && new.private.is_none();
-        self.notes.extend(is_copy.then(|| {
-            format!("the new records of {slug} are private, since the statement may have read private ones; setting _private says otherwise")
-        }));
         let was_private = old.is_some_and(|old| old.access == Access::Private);
-        let private = new.private.or((is_copy || was_private).then_some(true));
-        self.pending()?.put(&RecordEdit { slug: slug.clone(), id, data: Some(new.data), private })
+        let is_said = new.private.is_some() || change.assigns_private;
+        if change.may_copy_private && !is_said && !was_private && !table.description.private {
+            return Err(Error::PrivateToPublic(format!("{slug} {id:?}")));
+        }
+        let (private, data) = (new.private.or(was_private.then_some(true)), Some(new.data));
+        let former_id = change.old_id.filter(|_| is_moved).map(String::from);
+        self.pending()?.put(&RecordEdit { slug: slug.clone(), id, data, private, former_id })
     }
 
     fn pending(&mut self) -> Result<&Pending> {
@@ -117,7 +117,7 @@ impl Edits {
         Ok(self.pending.insert(pending))
     }
 
-    /// No query shows a withheld record, so a row can take its id. It is then private, as in an import.
+    /// No query shows a withheld record, so its id is left for the editor to refuse.
     fn is_taken(&mut self, version: &Version, slug: &str, id: &str) -> Result<bool> {
         match self.pending()?.has_record(slug, id)? {
             Some(has_record) => Ok(has_record),

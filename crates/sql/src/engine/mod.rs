@@ -24,7 +24,7 @@ use self::shared::Shared;
 pub(crate) use self::shared::{Limits, past_limit};
 pub(crate) use self::vtab::limit_heap;
 use crate::row::Results;
-use crate::tables::Catalog;
+use crate::tables::{Catalog, PRIVATE};
 
 /// SQLite is asked whether to stop after each so many of its steps.
 const STEPS_BETWEEN_CHECKS: i32 = 2000;
@@ -42,6 +42,8 @@ pub(crate) enum Effect {
     Reads,
     /// It inserts rows, and reads none.
     OnlyInserts,
+    /// It inserts rows that it works out from tables.
+    Derives,
     Writes,
 }
 
@@ -120,6 +122,7 @@ impl Engine {
             None if statement.readonly() => Effect::Reads,
             None => return Err(not_allowed()),
             Some(_) if seen.inserts && seen.reads.is_empty() => Effect::OnlyInserts,
+            Some(_) if seen.inserts => Effect::Derives,
             Some(_) => Effect::Writes,
         })
     }
@@ -156,10 +159,12 @@ fn connect(shared: &Arc<Shared>) -> rusqlite::Result<Connection> {
 fn authorize(shared: &Shared, action: AuthAction<'_>) -> Authorization {
     let statement = &mut shared.state().statement;
     match action {
-        AuthAction::Select | AuthAction::Recursive => {}
+        AuthAction::Select | AuthAction::Recursive => statement.has_query = true,
         AuthAction::Function { function_name }
             if !["load_extension", "fts3_tokenizer"].contains(&function_name) => {}
         AuthAction::Pragma { pragma_name: "table_info" | "table_xinfo", .. } => {}
+        // A table is declared, with no name, when a statement first uses it. That reads no row.
+        AuthAction::Read { table_name: "", .. } => {}
         AuthAction::Read { table_name, column_name } => {
             statement.reads.insert((table_name.into(), column_name.into()));
         }
@@ -170,6 +175,8 @@ fn authorize(shared: &Shared, action: AuthAction<'_>) -> Authorization {
         {
             statement.writes = Some(table_name.into());
             statement.inserts = matches!(action, AuthAction::Insert { .. });
+            statement.assigns_private |=
+                matches!(action, AuthAction::Update { column_name: PRIVATE, .. });
         }
         _ => return Authorization::Deny,
     }

@@ -1,6 +1,6 @@
 //! The edits that statements have made and no editor has taken yet, in a temporary database.
 
-use attestory_repo::{Editor, RecordEdit, Result};
+use attestory_repo::{RecordEdit, Result};
 use rusqlite::{Connection, OptionalExtension};
 
 use crate::spool::scratch_error;
@@ -15,7 +15,7 @@ impl Pending {
     pub(super) fn new() -> Result<Self> {
         let connection = Connection::open("").map_err(failed)?;
         let setup = "PRAGMA journal_mode = OFF; BEGIN;
-            CREATE TABLE edits(slug, id, data, private, PRIMARY KEY(slug, id)) WITHOUT ROWID";
+            CREATE TABLE edits(slug, id, data, private, former_id, PRIMARY KEY(slug, id)) WITHOUT ROWID";
         connection.execute_batch(setup).map_err(failed)?;
         Ok(Self(connection))
     }
@@ -30,15 +30,21 @@ impl Pending {
     }
 
     /// A later edit of a record replaces an earlier one, but keeps what that said of its privacy.
-    pub(super) fn put(&self, RecordEdit { slug, id, data, private }: &RecordEdit) -> Result<()> {
+    pub(super) fn put(&self, edit: &RecordEdit) -> Result<()> {
+        let RecordEdit { slug, id, data, private, former_id } = edit;
         let put = self.0.prepare_cached(
-            "INSERT INTO edits VALUES (?1, ?2, ?3, ?4)
-             ON CONFLICT DO UPDATE SET data = ?3, private = coalesce(?4, private)",
+            "INSERT INTO edits VALUES (?1, ?2, ?3, ?4, ?5)
+             ON CONFLICT DO UPDATE SET data = ?3, private = coalesce(?4, private), former_id = ?5",
         );
-        put.and_then(|mut it| it.execute((slug, id, data, private))).map(drop).map_err(failed)
+        put.and_then(|mut it| it.execute((slug, id, data, private, former_id)))
+            .map(drop)
+            .map_err(failed)
     }
 
-    pub(crate) fn apply_to(self, editor: &mut Editor) -> Result<()> {
+    pub(crate) fn give_to(
+        self,
+        apply: impl FnOnce(&mut dyn Iterator<Item = Result<RecordEdit>>) -> Result<()>,
+    ) -> Result<()> {
         let mut query = self.0.prepare("SELECT * FROM edits").map_err(failed)?;
         let edits = query.query_map((), |row| {
             Ok(RecordEdit {
@@ -46,8 +52,9 @@ impl Pending {
                 id: row.get(1)?,
                 data: row.get(2)?,
                 private: row.get(3)?,
+                former_id: row.get(4)?,
             })
         });
-        editor.apply(edits.map_err(failed)?.map(|edit| edit.map_err(failed)))
+        apply(&mut edits.map_err(failed)?.map(|edit| edit.map_err(failed)))
     }
 }

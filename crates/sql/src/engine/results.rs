@@ -33,6 +33,9 @@ pub(super) fn give(
     if names.is_empty() {
         return Ok(false);
     }
+    let is_guarded = !results.takes_private();
+    let check = || if is_guarded { shared.check_private_is_marked() } else { Ok(()) };
+    check()?;
     results.start(&names)?;
     results.declare(&Vec::from_iter(kinds.iter().map(|kind| match kind {
         Some(Kind::Boolean) => Value::Bool(false),
@@ -41,6 +44,7 @@ pub(super) fn give(
         _ => Value::Null,
     })));
     while let Some(values) = next {
+        check()?;
         row.clear();
         for (position, kind) in kinds.iter().enumerate() {
             match values.get_ref(position).map_err(failed)? {

@@ -9,7 +9,7 @@ use attestory_repo::{Error, Result};
 use super::edits::Edits;
 use super::plan::Plan;
 use super::reader::Access;
-use crate::tables::{Catalog, Sightings, Table};
+use crate::tables::{Catalog, PRIVATE, Sightings, Table};
 
 /// The rows of a statement's indexes stay in memory up to this, in all.
 const INDEXED_BYTES: usize = 64 << 20;
@@ -48,7 +48,12 @@ pub(super) struct Statement {
     /// The table that it changes.
     pub(super) writes: Option<String>,
     pub(super) inserts: bool,
-    pub(super) has_read_private: bool,
+    /// Whether it has a query in it. An update with none reads each row only to change that row.
+    pub(super) has_query: bool,
+    /// Whether it is an update that assigns to `_private`.
+    pub(super) assigns_private: bool,
+    /// A type of which it has read a private record.
+    pub(super) private_type: Option<String>,
     accesses: Vec<Arc<Access>>,
     memory_bytes: usize,
 }
@@ -106,13 +111,15 @@ impl Shared {
     pub(super) fn note(&self, table: &Table, seen: Sightings) {
         let mut state = self.state();
         state.withheld.extend(seen.withheld.then(|| table.slug.clone()));
-        state.statement.has_read_private |= seen.private;
+        if seen.private {
+            state.statement.private_type.get_or_insert_with(|| table.slug.clone());
+        }
     }
 
     /// An earlier version can have as public a record that is private now.
     pub(super) fn note_earlier_versions(&self) {
         let State { tables, statement, .. } = &mut *self.state();
-        statement.has_read_private = tables.values().any(|table| {
+        let earlier = tables.values().find(|table| {
             !self.catalog.is_type(&table.name)
                 && statement.reads.iter().any(|(name, _)| *name == table.name)
                 && self
@@ -121,6 +128,17 @@ impl Shared {
                     .find_type(&table.slug)
                     .is_some_and(|it| it.private.count > 0)
         });
+        statement.private_type = earlier.map(|table| table.slug.clone());
+    }
+
+    /// Fails if the statement has read a private record, and does not ask which records are private.
+    pub(super) fn check_private_is_marked(&self) -> Result<()> {
+        let statement = &self.state().statement;
+        let is_marked = || statement.reads.iter().any(|(_, column)| column == PRIVATE);
+        match &statement.private_type {
+            Some(slug) if !is_marked() => Err(Error::UnmarkedPrivate(slug.clone())),
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn spare_memory(&self) -> usize {

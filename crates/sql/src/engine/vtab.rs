@@ -125,8 +125,17 @@ impl Virtual {
             ConflictMode::Replace => OnConflict::Replace,
             _ => OnConflict::Refuse,
         };
-        let has_read_private = self.shared.state().statement.has_read_private;
-        let change = Change { old_id: old_id.as_str().ok(), values, on_conflict, has_read_private };
+        let (may_copy_private, assigns_private) = {
+            let statement = &self.shared.state().statement;
+            (statement.has_query && statement.private_type.is_some(), statement.assigns_private)
+        };
+        let change = Change {
+            old_id: old_id.as_str().ok(),
+            values,
+            on_conflict,
+            may_copy_private,
+            assigns_private,
+        };
         let outcome = self.shared.edits().take(&self.table, change);
         outcome.map_err(|error| self.shared.fail(error))
     }

@@ -156,6 +156,7 @@ impl Catalog {
 
 fn records(name: &str, slug: &str, version: &Version, surveys: bool) -> Result<Table> {
     let (mut description, count) = (version.description(slug)?, version.type_info(slug)?.count());
+    version.check_has_nothing_private_now(slug)?;
     let is_open = !lists_all(version, slug)?;
     let surveys = surveys || description.shape.columns().len() == 0;
     if is_open && surveys {

@@ -15,6 +15,8 @@ use crate::names::{distinct, quoted};
 
 /// SQLite's own limit.
 const MAX_COLUMNS: usize = 2000;
+/// The column that says whether a record is private.
+pub(crate) const PRIVATE: &str = "_private";
 
 pub(crate) struct Table {
     /// What the query calls it.
@@ -124,7 +126,7 @@ impl Table {
         };
         let (id, change) = (text("_id", Holds::Id), text("_change", Holds::Change));
         let hidden = |column| Column { is_hidden: true, ..column };
-        let private = hidden(Column::new("_private", Holds::Private, vec!["boolean"]));
+        let private = hidden(Column::new(PRIVATE, Holds::Private, vec!["boolean"]));
         let of_commit =
             |names: &[&'static str]| Vec::from_iter(names.iter().map(|it| text(it, Holds::Commit)));
         let mut columns = match source {
@@ -175,7 +177,7 @@ impl Table {
             _ => "_id",
         };
         let columns = Vec::from_iter(self.columns.iter().map(declare)).join(", ");
-        format!("CREATE TABLE x({columns}, PRIMARY KEY({key})) WITHOUT ROWID")
+        format!("CREATE TABLE []({columns}, PRIMARY KEY({key})) WITHOUT ROWID")
     }
 
     /// The positions of the key's columns, if the ids follow from their values in SQL.

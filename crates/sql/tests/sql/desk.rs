@@ -108,12 +108,21 @@ impl Desk {
     }
 
     pub(crate) fn withhold(&self, slug: &str, id: &str) {
-        self.repo.withhold(&Subject::Record { slug: slug.into(), id: id.into() }, "Asked").unwrap();
+        let mut options = attestory_repo::WithholdOptions::default();
+        options.local = true;
+        self.repo
+            .withhold_all(
+                &[Subject::Record { slug: slug.into(), id: id.into() }],
+                "Asked",
+                &options,
+            )
+            .unwrap();
     }
 
     pub(crate) fn publish_with(&self, set: impl FnOnce(&mut PublishOptions)) -> Result<Published> {
         let mut options = PublishOptions::default();
-        options.site = Some(Location::Storage(Arc::new(self.site.clone())));
+        (options.site, options.offline) =
+            (Some(Location::Storage(Arc::new(self.site.clone()))), true);
         set(&mut options);
         self.repo.publish(&options)
     }

@@ -97,7 +97,7 @@ fn set_reads_a_text_as_a_file_would_be_read() {
 #[test]
 fn a_row_that_another_has_replaced_is_not_updated() {
     let desk = Desk::with("id,name\n1,a\n2,b\n3,c\n");
-    assert!(desk.run("update or replace t set id = id + 1").unwrap().notes[0].contains("old id"));
+    desk.run("update or replace t set id = id + 1").unwrap();
     assert_eq!(desk.rows("select * from t"), r#"id|name "2"|"a" "4"|"c""#);
 }
 
@@ -130,10 +130,10 @@ fn what_is_private_stays_so_under_any_id_until_a_statement_says_otherwise() {
     let public = |desk: &Desk| desk.rows("select group_concat(id) ids from t where not _private");
     for script in [
         "update t set id = 'z', n = 9 where id = 'b'",
-        "insert into t select id || 'z', n, name from t where id = 'b'",
+        "insert into t(id, n, _private) select id || 'z', n, _private from t where id = 'b'",
+        "update t set n = n + 1",
         "delete from t where id = 'b'; insert into t values ('b', 2, 'Beech')",
         "insert or replace into t values ('b', 2, 'Birch')",
-        "insert into t select 'z', n, name from [t@HEAD~] where id = 'b'",
         "insert into t(id, _private) values ('z', true); update t set n = 1",
     ] {
         let desk = Desk::with(TREES);
@@ -143,6 +143,16 @@ fn what_is_private_stays_so_under_any_id_until_a_statement_says_otherwise() {
     }
     let desk = Desk::with(TREES);
     desk.hide("t", "b");
+    for copy in [
+        "insert into t select id || 'z', n, name from t where id = 'b'",
+        "insert into t select 'z', n, name from [t@HEAD~] where id = 'b'",
+        "insert into t values ('z', (select max(n) from t), 'Zelkova')",
+        "update t set n = (select max(n) from t) where id = 'a'",
+        "update t set n = other.n from t as other where t.id = 'a' and other.id = 'b'",
+    ] {
+        assert!(matches!(desk.run(copy), Err(attestory_repo::Error::PrivateToPublic(_))), "{copy}");
+    }
+    desk.run("update t set n = (select max(n) from t), _private = false where id = 'a'").unwrap();
     desk.run("update t set _private = not _private where id < 'c'; insert into t(id) values ('d')")
         .unwrap();
     assert_eq!(public(&desk), r#"ids "b,c,d""#);
@@ -152,17 +162,18 @@ fn what_is_private_stays_so_under_any_id_until_a_statement_says_otherwise() {
 fn what_is_withheld_stays_so() {
     let desk = Desk::with(TREES);
     desk.withhold("t", "a");
-    desk.run("insert into t values ('a', 1, 'Ash')").unwrap();
-    assert_eq!(desk.rows("select count(*) n from t where id = 'a'"), "n 0");
-    let edited = desk
-        .run("insert into t(id, name, _private) values ('a', 'Other', false)")
-        .unwrap()
-        .edited
-        .unwrap();
-    assert_eq!(
-        (edited.returned.len(), desk.rows("select _private from t where id = 'a'")),
-        (1, "_private true".into())
-    );
+    for edit in [
+        "insert into t values ('a', 1, 'Ash')",
+        "insert into t(id, name, _private) values ('a', 'Other', false)",
+        "update t set id = 'a' where id = 'b'",
+    ] {
+        let error = desk.run(edit).err();
+        assert!(
+            matches!(error, Some(attestory_repo::Error::WithheldId { .. })),
+            "{edit}: {error:?}"
+        );
+    }
+    assert_eq!(desk.rows("select group_concat(id) ids from t"), r#"ids "b,c""#);
 }
 
 #[test]

@@ -1,10 +1,11 @@
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use attestory_disk::{
-    Lock, check_name, is_no_file, make_folder, parent, persist, sync, sync_parent,
+    Lock, check_name, create_file_like, is_no_file, make_folder, make_private_folder, parent,
+    persist, sync, sync_parent,
 };
 
 use super::{Fetched, Storage, Tagged, check_size};
@@ -17,12 +18,36 @@ const LOCK: &str = ".lock";
 pub struct Folder {
     root: PathBuf,
     keeps_spares: bool,
+    is_private: bool,
 }
 
 impl Folder {
     /// The storage at `root`, which is made when it is first written.
     pub fn new(root: impl Into<PathBuf>) -> Self {
-        Self { root: root.into(), keeps_spares: false }
+        Self { root: root.into(), keeps_spares: false, is_private: false }
+    }
+
+    /// The same for what only its owners may read. Each write closes it to other users, and to any
+    /// git repository around it.
+    pub fn private(root: impl Into<PathBuf>) -> Self {
+        Self { is_private: true, ..Self::new(root) }
+    }
+
+    /// Makes its folder, if need be.
+    pub fn make_root(&self) -> io::Result<()> {
+        if !self.is_private {
+            return make_folder(&self.root);
+        }
+        make_private_folder(&self.root)?;
+        match create_file_like(&self.root.join(".gitignore"), &self.root) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+            file => file.and_then(|mut file| file.write_all(b"*\n").and_then(|()| sync(&file))),
+        }
+    }
+
+    /// A site's files get the usual permissions, not a temporary file's, so that a web server can read them.
+    fn create(&self, path: &Path) -> io::Result<File> {
+        if self.is_private { create_file_like(path, &self.root) } else { File::create_new(path) }
     }
 
     /// Makes each swap leave a second copy of its file, for a [salvage](crate::Store::salvage).
@@ -34,13 +59,13 @@ impl Folder {
     fn replace(&self, path: &str, mut contents: impl Read) -> Result<()> {
         let target = self.root.join(path);
         let mut write = || {
+            self.make_root()?;
             make_folder(parent(&target))?;
             check_name(&target)?;
-            // It starts with the file's own name, so that a sweep can tell whose it was. It gets
-            // the usual permissions, not a temporary file's, so that a web server can read it.
+            // It starts with the file's own name, so that a sweep can tell whose it was.
             let mut prefix = target.file_name().unwrap_or_default().to_owned();
             prefix.push(".tmp");
-            let create = |path: &Path| File::create_new(path);
+            let create = |path: &Path| self.create(path);
             let mut file =
                 tempfile::Builder::new().prefix(&prefix).make_in(parent(&target), create)?;
             io::copy(&mut contents, file.as_file_mut())?;
@@ -98,8 +123,8 @@ impl Storage for Folder {
     }
 
     fn swap(&self, path: &str, expected: Option<&str>, bytes: &[u8]) -> Result<Option<String>> {
-        let lock = make_folder(&self.root)
-            .and_then(|()| Lock::take(&self.root.join(LOCK), Lock::USUAL_WAIT));
+        let lock =
+            self.make_root().and_then(|()| Lock::take(&self.root.join(LOCK), Lock::USUAL_WAIT));
         let _lock = lock.map_err(Error::io(self.locate(LOCK)))?;
         if self.read(path, u64::MAX)?.map(|old| old.tag).as_deref() != expected {
             return Ok(None);
@@ -107,7 +132,11 @@ impl Storage for Folder {
         self.write(path, bytes)?;
         if self.keeps_spares {
             // The swap stands without it, and a salvage can tell a spare that is torn or stale.
-            let _ = fs::write(self.root.join(crate::salvage::spare_of(path)), bytes);
+            let spare = self.root.join(crate::salvage::spare_of(path));
+            let _ = self
+                .create(&spare)
+                .or_else(|_| File::create(&spare))
+                .and_then(|mut it| it.write_all(bytes));
         }
         Ok(Some(Tagged::by_hash(bytes.into()).tag))
     }

@@ -38,7 +38,7 @@ pub struct Http {
 }
 
 impl Http {
-    /// The files below `url`. Any user name and password in it are sent, and never shown.
+    /// The files below `url`. Any user name, password and query in it are sent, and never shown.
     pub fn new(url: &str) -> Result<Self> {
         let invalid = |problem: String| Error::io("the address")(io::Error::other(problem));
         let mut base = Url::parse(url).map_err(|error| invalid(error.to_string()))?;
@@ -281,7 +281,7 @@ fn whole_or_part(response: Response, range: &Range<u64>) -> io::Result<Option<Fe
 impl Storage for Http {
     fn locate(&self, path: &str) -> String {
         let mut url = self.url(path);
-        let _ = (url.set_username(""), url.set_password(None));
+        let _ = (url.set_username(""), url.set_password(None), url.set_query(None));
         url.into()
     }
 

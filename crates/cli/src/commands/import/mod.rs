@@ -10,7 +10,7 @@ use attestory_repo::{
 };
 
 use self::reading::ReadingArgs;
-use crate::arguments::{CommitArgs, read_schema};
+use crate::arguments::{CommitArgs, NewRowsArgs, read_schema};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::output::Output;
@@ -65,6 +65,8 @@ pub(crate) struct Args {
     dry_run: bool,
 
     #[command(flatten)]
+    new_rows: NewRowsArgs,
+    #[command(flatten)]
     commit: CommitArgs,
 
     /// Make a commit for each file, as of the date in its name. Run again, it adds only what is new
@@ -95,7 +97,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "COL", help_heading = "Privacy")]
     private_column: Option<String>,
 
-    /// Let the public schema name columns that only private rows have
+    /// Let new columns be public: those that only private rows have, or that come as an ignored one goes
     #[arg(long, help_heading = "Privacy")]
     public_columns: bool,
 
@@ -104,8 +106,11 @@ pub(crate) struct Args {
 }
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
-    let (repo, author, mut options) =
-        (context.repo()?, args.commit.author(), ImportOptions::default());
+    let (repo, author, mut options) = (
+        context.repo()?,
+        args.new_rows.answered_by(args.commit.author()),
+        ImportOptions::default(),
+    );
     options.read = args.reading.into_options();
     (options.read.slug, options.read.private_column, options.read.scratch) =
         (args.slug, args.private_column, internal::scratch_folder(&repo).map(PathBuf::from));
@@ -120,7 +125,11 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let merge = |out: &mut Output, branch| {
         let mut options = MergeOptions::default();
         (options.keep_ours, options.public_columns) = (args.keep_corrections, args.public_columns);
-        match repo.merge(branch, &options, &Author::named(&author.name))? {
+        match repo.merge(
+            branch,
+            &options,
+            &args.new_rows.answered_by(Author::named(&author.name)),
+        )? {
             Merged::Stopped(conflicts) => {
                 let failure = super::merge::refusal_with(&conflicts, |it| it.in_detail(branch));
                 Err(failure

@@ -1,6 +1,6 @@
 //! The flags that say how to read a source.
 
-use attestory_formats::{DateOrder, Decimal, Format, Quoting, ReadOptions, Rule};
+use attestory_formats::{DateOrder, Decimal, Format, Hidden, Quoting, ReadOptions, Rule};
 use clap::ValueEnum;
 
 #[derive(clap::Args)]
@@ -92,6 +92,12 @@ struct ShapingArgs {
     /// How the table is quoted [default: double]
     #[arg(long, value_name = "STYLE")]
     quote: Option<Quotes>,
+    /// Keep an apostrophe before a formula, which is otherwise taken to be there for spreadsheets
+    #[arg(long)]
+    exact: bool,
+    /// What to do with a sheet's hidden rows and columns
+    #[arg(long, value_name = "WHAT")]
+    hidden: Option<HiddenCells>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -102,6 +108,14 @@ enum Quotes {
     None,
     /// Within a quoted field, a backslash stands before a quote
     Backslash,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum HiddenCells {
+    /// Leave them out
+    Skip,
+    /// Import them like the others
+    Keep,
 }
 
 impl ShapingArgs {
@@ -118,6 +132,10 @@ impl ShapingArgs {
             self.no_header.then_some(Rule::NoHeader),
             self.footer.map(Rule::Footer),
             quoting.map(Rule::Quote),
+            self.exact.then_some(Rule::Exact),
+            self.hidden.map(|it| {
+                Rule::Hidden(if let HiddenCells::Skip = it { Hidden::Skip } else { Hidden::Keep })
+            }),
         ];
         single
             .into_iter()

@@ -40,14 +40,12 @@ pub(super) struct Csv<'a> {
     escape_formulas: bool,
     encoder: CsvEncoder,
     waiting: usize,
-    /// How many cells a spreadsheet may run.
-    pub(super) formulas: u64,
 }
 
 impl<'a> Csv<'a> {
     pub(super) fn new(out: &'a mut dyn Write, escape_formulas: bool) -> Self {
         let encoder = CsvEncoder::new([], b',', escape_formulas);
-        Self { out, escape_formulas, encoder, waiting: 0, formulas: 0 }
+        Self { out, escape_formulas, encoder, waiting: 0 }
     }
 }
 
@@ -66,8 +64,8 @@ impl Results for Csv<'_> {
     fn finish(&mut self) -> Result<()> {
         let full =
             std::mem::replace(&mut self.encoder, CsvEncoder::new([], b',', self.escape_formulas));
-        let (text, warnings) = full.finish().map_err(Error::Output)?;
-        (self.waiting, self.formulas) = (0, self.formulas + warnings.formulas);
+        let (text, _) = full.finish().map_err(Error::Output)?;
+        self.waiting = 0;
         self.out.write_all(text.as_bytes()).map_err(Error::Output)
     }
 }

@@ -7,11 +7,13 @@ use std::path::{Path, PathBuf};
 
 use attestory_formats::{Format, ParquetLayout};
 use attestory_repo::{Cancel, Error, Repo, View};
-use attestory_sql::{ArrowResults, ExecuteOptions, MAX_SCRIPT_BYTES, Ran, Results};
+use attestory_sql::{
+    ArrowResults, ExecuteOptions, MAX_SCRIPT_BYTES, NoUnmarkedPrivate, Ran, Results,
+};
 
 use self::grid::Grid;
 use self::lines::{Csv, Ndjson};
-use crate::arguments::{CommitArgs, SourceArgs};
+use crate::arguments::{CommitArgs, CsvArgs, NewRowsArgs, SourceArgs};
 use crate::context::{Context, read_text};
 use crate::failure::{Failure, Result};
 use crate::output::Output;
@@ -39,14 +41,16 @@ pub(crate) struct Args {
     /// Leave out what is private
     #[arg(long)]
     public: bool,
+    /// Let a result for programs have private records, though it does not read their column _private
+    #[arg(long, conflicts_with = "public")]
+    private: bool,
 
     /// The format [default: table, unless FILE ends in .csv, .ndjson or .parquet]
     #[arg(long, value_name = "FORMAT")]
     format: Option<ResultFormat>,
 
-    /// In CSV, put an apostrophe before text that a spreadsheet would run as a formula
-    #[arg(long)]
-    escape_formulas: bool,
+    #[command(flatten)]
+    csv: CsvArgs,
 
     /// Where to write [default: standard output]
     #[arg(short, long, value_name = "FILE")]
@@ -56,6 +60,8 @@ pub(crate) struct Args {
     #[arg(long)]
     dry_run: bool,
 
+    #[command(flatten)]
+    new_rows: NewRowsArgs,
     #[command(flatten)]
     commit: CommitArgs,
 
@@ -141,12 +147,18 @@ impl Args {
     }
 
     fn run_text(&self, sql: &str, target: &Target, cancel: &Cancel, out: &mut Output) -> Result {
-        let run = |results: &mut dyn Results| match target {
+        let run_as_it_is = |results: &mut dyn Results| match target {
             Target::DataSet(repo) if self.at.is_none() && !self.public => {
                 let (repo, mut options) =
                     (repo.clone().with_cancel(cancel), ExecuteOptions::default());
                 options.dry_run = self.dry_run;
-                attestory_sql::execute(&repo, sql, &options, &self.commit.author(), results)
+                attestory_sql::execute(
+                    &repo,
+                    sql,
+                    &options,
+                    &self.new_rows.answered_by(self.commit.author()),
+                    results,
+                )
             }
             _ => attestory_sql::query(
                 &target.view(self)?.with_cancel(cancel),
@@ -155,18 +167,18 @@ impl Args {
                 results,
             ),
         };
-        let (format, mut formulas) = (self.format(out)?, 0);
+        let (format, has_private) = (self.format(out)?, target.view(self)?.may_have_private());
+        let is_for_people = format == ResultFormat::Table && self.output.is_none();
+        let run = |results: &mut dyn Results| match self.private || is_for_people {
+            true => run_as_it_is(results),
+            false => run_as_it_is(&mut NoUnmarkedPrivate(results)),
+        };
         let width =
             terminal_size::terminal_size_of(std::io::stdout()).filter(|_| self.output.is_none());
-        let ran = out.stream(self.output.as_deref(), |file| match format {
+        let ran = out.stream(self.output.as_deref(), has_private, |file| match format {
             ResultFormat::Table => Ok(run(&mut Grid::new(file, width.map(|(it, _)| it.0.into())))?),
             ResultFormat::Ndjson => Ok(run(&mut Ndjson::new(file))?),
-            ResultFormat::Csv => {
-                let mut csv = Csv::new(file, self.escape_formulas);
-                let ran = run(&mut csv)?;
-                formulas = csv.formulas;
-                Ok(ran)
-            }
+            ResultFormat::Csv => Ok(run(&mut Csv::new(file, self.csv.escapes_formulas()))?),
             ResultFormat::Parquet => {
                 let mut table = ArrowResults::default();
                 let ran = run(&mut table)?;
@@ -175,7 +187,7 @@ impl Args {
                 Ok(ran)
             }
         })?;
-        super::export::warn_of_formulas(out, formulas);
+
         // A line for people would spoil the data on standard output.
         let has_data = out.has_written && format != ResultFormat::Table && !out.json;
         match &ran.edited {

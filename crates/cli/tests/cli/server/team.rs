@@ -104,10 +104,7 @@ fn two_clones_correct_release_and_erase_with_only_their_tokens() {
     ann.ok("-C copy switch -c late");
     ann.ok("-C copy set t b n=ERASED-TOO");
     assert!(shell.has("root", "ERASED") && ann.has("copy", "ERASED-TOO"));
-    assert!(
-        bo.ends_with(0, "-C copy withhold t b --reason Asked --yes").contains("`attestory push`")
-    );
-    assert!(bo.ok("-C copy publish --no-release").contains("as withheld"));
+    assert!(bo.ok("-C copy withhold t b --reason Asked --yes").contains("Erased from http"));
     assert!(!shell.has("root", "ERASED"));
     ann.ok("-C copy push");
     assert!(!shell.has("root", "ERASED") && !ann.has("copy", "ERASED"));
@@ -125,7 +122,7 @@ fn two_clones_correct_release_and_erase_with_only_their_tokens() {
 fn a_token_is_needed_and_is_never_shown() {
     let shell = operator();
     let writer = add_collection(&shell, "city/trees", "");
-    let reader = shell.ok("token add city/trees").trim().to_owned();
+    let reader = shell.ok("token add city/trees --private").trim().to_owned();
     let server = Service::start_logging("/health", &shell.path("log"), |port| {
         shell.command(&format!("serve --root root --listen 127.0.0.1:{port}"))
     });
@@ -135,9 +132,9 @@ fn a_token_is_needed_and_is_never_shown() {
     assert!(said.contains("403") && said.contains("a write token"), "{said}");
 
     ann.environment.push(("ATTESTORY_TOKEN", format!("{writer}0")));
-    said += &ann.ends_with(2, "-C copy pull");
-    assert!(said.contains("401") && said.contains("wrong or revoked"), "{said}");
-    // A site gets no token, or this one would be refused there too.
+    said += &ann.refused("-C copy pull");
+    assert!(said.contains("was not sent") && said.contains("revoked"), "{said}");
+    // This collection has no release yet.
     ann.refused(&format!("clone {} site", address.trim_end_matches("/drafts")));
     ann.environment.clear();
     assert!(ann.refused("-C copy push").contains("set ATTESTORY_TOKEN"));
@@ -226,7 +223,7 @@ fn a_push_of_nothing_new_finishes_an_erasure_that_has_not_reached_the_site() {
     update(&ann, "id,n\na,ERASED\n");
     ann.ok("-C copy publish");
     let id = writer.json("")["id"].as_str().unwrap().to_owned();
-    shell.ok(&format!("-C root/{id} withhold t a --reason Asked --yes"));
+    shell.ok(&format!("-C root/{id} withhold t a --reason Asked --yes --local"));
     assert!(shell.has("root", "ERASED"));
     ann.ok("-C copy push");
     assert!(!shell.has("root", "ERASED"));

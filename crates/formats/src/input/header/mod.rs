@@ -134,7 +134,9 @@ impl<'a> Start<'a> {
         .then_some(b'\t');
         let is_sheet = input.format == Some(Format::Xlsx);
         let quoting = shaping.quoting().filter(|_| !is_sheet).unwrap_or_default();
-        let dialect = Dialect { delimiter: b',', spaced: false, is_sheet, quoting };
+        let has_apostrophes = !is_sheet && !shaping.has(&Rule::Exact);
+        let dialect =
+            Dialect { delimiter: b',', spaced: false, is_sheet, quoting, has_apostrophes };
         let delimiter = is_sheet
             .then_some(b',')
             .or(options.delimiter)

@@ -1,20 +1,23 @@
 //! Writes the sheets of a workbook as CSV, so that both are read by the same rules.
 
+mod hidden;
 mod ods;
 mod xlsx;
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::sync::Arc;
 
 use calamine::{Sheet, SheetType, SheetVisible};
 
+use self::hidden::HiddenRanges;
 use self::ods::OpenDocument;
 use self::xlsx::Excel;
-use super::Input;
 use super::damage::unreadable;
 use super::spool::{Converted, Spool};
 use super::text::check_expansion;
+use super::{HiddenCells, Input};
 use crate::advice::{Part, setting};
 use crate::advise;
 use crate::error::{no_rows, quoted};
@@ -50,6 +53,7 @@ pub(super) fn open(
 ) -> Result<Vec<Input>> {
     let stored = file.metadata().map_err(Error::io(name))?.len();
     check_parts(name, &file, stored)?;
+    let parts = file.try_clone().map_err(Error::io(name))?;
     let mut workbook: Box<dyn Workbook> = if is_ods {
         Box::new(OpenDocument::open(name, file)?)
     } else {
@@ -57,13 +61,29 @@ pub(super) fn open(
     };
     let sheets = Sheets::of(&mut *workbook, options)?;
     let mut convert = |sheet: &str, name: &Arc<str>, stem: Option<&str>| {
-        let mut out = CellWriter {
-            name: name.clone(),
-            spool: Spool::new(name, stored, options)?,
-            last: None,
+        let hidden = if is_ods { HiddenRanges::of_open_document } else { HiddenRanges::of_excel };
+        let hidden = hidden(&parts, sheet).map_err(damaged(name))?;
+        let mut write = |skips_hidden| {
+            let (spool, (last, rows, columns)) =
+                (Spool::new(name, stored, options)?, Default::default());
+            let mut out = CellWriter {
+                name: name.clone(),
+                spool,
+                last,
+                hidden: hidden.clone(),
+                skips_hidden,
+                rows,
+                columns,
+            };
+            workbook.write(sheet, options.decimal, &mut out)?;
+            Ok::<_, Error>((out.spool.finish()?, out.rows, out.columns))
         };
-        workbook.write(sheet, options.decimal, &mut out)?;
-        Input::of(name, stem, Some(Format::Xlsx), Converted::of(out.spool.finish()?))
+        let (text, rows, columns) = write(false)?;
+        let mut input = Input::of(name, stem, Some(Format::Xlsx), Converted::of(text))?;
+        if !rows.is_empty() || !columns.is_empty() {
+            input.hidden = Some(HiddenCells { rows, columns, visible: write(true)?.0 }.into());
+        }
+        Ok::<_, Error>(input)
     };
     if options.all_sheets && !sheets.tables.is_empty() {
         let tables = sheets
@@ -155,6 +175,11 @@ struct CellWriter {
     spool: Spool,
     /// The row and the column of the last cell.
     last: Option<(u32, u32)>,
+    hidden: HiddenRanges,
+    skips_hidden: bool,
+    /// The hidden rows and columns that have had values.
+    rows: BTreeSet<u32>,
+    columns: BTreeSet<u32>,
 }
 
 impl CellWriter {
@@ -163,6 +188,14 @@ impl CellWriter {
             return Err(damaged(&self.name)(
                 "its cells are out of order, or past the last row or column",
             ));
+        }
+        let is_hidden = [self.hidden.has_row(row), self.hidden.has_column(column)];
+        if is_hidden.contains(&true) && !text.trim().is_empty() {
+            self.rows.extend(is_hidden[0].then_some(row));
+            self.columns.extend(is_hidden[1].then_some(column));
+            if self.skips_hidden {
+                return Ok(());
+            }
         }
         // A row ends with an empty cell, as a title's does when a spreadsheet saves CSV.
         let (last_row, last_column) = self.last.replace((row, column)).unwrap_or_default();

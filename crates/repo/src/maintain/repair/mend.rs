@@ -8,6 +8,7 @@ use attestory_tree::{Hash, Nodes, Tree};
 
 use crate::model::{Access, Commit, CommitId, Content, Error, LogLeaf, Refs, Result, Withholdings};
 use crate::read::{DataSet, Log, Peer, Version, View, head_of, leaf_key};
+use crate::table::rows_of;
 use crate::write::copy_file;
 
 pub(super) struct Mender {
@@ -152,6 +153,19 @@ impl Mender {
                 self.version(&view, &content, heads.contains(&commit.id))?;
             }
         }
+        self.secrets()
+    }
+
+    /// A list of secrets that cannot be mended is dropped. The next write makes it again from the branches.
+    fn secrets(&mut self) -> Result<()> {
+        for table in self.refs.secrets.clone().unwrap_or_default().tables(self.staging.objects()) {
+            self.tree(&table)?;
+            if sound(rows_of(&table).try_for_each(|rows| rows.map(drop)))?.is_none() {
+                self.refs.secrets = None;
+                self.notes.push("the list of secrets was lost, and is made again from the branches; a pull brings back what only other copies knew".into());
+                break;
+            }
+        }
         Ok(())
     }
 
@@ -270,11 +284,10 @@ impl Mender {
             .into_iter()
             .flat_map(of_set)
             .map(|(slug, access)| version.table(slug, access));
-        let remembered =
-            content.private_ids.iter().map(|(slug, &ids)| Table::records(&view.objects, slug, ids));
         let files = Access::BOTH.map(|access| version.file_table(access));
         let declared = Table::files(&view.objects, content.declared);
-        for table in records.chain(remembered).chain(files).chain([declared]) {
+        for table in records.chain(content.id_tables(&view.objects)).chain(files).chain([declared])
+        {
             if table.slug().is_none_or(|slug| self.refs.extent.has_type(slug)) {
                 self.tree(&table)?;
             }

@@ -67,6 +67,8 @@ impl Mender {
             }
         }
         self.add_withholdings(&withholdings)?;
+        // The spare state may be from before the last secrets, which the commits still show.
+        self.refs.secrets = None;
         while loose.contains(&leaf_key(self.refs.log_size))? {
             self.refs.log_size += 1;
         }

@@ -137,6 +137,14 @@ impl Error {
             Self::EmptySnapshot(..)
             | Self::ShrinkingSnapshot { .. }
             | Self::PrivateColumns { .. }
+            | Self::NewRows(..)
+            | Self::MarkAsData { .. }
+            | Self::UnmarkedPrivate(..)
+            | Self::PrivateToPublic(..)
+            | Self::NoRules
+            | Self::PrivacyUnsaid(..)
+            | Self::NewColumns { .. }
+            | Self::NoPrivateRecordsLeft { .. }
             | Self::Unmerged(..)
             | Self::Unsigned(..) => ErrorKind::Unconfirmed,
             Self::Merging
@@ -148,6 +156,10 @@ impl Error {
             | Self::Diverged { .. }
             | Self::Behind { .. }
             | Self::Ahead(..)
+            | Self::RemoteUnheard { .. }
+            | Self::ErasureUnfinished { .. }
+            | Self::InGitHistory(..)
+            | Self::WithheldMeanwhile(..)
             | Self::SourceBranchParted { .. }
             | Self::WouldDropCommits { .. } => ErrorKind::NotReady,
             Self::NotHeld(..)
@@ -165,11 +177,16 @@ impl Error {
             | Self::PrivateType(..)
             | Self::Unpublishable(..)
             | Self::PrivateSince(..)
+            | Self::WithheldSince(..)
+            | Self::PrivateNow { .. }
+            | Self::WithheldId { .. }
+            | Self::TokenNotSent { .. }
             | Self::IgnoredColumns { .. }
             | Self::WouldExpose { .. }
             | Self::HasPrivateSets(..) => ErrorKind::Forbidden,
             Self::Fork { .. }
             | Self::WrongKey { .. }
+            | Self::NotAsRemembered { .. }
             | Self::BadSource(..)
             | Self::Recovered { .. }
             | Self::Outranked(..)

@@ -12,6 +12,7 @@ use attestory_tree::{Hash, Semver};
 pub use self::kind::ErrorKind;
 use super::check::Verdict;
 use super::commit::CommitId;
+use super::question::Question;
 use super::time::AsOf;
 
 /// The result of anything in this crate that can fail.
@@ -157,6 +158,39 @@ pub enum Error {
     ShrinkingSnapshot { slug: String, removed: u64, before: u64 },
     #[error("only private records of {slug} have {}, and its schema is public", .columns.join(", "))]
     PrivateColumns { slug: String, columns: Vec<String> },
+    #[error("{0} is private, and the push does not say whether it is to stay so")]
+    PrivacyUnsaid(String),
+    #[error("{slug} would gain the public column {name:?}, which may say which rows are private")]
+    MarkAsData { slug: String, name: String },
+    /// It names the type, and a format that has no mark for a private record.
+    #[error("this would have private records of {0}, and cannot mark them as private")]
+    UnmarkedPrivate(String),
+    #[error("the statement has read a private record, and would write to the public {0}")]
+    PrivateToPublic(String),
+    #[error("this version has {rows} of {slug} in its public set, private now and never released")]
+    PrivateNow { slug: String, rows: String },
+    #[error("{slug} {id:?} is withheld, so this cannot be stored")]
+    WithheldId { slug: String, id: String },
+    #[error(
+        "a record of {0} has been withheld since this reading was planned, so its counts are no longer true"
+    )]
+    WithheldMeanwhile(String),
+    #[error(
+        "the site's releases were made under checks or shaping rules, and this clone of it has none"
+    )]
+    NoRules,
+    #[error("the token was not sent to {place}, because {problem}")]
+    TokenNotSent { place: String, problem: String },
+    #[error("{site} is not what this user has seen before: {what}")]
+    NotAsRemembered { site: String, what: String },
+    #[error("{0}")]
+    NewRows(Box<Question>),
+    #[error("{slug} would gain the public {}, while its source lacks the ignored {}", columns_named(.columns), columns_named(.missing))]
+    NewColumns { slug: String, columns: Vec<String>, missing: Vec<String> },
+    #[error(
+        "this snapshot would remove every private record of {slug} ({count}), as an export of the public ones would"
+    )]
+    NoPrivateRecordsLeft { slug: String, count: u64 },
     #[error("the branch {0} has commits that no other branch or release has")]
     Unmerged(String),
     #[error("{0} is not a site: it offers drafts, which no signature covers")]
@@ -179,6 +213,17 @@ pub enum Error {
     Behind { site: String, semver: Semver },
     #[error("{branch} and {other} each have snapshots of the source that the other lacks")]
     SourceBranchParted { branch: String, other: String },
+    #[error(
+        "the remote {remote} cannot be reached, so the secrets that it knows of are not known here: {cause}"
+    )]
+    RemoteUnheard { remote: String, cause: Box<Error> },
+    /// `left` has each place with what is wrong there, and `candidates` the types and ids of rows that are like the records.
+    #[error("it is erased here, but the erasure is not finished{}", .left.iter().map(|(place, problem)| format!("\n  {place}: {problem}")).chain(.candidates.iter().map(|(slug, id)| format!("\n  {slug} {id:?} may be the same record, and was not erased"))).collect::<String>())]
+    ErasureUnfinished { left: Vec<(String, String)>, candidates: Vec<(String, String)> },
+    #[error(
+        "the history of the git repository {0} has the site from before the erasure; start that history again"
+    )]
+    InGitHistory(String),
     #[error("the log at {0} is longer than the one that this copy has")]
     Ahead(String),
     #[error("the branch {branch} at {remote} has commits that this one lacks")]
@@ -234,6 +279,9 @@ pub enum Error {
     /// The last check before a site is changed has found what must not go there.
     #[error("nothing more was added to the site, because{}", .0.iter().map(|it| format!("\n  {it}")).collect::<String>())]
     Unpublishable(Vec<String>),
+    /// The commit to release has records that have been withheld since it was made.
+    #[error("nothing was added to the site, because the commit still has withheld records{}", .0.iter().map(|it| format!("\n  {it}")).collect::<String>())]
+    WithheldSince(Vec<String>),
     /// Releasing each commit would show what has been made private or left out since.
     #[error("nothing was added to the site, because earlier commits show what the head does not{}", .0.iter().map(|it| format!("\n  {it}")).collect::<String>())]
     PrivateSince(Vec<String>),
@@ -280,6 +328,10 @@ pub enum Error {
     Git { repository: String, problem: String },
     #[error("writing the output: {0}")]
     Output(io::Error),
+}
+
+fn columns_named(names: &[String]) -> String {
+    format!("column{} {}", if names.len() == 1 { "" } else { "s" }, first_few(names))
 }
 
 fn first_few(ids: &[String]) -> String {

@@ -5,7 +5,7 @@ use attestory_formats::{Shaping, advise};
 
 use super::Error;
 use crate::model::commit::CommitId;
-use crate::model::is_address_of_drafts;
+use crate::model::{Reason, is_address_of_drafts};
 
 impl Error {
     /// What to try next, in the library's own words.
@@ -69,6 +69,22 @@ impl Error {
             Self::TooManyColumns { .. } => advise!("split the table into several types, or turn its columns into rows"),
             Self::KeyChange(_) => advise!("import the whole type, without {}", setting("update")),
             Self::PrivateColumns { .. } => advise!("to let those names become public, add {}", setting("public_columns")),
+            Self::NewRows(question) if matches!(question.reason, Reason::Displaced(_)) => advise!("import it under a key that stays the same, or let those ids be used again with {}; {} goes on without the rows", step("set_access").on("public").on(&question.slug).on("ID"), setting("new_rows").of("public")),
+            Self::NewRows(_) => advise!("if none of them is secret, add {}; otherwise add {}", setting("new_rows").of("public"), setting("new_rows").of("private")),
+            Self::MarkAsData { name, .. } => advise!("if it does, add {}; if it is data like any other, add {}", setting("private_column").of(name), setting("public_columns")),
+            Self::UnmarkedPrivate(_) => advise!("add {} to leave them out, or {} to include them", setting("public"), setting("private")),
+            Self::PrivateToPublic(_) => advise!("say which set the rows belong in, by setting their column _private to true or false"),
+            Self::PrivateNow { .. } => advise!("read a release or a later commit, or leave out {}", setting("public")),
+            Self::WithheldId { slug, id } => advise!("what was erased stays so; if the id is someone else's now, open it with {}", step("set_access").on("public").on(slug).on(id)),
+            Self::WithheldMeanwhile(_) => advise!("open the site or the data set again"),
+            Self::NoRules => advise!("clone the publisher's remote, which has them; or give them again, with {} and flags of an import such as {}; if none are wanted, add {}", step("add_check"), setting("ignore"), setting("without_rules")),
+            Self::TokenNotSent { .. } => advise!("check the address, and that ATTESTORY_TOKEN has a token of that server which has not been revoked"),
+            Self::NotAsRemembered { site, .. } => advise!("ask the publisher; if the change is theirs and you accept it, run {}", step("forget_site").on(site)),
+            Self::NewColumns { columns, .. } => advise!("if it is the ignored one under another name, add {}; if it can be public, add {}", setting("ignore").of(columns.first()?), setting("public_columns")),
+            Self::NoPrivateRecordsLeft { .. } => advise!("add {} to keep them, or if they are to go, {}", setting("update"), setting("force")),
+            Self::RemoteUnheard { .. } => advise!("try again when it can be reached, or add {} to publish with what this copy knows", setting("offline")),
+            Self::ErasureUnfinished { .. } => advise!("put that right, and run the same command again; if a place is gone for good, forget it with {}", step("remove_remote").on("PLACE")),
+            Self::WithheldSince(_) => advise!("publish the head of a branch, where they are removed first"),
             Self::PrivateType(slug) => advise!("{} makes it public, with all its records", step("set_access").on("public").on(slug).with(setting("all"))),
             Self::PublicCopy => advise!("make the change in the owner's data set, or in a clone of its remote"),
             Self::MissingFile { .. } => advise!("add it first, with {}", step("add_files").on("PATH")),
@@ -110,8 +126,8 @@ impl Error {
             Self::Fork { evidence: Some(folder), .. } => advise!("both signed checkpoints are kept in {}; show them to the publisher", folder.as_str()),
             Self::Fork { .. } => advise!("find out who else has the signing key before you publish again"),
             Self::NoQuorum(_) => advise!("nothing is lost: run the command again when they can cosign, or give another {}", setting("policy")),
-            Self::Unpublishable(_) => advise!("for each record, {} erases it, {} keeps it off the site, and {} allows it", step("withhold"), step("set_access").on("private"), step("set_access").on("public")),
-            Self::PrivateSince(_) => advise!("leave out {} to release the head alone; if a record is the cause, {} can instead erase it from every commit", setting("each"), step("withhold")),
+            Self::Unpublishable(_) => advise!("{} or {} brings in what other copies and branches have made private; or for each record, {} keeps it off the site, and {} allows it", step("pull"), step("merge"), step("set_access").on("private"), step("set_access").on("public")),
+            Self::PrivateSince(_) => advise!("leave out {} to release the head alone", setting("each")),
             Self::IgnoredColumns { slug, columns } => advise!("import the whole type again with no row refused, or stop ignoring it with {}", Shaping::forgetting(slug, columns.first()?)),
             Self::NotReleased(_) => advise!("only what {} has released can be proved or copied", step("publish")),
 

@@ -58,7 +58,7 @@ impl FileWriter<'_> {
         slug: &str,
         format: Format,
     ) -> Result<Written> {
-        let options = ExportOptions { format, slug: Some(slug.into()), escape_formulas: true };
+        let options = ExportOptions { format, slug: Some(slug.into()), ..ExportOptions::default() };
         let (file, exported) = spooled(self.view, |out| self.view.export(version, &options, out))?;
         let extension = match format {
             Format::Csv => "csv",

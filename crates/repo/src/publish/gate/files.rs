@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 
+use attestory_formats::needs_apostrophe;
 use attestory_store::Row;
 use attestory_tree::Hash;
 
@@ -34,7 +35,7 @@ impl Gate {
     }
 
     /// The ids of a type's public records that are withheld, and whether each is stored as a stub.
-    fn erased_rows(&self, version: &Version, slug: &str) -> Result<Vec<(String, bool)>> {
+    pub(super) fn erased_rows(&self, version: &Version, slug: &str) -> Result<Vec<(String, bool)>> {
         let (table, mut erased) = (version.table(slug, Access::Public), Vec::new());
         for rows in rows_among([table.clone()], self.view.withholdings.get()?.ids(slug))? {
             let rows = rows?;
@@ -80,8 +81,9 @@ impl Gate {
             for (version, cell) in sides.into_iter().zip([4, 5]) {
                 for (id, _) in self.erased_rows(version, slug)? {
                     for slug in spellings(slug) {
-                        let ids =
-                            spellings(&id).into_iter().filter(|it| *it == id || is_formula(&id));
+                        let ids = spellings(&id)
+                            .into_iter()
+                            .filter(|it| *it == id || needs_apostrophe(&id));
                         ids.for_each(|id| {
                             erased_cells.entry((slug.clone(), id)).or_default().push(cell)
                         });
@@ -102,10 +104,6 @@ impl Gate {
         }
         refuse(refusals)
     }
-}
-
-fn is_formula(text: &str) -> bool {
-    text.starts_with(['=', '+', '-', '@', '\t', '\r'])
 }
 
 /// In CSV, the header is no record, and a line break between quotes ends none.

@@ -6,17 +6,19 @@
 
 mod files;
 mod ignored;
+mod secrets;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use attestory_formats::{Key, Shaping};
+use attestory_formats::{ColumnMap, Key, Shaping};
 use attestory_store::{AddedLeaf, Body, Kind, Objects, Row, Staging, Table};
 use attestory_tree::json::{Parser, Rules};
 use attestory_tree::{Hash, Nodes, record};
 
-use crate::model::{Access, Commit, CommitId, Error, Release, Result, RowKey, Withholding};
+use self::secrets::SecretData;
+use crate::model::{Access, Commit, CommitId, Error, Release, Result, Secrets, Withholding};
 use crate::read::{Revision, Version, View};
 
 const REFUSALS_NAMED: usize = 20;
@@ -36,6 +38,7 @@ pub struct Inspected {
 #[derive(Clone)]
 pub(super) struct Gate {
     view: View,
+    secrets: Secrets,
     erased: Arc<HashSet<Hash>>,
     findings: Arc<Mutex<Findings>>,
 }
@@ -45,6 +48,10 @@ struct Findings {
     refusals: BTreeSet<String>,
     /// What an earlier commit would show, though the head does not.
     private_since: BTreeSet<String>,
+    /// The withheld records that the head still has.
+    withheld_since: BTreeSet<String>,
+    /// What the head keeps secret of each type, for the releases of earlier commits.
+    secret_data: HashMap<String, Arc<SecretData>>,
     /// The first type whose release would show columns that its rules ignore, and their names.
     ignored: Option<(String, Vec<String>)>,
     /// The first error that kept a leaf from being checked.
@@ -63,13 +70,12 @@ struct TypeRules {
     /// The keys other than the type's own under which ids are closed, and those ids.
     other_keys: Vec<(Key, HashSet<String>)>,
     key: Key,
-    /// The type's earlier keys, which stand in for one whose columns a row lacks.
-    former_keys: Vec<Key>,
     /// The private records, and the ids that were private when they were removed.
     hidden: Vec<Table>,
-    /// The same of the head, if this is a release of an earlier commit.
-    hidden_since: Vec<Table>,
-    /// The head's rules for reading the type, if the release is new.
+    /// What the head keeps secret, if this is a release of an earlier commit.
+    secret_data: Option<Arc<SecretData>>,
+    is_new: bool,
+    /// The head's rules for reading the type, and all that the list ignores, if the release is new.
     shaping: Shaping,
     is_of_head: bool,
     /// The release before. What that has is on the site already.
@@ -80,7 +86,13 @@ impl Gate {
     pub(super) fn new(view: &View) -> Result<Self> {
         let (started, list) = (Instant::now(), view.withholdings.get()?);
         let erased = list.all().iter().flat_map(|it| it.hashes.iter().copied()).collect();
-        let gate = Self { view: view.clone(), erased: Arc::new(erased), findings: Arc::default() };
+        let secrets = view.secrets.clone().unwrap_or_default();
+        let gate = Self {
+            view: view.clone(),
+            secrets,
+            erased: Arc::new(erased),
+            findings: Arc::default(),
+        };
         gate.findings().totals.time += started.elapsed();
         Ok(gate)
     }
@@ -140,12 +152,17 @@ impl Gate {
         for slug in version.root.public.types.keys() {
             let mut of_type = self.rules(slug, commit, version, previous, head.is_some())?;
             if let Some(head) = &head {
-                of_type.shaping = head.shaping(slug);
+                of_type.shaping = head.shaping(slug).with(&self.secrets.of_type(slug).ignoring());
                 of_type.is_of_head = head.commit.id == commit;
                 let named = ignored::newly_named(&of_type.shaping, slug, version, previous)?;
                 self.refuse_columns(slug, named, &of_type);
-                if !of_type.is_of_head {
-                    of_type.hidden_since = self.hidden_since(slug, version, previous, head)?;
+                let withheld = self.withheld_in(slug, version)?;
+                if of_type.is_of_head {
+                    self.check_whole_type(slug, head)?;
+                    self.findings().withheld_since.extend(withheld);
+                } else {
+                    self.findings().private_since.extend(withheld);
+                    of_type.secret_data = self.secret_since(slug, version, previous, head)?;
                 }
             }
             rules.insert(slug.clone(), of_type);
@@ -163,14 +180,14 @@ impl Gate {
     ) -> Result<TypeRules> {
         let (key, previous) =
             (version.description(slug)?.key, previous.table(slug, Access::Public));
-        let (withheld_ids, other_keys, former_keys, hidden, hidden_since) = Default::default();
+        let (withheld_ids, other_keys, hidden, secret_data) = Default::default();
         let mut rules = TypeRules {
             withheld_ids,
             other_keys,
             key,
-            former_keys,
             hidden,
-            hidden_since,
+            secret_data,
+            is_new,
             shaping: Shaping::default(),
             is_of_head: false,
             previous,
@@ -192,8 +209,6 @@ impl Gate {
         }
         if is_new {
             let content = self.view.commit(commit)?.content;
-            let former = content.iter().filter_map(|it| it.former_keys.as_ref()?.get(slug));
-            rules.former_keys = former.flat_map(|it| it.keys()).map(|key| key.0).collect();
             let remembered = content.and_then(|it| it.private_ids.get(slug).copied());
             let private = version.table(slug, Access::Private);
             rules.hidden = [private.at(remembered.unwrap_or_default()), private].into();
@@ -201,39 +216,37 @@ impl Gate {
         Ok(rules)
     }
 
-    /// The ids of a type that the head keeps private. Where ids cannot tell which of an earlier
-    /// version's rows those are, any change to the type is refused.
-    fn hidden_since(
+    /// What the head keeps secret of a type that an earlier version changes. Where ids cannot tell
+    /// which of that version's rows those are, the change is refused.
+    fn secret_since(
         &self,
         slug: &str,
         version: &Version,
         previous: &Version,
         head: &Revision,
-    ) -> Result<Vec<Table>> {
+    ) -> Result<Option<Arc<SecretData>>> {
+        let listed = self.secrets.of_type(slug);
         if version.root.public.types.get(slug) == previous.root.public.types.get(slug) {
-            return Ok(Vec::new());
+            return Ok(None);
         }
-        let (info, private) =
-            (head.version.find_type(slug), head.version.table(slug, Access::Private));
-        let remembered =
-            private.at(head.content.private_ids.get(slug).copied().unwrap_or_default());
-        let hidden =
-            Vec::from_iter([private, remembered].into_iter().filter(|it| it.tree().count > 0));
-        let key = RowKey(version.description(slug)?.key);
-        let has_other_key = match head.key(slug)? {
-            Some(now) => now != key,
-            None => head.former_keys(slug).keys().any(|former| former != key),
-        };
-        let problem = if info.is_some_and(|it| it.access == Access::Private)
-            || head.content.private_types.contains(slug)
-        {
-            Some(format!("the type {slug} is private now"))
-        } else {
-            (has_other_key && !hidden.is_empty())
-                .then(|| format!("{slug} has private records now, and had another key then"))
+        let has_hidden = head.records(slug)?.hidden().iter().any(|tree| tree.count > 0);
+        let (then, now) = (
+            version.description(slug)?,
+            head.key(slug)?.map(|_| head.version.description(slug)).transpose()?,
+        );
+        let has_other_key =
+            now.is_some_and(|now| ColumnMap::between(&then, &now).key(&then.key) != now.key);
+        let problem = match listed.whole.secret {
+            true => Some(format!("the type {slug} is private now")),
+            false => (has_other_key && has_hidden)
+                .then(|| format!("{slug} has secret records now, and had another key then")),
         };
         self.findings().private_since.extend(problem);
-        Ok(hidden)
+        if has_hidden && !self.findings().secret_data.contains_key(slug) {
+            let data = self.secret_data(slug, head)?.into();
+            self.findings().secret_data.insert(slug.into(), data);
+        }
+        Ok(self.findings().secret_data.get(slug).cloned())
     }
 
     fn refuse_columns(&self, slug: &str, ignored: Vec<String>, rules: &TypeRules) {
@@ -293,20 +306,21 @@ impl Gate {
                     key.as_ref().filter(|key| **key != rules.key && !key.columns().is_empty());
                 other.and_then(|key| id_under(key, &data)).is_none_or(|id| id == row.id)
             };
-            let has_closed_id = |(key, ids): &(Key, HashSet<String>)| match id_under(key, &data) {
-                Some(id) => ids.contains(&id),
-                None => rules
-                    .former_keys
-                    .iter()
-                    .filter_map(|key| id_under(key, &data))
-                    .any(|id| ids.contains(&id)),
+            let has_closed_id = |(key, ids): &(Key, HashSet<String>)| {
+                id_under(key, &data).is_some_and(|id| ids.contains(&id))
+            };
+            // A clone of a site learns that an id is open again from the release that has data under it.
+            let is_allowed = || {
+                let shown = rules.previous.get(row.id)?.unwrap_or_default();
+                let has_data = rules.previous.data(Row::new(row.id, &shown))?.is_some();
+                Ok::<_, Error>(shown == row.body || has_data && !self.view.is_owners)
             };
             if self.erased.contains(&Hash::of(record::canonical(row.id, slug, &data))) {
                 refusals
                     .push(format!("{slug} {:?} is withheld, and its data is still there", row.id));
             } else if (closed.into_iter().flatten().any(is_this_row)
                 || rules.other_keys.iter().any(has_closed_id))
-                && rules.previous.get(row.id)?.as_deref() != Some(row.body)
+                && !is_allowed()?
             {
                 refusals.push(format!(
                     "{slug} {:?} was withheld, and has other data that no one has allowed",
@@ -317,11 +331,24 @@ impl Gate {
         for row in rows_under_ids_of(&rules.hidden, rows)? {
             refusals.push(format!("{slug} {:?} is private", row.id));
         }
-        for row in rows_under_ids_of(&rules.hidden_since, rows)? {
-            if rules.previous.get(row.id)?.as_deref() != Some(row.body)
-                && rules.previous.data(row)?.is_some()
-            {
-                self.findings().private_since.insert(format!("{slug} {:?} is private now", row.id));
+        let is_added = |id: &str| {
+            let row = rows.binary_search_by(|row| row.id.cmp(id)).ok().map(|at| rows[at].body);
+            Ok::<_, Error>(rules.previous.get(id)?.as_deref() != row)
+        };
+        for id in if rules.is_new { self.listed_among(slug, rows)? } else { Vec::new() } {
+            if rules.is_of_head {
+                refusals.push(format!("{slug} {id:?} is private"));
+            } else if is_added(&id)? {
+                self.findings().private_since.insert(format!("{slug} {id:?} is private now"));
+            }
+        }
+        for (secret, &row) in
+            rules.secret_data.iter().flat_map(|it| rows.iter().map(move |row| (it, row)))
+        {
+            if secret.is_in(row)? && is_added(row.id)? {
+                let problem =
+                    format!("{slug} {:?} has the data of a record that is secret now", row.id);
+                self.findings().private_since.insert(problem);
             }
         }
         let filled = ignored::newly_filled(&rules.shaping, rows, &rules.previous)?;
@@ -337,7 +364,8 @@ impl Gate {
         if let Some((slug, columns)) = findings.ignored.take() {
             return Err(Error::IgnoredColumns { slug, columns });
         }
-        refuse_as(Error::PrivateSince, std::mem::take(&mut findings.private_since))
+        refuse_as(Error::PrivateSince, std::mem::take(&mut findings.private_since))?;
+        refuse_as(Error::WithheldSince, std::mem::take(&mut findings.withheld_since))
     }
 
     /// Refuses the publish unless each staged object belongs to the public set of a release.

@@ -230,11 +230,20 @@ impl Diff {
         let (focus, diff, slug) =
             (self.lens.focus(slug, self.versions())?, self.clone(), slug.to_owned());
         Ok(changes.filter_map(move |change| {
-            match (change.and_then(|it| diff.record_change(&slug, it)), &focus) {
+            let change = change.and_then(|it| diff.record_change(&slug, it));
+            let change =
+                change.and_then(|it| Ok((!diff.is_private_now(&slug, &it)?).then_some(it)));
+            match (change.transpose()?, &focus) {
                 (Ok(change), Some(focus)) => focus.show(change).map(Ok),
                 (change, _) => Some(change),
             }
         }))
+    }
+
+    /// Whether a change between public parts would show a record that has been made private since.
+    fn is_private_now(&self, slug: &str, change: &RecordChange) -> Result<bool> {
+        Ok(change.old.is_some() && self.old.is_private_now(slug, &change.id)?
+            || change.new.is_some() && self.new.is_private_now(slug, &change.id)?)
     }
 
     /// How one record differs, if it does.

@@ -1,10 +1,9 @@
 //! Commits, and the ways to walk and to name them.
 
 mod dates;
-mod former_keys;
-mod legacy;
 mod of_type;
 mod record;
+mod returned;
 mod revision;
 
 use std::collections::{BinaryHeap, HashSet};
@@ -54,8 +53,13 @@ impl View {
             .collect())
     }
 
+    /// The same, with the current branch's first if there is one.
+    pub(crate) fn heads_from_current(&self) -> Result<Vec<CommitId>> {
+        Ok(self.head_id().ok().into_iter().chain(self.heads()?).collect())
+    }
+
     /// The newest commit that is behind both, and whose version is known.
-    fn merge_base(&self, a: CommitId, b: CommitId) -> Result<Revision> {
+    pub(crate) fn merge_base(&self, a: CommitId, b: CommitId) -> Result<Revision> {
         let behind_a = self.commits([a]).map(|commit| Ok(commit?.id));
         let behind_a = behind_a.collect::<Result<HashSet<_>>>()?;
         let mut last = b;

@@ -37,7 +37,7 @@ impl View {
         let held = |commit: &Commit| -> Result<Option<Version>> {
             let version = self.version_of(commit)?.map(|hash| self.version_if_held(hash));
             let Some(version) = version.transpose()?.flatten() else { return Ok(None) };
-            Ok(version.holds(slug)?.then_some(version))
+            version.holds(slug)?.then(|| self.with_later_secrets(version, commit)).transpose()
         };
         for commit in commits.iter().rev() {
             let Some(version) = held(commit)? else { continue };

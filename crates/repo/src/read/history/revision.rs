@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use attestory_formats::Shaping;
 use attestory_tree::{Semver, VersionHash};
 
-use crate::model::{AsOf, Check, Commit, CommitId, Content, Error, Release, Result, Trees};
+use crate::model::{AsOf, Check, Commit, CommitId, Content, Error, Release, Result, RowKey, Trees};
 use crate::read::version::Version;
 use crate::read::view::View;
 use crate::table::Records;
@@ -38,6 +38,12 @@ impl Revision {
     /// What a release must pass, by name.
     pub fn checks(&self) -> &BTreeMap<String, Check> {
         &self.content.checks
+    }
+
+    /// A type's key, if the type is there.
+    pub(crate) fn key(&self, slug: &str) -> Result<Option<RowKey>> {
+        let description = self.version.find_type(slug).map(|_| self.version.description(slug));
+        Ok(description.transpose()?.map(|it| RowKey(it.key)))
     }
 
     /// A type's records, with the ids that were private when they were removed.
@@ -77,7 +83,26 @@ impl View {
         let content = self
             .content_of(&commit)?
             .ok_or_else(|| Error::NotHeld(format!("more than the header of commit {id:.12}")))?;
-        Ok(Revision { version: self.version(content.version)?, commit, content })
+        let version = self.with_later_secrets(self.version(content.version)?, &commit)?;
+        Ok(Revision { version, commit, content })
+    }
+
+    /// Gives a commit's version the list of secrets, if it is read as public though it has never
+    /// been released, and its author did not know that list.
+    pub(super) fn with_later_secrets(
+        &self,
+        mut version: Version,
+        commit: &Commit,
+    ) -> Result<Version> {
+        let list = self.secrets.as_ref().filter(|it| self.hides_private && !it.0.is_empty());
+        if let Some(list) = list
+            && self.release_of(commit)?.is_none()
+            && commit.content.as_ref().and_then(|it| it.secrets)
+                != list.name(&*self.withholdings.get()?)
+        {
+            version.later_secrets = Some(list.clone().into());
+        }
+        Ok(version)
     }
 
     /// What the commit's payload says, or else what its release does.

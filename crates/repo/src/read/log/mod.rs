@@ -112,6 +112,14 @@ impl Log {
         Ok(())
     }
 
+    /// The hashes of its leaves from `start` on.
+    pub(crate) fn hashes_from(&self, start: u64) -> Result<Vec<tlog::Hash>> {
+        match &self.source {
+            Source::Objects(_) => Ok(leaf_hashes(&self.texts(start..self.size)?)),
+            Source::Tiles(reader, _) => Ok(reader.leaf_hashes(start)?),
+        }
+    }
+
     pub(crate) fn texts(&self, indexes: std::ops::Range<u64>) -> Result<Vec<Arc<str>>> {
         indexes.map(|index| self.text(index)).collect()
     }

@@ -1,8 +1,10 @@
 //! A type's records as Arrow batches.
 
 use std::collections::BTreeSet;
-use std::ops::Bound;
+use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use attestory_formats::Description;
 use attestory_formats::arrow::{self, RecordBatch, Schema, SchemaRef};
@@ -56,6 +58,8 @@ pub struct Partition {
     /// What each field of the schema holds.
     sources: Vec<Source>,
     has_all_data: bool,
+    /// How many of its records were withheld when it was planned, if those were counted.
+    withheld: Option<u64>,
 }
 
 /// Some rows of a scan.
@@ -94,6 +98,7 @@ impl Version {
     /// ```
     pub fn scan(&self, slug: &str, options: &ScanOptions) -> Result<Scan> {
         self.check_is_whole()?;
+        self.check_has_nothing_private_now(slug)?;
         let description = self.scan_description(slug, options)?;
         let columns = self.table_columns(slug, &description)?;
         let position = |name: &String| {
@@ -124,6 +129,7 @@ impl Version {
             schema: schema(&wide).into(),
             sources: positions.iter().map(|&at| columns[at].1.clone()).collect(),
             has_all_data: options.columns.is_none(),
+            withheld: None,
         };
         Ok(Scan { version: self.clone(), plan })
     }
@@ -179,7 +185,9 @@ impl Scan {
 
     /// The rows in order of id, decoded on every core, a few leaves ahead of the caller.
     pub fn batches(&self) -> Result<impl Iterator<Item = Result<Scanned>> + Send + use<>> {
-        let Partition { slug, ids, schema, sources, has_all_data, .. } = self.plan.clone();
+        let Partition { slug, ids, schema, sources, has_all_data, withheld: planned, .. } =
+            self.plan.clone();
+        let left_out = AtomicU64::new(0);
         let projection = Projection::new(&self.version, &slug, sources, ids)?;
         let projection = if has_all_data { projection.of_all_data() } else { projection };
         Ok(projection.read(move |part, columns| {
@@ -188,14 +196,34 @@ impl Scan {
                     Error::Misfit { slug: slug.clone(), problem: misfit.to_string() }
                 })?;
             let (withheld, private) = (part.withheld, part.private_count());
+            if planned.is_some_and(|it| left_out.fetch_add(withheld, Relaxed) + withheld > it) {
+                return Err(Error::WithheldMeanwhile(slug.clone()));
+            }
             Ok(Scanned { batch: rows.batch, withheld, private, nulls: rows.nulls })
         }))
     }
 
-    /// Cuts it into at most so many partitions of about equal size, in order. It reads no record.
+    /// Cuts it into at most so many partitions of about equal size, in order. Reading one fails
+    /// rather than leave out a record that is withheld after this call.
     pub fn partitions(&self, most: usize) -> Result<Vec<Partition>> {
         let ranges = self.version.records(&self.plan.slug)?.cut(&self.plan.ids, most)?;
-        Ok(ranges.into_iter().map(|ids| Partition { ids, ..self.plan.clone() }).collect())
+        let withheld = self.version.withheld_ids(&self.plan.slug)?;
+        Ok(ranges.into_iter().map(|ids| self.plan.narrowed(ids, &withheld)).collect())
+    }
+
+    /// The same scan, which fails rather than leave out a record that is withheld after this call.
+    pub fn with_fixed_count(self) -> Result<Self> {
+        let withheld = self.version.withheld_ids(&self.plan.slug)?;
+        Ok(Self { plan: self.plan.narrowed(self.plan.ids.clone(), &withheld), ..self })
+    }
+}
+
+impl Partition {
+    fn narrowed<'a>(&self, ids: IdRange, withheld: impl IntoIterator<Item = &'a String>) -> Self {
+        let range = (ids.start.as_ref(), ids.end.as_ref());
+        let count =
+            withheld.into_iter().filter(|id| RangeBounds::<String>::contains(&range, *id)).count();
+        Self { withheld: Some(count as u64), ids, ..self.clone() }
     }
 }
 

@@ -12,7 +12,7 @@ use crate::read::{DataSet, Peer};
 use crate::sync::copy::Direction;
 use crate::sync::receive::{Fetched, receive};
 use crate::sync::source::blame_on;
-use crate::write::{Informant, Transit, hear};
+use crate::write::{Transit, hear, take_listings};
 
 /// What the names of the branches start with on which a server commits pushes of records.
 pub const PUSH_BRANCHES: &str = "push/";
@@ -27,6 +27,7 @@ pub(crate) fn state_for_team(data_set: &DataSet) -> Result<Vec<u8>> {
     refs.branches.retain(|name, _| !name.starts_with(PUSH_BRANCHES));
     (refs.home, refs.merging, refs.unfinished) = Default::default();
     (refs.remotes, refs.remote_branches, refs.takes_drafts) = Default::default();
+    (refs.copies, refs.forgotten, refs.pushed_to, refs.unerased) = Default::default();
     Ok(snapshot.encode_with(refs))
 }
 
@@ -34,7 +35,8 @@ pub(crate) fn state_for_team(data_set: &DataSet) -> Result<Vec<u8>> {
 pub(crate) fn accept(data_set: &DataSet, offer: &Offer, uploads: &str) -> Result<Receipt> {
     offer.withholdings.iter().try_for_each(Withholding::check)?;
     offer.branches.keys().try_for_each(|name| check_branch_name(name))?;
-    hear(data_set, &offer.withholdings, Informant::Team)?;
+    take_listings(data_set, &offer.secrets)?;
+    hear(data_set, &offer.withholdings, true)?;
 
     let snapshot = data_set.snapshot()?;
     let (files, heads) =

@@ -24,7 +24,7 @@ impl Client {
         Ok(Self {
             place: location.to_string(),
             #[cfg(feature = "http")]
-            host: location.web_host(&location.remembered())?,
+            host: crate::read::web_host(&location.remembered())?,
         })
     }
 

@@ -7,13 +7,15 @@ use attestory_store::Parcel;
 use attestory_tree::Semver;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{CommitId, Error, Verdict, Withholding};
+use crate::model::{CommitId, Error, Question, Verdict, Withholding};
 use crate::publish::{Inspected, PublishOptions, Published};
+use crate::write::Listing;
 
-/// A push. The server takes its withholdings first, and then its commits.
+/// A push. The server takes its secrets and withholdings first, and then its commits.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Offer {
+    pub(super) secrets: Vec<Listing>,
     pub(super) withholdings: Vec<Withholding>,
     pub(super) branches: BTreeMap<String, CommitId>,
     pub(super) parcel: Parcel,
@@ -100,6 +102,8 @@ pub enum Cause {
     ChecksFailed { failed: Vec<Verdict>, erased: usize, is_earlier: bool },
     Unpublishable { problems: Vec<String> },
     PrivateSince { problems: Vec<String> },
+    WithheldSince { problems: Vec<String> },
+    NewRows { question: Box<Question> },
     IgnoredColumns { slug: String, columns: Vec<String> },
 }
 
@@ -114,6 +118,8 @@ impl Cause {
             }
             Error::Unpublishable(problems) => Self::Unpublishable { problems },
             Error::PrivateSince(problems) => Self::PrivateSince { problems },
+            Error::WithheldSince(problems) => Self::WithheldSince { problems },
+            Error::NewRows(question) => Self::NewRows { question },
             Error::IgnoredColumns { slug, columns } => Self::IgnoredColumns { slug, columns },
             _ => return None,
         })
@@ -130,6 +136,8 @@ impl From<Cause> for Error {
             }
             Cause::Unpublishable { problems } => Self::Unpublishable(problems),
             Cause::PrivateSince { problems } => Self::PrivateSince(problems),
+            Cause::WithheldSince { problems } => Self::WithheldSince(problems),
+            Cause::NewRows { question } => Self::NewRows(question),
             Cause::IgnoredColumns { slug, columns } => Self::IgnoredColumns { slug, columns },
         }
     }

@@ -13,4 +13,4 @@ pub use self::accept::PUSH_BRANCHES;
 pub(crate) use self::accept::{accept, state_for_team};
 pub use self::messages::{Cause, Offer, Receipt, ReleaseRequest, Released};
 pub(super) use self::offer::offer;
-pub(crate) use self::release::publish;
+pub(super) use self::release::publish_there;

@@ -18,7 +18,7 @@ use crate::sync::copy::{Direction, Job};
 use crate::sync::log::News;
 use crate::sync::push::Plan;
 use crate::sync::receive::{Fetched, check_peer};
-use crate::write::Transit;
+use crate::write::{Transit, listings_for};
 
 const SAVED: &str = "offer";
 const MAX_FILE_BYTES: u64 = 32 << 20;
@@ -38,6 +38,15 @@ pub(in crate::sync) fn offer(
     sent: &mut Fetched,
 ) -> Result<()> {
     let (client, known) = (Client::new(location)?, plan.their_view.withholdings.get()?);
+    let (own, theirs) = (
+        plan.view.secrets.clone().unwrap_or_default(),
+        plan.their_view.secrets.clone().unwrap_or_default(),
+    );
+    listings_for((&own, &plan.view.objects), (&theirs, &plan.their_view.objects), |listing| {
+        client
+            .post::<Receipt>("branches", &Offer { secrets: vec![listing], ..Offer::default() })
+            .map(drop)
+    })?;
     let mut withholdings = plan.view.withholdings.get()?.all().to_vec();
     withholdings.retain(|it| known.lacks(it));
     if !withholdings.is_empty() {

@@ -10,7 +10,10 @@ use crate::sync::push::push_branches;
 use crate::sync::source::Source;
 
 /// Publishes through the server if the site is a hosted collection, and directly if it is not.
-pub(crate) fn publish(data_set: &DataSet, options: &PublishOptions) -> Result<Published> {
+pub(in crate::sync) fn publish_there(
+    data_set: &DataSet,
+    options: &PublishOptions,
+) -> Result<Published> {
     let server = match &options.site {
         None => data_set.server()?,
         // A collection's own address stands for its drafts, since nothing else there can be written.
@@ -86,6 +89,9 @@ fn request_for(data_set: &DataSet, options: &PublishOptions) -> Result<ReleaseRe
         each,
         no_release,
         skip_checks,
+        offline: _,
+        without_rules: _,
+        author: _,
         make_home: false,
         repair: false,
         policy: None,

@@ -61,7 +61,7 @@ pub(crate) fn export_underlay(
     };
     let versions = releases.iter().map(version).collect::<Result<Vec<_>>>()?;
 
-    let storage = location.open()?;
+    let storage = if with_private { location.open_private()? } else { location.open()? };
     if let Some(role) = Role::of(&storage)? {
         return Err(Error::WrongPlace {
             place: location.to_string(),

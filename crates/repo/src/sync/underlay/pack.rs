@@ -8,13 +8,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use attestory_tree::{Hash, VersionHash};
 
 use super::Object;
+use super::check_for_withheld_ids;
 use super::receive::{Open, Receiver};
 use super::send::{check_nothing_is_withheld, send};
 use crate::model::{Commit, CommitId, Error, Result, retry};
 use crate::read::{DataSet, Revision, Version};
-use crate::write::{
-    AddedFile, Arrivals, Author, Draft, Transfer, erasing_arrivals, guard_received_version,
-};
+use crate::write::{AddedFile, Author, Draft, Transfer, guard_received_version};
 
 pub(crate) fn write_underlay_pack(
     version: &Version,
@@ -94,7 +93,7 @@ pub(crate) fn receive_underlay_pack(
         Ok(Box::new(files.iter().find(|file| file.hash == hash).ok_or_else(missing)?.reopen()?)
             as Box<dyn Read>)
     };
-    let receive = |arrivals: &Arrivals| {
+    retry(|| {
         let snapshot = data_set.snapshot()?;
         let (refs, transaction, scratch) =
             (snapshot.refs(), data_set.store.begin(&snapshot), data_set.store.begin(&snapshot));
@@ -103,13 +102,12 @@ pub(crate) fn receive_underlay_pack(
         let view = data_set.view_of(&snapshot)?.within(staging.objects());
         let (head, mut transfer) = (
             view.head()?,
-            Transfer::new(staging, view.withholdings.get()?, &view.objects, &data_set.progress)
-                .erasing(arrivals, |withholding| withholding.reopened),
+            Transfer::new(staging, view.withholdings.get()?, &view.objects, &data_set.progress),
         );
         transfer.open_file = Some(&open_file);
         let receiver = Receiver { open: open.clone(), scratch: scratch.staging().clone() };
         let content = receiver.receive(&view, hash, &head.version, with_private, &mut transfer)?;
-        transfer.check_arrivals()?;
+
         if with_private && content.public_only {
             return Err(Error::Blind(hash.to_string()));
         }
@@ -119,13 +117,15 @@ pub(crate) fn receive_underlay_pack(
         view.checker(Default::default()).require(&content)?;
         let received =
             Revision { version: view.version(hash)?, content, commit: head.commit.clone() };
-        let head = if with_private { view.with_former_keys(head)? } else { head };
-        let content =
-            guard_received_version(&mut Draft::on(view, staging, received, refs.salt)?, &head)?;
+
+        let mut draft = Draft::on(view, staging, received, refs.salt)?;
+        let content = guard_received_version(&mut draft, &head)?;
         let authorship = Some(author.stamp("Receive an Underlay pack"));
         let commit = Commit::stage(staging, &[head.commit], &content, authorship)?;
-        transaction.commit(|now| now.advance(refs, commit))?;
+        check_for_withheld_ids(data_set, &draft.view, commit, &mut Vec::new())?;
+        transaction.commit(|now| {
+            draft.guard.store_lists(now, refs).and_then(|()| now.advance(refs, commit))
+        })?;
         Ok(commit)
-    };
-    retry(|| erasing_arrivals(data_set, &mut Vec::new(), receive))
+    })
 }

@@ -14,13 +14,15 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Object;
+use super::check_for_withheld_ids;
 use super::receive::{Open, Receiver, read_small};
 use crate::model::{
-    Authorship, Commit, CommitId, Content, Error, Refs, Release, Result, Role, Unit,
+    Authorship, Commit, CommitId, Content, Error, Refs, Release, Result, Role, Unit, Withholding,
+    retry,
 };
 use crate::read::{DataSet, Version, check_leaves};
 use crate::sync::receive::Fetched;
-use crate::write::{Arrivals, Transfer, erasing_arrivals, stage_leaves};
+use crate::write::{Transfer, stage_leaves};
 
 const MAX_JSON_BYTES: u64 = 1 << 20;
 
@@ -193,8 +195,14 @@ pub(crate) fn receive_releases(
     let entries = repository.entries_after(previous.as_ref().map(|it| &it.entry))?;
     data_set.progress.start("Fetching", entries.len() as u64, Unit::Items);
     for entry in entries {
-        let release = erasing_arrivals(data_set, &mut fetched.withholdings, |arrivals| {
-            receive_release(data_set, repository, entry.clone(), previous.as_ref(), arrivals)
+        let release = retry(|| {
+            receive_release(
+                data_set,
+                repository,
+                entry.clone(),
+                previous.as_ref(),
+                &mut fetched.withholdings,
+            )
         })?;
         fetched.releases.push(previous.insert(release).clone());
     }
@@ -206,7 +214,7 @@ fn receive_release(
     repository: &Repository,
     entry: LogEntry,
     previous: Option<&Release>,
-    arrivals: &Arrivals,
+    erased: &mut Vec<Withholding>,
 ) -> Result<Release> {
     let snapshot = data_set.snapshot()?;
     let (refs, transaction, scratch) =
@@ -228,8 +236,7 @@ fn receive_release(
         let base =
             previous.map(|it| view.version_if_held(it.entry.version_hash)).transpose()?.flatten();
         let mut transfer =
-            Transfer::new(staging, view.withholdings.get()?, &view.objects, &data_set.progress)
-                .erasing(arrivals, |withholding| withholding.reopened);
+            Transfer::new(staging, view.withholdings.get()?, &view.objects, &data_set.progress);
         transfer.extent = refs.extent.clone();
         transfer.open_file = Some(&open_file);
         let receiver = Receiver { open: open.clone(), scratch: scratch.staging().clone() };
@@ -240,7 +247,6 @@ fn receive_release(
             refs.salt.is_some(),
             &mut transfer,
         )?;
-        transfer.check_arrivals()?;
     }
 
     let parent = previous
@@ -253,6 +259,7 @@ fn receive_release(
         ..Authorship::default()
     };
     let commit = Commit::stage(staging, &[view.commit(parent)?], &content, Some(authorship))?;
+    check_for_withheld_ids(data_set, &view, commit, erased)?;
     let release = Release { index: refs.log_size, commit, entry, as_of: None };
     let leaf = [release.encode().into()];
     check_leaves(&view, release.index, &leaf, previous.cloned())?;

@@ -25,7 +25,7 @@ pub(super) struct Blob {
     path: String,
 }
 
-fn git(repository: &Path) -> Command {
+pub(crate) fn git(repository: &Path) -> Command {
     let mut git = Command::new("git");
     // A hook that runs this command has these set for its own repository.
     for name in
@@ -44,7 +44,7 @@ fn failure(repository: &Path, problem: impl std::fmt::Display) -> Error {
     Error::Git { repository: repository.display().to_string(), problem: problem.to_string() }
 }
 
-fn output(repository: &Path, git: &mut Command) -> Result<String> {
+pub(crate) fn output(repository: &Path, git: &mut Command) -> Result<String> {
     if !repository.is_dir() {
         return Err(failure(repository, "it is not a folder; clone it first"));
     }

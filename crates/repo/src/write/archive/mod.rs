@@ -2,7 +2,7 @@
 
 mod file_dates;
 mod files;
-mod git;
+pub(super) mod git;
 mod resume;
 mod survey;
 
@@ -262,12 +262,13 @@ impl Run<'_> {
         if refs.head()? != position.head {
             return Err(Error::BranchMoved(refs.branch.clone()));
         }
-        let view = self.data_set.view_of(&snapshot)?.with_progress(Arc::new(Silent));
+        let mut view = self.data_set.view_of(&snapshot)?.with_progress(Arc::new(Silent));
         let (mut outcomes, mut newest) = (Vec::new(), None);
         for snapshot in snapshots {
             let place = Place { view: &view, staging: transaction.staging(), refs };
             outcomes.push(match self.take(snapshot, place, position) {
                 Ok(Some((outcome, draft))) => {
+                    view.secrets = Some(draft.guard.list.clone());
                     newest = Some(draft);
                     outcome
                 }
@@ -278,10 +279,7 @@ impl Run<'_> {
             self.data_set.progress.advance(1);
             let must_stop =
                 matches!(outcomes.last(), Some(Outcome::Refused(_))) && !self.skip_refused;
-            if must_stop
-                || started.elapsed() > BATCH_TIME
-                || newest.as_ref().is_some_and(|it: &Draft| it.secrets.new_withholdings.is_some())
-            {
+            if must_stop || started.elapsed() > BATCH_TIME {
                 break;
             }
         }
@@ -320,19 +318,26 @@ impl Run<'_> {
             let mut import = Import::new(&inputs, &options);
             loop {
                 let mut draft = Draft::new(place.view, place.staging, base, place.refs.salt)?;
-                draft.secrets.namings = position.namings.clone();
+                (draft.guard.namings, draft.guard.answer) =
+                    (position.namings.clone(), self.author.new_rows);
                 if let Some(types) = import.attempt(&mut draft)? {
                     let content = draft.finish()?;
-                    return Ok((content != draft.base.content).then_some((draft, content, types)));
+                    return Ok((draft, content, types));
                 }
             }
         };
         // A snapshot that is like the last one must not undo what has been corrected since.
+        let is_like = |last| {
+            let unchanged =
+                Draft::new(place.view, place.staging, last, place.refs.salt)?.finish()?;
+            Ok::<_, Error>(!draft_on(last)?.1.is_news_after(&unchanged))
+        };
         let is_like_last = position
             .last
-            .is_some_and(|last| last != position.head && matches!(draft_on(last), Ok(None)));
+            .is_some_and(|last| last != position.head && is_like(last).unwrap_or(false));
+        let drafted = (!is_like_last).then(|| draft_on(position.head)).transpose()?;
         let Some((draft, content, types)) =
-            (if is_like_last { None } else { draft_on(position.head)? })
+            drafted.filter(|it| it.1.is_news_after(&it.0.base.content))
         else {
             position.unchanged.push(snapshot.as_of.clone());
             return Ok(None);

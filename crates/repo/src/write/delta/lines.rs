@@ -1,5 +1,6 @@
 //! The lines of a push's uploads.
 
+use attestory_formats::check_privacy_is_spelled;
 use attestory_tree::json::{Json, Parser, Rules, View, write_string};
 use attestory_tree::record::{Line, check_id, check_size, check_type};
 use serde::Serialize;
@@ -11,7 +12,7 @@ use crate::model::Result;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Upload {
-    /// Record lines. Here a line without `private` is public.
+    /// Record lines.
     Records(Vec<u8>),
     /// Lines of `{"type", "id"}`.
     Deletes(Vec<u8>),
@@ -34,7 +35,7 @@ pub(super) struct UploadedRow {
     pub(super) id: String,
     /// Canonical, or empty for a delete.
     pub(super) data: String,
-    pub(super) private: bool,
+    pub(super) private: Option<bool>,
 }
 
 struct Refusal {
@@ -116,12 +117,13 @@ impl Delta {
             slug: slug.into(),
             id: id.into(),
             data: String::new(),
-            private: false,
+            private: None,
         })
     }
 
     fn record(&self, line: Json<'_>) -> Result<UploadedRow, Refusal> {
         let Line { id, slug, data: json, private } = Line::read(line)?;
+        check_privacy_is_spelled(line).map_err(|fault| refusal(fault.code, fault.message))?;
         let mut data = json.canonical();
         check_size(id, slug, &data)?;
         let schema = self.schema(slug)?;
@@ -155,6 +157,6 @@ impl Delta {
             gave_up: violation.gave_up,
             ..refusal("schema", violation)
         })?;
-        Ok(UploadedRow { slug: slug.into(), id: id.into(), data, private: private == Some(true) })
+        Ok(UploadedRow { slug: slug.into(), id: id.into(), data, private })
     }
 }

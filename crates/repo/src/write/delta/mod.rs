@@ -16,7 +16,9 @@ use crate::model::{
     Access, Commit, CommitId, Error, Refs, Result, Returned, RowKey, check_name, retry,
 };
 use crate::read::{DataSet, Version};
-use crate::table::{BATCH_BYTES, Batch, Changes, Coverage, RowSource, Slot, Sorted, Sorter};
+use crate::table::{
+    BATCH_BYTES, Batch, Changes, Coverage, KEPT_OUT, RowSource, Slot, Sorted, Sorter,
+};
 use crate::write::draft::{Author, Draft, file_size};
 use crate::write::edit::check_metadata;
 use crate::write::edit::{change_schema, drop_type, move_all};
@@ -36,6 +38,8 @@ pub struct Delta {
     pub remove_files: BTreeSet<Hash>,
     /// Whether fields that a schema does not list are dropped, rather than refused.
     pub strip_unknown_fields: bool,
+    /// Whether a new field can be public, though the type ignores one that the push cannot have.
+    pub public_columns: bool,
 }
 
 /// The commit of a push.
@@ -92,6 +96,7 @@ pub(crate) fn commit_delta(
             Draft::new(&data_set.view_of(&snapshot)?, transaction.staging(), base, refs.salt)?;
         let mut read = ReadOptions::default();
         read.scratch.clone_from(&data_set.folder);
+        (draft.guard.answer, draft.guard.public_columns) = (author.new_rows, delta.public_columns);
         apply_delta(&mut draft, delta, uploads, Sorter::new(read))?;
         take_files(&mut draft, delta, uploads)?;
         let content = draft.finish()?;
@@ -104,13 +109,13 @@ pub(crate) fn commit_delta(
             &content,
             Some(author.stamp("Push")),
         )?;
-        let stored = transaction.commit(|refs| {
-            refs.branches.entry(branch.into()).or_insert(commit);
-            Ok::<_, Error>(())
+        let stored = transaction.commit(|now| {
+            now.branches.entry(branch.into()).or_insert(commit);
+            draft.guard.store_lists(now, refs)
         })?;
         Ok(CommittedPush {
             commit: stored.refs().head_of(branch)?,
-            returned: draft.report.returns.list(),
+            returned: draft.report.returned,
         })
     })
 }
@@ -156,7 +161,7 @@ fn apply_delta(
             batches
                 .entry(change.slug)
                 .or_insert_with(|| Batch::with_capacity(0))
-                .push(row, RowSource::new(number, line, Some(change.private)));
+                .push(row, RowSource::new(number, line, change.private));
         }
         Ok::<_, Error>(batches)
     };
@@ -173,6 +178,9 @@ fn apply_delta(
         let is_private = schema.is_private();
         if !is_private && draft.types.get(slug).is_some_and(|state| state.access == Access::Private)
         {
+            if schema.value()["private"] != false {
+                return Err(Error::PrivacyUnsaid(format!("the type {slug}")));
+            }
             move_all(draft, slug, Access::Public)?;
         }
         let is_new = !draft.types.has(slug);
@@ -182,16 +190,22 @@ fn apply_delta(
             move |records, loaded, batch| {
                 let mut changes = Changes::default();
                 for (row, source) in batch.iter() {
-                    let (old, access) = (
-                        loaded.slot(row.id),
-                        Access::private_if(is_private || source.private() == Some(true)),
-                    );
-                    changes.set_as_told(
-                        records,
-                        row.id,
-                        old,
-                        if row.is_present() { Slot::Held(access, row.body) } else { old.removed() },
-                    );
+                    let (old, told) =
+                        (loaded.slot(row.id), is_private.then_some(true).or(source.private()));
+                    let new = Slot::Held(Access::private_if(told == Some(true)), row.body);
+                    match told {
+                        _ if !row.is_present() => changes.set(records, row.id, old, old.removed()),
+                        Some(_) => changes.set_as_told(records, row.id, old, new),
+                        // To Underlay such a line is public, and here it would stay private. Neither is safe to assume.
+                        None if old.is_private() && row.body != KEPT_OUT => {
+                            return Err(Error::PrivacyUnsaid(format!(
+                                "{} {:?}",
+                                records.slug(),
+                                row.id
+                            )));
+                        }
+                        None => changes.set(records, row.id, old, new),
+                    }
                 }
                 Ok(changes)
             },

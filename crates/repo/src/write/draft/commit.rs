@@ -6,9 +6,10 @@ use attestory_store::{Cancel, Transaction};
 
 use super::Draft;
 use crate::model::{
-    AsOf, Authorship, Commit, CommitId, Content, Refs, Result, Returned, Stat, now, retry,
+    Access, AsOf, Authorship, Commit, CommitId, Content, Refs, Result, Returned, Stat, now, retry,
 };
 use crate::read::{DataSet, Diff, Version};
+use crate::write::guard::Origin;
 
 /// Who makes a commit, and why.
 #[derive(Clone, Debug, Default)]
@@ -20,6 +21,9 @@ pub struct Author {
     pub message: Option<String>,
     /// When the data was true. The default is the time of the commit.
     pub as_of: Option<AsOf>,
+    /// The set for new rows that could be private or withheld records under other ids. Without it,
+    /// a change that brings such rows is refused. It also records that missing secret ids are gone.
+    pub new_rows: Option<Access>,
 }
 
 impl Author {
@@ -75,6 +79,18 @@ impl Then {
     }
 }
 
+/// Like [`edit`], for a change whose every value a person has given.
+pub(crate) fn edit_by_hand(
+    data_set: &DataSet,
+    author: &Author,
+    mut change: impl FnMut(&mut Draft) -> Result<Then>,
+) -> Result<Edited> {
+    edit(data_set, author, |draft| {
+        draft.guard.origin = Origin::Person;
+        change(draft)
+    })
+}
+
 /// Drafts a change on the current branch and commits it, starting again if the branch moves.
 pub(crate) fn edit(
     data_set: &DataSet,
@@ -93,6 +109,7 @@ pub(crate) fn edit(
                 refs.head()?,
                 refs.salt,
             )?;
+            draft.guard.answer = author.new_rows;
             let authorship = match change(&mut draft)? {
                 Then::Again => continue,
                 Then::DryRun => None,
@@ -103,7 +120,9 @@ pub(crate) fn edit(
             };
             let content = draft.finish()?;
             let mut commit = None;
-            if authorship.is_some() && content != draft.base.content {
+            if authorship.is_none() {
+                return describe(data_set, draft, &content, refs, Some(transaction));
+            } else if content.is_news_after(&draft.base.content) {
                 commit = Some(Commit::stage(
                     &draft.staging,
                     &[draft.base.commit.clone()],
@@ -116,41 +135,46 @@ pub(crate) fn edit(
     })
 }
 
-/// Moves the branch that was current in `before` to `commit`, if there is one.
+/// Stores the draft's list of secrets, and moves the branch that was current in `before` to
+/// `commit` if there is one.
 pub(crate) fn conclude(
     data_set: &DataSet,
     transaction: Transaction<Refs>,
-    draft: Draft,
+    mut draft: Draft,
     content: &Content,
     before: &Refs,
     commit: Option<CommitId>,
 ) -> Result<Edited> {
-    let (mut view, mut uncommitted) = (draft.view, None);
-    if commit.is_none() && draft.secrets.new_withholdings.is_none() {
-        uncommitted = Some(transaction);
-    } else {
-        let snapshot = transaction.commit(|refs| {
-            if draft.secrets.new_withholdings.is_some() {
-                if refs.withholdings != before.withholdings {
-                    return Err(attestory_store::Error::Changed("the withholdings".into()).into());
-                }
-                refs.withholdings = draft.secrets.new_withholdings;
-            }
-            commit.map_or(Ok(()), |commit| refs.advance(before, commit))
-        })?;
-        // What has been committed can no longer be cancelled.
-        view = data_set
-            .view_with(snapshot.refs(), snapshot.objects().with_cancel(&Cancel::default()))?;
+    let is_other_list = before.secrets.as_ref().is_some_and(|it| *it != draft.guard.list);
+    if commit.is_none() && !is_other_list && draft.guard.new_withholdings.is_none() {
+        return describe(data_set, draft, content, before, Some(transaction));
     }
-    let diff =
-        draft.base.version.within(&view.objects).diff(&Version::load(&view, content.version)?);
+    let snapshot = transaction.commit(|refs| {
+        draft.guard.store_lists(refs, before)?;
+        commit.map_or(Ok(()), |commit| refs.advance(before, commit))
+    })?;
+    // What has been committed can no longer be cancelled.
+    draft.view =
+        data_set.view_with(snapshot.refs(), snapshot.objects().with_cancel(&Cancel::default()))?;
+    Ok(Edited { commit, ..describe(data_set, draft, content, before, None)? })
+}
+
+/// What a draft has done, or would do. A transaction that is not to be committed keeps it readable.
+pub(crate) fn describe(
+    data_set: &DataSet,
+    draft: Draft,
+    content: &Content,
+    before: &Refs,
+    uncommitted: Option<Transaction<Refs>>,
+) -> Result<Edited> {
+    let old = draft.base.version.within(&draft.view.objects);
     Ok(Edited {
-        commit,
+        commit: None,
         branch: before.branch.clone(),
-        diff,
+        diff: old.diff(&Version::load(&draft.view, content.version)?),
         stats: draft.report.stats,
         notes: draft.report.notes.iter().map(|note| note.worded(&*data_set.wording)).collect(),
-        returned: draft.report.returns.list(),
+        returned: draft.report.returned,
         _uncommitted: uncommitted,
     })
 }

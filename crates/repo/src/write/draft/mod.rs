@@ -11,24 +11,25 @@ mod report;
 mod rules;
 mod types;
 
+use std::collections::BTreeMap;
+
 use attestory_store::{Kind, Staging};
-use attestory_tree::{Hash, Root, Tree};
+use attestory_tree::{Hash, Root};
 use serde_json::{Map, Value};
 
 use self::column_types::drop_untrue_types;
 pub use self::commit::{Author, Edited};
-pub(crate) use self::commit::{Then, conclude, edit};
+pub(crate) use self::commit::{Then, conclude, describe, edit, edit_by_hand};
 pub(crate) use self::files::file_size;
 use self::files::{FileChanges, stage_reference_counts, update_files};
-use self::moves::Moves;
+use self::moves::{Moves, Watch};
 use self::report::Report;
-pub(crate) use self::report::Returns;
 pub(crate) use self::rules::Rules;
 use self::types::Types;
-use super::guard::{Secrets, guard_all};
-use crate::model::{CommitId, Content, Error, Result, Stat};
+use super::guard::{Guard, Origin, catch_up, guard, secrets_of};
+use crate::model::{CommitId, Content, Error, Links, Result, Stat, Trace, id_table};
 use crate::read::{Revision, Version, View};
-use crate::table::{Changes, Records};
+use crate::table::{Changes, Records, entries};
 
 pub(crate) struct Draft {
     pub(crate) staging: Staging,
@@ -41,13 +42,15 @@ pub(crate) struct Draft {
     pub(crate) metadata: Option<Map<String, Value>>,
     pub(crate) files: FileChanges,
     pub(crate) rules: Rules,
-    pub(crate) secrets: Secrets,
+    pub(crate) guard: Guard,
+    /// For each type, how this draft has given records other ids.
+    pub(crate) links: BTreeMap<String, Links>,
     pub(crate) moves: Moves,
     pub(crate) report: Report,
 }
 
 impl Draft {
-    /// A draft that follows the commit `base`. A clone of a site has no `salt`.
+    /// A draft that follows the commit `base`, and has caught up with the list of secrets. A clone of a site has no `salt`.
     pub(crate) fn new(
         view: &View,
         staging: &Staging,
@@ -56,10 +59,11 @@ impl Draft {
     ) -> Result<Self> {
         let view = view.within(staging.objects());
         let base = view.revision(base)?;
-        Self::on(view, staging, base, salt)
+        let mut draft = Self::on(view, staging, base, salt)?;
+        catch_up(&mut draft).map(|()| draft)
     }
 
-    /// The same for a base that may have no commit. `view` must read from `staging`.
+    /// A draft that is just like its base, which may have no commit. `view` must read from `staging`.
     pub(crate) fn on(
         view: View,
         staging: &Staging,
@@ -72,7 +76,7 @@ impl Draft {
                 base.commit.id
             )));
         }
-        let base = if salt.is_some() { view.with_former_keys(base)? } else { base };
+
         Ok(Self {
             staging: staging.clone(),
             other_side: None,
@@ -80,7 +84,8 @@ impl Draft {
             metadata: base.version.root.metadata.clone(),
             files: FileChanges::default(),
             rules: Rules::of(&base.content),
-            secrets: Secrets::of(&base, salt),
+            guard: Guard::of(&base, salt, secrets_of(&view, staging)?),
+            links: BTreeMap::new(),
             moves: Moves::new(staging),
             report: Report::default(),
             view,
@@ -88,8 +93,35 @@ impl Draft {
         })
     }
 
+    /// A draft on `base` that goes on from this one, with its list of secrets and its author's answer.
+    pub(crate) fn successor(&self, base: Revision) -> Result<Self> {
+        let view = View { secrets: Some(self.guard.list.clone()), ..self.view.clone() };
+        let mut next = Self::on(view, &self.staging, base, self.guard.salt)?;
+        next.guard.answer = self.guard.answer;
+        catch_up(&mut next).map(|()| next)
+    }
+
     pub(crate) fn has_private_set(&self) -> bool {
-        self.secrets.salt.is_some()
+        self.guard.salt.is_some()
+    }
+
+    /// The types that differ from the base's, or whose source had rows that were left out.
+    pub(crate) fn changed_types(&self) -> Result<Vec<String>> {
+        let mut changed = Vec::new();
+        for slug in self.types.trees.keys().filter(|slug| !self.types.unread.contains(*slug)) {
+            let (before, trees) = (self.base.version.find_type(slug), self.types.trees(slug));
+            let now = self.types.get(slug).map(|it| (it.schema, trees.public, trees.private));
+            let is_same = before.map(|it| (it.schema, it.public, it.private)) == now;
+            changed
+                .extend((!is_same || self.guard.sources.contains_key(slug)).then(|| slug.clone()));
+        }
+        Ok(changed)
+    }
+
+    /// The traces that the list had before this draft.
+    pub(crate) fn stored_traces(&self, slug: &str) -> Result<BTreeMap<String, Trace>> {
+        let tree = self.view.secrets.as_ref().map(|list| list.of_type(slug).traces);
+        entries(&id_table(&self.view.objects, tree.unwrap_or_default()))
     }
 
     /// A type's records as they are so far.
@@ -105,8 +137,8 @@ impl Draft {
     ) -> Result<Stat> {
         let writers = self.records(slug)?.tables.map(|table| table.writer(&self.staging));
         let (mut writers, mut stat) = (writers.transpose()?, Stat::default());
-        let mut moves =
-            self.moves.writer(slug, self.view.log.size() > 0, self.is_guarded(slug)?)?;
+        let table = self.records(slug)?.tables.public;
+        let mut moves = self.moves.writer(slug, self.watch(slug)?)?;
         for changes in all_changes {
             let changes = changes?;
             for (writer, rows) in writers.each_mut().zip(changes.rows.each_ref()) {
@@ -114,7 +146,7 @@ impl Draft {
             }
             stat += changes.stat;
             self.view.progress.advance(changes.seen);
-            moves.add(&changes)?;
+            moves.add(&changes, &table)?;
             self.files.references.absorb(changes.references);
         }
         self.moves.add(slug, moves)?;
@@ -129,33 +161,48 @@ impl Draft {
         Ok(stat)
     }
 
-    /// Whether the guard may have rows of this type to hide.
-    fn is_guarded(&self, slug: &str) -> Result<bool> {
-        Ok(self.secrets.predecessors.len() > 1
-            || self.base.records(slug)?.hidden() != [Tree::EMPTY; 2]
-            || self.view.withholdings.get()?.of_type(slug).next().is_some())
+    /// What the guard will need to know of the changes to a type.
+    fn watch(&self, slug: &str) -> Result<Watch> {
+        let is_questioned = matches!(self.guard.origin, Origin::Source | Origin::Stranger);
+        let has_secrets = self.guard.list.0.contains_key(slug)
+            || self.view.withholdings.get()?.of_type(slug).next().is_some();
+        let source = self.guard.source(slug);
+        let may_ask =
+            has_secrets || source.missing_private_column.is_some() || self.guard.answer.is_some();
+        let key = self.base.key(slug)?.filter(|_| is_questioned && has_secrets);
+        Ok(Watch {
+            new_ids: is_questioned && may_ask,
+            every_id: source.has_other_key,
+            data: key.map(|it| it.0),
+        })
     }
 
-    /// Stages the version, and gives what a commit of it would say.
+    /// Guards and stages the version, and gives what a commit of it would say.
     pub(crate) fn finish(&mut self) -> Result<Content> {
-        guard_all(self)?;
+        let secrets = guard(self)?;
+        self.stage_version(secrets)
+    }
+
+    /// The same without the guard, which only a version that no commit will have can do without.
+    pub(crate) fn stage_version(&mut self, secrets: Option<Hash>) -> Result<Content> {
         drop_untrue_types(self)?;
         let (files, [mut public, mut private]) = (update_files(self)?, self.types.access_sets());
         (public.files, private.files) = (files.public, files.private);
-        let private = self.secrets.commit_to(private, &self.staging)?;
+        let private = self.guard.commit_to(private, &self.staging)?;
         let root = Root { metadata: self.metadata.clone(), public, private };
         self.staging.put_hashed(Kind::Root, root.encode())?;
         stage_reference_counts(&self.staging, root.hash(), files.counts)?;
         self.moves.note(&self.view, &mut self.report)?;
-        self.report.note_returns();
+        self.report.note_left_out(self.guard.left_out.list());
         Ok(Content {
             version: root.hash(),
             declared: files.declared,
             private_ids: self.types.removed_private_ids(),
             private_types: self.types.removed_as_private.clone(),
             public_only: !self.has_private_set(),
-            former_keys: self.has_private_set().then(|| self.secrets.former_keys.clone()),
-            unseen: self.secrets.unseen.clone(),
+            secrets,
+            links: self.links.clone(),
+            unseen: self.guard.unseen.clone(),
             shapings: self.rules.shapings.clone(),
             checks: self.rules.checks.clone(),
         })

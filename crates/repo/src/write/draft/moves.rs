@@ -1,14 +1,15 @@
 //! The ids that a draft moves between the sets, and the notes on them.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
 
 use attestory_formats::advice::step;
-use attestory_formats::advise;
+use attestory_formats::{Key, advise};
 use attestory_store::{Row, Rows, Staging, Table, TableWriter};
 use attestory_tree::{Semver, Subtree, Tree};
 
 use super::report::Report;
-use crate::model::{Access, Fate, Result};
+use crate::model::{Access, Fingerprint, Result, id_table};
 use crate::read::View;
 use crate::table::{Changes, REMEMBERED};
 
@@ -17,6 +18,7 @@ pub(crate) struct Moves {
     /// The sets of ids are trees, since each can have every id. They are staged here, and no commit has them.
     scratch: Staging,
     by_type: BTreeMap<String, Moved>,
+    fingerprints: BTreeMap<String, Arc<Fingerprints>>,
 }
 
 /// Three sets of a type's ids.
@@ -24,70 +26,131 @@ pub(crate) struct Moves {
 struct Moved<T = Tree> {
     made_private: T,
     made_public: T,
-    /// The ids that someone has said are public.
-    told_public: T,
+    /// The new public ids that no one has said are public.
+    unsaid: T,
 }
 
-/// Adds to a type's moves. It passes over a set that nothing will look at.
-pub(super) struct MovesWriter(Moved<Option<TableWriter>>);
+/// The data of the rows that have changed, apart from their keys.
+#[derive(Clone, Default)]
+pub(crate) struct Fingerprints {
+    /// The public rows as they are now.
+    pub(crate) arrived: Vec<Fingerprint>,
+    /// The rows of each set as they were.
+    pub(crate) left_public: Vec<Fingerprint>,
+    pub(crate) left_private: HashSet<Fingerprint>,
+}
+
+/// What to keep of some changes, besides the ids that move between the sets.
+pub(super) struct Watch {
+    /// Whether to keep the new ids that no one has said are public.
+    pub(super) new_ids: bool,
+    /// Whether the id of every changed row counts as new.
+    pub(super) every_id: bool,
+    /// The key that fingerprints leave out, if any are to be taken.
+    pub(super) data: Option<Key>,
+}
+
+/// Adds to a type's moves.
+pub(super) struct MovesWriter {
+    ids: Moved<TableWriter>,
+    watch: Watch,
+    fingerprints: Fingerprints,
+}
 
 impl MovesWriter {
-    pub(super) fn add(&mut self, changes: &Changes) -> Result<()> {
-        let add = |writer: &mut Option<TableWriter>, ids: &Rows| match writer {
-            Some(writer) => ids.iter().try_for_each(|it| writer.apply(Row::new(it.id, REMEMBERED))),
-            None => Ok(()),
-        };
-        add(&mut self.0.made_private, &changes.made_private)?;
-        add(&mut self.0.made_public, &changes.made_public)?;
-        Ok(add(&mut self.0.told_public, &changes.told_public)?)
-    }
-
-    fn finish(self) -> Result<Moved> {
-        let finish = |writer: Option<TableWriter>| writer.map_or(Ok(Tree::EMPTY), |it| it.finish());
-        Ok(Moved {
-            made_private: finish(self.0.made_private)?,
-            made_public: finish(self.0.made_public)?,
-            told_public: finish(self.0.told_public)?,
-        })
+    /// `table` reads the large records among the changes.
+    pub(super) fn add(&mut self, changes: &Changes, table: &Table) -> Result<()> {
+        let add =
+            |writer: &mut TableWriter, row: Row<'_>| writer.apply(Row::new(row.id, REMEMBERED));
+        let Self { ids, watch, fingerprints } = self;
+        changes.made_private.iter().try_for_each(|row| add(&mut ids.made_private, row))?;
+        changes.made_public.iter().try_for_each(|row| add(&mut ids.made_public, row))?;
+        let mut unsaid = changes
+            .unsaid
+            .iter()
+            .filter(|row| watch.new_ids && (watch.every_id || row.is_present()));
+        unsaid.try_for_each(|row| add(&mut ids.unsaid, row))?;
+        if let Some(key) = &watch.data {
+            let of_rows = |rows: &Rows| {
+                let data = rows.iter().map(|row| {
+                    Ok(table.data(row)?.and_then(|it| Fingerprint::of(key, row.id, &it)))
+                });
+                data.filter_map(Result::transpose).collect::<Result<Vec<_>>>()
+            };
+            fingerprints.arrived.extend(of_rows(&changes.rows.public)?);
+            fingerprints.left_public.extend(of_rows(&changes.left_public)?);
+            fingerprints.left_private.extend(of_rows(&changes.left_private)?);
+        }
+        Ok(())
     }
 }
 
 impl Moves {
     pub(super) fn new(staging: &Staging) -> Self {
-        Self { scratch: staging.scratch(), by_type: BTreeMap::new() }
+        Self { scratch: staging.scratch(), by_type: BTreeMap::new(), fingerprints: BTreeMap::new() }
+    }
+
+    pub(super) fn writer(&mut self, slug: &str, watch: Watch) -> Result<MovesWriter> {
+        let moved = self.of_type(slug);
+        let writer = |tree| self.id_set(tree).writer(&self.scratch);
+        let ids = Moved {
+            made_private: writer(moved.made_private)?,
+            made_public: writer(moved.made_public)?,
+            unsaid: writer(moved.unsaid)?,
+        };
+        let fingerprints =
+            self.fingerprints.remove(slug).map(Arc::unwrap_or_clone).unwrap_or_default();
+        Ok(MovesWriter { ids, watch, fingerprints })
     }
 
     pub(super) fn add(&mut self, slug: &str, writer: MovesWriter) -> Result<()> {
-        self.by_type.insert(slug.into(), writer.finish()?);
+        let Moved { made_private, made_public, unsaid } = writer.ids;
+        let (made_private, made_public) = (made_private.finish()?, made_public.finish()?);
+        self.by_type
+            .insert(slug.into(), Moved { made_private, made_public, unsaid: unsaid.finish()? });
+        self.fingerprints
+            .extend(writer.watch.data.map(|_| (slug.into(), writer.fingerprints.into())));
         Ok(())
     }
 
+    fn of_type(&self, slug: &str) -> Moved {
+        self.by_type.get(slug).copied().unwrap_or_default()
+    }
+
     fn id_set(&self, tree: Tree) -> Table {
-        Table::records(self.scratch.objects(), "", tree)
+        id_table(self.scratch.objects(), tree)
     }
 
-    /// The ids of a type that someone has said are public.
-    pub(crate) fn told_public(&self, slug: &str) -> Table {
-        self.id_set(self.by_type.get(slug).map_or(Tree::EMPTY, |moves| moves.told_public))
+    pub(crate) fn made_private(&self, slug: &str) -> Table {
+        self.id_set(self.of_type(slug).made_private)
     }
 
-    /// The ids that were made private matter only if there are releases that may show them, and
-    /// those that were said to be public only if the type `is_guarded`.
-    pub(super) fn writer(
-        &self,
-        slug: &str,
-        has_releases: bool,
-        is_guarded: bool,
-    ) -> Result<MovesWriter> {
-        let moves = self.by_type.get(slug).copied().unwrap_or_default();
-        let writer = |tree, is_needed: bool| {
-            is_needed.then(|| self.id_set(tree).writer(&self.scratch)).transpose()
+    pub(crate) fn made_public(&self, slug: &str) -> Table {
+        self.id_set(self.of_type(slug).made_public)
+    }
+
+    /// The new public ids of a type that no one has said are public.
+    pub(crate) fn unsaid(&self, slug: &str) -> Table {
+        self.id_set(self.of_type(slug).unsaid)
+    }
+
+    /// There are none for a type with no secrets, or if a person has given each value.
+    pub(crate) fn fingerprints(&self, slug: &str) -> Option<Arc<Fingerprints>> {
+        self.fingerprints.get(slug).cloned()
+    }
+
+    /// Takes these ids, which ascend, back out of those that were moved, since they are private as before.
+    pub(crate) fn forget(&mut self, slug: &str, ids: &BTreeSet<String>) -> Result<()> {
+        let without = |tree| {
+            let mut writer = self.id_set(tree).writer(&self.scratch)?;
+            ids.iter().try_for_each(|id| writer.apply(Row::absent(id)))?;
+            writer.finish()
         };
-        Ok(MovesWriter(Moved {
-            made_private: writer(moves.made_private, has_releases)?,
-            made_public: writer(moves.made_public, true)?,
-            told_public: writer(moves.told_public, is_guarded)?,
-        }))
+        let moved = self.of_type(slug);
+        let (made_private, made_public) =
+            (without(moved.made_private)?, without(moved.made_public)?);
+        self.by_type.insert(slug.into(), Moved { made_private, made_public, ..moved });
+        Ok(())
     }
 
     /// Says which records became public, and that making one private leaves it in earlier releases.
@@ -128,27 +191,14 @@ fn ids_within(ids: &Table, leaf: &Subtree) -> Result<HashSet<String>> {
 }
 
 fn note_made_public(report: &mut Report, slug: &str, ids: &Table) -> Result<()> {
-    // The guard has made those under withheld ids private again.
-    let mut held_back = HashSet::new();
-    for returned in report.returns.list() {
-        if returned.slug == slug
-            && returned.fate == Fate::Private
-            && ids.get(&returned.id)?.is_some()
-        {
-            held_back.insert(returned.id);
-        }
-    }
-    for place in ids.leaves() {
-        if let Some(row) = ids.leaf(&place?)?.ids().iter().find(|it| !held_back.contains(it.id)) {
-            let more = match ids.tree().count - held_back.len() as u64 - 1 {
-                0 => String::new(),
-                more => format!(" and {more} more"),
-            };
-            let note = format!("{slug} {:?}{more} went from private to public", row.id);
-            report.notes.push(note.into());
-            break;
-        }
-    }
+    let Some(leaf) = ids.leaves().next() else { return Ok(()) };
+    let more = match ids.tree().count - 1 {
+        0 => String::new(),
+        more => format!(" and {more} more"),
+    };
+    let leaf = ids.leaf(&leaf?)?;
+    let first = leaf.ids().get(0).map_or("", |row| row.id);
+    report.notes.push(format!("{slug} {first:?}{more} went from private to public").into());
     Ok(())
 }
 

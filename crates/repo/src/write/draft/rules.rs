@@ -19,6 +19,10 @@ impl Rules {
         Self { shapings: content.shapings.clone(), checks: content.checks.clone() }
     }
 
+    pub(crate) fn shapings(&self) -> impl Iterator<Item = (&String, &Shaping)> {
+        self.shapings.iter()
+    }
+
     pub(crate) fn shaping(&self, slug: &str) -> Shaping {
         self.shapings.get(slug).cloned().unwrap_or_default()
     }

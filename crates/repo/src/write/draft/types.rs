@@ -86,7 +86,7 @@ impl Types {
         Records::new(&self.objects, slug, self.trees(slug))
     }
 
-    pub(super) fn schema(&self, slug: &str) -> Result<Option<Value>> {
+    pub(crate) fn schema(&self, slug: &str) -> Result<Option<Value>> {
         self.get(slug).map(|state| load_schema(&self.objects, state.schema)).transpose()
     }
 
@@ -139,7 +139,7 @@ impl Types {
     }
 
     /// The public and the private set, with no files yet.
-    pub(super) fn access_sets(&self) -> [AccessSet; 2] {
+    pub(crate) fn access_sets(&self) -> [AccessSet; 2] {
         let [mut public, mut private] = <[AccessSet; 2]>::default();
         for (slug, state) in &self.states {
             let trees = self.trees(slug);

@@ -6,11 +6,11 @@ use attestory_formats::Description;
 use attestory_store::Row;
 use attestory_tree::Schema;
 
-use crate::model::{Access, Doubt, Error, Result, Stat, Trees, Unit, path_name};
+use crate::model::{Access, Error, Result, Stat, Trees, Unit, path_name};
 use crate::read::DataSet;
 use crate::table::{Batch, Changes, Coverage, Records, Slot};
-use crate::write::draft::{Author, Draft, Edited, Then, edit};
-use crate::write::guard::reopen;
+use crate::write::draft::{Author, Draft, Edited, Then, edit_by_hand};
+use crate::write::guard::{change_slots, decide, id_rows};
 
 type SlotFn = for<'a> fn(Slot<&'a str>) -> Slot<&'a str>;
 
@@ -66,6 +66,7 @@ pub(crate) fn hide_any_of(draft: &mut Draft, slug: &str, ids: &[String]) -> Resu
 fn change_each(draft: &mut Draft, slug: &str, ids: &[String], change: SlotFn) -> Result<Stat> {
     let mut batch = Batch::with_capacity(0);
     ids.iter().collect::<BTreeSet<_>>().into_iter().for_each(|id| batch.push(Row::absent(id), ()));
+    let base = draft.base.records(slug)?;
     let changes = draft.records(slug)?.compare(
         [Ok(batch)].into_iter(),
         Coverage::Sparse,
@@ -73,7 +74,9 @@ fn change_each(draft: &mut Draft, slug: &str, ids: &[String], change: SlotFn) ->
             let mut changes = Changes::default();
             for (Row { id, .. }, ()) in batch.iter() {
                 let slot = loaded.slot(id);
-                if slot.body().is_none() && change(slot) == slot {
+                // The draft may have removed a withheld record already.
+                let was_there = || Ok::<_, Error>(base.slot(id)?.body().is_some());
+                if slot.body().is_none() && change(slot) == slot && !was_there()? {
                     return Err(Error::NoRecord { slug: records.slug().into(), id: id.into() });
                 }
                 changes.set_as_told(records, id, slot, change(slot));
@@ -102,6 +105,8 @@ pub(crate) fn check_public_columns(
 ) -> Result<()> {
     let records = draft.records(slug)?;
     let mut unseen = &new.shape.paths() - &old.shape.paths();
+    // The guard takes the names within objects out of an inferred schema.
+    unseen.retain(|path| path.len() == 1 || !new.inferred);
     let Trees { public, private, .. } = records.tables.each_ref().map(|table| table.tree());
     if new.private || private.count == 0 || unseen.is_empty() {
         return Ok(());
@@ -154,7 +159,7 @@ pub(crate) fn remove_records(
     ids: &[String],
     author: &Author,
 ) -> Result<Edited> {
-    edit(data_set, author, |draft| {
+    edit_by_hand(data_set, author, |draft| {
         draft.base.version.type_info(slug)?;
         let stat = change_each(draft, slug, ids, |slot| slot.removed())?;
         Then::commit(format!("Remove {} of the records of {slug}", stat.removed))
@@ -162,7 +167,7 @@ pub(crate) fn remove_records(
 }
 
 pub(crate) fn remove_type(data_set: &DataSet, slug: &str, author: &Author) -> Result<Edited> {
-    edit(data_set, author, |draft| {
+    edit_by_hand(data_set, author, |draft| {
         draft.base.version.type_info(slug)?;
         drop_type(draft, slug)?;
         Then::commit(format!("Remove the type {slug}"))
@@ -176,28 +181,36 @@ pub(crate) fn set_record_access(
     ids: &[String],
     author: &Author,
 ) -> Result<Edited> {
-    edit(data_set, author, |draft| {
-        let mut ids = ids.to_vec();
+    edit_by_hand(data_set, author, |draft| {
+        let mut ids = BTreeSet::from_iter(ids.iter().cloned());
         if (draft.base.version.type_info(slug)?.access, access) == (Access::Private, Access::Public)
         {
             return Err(Error::PrivateType(slug.into()));
         }
-        if access == Access::Public {
-            // A withheld id can be reopened while it has no record.
-            let records = draft.records(slug)?;
-            for id in reopen(draft, slug, &ids)? {
-                if records.slot(&id)? == Slot::Empty {
-                    ids.retain(|named| *named != id);
-                }
-            }
+        // A withheld id can be opened while it has no record.
+        let reopened = decide(draft, slug, &ids, access)?;
+        ids.retain(|id| !reopened.contains(id));
+        change_slots(draft, slug, id_rows(&reopened), move |_, slot| {
+            Slot::new(slot.body(), access == Access::Private)
+        })?;
+        if let Some(id) = reopened.first() {
+            let more = if reopened.len() > 1 {
+                format!(" and {} more", reopened.len() - 1)
+            } else {
+                String::new()
+            };
+            let set = access.as_str();
+            draft.report.notes.push(format!("new data under {slug} {id:?}{more} is stored from now on, and is {set}; what was withheld stays erased").into());
         }
-        let stat = change_each(draft, slug, &ids, mover(access))?;
-        if let Some(column) = draft.base.version.description(slug)?.private_column {
+        change_each(draft, slug, &Vec::from_iter(ids), mover(access))?;
+        let column = draft.base.version.description(slug)?.private_column;
+        if let Some(column) = column.filter(|_| access == Access::Public) {
             let note = format!(
                 "the column {column:?} overrides this at the next import, unless its cell agrees or is empty"
             );
             draft.report.notes.push(note.into());
         }
+        let stat = draft.report.stats.get(slug).copied().unwrap_or_default();
         Then::commit(format!("Make {} of the records of {slug} {}", stat.changed, access.as_str()))
     })
 }
@@ -208,20 +221,9 @@ pub(crate) fn set_type_access(
     slug: &str,
     author: &Author,
 ) -> Result<Edited> {
-    edit(data_set, author, |draft| {
+    edit_by_hand(data_set, author, |draft| {
         let info = draft.base.version.type_info(slug)?;
         move_all(draft, slug, access)?;
-        if access == Access::Public {
-            let former = draft
-                .secrets
-                .former_keys
-                .get_mut(slug)
-                .into_iter()
-                .flat_map(|it| it.0.values_mut());
-            former
-                .filter(|doubt| **doubt == Doubt::Open)
-                .for_each(|doubt| *doubt = Doubt::Dismissed);
-        }
         if info.access != access {
             let mut schema = draft.base.version.schema(slug)?;
             match access {

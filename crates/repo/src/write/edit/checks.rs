@@ -2,7 +2,7 @@
 
 use crate::model::{Check, Error, Result};
 use crate::read::{Candidate, DataSet};
-use crate::write::draft::{Author, Edited, Then, edit};
+use crate::write::draft::{Author, Edited, Then, edit_by_hand};
 
 const MAX_NAME_BYTES: usize = 100;
 
@@ -17,7 +17,7 @@ pub(crate) fn add_check(
             "a check's name is one line of 1 to {MAX_NAME_BYTES} bytes"
         )));
     }
-    edit(data_set, author, |draft| {
+    edit_by_hand(data_set, author, |draft| {
         let run = |view: &_| data_set.run_check(check, &Candidate::of_head(view)?);
         if let Some(offence) = draft.view.or_borrowing(run)? {
             let note = format!("this check fails now, and so would a publish: {}", offence.problem);
@@ -29,7 +29,7 @@ pub(crate) fn add_check(
 }
 
 pub(crate) fn remove_check(data_set: &DataSet, name: &str, author: &Author) -> Result<Edited> {
-    edit(data_set, author, |draft| {
+    edit_by_hand(data_set, author, |draft| {
         draft.rules.checks.remove(name).ok_or_else(|| Error::NoCheck(name.into()))?;
         Then::commit(format!("Remove the check {name}"))
     })

@@ -8,10 +8,10 @@ use attestory_tree::record::check_size;
 
 use super::change_schema;
 use crate::model::Check;
-use crate::model::{Doubt, Error, Result, RowKey, Unit};
+use crate::model::{Error, Result, RowKey, Unit};
 use crate::read::DataSet;
 use crate::table::{Batch, Changes, Coverage, Slot};
-use crate::write::draft::{Author, Draft, Edited, Then, edit};
+use crate::write::draft::{Author, Draft, Edited, Then, edit_by_hand};
 use crate::write::guard::Intake;
 
 /// A reference follows its column. A query is the user's text, so it can only be pointed out.
@@ -87,17 +87,14 @@ fn change_columns(
     }
 }
 
-/// Rows that were withheld, or were private when a key was given up, are recognised by the
-/// names of their key's columns.
+/// A withheld row is recognised by the names of its key's columns, under whichever key it comes back.
 fn check_identity_stays(
     draft: &Draft,
     slug: &str,
     changes: &[(String, Option<String>)],
 ) -> Result<()> {
     let withholdings = draft.view.withholdings.get()?;
-    let former = draft.secrets.former_keys.get(slug).into_iter().flat_map(|it| &it.0);
-    let keys = former.filter(|(_, doubt)| **doubt == Doubt::Open).map(|(key, _)| key);
-    let keys = keys.chain(withholdings.of_type(slug).filter_map(|it| it.key.as_ref()));
+    let keys = withholdings.of_type(slug).filter_map(|it| it.key.as_ref());
     let is_renamed = |name: &&String| {
         changes.iter().any(|(old, new)| new.as_ref().is_some_and(|new| [old, new].contains(name)))
     };
@@ -105,7 +102,7 @@ fn check_identity_stays(
         return Ok(());
     };
     let problem = format!(
-        "withheld or private records are recognised by {name:?} if they come back, so that name must stay as it is"
+        "withheld records are recognised by {name:?} if they come back, so that name must stay as it is"
     );
     Err(refusal(slug, Fault::new("key", problem)))
 }
@@ -158,7 +155,7 @@ pub(crate) fn rename_columns(
     author: &Author,
 ) -> Result<Edited> {
     let changes = Vec::from_iter(renames.iter().map(|(old, new)| (old.clone(), Some(new.clone()))));
-    edit(data_set, author, |draft| {
+    edit_by_hand(data_set, author, |draft| {
         change_columns(draft, slug, &changes)?;
         let (mut shaping, map) = (draft.rules.shaping(slug), changes.iter().cloned().collect());
         let unclear =
@@ -198,7 +195,7 @@ pub(crate) fn drop_columns(
     author: &Author,
 ) -> Result<Edited> {
     let changes = Vec::from_iter(names.iter().map(|name| (name.clone(), None)));
-    edit(data_set, author, |draft| {
+    edit_by_hand(data_set, author, |draft| {
         change_columns(draft, slug, &changes)?;
         // A rule matches any letter case, so it cannot leave out just one of `name` and `Name`.
         let kept = draft.types.description(slug)?.unwrap_or_default().shape;

@@ -7,7 +7,7 @@ use attestory_tree::{Hash, Hasher};
 
 use crate::model::{Access, Error, Progress, Result, Unit};
 use crate::read::DataSet;
-use crate::write::draft::{Author, Edited, Then, edit};
+use crate::write::draft::{Author, Edited, Then, edit_by_hand};
 
 /// A file that is ready to be declared.
 #[derive(Debug)]
@@ -60,7 +60,7 @@ pub(crate) fn add_files(
     files: &[AddedFile],
     author: &Author,
 ) -> Result<Edited> {
-    edit(data_set, author, |draft| {
+    edit_by_hand(data_set, author, |draft| {
         if !draft.has_private_set() {
             return Err(Error::PublicCopy);
         }
@@ -91,7 +91,7 @@ pub(crate) fn add_files(
 }
 
 pub(crate) fn remove_files(data_set: &DataSet, files: &[Hash], author: &Author) -> Result<Edited> {
-    let mut edited = edit(data_set, author, |draft| {
+    let mut edited = edit_by_hand(data_set, author, |draft| {
         let declared =
             draft.base.version.file_table(Access::Private).at(draft.base.content.declared);
         for &file in files {

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use crate::model::{Error, Result};
 use crate::read::DataSet;
-use crate::write::draft::{Author, Edited, Then, edit};
+use crate::write::draft::{Author, Edited, Then, edit_by_hand};
 
 /// Every proof carries the root, and so all of the metadata.
 const MAX_BYTES: usize = 8 << 20;
@@ -23,7 +23,7 @@ pub(crate) fn set_metadata(
     members: &[(String, Option<Value>)],
     author: &Author,
 ) -> Result<Edited> {
-    edit(data_set, author, |draft| {
+    edit_by_hand(data_set, author, |draft| {
         let mut metadata = draft.metadata.take().unwrap_or_default();
         for (name, value) in members {
             metadata.remove(name);

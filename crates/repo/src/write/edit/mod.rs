@@ -6,6 +6,7 @@ mod columns;
 mod files;
 mod metadata;
 mod schema;
+mod secrets;
 mod shaping;
 
 pub(crate) use self::access::{
@@ -19,3 +20,5 @@ pub(crate) use self::files::{add_files, hash_file, remove_files};
 pub(crate) use self::metadata::{check_metadata, set_metadata};
 pub(crate) use self::schema::{change_schema, infer_schema, set_schema, violation};
 pub(crate) use self::shaping::forget_rules;
+
+pub(crate) use self::secrets::{apply_secrets, check_doubts, remove_erased};

@@ -10,7 +10,7 @@ use attestory_tree::schema::Violation;
 use super::{check_public_columns, move_all};
 use crate::model::{Access, Error, Result, Unit};
 use crate::read::DataSet;
-use crate::write::draft::{Author, Draft, Edited, Then, edit};
+use crate::write::draft::{Author, Draft, Edited, Then, edit_by_hand};
 
 pub(crate) fn violation(violation: Violation) -> Fault {
     Fault::new("schema", &violation)
@@ -70,7 +70,7 @@ pub(crate) fn set_schema(
 ) -> Result<Edited> {
     attestory_tree::record::check_type(slug)
         .map_err(|error| Error::BadArgument(error.to_string()))?;
-    edit(data_set, author, |draft| {
+    edit_by_hand(data_set, author, |draft| {
         let mut description = Description::of(schema.value());
         if draft.types.has(slug) {
             let known = draft.base.version.description(slug)?;
@@ -108,7 +108,7 @@ pub(crate) fn infer_schema(
     public_columns: bool,
     author: &Author,
 ) -> Result<Edited> {
-    edit(data_set, author, |draft| {
+    edit_by_hand(data_set, author, |draft| {
         let version = draft.base.version.clone();
         let mut description = version.description(slug)?;
         description.shape =

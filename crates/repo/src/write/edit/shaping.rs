@@ -4,7 +4,8 @@ use attestory_formats::Rule;
 
 use crate::model::Result;
 use crate::read::DataSet;
-use crate::write::draft::{Author, Edited, Then, edit};
+use crate::write::draft::{Author, Edited, Then, edit_by_hand};
+use crate::write::guard::forget_column;
 
 pub(crate) fn forget_rules(
     data_set: &DataSet,
@@ -12,10 +13,15 @@ pub(crate) fn forget_rules(
     rules: &[Rule],
     author: &Author,
 ) -> Result<Edited> {
-    edit(data_set, author, |draft| {
+    edit_by_hand(data_set, author, |draft| {
         let mut shaping = draft.rules.shaping(slug);
         shaping.retain(|rule| !rules.contains(rule));
         draft.rules.set_shaping(slug, shaping);
+        for rule in rules {
+            if let Rule::Ignore(name) = rule {
+                forget_column(draft, slug, name);
+            }
+        }
         Then::commit(format!("Change how {slug} is read"))
     })
 }

@@ -5,14 +5,20 @@
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use attestory_store::{Kind, Snapshot};
+use attestory_store::{Kind, Snapshot, Staging};
+use attestory_tree::Hash;
 
 use super::inventory::Inventory;
-use super::search::Found;
+use super::search::{Found, Search};
 use super::transit::erase_stale_transit;
-use crate::model::{Error, Refs, Result, Withholding, Withholdings, retry};
+use crate::model::{
+    Error, Fingerprint, Refs, Result, Secrets, Trace, Withholding, Withholdings, id_table, retry,
+};
 use crate::read::{DataSet, View};
+use crate::table::{entries, put_entries};
+use crate::write::guard::secrets_of;
 use crate::write::merge::forget_supplied_records;
 
 /// A list of withholdings that is being added to.
@@ -22,17 +28,32 @@ pub(crate) struct Amendment {
     pub(crate) list: Withholdings,
     /// The hashes that have been added.
     pub(crate) news: Withholdings,
+    /// The places that have yet to be told of it.
+    pub(crate) places: BTreeSet<String>,
+    /// By type and by the id that was named, the data that is being erased.
+    fingerprints: BTreeMap<String, BTreeMap<String, Vec<Fingerprint>>>,
     is_changed: bool,
     inventory: OnceCell<Inventory>,
+}
+
+/// The requests that are about records, by their type.
+pub(super) fn by_type<'a>(
+    requests: impl Iterator<Item = &'a Withholding>,
+) -> BTreeMap<&'a str, Vec<&'a Withholding>> {
+    let mut by_type = BTreeMap::<_, Vec<_>>::new();
+    for (slug, request) in requests.filter_map(|it| Some((it.slug.as_deref()?, it))) {
+        by_type.entry(slug).or_default().push(request);
+    }
+    by_type
 }
 
 impl Amendment {
     pub(crate) fn new(data_set: &DataSet) -> Result<Self> {
         let snapshot = data_set.snapshot()?;
         let list = Withholdings::load(snapshot.objects(), snapshot.refs().withholdings)?;
-        let (view, news, inventory) =
-            (data_set.view_of(&snapshot)?, Default::default(), OnceCell::new());
-        Ok(Self { snapshot, view, list, news, is_changed: false, inventory })
+        let (view, inventory) = (data_set.view_of(&snapshot)?, OnceCell::new());
+        let (news, places, fingerprints, is_changed) = Default::default();
+        Ok(Self { snapshot, view, list, news, places, fingerprints, is_changed, inventory })
     }
 
     pub(crate) fn inventory(&self) -> Result<&Inventory> {
@@ -53,14 +74,11 @@ impl Amendment {
         &self,
         requests: impl Iterator<Item = &'a Withholding>,
     ) -> Result<Vec<Found>> {
-        let (mut by_type, mut found) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
-        for request in requests {
-            if let Some(slug) = &request.slug {
-                by_type.entry(slug).or_default().push(request);
-            }
-        }
-        for (slug, requests) in by_type {
-            found.extend(self.inventory()?.search(slug, &requests)?);
+        let mut found = Vec::new();
+        for (slug, requests) in by_type(requests) {
+            let search =
+                Search::new(&self.view, &self.view.heads_from_current()?, slug, &requests)?;
+            found.extend(Arc::new(search).in_store(self.inventory()?)?);
         }
         Ok(found)
     }
@@ -73,20 +91,66 @@ impl Amendment {
         self.list.add(withholding);
     }
 
+    /// Adds these versions, and the files that no other record references. Gives the files that
+    /// they reference and that stay.
+    pub(crate) fn erase(&mut self, versions: &[Found]) -> Result<BTreeSet<Hash>> {
+        let mut files = BTreeMap::new();
+        for found @ Found { withholding, .. } in versions {
+            self.add(withholding.clone());
+            files.extend(found.files.iter().map(|&file| (file, withholding)));
+            if let Some((slug, id)) = withholding.slug.clone().zip(withholding.named_id()) {
+                let of_record = self.fingerprints.entry(slug).or_default().entry(id.into());
+                of_record.or_default().extend(found.fingerprint());
+            }
+        }
+        files.retain(|file, _| self.list.find(file).is_none());
+        if files.is_empty() {
+            return Ok(BTreeSet::new());
+        }
+        let shared = self.inventory()?.referenced(files.keys().copied().collect(), &self.list)?;
+        for (file, request) in files.into_iter().filter(|(file, _)| !shared.contains(file)) {
+            let (created_at, reason) = (request.created_at.clone(), request.reason.clone());
+            self.add(Withholding {
+                created_at,
+                reason,
+                hashes: [file].into(),
+                ..Default::default()
+            });
+        }
+        Ok(shared)
+    }
+
+    /// The list of secrets, with a trace of each record that is being erased.
+    fn secrets_with_traces(&self, staging: &Staging) -> Result<Secrets> {
+        let mut secrets = secrets_of(&self.view, staging)?;
+        for (slug, records) in &self.fingerprints {
+            let table = id_table(staging.objects(), secrets.of_type(slug).traces);
+            let mut traces = entries::<Trace>(&table)?;
+            for (id, data) in records {
+                let trace = traces.entry(id.clone()).or_default();
+                *trace = trace.after(|trace| data.iter().for_each(|it| trace.add(Some(*it))));
+            }
+            let tree = put_entries(&table, staging, &traces)?;
+            secrets.change(slug, |it| it.traces = tree);
+        }
+        Ok(secrets)
+    }
+
     fn commit(self, data_set: &DataSet) -> Result<()> {
-        let refs = self.snapshot.refs();
-        if !self.is_changed && !refs.may_have_leftovers() {
+        let before = self.snapshot.refs();
+        if !self.is_changed && !before.may_have_leftovers() {
             // An earlier run may have stopped between its commit and removing the old files.
-            return refs.withholdings.map_or(Ok(()), |_| {
+            return before.withholdings.map_or(Ok(()), |_| {
                 data_set.store.sweep(&self.snapshot)?;
                 erase_stale_transit(data_set)
             });
         }
         let mut transaction = data_set.store.begin(&self.snapshot);
         let list = self.list.stage(transaction.staging())?;
-        let erased = if refs.may_have_leftovers() { &self.list } else { &self.news };
+        let secrets = self.secrets_with_traces(transaction.staging())?;
+        let erased = if before.may_have_leftovers() { &self.list } else { &self.news };
         let ids = BTreeSet::from_iter(erased.all().iter().filter_map(Withholding::record));
-        let mut merging = refs.merging.clone();
+        let mut merging = before.merging.clone();
         if let Some(merging) = &mut merging {
             forget_supplied_records(merging, transaction.staging(), |slug, id| {
                 ids.contains(&(slug, id))
@@ -98,12 +162,12 @@ impl Amendment {
             Kind::Choices => Some(key.hash) != choices,
             _ => false,
         })?;
-        let record = |refs: &mut Refs| {
+        transaction.commit(|refs| {
             (refs.withholdings, refs.checked_leaves, refs.is_swept) = (Some(list), 0, true);
             refs.merging.clone_from(&merging);
-            Ok::<_, Error>(())
-        };
-        transaction.commit(record)?;
+            refs.unerased.extend(self.places.iter().cloned());
+            refs.replace_secrets(before, &secrets)
+        })?;
         erase_stale_transit(data_set)
     }
 }

@@ -1,169 +1,158 @@
-//! Erases what other copies have withheld, and what they send without having heard. A copy has
-//! heard of a withholding once its own list has it.
+//! Erases what other copies have withheld, and what comes from a copy that had not heard.
+//!
+//! A copy erases every version of a record that it has when its list first gets the request. So
+//! whether a copy's data under a withheld id came later is a look-up in that copy's list.
 
-use std::collections::HashSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::collections::{BTreeSet, HashSet};
 
-use attestory_store::{Kind, Row, Stub, Table};
+use attestory_store::Kind;
 use attestory_tree::Hash;
 
-use super::amend::amend_withholdings;
-use super::shown::shown_in;
-use crate::model::{Result, Withholding, Withholdings};
-use crate::read::DataSet;
-use crate::table::Matcher;
+use super::amend::{Amendment, amend_withholdings, by_type};
+use super::search::{Found, Search};
+use super::shown::{hashes_in, shown_in};
+use crate::model::{Access, CommitId, Result, Withholding, Withholdings};
+use crate::read::{DataSet, Version, View};
+use crate::table::rows_of;
 
-/// Who has told this copy of a withholding.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Informant {
-    /// A copy with the same access as this one.
-    Team,
-    /// The signed log. It lists each released version to erase, so released versions that it omits
-    /// are kept.
-    Log,
-}
-
-/// Takes in withholdings, and gives the hashes that were news. Hearing of a request for the
-/// first time also erases the versions of its record that only this copy had.
+/// Takes in withholdings, and gives the hashes that were news. A request that is new here also
+/// erases the versions of its record that only this copy had.
+///
+/// What a site's releases have is erased only by its hash, since the log lists every version that is
+/// to go. The exception is a closed request that `is_from_owner`, and that the log may not have yet.
 pub(crate) fn hear(
     data_set: &DataSet,
     withholdings: &[Withholding],
-    informant: Informant,
+    is_from_owner: bool,
 ) -> Result<Vec<Withholding>> {
     let amended = amend_withholdings(data_set, |amendment| {
-        let unheard = withholdings.iter().filter(|it| !amendment.list.has_heard(it));
-        let own = amendment.search(unheard)?.into_iter().map(|found| found.withholding);
-        let (own, mut released) = (Withholdings::new(own), HashSet::new());
-        if informant == Informant::Log && !own.all().is_empty() {
-            released = shown_in(&own, &amendment.view.released_versions(0)?)?;
+        let unheard = withholdings.iter().filter(|it| !amendment.list.has_request(it));
+        let mut found = amendment.search(unheard.filter(|it| it.is_its_records_id()))?;
+        let spared = found.iter().map(|it| it.withholding.clone());
+        let spared = Withholdings::new(spared.filter(|it| it.reopened || !is_from_owner));
+        if !spared.all().is_empty() {
+            let spared = shown_in(&spared, &versions_from_sites(&amendment.view)?)?;
+            found.retain(|it| !spared.contains(&it.hash));
         }
         withholdings.iter().for_each(|withholding| amendment.add(withholding.clone()));
-        for mut withholding in own.all().iter().cloned() {
-            withholding.hashes.retain(|hash| !released.contains(hash));
-            amendment.add(withholding);
-        }
-        Ok(())
+        // The other copy has judged the files of the versions that it had, and may know of other references.
+        let is_listed = |it: &&Found| amendment.list.find(&it.hash).is_some();
+        let judged =
+            HashSet::<_>::from_iter(found.iter().filter(is_listed).flat_map(|it| it.files.clone()));
+        found.iter_mut().for_each(|it| it.files.retain(|file| !judged.contains(file)));
+        amendment.erase(&found).map(drop)
     });
     amended.map(|((), news)| news)
 }
 
-/// Runs `copy` until it brings no version of a withheld record that has yet to be erased, and
-/// adds those that it did bring to `erased`.
-pub(crate) fn erasing_arrivals<T>(
-    data_set: &DataSet,
-    erased: &mut Vec<Withholding>,
-    mut copy: impl FnMut(&Arrivals) -> Result<T>,
-) -> Result<T> {
-    let arrivals = Arrivals::default();
-    loop {
-        let result = copy(&arrivals);
-        let found = std::mem::take(&mut arrivals.lock().found);
-        if found.all().is_empty() {
-            return result;
+fn versions_from_sites(view: &View) -> Result<Vec<Version>> {
+    let mut versions = Vec::new();
+    for release in view.releases() {
+        let release = release?;
+        if view.commit(release.commit)?.is_header_only() {
+            versions.extend(view.version_if_held(release.entry.version_hash)?);
         }
-        erased.extend(erase_arrivals(data_set, &found, &arrivals)?);
     }
+    Ok(versions)
 }
 
-/// Adds the versions that arrived to the list. One whose data this copy already holds is spared: it
-/// was imported after the withholding, and is no version of what was erased.
-fn erase_arrivals(
+/// Erases the versions of the records of `requests` that are in the commits behind `heads`, and
+/// that this copy does not hold yet. `staged` has those commits, and must not be committed if this
+/// gives any. They then arrive as stubs when they are copied again.
+pub(crate) fn erase_arrivals(
     data_set: &DataSet,
-    found: &Withholdings,
-    arrivals: &Arrivals,
+    staged: &View,
+    heads: &[CommitId],
+    requests: &[Withholding],
 ) -> Result<Vec<Withholding>> {
-    let amended = amend_withholdings(data_set, |amendment| {
-        let stored = amendment.search(found.all().iter())?.into_iter().map(|it| it.sighting);
-        let mut held: HashSet<_> = stored.filter(|it| it.has_data).map(|it| it.hash).collect();
-        for mut withholding in found.all().iter().cloned() {
-            for &hash in &withholding.hashes {
-                for kind in [Kind::Record, Kind::File] {
-                    held.extend(amendment.view.objects.contains(&kind.key(hash))?.then_some(hash));
-                }
+    let (own, mut arrivals) = (data_set.view()?, Vec::new());
+    let list = own.withholdings.get()?;
+    for (slug, requests) in by_type(requests.iter().filter(|it| it.is_its_records_id())) {
+        let all_heads = [own.heads_from_current()?, heads.into()].concat();
+        let mut found = Search::new(staged, &all_heads, slug, &requests)?.in_commits()?;
+        found.retain(|it| list.find(&it.hash).is_none());
+        let held = held_hashes(&own, slug, found.iter().map(|it| it.id().into()).collect())?;
+        arrivals.extend(found.into_iter().filter(|it| !held.contains(&it.hash)));
+    }
+    if arrivals.is_empty() {
+        return Ok(Vec::new());
+    }
+    let shared = files_of_other_records(staged, heads, &arrivals)?;
+    arrivals.iter_mut().for_each(|it| it.files.retain(|file| !shared.contains(file)));
+    amend_withholdings(data_set, |amendment| amendment.erase(&arrivals)).map(|(_, news)| news)
+}
+
+/// The files that the heads' records reference, but for the `erased` ones, if those have any files.
+fn files_of_other_records(
+    view: &View,
+    heads: &[CommitId],
+    erased: &[Found],
+) -> Result<HashSet<Hash>> {
+    let (hashes, mut files) =
+        (HashSet::<_>::from_iter(erased.iter().map(|it| it.hash)), HashSet::new());
+    for &head in heads.iter().filter(|_| erased.iter().any(|it| !it.files.is_empty())) {
+        for table in view.revision(head)?.version.all_tables(&view.revision(head)?.content)? {
+            for rows in rows_of(&table) {
+                let rows = rows?;
+                let others = rows.iter().filter(|row| {
+                    !row.files().is_empty() && !hashes.contains(&table.identity(*row).0)
+                });
+                files.extend(others.flat_map(|row| row.files()));
             }
-            withholding.hashes.retain(|hash| !held.contains(hash));
-            amendment.add(withholding);
         }
-        arrivals.lock().spared.extend(held);
+    }
+    Ok(files)
+}
+
+/// Takes a contributor's word for what it has erased of its own because of a request that is here
+/// too. Its word erases nothing that this copy holds, and closes no id.
+pub(crate) fn hear_contributor(data_set: &DataSet, theirs: &Withholdings) -> Result<()> {
+    let (view, mut taken) = (data_set.view()?, Vec::new());
+    let own = view.withholdings.get()?;
+    let is_asked_for =
+        |it: &Withholding| own.all().iter().any(|known| known.created_at == it.created_at);
+    for mut news in theirs.all().iter().filter_map(|it| own.news_in(it)).filter(is_asked_for) {
+        news.check()?;
+        let mut held = match news.record() {
+            Some((slug, id)) => held_hashes(&view, slug, [id.into()].into())?,
+            None => HashSet::new(),
+        };
+        for &hash in &news.hashes {
+            for kind in [Kind::Record, Kind::File] {
+                held.extend(view.objects.contains(&kind.key(hash))?.then_some(hash));
+            }
+        }
+        news.hashes.retain(|hash| !held.contains(hash));
+        let known = news.record().and_then(|(slug, id)| own.of_record(slug, id).last());
+        let other = Withholding {
+            followed: news.id.is_some(),
+            reopened: news.id.is_some(),
+            keep_out: false,
+            ..news.clone()
+        };
+        let entry =
+            known.map_or(other, |known| Withholding { hashes: news.hashes, ..known.clone() });
+        taken.extend((!entry.hashes.is_empty()).then_some(entry));
+    }
+    if taken.is_empty() {
+        return Ok(());
+    }
+    let add = |amendment: &mut Amendment| {
+        taken.iter().for_each(|it| amendment.add(it.clone()));
         Ok(())
-    });
-    amended.map(|((), news)| news)
+    };
+    amend_withholdings(data_set, add).map(drop)
 }
 
-/// The versions of withheld records that come from a copy that had not heard. Clones share them.
-#[derive(Clone, Default)]
-pub(crate) struct Arrivals(Arc<Mutex<Arrived>>);
-
-#[derive(Default)]
-struct Arrived {
-    found: Withholdings,
-    /// The versions that turned out to be held here as later data.
-    spared: HashSet<Hash>,
-}
-
-impl Arrivals {
-    fn lock(&self) -> MutexGuard<'_, Arrived> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Whether any has yet to be added to the list. Until it is, nothing may be committed.
-    pub(crate) fn are_waiting(&self) -> bool {
-        !self.lock().found.all().is_empty()
-    }
-
-    /// The stub to keep in place of a row that `unheard` is about.
-    pub(crate) fn stub_for(
-        &self,
-        unheard: &Matcher,
-        table: &Table,
-        row: Row<'_>,
-    ) -> Result<Option<String>> {
-        let (key, data) = (unheard.key(), table.data(row)?);
-        let Some(&request) = unheard.of_row(row.id, data.as_deref()).first() else {
-            return Ok(None);
-        };
-        let is_named = request.id.as_deref() == Some(row.id)
-            && request.key.as_ref().is_none_or(|it| it == key);
-        let followed = request.followed || !is_named;
-        Ok(self.admit(
-            Withholding { followed, key: Some(key.clone()), ..request.clone() },
-            table,
-            row,
-        ))
-    }
-
-    /// If the source has `erased` this row for a request that the receiver's `own` list has too,
-    /// notes the row's hash and gives its stub.
-    pub(crate) fn stub_for_erased(
-        &self,
-        own: &Withholdings,
-        erased: &Withholding,
-        table: &Table,
-        row: Row<'_>,
-    ) -> Option<String> {
-        let is_its_request = |it: &&Withholding| {
-            it.created_at == erased.created_at
-                && (erased.followed || it.id.as_deref() == Some(row.id))
-        };
-        let request = own
-            .of_type(table.slug()?)
-            .filter(is_its_request)
-            .min_by_key(|it| (it.id.as_deref() != Some(row.id), it.followed))?;
-        let (followed, key) = (erased.followed, erased.key.clone());
-        self.admit(Withholding { followed, key, ..request.clone() }, table, row)
-    }
-
-    /// Notes that `withholding` takes in this version, and gives its stub, unless it is spared.
-    fn admit(&self, withholding: Withholding, table: &Table, row: Row<'_>) -> Option<String> {
-        let ((hash, size), mut arrived) = (table.identity(row), self.lock());
-        if arrived.spared.contains(&hash) {
-            return None;
+/// The versions that this copy's commits have under some ids.
+fn held_hashes(view: &View, slug: &str, ids: BTreeSet<String>) -> Result<HashSet<Hash>> {
+    let mut tables = Vec::new();
+    for commit in view.commits(view.heads()?).take_while(|_| !ids.is_empty()) {
+        if let Some(hash) = view.version_of(&commit?)?
+            && let Some(version) = view.version_if_held(hash)?
+        {
+            tables.extend(Access::BOTH.map(|access| version.table(slug, access)));
         }
-        arrived.found.add(Withholding {
-            id: Some(row.id.into()),
-            hashes: [hash].into(),
-            ..withholding
-        });
-        Some(Stub { hash, size, files: row.files() }.to_string())
     }
+    hashes_in(tables.into_iter(), ids)
 }

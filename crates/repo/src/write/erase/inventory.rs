@@ -7,7 +7,7 @@ use attestory_formats::Description;
 use attestory_store::{Key, Kind, Leaf, Marks, Objects, Snapshot, Table, pipeline};
 use attestory_tree::{AccessSet, Hash, Nodes, PrivateSet, Root, Tree, VersionHash};
 
-use crate::model::{Error, Result, RowKey};
+use crate::model::{Error, Result, RowKey, Withholdings};
 use crate::read::{Version, load_schema};
 use crate::table::ids_between;
 
@@ -114,6 +114,32 @@ impl Inventory {
     /// Every key that a type has had, the head's first.
     pub(crate) fn keys_of(&self, slug: &str) -> &[RowKey] {
         self.types.get(slug).map_or(&[], |stored| &stored.keys)
+    }
+
+    pub(super) fn types(&self) -> impl Iterator<Item = &str> {
+        self.types.keys().map(String::as_str)
+    }
+
+    /// Those of some files that a record of any stored version references, unless it is in `erased`.
+    pub(super) fn referenced(
+        &self,
+        files: BTreeSet<Hash>,
+        erased: &Withholdings,
+    ) -> Result<BTreeSet<Hash>> {
+        let (wanted, mut referenced) = (Arc::new((files, erased.clone())), BTreeSet::new());
+        for slug in self.types() {
+            let wanted = wanted.clone();
+            let in_leaf = move |table: &Table, stored: StoredLeaf| {
+                let ((files, erased), slug) = (&*wanted, table.slug().unwrap_or_default());
+                let rows = stored.leaf.rows().iter().filter(|_| stored.key.is_some());
+                let kept = rows.filter(|row| erased.stub_for(slug, *row).is_none());
+                Ok(Vec::from_iter(kept.flat_map(|row| row.files()).filter(|it| files.contains(it))))
+            };
+            for files in self.scan(slug, None, in_leaf) {
+                referenced.extend(files?);
+            }
+        }
+        Ok(referenced)
     }
 
     pub(super) fn table(&self, slug: &str) -> Table {

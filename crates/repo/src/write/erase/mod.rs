@@ -1,17 +1,20 @@
 //! Erases data while its id, hash and size stay, so that every version keeps its hash.
 
 mod amend;
+mod candidates;
 mod hearing;
 mod inventory;
 mod leftovers;
 mod legacy;
+mod lineage;
 mod rewrite;
 mod search;
 mod shown;
 mod transit;
 
 pub(crate) use self::amend::{Amendment, amend_withholdings};
-pub(crate) use self::hearing::{Arrivals, Informant, erasing_arrivals, hear};
+pub use self::candidates::OtherId;
+pub(crate) use self::hearing::{erase_arrivals, hear, hear_contributor};
 pub(crate) use self::inventory::Inventory;
 pub(crate) use self::leftovers::{describe_leftovers, erase_leftovers};
 pub(crate) use self::search::Found;

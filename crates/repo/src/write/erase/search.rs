@@ -1,273 +1,264 @@
-//! Finds every stored version of some records, under whatever ids their type's keys gave them.
-//!
-//! A row under another key is the same record if it has the record's value of the named key.
-//! Failing that, it is taken to be if they share the value of another key, with two exceptions: its
-//! own value of the named key is another record's id, or the record is known to have had another id
-//! under the row's key. Where a row lacks a key's columns, its own id stands for that key's value,
-//! since a column may have been renamed.
+//! Finds the versions of some records, under their own ids and under those that links lead to.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use attestory_formats::Key;
 use attestory_store::{Row, Table};
 use attestory_tree::Hash;
 
 use super::inventory::{Inventory, StoredLeaf};
-use crate::model::{Result, RowKey, Withholding};
-use crate::table::REMEMBERED;
+use super::lineage::History;
+use crate::model::{CommitId, Fingerprint, Result, RowKey, Withholding};
+use crate::read::View;
+use crate::table::{REMEMBERED, rows_among};
 
-/// One stored version of a record.
-pub(crate) struct Sighting {
-    pub(crate) id: String,
-    pub(crate) hash: Hash,
-    pub(crate) files: Vec<Hash>,
-    pub(crate) has_data: bool,
-    /// The key that gave it its id, as a position in the type's keys.
-    key: usize,
-    /// Its id under each of the type's keys, where that can be told.
-    ids: Vec<Option<String>>,
-}
-
-/// A version that a search has found.
+/// One version of a record.
 pub(crate) struct Found {
-    pub(crate) sighting: Sighting,
     /// The request that it answers, with this version's id, key and hash.
     pub(crate) withholding: Withholding,
-    /// The id that the request names.
-    pub(crate) named_id: String,
+    pub(crate) hash: Hash,
+    pub(crate) files: Vec<Hash>,
+    /// There is none if it is erased already.
+    pub(crate) data: Option<String>,
 }
 
-/// A request, with its id under one key.
-struct Target<'a> {
-    request: &'a Withholding,
-    key: usize,
-    id: String,
-}
-
-struct Search<'a> {
-    inventory: &'a Inventory,
-    slug: &'a str,
-    keys: Arc<[RowKey]>,
-    targets: Vec<Target<'a>>,
-    /// For each key, the ids that the targets' rows have under it, and those targets.
-    known: Vec<HashMap<String, BTreeSet<usize>>>,
-    /// For a target and a key, the ids of the versions that have its value of the named key.
-    certain: HashMap<(usize, usize), BTreeSet<String>>,
-    found: BTreeMap<Hash, Found>,
-}
-
-impl Inventory {
-    /// The stored versions of the records that `requests` name, all of which are of one type.
-    pub(crate) fn search(&self, slug: &str, requests: &[&Withholding]) -> Result<Vec<Found>> {
-        let mut keys = self.keys_of(slug).to_vec();
-        for key in requests.iter().filter_map(|it| it.key.as_ref()) {
-            if !keys.contains(key) {
-                keys.push(key.clone());
-            }
-        }
-        keys.extend(keys.is_empty().then(RowKey::default));
-        let (known, keys) = (vec![HashMap::new(); keys.len()], keys.into());
-        let mut search = Search {
-            inventory: self,
-            slug,
-            keys,
-            targets: Vec::new(),
-            known,
-            certain: HashMap::new(),
-            found: BTreeMap::new(),
-        };
-        let under_named_ids =
-            search.under(requests.iter().filter_map(|it| it.id.clone()).collect())?;
-        search.make_targets(requests, &under_named_ids);
-        search.keep_matches(under_named_ids)?;
-        let can_have_other_ids = search.keys.len() > 1 || search.keys[0].is_keyless();
-        while can_have_other_ids && search.keep_matches(search.sharing_an_id()?)? {}
-        Ok(search.found.into_values().collect())
+impl Found {
+    pub(crate) fn id(&self) -> &str {
+        self.withholding.id.as_deref().unwrap_or_default()
     }
 
-    /// The keys of a type under which some record that was `found` could not be looked for, since
-    /// none of its versions has their columns.
-    pub(crate) fn unsearched_keys(&self, slug: &str, found: &[Found]) -> Vec<&RowKey> {
-        let mut searched = HashMap::<_, HashSet<_>>::new();
-        for Found { sighting, named_id, .. } in found
-            .iter()
-            .filter(|it| it.withholding.slug.as_deref() == Some(slug) && it.sighting.has_data)
-        {
-            let keys = sighting.ids.iter().enumerate().filter(|(_, id)| id.is_some());
-            searched.entry(named_id).or_default().extend(keys.map(|(key, _)| key));
-        }
-        let keys = self.keys_of(slug).iter().enumerate();
-        keys.filter(|(at, _)| searched.values().any(|keys| !keys.contains(at)))
-            .map(|(_, key)| key)
-            .collect()
+    pub(crate) fn key(&self) -> Key {
+        self.withholding.key.clone().unwrap_or_default().0
+    }
+
+    pub(crate) fn fingerprint(&self) -> Option<Fingerprint> {
+        Fingerprint::of(&self.key(), self.id(), self.data.as_deref()?)
     }
 }
 
-impl<'a> Search<'a> {
-    /// Makes targets of the requests. If a request names no key, its id is taken under the head's
-    /// key, unless only rows under other keys have that id.
-    fn make_targets(&mut self, requests: &[&'a Withholding], sightings: &[Sighting]) {
-        let mut keys_of = HashMap::<_, BTreeSet<_>>::new();
-        for sighting in sightings {
-            keys_of.entry(sighting.id.as_str()).or_default().insert(sighting.key);
-        }
-        for &request in requests {
-            let id = request.id.as_deref().unwrap_or_default();
-            let keys = match (&request.key, keys_of.get(id)) {
-                (Some(key), _) => self.keys.iter().position(|it| it == key).into_iter().collect(),
-                (None, Some(keys)) if !keys.contains(&0) => keys.clone(),
-                (None, _) => BTreeSet::from([0]),
-            };
-            for key in keys {
-                let id = self.keys[key].plain(id).to_owned();
-                self.known[key].entry(id.clone()).or_default().insert(self.targets.len());
-                self.targets.push(Target { request, key, id });
-            }
-        }
-    }
+/// A record that is looked for.
+struct Target {
+    request: Withholding,
+    /// The key under which it was named, and the last key that it has had.
+    named_key: RowKey,
+    last_key: RowKey,
+    /// Every id that it has had.
+    ids: HashSet<String>,
+}
 
-    /// Keeps the candidates that are versions of a target. Says whether they gave the targets more
-    /// ids to look for.
-    fn keep_matches(&mut self, mut candidates: Vec<Sighting>) -> Result<bool> {
-        candidates.retain(|it| !self.found.contains_key(&it.hash));
-        let rivals = candidates.iter().flat_map(|candidate| {
-            let targets = self.targets_near(candidate).map(|at| &self.targets[at]);
-            targets.filter_map(|it| candidate.ids[it.key].clone().filter(|id| *id != it.id))
-        });
-        let records: HashSet<_> =
-            self.under(rivals.collect())?.into_iter().map(|it| (it.key, it.id)).collect();
-        for sighting in &candidates {
-            let is_certain = |&at: &usize| {
-                sighting.ids[self.targets[at].key].as_ref() == Some(&self.targets[at].id)
-            };
-            for target in Vec::from_iter(self.targets_near(sighting).filter(is_certain)) {
-                self.certain.entry((target, sighting.key)).or_default().insert(sighting.id.clone());
-            }
+/// Tells which rows of one type are versions of some records.
+pub(crate) struct Search {
+    history: History,
+    /// Every key that the type has had.
+    keys: Vec<RowKey>,
+    /// By the id that each was named by.
+    targets: HashMap<String, Target>,
+    /// For each id that one of them has had, the id that it was named by.
+    named_ids: BTreeMap<String, String>,
+    /// The versions that other records had under those ids.
+    foreign: HashSet<Hash>,
+    /// Those of the ids that another record has in the head.
+    taken: HashSet<String>,
+}
+
+impl Search {
+    /// A search for the records that `requests` name, in the commits behind `heads`. The first of
+    /// those says which record an id stands for, if several have had it.
+    pub(crate) fn new(
+        view: &View,
+        heads: &[CommitId],
+        slug: &str,
+        requests: &[&Withholding],
+    ) -> Result<Self> {
+        let history = History::of_type(view, heads, slug)?;
+        let head = history.commits.iter().position(|it| Some(&it.id) == heads.first());
+        let by_id = requests.iter().filter_map(|it| Some((it.id.clone()?, *it)));
+        let mut requests = BTreeMap::from_iter(by_id);
+        let mut starts = starts(&history, head, &requests)?;
+        for (id, repeated) in repeats(&history, &starts)? {
+            requests.insert(id.clone(), requests[&repeated]);
+            starts.insert(id, starts[&repeated]);
         }
-        let mut has_learned = false;
-        for sighting in candidates {
-            let had_another_id = |at| {
-                self.certain.get(&(at, sighting.key)).is_some_and(|ids| !ids.contains(&sighting.id))
-            };
-            let is_of = |at: usize, target: &Target<'_>| match &sighting.ids[target.key] {
-                Some(id) if *id == target.id => {
-                    !target.request.followed || sighting.key == target.key
-                }
-                _ if target.request.followed || sighting.key == target.key => false,
-                Some(id) if self.keys[target.key].has_columns() => {
-                    !records.contains(&(target.key, id.clone())) && !had_another_id(at)
-                }
-                _ => true,
-            };
-            let targets = Vec::from_iter(
-                self.targets_near(&sighting).filter(|&at| is_of(at, &self.targets[at])),
+        let (stages, key_at) =
+            (history.follow(&starts)?, |at: usize| history.commits[at].key.clone());
+
+        let (mut targets, mut named_ids) = (HashMap::new(), BTreeMap::new());
+        for (id, request) in requests {
+            let named_key = request.key.clone().or(starts.get(&id).and_then(|&at| key_at(at)));
+            let named_key = named_key.or(head.and_then(key_at)).unwrap_or_default();
+            let (request, last_key, ids) =
+                (request.clone(), named_key.clone(), [id.clone()].into());
+            named_ids.insert(id.clone(), id.clone());
+            targets.insert(id, Target { request, named_key, last_key, ids });
+        }
+        let (mut own, mut foreign, mut taken) = (HashSet::new(), HashSet::new(), HashSet::new());
+        for (id, named) in stages.iter().flat_map(|it| &it.ids) {
+            named_ids.entry(id.clone()).or_insert_with(|| named.clone());
+        }
+        for stage in stages.iter().filter(|_| stages.len() > 1) {
+            let (tables, is_head) = (
+                history.tables(stage.commits.clone()),
+                stage.commits.iter().any(|it| Some(*it) == head),
             );
-            let is_other_id =
-                |&&at: &&usize| self.targets[at].request.id.as_ref() != Some(&sighting.id);
-            let Some(&position) = targets.iter().min_by_key(is_other_id) else { continue };
-            for (known, id) in self.known.iter_mut().zip(&sighting.ids) {
-                let known = known.entry(id.as_ref().unwrap_or(&sighting.id).clone()).or_default();
-                targets.iter().for_each(|&target| has_learned |= known.insert(target));
-            }
-            let Target { request, key, .. } = self.targets[position];
-            let is_named = request.id.as_ref() == Some(&sighting.id) && sighting.key == key;
-            let withholding = Withholding {
-                id: Some(sighting.id.clone()),
-                hashes: [sighting.hash].into(),
-                followed: request.followed || !is_named,
-                key: Some(self.keys[sighting.key].clone()),
-                ..request.clone()
-            };
-            let named_id = request.id.clone().unwrap_or_default();
-            self.found.insert(sighting.hash, Found { sighting, withholding, named_id });
-        }
-        Ok(has_learned)
-    }
-
-    /// The targets with which a version shares an id. Its own id counts under every key.
-    fn targets_near<'s>(&'s self, sighting: &'s Sighting) -> impl Iterator<Item = usize> {
-        let under_keys = self.known.iter().zip(&sighting.ids).flat_map(|(known, id)| {
-            known.get(id.as_ref().unwrap_or(&sighting.id)).into_iter().flatten()
-        });
-        under_keys.copied()
-    }
-
-    /// The versions that are stored under these ids.
-    fn under(&self, ids: BTreeSet<String>) -> Result<Vec<Sighting>> {
-        if ids.is_empty() {
-            return Ok(Vec::new());
-        }
-        let wanted = HashSet::<_>::from_iter(ids.clone());
-        self.sightings(Some(&ids), move |id| wanted.contains(id), |_, _| true)
-    }
-
-    /// The versions that have one of the known ids under any key. This reads the whole type.
-    fn sharing_an_id(&self) -> Result<Vec<Sighting>> {
-        let known = self.known.clone();
-        self.sightings(
-            None,
-            |_| true,
-            move |own, ids| {
-                known
-                    .iter()
-                    .zip(ids)
-                    .any(|(known, id)| known.contains_key(id.as_deref().unwrap_or(own)))
-            },
-        )
-    }
-
-    fn sightings(
-        &self,
-        ids: Option<&BTreeSet<String>>,
-        may_be_wanted: impl Fn(&str) -> bool + Send + Sync + 'static,
-        is_wanted: impl Fn(&str, &[Option<String>]) -> bool + Send + Sync + 'static,
-    ) -> Result<Vec<Sighting>> {
-        let keys = self.keys.clone();
-        let in_leaf = move |table: &Table, stored: StoredLeaf| {
-            let mut sightings = Vec::new();
-            if !stored.leaf.ids().iter().any(|row| may_be_wanted(row.id)) {
-                return Ok(sightings);
-            }
-            // The ids that were private when they were removed are in leaves that no version names.
-            let is_record = |row: &Row<'_>| stored.key.is_some() || row.body != REMEMBERED;
-            for row in
-                stored.leaf.rows().iter().filter(|row| may_be_wanted(row.id) && is_record(row))
-            {
-                let data = table.data(row)?;
-                let mut ids = Vec::from_iter(keys.iter().map(|key| key.id_for(data.as_deref()?)));
-                let gives_id = |&at: &usize| ids[at].as_deref() == Some(keys[at].plain(row.id));
-                let key = stored.key.or_else(|| (0..keys.len()).find(gives_id));
-                let key = key
-                    .or_else(|| keys.iter().position(|it| *it == RowKey::default()))
-                    .unwrap_or(0);
-                ids[key] = Some(keys[key].plain(row.id).into());
-                if is_wanted(row.id, &ids) {
-                    let (id, hash, files) = (row.id.into(), table.identity(row).0, row.files());
-                    sightings.push(Sighting {
-                        id,
-                        hash,
-                        files,
-                        has_data: data.is_some(),
-                        key,
-                        ids,
-                    });
+            let Some(table) = tables.first().cloned() else { continue };
+            for rows in rows_among(tables, named_ids.keys().cloned().collect())? {
+                for row in rows?.iter() {
+                    let hash = table.identity(row).0;
+                    match stage.ids.get(row.id).and_then(|named| targets.get_mut(named)) {
+                        Some(target) => {
+                            own.insert(hash);
+                            target.ids.insert(row.id.into());
+                            target.last_key = stage
+                                .commits
+                                .first()
+                                .and_then(|&at| key_at(at))
+                                .unwrap_or_default();
+                        }
+                        None => _ = foreign.insert(hash),
+                    }
                 }
             }
-            if !sightings.is_empty() && !stored.is_of(table) {
-                sightings.clear();
+            let others = named_ids.keys().filter(|id| is_head && !stage.ids.contains_key(*id));
+            for rows in rows_among(history.tables(head), others.cloned().collect())? {
+                taken.extend(rows?.iter().map(|row| row.id.to_owned()));
             }
-            Ok(sightings)
+        }
+        foreign.retain(|hash| !own.contains(hash));
+        let keys = BTreeSet::from_iter(history.commits.iter().filter_map(|it| it.key.clone()));
+        Ok(Self { history, keys: keys.into_iter().collect(), targets, named_ids, foreign, taken })
+    }
+
+    fn ids(&self) -> BTreeSet<String> {
+        self.named_ids.keys().cloned().collect()
+    }
+
+    /// The version that a row is, if it is one of the records'.
+    fn judge(&self, table: &Table, row: Row<'_>) -> Result<Option<Found>> {
+        let Some(target) = self.named_ids.get(row.id).map(|named| &self.targets[named]) else {
+            return Ok(None);
         };
-        let mut all = BTreeMap::<_, Sighting>::new();
-        for sightings in self.inventory.scan(self.slug, ids, in_leaf) {
-            for sighting in sightings? {
-                // One leaf can have a stub of what another still has whole.
-                if all.get(&sighting.hash).is_none_or(|known| sighting.has_data && !known.has_data)
-                {
-                    all.insert(sighting.hash, sighting);
+        let (hash, data, request) = (table.identity(row).0, table.data(row)?, &target.request);
+        let id_under = |key: &RowKey| key.id_for(data.as_deref()?);
+        let is_its_key = |key: &&RowKey| id_under(key).is_some_and(|id| id == key.plain(row.id));
+        let key = [&target.named_key].into_iter().chain(&self.keys).find(is_its_key);
+        let is_named =
+            request.id.as_deref() == Some(row.id) && key.is_none_or(|it| *it == target.named_key);
+        // A desk that was Ann's and is Cy's links only its last row to Cy's new id.
+        let is_another = !is_named
+            && target.last_key.has_columns()
+            && id_under(&target.last_key).is_some_and(|id| !target.ids.contains(&id));
+        if is_another || self.foreign.contains(&hash) {
+            return Ok(None);
+        }
+        let is_taken = self.taken.contains(row.id);
+        let withholding = Withholding {
+            id: Some(row.id.into()),
+            hashes: [hash].into(),
+            followed: request.followed || !is_named,
+            of: request.named_id().filter(|id| *id != row.id).map(String::from),
+            key: Some(key.unwrap_or(&target.named_key).clone()),
+            keep_out: request.keep_out && !is_taken,
+            reopened: request.reopened || is_taken,
+            ..request.clone()
+        };
+        Ok(Some(Found { withholding, hash, files: row.files(), data: data.map(String::from) }))
+    }
+
+    /// The versions that the commits have.
+    pub(crate) fn in_commits(&self) -> Result<Vec<Found>> {
+        let (tables, mut found) = (self.history.tables(0..self.history.commits.len()), Vec::new());
+        if let Some(table) = tables.first().cloned() {
+            for rows in rows_among(tables, self.ids())? {
+                for row in rows?.iter() {
+                    found.extend(self.judge(&table, row)?);
                 }
             }
         }
-        Ok(all.into_values().collect())
+        Ok(distinct(found))
     }
+
+    /// The versions that are stored, whether or not any commit has them.
+    pub(crate) fn in_store(self: &Arc<Self>, inventory: &Inventory) -> Result<Vec<Found>> {
+        let search = self.clone();
+        let in_leaf = move |table: &Table, stored: StoredLeaf| {
+            let mut found = Vec::new();
+            if stored.leaf.ids().iter().any(|row| search.named_ids.contains_key(row.id))
+                && stored.is_of(table)
+            {
+                // The ids that were private when they were removed are in leaves that no version names.
+                let is_record = |row: &Row<'_>| stored.key.is_some() || row.body != REMEMBERED;
+                for row in stored.leaf.rows().iter().filter(is_record) {
+                    found.extend(search.judge(table, row)?);
+                }
+            }
+            Ok(found)
+        };
+        let found = inventory.scan(&self.history.slug, Some(&self.ids()), in_leaf);
+        Ok(distinct(found.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect()))
+    }
+}
+
+/// One leaf can have a stub of what another still has whole.
+fn distinct(mut found: Vec<Found>) -> Vec<Found> {
+    found.sort_by_key(|it| (it.hash, it.data.is_none()));
+    found.dedup_by_key(|it| it.hash);
+    found
+}
+
+/// For each request, a commit that has its record: the head, or else the newest. If the request
+/// lists versions and a commit has one of those, it is such a commit.
+fn starts(
+    history: &History,
+    head: Option<usize>,
+    requests: &BTreeMap<String, &Withholding>,
+) -> Result<BTreeMap<String, usize>> {
+    let (mut starts, mut waiting) =
+        (BTreeMap::new(), BTreeSet::from_iter(requests.keys().cloned()));
+    let mut seen = HashSet::new();
+    for at in head.into_iter().chain((0..history.commits.len()).rev()) {
+        for table in history.commits[at].tables.iter().filter(|it| seen.insert(it.tree())) {
+            for rows in rows_among([table.clone()], waiting.clone())? {
+                for row in rows?.iter() {
+                    let listed = &requests[row.id].hashes;
+                    starts.entry(row.id.to_owned()).or_insert(at);
+                    if listed.is_empty() || listed.contains(&table.identity(row).0) {
+                        starts.insert(row.id.to_owned(), at);
+                        waiting.remove(row.id);
+                    }
+                }
+            }
+        }
+    }
+    Ok(starts)
+}
+
+/// The ids of the other rows of a keyless type that have the same data, each with the id that was named.
+fn repeats(
+    history: &History,
+    starts: &BTreeMap<String, usize>,
+) -> Result<BTreeMap<String, String>> {
+    let is_keyless = |at: &usize| history.commits[*at].key.as_ref().is_some_and(RowKey::is_keyless);
+    let named = starts.iter().filter(|(_, at)| is_keyless(at)).map(|(id, _)| id);
+    let (mut named, mut repeats) = (Vec::from_iter(named), BTreeMap::new());
+    for number in 1.. {
+        let repeat = |id: &str| match (RowKey(Key::Keyless).plain(id), number) {
+            (first, 1) => first.into(),
+            (first, _) => Key::repeat_id(first, number),
+        };
+        let tried = BTreeMap::from_iter(named.drain(..).map(|id| (repeat(id), id)));
+        for rows in
+            rows_among(history.tables(0..history.commits.len()), tried.keys().cloned().collect())?
+        {
+            repeats.extend(rows?.iter().map(|row| (row.id.to_owned(), tried[row.id].clone())));
+        }
+        named.extend(
+            tried.iter().filter(|(id, _)| repeats.contains_key(*id)).map(|(_, named)| *named),
+        );
+        if named.is_empty() {
+            break;
+        }
+    }
+    repeats.retain(|id, _| !starts.contains_key(id));
+    Ok(repeats)
 }

@@ -24,7 +24,7 @@ pub(super) fn former_names(draft: &Draft, slug: &str, given: &Shaping) -> Result
     if now.origins.is_empty() && !rules.has_renames() {
         return Ok(maps);
     }
-    let mut namings = draft.secrets.namings.0.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut namings = draft.guard.namings.0.lock().unwrap_or_else(PoisonError::into_inner);
     if !namings.contains_key(slug) {
         namings.insert(slug.into(), read_namings(draft, slug)?);
     }

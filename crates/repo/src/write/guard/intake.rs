@@ -1,39 +1,110 @@
 //! All new data enters a draft through here, so that withheld data is never stored again.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use attestory_formats::{ColumnMap, Shaping};
+use attestory_formats::{ColumnMap, Key, Reject, Shaping};
 use attestory_store::{MAX_INLINE_BYTES, Row, Staging};
 
+use super::former_data::key_of;
 use super::former_names::former_names;
-use crate::model::{Error, Fate, FormerKeys, Result, RowKey, Withholdings};
-use crate::table::{KEPT_OUT, Matcher, Records};
-use crate::write::draft::{Draft, Returns};
+use super::listing::traces;
+use crate::model::{Access, Error, Fate, Fingerprint, Result, Returned, RowKey, Withholdings};
+use crate::table::{KEPT_OUT, Matcher, Records, Slot};
+use crate::write::draft::Draft;
 
 /// Turns canonical data into the body of a row, on any thread.
 #[derive(Clone)]
 pub(crate) struct Intake {
     staging: Staging,
     withholdings: Arc<Withholdings>,
-    /// For each type with withheld records, the maps back to the names that its columns have had.
-    former_names: Arc<HashMap<String, Vec<ColumnMap>>>,
-    /// For each type, the withholdings under whose ids no data may be public.
-    closed: Arc<HashMap<String, Matcher>>,
+    /// For each type that has withheld records, how to recognise them.
+    withheld: Arc<HashMap<String, Withheld>>,
     /// The records of each type that this copy holds. A large record is a patch to its earlier version.
     earlier: Arc<HashMap<String, Records>>,
     has_private_set: bool,
-    returns: Returns,
+    left_out: LeftOut,
 }
 
-/// The withholdings of a type under whose ids no data may be public, for rows that have this key.
-pub(crate) fn closed(draft: &Draft, slug: &str, key: &RowKey) -> Result<Matcher> {
-    let mut keys =
-        Vec::from_iter(draft.secrets.former_keys.get(slug).into_iter().flat_map(FormerKeys::keys));
-    for predecessor in &draft.secrets.predecessors {
-        keys.extend(predecessor.revision.key(slug)?);
+struct Withheld {
+    /// The withholdings under whose ids nothing is stored.
+    closed: Matcher,
+    /// The maps back to the names that the type's columns have had.
+    former_names: Vec<ColumnMap>,
+    /// The key whose columns a fingerprint leaves out.
+    key: Key,
+    /// The fingerprints of erased data, each with its record's id. They are here only if the rows
+    /// in question are to be private, since erased data is not stored even so.
+    erased_data: HashMap<Fingerprint, String>,
+    /// The closed ids under which the type has data already. An earlier version stored that as it
+    /// came, or a clone of a site has it from a release, and so it can go on changing.
+    in_use: HashSet<String>,
+}
+
+/// A row that was not stored, because it is of a withheld record.
+#[derive(Clone)]
+pub(crate) struct LeftOutRow {
+    /// The id by which the record was withheld.
+    pub(super) record: String,
+    pub(super) fingerprint: Option<Fingerprint>,
+    /// Whether it is a version that was erased.
+    pub(super) is_erased: bool,
+}
+
+/// The rows that a draft has left out, by type and id. Clones share them.
+#[derive(Clone, Default)]
+pub(crate) struct LeftOut(Arc<Mutex<BTreeMap<(String, String), LeftOutRow>>>);
+
+impl LeftOut {
+    fn rows(&self) -> MutexGuard<'_, BTreeMap<(String, String), LeftOutRow>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
-    Ok(Matcher::closed(&*draft.view.withholdings.get()?, slug, key).with_former_keys(keys))
+
+    pub(super) fn of_type(&self, slug: &str) -> Vec<LeftOutRow> {
+        let rows = self.rows();
+        rows.iter().filter(|((own, _), _)| own == slug).map(|(_, row)| row.clone()).collect()
+    }
+
+    pub(super) fn fingerprint_under(&self, slug: &str, id: &str) -> Option<Fingerprint> {
+        self.rows().get(&(slug.into(), id.into()))?.fingerprint
+    }
+
+    pub(crate) fn list(&self) -> Vec<Returned> {
+        let returned = |((slug, id), row): (&(String, String), &LeftOutRow)| Returned {
+            slug: slug.clone(),
+            id: id.clone(),
+            fate: if row.is_erased { Fate::Erased } else { Fate::KeptOut },
+        };
+        self.rows().iter().map(returned).collect()
+    }
+}
+
+impl Withheld {
+    fn of_type(draft: &Draft, slug: &str, key: &RowKey, rules: &Shaping) -> Result<Self> {
+        let (erasures, mut in_use) = (draft.view.withholdings.get()?, HashSet::new());
+        let tables = match draft.records(slug) {
+            Err(Error::NotHeld(_)) => None,
+            records => Some(records?.tables),
+        };
+        // An owner's copy must not go on changing data that is public under a closed id.
+        let table = tables.map(|it| if draft.has_private_set() { it.private } else { it.public });
+        let closed = Matcher::closed(&erasures, slug, key);
+        // Only a withholding that did not keep its id out can have let an owner store data there.
+        let may_be_used = !draft.has_private_set() || erasures.of_type(slug).any(|it| !it.keep_out);
+        for table in table.iter().filter(|_| may_be_used) {
+            in_use.extend(closed.rows_in(table)?.iter().map(|row| row.id.to_owned()));
+        }
+        let mut erased_data = HashMap::new();
+        if draft.guard.answer == Some(Access::Private) {
+            for (id, trace) in
+                traces(draft, slug)?.iter().filter(|(id, _)| erasures.names(slug, id))
+            {
+                erased_data.extend(trace.data.iter().map(|&it| (it, id.clone())));
+            }
+        }
+        let (former_names, key) = (former_names(draft, slug, rules)?, key_of(draft, slug)?);
+        Ok(Self { closed, former_names, key, erased_data, in_use })
+    }
 }
 
 impl Intake {
@@ -48,11 +119,10 @@ impl Intake {
         rules: &Shaping,
         key_of: impl Fn(&str) -> RowKey,
     ) -> Result<Self> {
-        let withholdings = draft.view.withholdings.get()?;
-        let closed =
-            withholdings.types().map(|slug| Ok((slug.into(), closed(draft, slug, &key_of(slug))?)));
-        let former_names =
-            withholdings.types().map(|slug| Ok((slug.into(), former_names(draft, slug, rules)?)));
+        let (withholdings, mut withheld) = (draft.view.withholdings.get()?, HashMap::new());
+        for slug in withholdings.types() {
+            withheld.insert(slug.to_owned(), Withheld::of_type(draft, slug, &key_of(slug), rules)?);
+        }
         let mut earlier = HashMap::new();
         for slug in draft.types.slugs() {
             match draft.records(slug) {
@@ -63,40 +133,93 @@ impl Intake {
         Ok(Self {
             earlier: earlier.into(),
             staging: draft.staging.clone(),
-            closed: Arc::new(closed.collect::<Result<_>>()?),
-            former_names: Arc::new(former_names.collect::<Result<_>>()?),
+            withheld: withheld.into(),
             has_private_set: draft.has_private_set(),
-            returns: draft.report.returns.clone(),
+            left_out: draft.guard.left_out.clone(),
             withholdings,
         })
     }
 
-    /// The stub of the erased version that this data is, under any names that its columns have had.
+    /// Whether this data is a version that was erased, under any names that its columns have had.
     #[inline]
-    pub(crate) fn erased(&self, slug: &str, id: &str, data: &str) -> Option<String> {
-        self.withholdings.of_record(slug, id).next()?;
-        let stub = |data: &str| self.withholdings.stub_for(slug, Row::new(id, data));
-        stub(data)
-            .or_else(|| self.former_names.get(slug)?.iter().find_map(|it| stub(&it.data(data))))
+    pub(crate) fn is_erased(&self, slug: &str, id: &str, data: &str) -> bool {
+        let is_it = |data: &str| self.withholdings.stub_for(slug, Row::new(id, data)).is_some();
+        let renamed = self.withheld.get(slug).into_iter().flat_map(|it| &it.former_names);
+        self.withholdings.names(slug, id)
+            && (is_it(data) || renamed.map(|map| map.data(data)).any(|data| is_it(&data)))
     }
 
-    /// What to keep in place of the data, if that is withheld, kept out or too large for a leaf.
+    /// A slot of one side of a merge, with an erased record taken for one that has been removed.
+    pub(crate) fn without_erased<'a>(
+        &self,
+        slug: &str,
+        id: &str,
+        slot: Slot<&'a str>,
+    ) -> Slot<&'a str> {
+        let stub =
+            slot.body().and_then(|body| self.withholdings.stub_for(slug, Row::new(id, body)));
+        if stub.is_some() { Slot::new(None, self.has_private_set) } else { slot }
+    }
+
+    /// The id of the withheld record that a row is of, if it must be left out.
+    #[inline]
+    fn withheld_record<'a>(
+        &'a self,
+        withheld: &'a Withheld,
+        id: &str,
+        data: &str,
+    ) -> Option<&'a str> {
+        let request = withheld.closed.of_row(id, Some(data)).into_iter().next();
+        match request.filter(|_| !withheld.in_use.contains(id)) {
+            Some(request) => request.named_id(),
+            None if withheld.erased_data.is_empty() => None,
+            None => {
+                let secret =
+                    withheld.erased_data.get(&Fingerprint::of(&withheld.key, id, data)?)?;
+                Some(secret.as_str()).filter(|secret| *secret != id)
+            }
+        }
+    }
+
+    /// Says whether a refused row can be listed, which one of a withheld record cannot. A row whose
+    /// id is not known loses its text, if it may be of one.
+    pub(crate) fn screen(&self, reject: &mut Reject) -> bool {
+        let withheld = match &reject.slug {
+            Some(slug) => self.withheld.get(slug),
+            None => self.withheld.values().next(),
+        };
+        match (withheld, reject.slug.clone().zip(reject.id.clone())) {
+            (None, _) => true,
+            (Some(_), None) => {
+                reject.text.clear();
+                true
+            }
+            (Some(withheld), Some(row)) => {
+                let request = withheld.closed.of_row(&row.1, None).into_iter().next();
+                let Some(record) = request.and_then(|it| it.named_id()).map(String::from) else {
+                    return true;
+                };
+                self.left_out
+                    .rows()
+                    .insert(row, LeftOutRow { record, fingerprint: None, is_erased: false });
+                false
+            }
+        }
+    }
+
+    /// What to keep in place of the data, if that is withheld or too large for a leaf.
     #[inline]
     pub(crate) fn stub(&self, slug: &str, id: &str, data: &str) -> Result<Option<String>> {
-        if let Some(closed) = self.closed.get(slug).filter(|_| !data.is_empty()) {
-            if let Some(stub) = self.erased(slug, id, data) {
-                self.returns.add(slug, id, Fate::Erased);
-                return Ok(Some(stub));
-            }
-            // A clone of a site is not told when the owner reopens an id.
-            let requests =
-                if self.has_private_set { closed.of_row(id, Some(data)) } else { Vec::new() };
-            if requests.iter().any(|it| it.keep_out) {
-                self.returns.add(slug, id, Fate::KeptOut);
+        if let Some(withheld) = self.withheld.get(slug).filter(|_| !data.is_empty()) {
+            let is_erased = self.is_erased(slug, id, data);
+            if let Some(record) =
+                self.withheld_record(withheld, id, data).or(is_erased.then_some(id))
+            {
+                let (record, fingerprint) =
+                    (record.into(), Fingerprint::of(&withheld.key, id, data));
+                let row = LeftOutRow { record, fingerprint, is_erased };
+                self.left_out.rows().insert((slug.into(), id.into()), row);
                 return Ok(Some(KEPT_OUT.into()));
-            }
-            if !requests.is_empty() {
-                self.returns.add(slug, id, Fate::Private);
             }
         }
         if data.len() <= MAX_INLINE_BYTES {

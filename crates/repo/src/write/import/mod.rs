@@ -4,7 +4,6 @@ mod duplicates;
 mod of_type;
 mod pass;
 mod patch;
-mod privacy;
 mod rejects;
 mod remarks;
 mod respelled;
@@ -242,6 +241,15 @@ impl<'a> Import<'a> {
             // A few corrected rows seldom come with their source's footer.
             shaping.retain(|rule| !(options.is_update() && matches!(rule, Rule::Footer(1..))));
             read.remembered.insert(slug.into(), shaping);
+        }
+        // A column that any branch ignores is left out here too.
+        for (slug, listed) in
+            draft.guard.list.0.iter().filter(|(_, it)| it.ignored_columns().next().is_some())
+        {
+            read.remembered
+                .entry(slug.clone())
+                .or_default()
+                .extend(listed.ignoring().rules().cloned());
         }
         Ok(Reading::new(self.inputs.into(), known, read)?)
     }

@@ -4,15 +4,16 @@ use attestory_formats::advice::setting;
 use attestory_formats::{Description, Fault, Key, Reading, Rule, Survey, advise};
 
 use super::duplicates::Distinct;
-use super::privacy::Privacy;
 use super::rejects::{LateFaults, Rejects};
 use super::remarks::remarks;
-use super::rows::write_rows;
+use super::rows::{AlsoPrivate, write_rows};
 use super::schema::NewSchema;
 use super::{ImportOptions, ImportedType};
-use crate::model::{Error, Result};
+use crate::model::{Access, Error, Result};
 use crate::table::{Coverage, Sorter};
 use crate::write::draft::Draft;
+use crate::write::edit::hide_any_of;
+use crate::write::guard::{Origin, Source};
 
 /// What is known of one type's rows once the inputs have been read.
 pub(super) struct TypeImport<'a> {
@@ -41,18 +42,60 @@ impl TypeImport<'_> {
         let new = NewSchema::plan(draft, self)?;
         self.check_key(draft, &new.old, &new.description)?;
         self.check_footer(draft)?;
+        self.check_has_no_mark_as_data(draft, &new)?;
         draft.rules.remember(slug, &self.options.read.shaping, self.reading.found_rule(slug));
 
-        let privacy = Privacy::of(draft, self, new.schema.is_private())?;
+        draft.guard.sources.insert(slug.into(), self.source(draft, &new));
+        draft.guard.public_columns |= self.options.public_columns;
+        let privacy = match draft.guard.answer {
+            _ if self.options.private || new.schema.is_private() => AlsoPrivate::All,
+            Some(Access::Private) => AlsoPrivate::NewIds,
+            _ => AlsoPrivate::None,
+        };
         let rows = Distinct::new(sorter.take(slug)?, self.reading, slug, self.late);
         let before = draft.records(slug)?.count();
-        let stat = write_rows(draft, self, rows, privacy.also_private(), new.enforced())?;
+        let stat = write_rows(draft, self, rows, privacy, new.enforced())?;
 
         let remarks = remarks(draft, self, &new.old, &new.description, stat, before)?;
         draft.report.notes.extend(remarks);
         // The schema is public, so the rows that become private here must have no say in it.
-        privacy.finish(draft, self, &new.description.key, stat)?;
+        hide_any_of(draft, slug, self.rejects.map_or(&[], |it| it.private_ids(slug)))?;
         new.apply(draft, self, stat)
+    }
+
+    /// A column called `private` must not be published with the rows that it marks.
+    fn check_has_no_mark_as_data(&self, draft: &Draft, new: &NewSchema) -> Result<()> {
+        let is_settled = self.options.public_columns
+            || self.options.private
+            || new.schema.is_private()
+            || draft.guard.origin == Origin::Person;
+        match self.reading.mark_among_data(self.slug, self.survey).filter(|_| !is_settled) {
+            Some(name)
+                if new.is_new_type
+                    || !new.old.shape.has(name)
+                        && !draft.base.version.shape(self.slug)?.has(name) =>
+            {
+                Err(Error::MarkAsData { slug: self.slug.into(), name: name.into() })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// What the guard needs to know of where the rows came from.
+    fn source(&self, draft: &Draft, new: &NewSchema) -> Source {
+        let (slug, reading, listed) =
+            (self.slug, self.reading, draft.guard.list.of_type(self.slug));
+        let is_there = |name: &&String| reading.has_source_column(slug, self.survey, name);
+        Source {
+            is_snapshot: self.coverage() == Coverage::Whole,
+            is_forced: self.options.force,
+            has_other_key: draft.types.has(slug) && new.old.key != new.description.key,
+            missing_private_column: reading
+                .missing_private_column(slug, self.survey)
+                .map(String::from),
+            ignored_columns: listed.ignored_columns().filter(is_there).cloned().collect(),
+            columns: self.survey.columns(slug).map(String::from).collect(),
+        }
     }
 
     /// Refuses a key by which the rows cannot be matched with the records that stay.

@@ -35,7 +35,6 @@ struct Converted {
     batches: Vec<(String, Batch<RowSource>)>,
     survey: Survey,
     rejects: Vec<Reject>,
-    notes: Vec<String>,
     progress: u64,
     /// The schema is too costly to check, so the other rows should not be tried.
     gave_up: bool,
@@ -102,13 +101,6 @@ impl Pass {
                 ));
             }
             converted.batches.into_iter().try_for_each(|(slug, batch)| sorter.push(slug, batch))?;
-            draft.report.notes.extend(
-                converted
-                    .notes
-                    .into_iter()
-                    .map(Into::into)
-                    .take(20_usize.saturating_sub(draft.report.notes.len())),
-            );
             draft.view.progress.advance(converted.progress);
         }
         Ok((sorter, survey))
@@ -125,13 +117,14 @@ impl Pass {
             }
             Ok(())
         });
-        let rejects = survey.take_rejects();
+        let mut rejects = survey.take_rejects();
         for Reject { slug, id, problem, .. } in &rejects {
             if let (Some(slug), Some(id)) = (slug, id) {
                 let source = RowSource::new(chunk.input(), problem.place.line, None);
                 converted.batch(slug, chunk).push(Row::new(id, KEPT_OUT), source);
             }
         }
+        rejects.retain_mut(|reject| self.intake.screen(reject));
         converted.batches.iter_mut().for_each(|(_, batch)| batch.rows.shrink_to_fit());
         failure
             .map_or(Ok(Converted { survey, rejects, progress: chunk.progress(), ..converted }), Err)
@@ -167,8 +160,8 @@ impl Pass {
         };
         let json = record.json.map_or_else(|| parser.parse(record.data, Rules::Stored), Ok)?;
         match schema.validate(json) {
-            // A withheld version is stored as a stub, so it need not pass the schema.
-            Err(failure) if self.intake.erased(record.slug, record.id, record.data).is_none() => {
+            // A withheld version is left out, so it need not pass the schema.
+            Err(failure) if !self.intake.is_erased(record.slug, record.id, record.data) => {
                 *gave_up = failure.gave_up;
                 Err(violation(failure))
             }
@@ -178,13 +171,6 @@ impl Pass {
 
     fn take(&self, record: &Record<'_>, chunk: &Chunk, converted: &mut Converted) -> Result<()> {
         let &Record { slug, id, data, .. } = record;
-        if self.intake.erased(slug, id, data).is_some() {
-            let place =
-                attestory_formats::Place::new(&self.reading.name(record.input), record.line);
-            converted.notes.push(format!(
-                "{place}: {slug} {id:?} is withheld, and stays so; remove it from the source too"
-            ));
-        }
         let stub = if self.is_patch { None } else { self.intake.stub(slug, id, data)? };
         let source = RowSource::new(record.input, record.line, record.private);
         converted.batch(slug, chunk).push(Row::new(id, stub.as_deref().unwrap_or(data)), source);

@@ -9,7 +9,6 @@ use attestory_tree::Schema;
 use super::duplicates::Distinct;
 use super::of_type::TypeImport;
 use super::patch::Patcher;
-use super::privacy::AlsoPrivate;
 use crate::model::{Access, Error, Result, RowKey, Stat};
 use crate::table::{Batch, Changes, Coverage, Loaded, Records, RowSource, Slot};
 use crate::write::draft::Draft;
@@ -17,6 +16,14 @@ use crate::write::guard::Intake;
 
 /// A snapshot that removes more than half of at least this many records looks like a cut-off file.
 const GUARDED_COUNT: u64 = 100;
+
+/// Which rows are private, beyond those that say so or were before.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum AlsoPrivate {
+    None,
+    NewIds,
+    All,
+}
 
 /// `enforced` is the schema that a patched record must pass, if the user has set one.
 pub(super) fn write_rows(

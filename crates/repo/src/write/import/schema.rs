@@ -9,14 +9,14 @@ use attestory_tree::schema::MAX_SCHEMA_BYTES;
 
 use super::ImportedType;
 use super::of_type::TypeImport;
-use crate::model::{Error, Result, Stat};
+use crate::model::{Access, Error, Result, Stat};
 use crate::write::draft::Draft;
 use crate::write::edit::{change_schema, check_public_columns};
 use crate::write::guard::has_secrets;
 
 /// A schema that has been worked out from the rows, and that the type does not have yet.
 pub(super) struct NewSchema {
-    is_new_type: bool,
+    pub(super) is_new_type: bool,
     /// The type's key and columns before the import.
     pub(super) old: Description,
     pub(super) description: Description,
@@ -36,8 +36,9 @@ impl NewSchema {
         if replaces_all && description.inferred && import.reading.has_own_types(slug) {
             draft.types.typed.insert(slug.into());
         }
-        description.private |=
-            draft.types.is_private(slug) || is_new_type && import.options.private;
+        description.private |= draft.types.is_private(slug)
+            || is_new_type
+                && (import.options.private || draft.guard.answer == Some(Access::Private));
         let schema = schema_of(draft, import, &mut description, &old)?.into();
         Ok(Self { is_new_type, old, description, schema, changes })
     }
@@ -101,7 +102,8 @@ fn check_levels(
 ) -> Result<()> {
     let has_more = |name: &&str| new.levels(name).iter().any(|it| !old.levels(name).contains(it));
     for name in new.shape.columns().filter(|_| new.inferred && !new.private).filter(has_more) {
-        if !import.options.public_columns && has_secrets(draft, import.slug)? {
+        let has_private = draft.types.trees(import.slug).private.count > 0;
+        if !import.options.public_columns && (has_private || has_secrets(draft, import.slug)?) {
             let fault = Fault::new(
                 "private_categories",
                 "its ordered categories would be public, and the type has private or withheld records",

@@ -30,8 +30,8 @@ use self::terms::{Purpose, Sight, Terms};
 use super::refs::update_refs;
 use crate::model::{Commit, CommitId, Error, Merging, Refs, Result, retry};
 use crate::read::{DataSet, Revision, View};
-use crate::write::draft::{Author, Draft, Edited, conclude};
-use crate::write::guard::guard_successor;
+use crate::write::draft::{Author, Draft, Edited, conclude, describe};
+use crate::write::guard::{Origin, guard_successor, review_side, settle_new_types};
 
 const CONFLICTS_KEPT: usize = 10;
 const OVERRULED_NOTED: usize = 100;
@@ -148,6 +148,7 @@ fn start_merge(
             commit,
             revert_to,
             public_columns: options.public_columns,
+            new_rows: author.new_rows,
             message,
             choices: None,
         };
@@ -211,7 +212,8 @@ pub(crate) fn resolve(
 ) -> Result<Merged> {
     retry(|| {
         let snapshot = data_set.snapshot()?;
-        let merging = snapshot.refs().merging.clone().ok_or(Error::NotMerging)?;
+        let mut merging = snapshot.refs().merging.clone().ok_or(Error::NotMerging)?;
+        merging.new_rows = author.new_rows.or(merging.new_rows);
         let mut choices = Choices::load(snapshot.objects(), merging.choices)?;
         let mut kinds = BTreeMap::<_, BTreeSet<_>>::new();
         let attempt =
@@ -272,7 +274,7 @@ fn advance_merge(
 
     let (content, commit) = if let Some(mut ahead) = ahead {
         if ahead.commit.id != draft.base.commit.id {
-            ahead = guard_successor(&mut draft, ahead, refs.salt)?;
+            ahead = guard_successor(&mut draft, ahead)?;
         }
         let diff = draft.base.version.diff(&ahead.version);
         for change in diff.types() {
@@ -292,11 +294,15 @@ fn advance_merge(
         let content = draft.finish()?;
         let has_author = merging.revert_to.is_some() || choices.is_some() || author.has_remarks();
         let authorship = has_author.then(|| author.stamp(&merging.message));
-        let is_news = merging.revert_to.is_none() || content != draft.base.content;
+        let is_news = merging.revert_to.is_none() || content.is_news_after(&draft.base.content);
         let commit = is_news.then(|| Commit::stage(&draft.staging, &parents, &content, authorship));
         (content, commit.transpose()?)
     };
-    let commit = commit.filter(|_| !is_dry_run);
+    if is_dry_run {
+        return Ok(Merged::Done(
+            describe(data_set, draft, &content, refs, Some(transaction))?.into(),
+        ));
+    }
     if commit.is_none() && refs.merging.is_some() {
         abort_merge(data_set)?;
     }
@@ -312,7 +318,11 @@ fn attempt_merge(
 ) -> Result<Attempt> {
     let (refs, view, transaction) =
         (snapshot.refs(), data_set.view_of(snapshot)?, data_set.store.begin(snapshot));
-    let mut draft = Draft::new(&view, transaction.staging(), refs.head()?, refs.salt)?;
+    let view = view.within(transaction.staging().objects());
+    let mut draft =
+        Draft::on(view.clone(), transaction.staging(), view.revision(refs.head()?)?, refs.salt)?;
+    (draft.guard.answer, draft.guard.must_settle) = (merging.new_rows, true);
+    (draft.guard.origin, draft.guard.public_columns) = (Origin::Stranger, merging.public_columns);
     let (ours, other) = (draft.base.clone(), draft.view.revision(merging.commit)?);
     let (mut ahead, mut parents) = (None, vec![ours.commit.clone()]);
     let terms =
@@ -320,6 +330,7 @@ fn attempt_merge(
     if let Some(before) = merging.revert_to {
         let (before, terms) =
             (draft.view.revision(before)?, Terms { purpose: Purpose::Revert, ..terms });
+        review_side(&mut draft, &ours)?;
         merge_versions(&mut draft, &other, &before, terms, report)?;
         if before.version.types().iter().zip(other.version.types()).any(|(old, new)| {
             old.private.count < new.private.count && old.public.count > new.public.count
@@ -356,9 +367,18 @@ fn attempt_merge(
                 draft.report.notes.push(UNSEEN_PRIVATE_SET.into());
             }
             let their_sight = if may_have_hidden { Sight::PublicPart } else { Sight::Whole };
+            // What a release shows is public already.
+            if is_whole || view.release_of(&other.commit)?.is_some() {
+                draft.guard.origin = Origin::Team;
+            }
             merge_versions(&mut draft, &base, &other, Terms { their_sight, ..terms }, report)?;
+            review_side(&mut draft, &ours)?;
+            if is_whole {
+                review_side(&mut draft, &other)?;
+                settle_new_types(&mut draft, &base, &other)?;
+            }
             if refs.salt.is_some() {
-                draft.secrets.unseen = ancestry.unseen.after_merge(&bases)?;
+                draft.guard.unseen = ancestry.unseen.after_merge(&bases)?;
             }
             parents.push(other.commit);
             parents.retain(|parent| bases != [parent.id]);

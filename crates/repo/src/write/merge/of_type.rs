@@ -22,7 +22,7 @@ use crate::read::{Revision, TypeInfo};
 use crate::table::{BATCH_BYTES, Changes, Coverage, Records, Slot, SlotChange, batches};
 use crate::write::draft::Draft;
 use crate::write::edit::{check_public_columns, map_columns, move_all};
-use crate::write::guard::{Intake, guard};
+use crate::write::guard::Intake;
 
 pub(super) struct TypeMerge<'a> {
     draft: &'a mut Draft,
@@ -239,11 +239,6 @@ impl<'a> TypeMerge<'a> {
             })?;
             rekeyed.ours = self.draft.records(self.slug)?;
         }
-        for (predecessor, records) in
-            self.draft.secrets.predecessors.iter_mut().zip([&rekeyed.ours, &rekeyed.theirs])
-        {
-            predecessor.rekeyed.insert(self.slug.into(), records.clone());
-        }
         (self.records, self.key) = (rekeyed, RowKey(key.clone()));
         Ok(true)
     }
@@ -414,14 +409,12 @@ impl<'a> TypeMerge<'a> {
             move_all(self.draft, self.slug, Access::Private)?;
         }
         let merged = Description::of(&schema);
-        // The guard tells a renamed key from a new one by the schema.
         self.draft.types.set_schema(self.slug, &Schema::new(schema)?)?;
-        self.guard_privacy(&merged)
+        self.check_names(&merged)
     }
 
-    /// No private row may come back public under another id, nor give its names to a public schema.
-    fn guard_privacy(&mut self, merged: &Description) -> Result<()> {
-        guard(self.draft, self.slug, Some(&RowKey(merged.key.clone())))?;
+    /// No private row may give its names to a public schema.
+    fn check_names(&mut self, merged: &Description) -> Result<()> {
         if self.terms.public_columns {
             return Ok(());
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use attestory_dag::{Dag, Entry, Position};
+use attestory_formats::ColumnMap;
 use attestory_store::{Staging, Table};
 use attestory_tree::Hash;
 use serde_json::Value;
@@ -15,13 +16,12 @@ use super::rules::{keep_shapings, merge_checks, merge_shapings};
 use super::terms::{Purpose, Sight, Terms};
 use super::unseen::Unseen;
 use crate::model::{
-    ALGORITHM, CommitId, Content, Doubt, Error, Result, Sides, changed_side, merge_fields,
-    merge_flag,
+    ALGORITHM, CommitId, Content, Error, Result, Sides, changed_side, merge_fields, merge_flag,
 };
 use crate::read::{Revision, Version, View};
 use crate::write::draft::Draft;
 use crate::write::edit::check_metadata;
-use crate::write::guard::{OtherSide, Predecessor};
+use crate::write::guard::{Origin, Source};
 
 /// Applies what changed from `base` to `theirs`. What conflicts stays as it is here.
 pub(super) fn merge_versions(
@@ -32,9 +32,6 @@ pub(super) fn merge_versions(
     report: &mut Report<'_>,
 ) -> Result<()> {
     let (ours, mut base, mut theirs) = (draft.base.clone(), base.clone(), theirs.clone());
-    if draft.has_private_set() {
-        (base, theirs) = (draft.view.with_former_keys(base)?, draft.view.with_former_keys(theirs)?);
-    }
     let is_blind = |side: &Revision| draft.has_private_set() && side.content.public_only;
     terms.base_sight = if is_blind(&base) { Sight::Blind } else { Sight::Whole };
     // A revert's base is the commit that it undoes, so it is as blind as that commit's maker.
@@ -45,27 +42,15 @@ pub(super) fn merge_versions(
     if terms.their_sight != Sight::Whole {
         [base, theirs] = [base, theirs].map(|it| Revision {
             version: it.version.public_only(),
-            content: Content {
-                former_keys: it.content.former_keys,
-                ..Content::of_version(it.content.version, true)
-            },
+            content: Content::of_version(it.content.version, true),
             ..it
         });
     }
     let (sides, terms) = (Sides { base: &base, ours: &ours, theirs: &theirs }, Arc::new(terms));
     let commitments = sides.map(|side| side.version.root.private);
-    draft.secrets.carried_commitment = changed_side(commitments).unwrap_or(commitments.ours);
+    draft.guard.carried_commitment = changed_side(commitments).unwrap_or(commitments.ours);
     draft.other_side = Some(theirs.version.clone());
-    // A revert brings back old rows, whose maker could not know what has been made private
-    // since.
-    let other = |side: &Revision| OtherSide { revision: side.clone(), base: base.clone() };
-    draft.secrets.predecessors = vec![
-        Predecessor::new(&ours, (terms.purpose != Purpose::Revert).then(|| other(&theirs))),
-        Predecessor::new(&theirs, Some(other(&ours))),
-    ];
-    if terms.purpose != Purpose::Revert {
-        merge_former_keys(draft, &base, &theirs);
-    }
+    note_sources(draft, &ours, &theirs)?;
 
     let was_private =
         |slug: &String| merge_flag(sides.map(|side| side.content.private_types.contains(slug)));
@@ -103,21 +88,26 @@ pub(super) fn merge_versions(
     merge_metadata(draft, sides, &terms, report)
 }
 
-/// No former key is forgotten. If both sides have changed the doubt about one, it is open.
-fn merge_former_keys(draft: &mut Draft, base: &Revision, theirs: &Revision) {
-    for (slug, former) in theirs.content.former_keys.iter().flatten() {
-        let (before, own) =
-            (base.former_keys(slug), draft.secrets.former_keys.entry(slug.clone()).or_default());
-        for (key, doubt) in &former.0 {
-            let merged = changed_side(Sides {
-                base: before.0.get(key),
-                ours: own.0.get(key),
-                theirs: Some(doubt),
-            });
-            let merged = *merged.map_or(&Doubt::Open, |it| it.unwrap_or(doubt));
-            own.0.insert(key.clone(), merged);
-        }
+/// Tells the guard that the other side is a snapshot of each of its types. A side that ignores a
+/// column, or still has it, has not brought it back under another name.
+fn note_sources(draft: &mut Draft, ours: &Revision, theirs: &Revision) -> Result<()> {
+    for info in theirs.version.types() {
+        let (slug, description) = (&info.slug, theirs.version.description(&info.slug)?);
+        let (listed, shaping) = (draft.guard.list.of_type(slug), theirs.shaping(slug));
+        let is_known = |name: &&String| shaping.ignores(name) || description.shape.has(name);
+        let own =
+            ours.version.find_type(slug).map(|_| ours.version.description(slug)).transpose()?;
+        let own_key = own.map(|own| ColumnMap::between(&own, &description).key(&own.key));
+        let source = Source {
+            is_snapshot: true,
+            is_forced: true,
+            has_other_key: own_key.is_some_and(|key| key != description.key),
+            ignored_columns: listed.ignored_columns().filter(is_known).cloned().collect(),
+            ..Source::default()
+        };
+        draft.guard.sources.insert(info.slug, source);
     }
+    Ok(())
 }
 
 fn merge_declared_files(draft: &mut Draft, base: &Revision, theirs: &Revision) -> Result<()> {
@@ -207,9 +197,11 @@ impl Ancestry {
             // If neither base is held with its private set, their public sets alone are merged.
             let salt = self.salt.filter(|_| !ours.version.lacks_private_set());
             let mut draft = Draft::on(view, scratch, ours, salt)?;
+            draft.guard.origin = Origin::Team;
             let terms = Terms::new(Purpose::Bases, Choices::default());
             merge_versions(&mut draft, &base, &theirs, terms, &mut |_| Ok(()))?;
-            let content = draft.finish()?;
+            // A base is only compared with, so no secret is applied to it.
+            let content = draft.stage_version(None)?;
             merged = Revision {
                 version: Version::load(&draft.view, content.version)?,
                 content,

@@ -87,12 +87,14 @@ impl RecordMerge {
     }
 
     pub(super) fn merge(&self, id: &str, slots: Slots<'_>) -> Result<Outcome<Slot<String>>> {
+        let slots = slots.map(|slot| self.intake.without_erased(self.slug(), id, slot));
         let Sides { base, ours, theirs } =
             slots.map(|slot| Row::new(id, slot.body().unwrap_or("")));
         let same = |a, b| self.tables.base.same(a, b);
         let is_clash = self.terms.their_sight != Sight::Whole
             && slots.base == Slot::Empty
-            && slots.ours.is_private();
+            && slots.ours.is_private()
+            && theirs.is_present();
         Ok(Ok(if is_clash {
             return self.settle_whole(
                 id,
@@ -111,17 +113,6 @@ impl RecordMerge {
     /// Merges a record whose data both sides have changed.
     fn combine(&self, id: &str, slots: Slots<'_>) -> Result<Outcome<Slot<String>>> {
         let values = self.values(id, slots)?;
-        if slots
-            .iter()
-            .zip(values.iter())
-            .any(|(slot, value)| slot.body().is_some() && value.is_none())
-        {
-            return self.settle_whole(
-                id,
-                slots,
-                "both sides changed it, and a version of it is withheld",
-            );
-        }
         let Sides { base, ours, theirs } = values.each_ref().map(Option::as_ref);
         let (Some(ours), Some(theirs)) = (ours, theirs) else {
             let (kept, reshaped, reason) = match ours {
@@ -175,15 +166,7 @@ impl RecordMerge {
         Ok(match self.terms.choices.first(ConflictKind::Record, self.slug(), id) {
             Some(choice) => Ok(self.choose(id, slots, choice)?),
             None => {
-                let mut values = self.values(id, slots)?;
-                for (value, _) in values
-                    .each_mut()
-                    .zip(slots)
-                    .into_iter()
-                    .filter(|(_, slot)| slot.body().is_some())
-                {
-                    value.get_or_insert_with(|| "(withheld)".into());
-                }
+                let values = self.values(id, slots)?;
                 Err(Conflict::new(ConflictKind::Record, self.slug(), id, reason, values).into())
             }
         })

@@ -10,14 +10,14 @@ use crate::table::{Batch, KEPT_OUT, Records, RowSource, Sorter};
 use crate::write::draft::Draft;
 use crate::write::guard::Intake;
 
-/// Gives `None` if a record is withheld, lacks the key, or shares it with another.
+/// Gives `None` if a record lacks the key, or shares it with another. Withheld records are left out.
 pub(super) fn under_key(draft: &Draft, records: &Records, key: &Key) -> Result<Option<Records>> {
     let (version, intake, key) =
         (draft.base.version.clone(), Intake::new(draft, |_| RowKey(key.clone()))?, key.clone());
     let batches = records.scan(None, move |records, loaded| {
         let (mut batch, mut parser) = (Batch::with_capacity(0), Parser::default());
         for (row, access) in loaded.records() {
-            let Some(data) = version.data(records.table(), row)? else { return Ok(None) };
+            let Some(data) = version.data(records.table(), row)? else { continue };
             let id = match key {
                 Key::Given => Some(row.id.into()),
                 _ => parser.parse(&data, Rules::Stored).ok().and_then(|json| key.id_of(json)?.ok()),
@@ -27,7 +27,7 @@ pub(super) fn under_key(draft: &Draft, records: &Records, key: &Key) -> Result<O
             };
             let stub = intake.stub(records.slug(), &id, &data)?;
             if stub.as_deref() == Some(KEPT_OUT) {
-                return Ok(None);
+                continue;
             }
             let source = RowSource::new(0, 0, Some(access == Access::Private));
             batch.push(Row::new(&id, stub.as_deref().unwrap_or(&data)), source);

@@ -4,8 +4,8 @@ use attestory_tree::json::{Parser, Rules, canonical};
 
 use super::conflict::{Choice, Scope};
 use crate::model::{Error, Result};
+use crate::table::Matcher;
 use crate::write::draft::Draft;
-use crate::write::guard::closed;
 
 /// A supplied record must be within the input rules, keep the columns' types, and have the id that its key gives.
 pub(super) fn check_choice(draft: &Draft, scope: &Scope, choice: &Choice) -> Result<()> {
@@ -32,8 +32,11 @@ pub(super) fn check_choice(draft: &Draft, scope: &Scope, choice: &Choice) -> Res
         return Err(refused("it is over 8 MiB".into()));
     }
     let key = draft.base.key(slug)?.unwrap_or_default();
-    if closed(draft, slug, &key)?.of_row(id, Some(&data)).iter().any(|it| it.keep_out) {
-        return Err(refused("it is withheld and kept out".into()));
+    if !Matcher::closed(&*draft.view.withholdings.get()?, slug, &key)
+        .of_row(id, Some(&data))
+        .is_empty()
+    {
+        return Err(refused("its id is withheld".into()));
     }
     let (mut keyed, mut misfits) = (Vec::new(), Vec::new());
     for version in draft

@@ -20,19 +20,28 @@ fn assert_is_sound(site: &View) {
     assert_eq!(site.check().unwrap().problems, [""; 0]);
 }
 
-/// Runs `simulate` for each seed, and then reports how many faults struck and which seeds failed.
-fn for_each_seed(name: &str, simulate: impl Fn(u64) + RefUnwindSafe) {
-    let seeds = std::env::var("SIMULATION_SEEDS").unwrap_or(USUAL_SEEDS.into());
+fn seeds() -> String {
+    std::env::var("SIMULATION_SEEDS").unwrap_or(USUAL_SEEDS.into())
+}
+
+/// Runs `simulate` for each seed, and then reports which seeds failed.
+fn run_seeds(simulate: impl Fn(u64) + RefUnwindSafe) {
+    let seeds = seeds();
     let ranges = seeds.split(',').map(|range| range.split_once("..").unwrap());
     let all = ranges.flat_map(|(first, end)| first.parse().unwrap()..end.parse().unwrap());
     let failed = Vec::from_iter(all.filter(|&seed| {
         println!("seed {seed}");
         catch_unwind(|| simulate(seed)).is_err()
     }));
+    assert!(failed.is_empty(), "these seeds failed: {failed:?}");
+}
+
+/// The same for a simulation with faults, which reports how many struck.
+fn for_each_seed(name: &str, simulate: impl Fn(u64) + RefUnwindSafe) {
+    run_seeds(simulate);
     let faults = disk::STRUCK.get();
     assert!(faults > 0);
     // The test harness would hide what `println` writes.
-    let line = format!("{name}: {faults} faults struck in the seeds {seeds}\n");
+    let line = format!("{name}: {faults} faults struck in the seeds {}\n", seeds());
     std::io::stderr().write_all(line.as_bytes()).unwrap();
-    assert!(failed.is_empty(), "these seeds failed: {failed:?}");
 }

@@ -117,7 +117,7 @@ impl World {
                             repo_in(self.disks[owner].memory.clone()).view()?.withholdings()?;
                         let is_erased = withheld.iter().any(|it| it.id.as_ref() == Some(&id));
                         assert!(is_erased || self.disks[owner].has(&mark(&id)));
-                        self.repo(owner).withhold(&subject, "A reason")?;
+                        crate::fixture::withhold_here(&self.repo(owner), &subject, "A reason")?;
                         assert!(!self.disks[owner].has(&mark(&id)));
                         self.erased.push(id);
                         Ok(())
@@ -134,7 +134,8 @@ impl World {
                 let result = self.repo(into).pull(
                     &at(self.disks[from].clone()),
                     &PullOptions::default(),
-                    &Author::named("Tester"),
+                    // No row here is a withheld one under another id.
+                    &crate::fixture::saying(attestory_repo::Access::Public),
                 );
                 let result =
                     result.map(|pulled| assert!(matches!(pulled.merged, Some(Merged::Done(_)))));

@@ -108,7 +108,10 @@ impl Model {
 
         let expected =
             self.rows(clock).into_iter().filter(|(_, (_, private))| with_private || !private);
-        let expected = expected.map(|(id, (data, private))| {
+        // A row that is withheld is removed as each copy hears of it.
+        let is_held =
+            |id: &str| !self.doomed.contains(id) || version.find_record("t", id).unwrap().is_some();
+        let expected = expected.filter(|(id, _)| is_held(id)).map(|(id, (data, private))| {
             (Hash::of(record::canonical(&id, "t", &canonical(&data))), id, private)
         });
         let found = version.list_records("t", None).unwrap().map(Result::unwrap).map(|record| {

@@ -1,5 +1,6 @@
 //! The simulation's commands, each with the outcome that the model foretells for it.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
@@ -154,8 +155,15 @@ impl Command {
     }
 }
 
+thread_local! {
+    /// What the current command says of new rows.
+    pub(super) static NEW_ROWS: Cell<Option<Access>> = const { Cell::new(None) };
+}
+
 pub(super) fn author() -> Author {
-    Author::named("Tester")
+    let mut author = Author::named("Tester");
+    author.new_rows = NEW_ROWS.get();
+    author
 }
 
 fn merge_options() -> MergeOptions {
@@ -260,15 +268,15 @@ impl World {
             }
             Command::Withhold(_) => {
                 let (person, id) =
-                    pick(&mut self.rng, &|person, _| !self.model.withheld.contains_key(&person))?;
+                    pick(&mut self.rng, &|person, _| !self.model.withheld.contains(&person))?;
                 // Under these keys, the person's other rows cannot be recognised.
                 description
                     .filter(|it| ![Key::Keyless, people::new_numbers()].contains(&it.key))?;
                 let stored = self.searcher.markers(&self.disks[copy]);
                 assert!(stored.contains(&Marker::Early(person)), "the search cannot see {id}");
                 let mut options = WithholdOptions::default();
-                options.keep_out = self.rng.u8(..3) == 0;
-                self.model.withheld.insert(person, options.keep_out);
+                (options.local, options.author) = (true, author());
+                self.model.withheld.insert(person);
                 let (detail, subject) =
                     (format!("{id} {options:?}"), Subject::Record { slug: "t".into(), id });
                 Prepared {
@@ -412,6 +420,15 @@ impl World {
             description.as_ref().is_some_and(|it| it.shape.columns().any(|name| name == "extra"));
         let key = options.read.key.as_ref().or(description.as_ref().map(|it| &it.key)).unwrap();
         let csv = people::csv(&rows, key, had_extra != (self.rng.u8(..10) == 0));
+        // Once someone has said that a secret row is gone, it is for them to say when it is back.
+        let is_new = |person: &usize| {
+            options.read.key.is_some() || !people::rows(&version).contains_key(person)
+        };
+        if copy != CONTRIBUTOR
+            && rows.keys().any(|it| is_new(it) && self.model.said_gone.contains(it))
+        {
+            NEW_ROWS.set(Some(Access::Private));
+        }
         let is_enforced = description.is_some_and(|it| !it.inferred);
         Prepared {
             foretold: refused_if(
@@ -439,6 +456,7 @@ impl World {
             let line = json!({"id": format!("r{}", number % 3), "type": "u", "data": data, "private": is_private});
             repo.add_files(&[file], &author())?;
             let (line, mut options) = (line.to_string(), ImportOptions::default());
+            NEW_ROWS.set(Some(Access::Public));
             (options.update, options.public_columns) = (true, true);
             repo.import(
                 &[Input::from_reader("u.ndjson", line.as_bytes(), &ReadOptions::default())?],
@@ -470,7 +488,7 @@ impl World {
         {
             let mut data = conflict.ours.clone().unwrap();
             let person = data["id"].as_str().unwrap()[2..].parse().unwrap();
-            if self.model.withheld.get(&person) != Some(&true) {
+            if !self.model.withheld.contains(&person) {
                 data["text"] = self.new_cells(copy, person, None).text.into();
                 chosen.insert(scope(conflict), Choice::Record { data, private: false });
             }
@@ -491,6 +509,7 @@ impl World {
         let (view, mut options) = (self.view(copy), PublishOptions::default());
         (options.site, options.no_release, options.downloads) =
             (Some(at(self.disks[SITE].clone())), no_release, Some(true));
+        options.author = author();
         let foretold = match self.released {
             Some(last) if view.commit(last).is_err() => {
                 Foretold::Refusal(|it| matches!(it, Error::Behind { .. }))

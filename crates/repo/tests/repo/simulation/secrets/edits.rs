@@ -49,13 +49,16 @@ impl World {
             .and_then(|it| it.cells);
         let cells = self.new_cells(copy, person, old.clone());
         let (text, secret, b) = (cells.text, cells.secret, cells.numbers[1]);
+        // An INSERT of literal values is someone saying which set the row is in.
+        let private = if secret == "none" { "null" } else { "true" };
+        (!self.model.withheld.contains(&person)).then_some(())?;
         let sql = match old {
             Some(_) if self.rng.u8(..4) == 0 => format!("delete from t where id = 'ix{person}'"),
             Some(_) => format!(
                 "update t set text = '{text}', {column} = '{secret}', b = {b} where code = 'cx{person}'"
             ),
             None => format!(
-                "insert into t(id, code, text, {column}, a, b) values ('ix{person}', 'cx{person}', '{text}', '{secret}', 0, {b})"
+                "insert into t(id, code, text, {column}, a, b, _private) values ('ix{person}', 'cx{person}', '{text}', '{secret}', 0, {b}, {private})"
             ),
         };
         let detail = sql.clone();

@@ -6,13 +6,14 @@ mod commands;
 mod edits;
 mod model;
 mod people;
+mod sources;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
 use attestory_repo::internal::saving_every;
-use attestory_repo::{CloneOptions, CommitId, InitOptions, Repo, View};
-use commands::{Command, Foretold};
+use attestory_repo::{Access, CloneOptions, CommitId, Error, InitOptions, Repo, View};
+use commands::{Command, Foretold, NEW_ROWS};
 use fastrand::Rng;
 use model::{Model, heard};
 use people::{Marker, Searcher};
@@ -123,12 +124,28 @@ impl World {
         self.observe(copy, BTreeSet::new());
     }
 
-    /// Runs a command, checks every place, and says whether it succeeded.
+    /// Runs a command, and if that asks about new rows, such a command again with an answer. An
+    /// owner takes no risk, and a contributor has no private set. Says whether it succeeded.
     fn step(&mut self, command: Command, fault: Option<Fault>) -> bool {
+        NEW_ROWS.set(None);
+        let mut result = self.try_step(command, fault);
+        if let Err(Error::NewRows(_)) = result {
+            NEW_ROWS.set(Some(if command.copies()[0] == CONTRIBUTOR {
+                Access::Public
+            } else {
+                Access::Private
+            }));
+            result = self.try_step(command, fault);
+        }
+        result.is_ok()
+    }
+
+    /// Runs a command, and checks every place.
+    fn try_step(&mut self, command: Command, fault: Option<Fault>) -> Result<(), Error> {
         let on_site = self.searcher.markers(&self.disks[SITE]);
         let had_heard = command.publisher().map(|copy| heard(&self.view(copy)));
         let stubs = self.withheld_in_head(command.copies()[0]);
-        let Some(prepared) = self.prepare(command) else { return true };
+        let Some(prepared) = self.prepare(command) else { return Ok(()) };
         self.weather.lock().unwrap().fault = fault.filter(|_| !command.is_outside_the_product());
         let result = (prepared.run)(self);
         let has_struck = self.weather.lock().unwrap().clear();
@@ -137,6 +154,9 @@ impl World {
             (Ok(()), Foretold::Success | Foretold::Either(_)) => {}
             (Err(error), Foretold::Refusal(is_expected) | Foretold::Either(is_expected))
                 if is_expected(error) => {}
+            (Err(Error::NewRows(_)), _) if NEW_ROWS.get().is_none() => {}
+            // Another copy has made private a row that is public in this head.
+            (Err(Error::Unpublishable(_)), _) if self.shows_hidden_person(command.copies()[0]) => {}
             (Err(error), _) if has_struck && !error.is_damage() => {}
             (Ok(()), Foretold::Refusal(_)) => panic!("the model foretold a refusal"),
             (Err(error), _) => panic!("the model did not foretell this: {error}"),
@@ -151,6 +171,10 @@ impl World {
             let is_tidied = result.is_ok() && matches!(command, Command::Gc(_));
             self.has_strays[copy] = has_struck || self.has_strays[copy] && !is_tidied;
             self.check_copy(copy);
+        }
+        if NEW_ROWS.get().is_some() {
+            let rows = people::rows(&self.view(command.copies()[0]).head().unwrap().version);
+            self.model.said_gone.extend(people::everyone().filter(|it| !rows.contains_key(it)));
         }
         if !command.is_outside_the_product() {
             self.check_still_hidden(command.copies()[0], &stubs);
@@ -168,7 +192,12 @@ impl World {
             self.check_queries(SITE);
             self.note_release(copy);
         }
-        result.is_ok()
+        result
+    }
+
+    fn shows_hidden_person(&self, copy: usize) -> bool {
+        let rows = people::rows(&self.view(copy).head().unwrap().version);
+        rows.iter().any(|(person, row)| !row.is_private && self.model.hidden.contains(person))
     }
 
     fn check_copy(&mut self, copy: usize) {
@@ -176,7 +205,7 @@ impl World {
         assert_eq!(self.repo(copy).fsck().unwrap().problems, [""; 0], "in {name}");
         for (person, row) in people::rows(&view.head().unwrap().version) {
             assert!(
-                row.cells.is_some() || self.model.withheld.contains_key(&person),
+                row.cells.is_some() || self.model.withheld.contains(&person),
                 "{name} has lost {}",
                 row.id
             );
@@ -245,7 +274,7 @@ impl World {
         for command in [Command::Push(0), Command::Publish(0), Command::Push(0)] {
             assert!(self.step(command, None));
         }
-        // A pull can add a commit that records a doubt about a former key, so those are shared too.
+        // A pull can add a commit that applies a secret, so those are shared too.
         for copy in [1, ONE_TYPE, SHALLOW] {
             self.pull_and_resolve(copy, REMOTE);
             assert!(self.step(Command::Push(copy), None));
@@ -282,4 +311,13 @@ fn no_command_or_fault_leaves_a_withheld_or_private_marker_where_it_must_not_be(
         }
         world.settle();
     });
+}
+
+#[test]
+fn no_change_in_a_source_and_no_stale_copy_brings_a_secret_to_the_site() {
+    let protected = std::sync::atomic::AtomicUsize::new(0);
+    super::run_seeds(|seed| {
+        _ = protected.fetch_add(sources::simulate(seed), std::sync::atomic::Ordering::Relaxed)
+    });
+    assert!(protected.into_inner() > 0);
 }

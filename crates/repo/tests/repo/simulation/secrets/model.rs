@@ -1,6 +1,6 @@
 //! What has been said of each person, and what follows from that for every place.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
 use attestory_repo::{CommitId, LogLeaf, View, Withholding};
 use attestory_tree::VersionHash;
@@ -36,8 +36,10 @@ pub(super) struct Model {
     versions: HashMap<CommitId, VersionHash>,
     /// For each head that there has been, the people that it knows to be private.
     private: HashMap<CommitId, BTreeSet<usize>>,
-    /// The people that anyone has tried to withhold, and whether to keep them out.
-    pub(super) withheld: BTreeMap<usize, bool>,
+    /// The people that anyone has tried to withhold.
+    pub(super) withheld: BTreeSet<usize>,
+    /// The people who were absent from a copy after someone there had answered a question about new rows.
+    pub(super) said_gone: BTreeSet<usize>,
     /// The people that anyone has tried to make private.
     pub(super) hidden: BTreeSet<usize>,
     /// The markers that an owner has since allowed in public.
@@ -86,7 +88,7 @@ impl Model {
         match marker {
             Marker::Early(person) => heard.contains(&person),
             Marker::Late(person) => {
-                is_owner && self.withheld[&person] && !self.allowed.contains(&marker)
+                is_owner && heard.contains(&person) && !self.allowed.contains(&marker)
             }
             Marker::Secret(_) => !is_owner && !self.allowed.contains(&marker),
         }

@@ -1,0 +1,345 @@
+//! Each way in which a secret could get out under default settings, and what happens instead.
+
+use std::fs;
+
+use rust_xlsxwriter::Workbook;
+
+use crate::shell::Shell;
+
+const PEOPLE: &str = "id,name,pay,ssn,hide
+1,Ann,10,SSN-1,
+2,PRIVATE,7654321,SSN-2,yes
+3,ERASED,30,SSN-3,
+4,Di,40,SSN-4,
+";
+
+/// A released table `t` with a private row, a withheld one and an ignored column.
+fn with_secrets() -> Shell {
+    let shell = Shell::new();
+    shell.write("t.csv", PEOPLE).ok("import t.csv --key id --private-column hide --ignore ssn");
+    shell.ok("withhold t 3 --reason Asked --yes");
+    shell.ok("publish site --downloads");
+    shell
+}
+
+/// Publishes if it can, and checks that the site has no secret.
+#[track_caller]
+fn assert_nothing_gets_out(shell: &Shell) {
+    shell.run("publish");
+    assert!(shell.has("site", "Ann"));
+    for secret in ["PRIVATE", "7654321", "ERASED", "SSN-"] {
+        assert!(!shell.has("site", secret), "the site has {secret}");
+    }
+}
+
+/// Checks that a line leaks nothing, and is refused with a hint that names `flag`.
+#[track_caller]
+fn assert_asks(shell: &Shell, line: &str, flag: &str) {
+    let output = shell.run(line);
+    assert_nothing_gets_out(shell);
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.code() == Some(1) && said.contains(flag), "{line}: {said}");
+}
+
+#[test]
+fn the_same_file_under_another_name_is_not_a_public_type() {
+    let shell = with_secrets();
+    assert_asks(shell.write("t (1).csv", PEOPLE), "import 't (1).csv'", "--new-rows");
+    shell.ok("import 't (1).csv' --new-rows private");
+    assert_nothing_gets_out(&shell);
+}
+
+#[test]
+fn a_colleague_who_has_not_pulled_publishes_no_secret() {
+    let mut shell = Shell::new();
+    shell.import("id,name\n1,Ann\n");
+    shell.ok("publish site");
+    shell.import("id,name\n1,Ann\n2,PRIVATE\n3,ERASED\n");
+    for line in [
+        "push ./remote",
+        "clone remote colleague",
+        "access private t 2",
+        "withhold t 3 --reason Asked --yes",
+        "push",
+    ] {
+        shell.ok(line);
+    }
+    shell.environment.push(("ATTESTORY_SIGNING_KEY", shell.ok("key --secret")));
+    shell.run("-C colleague publish");
+    assert!(!shell.has("site", "PRIVATE") && !shell.has("site", "ERASED"));
+
+    fs::rename(shell.path("remote"), shell.path("away")).unwrap();
+    assert!(shell.refused("publish").contains("--offline"));
+    shell.ok("publish --offline");
+    assert_nothing_gets_out(&shell);
+}
+
+#[test]
+fn a_row_that_is_private_on_one_branch_is_not_published_from_another() {
+    for first in ["import t.csv; branch old", "import t.csv --via old"] {
+        let shell = Shell::new();
+        shell.write("t.csv", "id,name\n1,Ann\n2,PRIVATE\n");
+        for line in first.split("; ").chain(["access private t 2", "switch old"]) {
+            shell.ok(line);
+        }
+        shell.run("publish site");
+        assert!(!shell.path("site/state").exists() || !shell.has("site", "PRIVATE"), "{first}");
+        shell.ok("set t 1 name=Anna");
+        shell.ok("publish site");
+        assert_nothing_gets_out(&shell);
+    }
+}
+
+#[test]
+fn a_respelled_id_is_asked_about() {
+    let spellings = [
+        ("123-45-6789", "123456789"),
+        ("1042", "P-1042"),
+        ("1.5", "1.50"),
+        ("Zo\u{eb}", "Zoe\u{308}"),
+        ("007", "7"),
+        ("Jon", "John"),
+    ];
+    for (old, new) in spellings {
+        for secret in ["access private t ID", "withhold t ID --reason Asked --yes"] {
+            let shell = Shell::new();
+            shell
+                .write("t.csv", format!("id,name\na,Ann\n{old},PRIVATE\n"))
+                .ok("import t.csv --key id");
+            shell.ok(&secret.replace("ID", old));
+            shell.ok("publish site");
+            shell.import("id,name\na,Ann\n");
+            shell.write("t.csv", format!("id,name\na,Ann\n{new},PRIVATE and corrected\n"));
+            assert_asks(&shell, "import t.csv", "--new-rows");
+        }
+    }
+}
+
+#[test]
+fn a_source_that_numbers_its_rows_afresh_is_asked_about() {
+    let shell = with_secrets();
+    let renumbered = "id,name,pay,ssn,hide\n1,ERASED,30,SSN-3,\n2,Ann,10,SSN-1,\n3,Di,40,SSN-4,\n4,PRIVATE,7654321,SSN-2,\n";
+    assert_asks(shell.write("t.csv", renumbered), "import t.csv", "--new-rows");
+    assert!(shell.ok("export --public").contains("Di"));
+}
+
+#[test]
+fn an_ignored_column_under_another_name_is_asked_about() {
+    let shell = with_secrets();
+    assert_asks(
+        shell.write("t.csv", PEOPLE.replace("ssn", "ssn_number")),
+        "import t.csv",
+        "--public-columns",
+    );
+    shell.ok("import t.csv --ignore ssn_number");
+    // The next night asks nothing.
+    shell.import(PEOPLE.replace("ssn", "ssn_number"));
+    assert_nothing_gets_out(&shell);
+}
+
+#[test]
+fn a_dry_run_names_a_column_that_a_schema_does_not_list() {
+    let shell = Shell::new();
+    shell.write("t.csv", "id\na\n").write("schema.json", r#"{"properties":{"id":{}}}"#);
+    shell.ok("import t.csv --schema schema.json");
+    shell.ok("publish site");
+    shell.import("id,illness\na,none\n");
+    assert!(shell.ok("publish --dry-run").contains("illness"));
+}
+
+#[test]
+fn a_merge_does_not_bring_back_a_dropped_column() {
+    let shell = Shell::new();
+    shell.import("id,name,ssn\n1,Ann,SSN-1\n");
+    shell.ok("switch -c side");
+    shell.import("id,name,ssn\n1,Ann,SSN-1\n2,Bo,SSN-2\n");
+    for line in ["switch main", "column drop t ssn", "publish site"] {
+        shell.ok(line);
+    }
+    if !shell.run("merge side").status.success() {
+        shell.run("resolve --theirs");
+    }
+    assert!(!shell.ok("export").contains("SSN-"));
+    assert_nothing_gets_out(&shell);
+    assert!(shell.has("site", "Bo"));
+}
+
+#[test]
+fn what_a_workbook_hides_is_asked_about_once() {
+    let mut workbook = Workbook::new();
+    let sheet = workbook.add_worksheet();
+    sheet
+        .write_row_matrix(
+            0,
+            0,
+            [["id", "ssn", "name"], ["1", "SSN-1", "Ann"], ["2", "SSN-2", "PRIVATE"]],
+        )
+        .unwrap();
+    sheet.set_column_hidden(1).unwrap().set_row_hidden(2).unwrap();
+    let (shell, bytes) = (Shell::new(), workbook.save_to_buffer().unwrap());
+    let refusal = shell.write("t.xlsx", bytes).refused("import t.xlsx --key id");
+    assert!(
+        refusal.contains(r#"the column "ssn", row 3"#) && refusal.contains("--hidden skip"),
+        "{refusal}"
+    );
+    shell.ok("import t.xlsx --key id --hidden skip");
+    shell.ok("import t.xlsx");
+    assert_eq!(shell.ok("export --format csv"), "id,name\n1,Ann\n");
+    shell.ok("import t.xlsx --hidden keep");
+    assert_eq!(shell.ok("export --format csv"), "id,ssn,name\n1,SSN-1,Ann\n2,SSN-2,PRIVATE\n");
+}
+
+#[test]
+fn a_mark_of_privacy_is_never_published_as_data() {
+    let marked = [
+        ("t.csv", "id,name,_private\n1,Ann,false\n2,PRIVATE,true\n"),
+        ("t.json", r#"[{"id":"1","name":"Ann"},{"id":"2","name":"PRIVATE","_private":true}]"#),
+    ];
+    for (name, text) in marked {
+        let shell = Shell::new();
+        shell.write(name, text).ok(&format!("import {name}"));
+        shell.ok("publish site");
+        assert_nothing_gets_out(&shell);
+        assert!(shell.ok("get t 2").contains("PRIVATE"));
+    }
+    for (line, flag) in [
+        (r#"{"id":"2","name":"PRIVATE","private":true}"#, "--private-column private"),
+        (r#"{"id":"2","name":"PRIVATE","Private":"yes"}"#, "--private-column Private"),
+        (r#"{"id":"2","type":"t","data":{"id":"2","name":"PRIVATE"},"Private":true}"#, "spell it"),
+    ] {
+        let shell = Shell::new();
+        shell.import("id,name\n1,Ann\n");
+        shell.ok("publish site");
+        assert_asks(shell.write("t.ndjson", line), "import t.ndjson --update", flag);
+    }
+}
+
+#[test]
+fn a_source_cannot_undo_what_a_person_has_made_private() {
+    let shell = Shell::new();
+    shell
+        .write("t.csv", "id,name,hide\n1,Ann,no\n2,PRIVATE,no\n")
+        .ok("import t.csv --private-column hide");
+    for line in ["access private t 2", "import t.csv", "publish site"] {
+        shell.ok(line);
+    }
+    assert_nothing_gets_out(&shell);
+}
+
+#[test]
+fn no_data_set_gets_inside_a_site_or_a_git_repository() {
+    let shell = with_secrets();
+    for line in ["init site/docs/data", "clone . site/docs/copy"] {
+        assert!(shell.refused(line).contains("keep the two apart"), "{line}");
+    }
+    shell.ok("init www/docs/data");
+    shell.write("t.csv", "id\na\n").ok("-C www/docs/data import t.csv");
+    assert!(shell.refused("-C www/docs/data publish www").contains("keep the two apart"));
+    shell.ok("push ./remote");
+    assert_eq!(fs::read_to_string(shell.path("remote/.gitignore")).unwrap(), "*\n");
+}
+
+#[test]
+fn sql_does_not_copy_a_private_value_into_a_public_row() {
+    assert_asks(
+        &with_secrets(),
+        "sql 'update t set pay = (select max(pay) from t) where id = 1'",
+        "_private",
+    );
+}
+
+#[test]
+fn private_rows_go_unmarked_only_where_they_are_asked_for() {
+    let shell = Shell::new();
+    shell.import("id,name\n1,Ann\n2,PRIVATE\n3,PRIVATE too\n");
+    shell.ok("access private t 2 3");
+    for line in [
+        "export -o out.csv",
+        "export --format ndjson",
+        "sql 'select * from t' -o out.csv",
+        "--json sql 'select max(name) from t'",
+    ] {
+        assert!(shell.refused(line).contains("--public to leave them out, or --private"), "{line}");
+        assert!(!shell.path("out.csv").exists());
+    }
+    for line in [
+        "export --format csv --private",
+        "export",
+        "sql 'select * from t'",
+        "sql 'select *, _private from t' --format csv",
+    ] {
+        assert!(shell.ok(line).contains("PRIVATE"), "{line}");
+    }
+
+    for line in ["sql 'select * from [t@*]'", "sql 'select * from [t@HEAD~..HEAD]'"] {
+        assert!(!shell.ok(&format!("{line} --public")).contains("PRIVATE"), "{line}");
+    }
+    assert!(shell.refused("export --public --at HEAD~").contains("private now"));
+
+    shell.ok("export --public -o t.csv");
+    assert!(shell.refused("import t.csv").contains("--update"));
+}
+
+#[test]
+fn a_clone_of_a_site_does_not_publish_without_the_rules_that_the_site_had() {
+    let mut shell = Shell::new();
+    shell.write("t.csv", "id,name,ssn\n1,Ann,SSN-1\n").ok("import t.csv --ignore ssn");
+    shell.ok("publish site");
+    shell.environment.push(("ATTESTORY_SIGNING_KEY", shell.ok("key --secret")));
+    shell.write("t.csv", "id,name,ssn\n1,Anna,SSN-1\n");
+    for line in ["clone site job", "-C job import t.csv"] {
+        shell.ok(line);
+    }
+    let output = shell.run("-C job publish site");
+    assert!(!shell.has("site", "SSN-"));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("--without-rules"));
+    shell.ok("-C job import t.csv --ignore ssn");
+    shell.ok("-C job publish site");
+
+    for (clone, flag) in [("second", "--without-rules"), ("third", "")] {
+        shell.ok(&format!("clone site {clone}"));
+        shell.ok(&format!("-C {clone} set t 1 name={clone}"));
+        shell.ok(&format!("-C {clone} publish site {flag}"));
+    }
+}
+
+#[test]
+fn a_nightly_job_is_asked_only_when_its_source_drops_an_erased_row() {
+    let (shell, mut rows, mut asked) = (with_secrets(), PEOPLE.to_owned(), Vec::new());
+    shell.ok("push ./remote");
+    for night in 0..35 {
+        rows += &format!(
+            "n{night},Name {night},{night},SSN-{night},{}\n",
+            if night % 4 == 0 { "yes" } else { "" }
+        );
+        rows = rows.replace(&format!(",Ann,{},", 10 + night), &format!(",Ann,{},", 11 + night));
+        if night == 30 {
+            rows = rows.replace("3,ERASED,30,SSN-3,\n", "");
+        }
+        if !shell.write("t.csv", &rows).run("import t.csv").status.success() {
+            asked.push(night);
+            shell.ok("import t.csv --new-rows public");
+        }
+        shell.ok("publish");
+        shell.ok("push");
+    }
+    assert_eq!(asked, [30]);
+    assert_nothing_gets_out(&shell);
+    assert_eq!(shell.ok("export --from site").lines().count(), 2 + 26);
+    assert!(!shell.has("remote", "ERASED"));
+}
+
+#[test]
+fn a_data_set_with_no_secrets_is_never_asked() {
+    let shell = Shell::new();
+    for (name, text, flags) in [
+        ("t.csv", "id,name\n1,Ann\n2,Bo\n", ""),
+        ("t.csv", "id,name\n2,Ann\n03,Bo\n", ""),
+        ("u.csv", "id,name\n2,Ann\n03,Bo\n", ""),
+        ("t.csv", "id,label\n9,Cy\n", "--update"),
+        ("t.csv", "id,name\n2,Ann\n03,Bo\n", "--key name"),
+    ] {
+        shell.write(name, text).ok(&format!("import {name} {flags}"));
+        shell.ok("publish site");
+    }
+}

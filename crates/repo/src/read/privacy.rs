@@ -1,0 +1,59 @@
+//! Keeps a reading from showing private records as if they were public.
+
+use std::collections::BTreeSet;
+
+use attestory_store::Table;
+
+use super::version::Version;
+use crate::model::{Access, Entry, Error, Mark, Result, SomeIds, id_table};
+use crate::table::{rows_among, rows_of};
+
+impl Version {
+    /// Fails if a table of a type's records would have private ones with nothing to mark them. It
+    /// has the chosen `columns`, or else all.
+    pub fn check_private_is_marked(&self, slug: &str, columns: Option<&[String]>) -> Result<()> {
+        let mark = self.description(slug)?.private_column;
+        let is_marked = mark.is_some_and(|mark| columns.is_none_or(|it| it.contains(&mark)));
+        match self.type_info(slug)?.private.count > 0 && !is_marked {
+            true => Err(Error::UnmarkedPrivate(slug.into())),
+            false => Ok(()),
+        }
+    }
+
+    /// Fails if this is the public part of a draft, and has records that were made private later.
+    pub fn check_has_nothing_private_now(&self, slug: &str) -> Result<()> {
+        let Some(list) = &self.later_secrets else { return Ok(()) };
+        let (listed, public, mut ids) =
+            (list.of_type(slug), self.table(slug, Access::Public), SomeIds::default());
+        for rows in rows_of(&public).take_while(|_| listed.whole.secret) {
+            rows?.iter().for_each(|row| ids.push(row.id));
+        }
+        for marks in rows_of(&self.marks(slug)).take_while(|_| !listed.whole.secret) {
+            let mut secret = BTreeSet::new();
+            for row in marks?.iter() {
+                secret.extend(Mark::read(row.body)?.secret.then(|| row.id.to_owned()));
+            }
+            for rows in rows_among([public.clone()], secret)? {
+                rows?.iter().for_each(|row| ids.push(row.id));
+            }
+        }
+        match ids.count {
+            0 => Ok(()),
+            _ => Err(Error::PrivateNow { slug: slug.into(), rows: ids.described("record") }),
+        }
+    }
+
+    /// Whether this is the public part of a draft, and the id was made private later.
+    pub(crate) fn is_private_now(&self, slug: &str, id: &str) -> Result<bool> {
+        let Some(listed) = self.later_secrets.as_ref().and_then(|it| it.0.get(slug)) else {
+            return Ok(false);
+        };
+        Ok(listed.whole.secret
+            || Mark::read(&self.marks(slug).get(id)?.unwrap_or_default())?.secret)
+    }
+
+    fn marks(&self, slug: &str) -> Table {
+        let marks = self.later_secrets.as_ref().and_then(|it| Some(it.0.get(slug)?.marks));
+        id_table(&self.objects, marks.unwrap_or_default())
+    }
+}

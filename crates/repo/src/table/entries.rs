@@ -1,0 +1,79 @@
+//! Reads and changes the trees of the list of secrets, which have an entry for each id.
+
+use std::collections::BTreeMap;
+
+use attestory_store::{Row, Rows, Staging, Table, pipeline};
+use attestory_tree::Tree;
+
+use super::align::{Batch, Coverage};
+use super::records::Records;
+use crate::model::{Entry, Error, Result, Trees};
+
+/// A table's rows, a leaf at a time.
+pub(crate) fn rows_of(table: &Table) -> impl Iterator<Item = Result<Rows>> + use<> {
+    let source = table.clone();
+    pipeline::try_map(table.leaves().map(|leaf| Ok(leaf?)), Table::leaf_bytes, move |leaf| {
+        Ok::<_, Error>(source.leaf(&leaf)?.rows().clone())
+    })
+}
+
+/// Every entry of a tree, by id.
+pub(crate) fn entries<E: Entry>(table: &Table) -> Result<BTreeMap<String, E>> {
+    let mut entries = BTreeMap::new();
+    for rows in rows_of(table) {
+        for row in rows?.iter() {
+            entries.insert(row.id.into(), E::read(row.body)?);
+        }
+    }
+    Ok(entries)
+}
+
+/// Gives the entry of each of these rows, whose ids ascend, what `change` makes of it.
+pub(crate) fn change_entries<E: Entry>(
+    table: &Table,
+    staging: &Staging,
+    rows: impl Iterator<Item = Result<Rows>>,
+    change: impl Fn(Row<'_>, E) -> Result<E> + Send + Sync + 'static,
+) -> Result<Tree> {
+    let mut batches = rows
+        .filter(|rows| !rows.as_ref().is_ok_and(Rows::is_empty))
+        .map(|rows| rows.map(|rows| Batch { extras: vec![(); rows.len()], rows }))
+        .peekable();
+    if batches.peek().is_none() {
+        return Ok(table.tree());
+    }
+    let (table, trees) = (table.within(staging.objects()), Trees::default());
+    let records =
+        Records { tables: Trees { public: table.tree(), ..trees }.map(|it| table.at(it)) };
+    let changed = records.compare(batches, Coverage::Sparse, move |_, loaded, batch| {
+        // Neighbours mostly get the same entry, which then need not be written out again.
+        let (mut changed, mut last) = (Rows::default(), (E::default(), String::new()));
+        for row in batch.rows.iter() {
+            let old = E::read(loaded.slot(row.id).body().unwrap_or_default())?;
+            let new = change(row, old.clone())?;
+            if new != old {
+                if new != last.0 {
+                    last = (new.clone(), new.body());
+                }
+                changed.push(Row::new(row.id, &last.1));
+            }
+        }
+        Ok(changed)
+    });
+    let mut writer = table.writer(staging)?;
+    for rows in changed {
+        rows?.iter().try_for_each(|row| writer.apply(row))?;
+    }
+    Ok(writer.finish()?)
+}
+
+/// Puts these entries in place of those that a tree has for their ids.
+pub(crate) fn put_entries<E: Entry>(
+    table: &Table,
+    staging: &Staging,
+    entries: &BTreeMap<String, E>,
+) -> Result<Tree> {
+    let mut rows = Rows::default();
+    entries.iter().for_each(|(id, entry)| rows.push(Row::new(id, &entry.body())));
+    change_entries(table, staging, [Ok(rows)].into_iter(), |row, _: E| E::read(row.body))
+}

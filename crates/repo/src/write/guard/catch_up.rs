@@ -1,0 +1,96 @@
+//! Applies the secrets that other branches and copies have added to the list.
+
+use std::collections::BTreeSet;
+
+use attestory_store::{Row, Rows};
+use attestory_tree::Schema;
+
+use super::review::review_side;
+use super::{change_slots, id_rows};
+use crate::model::{Access, Entry, Error, Mark, Result, id_table};
+use crate::table::{Slot, rows_of};
+use crate::write::draft::Draft;
+use crate::write::edit::change_schema;
+
+/// Makes a new draft agree with the list, unless its base names that very list.
+pub(crate) fn catch_up(draft: &mut Draft) -> Result<()> {
+    let name = draft.guard.list.name(&*draft.view.withholdings.get()?);
+    draft.guard.is_caught_up = true;
+    if draft.base.content.secrets != name {
+        review_side(draft, &draft.base.clone())?;
+        apply_list(draft)?;
+    }
+    Ok(())
+}
+
+/// Makes private all that the list says is private, and removes the records that are erased.
+pub(super) fn apply_list(draft: &mut Draft) -> Result<()> {
+    let erasures = draft.view.withholdings.get()?;
+    let listed = draft.guard.list.0.keys().map(String::as_str);
+    draft.guard.is_caught_up = true;
+    for slug in BTreeSet::from_iter(listed.chain(erasures.types()).map(String::from)) {
+        match draft.records(&slug) {
+            // A copy that has the type will apply its secrets.
+            Err(Error::NotHeld(_)) => draft.guard.is_caught_up = false,
+            Err(error) => return Err(error),
+            Ok(_) => {
+                apply_marks(draft, &slug)?;
+                remove_withheld(draft, &slug, &erasures.ids(&slug))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn apply_marks(draft: &mut Draft, slug: &str) -> Result<()> {
+    let (listed, erasures) = (draft.guard.list.of_type(slug), draft.view.withholdings.get()?);
+    if listed.whole.secret && !draft.types.is_private(slug) {
+        match draft.types.schema(slug)? {
+            Some(mut schema) => {
+                schema["private"] = true.into();
+                change_schema(draft, slug, Schema::new(schema)?.into())?;
+            }
+            None => draft.types.remove(slug, true),
+        }
+    }
+    let (marks, unsettled) =
+        (id_table(&draft.view.objects, listed.marks), draft.guard.in_doubt(slug));
+    let ids_where = |secret: bool| {
+        rows_of(&marks).map(move |rows| {
+            let mut ids = Rows::default();
+            for row in rows?.iter() {
+                ids.extend((Mark::read(row.body)?.secret == secret).then(|| Row::absent(row.id)));
+            }
+            Ok(ids)
+        })
+    };
+    change_slots(draft, slug, ids_where(true), move |id, slot| match slot {
+        Slot::Empty if unsettled.contains(id) => slot,
+        slot => Slot::new(slot.body(), true),
+    })?;
+    let (owned, has_removed) = (slug.to_owned(), draft.types.trees(slug).remembered.count > 0);
+    change_slots(draft, slug, ids_where(false).take_while(|_| has_removed), move |id, slot| {
+        let is_open = slot == Slot::Remembered && !erasures.is_closed(&owned, id);
+        if is_open { Slot::Empty } else { slot }
+    })
+}
+
+/// Removes the erased records among those of some withheld ids. An owner's copy then remembers
+/// each id that is closed, which shows later that this line of history has heard of it.
+pub(super) fn remove_withheld(draft: &mut Draft, slug: &str, ids: &BTreeSet<String>) -> Result<()> {
+    let (erasures, owned) = (draft.view.withholdings.get()?, slug.to_owned());
+    let (is_owner, unsettled) = (draft.has_private_set(), draft.guard.in_doubt(slug));
+    let before = draft.records(slug)?.count();
+    change_slots(draft, slug, id_rows(ids), move |id, slot| {
+        let is_closed = is_owner && erasures.is_closed(&owned, id) && !unsettled.contains(id);
+        match slot {
+            Slot::Held(_, body) if erasures.stub_for(&owned, Row::new(id, body)).is_none() => slot,
+            Slot::Held(Access::Private, _) | Slot::Remembered => Slot::Remembered,
+            _ => Slot::new(None, is_closed),
+        }
+    })?;
+    if draft.records(slug)?.count() < before {
+        draft.guard.purged.insert(slug.into());
+    }
+    Ok(())
+}

@@ -1,0 +1,251 @@
+//! Records a draft's own secrets in the data set's list.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use attestory_formats::advice::step;
+use attestory_formats::{Rule, Shaping, advise};
+use attestory_store::Row;
+
+use super::former_data::{fingerprint, key_of};
+use super::{Origin, hide, id_rows};
+use crate::model::{
+    Access, Entry, Mark, Result, RowKey, Trace, Withholding, Withholdings, id_table,
+};
+use crate::read::LazyWithholdings;
+use crate::table::{Matcher, change_entries, entries, put_entries, rows_among, rows_of};
+use crate::write::draft::Draft;
+
+/// The traces of a type's secret records, by id.
+pub(super) fn traces(draft: &Draft, slug: &str) -> Result<BTreeMap<String, Trace>> {
+    entries(&id_table(&draft.view.objects, draft.guard.list.of_type(slug).traces))
+}
+
+pub(super) fn change_traces<'a>(
+    draft: &mut Draft,
+    slug: &str,
+    ids: impl IntoIterator<Item = &'a String>,
+    change: impl Fn(&str, &mut Trace),
+) -> Result<()> {
+    let mut ids = ids.into_iter().peekable();
+    if ids.peek().is_none() {
+        return Ok(());
+    }
+    let (known, mut changed) = (traces(draft, slug)?, BTreeMap::new());
+    for id in ids {
+        let old = known.get(id).cloned().unwrap_or_default();
+        let new = old.after(|trace| change(id, trace));
+        changed.extend((new != old).then(|| (id.clone(), new)));
+    }
+    let table = id_table(&draft.view.objects, draft.guard.list.of_type(slug).traces);
+    let tree = put_entries(&table, &draft.staging, &changed)?;
+    draft.guard.list.change(slug, |it| it.traces = tree);
+    Ok(())
+}
+
+/// Records that the source has dropped these secret records.
+pub(super) fn record_gone(draft: &mut Draft, slug: &str, ids: &BTreeSet<String>) -> Result<()> {
+    change_traces(draft, slug, ids, |_, trace| trace.gone = true)
+}
+
+/// Keeps a trace of each private record that the draft removes, and of each withheld one that its
+/// source still has. A teammate's commits have left their own traces.
+pub(super) fn note_traces(draft: &mut Draft, slug: &str) -> Result<()> {
+    if draft.guard.origin == Origin::Team || draft.types.is_private(slug) {
+        return Ok(());
+    }
+    let (before, now, key) =
+        (draft.base.records(slug)?, draft.records(slug)?, key_of(draft, slug)?);
+    let (mut removed, mut data) = (BTreeSet::new(), BTreeMap::new());
+    for changed in before.tables.remembered.diff(&now.tables.remembered) {
+        removed.extend(changed?.iter().filter(|it| it.1.is_present()).map(|it| it.1.id.to_owned()));
+    }
+    for rows in rows_among([before.tables.private.clone()], removed)? {
+        for row in rows?.iter() {
+            data.insert(row.id.to_owned(), fingerprint(before.table(), &key, row)?);
+        }
+    }
+    data.extend(
+        draft.guard.left_out.of_type(slug).into_iter().map(|it| (it.record, it.fingerprint)),
+    );
+    change_traces(draft, slug, data.keys(), |id, trace| {
+        trace.gone = false;
+        trace.add(data[id]);
+    })?;
+    let has_new_key = draft.links.get(slug).is_some_and(|links| links.has_new_key);
+    let traced = if has_new_key { traces(draft, slug)? } else { BTreeMap::new() };
+    change_traces(draft, slug, traced.keys(), |_, trace| _ = trace.keys.insert(RowKey(key.clone())))
+}
+
+/// Lists the ids that the draft has made private, and opens those that it has made public. An id
+/// that a person made private goes back to the private set, unless a person has made it public.
+pub(super) fn note_marks(draft: &mut Draft, slug: &str) -> Result<()> {
+    if !draft.has_private_set() || draft.types.is_private(slug) {
+        return Ok(());
+    }
+    let (origin, made_public) = (draft.guard.origin, draft.moves.made_public(slug));
+    let marks = |draft: &Draft| id_table(&draft.view.objects, draft.guard.list.of_type(slug).marks);
+    let mut pinned = BTreeSet::new();
+    // A merge opens nothing, since whoever made a record public has opened it already.
+    if draft.other_side.is_none() && made_public.tree().count > 0 {
+        let mut opened = BTreeSet::new();
+        for rows in rows_of(&made_public) {
+            opened.extend(rows?.iter().map(|row| row.id.to_owned()));
+        }
+        for rows in rows_among([marks(draft)], opened.clone())? {
+            for row in rows?.iter().filter(|_| origin != Origin::Person) {
+                pinned.extend(Mark::read(row.body)?.is_pinned().then(|| row.id.to_owned()));
+            }
+        }
+        set_marks(draft, slug, id_rows(&opened), origin, false)?;
+        let traced = Vec::from_iter(traces(draft, slug)?.into_keys());
+        let erasures = draft.view.withholdings.get()?;
+        let is_open = |id: &&String| {
+            opened.contains(*id) && !pinned.contains(*id) && !erasures.names(slug, id)
+        };
+        change_traces(draft, slug, traced.iter().filter(is_open), |_, trace| trace.data.clear())?;
+    }
+    if let Some(first) = pinned.first() {
+        hide(draft, slug, id_rows(&pinned))?;
+        draft.moves.forget(slug, &pinned)?;
+        let more = if pinned.len() > 1 {
+            format!(" and {} more", pinned.len() - 1)
+        } else {
+            String::new()
+        };
+        let fact = format!(
+            "the source marks {slug} {first:?}{more} as public, but someone has made that private, and so it stays"
+        );
+        draft.report.notes.push(advise!(
+            "{}; {} changes that",
+            fact,
+            step("set_access").on("public")
+        ));
+    }
+    let made_private = draft.moves.made_private(slug);
+    if origin == Origin::Person || draft.guard.answer == Some(Access::Private) {
+        let mut ids = BTreeSet::new();
+        for rows in rows_of(&made_private) {
+            ids.extend(rows?.iter().map(|row| row.id.to_owned()));
+        }
+        trace_records(draft, slug, ids)?;
+    }
+    set_marks(draft, slug, rows_of(&made_private), origin, true)
+}
+
+/// Keeps a trace of records that a person has called private. No mark in their source moves with
+/// their data, and other branches may never have had them.
+fn trace_records(draft: &mut Draft, slug: &str, ids: BTreeSet<String>) -> Result<()> {
+    let (now, key, mut data) = (draft.records(slug)?, key_of(draft, slug)?, BTreeMap::new());
+    for rows in rows_among([now.tables.public.clone(), now.tables.private.clone()], ids)? {
+        for row in rows?.iter() {
+            data.insert(row.id.to_owned(), fingerprint(now.table(), &key, row)?);
+        }
+    }
+    change_traces(draft, slug, data.keys(), |id, trace| trace.add(data[id]))
+}
+
+fn set_marks(
+    draft: &mut Draft,
+    slug: &str,
+    ids: impl Iterator<Item = Result<attestory_store::Rows>>,
+    origin: Origin,
+    secret: bool,
+) -> Result<()> {
+    let table = id_table(&draft.view.objects, draft.guard.list.of_type(slug).marks);
+    let tree = change_entries(&table, &draft.staging, ids, move |_, mark: Mark| {
+        let is_decision = origin == Origin::Person && mark.secret != secret;
+        Ok(if is_decision { mark.decided(secret) } else { mark.told(secret) })
+    })?;
+    draft.guard.list.change(slug, |it| it.marks = tree);
+    Ok(())
+}
+
+/// Records a person's decision on some ids, whatever this branch has under them. It also lets new
+/// data be stored under those that were withheld, and gives those.
+pub(crate) fn decide(
+    draft: &mut Draft,
+    slug: &str,
+    ids: &BTreeSet<String>,
+    access: Access,
+) -> Result<BTreeSet<String>> {
+    let (erasures, records) = (draft.view.withholdings.get()?, draft.records(slug)?);
+    let closed = Matcher::closed(&erasures, slug, &draft.types.key(slug)?.unwrap_or_default());
+    let (mut list, mut reopened) = (Withholdings::clone(&erasures), BTreeSet::new());
+    for id in ids.iter().filter(|_| !closed.is_empty()) {
+        let body = records.slot(id)?.body().unwrap_or_default();
+        for request in closed.of_row(id, records.table().data(Row::new(id, &body))?.as_deref()) {
+            list.add(Withholding { reopened: true, ..request.clone() });
+            reopened.insert(id.clone());
+        }
+    }
+    if !reopened.is_empty() {
+        draft.guard.new_withholdings = Some(list.stage(&draft.staging)?);
+        let list = Arc::new(list);
+        draft.view.withholdings = LazyWithholdings::new(move || Ok(Withholdings::clone(&list)));
+    }
+    if draft.has_private_set() {
+        let (secret, named) = (access == Access::Private, reopened.clone());
+        let table = id_table(&draft.view.objects, draft.guard.list.of_type(slug).marks);
+        let tree = change_entries(&table, &draft.staging, id_rows(ids), move |row, mark: Mark| {
+            let is_so = if secret { mark.is_pinned() } else { !mark.secret };
+            Ok(if is_so && !named.contains(row.id) { mark } else { mark.decided(secret) })
+        })?;
+        draft.guard.list.change(slug, |it| it.marks = tree);
+        if secret {
+            trace_records(draft, slug, ids.clone())?;
+        }
+    }
+    Ok(reopened)
+}
+
+/// Lists the types that the draft has made private and the columns that it leaves out, and opens
+/// the types that it has made public.
+pub(super) fn note_types_and_columns(draft: &mut Draft) {
+    for slug in draft.types.slugs() {
+        let before = draft.base.version.find_type(slug).map(|info| info.access);
+        let (secret, is_merge) = (draft.types.is_private(slug), draft.other_side.is_some());
+        let is_change = match secret {
+            true => before != Some(Access::Private),
+            false => before == Some(Access::Private) && !is_merge,
+        };
+        if is_change && draft.guard.list.of_type(slug).whole.secret != secret {
+            draft.guard.list.change(slug, |it| it.whole = it.whole.decided(secret));
+        }
+    }
+    for (slug, shaping) in draft.rules.shapings().filter(|_| draft.other_side.is_none()) {
+        let before = draft.base.shaping(slug);
+        for rule in shaping.rules().filter(|rule| !before.has(rule)) {
+            if let Rule::Ignore(name) = rule {
+                draft.guard.list.change(slug, |it| {
+                    let mark = it.ignored.entry(name.clone()).or_default();
+                    *mark = mark.decided(true);
+                });
+            }
+        }
+    }
+}
+
+/// Lets a column into releases again, on every branch.
+pub(crate) fn forget_column(draft: &mut Draft, slug: &str, name: &str) {
+    let rule = Shaping::from_iter([Rule::Ignore(name.into())]);
+    draft.guard.list.change(slug, |it| {
+        for (_, mark) in it.ignored.iter_mut().filter(|(name, it)| it.secret && rule.ignores(name))
+        {
+            *mark = mark.decided(false);
+        }
+    });
+}
+
+/// Lists every private record and type of a draft whose base did not come from any copy's commit.
+pub(super) fn list_private_records(draft: &mut Draft) -> Result<()> {
+    for slug in Vec::from_iter(draft.types.slugs().cloned()) {
+        if draft.types.is_private(&slug) {
+            draft.guard.list.change(&slug, |it| it.whole = it.whole.told(true));
+        } else {
+            let private = rows_of(&draft.records(&slug)?.tables.private);
+            set_marks(draft, &slug, private, Origin::Source, true)?;
+        }
+    }
+    Ok(())
+}
