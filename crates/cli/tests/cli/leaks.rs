@@ -124,6 +124,49 @@ fn a_source_that_numbers_its_rows_afresh_is_asked_about() {
 }
 
 #[test]
+fn a_row_that_is_left_out_does_not_vouch_for_the_record_under_its_id() {
+    let secrets = || {
+        let shell = Shell::new();
+        shell.write("t.csv", "id,name\n1,Ann\n2,PRIVATE\n3,ERASED\n4,Di\n").ok("import t.csv");
+        shell.ok("access private t 2");
+        shell.ok("withhold t 3 --reason Asked --yes");
+        shell.ok("publish site");
+        shell
+    };
+    let shell = secrets();
+    shell.write("t.csv", "id,name\n1,Ann\n2,ERASED\n3,Di\n4,PRIVATE\n");
+    shell.ok("import t.csv --new-rows private");
+    assert_nothing_gets_out(&shell);
+    assert_eq!(shell.ok("export --format csv --private"), "id,name\n1,Ann\n4,PRIVATE\n");
+
+    let shell = secrets();
+    shell.write("t.csv", "id,name\n1,Ann\n2,Di,too long\n3,ERASED\n4,PRIVATE\n");
+    assert_asks(&shell, "import t.csv --rejects bad.csv", "--new-rows");
+}
+
+#[test]
+fn an_update_that_knew_of_no_secret_is_asked_about_before_it_is_released() {
+    for later in ["status", "set t 1 name=Anna"] {
+        let shell = Shell::new();
+        shell.import("id,name\n1,Ann\n");
+        shell.ok("publish site");
+        shell.import("id,name\n1,Ann\n2,PRIVATE\n");
+        shell.write("t.csv", "id,name\nP-2,PRIVATE and corrected\n");
+        for line in ["branch old", "switch old", "import t.csv --update", "switch main"] {
+            shell.ok(line);
+        }
+        for line in ["access private t 2", "switch old", later] {
+            shell.ok(line);
+        }
+        assert_asks(&shell, "publish", "--new-rows");
+        shell.ok("publish --new-rows private");
+        shell.ok("set t 1 name=Annie");
+        shell.ok("publish");
+        assert_nothing_gets_out(&shell);
+    }
+}
+
+#[test]
 fn an_ignored_column_under_another_name_is_asked_about() {
     let shell = with_secrets();
     assert_asks(

@@ -88,6 +88,10 @@ pub(crate) struct Links {
     /// Whether the type got another key. The two keys then say which row became which.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) has_new_key: bool,
+    /// Whether a source that was no snapshot brought new ids, and no one said which set they are in.
+    /// Any of them could be another record's, and nothing says which.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) has_unsaid_ids: bool,
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -13,7 +13,7 @@ use attestory_tree::json::{InputError, Parser, Rules, canonical};
 use serde_json::Value;
 
 use super::import::{Import, ImportOptions};
-use crate::model::{Access, Authorship, Commit, Error, Links, Refs, Result, id_table, retry};
+use crate::model::{Access, Authorship, Commit, Error, Refs, Result, id_table, retry};
 use crate::read::{DataSet, Revision, Version, View};
 use crate::table::{Batch, Changes, Coverage, RowSource, Sorter, batches};
 use crate::write::draft::{Author, Draft, Edited, conclude, describe};
@@ -148,6 +148,7 @@ impl Editor {
         }
         self.now = Revision { version, content, commit: self.now.commit.clone() };
         self.whole.guard.list = draft.guard.list;
+        self.whole.links.extend(draft.links);
         self.whole.report.absorb(draft.report);
         for (slug, former, ..) in &moved {
             self.links.entry(slug.clone()).or_default().remove(former);
@@ -173,13 +174,13 @@ impl Editor {
 
     fn finish(self, authorship: Option<Authorship>) -> Result<Edited> {
         let Self { data_set, transaction, refs, mut whole, mut now, links } = self;
-        now.content.links.clear();
+        now.content.links.clone_from(&whole.links);
         for (slug, links) in links {
             let mut writer = id_table(&whole.view.objects, Tree::EMPTY).writer(&whole.staging)?;
             for (new, old) in links.iter().filter(|(new, old)| new != old) {
                 writer.apply(Row::new(new, &canonical(&old.as_str().into())))?;
             }
-            now.content.links.insert(slug, Links { moved: writer.finish()?, has_new_key: false });
+            now.content.links.entry(slug).or_default().moved = writer.finish()?;
         }
         let (diff, mut noted) = (whole.base.version.diff(&now.version), HashSet::new());
         for change in diff.types() {

@@ -35,8 +35,7 @@ impl View {
         let commits = self.commits([head.commit.id]).collect::<Result<Vec<_>>>()?;
         let (first_releases, mut steps) = (self.first_releases(&commits)?, Vec::new());
         let held = |commit: &Commit| -> Result<Option<Version>> {
-            let version = self.version_of(commit)?.map(|hash| self.version_if_held(hash));
-            let Some(version) = version.transpose()?.flatten() else { return Ok(None) };
+            let Some(version) = self.held_version_of(commit)? else { return Ok(None) };
             version.holds(slug)?.then(|| self.with_later_secrets(version, commit)).transpose()
         };
         for commit in commits.iter().rev() {

@@ -120,6 +120,11 @@ impl View {
         Ok(self.content_of(commit)?.map(|content| content.version))
     }
 
+    /// The commit's version, unless it is unknown or this is a clone that left it out.
+    pub(crate) fn held_version_of(&self, commit: &Commit) -> Result<Option<Version>> {
+        self.version_of(commit)?.map_or(Ok(None), |hash| self.version_if_held(hash))
+    }
+
     /// The release of this commit, if it has one.
     pub fn release_of(&self, commit: &Commit) -> Result<Option<Release>> {
         // Each release descends from the one before, so their heights ascend.

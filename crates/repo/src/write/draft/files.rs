@@ -147,8 +147,7 @@ pub(crate) fn file_size(draft: &Draft, file: Hash) -> Result<Option<u64>> {
     }
     let is_withheld = draft.view.withholdings.get()?.find(&file).is_some();
     for commit in draft.view.commits(draft.view.heads()?).take_while(|_| is_withheld) {
-        if let Some(version) = draft.view.version_of(&commit?)?
-            && let Some(version) = draft.view.version_if_held(version)?
+        if let Some(version) = draft.view.held_version_of(&commit?)?
             && let Some(entry) = version.file(file)?
         {
             return Ok(Some(entry.size));

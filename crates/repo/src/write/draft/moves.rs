@@ -19,6 +19,8 @@ pub(crate) struct Moves {
     scratch: Staging,
     by_type: BTreeMap<String, Moved>,
     fingerprints: BTreeMap<String, Arc<Fingerprints>>,
+    /// The types that have unsaid ids, even if the ids themselves are not watched for.
+    with_unsaid_ids: BTreeSet<String>,
 }
 
 /// Three sets of a type's ids.
@@ -55,6 +57,7 @@ pub(super) struct MovesWriter {
     ids: Moved<TableWriter>,
     watch: Watch,
     fingerprints: Fingerprints,
+    has_unsaid_ids: bool,
 }
 
 impl MovesWriter {
@@ -62,7 +65,8 @@ impl MovesWriter {
     pub(super) fn add(&mut self, changes: &Changes, table: &Table) -> Result<()> {
         let add =
             |writer: &mut TableWriter, row: Row<'_>| writer.apply(Row::new(row.id, REMEMBERED));
-        let Self { ids, watch, fingerprints } = self;
+        let Self { ids, watch, fingerprints, has_unsaid_ids } = self;
+        *has_unsaid_ids = *has_unsaid_ids || changes.unsaid.iter().any(|row| row.is_present());
         changes.made_private.iter().try_for_each(|row| add(&mut ids.made_private, row))?;
         changes.made_public.iter().try_for_each(|row| add(&mut ids.made_public, row))?;
         let mut unsaid = changes
@@ -87,7 +91,8 @@ impl MovesWriter {
 
 impl Moves {
     pub(super) fn new(staging: &Staging) -> Self {
-        Self { scratch: staging.scratch(), by_type: BTreeMap::new(), fingerprints: BTreeMap::new() }
+        let (by_type, fingerprints, with_unsaid_ids) = Default::default();
+        Self { scratch: staging.scratch(), by_type, fingerprints, with_unsaid_ids }
     }
 
     pub(super) fn writer(&mut self, slug: &str, watch: Watch) -> Result<MovesWriter> {
@@ -100,7 +105,7 @@ impl Moves {
         };
         let fingerprints =
             self.fingerprints.remove(slug).map(Arc::unwrap_or_clone).unwrap_or_default();
-        Ok(MovesWriter { ids, watch, fingerprints })
+        Ok(MovesWriter { ids, watch, fingerprints, has_unsaid_ids: false })
     }
 
     pub(super) fn add(&mut self, slug: &str, writer: MovesWriter) -> Result<()> {
@@ -110,6 +115,7 @@ impl Moves {
             .insert(slug.into(), Moved { made_private, made_public, unsaid: unsaid.finish()? });
         self.fingerprints
             .extend(writer.watch.data.map(|_| (slug.into(), writer.fingerprints.into())));
+        self.with_unsaid_ids.extend(writer.has_unsaid_ids.then(|| slug.into()));
         Ok(())
     }
 
@@ -132,6 +138,10 @@ impl Moves {
     /// The new public ids of a type that no one has said are public.
     pub(crate) fn unsaid(&self, slug: &str) -> Table {
         self.id_set(self.of_type(slug).unsaid)
+    }
+
+    pub(crate) fn has_unsaid_ids(&self, slug: &str) -> bool {
+        self.with_unsaid_ids.contains(slug)
     }
 
     /// There are none for a type with no secrets, or if a person has given each value.

@@ -137,8 +137,7 @@ pub(crate) fn check_public_columns(
 /// The fields that a removed type's last schema named, if that was public.
 fn public_paths_before_removal(draft: &Draft, slug: &str) -> Result<BTreeSet<Vec<String>>> {
     for commit in draft.view.commits([draft.base.commit.id]) {
-        if let Some(hash) = draft.view.version_of(&commit?)?
-            && let Some(version) = draft.view.version_if_held(hash)?
+        if let Some(version) = draft.view.held_version_of(&commit?)?
             && version.find_type(slug).is_some()
         {
             let description = version.description(slug)?;

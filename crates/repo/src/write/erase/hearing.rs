@@ -148,9 +148,7 @@ pub(crate) fn hear_contributor(data_set: &DataSet, theirs: &Withholdings) -> Res
 fn held_hashes(view: &View, slug: &str, ids: BTreeSet<String>) -> Result<HashSet<Hash>> {
     let mut tables = Vec::new();
     for commit in view.commits(view.heads()?).take_while(|_| !ids.is_empty()) {
-        if let Some(hash) = view.version_of(&commit?)?
-            && let Some(version) = view.version_if_held(hash)?
-        {
+        if let Some(version) = view.held_version_of(&commit?)? {
             tables.extend(Access::BOTH.map(|access| version.table(slug, access)));
         }
     }

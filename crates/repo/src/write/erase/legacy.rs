@@ -87,9 +87,7 @@ fn dated_versions(view: &View) -> Result<Vec<(String, Version)>> {
             false => commit.time.clone().or(of_parents),
         };
         times.insert(commit.id, time.clone().unwrap_or_default());
-        if let Some(hash) = view.version_of(&commit)? {
-            versions.extend(time.zip(view.version_if_held(hash)?));
-        }
+        versions.extend(time.zip(view.held_version_of(&commit)?));
     }
     Ok(versions)
 }

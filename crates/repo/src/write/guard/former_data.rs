@@ -101,11 +101,11 @@ pub(super) fn fingerprint(table: &Table, key: &Key, row: Row<'_>) -> Result<Opti
     Ok(table.data(row)?.and_then(|data| Fingerprint::of(key, row.id, &data)))
 }
 
-/// The fingerprint of what the source has under a secret id. A record that an update leaves alone
-/// says nothing of its source.
+/// The fingerprint of what the source has under a secret id. A record that an update or a
+/// rejected row leaves alone says nothing of its source.
 fn own_fingerprint(draft: &Draft, slug: &str, key: &Key, id: &str) -> Result<Option<Fingerprint>> {
-    let records = draft.records(slug)?;
-    match records.slot(id)?.body().filter(|_| draft.guard.source(slug).is_snapshot) {
+    let (records, source) = (draft.records(slug)?, draft.guard.source(slug));
+    match records.slot(id)?.body().filter(|_| source.is_snapshot && !source.has_rejects) {
         Some(body) => fingerprint(records.table(), key, Row::new(id, &body)),
         None => Ok(draft.guard.left_out.fingerprint_under(slug, id)),
     }

@@ -65,6 +65,13 @@ impl LeftOut {
         rows.iter().filter(|((own, _), _)| own == slug).map(|(_, row)| row.clone()).collect()
     }
 
+    /// The ids under which a withheld record came, though they are not its own.
+    pub(super) fn taken_over(&self, slug: &str) -> Vec<String> {
+        let rows = self.rows();
+        let others = rows.iter().filter(|((own, id), row)| own == slug && *id != row.record);
+        others.map(|((_, id), _)| id.clone()).collect()
+    }
+
     pub(super) fn fingerprint_under(&self, slug: &str, id: &str) -> Option<Fingerprint> {
         self.rows().get(&(slug.into(), id.into()))?.fingerprint
     }

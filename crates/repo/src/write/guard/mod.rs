@@ -89,6 +89,8 @@ pub(crate) enum Origin {
 pub(crate) struct Source {
     /// Whether it has all the type's rows, so that a secret id which it lacks is missing.
     pub(crate) is_snapshot: bool,
+    /// Whether its bad rows are set aside, which leaves their records as they were.
+    pub(crate) has_rejects: bool,
     /// Whether the author has said that it is whole, however much it removes.
     pub(crate) is_forced: bool,
     /// Whether it gives the rows their ids by another key than the type has.
@@ -155,6 +157,11 @@ impl Guard {
 pub(crate) fn guard(draft: &mut Draft) -> Result<Option<Hash>> {
     let changed = draft.changed_types()?;
     for slug in &changed {
+        if draft.guard.origin == Origin::Source {
+            // The source has given these ids to rows that are left out, so their old records go.
+            let taken_over = id_rows(draft.guard.left_out.taken_over(slug));
+            change_slots(draft, slug, taken_over, |_, slot| slot.removed())?;
+        }
         new_key::keep_linked_rows_private(draft, slug)?;
         listing::note_traces(draft, slug)?;
         if matches!(draft.guard.origin, Origin::Source | Origin::Stranger) {

@@ -45,6 +45,9 @@ pub(super) fn settle_new_ids(draft: &mut Draft, slug: &str) -> Result<()> {
     let (unsaid, source) = (draft.moves.unsaid(slug), draft.guard.source(slug));
     let public = draft.types.trees(slug).public;
     let is_new_type = public.count > 0 && draft.base.records(slug)?.count() == 0;
+    if !source.is_snapshot && draft.guard.answer.is_none() && draft.moves.has_unsaid_ids(slug) {
+        draft.links.entry(slug.into()).or_default().has_unsaid_ids = true;
+    }
     match draft.guard.answer {
         Some(answer) => {
             if source.is_snapshot {

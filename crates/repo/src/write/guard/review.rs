@@ -9,7 +9,7 @@ use attestory_store::{Row, Rows, Table};
 
 use super::former_data::{FormerData, Holders, fingerprint, holders_of, settle_holders};
 use super::listing::{record_gone, traces};
-use super::new_rows::{ask, make_type_private, types_with_secrets};
+use super::new_rows::{ask, has_secrets, make_type_private, types_with_secrets};
 use super::{Guard, catch_up, hide, id_rows};
 use crate::model::{Access, Entry, Error, Mark, Question, Reason, Result, Withholding, id_table};
 use crate::read::{Revision, Version, View};
@@ -22,7 +22,18 @@ pub(super) struct Doubt {
     /// The secret ids that the line lacks, and the ids that it has gained since its last release.
     missing: BTreeSet<String>,
     gained: BTreeSet<String>,
+    /// The secret ids that were unknown to an update which brought new ids.
+    beside_update: BTreeSet<String>,
     holders: Holders,
+}
+
+impl Doubt {
+    /// Drops the new ids if no secret is left that they could stand for.
+    fn if_still_open(mut self) -> Option<Self> {
+        self.gained.retain(|_| !(self.missing.is_empty() && self.beside_update.is_empty()));
+        self.missing.retain(|_| !self.gained.is_empty());
+        (!self.gained.is_empty() || !self.holders.is_empty()).then_some(self)
+    }
 }
 
 impl Guard {
@@ -41,11 +52,9 @@ pub(crate) fn review_side(draft: &mut Draft, side: &Revision) -> Result<()> {
     }
     let (mut earlier, types) = (None, side.version.types());
     for slug in types.iter().filter(|it| it.public.count > 0).map(|it| &it.slug) {
-        let unknown =
-            if side.holds(slug)? { unknown_secrets(draft, side, slug)? } else { continue };
-        if !unknown.is_empty() || draft.guard.list.of_type(slug).traces.count > 0 {
+        if side.holds(slug)? && has_secrets(draft, slug)? {
             let line = earlier.take().map_or_else(|| Line::behind(&draft.view, side), Ok)?;
-            draft.guard.doubts.extend(doubt(draft, side, earlier.insert(line), slug, unknown)?);
+            draft.guard.doubts.extend(doubt(draft, side, earlier.insert(line), slug)?);
         }
     }
     Ok(())
@@ -79,35 +88,42 @@ fn unknown_secrets(draft: &Draft, side: &Revision, slug: &str) -> Result<BTreeSe
 /// The versions behind a commit, back to the last release.
 struct Line {
     /// Newest first.
-    versions: Vec<Version>,
+    revisions: Vec<Revision>,
     /// The last release's, whose rows are public already.
     released: Version,
 }
 
 impl Line {
     fn behind(view: &View, side: &Revision) -> Result<Self> {
-        let (mut versions, mut released) = (Vec::new(), view.empty_version());
+        let (mut revisions, mut released) = (Vec::new(), view.empty_version());
         for commit in view.commits([side.commit.id]) {
             let commit = commit?;
-            let held = view.version_of(&commit)?.map(|hash| view.version_if_held(hash));
-            let Some(version) = held.transpose()?.flatten() else { continue };
-            versions.push(version.clone());
+            let Some(version) = view.held_version_of(&commit)? else { continue };
+            revisions.push(view.revision(commit.id)?);
             if view.release_of(&commit)?.is_some() {
                 released = version;
                 break;
             }
         }
-        Ok(Self { versions, released })
+        Ok(Self { revisions, released })
+    }
+
+    /// The first commit whose update brought new ids to a type, unless a later one has agreed with
+    /// a list that had secrets of that type.
+    fn unasked_update(&self, slug: &str) -> Option<&Revision> {
+        let is_settled = |it: &Revision| {
+            let has_private = it.version.find_type(slug).is_some_and(|it| it.private.count > 0);
+            it.content.secrets.is_some()
+                && (has_private || it.content.private_ids.contains_key(slug))
+        };
+        let is_draft = |it: &Revision| it.version.hash() != self.released.hash();
+        let unsettled = self.revisions.iter().take_while(|it| is_draft(it) && !is_settled(it));
+        unsettled.filter(|it| it.content.links.get(slug).is_some_and(|it| it.has_unsaid_ids)).last()
     }
 }
 
-fn doubt(
-    draft: &Draft,
-    side: &Revision,
-    line: &Line,
-    slug: &str,
-    unknown: BTreeSet<String>,
-) -> Result<Option<Doubt>> {
+fn doubt(draft: &Draft, side: &Revision, line: &Line, slug: &str) -> Result<Option<Doubt>> {
+    let unknown = unknown_secrets(draft, side, slug)?;
     let (now, key) = (side.records(slug)?, side.key(slug)?.unwrap_or_default().0);
     let (mut former, traces) = (FormerData::new(), traces(draft, slug)?);
     // The line may have a secret id as private, but for another record, if its source was renumbered.
@@ -119,8 +135,8 @@ fn doubt(
         rows?.iter().for_each(|row| _ = absent.remove(row.id));
     }
     let mut last = now.table().tree();
-    for version in &line.versions {
-        let table = version.table(slug, Access::Public);
+    for revision in &line.revisions {
+        let table = revision.version.table(slug, Access::Public);
         if std::mem::replace(&mut last, table.tree()) == table.tree() || !table.is_held()? {
             continue;
         }
@@ -143,10 +159,10 @@ fn doubt(
     let mut holders = holders_of(moved, &released, now.table(), &key, own)?;
     holders.retain(|id, _| !unknown.contains(id));
     let mut gained = added_ids(&released, now.table())?;
-    gained.retain(|id| !missing.is_empty() && !unknown.contains(id));
-    missing.retain(|_| !gained.is_empty());
-    let is_any = !gained.is_empty() || !holders.is_empty();
-    Ok(is_any.then(|| Doubt { slug: slug.into(), missing, gained, holders }))
+    gained.retain(|id| !unknown.contains(id));
+    let beside_update = line.unasked_update(slug).map(|it| unknown_secrets(draft, it, slug));
+    let beside_update = beside_update.transpose()?.unwrap_or_default();
+    Ok(Doubt { slug: slug.into(), missing, gained, beside_update, holders }.if_still_open())
 }
 
 fn own_fingerprint(
@@ -175,7 +191,7 @@ pub(super) fn settle_doubts(draft: &mut Draft) -> Result<()> {
         draft.guard.is_caught_up = false;
         return Ok(());
     }
-    for Doubt { slug, missing, gained, mut holders } in doubts {
+    for Doubt { slug, missing, gained, mut holders, .. } in doubts {
         let public = draft.records(&slug)?.table().clone();
         let still_public = |ids: BTreeSet<String>| {
             let rows = rows_among([public.clone()], ids)?.collect::<Result<Vec<Rows>>>()?;
@@ -188,8 +204,11 @@ pub(super) fn settle_doubts(draft: &mut Draft) -> Result<()> {
         match draft.guard.answer {
             None if gained.is_empty() => {}
             None => {
-                let (rows, reason) =
-                    (gained.iter().collect(), Reason::Missing(missing.iter().collect()));
+                let reason = match missing.is_empty() {
+                    true => Reason::NoSnapshot,
+                    false => Reason::Missing(missing.iter().collect()),
+                };
+                let rows = gained.iter().collect();
                 return Err(Error::NewRows(Question { slug, rows, reason }.into()));
             }
             Some(answer) => {
@@ -206,13 +225,13 @@ pub(super) fn settle_doubts(draft: &mut Draft) -> Result<()> {
 /// Drops the doubts about records that the author has just withheld, with this branch before their eyes.
 pub(crate) fn settle_withheld(draft: &mut Draft, erased: &[Withholding]) -> Result<()> {
     let erased = BTreeSet::from_iter(erased.iter().filter_map(Withholding::record));
-    for Doubt { slug, missing, gained, holders } in &mut draft.guard.doubts {
-        let is_other = |id: &String| !erased.contains(&(slug, id));
-        missing.retain(is_other);
-        gained.retain(|_| !missing.is_empty());
-        holders.retain(|_, secret| is_other(secret));
+    for mut doubt in std::mem::take(&mut draft.guard.doubts) {
+        let is_other = |id: &String| !erased.contains(&(&doubt.slug, id));
+        doubt.missing.retain(is_other);
+        doubt.beside_update.retain(is_other);
+        doubt.holders.retain(|_, secret| is_other(secret));
+        draft.guard.doubts.extend(doubt.if_still_open());
     }
-    draft.guard.doubts.retain(|it| !(it.gained.is_empty() && it.holders.is_empty()));
     catch_up::apply_list(draft)
 }
 
