@@ -51,7 +51,7 @@ def place_text(place: Place) -> str:
 
 
 def destination_text(place: Place) -> str:
-    """The same for a site or a remote, which may have been meant as the address of another machine."""
+    """The same for a place to write to, which may have been meant as the address of another machine."""
     if isinstance(place, str) and "://" not in place:
         _native.check_is_no_address(os.path.expanduser(place))
     return place_text(place)

@@ -441,7 +441,7 @@ def init(
     path: Place = ".", *, origin: str | None = None, signing_key: str | None = None
 ) -> DataSet:
     """Starts a data set in a folder, which is made if need be. `origin` names its log."""
-    _native.Repo.init(place_text(path), origin, signing_key_or_default(signing_key))
+    _native.Repo.init(destination_text(path), origin, signing_key_or_default(signing_key))
     return DataSet(path, signing_key=signing_key)
 
 
@@ -459,7 +459,7 @@ def clone(
 
     With `drafts`, it takes a remote's unsigned drafts even with a `key`, or from a static web host.
     """
-    places = place_text(source), place_text(path)
+    places = place_text(source), destination_text(path)
     reply(_native.Repo.clone(*places, key, depth, names(types, "types"), drafts))
     data = DataSet(path, author=author)
     if key is None:

@@ -1,5 +1,9 @@
+import os
 import pickle
+import pty
 import shutil
+import subprocess
+import sys
 
 import pandas as pd
 import pyarrow as pa
@@ -86,3 +90,18 @@ def test_a_dask_worker_does_not_drop_a_row_that_was_withheld_after_planning(data
     data.withhold("t", "a", reason="Asked")
     with pytest.raises(attestory.Error, match="withheld"):
         planned["n"].sum().compute(scheduler="sync")
+
+def test_the_history_of_the_sql_prompt_keeps_no_value(people, tmp_path):
+    statements = [
+        "update people set name = 4711 where name = 'Ann';",
+        "select id from people where name = 'Cy';",
+        "select count(*) from people;",
+    ]
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, "\n".join([*statements, "exit\n"]).encode())
+    command = [sys.executable, "-m", "attestory", "-C", people.path, "sql"]
+    settings = os.environ | {"TERM": "dumb"}
+    subprocess.run(command, stdin=terminal, env=settings, capture_output=True, check=True)
+    assert people.get("people", "a")["name"] == "4711"
+    saved = (tmp_path / "state/attestory/sql-history").read_text()
+    assert [statement in saved for statement in statements] == [False, False, True]

@@ -1,3 +1,4 @@
+import functools
 import math
 from datetime import date
 from decimal import Decimal
@@ -223,7 +224,8 @@ def test_a_whole_type_takes_all_and_an_empty_list_changes_nothing(trees):
 
 def test_the_address_of_another_machine_never_becomes_a_folder(trees, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for send in [trees.push, trees.publish]:
+    clone = functools.partial(attestory.clone, tmp_path / "site")
+    for send in [trees.push, trees.publish, attestory.init, clone]:
         with pytest.raises(attestory.Error, match="looks like an address"):
             send("git@host:org/repo.git")
     assert not (tmp_path / "git@host:org").exists()

@@ -110,7 +110,7 @@ for (let seed = FIRST_SEED; seed < END_SEED; seed++) {
     const { file } = await savedTable({ site }, { type: "flat", query: {}, format: "csv" }, caller);
     assert.equal(
       await file.blob.text(),
-      workshop.run("export --from site --type flat --format csv --escape-formulas"),
+      workshop.run("export --from site --type flat --format csv"),
     );
   });
 }

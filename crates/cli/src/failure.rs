@@ -39,19 +39,18 @@ impl Failure {
         Self { status: 2, ..Self::refusal(ErrorKind::Call, message) }
     }
 
-    /// Refuses an output whose name would make others take it for what it is not. `written` is
-    /// the format that was asked for, if one was.
-    pub(crate) fn check_ending(output: Option<&Path>, written: Option<Format>) -> Result {
+    /// Refuses an output whose name would make others take it for what it is not. If a format was
+    /// asked for, `is_parquet` says whether it is Parquet or text.
+    pub(crate) fn check_ending(output: Option<&Path>, is_parquet: Option<bool>) -> Result {
         let Some(name) = output.map(Path::to_string_lossy) else { return Ok(()) };
-        let is_parquet = |format| format == Format::Parquet;
-        let is_misnamed = match (Format::of_name(&name), written) {
+        let is_misnamed = match (Format::of_name(&name), is_parquet) {
             (Some(Format::Json), None) => true,
-            (Some(named), Some(written)) => is_parquet(named) != is_parquet(written),
+            (Some(named), Some(is_parquet)) => (named == Format::Parquet) != is_parquet,
             _ => false,
         };
         if is_misnamed || Format::foreign_ending(&name).is_some() {
             let ending = name.rsplit('.').next().unwrap_or_default();
-            let problem = if is_misnamed && written.is_some() { " in that format" } else { "" };
+            let problem = if is_misnamed && is_parquet.is_some() { " in that format" } else { "" };
             return Err(Self::usage(format_args!("a .{ending} file cannot be written{problem}"))
                 .hint("use a name that ends in .csv, .ndjson or .parquet, or leave out -o and pipe the output to another program"));
         }

@@ -78,7 +78,8 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
             .filter(|it| !matches!(it, Format::Ndjson | Format::Json))
             .unwrap_or(Format::Records),
     };
-    Failure::check_ending(args.output.as_deref(), args.format.map(|_| options.format))?;
+    let is_parquet = args.format.map(|_| options.format == Format::Parquet);
+    Failure::check_ending(args.output.as_deref(), is_parquet)?;
     if context.out.json
         && args.output.is_none()
         && !matches!(options.format, Format::Records | Format::Ndjson)

@@ -101,6 +101,38 @@ fn everything_stored_in_format_2_reads_as_it_did_and_work_goes_on() {
     push_a_record(&shell);
 }
 
+#[test]
+fn what_was_secret_in_format_2_stays_so_on_every_branch() {
+    let shell = Shell::unpacked(include_bytes!("../fixtures/secrets.tar.gz"));
+    let names = |set: &str| shell.ok(&format!("-C own export --format csv {set}"));
+    assert_eq!(names("--private"), "id,name\n1,Ann\n2,PRIVATE\n3,LATER\n9,Moved\n");
+
+    shell.write("t.csv", "id,name,ssn\n1,Ann,SSN-1\n2,PRIVATE,SSN-2\n3,LATER on,SSN-6\n5,REMOVED,SSN-5\n9,Moved,SSN-4\n");
+    shell.ok("-C own import t.csv");
+    assert_eq!(names("--private"), "id,name\n1,Ann\n2,PRIVATE\n3,LATER on\n5,REMOVED\n9,Moved\n");
+    assert_eq!(names("--public"), "id,name\n1,Ann\n9,Moved\n");
+
+    shell.ok("-C own switch old");
+    shell.ok("-C own set t 1 name=Anna");
+    assert_eq!(names("--public"), "id,name\n1,Anna\n4,Moved\n");
+    shell.ok("-C own merge main");
+    shell.ok("-C own publish site --home");
+    assert!(shell.has("site", "Anna") && !shell.has("own", "ERASED"));
+    for secret in ["PRIVATE", "ERASED", "LATER", "REMOVED", "SSN-"] {
+        assert!(!shell.has("site", secret), "the site has {secret}");
+    }
+}
+
+#[test]
+fn an_id_that_changed_before_links_were_recorded_is_listed_as_a_candidate() {
+    let shell = Shell::unpacked(include_bytes!("../fixtures/secrets.tar.gz"));
+    let withheld = shell.json("-C own withhold t 9 --reason Asked --yes --local");
+    assert_eq!(withheld["candidates"], serde_json::json!([{"type": "t", "of": "9", "id": "4"}]));
+    assert!(shell.has("own", "Moved"));
+    shell.ok("-C own withhold t 4 --reason Asked --yes --local");
+    assert!(!shell.has("own", "Moved"));
+}
+
 fn check_arrow_types_and_witness(shell: &Shell) {
     // A column loses its type with a note, so the note shows that the type was read.
     assert!(shell.ends_with(0, "-C typed set t 1 day=2020-03-15").is_empty());

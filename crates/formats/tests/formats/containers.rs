@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{Cursor, Write};
 
-use attestory_formats::{Input, ReadOptions, Reading, Result, Survey};
+use attestory_formats::{Hidden, Input, ReadOptions, Reading, Result, Rule, Survey};
 use rust_xlsxwriter::Workbook;
 
 use crate::table::Table;
@@ -141,16 +141,56 @@ fn an_open_document_sheet_reads_as_its_csv_does() {
             String::from_iter(line.split(',').map(cell))
         )
     };
+    let sheet = open_document(&String::from_iter(TREES.lines().map(row)));
+    assert_eq!(Table::of(sheet), Table::of(TREES));
+}
+
+/// An OpenDocument spreadsheet whose one table has these elements.
+fn open_document(elements: &str) -> Vec<u8> {
     let content = format!(
-        r#"<office:document-content><office:body><office:spreadsheet><table:table table:name="Trees">{}</table:table></office:spreadsheet></office:body></office:document-content>"#,
-        String::from_iter(TREES.lines().map(row))
+        r#"<office:document-content><office:body><office:spreadsheet><table:table table:name="Trees">{elements}</table:table></office:spreadsheet></office:body></office:document-content>"#
     );
-    let members: [(&str, &[u8]); 3] = [
+    zip_of(&[
         ("mimetype", b"application/vnd.oasis.opendocument.spreadsheet"),
         ("META-INF/manifest.xml", b"<manifest:manifest/>"),
         ("content.xml", content.as_bytes()),
-    ];
-    assert_eq!(Table::of(zip_of(&members)), Table::of(TREES));
+    ])
+}
+
+#[test]
+fn what_an_open_document_hides_is_read_only_when_that_is_asked_for() {
+    let row = |visibility: &str, cells: [&str; 3]| {
+        let cells = String::from_iter(cells.map(|text| {
+            format!(r#"<table:table-cell office:value-type="string"><text:p>{text}</text:p></table:table-cell>"#)
+        }));
+        format!(r#"<table:table-row table:visibility="{visibility}">{cells}</table:table-row>"#)
+    };
+    let sheet = open_document(&String::from_iter([
+        r#"<table:table-column table:number-columns-repeated="2"/><table:table-column table:visibility="collapse"/>"#.into(),
+        row("visible", ["id", "name", "warden"]),
+        row("filter", ["a", "Ash", "Ann"]),
+        row("visible", ["b", "Box", "Bo"]),
+    ]));
+    let read = |hidden: Option<Hidden>| {
+        let mut options = ReadOptions::default();
+        options.shaping.extend(hidden.map(Rule::Hidden));
+        Table::read(&sheet, None, options).map(|table| table.csv())
+    };
+    let refusal = read(None).unwrap_err().to_string();
+    assert!(refusal.contains(r#"the column "warden", row 2"#), "{refusal}");
+    assert_eq!(
+        read(Some(Hidden::Skip)).unwrap(),
+        "id,name
+b,Box
+"
+    );
+    assert_eq!(
+        read(Some(Hidden::Keep)).unwrap(),
+        "id,name,warden
+a,Ash,Ann
+b,Box,Bo
+"
+    );
 }
 
 #[test]

@@ -1,10 +1,11 @@
 //! The list of withholdings that a data set, a remote or a site's log has.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use attestory_store::{Body, Kind, Objects, Row, Staging, Stub};
 use attestory_tree::Hash;
 use attestory_tree::json::canonical;
+use foldhash::HashMap;
 use serde_json::json;
 
 use super::error::{Error, Result};

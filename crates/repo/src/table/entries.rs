@@ -1,12 +1,12 @@
 //! Reads and changes the trees of the list of secrets, which have an entry for each id.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use attestory_store::{Row, Rows, Staging, Table, pipeline};
 use attestory_tree::Tree;
 
 use super::align::{Batch, Coverage};
-use super::records::Records;
+use super::records::{Records, rows_among};
 use crate::model::{Entry, Error, Result, Trees};
 
 /// A table's rows, a leaf at a time.
@@ -17,12 +17,30 @@ pub(crate) fn rows_of(table: &Table) -> impl Iterator<Item = Result<Rows>> + use
     })
 }
 
-/// Every entry of a tree, by id.
-pub(crate) fn entries<E: Entry>(table: &Table) -> Result<BTreeMap<String, E>> {
+/// The entries of a tree that `keep` wants, by id.
+pub(crate) fn entries<E: Entry>(
+    table: &Table,
+    keep: impl Fn(&E) -> bool,
+) -> Result<BTreeMap<String, E>> {
+    read_entries(rows_of(table), keep)
+}
+
+/// The entries that a tree has for any of these ids.
+pub(crate) fn entries_among<E: Entry>(
+    table: &Table,
+    ids: BTreeSet<String>,
+) -> Result<BTreeMap<String, E>> {
+    read_entries(rows_among([table.clone()], ids)?, |_| true)
+}
+
+fn read_entries<E: Entry>(
+    parts: impl Iterator<Item = Result<Rows>>,
+    keep: impl Fn(&E) -> bool,
+) -> Result<BTreeMap<String, E>> {
     let mut entries = BTreeMap::new();
-    for rows in rows_of(table) {
+    for rows in parts {
         for row in rows?.iter() {
-            entries.insert(row.id.into(), E::read(row.body)?);
+            entries.extend(Some(E::read(row.body)?).filter(&keep).map(|it| (row.id.into(), it)));
         }
     }
     Ok(entries)

@@ -1,6 +1,6 @@
 //! Tells which rows some withholdings are about, whatever data those rows have now.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use attestory_store::{Row, Rows, Table, pipeline};
 
@@ -11,7 +11,7 @@ use crate::model::{Error, Result, RowKey, Withholding, Withholdings};
 #[derive(Clone, Default)]
 pub(crate) struct Matcher {
     key: RowKey,
-    by_id: BTreeMap<String, Vec<Withholding>>,
+    by_id: foldhash::HashMap<String, Vec<Withholding>>,
     /// The other keys under which ids were named.
     other_keys: BTreeSet<RowKey>,
 }

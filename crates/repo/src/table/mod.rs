@@ -23,4 +23,4 @@ pub(crate) use self::slot::{REMEMBERED, Slot};
 pub(crate) use self::sort::Sorter;
 pub(crate) use self::sorted::Sorted;
 
-pub(crate) use self::entries::{change_entries, entries, put_entries, rows_of};
+pub(crate) use self::entries::{change_entries, entries, entries_among, put_entries, rows_of};

@@ -116,13 +116,10 @@ impl Target {
 impl Args {
     fn format(&self, out: &Output) -> Result<ResultFormat> {
         let name = self.output.as_ref().map(|path| path.to_string_lossy());
-        match self.format {
-            // Aligned columns are text for people, which can go in a file of any name.
-            Some(ResultFormat::Table) => {}
-            Some(ResultFormat::Parquet) => {
-                Failure::check_ending(self.output.as_deref(), Some(Format::Parquet))?
-            }
-            text => Failure::check_ending(self.output.as_deref(), text.map(|_| Format::Csv))?,
+        // Aligned columns are text for people, which can go in a file of any name.
+        if !matches!(self.format, Some(ResultFormat::Table)) {
+            let is_parquet = self.format.map(|it| matches!(it, ResultFormat::Parquet));
+            Failure::check_ending(self.output.as_deref(), is_parquet)?;
         }
         let implied = name.and_then(|name| match Format::of_name(&name)? {
             Format::Csv => Some(ResultFormat::Csv),

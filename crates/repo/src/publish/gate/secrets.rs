@@ -84,8 +84,8 @@ impl Gate {
     pub(super) fn secret_data(&self, slug: &str, head: &Revision) -> Result<SecretData> {
         let (key, private) =
             (head.key(slug)?.unwrap_or_default().0, head.version.table(slug, Access::Private));
-        let traces =
-            entries::<Trace>(&id_table(&self.view.objects, self.secrets.of_type(slug).traces))?;
+        let traces = id_table(&self.view.objects, self.secrets.of_type(slug).traces);
+        let traces = entries(&traces, |trace: &Trace| !trace.data.is_empty())?;
         let mut fingerprints = HashSet::from_iter(traces.into_values().flat_map(|it| it.data));
         for rows in rows_of(&private) {
             for row in rows?.iter() {

@@ -27,9 +27,9 @@ use self::report::Report;
 pub(crate) use self::rules::Rules;
 use self::types::Types;
 use super::guard::{Guard, Origin, catch_up, guard, secrets_of};
-use crate::model::{CommitId, Content, Error, Links, Result, Stat, Trace, id_table};
+use crate::model::{CommitId, Content, Error, Links, Result, Stat};
 use crate::read::{Revision, Version, View};
-use crate::table::{Changes, Records, entries};
+use crate::table::{Changes, Records};
 
 pub(crate) struct Draft {
     pub(crate) staging: Staging,
@@ -116,12 +116,6 @@ impl Draft {
                 .extend((!is_same || self.guard.sources.contains_key(slug)).then(|| slug.clone()));
         }
         Ok(changed)
-    }
-
-    /// The traces that the list had before this draft.
-    pub(crate) fn stored_traces(&self, slug: &str) -> Result<BTreeMap<String, Trace>> {
-        let tree = self.view.secrets.as_ref().map(|list| list.of_type(slug).traces);
-        entries(&id_table(&self.view.objects, tree.unwrap_or_default()))
     }
 
     /// A type's records as they are so far.

@@ -17,7 +17,7 @@ use crate::model::{
     Error, Fingerprint, Refs, Result, Secrets, Trace, Withholding, Withholdings, id_table, retry,
 };
 use crate::read::{DataSet, View};
-use crate::table::{entries, put_entries};
+use crate::table::{entries_among, put_entries};
 use crate::write::guard::secrets_of;
 use crate::write::merge::forget_supplied_records;
 
@@ -125,7 +125,7 @@ impl Amendment {
         let mut secrets = secrets_of(&self.view, staging)?;
         for (slug, records) in &self.fingerprints {
             let table = id_table(staging.objects(), secrets.of_type(slug).traces);
-            let mut traces = entries::<Trace>(&table)?;
+            let mut traces = entries_among::<Trace>(&table, records.keys().cloned().collect())?;
             for (id, data) in records {
                 let trace = traces.entry(id.clone()).or_default();
                 *trace = trace.after(|trace| data.iter().for_each(|it| trace.add(Some(*it))));

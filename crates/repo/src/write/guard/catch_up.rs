@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use attestory_store::{Row, Rows};
 use attestory_tree::Schema;
 
+use super::listing::marks;
 use super::review::review_side;
 use super::{change_slots, id_rows};
-use crate::model::{Access, Entry, Error, Mark, Result, id_table};
+use crate::model::{Access, Entry, Error, Mark, Result};
 use crate::table::{Slot, rows_of};
 use crate::write::draft::Draft;
 use crate::write::edit::change_schema;
@@ -53,8 +54,7 @@ fn apply_marks(draft: &mut Draft, slug: &str) -> Result<()> {
             None => draft.types.remove(slug, true),
         }
     }
-    let (marks, unsettled) =
-        (id_table(&draft.view.objects, listed.marks), draft.guard.in_doubt(slug));
+    let (marks, unsettled) = (marks(draft, slug), draft.guard.in_doubt(slug));
     let ids_where = |secret: bool| {
         rows_of(&marks).map(move |rows| {
             let mut ids = Rows::default();

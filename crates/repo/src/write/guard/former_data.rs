@@ -15,10 +15,10 @@ use serde_json::Value;
 use super::listing::{change_traces, traces};
 use super::{hide, id_rows};
 use crate::model::{
-    Access, Error, Fingerprint, Question, Reason, Result, RowKey, Withholding, Withholdings,
-    value_of,
+    Access, Error, Fingerprint, Question, Reason, Result, RowKey, Trace, Withholding, Withholdings,
+    id_table, value_of,
 };
-use crate::table::rows_among;
+use crate::table::{entries, entries_among, rows_among};
 use crate::write::draft::Draft;
 
 /// No more than so many records are hashed in search of erased data that has no fingerprint.
@@ -35,21 +35,28 @@ pub(super) fn settle_former_data(draft: &mut Draft, slug: &str) -> Result<()> {
     let (before, now, key) =
         (draft.base.records(slug)?, draft.records(slug)?, key_of(draft, slug)?);
     let (mut former, mut earlier_keys) = (FormerData::new(), BTreeSet::new());
-    for (id, trace) in traces(draft, slug)?.into_iter().filter(|_| !seen.arrived.is_empty()) {
+    let arrived = foldhash::HashSet::from_iter(&seen.arrived);
+    let may_have_arrived =
+        |trace: &Trace| !trace.keys.is_empty() || trace.data.iter().any(|it| arrived.contains(it));
+    let traced = (!arrived.is_empty()).then(|| entries(&traces(draft, slug), may_have_arrived));
+    for (id, trace) in traced.transpose()?.unwrap_or_default() {
         former.extend(trace.data.iter().map(|&it| (it, id.clone())));
         earlier_keys.extend(trace.keys.into_iter().filter(|it| it.0 != key));
     }
     let mut holders = Holders::new();
     for RowKey(key) in &earlier_keys {
-        holders.extend(holders_of(former.clone(), before.table(), now.table(), key, |_| Ok(None))?);
+        holders.extend(holders_of(&former, before.table(), now.table(), key)?);
     }
     if seen.arrived.iter().any(|it| former.contains_key(it) || seen.left_private.contains(it)) {
         let changed = fingerprints(&before.tables.private, &now.tables.private, &key, Side::Old);
         for part in changed {
             former.extend(part?.into_iter().map(|(id, fingerprint)| (fingerprint, id)));
         }
-        let own = |id: &str| own_fingerprint(draft, slug, &key, id);
-        holders.extend(holders_of(former, before.table(), now.table(), &key, own)?);
+        former.retain(|data, _| arrived.contains(data));
+        // Data that its own id still has has not moved.
+        let own = in_source(draft, slug, &key, former.values().cloned().collect())?;
+        former.retain(|data, id| own.get(id) != Some(&Some(*data)));
+        holders.extend(holders_of(&former, before.table(), now.table(), &key)?);
     }
     holders.extend(holders_of_unmarked_erasures(draft, slug, &key)?);
     settle_holders(draft, slug, &holders)?;
@@ -58,7 +65,7 @@ pub(super) fn settle_former_data(draft: &mut Draft, slug: &str) -> Result<()> {
     let moved = left_out.into_iter().filter_map(|row| Some((row.fingerprint?, row.record)));
     let moved = FormerData::from_iter(moved.filter(|(it, _)| seen.left_public.contains(it)));
     // Read backwards, the draft brings the data of those rows to public ids.
-    let displaced = holders_of(moved, now.table(), before.table(), &key, |_| Ok(None))?;
+    let displaced = holders_of(&moved, now.table(), before.table(), &key)?;
     match draft.guard.answer.is_none() && !displaced.is_empty() {
         true => Err(question(slug, &displaced, Reason::Displaced)),
         false => Ok(()),
@@ -72,13 +79,9 @@ pub(super) fn settle_holders(draft: &mut Draft, slug: &str, holders: &Holders) -
         None => Err(question(slug, holders, Reason::FormerData)),
         Some(Access::Private) => hide(draft, slug, id_rows(holders.keys())),
         Some(Access::Public) => {
-            let (key, mut said) = (key_of(draft, slug)?, HashSet::new());
-            let table = draft.records(slug)?.table().clone();
-            for rows in rows_among([table.clone()], holders.keys().cloned().collect())? {
-                for row in rows?.iter() {
-                    said.extend(fingerprint(&table, &key, row)?);
-                }
-            }
+            let (key, tables) = (key_of(draft, slug)?, [draft.records(slug)?.table().clone()]);
+            let said = fingerprints_among(&tables, &key, holders.keys().cloned().collect())?;
+            let said = HashSet::<_>::from_iter(said.into_values().flatten());
             change_traces(draft, slug, holders.values(), |_, it| {
                 it.data.retain(|it| !said.contains(it))
             })
@@ -97,18 +100,42 @@ pub(super) fn key_of(draft: &Draft, slug: &str) -> Result<Key> {
     Ok(draft.base.key(slug)?.or(draft.types.key(slug)?).unwrap_or_default().0)
 }
 
-pub(super) fn fingerprint(table: &Table, key: &Key, row: Row<'_>) -> Result<Option<Fingerprint>> {
+fn fingerprint(table: &Table, key: &Key, row: Row<'_>) -> Result<Option<Fingerprint>> {
     Ok(table.data(row)?.and_then(|data| Fingerprint::of(key, row.id, &data)))
 }
 
-/// The fingerprint of what the source has under a secret id. A record that an update or a
-/// rejected row leaves alone says nothing of its source.
-fn own_fingerprint(draft: &Draft, slug: &str, key: &Key, id: &str) -> Result<Option<Fingerprint>> {
-    let (records, source) = (draft.records(slug)?, draft.guard.source(slug));
-    match records.slot(id)?.body().filter(|_| source.is_snapshot && !source.has_rejects) {
-        Some(body) => fingerprint(records.table(), key, Row::new(id, &body)),
-        None => Ok(draft.guard.left_out.fingerprint_under(slug, id)),
+/// The fingerprint of each row that some tables of one type have under any of `ids`.
+pub(super) fn fingerprints_among(
+    tables: &[Table],
+    key: &Key,
+    ids: BTreeSet<String>,
+) -> Result<BTreeMap<String, Option<Fingerprint>>> {
+    let mut found = BTreeMap::new();
+    for table in tables {
+        for rows in rows_among([table.clone()], ids.clone())? {
+            for row in rows?.iter() {
+                found.insert(row.id.to_owned(), fingerprint(table, key, row)?);
+            }
+        }
     }
+    Ok(found)
+}
+
+/// The fingerprints of what the source has under some secret ids. A record that an update or a
+/// rejected row leaves alone says nothing of its source.
+fn in_source(
+    draft: &Draft,
+    slug: &str,
+    key: &Key,
+    mut ids: BTreeSet<String>,
+) -> Result<BTreeMap<String, Option<Fingerprint>>> {
+    let (tables, source) = (draft.records(slug)?.tables, draft.guard.source(slug));
+    let left_out =
+        ids.iter().map(|id| (id.clone(), draft.guard.left_out.fingerprint_under(slug, id)));
+    let mut found = BTreeMap::from_iter(left_out);
+    ids.retain(|_| source.is_snapshot && !source.has_rejects);
+    found.extend(fingerprints_among(&[tables.public, tables.private], key, ids)?);
+    Ok(found)
 }
 
 #[derive(Clone, Copy)]
@@ -139,14 +166,13 @@ fn fingerprints(
     )
 }
 
-/// The rows of `now` that have gained some former data since `before`. Data that its own id still
-/// has, by `own`, has not moved. Data that another row of `before` had is no secret.
+/// The rows of `now` that have gained some former data since `before`. Data that another row of
+/// `before` had is no secret.
 pub(super) fn holders_of(
-    former: FormerData,
+    former: &FormerData,
     before: &Table,
     now: &Table,
     key: &Key,
-    own: impl Fn(&str) -> Result<Option<Fingerprint>>,
 ) -> Result<Holders> {
     let mut found = HashMap::<_, Vec<_>>::new();
     for part in fingerprints(before, now, key, Side::New).take_while(|_| !former.is_empty()) {
@@ -154,11 +180,6 @@ pub(super) fn holders_of(
             if former.get(&data).is_some_and(|secret| *secret != id) {
                 found.entry(data).or_default().push(id);
             }
-        }
-    }
-    for data in Vec::from_iter(found.keys().copied()) {
-        if own(&former[&data])? == Some(data) {
-            found.remove(&data);
         }
     }
     if !found.is_empty() {
@@ -178,7 +199,10 @@ pub(super) fn holders_of(
 /// Finds erased data of which only the hash is known, as when it was heard of from a site's log. If
 /// the source no longer has that data under its own id, each changed row is hashed under that id.
 fn holders_of_unmarked_erasures(draft: &Draft, slug: &str, key: &Key) -> Result<Holders> {
-    let (erasures, known) = (draft.view.withholdings.get()?, draft.stored_traces(slug)?);
+    let erasures = draft.view.withholdings.get()?;
+    let stored = draft.view.secrets.as_ref().map(|list| list.of_type(slug).traces);
+    let stored = id_table(&draft.view.objects, stored.unwrap_or_default());
+    let known = entries_among::<Trace>(&stored, erasures.ids(slug))?;
     let intact = draft.guard.left_out.of_type(slug).into_iter().filter(|row| row.is_erased);
     let intact = HashSet::<_>::from_iter(intact.map(|row| row.record));
     let is_unmarked = |id: &&String| !known.contains_key(*id) && !intact.contains(*id);

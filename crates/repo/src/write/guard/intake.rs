@@ -9,8 +9,10 @@ use attestory_store::{MAX_INLINE_BYTES, Row, Staging};
 use super::former_data::key_of;
 use super::former_names::former_names;
 use super::listing::traces;
-use crate::model::{Access, Error, Fate, Fingerprint, Result, Returned, RowKey, Withholdings};
-use crate::table::{KEPT_OUT, Matcher, Records, Slot};
+use crate::model::{
+    Access, Error, Fate, Fingerprint, Result, Returned, RowKey, Trace, Withholdings,
+};
+use crate::table::{KEPT_OUT, Matcher, Records, Slot, entries_among};
 use crate::write::draft::Draft;
 
 /// Turns canonical data into the body of a row, on any thread.
@@ -19,7 +21,7 @@ pub(crate) struct Intake {
     staging: Staging,
     withholdings: Arc<Withholdings>,
     /// For each type that has withheld records, how to recognise them.
-    withheld: Arc<HashMap<String, Withheld>>,
+    withheld: Arc<BTreeMap<String, Withheld>>,
     /// The records of each type that this copy holds. A large record is a patch to its earlier version.
     earlier: Arc<HashMap<String, Records>>,
     has_private_set: bool,
@@ -103,9 +105,7 @@ impl Withheld {
         }
         let mut erased_data = HashMap::new();
         if draft.guard.answer == Some(Access::Private) {
-            for (id, trace) in
-                traces(draft, slug)?.iter().filter(|(id, _)| erasures.names(slug, id))
-            {
+            for (id, trace) in entries_among::<Trace>(&traces(draft, slug), erasures.ids(slug))? {
                 erased_data.extend(trace.data.iter().map(|&it| (it, id.clone())));
             }
         }
@@ -126,7 +126,7 @@ impl Intake {
         rules: &Shaping,
         key_of: impl Fn(&str) -> RowKey,
     ) -> Result<Self> {
-        let (withholdings, mut withheld) = (draft.view.withholdings.get()?, HashMap::new());
+        let (withholdings, mut withheld) = (draft.view.withholdings.get()?, BTreeMap::new());
         for slug in withholdings.types() {
             withheld.insert(slug.to_owned(), Withheld::of_type(draft, slug, &key_of(slug), rules)?);
         }
@@ -151,9 +151,9 @@ impl Intake {
     #[inline]
     pub(crate) fn is_erased(&self, slug: &str, id: &str, data: &str) -> bool {
         let is_it = |data: &str| self.withholdings.stub_for(slug, Row::new(id, data)).is_some();
-        let renamed = self.withheld.get(slug).into_iter().flat_map(|it| &it.former_names);
+        let renamed = || self.withheld.get(slug).into_iter().flat_map(|it| &it.former_names);
         self.withholdings.names(slug, id)
-            && (is_it(data) || renamed.map(|map| map.data(data)).any(|data| is_it(&data)))
+            && (is_it(data) || renamed().map(|map| map.data(data)).any(|data| is_it(&data)))
     }
 
     /// A slot of one side of a merge, with an erased record taken for one that has been removed.

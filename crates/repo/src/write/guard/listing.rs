@@ -5,20 +5,40 @@ use std::sync::Arc;
 
 use attestory_formats::advice::step;
 use attestory_formats::{Rule, Shaping, advise};
-use attestory_store::Row;
+use attestory_store::{Row, Table};
 
-use super::former_data::{fingerprint, key_of};
+use super::former_data::{fingerprints_among, key_of};
 use super::{Origin, hide, id_rows};
-use crate::model::{
-    Access, Entry, Mark, Result, RowKey, Trace, Withholding, Withholdings, id_table,
-};
+use crate::model::{Access, Mark, Result, RowKey, Trace, Withholding, Withholdings, id_table};
 use crate::read::LazyWithholdings;
-use crate::table::{Matcher, change_entries, entries, put_entries, rows_among, rows_of};
+use crate::table::{Matcher, change_entries, entries, entries_among, put_entries, rows_of};
 use crate::write::draft::Draft;
 
-/// The traces of a type's secret records, by id.
-pub(super) fn traces(draft: &Draft, slug: &str) -> Result<BTreeMap<String, Trace>> {
-    entries(&id_table(&draft.view.objects, draft.guard.list.of_type(slug).traces))
+/// The tree of a type's traces.
+pub(super) fn traces(draft: &Draft, slug: &str) -> Table {
+    id_table(&draft.view.objects, draft.guard.list.of_type(slug).traces)
+}
+
+/// The tree of a type's marks.
+pub(super) fn marks(draft: &Draft, slug: &str) -> Table {
+    id_table(&draft.view.objects, draft.guard.list.of_type(slug).marks)
+}
+
+/// Drops those of `ids` that someone has said the source no longer has.
+pub(super) fn drop_gone(draft: &Draft, slug: &str, ids: &mut BTreeSet<String>) -> Result<()> {
+    let known = entries_among::<Trace>(&traces(draft, slug), ids.clone())?;
+    ids.retain(|id| known.get(id).is_none_or(|trace| !trace.gone));
+    Ok(())
+}
+
+/// Those of `ids` that a person has made private.
+pub(super) fn pinned_among(
+    draft: &Draft,
+    slug: &str,
+    ids: BTreeSet<String>,
+) -> Result<BTreeSet<String>> {
+    let known = entries_among::<Mark>(&marks(draft, slug), ids)?;
+    Ok(known.into_iter().filter(|(_, mark)| mark.is_pinned()).map(|(id, _)| id).collect())
 }
 
 pub(super) fn change_traces<'a>(
@@ -27,17 +47,13 @@ pub(super) fn change_traces<'a>(
     ids: impl IntoIterator<Item = &'a String>,
     change: impl Fn(&str, &mut Trace),
 ) -> Result<()> {
-    let mut ids = ids.into_iter().peekable();
-    if ids.peek().is_none() {
-        return Ok(());
-    }
-    let (known, mut changed) = (traces(draft, slug)?, BTreeMap::new());
-    for id in ids {
+    let (table, ids) = (traces(draft, slug), BTreeSet::from_iter(ids.into_iter().cloned()));
+    let (known, mut changed) = (entries_among::<Trace>(&table, ids.clone())?, BTreeMap::new());
+    for id in &ids {
         let old = known.get(id).cloned().unwrap_or_default();
         let new = old.after(|trace| change(id, trace));
         changed.extend((new != old).then(|| (id.clone(), new)));
     }
-    let table = id_table(&draft.view.objects, draft.guard.list.of_type(slug).traces);
     let tree = put_entries(&table, &draft.staging, &changed)?;
     draft.guard.list.change(slug, |it| it.traces = tree);
     Ok(())
@@ -56,15 +72,11 @@ pub(super) fn note_traces(draft: &mut Draft, slug: &str) -> Result<()> {
     }
     let (before, now, key) =
         (draft.base.records(slug)?, draft.records(slug)?, key_of(draft, slug)?);
-    let (mut removed, mut data) = (BTreeSet::new(), BTreeMap::new());
+    let mut removed = BTreeSet::new();
     for changed in before.tables.remembered.diff(&now.tables.remembered) {
         removed.extend(changed?.iter().filter(|it| it.1.is_present()).map(|it| it.1.id.to_owned()));
     }
-    for rows in rows_among([before.tables.private.clone()], removed)? {
-        for row in rows?.iter() {
-            data.insert(row.id.to_owned(), fingerprint(before.table(), &key, row)?);
-        }
-    }
+    let mut data = fingerprints_among(&[before.tables.private], &key, removed)?;
     data.extend(
         draft.guard.left_out.of_type(slug).into_iter().map(|it| (it.record, it.fingerprint)),
     );
@@ -73,7 +85,10 @@ pub(super) fn note_traces(draft: &mut Draft, slug: &str) -> Result<()> {
         trace.add(data[id]);
     })?;
     let has_new_key = draft.links.get(slug).is_some_and(|links| links.has_new_key);
-    let traced = if has_new_key { traces(draft, slug)? } else { BTreeMap::new() };
+    if !has_new_key {
+        return Ok(());
+    }
+    let traced = entries(&traces(draft, slug), |_: &Trace| true)?;
     change_traces(draft, slug, traced.keys(), |_, trace| _ = trace.keys.insert(RowKey(key.clone())))
 }
 
@@ -84,7 +99,6 @@ pub(super) fn note_marks(draft: &mut Draft, slug: &str) -> Result<()> {
         return Ok(());
     }
     let (origin, made_public) = (draft.guard.origin, draft.moves.made_public(slug));
-    let marks = |draft: &Draft| id_table(&draft.view.objects, draft.guard.list.of_type(slug).marks);
     let mut pinned = BTreeSet::new();
     // A merge opens nothing, since whoever made a record public has opened it already.
     if draft.other_side.is_none() && made_public.tree().count > 0 {
@@ -92,18 +106,13 @@ pub(super) fn note_marks(draft: &mut Draft, slug: &str) -> Result<()> {
         for rows in rows_of(&made_public) {
             opened.extend(rows?.iter().map(|row| row.id.to_owned()));
         }
-        for rows in rows_among([marks(draft)], opened.clone())? {
-            for row in rows?.iter().filter(|_| origin != Origin::Person) {
-                pinned.extend(Mark::read(row.body)?.is_pinned().then(|| row.id.to_owned()));
-            }
+        if origin != Origin::Person {
+            pinned = pinned_among(draft, slug, opened.clone())?;
         }
         set_marks(draft, slug, id_rows(&opened), origin, false)?;
-        let traced = Vec::from_iter(traces(draft, slug)?.into_keys());
         let erasures = draft.view.withholdings.get()?;
-        let is_open = |id: &&String| {
-            opened.contains(*id) && !pinned.contains(*id) && !erasures.names(slug, id)
-        };
-        change_traces(draft, slug, traced.iter().filter(is_open), |_, trace| trace.data.clear())?;
+        let open = opened.difference(&pinned).filter(|id| !erasures.names(slug, id));
+        change_traces(draft, slug, open, |_, trace| trace.data.clear())?;
     }
     if let Some(first) = pinned.first() {
         hide(draft, slug, id_rows(&pinned))?;
@@ -136,12 +145,8 @@ pub(super) fn note_marks(draft: &mut Draft, slug: &str) -> Result<()> {
 /// Keeps a trace of records that a person has called private. No mark in their source moves with
 /// their data, and other branches may never have had them.
 fn trace_records(draft: &mut Draft, slug: &str, ids: BTreeSet<String>) -> Result<()> {
-    let (now, key, mut data) = (draft.records(slug)?, key_of(draft, slug)?, BTreeMap::new());
-    for rows in rows_among([now.tables.public.clone(), now.tables.private.clone()], ids)? {
-        for row in rows?.iter() {
-            data.insert(row.id.to_owned(), fingerprint(now.table(), &key, row)?);
-        }
-    }
+    let (now, key) = (draft.records(slug)?.tables, key_of(draft, slug)?);
+    let data = fingerprints_among(&[now.public, now.private], &key, ids)?;
     change_traces(draft, slug, data.keys(), |id, trace| trace.add(data[id]))
 }
 
@@ -152,7 +157,7 @@ fn set_marks(
     origin: Origin,
     secret: bool,
 ) -> Result<()> {
-    let table = id_table(&draft.view.objects, draft.guard.list.of_type(slug).marks);
+    let table = marks(draft, slug);
     let tree = change_entries(&table, &draft.staging, ids, move |_, mark: Mark| {
         let is_decision = origin == Origin::Person && mark.secret != secret;
         Ok(if is_decision { mark.decided(secret) } else { mark.told(secret) })
@@ -186,7 +191,7 @@ pub(crate) fn decide(
     }
     if draft.has_private_set() {
         let (secret, named) = (access == Access::Private, reopened.clone());
-        let table = id_table(&draft.view.objects, draft.guard.list.of_type(slug).marks);
+        let table = marks(draft, slug);
         let tree = change_entries(&table, &draft.staging, id_rows(ids), move |row, mark: Mark| {
             let is_so = if secret { mark.is_pinned() } else { !mark.secret };
             Ok(if is_so && !named.contains(row.id) { mark } else { mark.decided(secret) })

@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, HashSet};
 
 use attestory_formats::ColumnMap;
 
-use super::listing::decide;
+use super::listing::{decide, pinned_among};
 use super::{hide, id_rows};
-use crate::model::{Access, Entry, Mark, Result, RowKey, id_table};
-use crate::table::{rows_among, rows_of};
+use crate::model::{Access, Result, RowKey};
+use crate::table::rows_of;
 use crate::write::draft::Draft;
 
 pub(super) fn keep_linked_rows_private(draft: &mut Draft, slug: &str) -> Result<()> {
@@ -44,13 +44,7 @@ pub(super) fn keep_linked_rows_private(draft: &mut Draft, slug: &str) -> Result<
     }
     hide(draft, slug, id_rows(BTreeSet::from_iter(links.iter().map(|(_, new)| new))))?;
 
-    let marks = id_table(&draft.view.objects, draft.guard.list.of_type(slug).marks);
-    let mut pinned = HashSet::new();
-    for rows in rows_among([marks], links.iter().map(|(old, _)| old.clone()).collect())? {
-        for row in rows?.iter() {
-            pinned.extend(Mark::read(row.body)?.is_pinned().then(|| row.id.to_owned()));
-        }
-    }
+    let pinned = pinned_among(draft, slug, links.iter().map(|(old, _)| old.clone()).collect())?;
     let (erasures, records) = (draft.view.withholdings.get()?, draft.records(slug)?);
     let mut ids = BTreeSet::new();
     for (_, id) in links.into_iter().filter(|(old, _)| pinned.contains(old)) {

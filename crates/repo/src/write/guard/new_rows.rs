@@ -5,20 +5,21 @@ use std::collections::BTreeSet;
 use attestory_store::Table;
 use attestory_tree::Schema;
 
-use super::listing::{record_gone, traces};
+use super::listing::{drop_gone, marks, record_gone};
 use super::{Origin, hide};
-use crate::model::{Access, Entry, Error, Mark, Question, Reason, Result, SomeIds, id_table};
+use crate::model::{Access, Entry, Error, Mark, Question, Reason, Result, SomeIds};
 use crate::table::{Records, rows_among, rows_of};
 use crate::write::draft::Draft;
 use crate::write::edit::change_schema;
 
 /// Whether the list has any secret of this type.
 pub(crate) fn has_secrets(draft: &Draft, slug: &str) -> Result<bool> {
-    let listed = draft.guard.list.of_type(slug);
-    if listed.whole.secret || draft.view.withholdings.get()?.of_type(slug).next().is_some() {
+    if draft.guard.list.of_type(slug).whole.secret
+        || draft.view.withholdings.get()?.of_type(slug).next().is_some()
+    {
         return Ok(true);
     }
-    for rows in rows_of(&id_table(&draft.view.objects, listed.marks)) {
+    for rows in rows_of(&marks(draft, slug)) {
         for row in rows?.iter() {
             if Mark::read(row.body)?.secret {
                 return Ok(true);
@@ -103,9 +104,7 @@ fn missing_secrets(draft: &Draft, slug: &str) -> Result<BTreeSet<String>> {
         rows?.iter().for_each(|row| _ = missing.remove(row.id));
     }
     draft.guard.left_out.of_type(slug).iter().for_each(|row| _ = missing.remove(&row.record));
-    let traces = traces(draft, slug)?;
-    missing.retain(|id| traces.get(id).is_none_or(|trace| !trace.gone));
-    Ok(missing)
+    drop_gone(draft, slug, &mut missing).map(|()| missing)
 }
 
 pub(super) fn make_type_private(draft: &mut Draft, slug: &str) -> Result<()> {

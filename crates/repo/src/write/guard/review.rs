@@ -5,15 +5,15 @@
 
 use std::collections::BTreeSet;
 
-use attestory_store::{Row, Rows, Table};
+use attestory_store::{Rows, Table};
 
-use super::former_data::{FormerData, Holders, fingerprint, holders_of, settle_holders};
-use super::listing::{record_gone, traces};
+use super::former_data::{FormerData, Holders, fingerprints_among, holders_of, settle_holders};
+use super::listing::{drop_gone, marks, record_gone, traces};
 use super::new_rows::{ask, has_secrets, make_type_private, types_with_secrets};
 use super::{Guard, catch_up, hide, id_rows};
-use crate::model::{Access, Entry, Error, Mark, Question, Reason, Result, Withholding, id_table};
+use crate::model::{Access, Entry, Error, Mark, Question, Reason, Result, Trace, Withholding};
 use crate::read::{Revision, Version, View};
-use crate::table::{Records, rows_among, rows_of};
+use crate::table::{entries, rows_among, rows_of};
 use crate::write::draft::Draft;
 
 /// Public rows of one line of history that could be secrets under other ids.
@@ -64,25 +64,24 @@ pub(crate) fn review_side(draft: &mut Draft, side: &Revision) -> Result<()> {
 fn unknown_secrets(draft: &Draft, side: &Revision, slug: &str) -> Result<BTreeSet<String>> {
     let (erasures, records) = (draft.view.withholdings.get()?, side.records(slug)?);
     let closed = erasures.of_type(slug).filter(|it| it.is_closed()).filter_map(|it| it.id.clone());
-    let marks = id_table(&draft.view.objects, draft.guard.list.of_type(slug).marks);
-    let (mut unknown, traces) = (BTreeSet::new(), traces(draft, slug)?);
+    let mut unknown = BTreeSet::new();
     let mut add_unknown = |mut ids: BTreeSet<String>| {
         let hidden = [records.tables.private.clone(), records.tables.remembered.clone()];
         for rows in rows_among(hidden, ids.clone())? {
             rows?.iter().for_each(|row| _ = ids.remove(row.id));
         }
-        unknown.extend(ids.into_iter().filter(|id| traces.get(id).is_none_or(|it| !it.gone)));
+        unknown.extend(ids);
         Ok::<_, Error>(())
     };
     add_unknown(closed.collect())?;
-    for rows in rows_of(&marks) {
+    for rows in rows_of(&marks(draft, slug)) {
         let mut ids = BTreeSet::new();
         for row in rows?.iter() {
             ids.extend(Mark::read(row.body)?.secret.then(|| row.id.to_owned()));
         }
         add_unknown(ids)?;
     }
-    Ok(unknown)
+    drop_gone(draft, slug, &mut unknown).map(|()| unknown)
 }
 
 /// The versions behind a commit, back to the last release.
@@ -125,7 +124,8 @@ impl Line {
 fn doubt(draft: &Draft, side: &Revision, line: &Line, slug: &str) -> Result<Option<Doubt>> {
     let unknown = unknown_secrets(draft, side, slug)?;
     let (now, key) = (side.records(slug)?, side.key(slug)?.unwrap_or_default().0);
-    let (mut former, traces) = (FormerData::new(), traces(draft, slug)?);
+    let (mut former, traces) =
+        (FormerData::new(), entries(&traces(draft, slug), |_: &Trace| true)?);
     // The line may have a secret id as private, but for another record, if its source was renumbered.
     for (id, trace) in &traces {
         former.extend(trace.data.iter().map(|&it| (it, id.clone())));
@@ -140,38 +140,23 @@ fn doubt(draft: &Draft, side: &Revision, line: &Line, slug: &str) -> Result<Opti
         if std::mem::replace(&mut last, table.tree()) == table.tree() || !table.is_held()? {
             continue;
         }
-        for rows in rows_among([table.clone()], unknown.clone())? {
-            for row in rows?.iter() {
-                former.extend(fingerprint(&table, &key, row)?.map(|it| (it, row.id.to_owned())));
-                missing.extend(absent.take(row.id));
-            }
+        for (id, data) in fingerprints_among(&[table], &key, unknown.clone())? {
+            missing.extend(absent.take(&id));
+            former.extend(data.map(|it| (it, id)));
         }
-    }
-    let own = |id: &str| own_fingerprint(&now, &key, id);
-    let mut moved = FormerData::new();
-    for (data, id) in former {
-        moved.extend((own(&id)? != Some(data)).then_some((data, id)));
     }
     let released = line.released.table(slug, Access::Public);
     let released = if released.is_held()? { released } else { released.at(Default::default()) };
     // A record that this line never had can be any of its new rows, unless its source marks it.
     missing.extend(absent.into_iter().filter(|id| traces.contains_key(id)));
-    let mut holders = holders_of(moved, &released, now.table(), &key, own)?;
+    // A secret's own id may still have its data only because an update left that alone.
+    let mut holders = holders_of(&former, &released, now.table(), &key)?;
     holders.retain(|id, _| !unknown.contains(id));
     let mut gained = added_ids(&released, now.table())?;
     gained.retain(|id| !unknown.contains(id));
     let beside_update = line.unasked_update(slug).map(|it| unknown_secrets(draft, it, slug));
     let beside_update = beside_update.transpose()?.unwrap_or_default();
     Ok(Doubt { slug: slug.into(), missing, gained, beside_update, holders }.if_still_open())
-}
-
-fn own_fingerprint(
-    records: &Records,
-    key: &attestory_formats::Key,
-    id: &str,
-) -> Result<Option<crate::model::Fingerprint>> {
-    let body = records.slot(id)?.body().unwrap_or_default();
-    fingerprint(records.table(), key, Row::new(id, &body))
 }
 
 fn added_ids(old: &Table, new: &Table) -> Result<BTreeSet<String>> {
