@@ -15,7 +15,7 @@ from pathlib import Path
 
 from measuring import ATTESTORY, TABLES, empty_folder, measure, prepare
 
-ROUNDS = 7
+ROUNDS = 15
 WITHHELD = 5_000
 
 

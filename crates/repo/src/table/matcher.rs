@@ -1,6 +1,6 @@
 //! Tells which rows some withholdings are about, whatever data those rows have now.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use attestory_store::{Row, Rows, Table, pipeline};
 
@@ -11,7 +11,7 @@ use crate::model::{Error, Result, RowKey, Withholding, Withholdings};
 #[derive(Clone, Default)]
 pub(crate) struct Matcher {
     key: RowKey,
-    by_id: foldhash::HashMap<String, Vec<Withholding>>,
+    by_id: BTreeMap<String, Vec<Withholding>>,
     /// The other keys under which ids were named.
     other_keys: BTreeSet<RowKey>,
 }
@@ -35,6 +35,11 @@ impl Matcher {
 
     pub(crate) fn is_empty(&self) -> bool {
         self.by_id.is_empty()
+    }
+
+    /// Whether they can only be about rows that have their very ids.
+    pub(crate) fn goes_by_id_alone(&self) -> bool {
+        self.other_keys.is_empty() && !self.key.is_keyless()
     }
 
     /// The withholdings that are about a row. First come those of its own id, unless they name
@@ -69,7 +74,7 @@ impl Matcher {
             }
             Ok::<_, Error>(covered)
         };
-        if self.other_keys.is_empty() && !self.key.is_keyless() {
+        if self.goes_by_id_alone() {
             let ids = self.by_id.keys().cloned().collect();
             for part in rows_among([table.clone()], ids)? {
                 rows.extend(covered(&part?)?.iter());

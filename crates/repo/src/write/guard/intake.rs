@@ -41,6 +41,8 @@ struct Withheld {
     /// The closed ids under which the type has data already. An earlier version stored that as it
     /// came, or a clone of a site has it from a release, and so it can go on changing.
     in_use: HashSet<String>,
+    /// The withheld ids, if a row under any other id is sure to be stored.
+    only_ids: Option<foldhash::HashSet<String>>,
 }
 
 /// A row that was not stored, because it is of a withheld record.
@@ -110,7 +112,14 @@ impl Withheld {
             }
         }
         let (former_names, key) = (former_names(draft, slug, rules)?, key_of(draft, slug)?);
-        Ok(Self { closed, former_names, key, erased_data, in_use })
+        let goes_by_id = closed.goes_by_id_alone() && erased_data.is_empty();
+        let only_ids = goes_by_id.then(|| erasures.ids(slug).into_iter().collect());
+        Ok(Self { closed, former_names, key, erased_data, in_use, only_ids })
+    }
+
+    #[inline]
+    fn may_cover(&self, id: &str) -> bool {
+        self.only_ids.as_ref().is_none_or(|ids| ids.contains(id))
     }
 }
 
@@ -217,7 +226,9 @@ impl Intake {
     /// What to keep in place of the data, if that is withheld or too large for a leaf.
     #[inline]
     pub(crate) fn stub(&self, slug: &str, id: &str, data: &str) -> Result<Option<String>> {
-        if let Some(withheld) = self.withheld.get(slug).filter(|_| !data.is_empty()) {
+        if let Some(withheld) =
+            self.withheld.get(slug).filter(|it| it.may_cover(id) && !data.is_empty())
+        {
             let is_erased = self.is_erased(slug, id, data);
             if let Some(record) =
                 self.withheld_record(withheld, id, data).or(is_erased.then_some(id))
