@@ -47,8 +47,10 @@ def test_a_frame_under_another_type_is_not_public_until_someone_says_so(people, 
 
 def test_a_category_of_a_private_row_is_not_in_the_public_schema(data, tmp_path):
     grades = pd.Categorical(["mild", "RARE"], categories=["mild", "RARE"], ordered=True)
-    data.commit(pd.DataFrame({"id": ["a", "b"], "grade": grades}), "cases")
+    cases = pd.DataFrame({"id": ["a", "b"], "grade": grades})
+    data.commit(cases, "cases")
     data.set_access("private", "cases", "b")
+    data.commit(cases, "cases", public_columns=True)
     data.publish(tmp_path / "site")
     table = attestory.open(tmp_path / "site", key=data.key).table("cases")
     assert list(table.to_pandas()["grade"].cat.categories) == ["mild"]

@@ -145,7 +145,7 @@ impl From<Error> for Refusal {
                 "The collection changed meanwhile; send the request again",
             ),
             Error::Schema(_) | Error::Unpublishable(_) | Error::IgnoredColumns { .. } => unprocessable,
-            Error::PrivacyUnsaid(_) => unprocessable.with("hint", r#"Give it "private": true, or false"#),
+            Error::PrivacyUnsaid(_) => unprocessable.with("hint", r#"Give it "private": true, or false. A record that an owner has made private stays so even then"#),
             Error::NewRows(_) => unprocessable.with("hint", r#"Give each new record "private": true or false, or open the push with "new_rows": "public" or "private""#),
             Error::NewColumns { .. } => unprocessable.with("hint", r#"Open the push with "public_columns": true, if the new fields can be public"#),
             Error::UnmarkedPrivate(_) => Self::bad_request(error).with("hint", "Add the parameter sets=public, or sets=all"),

@@ -172,6 +172,9 @@ fn dry_run(repo: &Repo, options: &PublishOptions, out: &mut Output) -> Result {
     let plans = if options.each { repo.plan_each_release()? } else { vec![repo.plan_release()?] };
     let refusals = Vec::from_iter(repo.objections(&plans, options)?.into_iter().map(Failure::from));
     refusals.iter().for_each(|refusal| refusal.foretell(out));
+    if !options.offline && !repo.status()?.unpushed.is_empty() {
+        out.note("a dry run does not hear from the remotes, which may know of more secrets; `attestory pull` does");
+    }
 
     let mut base = plans.first().and_then(|it| it.base.as_ref()).map(|it| it.entry.semver);
     for (plan, number) in plans.iter().zip(1..) {

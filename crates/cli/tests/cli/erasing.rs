@@ -39,6 +39,15 @@ fn a_record_is_followed_to_the_id_that_an_edit_gave_it() {
 }
 
 #[test]
+fn a_record_is_followed_through_a_revert() {
+    let shell = released();
+    for line in ["set t 2 id=9", "publish", "revert HEAD", "publish", WITHHOLD] {
+        shell.ok(line);
+    }
+    assert!(shell.has("site", "Ann") && !shell.has("site", "ERASED"));
+}
+
+#[test]
 fn a_row_that_no_link_leads_to_is_listed_and_not_erased() {
     let shell = released();
     shell.import("id,name\n1,Ann\n9,ERASED\n");

@@ -104,13 +104,18 @@ fn everything_stored_in_format_2_reads_as_it_did_and_work_goes_on() {
 #[test]
 fn what_was_secret_in_format_2_stays_so_on_every_branch() {
     let shell = Shell::unpacked(include_bytes!("../fixtures/secrets.tar.gz"));
-    let names = |set: &str| shell.ok(&format!("-C own export --format csv {set}"));
+    let names = |set: &str| shell.ok(&format!("-C own export --type t --format csv {set}"));
     assert_eq!(names("--private"), "id,name\n1,Ann\n2,PRIVATE\n3,LATER\n9,Moved\n");
 
     shell.write("t.csv", "id,name,ssn\n1,Ann,SSN-1\n2,PRIVATE,SSN-2\n3,LATER on,SSN-6\n5,REMOVED,SSN-5\n9,Moved,SSN-4\n");
     shell.ok("-C own import t.csv");
     assert_eq!(names("--private"), "id,name\n1,Ann\n2,PRIVATE\n3,LATER on\n5,REMOVED\n9,Moved\n");
     assert_eq!(names("--public"), "id,name\n1,Ann\n9,Moved\n");
+
+    shell
+        .write("marked.csv", "id,hide\nlater,false\nalways,false\n")
+        .ok("-C own import marked.csv");
+    assert_eq!(shell.ok("-C own export --type marked --format csv --public"), "id\nalways\n");
 
     shell.ok("-C own switch old");
     shell.ok("-C own set t 1 name=Anna");

@@ -123,16 +123,67 @@ fn a_source_that_numbers_its_rows_afresh_is_asked_about() {
     assert!(shell.ok("export --public").contains("Di"));
 }
 
+/// A released table `t` in which a person has made row 2 private and withheld row 3.
+fn with_decisions(csv: &str, flags: &str) -> Shell {
+    let shell = Shell::new();
+    shell.write("t.csv", csv).ok(&format!("import t.csv --key id {flags}"));
+    shell.ok("access private t 2");
+    shell.ok("withhold t 3 --reason Asked --yes");
+    shell.ok("publish site");
+    shell
+}
+
+#[test]
+fn rows_that_are_numbered_afresh_are_known_though_the_columns_change() {
+    const ROWS: &str = "id,name,pay\n1,Ann,1\n2,PRIVATE,2\n3,ERASED,3\n";
+    let renumbered = [
+        ("id,name,pay,city\n1,Ann,1,X\n2,Zed,9,X\n3,ERASED,3,X\n4,PRIVATE,2,X\n", ""),
+        ("id,name,pay,city\n1,Ann,1,X\n2,PRIVATE,2,X\n3,Zed,9,X\n4,ERASED,3,X\n", ""),
+        ("id,name\n1,Ann\n2,PRIVATE\n3,Zed\n4,ERASED\n", "--force"),
+        ("id,name,pay\n1,Ann,1\n2,Zed,9\n3,Yan,8\n4,PRIVATE,2\n5,ERASED,3\n", "--text pay"),
+    ];
+    for (csv, flags) in renumbered {
+        let shell = with_decisions(ROWS, "");
+        assert_asks(shell.write("t.csv", csv), &format!("import t.csv {flags}"), "--new-rows");
+        shell.ok(&format!("import t.csv {flags} --new-rows private"));
+        assert_nothing_gets_out(&shell);
+    }
+    // A new column and a new row are no reason to ask.
+    let shell = with_decisions(ROWS, "");
+    shell.import("id,name,pay,city\n1,Ann,1,X\n2,PRIVATE,2,X\n3,ERASED,3,X\n4,Di,4,X\n");
+}
+
+#[test]
+fn a_sources_mark_does_not_vouch_for_a_record_that_a_person_has_hidden() {
+    let shell = with_decisions(
+        "id,name,hide\n1,Ann,no\n2,PRIVATE,no\n3,ERASED,no\n",
+        "--private-column hide",
+    );
+    shell.write("t.csv", "id,name,hide\n1,Ann,no\n2,PRIVATE,no\nP-3,ERASED and corrected,no\n");
+    assert_asks(&shell, "import t.csv", "--new-rows");
+    shell.ok("import t.csv --new-rows private");
+    shell.ok("import t.csv");
+    assert_nothing_gets_out(&shell);
+}
+
+#[test]
+fn a_row_that_always_had_the_same_data_as_an_erased_one_stays() {
+    let shell = with_decisions("id,name\n1,Ann\n2,PRIVATE\n3,Ann\n", "");
+    shell.write("t.csv", "id,name\n1,Ann\n2,PRIVATE\n4,Di\n").ok("import t.csv --new-rows private");
+    assert_eq!(shell.ok("export --format csv --public"), "id,name\n1,Ann\n");
+}
+
+#[test]
+fn undoing_a_removal_asks_nothing() {
+    let shell = with_secrets();
+    shell.ok("rm t 4");
+    shell.ok("revert HEAD");
+    assert!(shell.ok("export --public").contains("Di"));
+}
+
 #[test]
 fn a_row_that_is_left_out_does_not_vouch_for_the_record_under_its_id() {
-    let secrets = || {
-        let shell = Shell::new();
-        shell.write("t.csv", "id,name\n1,Ann\n2,PRIVATE\n3,ERASED\n4,Di\n").ok("import t.csv");
-        shell.ok("access private t 2");
-        shell.ok("withhold t 3 --reason Asked --yes");
-        shell.ok("publish site");
-        shell
-    };
+    let secrets = || with_decisions("id,name\n1,Ann\n2,PRIVATE\n3,ERASED\n4,Di\n", "");
     let shell = secrets();
     shell.write("t.csv", "id,name\n1,Ann\n2,ERASED\n3,Di\n4,PRIVATE\n");
     shell.ok("import t.csv --new-rows private");

@@ -113,6 +113,8 @@ fn csv_has_no_formula_and_imports_again_to_the_same_data() {
         .ok("import t.csv --exact --dry-run");
     assert_eq!(shell.version(), version);
     assert_eq!(shell.json("import t.csv --exact")["changed"], 0);
+    shell.import(shell.ok("export --format csv"));
+    assert_eq!(shell.version(), version);
 }
 
 #[cfg(unix)]

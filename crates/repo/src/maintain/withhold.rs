@@ -168,7 +168,10 @@ fn add_requests(
     let mut erased = Vec::from_iter(found.iter().map(|it| it.withholding.clone()));
     for slug in BTreeSet::from_iter(requests.keys().map(|(slug, _)| *slug)) {
         let of_type = Vec::from_iter(found.iter().filter(|it| record_of(it).0 == slug));
-        outcome.candidates.extend(amendment.inventory()?.candidates(slug, &of_type)?);
+        // The other rows under an id that was followed are known to be other records.
+        let is_unlinked = |it: &OtherId| of_type.iter().all(|own| record_of(own).1 != it.id);
+        let candidates = amendment.inventory()?.candidates(slug, &of_type)?;
+        outcome.candidates.extend(candidates.into_iter().filter(is_unlinked));
     }
 
     // A request that changes nothing is not recorded again.

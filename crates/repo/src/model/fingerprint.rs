@@ -1,5 +1,7 @@
 //! Recognises a record's data under another id.
 
+use std::collections::BTreeSet;
+
 use attestory_formats::Key;
 use attestory_tree::Hash;
 use attestory_tree::json::{Parser, Rules};
@@ -16,13 +18,23 @@ pub(crate) struct Fingerprint(u64);
 impl Fingerprint {
     /// A record that has nothing but its key has none.
     pub(crate) fn of(key: &Key, id: &str, data: &str) -> Option<Self> {
-        let cells = cell_hashes(key, id, data);
+        Self::without(&BTreeSet::new(), key, id, data)
+    }
+
+    /// The fingerprint that a record would have if it lacked these columns.
+    pub(crate) fn without(
+        columns: &BTreeSet<String>,
+        key: &Key,
+        id: &str,
+        data: &str,
+    ) -> Option<Self> {
+        let cells = cell_hashes(columns, key, id, data);
         (!cells.is_empty()).then(|| Self::of_sum(sum(&cells)))
     }
 
     /// For each cell, the fingerprint of all the others. Two rows that differ in one cell share one.
     pub(crate) fn without_each_cell(key: &Key, id: &str, data: &str) -> Vec<Self> {
-        let cells = cell_hashes(key, id, data);
+        let cells = cell_hashes(&BTreeSet::new(), key, id, data);
         let (sum, has_others) = (sum(&cells), cells.len() > 1);
         cells.iter().filter(|_| has_others).map(|it| Self::of_sum(sum.wrapping_sub(*it))).collect()
     }
@@ -36,7 +48,7 @@ fn sum(hashes: &[u64]) -> u64 {
     hashes.iter().fold(0, |sum, hash| sum.wrapping_add(*hash))
 }
 
-fn cell_hashes(key: &Key, id: &str, data: &str) -> Vec<u64> {
+fn cell_hashes(skipped: &BTreeSet<String>, key: &Key, id: &str, data: &str) -> Vec<u64> {
     let hash = |text: &str| {
         let Hash(bytes) = Hash::of(text);
         u64::from_be_bytes(std::array::from_fn(|at| bytes[at]))
@@ -54,7 +66,7 @@ fn cell_hashes(key: &Key, id: &str, data: &str) -> Vec<u64> {
             Key::Given => text.trim_matches('"') == id,
             key => key.columns().iter().any(|column| column == name),
         };
-        hashes.extend((!is_key).then(|| hash(&text)));
+        hashes.extend((!is_key && !skipped.contains(name)).then(|| hash(&text)));
     }
     hashes
 }

@@ -28,6 +28,8 @@ pub(crate) enum Reason {
     NoPrivateColumn(String),
     /// The type has another key now.
     OtherKey,
+    /// The source lacks columns that these withheld records had, so no row can be told from them.
+    OtherColumns(SomeIds),
     /// The rows have the data that these secret records had.
     FormerData(SomeIds),
     /// The rows' data has moved to these withheld ids, where it is left out.
@@ -90,6 +92,12 @@ impl fmt::Display for Question {
             Reason::OtherKey => write!(
                 f,
                 "this brings {new} to {slug} under another key, and the type has private or withheld records, {risk}"
+            ),
+            Reason::OtherColumns(ids) => write!(
+                f,
+                "this adds or changes {} of {slug}, and drops or retypes a column that {} had, so one of those rows could have its data under another id",
+                self.rows.described("public row"),
+                ids.described("withheld record")
             ),
             Reason::FormerData(ids) => write!(
                 f,

@@ -138,6 +138,12 @@ impl Withholdings {
         self.by_id.get(slug).into_iter().flat_map(HashMap::keys).cloned().collect()
     }
 
+    /// The ids of a type by which records were withheld, and that have not been opened again.
+    pub(crate) fn closed_ids(&self, slug: &str) -> BTreeSet<String> {
+        let named = self.of_type(slug).filter(|it| it.is_closed() && !it.followed);
+        named.filter_map(|it| it.id.clone()).collect()
+    }
+
     /// How many different records and files it names.
     pub(crate) fn count(&self) -> usize {
         let files = self.all.iter().filter(|it| it.record().is_none());

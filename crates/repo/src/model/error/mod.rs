@@ -221,7 +221,7 @@ pub enum Error {
     #[error("it is erased here, but the erasure is not finished{}", .left.iter().map(|(place, problem)| format!("\n  {place}: {problem}")).chain(.candidates.iter().map(|(slug, id)| format!("\n  {slug} {id:?} may be the same record, and was not erased"))).collect::<String>())]
     ErasureUnfinished { left: Vec<(String, String)>, candidates: Vec<(String, String)> },
     #[error(
-        "the history of the git repository {0} has the site from before the erasure; start that history again"
+        "the history of the git repository {0} has the site from before the erasure; start that history again, and then run `git reflog expire --expire=now --all` and `git gc --prune=now`"
     )]
     InGitHistory(String),
     #[error("the log at {0} is longer than the one that this copy has")]

@@ -95,7 +95,7 @@ impl Error {
             Self::WrongPlace { place, .. } if is_address_of_drafts(place) => advise!("the site is at that address without /drafts"),
             Self::WrongPlace { place, .. } if is_on_the_web(place) => advise!("a hosted collection takes pushes at …/api/collections/OWNER/SLUG/drafts"),
             Self::OtherCollection(place) if is_address_of_drafts(place) => advise!("a hosted collection has a history of its own, so start with {} and import there", step("clone").on(place)),
-            Self::NoSource(place) if is_address_of_drafts(place) => advise!("check the address, and set ATTESTORY_TOKEN to a token of that collection"),
+            Self::NoSource(place) if is_address_of_drafts(place) => advise!("check the address, and set ATTESTORY_TOKEN to a token of that collection that can read private records or write"),
             Self::Store(attestory_store::Error::Io { path, source }) if is_on_the_web(path) && source.kind() == std::io::ErrorKind::PermissionDenied => advise!("the password in the address, or for a server's drafts ATTESTORY_TOKEN, is missing, wrong or revoked"),
             Self::NoSource(place) if is_address_of_drafts(&format!("{place}/drafts")) => advise!("check the address, and that there has been a release; a collection's branches are at its address with /drafts added"),
             Self::Server { status: 401 | 403, .. } => advise!("set ATTESTORY_TOKEN to a write token of that collection"),

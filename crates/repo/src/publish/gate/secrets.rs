@@ -85,8 +85,8 @@ impl Gate {
         let (key, private) =
             (head.key(slug)?.unwrap_or_default().0, head.version.table(slug, Access::Private));
         let traces = id_table(&self.view.objects, self.secrets.of_type(slug).traces);
-        let traces = entries(&traces, |trace: &Trace| !trace.data.is_empty())?;
-        let mut fingerprints = HashSet::from_iter(traces.into_values().flat_map(|it| it.data));
+        let traces = entries(&traces, |_: &Trace| true)?;
+        let mut fingerprints = HashSet::from_iter(traces.values().flat_map(Trace::data));
         for rows in rows_of(&private) {
             for row in rows?.iter() {
                 fingerprints

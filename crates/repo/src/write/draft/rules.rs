@@ -30,7 +30,9 @@ impl Rules {
     /// Adds the rules that were given, and one that was found.
     pub(crate) fn remember(&mut self, slug: &str, given: &Shaping, found: Option<&Rule>) {
         let mut shaping = self.shaping(slug);
-        shaping.extend(found.into_iter().chain(given.rules()).cloned());
+        // The next file may be one of our own, whose formulas are escaped.
+        let lasting = given.rules().filter(|rule| **rule != Rule::Exact);
+        shaping.extend(found.into_iter().chain(lasting).cloned());
         self.set_shaping(slug, shaping);
     }
 

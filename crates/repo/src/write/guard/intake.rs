@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use attestory_formats::{ColumnMap, Key, Reject, Shaping};
+use attestory_formats::{ColumnMap, Reject, Shaping};
 use attestory_store::{MAX_INLINE_BYTES, Row, Staging};
 
-use super::former_data::key_of;
+use super::fingerprints::{Fingerprinter, FormerData};
 use super::former_names::former_names;
 use super::listing::traces;
 use crate::model::{
@@ -33,11 +33,10 @@ struct Withheld {
     closed: Matcher,
     /// The maps back to the names that the type's columns have had.
     former_names: Vec<ColumnMap>,
-    /// The key whose columns a fingerprint leaves out.
-    key: Key,
+    fingerprinter: Fingerprinter,
     /// The fingerprints of erased data, each with its record's id. They are here only if the rows
     /// in question are to be private, since erased data is not stored even so.
-    erased_data: HashMap<Fingerprint, String>,
+    erased_data: FormerData,
     /// The closed ids under which the type has data already. An earlier version stored that as it
     /// came, or a clone of a site has it from a release, and so it can go on changing.
     in_use: HashSet<String>,
@@ -98,23 +97,29 @@ impl Withheld {
             records => Some(records?.tables),
         };
         // An owner's copy must not go on changing data that is public under a closed id.
-        let table = tables.map(|it| if draft.has_private_set() { it.private } else { it.public });
+        let table = tables
+            .as_ref()
+            .map(|it| if draft.has_private_set() { &it.private } else { &it.public });
         let closed = Matcher::closed(&erasures, slug, key);
         // Only a withholding that did not keep its id out can have let an owner store data there.
         let may_be_used = !draft.has_private_set() || erasures.of_type(slug).any(|it| !it.keep_out);
         for table in table.iter().filter(|_| may_be_used) {
             in_use.extend(closed.rows_in(table)?.iter().map(|row| row.id.to_owned()));
         }
-        let mut erased_data = HashMap::new();
+        let (fingerprinter, mut erased_data) =
+            (Fingerprinter::of_type(draft, slug)?, FormerData::new());
         if draft.guard.answer == Some(Access::Private) {
             for (id, trace) in entries_among::<Trace>(&traces(draft, slug), erasures.ids(slug))? {
-                erased_data.extend(trace.data.iter().map(|&it| (it, id.clone())));
+                erased_data.extend(trace.data().map(|it| (it, id.clone())));
+            }
+            for table in tables.iter().flat_map(|it| [&it.public, &it.private]) {
+                fingerprinter.drop_shared(&mut erased_data, table)?;
             }
         }
-        let (former_names, key) = (former_names(draft, slug, rules)?, key_of(draft, slug)?);
+        let former_names = former_names(draft, slug, rules)?;
         let goes_by_id = closed.goes_by_id_alone() && erased_data.is_empty();
         let only_ids = goes_by_id.then(|| erasures.ids(slug).into_iter().collect());
-        Ok(Self { closed, former_names, key, erased_data, in_use, only_ids })
+        Ok(Self { closed, former_names, fingerprinter, erased_data, in_use, only_ids })
     }
 
     #[inline]
@@ -191,7 +196,7 @@ impl Intake {
             None if withheld.erased_data.is_empty() => None,
             None => {
                 let secret =
-                    withheld.erased_data.get(&Fingerprint::of(&withheld.key, id, data)?)?;
+                    withheld.erased_data.get(&withheld.fingerprinter.of_data(id, data)?)?;
                 Some(secret.as_str()).filter(|secret| *secret != id)
             }
         }
@@ -234,7 +239,7 @@ impl Intake {
                 self.withheld_record(withheld, id, data).or(is_erased.then_some(id))
             {
                 let (record, fingerprint) =
-                    (record.into(), Fingerprint::of(&withheld.key, id, data));
+                    (record.into(), withheld.fingerprinter.of_data(id, data));
                 let row = LeftOutRow { record, fingerprint, is_erased };
                 self.left_out.rows().insert((slug.into(), id.into()), row);
                 return Ok(Some(KEPT_OUT.into()));

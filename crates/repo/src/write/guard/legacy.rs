@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use attestory_formats::Rule;
-use attestory_store::Staging;
+use attestory_store::{Staging, Table};
 
 use super::id_rows;
 use crate::model::{Access, Mark, Result, Secrets, id_table};
 use crate::read::{Revision, View};
-use crate::table::{change_entries, rows_among, rows_of};
+use crate::table::{change_entries, entries, rows_among, rows_of};
 
 /// The view's list of secrets. One that has to be made has its trees in `staging`.
 pub(crate) fn secrets_of(view: &View, staging: &Staging) -> Result<Secrets> {
@@ -58,8 +58,10 @@ pub(crate) fn secrets_of(view: &View, staging: &Staging) -> Result<Secrets> {
             } else if head.holds(&slug)? {
                 let table = id_table(staging.objects(), list.of_type(&slug).marks);
                 let tables = head.records(&slug)?.tables;
-                for hidden in [tables.private, tables.remembered] {
-                    let ids = rows_of(&hidden).flat_map(|rows| {
+                for hidden in
+                    [tables.private, tables.remembered].iter().filter(|it| it.tree().count > 0)
+                {
+                    let ids = rows_of(hidden).flat_map(|rows| {
                         let ids =
                             rows.map(|rows| rows.iter().map(|row| row.id.to_owned()).collect());
                         ids.and_then(|ids| unopened(ids, &slug, &others))
@@ -73,7 +75,31 @@ pub(crate) fn secrets_of(view: &View, staging: &Staging) -> Result<Secrets> {
             }
         }
     }
+    for slug in Vec::from_iter(list.0.keys().cloned()) {
+        let marks = id_table(staging.objects(), list.of_type(&slug).marks);
+        let ids = id_rows(once_public(view, &slug, &marks)?);
+        let tree = change_entries(&marks, staging, ids, |_, it: Mark| Ok(it.decided(true)))?;
+        list.change(&slug, |it| it.marks = tree);
+    }
     Ok(list)
+}
+
+/// The marked ids that were once public. No commit says whether a person made them private or their
+/// source did, so they count as a person's. One that has always been private came so from its source.
+fn once_public(view: &View, slug: &str, marks: &Table) -> Result<BTreeSet<String>> {
+    let (ids, mut tables) = (entries(marks, |_: &Mark| true)?, Vec::new());
+    for commit in view.commits(view.heads()?).take_while(|_| !ids.is_empty()) {
+        if let Some(version) = view.held_version_of(&commit?)?
+            && version.holds(slug)?
+        {
+            tables.push(version.table(slug, Access::Public));
+        }
+    }
+    let mut found = BTreeSet::new();
+    for rows in rows_among(tables, ids.into_keys().collect())? {
+        found.extend(rows?.iter().map(|row| row.id.to_owned()));
+    }
+    Ok(found)
 }
 
 /// Those of some private ids that no other branch has made public since it parted from theirs.

@@ -7,7 +7,7 @@ use attestory_formats::advice::step;
 use attestory_formats::{Rule, Shaping, advise};
 use attestory_store::{Row, Table};
 
-use super::former_data::{fingerprints_among, key_of};
+use super::fingerprints::Fingerprinter;
 use super::{Origin, hide, id_rows};
 use crate::model::{Access, Mark, Result, RowKey, Trace, Withholding, Withholdings, id_table};
 use crate::read::LazyWithholdings;
@@ -17,6 +17,16 @@ use crate::write::draft::Draft;
 /// The tree of a type's traces.
 pub(super) fn traces(draft: &Draft, slug: &str) -> Table {
     id_table(&draft.view.objects, draft.guard.list.of_type(slug).traces)
+}
+
+/// The traces that the list had of some ids before this draft.
+pub(super) fn stored_traces(
+    draft: &Draft,
+    slug: &str,
+    ids: BTreeSet<String>,
+) -> Result<BTreeMap<String, Trace>> {
+    let tree = draft.view.secrets.as_ref().map(|list| list.of_type(slug).traces);
+    entries_among(&id_table(&draft.view.objects, tree.unwrap_or_default()), ids)
 }
 
 /// The tree of a type's marks.
@@ -70,13 +80,13 @@ pub(super) fn note_traces(draft: &mut Draft, slug: &str) -> Result<()> {
     if draft.guard.origin == Origin::Team || draft.types.is_private(slug) {
         return Ok(());
     }
-    let (before, now, key) =
-        (draft.base.records(slug)?, draft.records(slug)?, key_of(draft, slug)?);
+    let (before, now) = (draft.base.records(slug)?, draft.records(slug)?);
+    let whole = Fingerprinter::of_type(draft, slug)?;
     let mut removed = BTreeSet::new();
     for changed in before.tables.remembered.diff(&now.tables.remembered) {
         removed.extend(changed?.iter().filter(|it| it.1.is_present()).map(|it| it.1.id.to_owned()));
     }
-    let mut data = fingerprints_among(&[before.tables.private], &key, removed)?;
+    let mut data = whole.among(&[before.tables.private], &removed)?;
     data.extend(
         draft.guard.left_out.of_type(slug).into_iter().map(|it| (it.record, it.fingerprint)),
     );
@@ -89,7 +99,9 @@ pub(super) fn note_traces(draft: &mut Draft, slug: &str) -> Result<()> {
         return Ok(());
     }
     let traced = entries(&traces(draft, slug), |_: &Trace| true)?;
-    change_traces(draft, slug, traced.keys(), |_, trace| _ = trace.keys.insert(RowKey(key.clone())))
+    change_traces(draft, slug, traced.keys(), |_, trace| {
+        _ = trace.keys.insert(RowKey(whole.key.clone()))
+    })
 }
 
 /// Lists the ids that the draft has made private, and opens those that it has made public. An id
@@ -112,7 +124,7 @@ pub(super) fn note_marks(draft: &mut Draft, slug: &str) -> Result<()> {
         set_marks(draft, slug, id_rows(&opened), origin, false)?;
         let erasures = draft.view.withholdings.get()?;
         let open = opened.difference(&pinned).filter(|id| !erasures.names(slug, id));
-        change_traces(draft, slug, open, |_, trace| trace.data.clear())?;
+        change_traces(draft, slug, open, |_, trace| trace.open(|_| true))?;
     }
     if let Some(first) = pinned.first() {
         hide(draft, slug, id_rows(&pinned))?;
@@ -145,9 +157,15 @@ pub(super) fn note_marks(draft: &mut Draft, slug: &str) -> Result<()> {
 /// Keeps a trace of records that a person has called private. No mark in their source moves with
 /// their data, and other branches may never have had them.
 fn trace_records(draft: &mut Draft, slug: &str, ids: BTreeSet<String>) -> Result<()> {
-    let (now, key) = (draft.records(slug)?.tables, key_of(draft, slug)?);
-    let data = fingerprints_among(&[now.public, now.private], &key, ids)?;
+    let now = draft.records(slug)?.tables;
+    let data = Fingerprinter::of_type(draft, slug)?.among(&[now.public, now.private], &ids)?;
     change_traces(draft, slug, data.keys(), |id, trace| trace.add(data[id]))
+}
+
+/// Makes these records private as the author's own decision, which no mark in their source undoes.
+pub(super) fn hide_as_told(draft: &mut Draft, slug: &str, ids: &BTreeSet<String>) -> Result<()> {
+    hide(draft, slug, id_rows(ids))?;
+    set_marks(draft, slug, id_rows(ids), Origin::Person, true)
 }
 
 fn set_marks(

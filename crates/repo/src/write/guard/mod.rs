@@ -7,11 +7,13 @@
 
 mod catch_up;
 mod columns;
+mod fingerprints;
 mod former_data;
 mod former_names;
 mod intake;
 mod legacy;
 mod listing;
+mod logged_data;
 mod new_key;
 mod new_rows;
 mod review;
@@ -165,6 +167,7 @@ pub(crate) fn guard(draft: &mut Draft) -> Result<Option<Hash>> {
         new_key::keep_linked_rows_private(draft, slug)?;
         listing::note_traces(draft, slug)?;
         if matches!(draft.guard.origin, Origin::Source | Origin::Stranger) {
+            former_data::settle_other_columns(draft, slug)?;
             new_rows::settle_new_ids(draft, slug)?;
             former_data::settle_former_data(draft, slug)?;
             new_rows::check_private_records_stay(draft, slug)?;

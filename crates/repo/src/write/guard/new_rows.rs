@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use attestory_store::Table;
 use attestory_tree::Schema;
 
-use super::listing::{drop_gone, marks, record_gone};
+use super::listing::{drop_gone, hide_as_told, marks, pinned_among, record_gone};
 use super::{Origin, hide};
 use crate::model::{Access, Entry, Error, Mark, Question, Reason, Result, SomeIds};
 use crate::table::{Records, rows_among, rows_of};
@@ -49,6 +49,9 @@ pub(super) fn settle_new_ids(draft: &mut Draft, slug: &str) -> Result<()> {
     if !source.is_snapshot && draft.guard.answer.is_none() && draft.moves.has_unsaid_ids(slug) {
         draft.links.entry(slug.into()).or_default().has_unsaid_ids = true;
     }
+    if source.is_snapshot && draft.guard.origin == Origin::Source && !is_new_type {
+        settle_marked_ids(draft, slug)?;
+    }
     match draft.guard.answer {
         Some(answer) => {
             if source.is_snapshot {
@@ -66,6 +69,46 @@ pub(super) fn settle_new_ids(draft: &mut Draft, slug: &str) -> Result<()> {
         None if unsaid.tree().count == 0 => Ok(()),
         None => reason_to_ask(draft, slug)?.map_or(Ok(()), |reason| ask(slug, &unsaid, reason)),
     }
+}
+
+/// A source's marks know nothing of the records that a person has made private or withheld. So while
+/// a snapshot lacks one of those, its new ids are in question even if it marks them as public.
+fn settle_marked_ids(draft: &mut Draft, slug: &str) -> Result<()> {
+    if draft.report.stats.get(slug).is_none_or(|stat| stat.added == 0) {
+        return Ok(());
+    }
+    let (erasures, mut missing) = (draft.view.withholdings.get()?, missing_secrets(draft, slug)?);
+    let pinned = pinned_among(draft, slug, missing.clone())?;
+    missing.retain(|id| pinned.contains(id) || erasures.is_closed(slug, id));
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let rows = added_ids(draft.base.records(slug)?.table(), draft.records(slug)?.table())?;
+    settle_rows(draft, slug, &rows, Reason::Missing(missing.into_iter().collect()))
+}
+
+/// Asks about some public rows, or puts them where the author has said.
+pub(super) fn settle_rows(
+    draft: &mut Draft,
+    slug: &str,
+    rows: &BTreeSet<String>,
+    reason: Reason,
+) -> Result<()> {
+    match draft.guard.answer {
+        None if !rows.is_empty() => Err(Error::NewRows(
+            Question { slug: slug.into(), rows: rows.iter().collect(), reason }.into(),
+        )),
+        Some(Access::Private) => hide_as_told(draft, slug, rows),
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn added_ids(old: &Table, new: &Table) -> Result<BTreeSet<String>> {
+    let mut added = BTreeSet::new();
+    for changed in old.diff(new) {
+        added.extend(changed?.iter().filter(|it| !it.0.is_present()).map(|it| it.1.id.to_owned()));
+    }
+    Ok(added)
 }
 
 fn reason_to_ask(draft: &Draft, slug: &str) -> Result<Option<Reason>> {
@@ -96,15 +139,15 @@ fn missing_secrets(draft: &Draft, slug: &str) -> Result<BTreeSet<String>> {
         let ids = rows.iter().map(|row| row.id).filter(|id| !erasures.is_closed(slug, id));
         missing.extend(ids.map(String::from));
     }
-    let named = erasures.of_type(slug).filter(|it| it.is_closed() && !it.followed);
-    missing.extend(named.filter_map(|it| it.id.clone()));
+    missing.extend(erasures.closed_ids(slug));
+    draft.guard.left_out.of_type(slug).iter().for_each(|row| _ = missing.remove(&row.record));
+    drop_gone(draft, slug, &mut missing)?;
 
     let source: Records = other.map_or(Ok(now), |version| version.records(slug))?;
     for rows in rows_among([source.tables.public, source.tables.private], missing.clone())? {
         rows?.iter().for_each(|row| _ = missing.remove(row.id));
     }
-    draft.guard.left_out.of_type(slug).iter().for_each(|row| _ = missing.remove(&row.record));
-    drop_gone(draft, slug, &mut missing).map(|()| missing)
+    Ok(missing)
 }
 
 pub(super) fn make_type_private(draft: &mut Draft, slug: &str) -> Result<()> {

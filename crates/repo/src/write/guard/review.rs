@@ -7,13 +7,16 @@ use std::collections::BTreeSet;
 
 use attestory_store::{Rows, Table};
 
-use super::former_data::{FormerData, Holders, fingerprints_among, holders_of, settle_holders};
+use super::fingerprints::{Fingerprinter, Holders};
+use super::former_data::{settle_holders, traced_data};
 use super::listing::{drop_gone, marks, record_gone, traces};
-use super::new_rows::{ask, has_secrets, make_type_private, types_with_secrets};
-use super::{Guard, catch_up, hide, id_rows};
-use crate::model::{Access, Entry, Error, Mark, Question, Reason, Result, Trace, Withholding};
+use super::new_rows::{
+    added_ids, ask, has_secrets, make_type_private, settle_rows, types_with_secrets,
+};
+use super::{Guard, catch_up};
+use crate::model::{Access, Entry, Error, Mark, Reason, Result, Trace, Withholding};
 use crate::read::{Revision, Version, View};
-use crate::table::{entries, rows_among, rows_of};
+use crate::table::{entries_among, rows_among, rows_of};
 use crate::write::draft::Draft;
 
 /// Public rows of one line of history that could be secrets under other ids.
@@ -107,6 +110,27 @@ impl Line {
         Ok(Self { revisions, released })
     }
 
+    /// A type's public records in each version, where they differ from the next one's.
+    fn public_tables(&self, slug: &str) -> Result<Vec<Table>> {
+        let mut tables = Vec::new();
+        for table in self.revisions.iter().map(|it| it.version.table(slug, Access::Public)) {
+            tables.extend(table.is_held()?.then_some(table));
+        }
+        tables.dedup_by_key(|table| table.tree());
+        Ok(tables)
+    }
+
+    /// What takes a type's fingerprints whole, and if its columns have changed, on those that stayed.
+    fn fingerprinters(&self, side: &Revision, slug: &str) -> Result<Vec<Fingerprinter>> {
+        let now = side.version.description(slug)?;
+        let mut all = vec![Fingerprinter::under(now.key); 2];
+        for revision in self.revisions.iter().filter(|it| it.version.find_type(slug).is_some()) {
+            all[1].skip_what_differs([&revision.version.description(slug)?.shape, &now.shape]);
+        }
+        all.dedup_by_key(|it| it.skipped.len());
+        Ok(all)
+    }
+
     /// The first commit whose update brought new ids to a type, unless a later one has agreed with
     /// a list that had secrets of that type.
     fn unasked_update(&self, slug: &str) -> Option<&Revision> {
@@ -123,48 +147,36 @@ impl Line {
 
 fn doubt(draft: &Draft, side: &Revision, line: &Line, slug: &str) -> Result<Option<Doubt>> {
     let unknown = unknown_secrets(draft, side, slug)?;
-    let (now, key) = (side.records(slug)?, side.key(slug)?.unwrap_or_default().0);
-    let (mut former, traces) =
-        (FormerData::new(), entries(&traces(draft, slug), |_: &Trace| true)?);
-    // The line may have a secret id as private, but for another record, if its source was renumbered.
-    for (id, trace) in &traces {
-        former.extend(trace.data.iter().map(|&it| (it, id.clone())));
-    }
-    let (mut absent, mut missing) = (unknown.clone(), BTreeSet::new());
+    let (now, released) = (side.records(slug)?, line.released.table(slug, Access::Public));
+    let released = if released.is_held()? { released } else { released.at(Default::default()) };
+    let (mut absent, tables) = (unknown.clone(), line.public_tables(slug)?);
     for rows in rows_among([now.table().clone()], unknown.clone())? {
         rows?.iter().for_each(|row| _ = absent.remove(row.id));
     }
-    let mut last = now.table().tree();
-    for revision in &line.revisions {
-        let table = revision.version.table(slug, Access::Public);
-        if std::mem::replace(&mut last, table.tree()) == table.tree() || !table.is_held()? {
-            continue;
-        }
-        for (id, data) in fingerprints_among(&[table], &key, unknown.clone())? {
-            missing.extend(absent.take(&id));
-            former.extend(data.map(|it| (it, id)));
-        }
-    }
-    let released = line.released.table(slug, Access::Public);
-    let released = if released.is_held()? { released } else { released.at(Default::default()) };
     // A record that this line never had can be any of its new rows, unless its source marks it.
-    missing.extend(absent.into_iter().filter(|id| traces.contains_key(id)));
-    // A secret's own id may still have its data only because an update left that alone.
-    let mut holders = holders_of(&former, &released, now.table(), &key)?;
+    let mut missing = BTreeSet::from_iter(
+        entries_among::<Trace>(&traces(draft, slug), absent.clone())?.into_keys(),
+    );
+    for rows in rows_among(tables.clone(), absent)? {
+        missing.extend(rows?.iter().map(|row| row.id.to_owned()));
+    }
+    let mut holders = Holders::new();
+    for fingerprinter in line.fingerprinters(side, slug)? {
+        // The line may have a secret id as private, but for another record, if its source was renumbered.
+        let mut former = traced_data(draft, slug)?;
+        for table in &tables {
+            let found = fingerprinter.among(std::slice::from_ref(table), &unknown)?;
+            former.extend(found.into_iter().filter_map(|(id, data)| Some((data?, id))));
+        }
+        // A secret's own id may still have its data only because an update left that alone.
+        holders.extend(fingerprinter.holders(&former, [&released, now.table()])?);
+    }
     holders.retain(|id, _| !unknown.contains(id));
     let mut gained = added_ids(&released, now.table())?;
     gained.retain(|id| !unknown.contains(id));
     let beside_update = line.unasked_update(slug).map(|it| unknown_secrets(draft, it, slug));
     let beside_update = beside_update.transpose()?.unwrap_or_default();
     Ok(Doubt { slug: slug.into(), missing, gained, beside_update, holders }.if_still_open())
-}
-
-fn added_ids(old: &Table, new: &Table) -> Result<BTreeSet<String>> {
-    let mut added = BTreeSet::new();
-    for changed in old.diff(new) {
-        added.extend(changed?.iter().filter(|it| !it.0.is_present()).map(|it| it.1.id.to_owned()));
-    }
-    Ok(added)
 }
 
 /// Asks about each doubt, or settles it as the author has said. An ordinary edit is not stopped by
@@ -186,20 +198,13 @@ pub(super) fn settle_doubts(draft: &mut Draft) -> Result<()> {
         };
         let (gained, held) =
             (still_public(gained)?, still_public(holders.keys().cloned().collect())?);
-        match draft.guard.answer {
-            None if gained.is_empty() => {}
-            None => {
-                let reason = match missing.is_empty() {
-                    true => Reason::NoSnapshot,
-                    false => Reason::Missing(missing.iter().collect()),
-                };
-                let rows = gained.iter().collect();
-                return Err(Error::NewRows(Question { slug, rows, reason }.into()));
-            }
-            Some(answer) => {
-                hide(draft, &slug, id_rows(gained.iter().filter(|_| answer == Access::Private)))?;
-                record_gone(draft, &slug, &missing)?;
-            }
+        let reason = match missing.is_empty() {
+            true => Reason::NoSnapshot,
+            false => Reason::Missing(missing.iter().collect()),
+        };
+        settle_rows(draft, &slug, &gained, reason)?;
+        if draft.guard.answer.is_some() {
+            record_gone(draft, &slug, &missing)?;
         }
         holders.retain(|id, _| held.contains(id));
         settle_holders(draft, &slug, &holders)?;

@@ -35,7 +35,9 @@ pub(super) fn keep_schema_public(draft: &mut Draft, slug: &str) -> Result<()> {
             draft.base.version.shape_of(&Records::new(&draft.view.objects, slug, public)?)?;
         description.keep_nested_names_of(&shown);
     }
-    if has_hidden && !ordered.is_empty() && !draft.guard.public_columns {
+    if !ordered.is_empty() {
+        let base = &draft.base.version;
+        let known = schema_before.map(|_| base.description(slug)).transpose()?.unwrap_or_default();
         let tables = draft.records(slug)?.tables;
         let (public, private) =
             (values_in(&tables.public, &ordered)?, values_in(&tables.private, &ordered)?);
@@ -49,7 +51,8 @@ pub(super) fn keep_schema_public(draft: &mut Draft, slug: &str) -> Result<()> {
                 draft.report.notes.push(format!("only private records of {slug} have some categories of {name:?}, so the schema no longer lists them or their order").into());
             }
             // An erased record's category is not known, so each one that no record has may be it.
-            levels.retain(|level| !has_erased || has(&public, level));
+            let is_known = |level: &Value| !has_erased && known.levels(name).contains(level);
+            levels.retain(|level| is_known(level) || has(&public, level));
             description.set_levels(name, levels);
         }
     }

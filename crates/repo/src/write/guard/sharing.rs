@@ -59,8 +59,8 @@ fn later_entries<E: Entry>(
     let (mut later, mut bytes) = (BTreeMap::new(), 0);
     for changed in changes {
         for (old, new) in changed?.iter() {
-            let entry = E::read(new.body)?;
-            if entry > E::read(old.body)? {
+            let (entry, known) = (E::read(new.body)?, E::read(old.body)?);
+            if known.clone().join(entry.clone()) != known {
                 later.insert(new.id.to_owned(), entry);
                 bytes += new.id.len() + new.body.len();
             }
@@ -105,7 +105,7 @@ fn join_entries<E: Entry>(
     entries.iter().for_each(|(id, entry)| rows.push(Row::new(id, &entry.body())));
     let table = id_table(staging.objects(), tree);
     change_entries(&table, staging, [Ok(rows)].into_iter(), |row, own: E| {
-        Ok(own.max(E::read(row.body)?))
+        Ok(own.join(E::read(row.body)?))
     })
 }
 

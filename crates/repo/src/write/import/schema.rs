@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use attestory_formats::advice::setting;
-use attestory_formats::{Description, Fault, Key, Place, advise};
+use attestory_formats::{Description, Key};
 use attestory_tree::Schema;
 use attestory_tree::schema::MAX_SCHEMA_BYTES;
 
@@ -69,7 +68,7 @@ impl NewSchema {
                 schema_changes: Vec::new(),
             });
         }
-        check_levels(draft, import, &old, &description)?;
+        note_levels(draft, import, &old, &description)?;
         if !options.public_columns {
             // The names in a schema that the user gave are the user's to make public.
             let mut known = old;
@@ -94,7 +93,7 @@ impl NewSchema {
 }
 
 /// A column's ordered categories go into the schema, which both sets share and no erasure reaches.
-fn check_levels(
+fn note_levels(
     draft: &mut Draft,
     import: &TypeImport<'_>,
     old: &Description,
@@ -102,20 +101,9 @@ fn check_levels(
 ) -> Result<()> {
     let has_more = |name: &&str| new.levels(name).iter().any(|it| !old.levels(name).contains(it));
     for name in new.shape.columns().filter(|_| new.inferred && !new.private).filter(has_more) {
-        let has_private = draft.types.trees(import.slug).private.count > 0;
-        if !import.options.public_columns && (has_private || has_secrets(draft, import.slug)?) {
-            let fault = Fault::new(
-                "private_categories",
-                "its ordered categories would be public, and the type has private or withheld records",
-            );
-            let remedy = advise!(
-                "take their order away, or if they give nothing away add {}",
-                setting("public_columns")
-            );
-            let place = Place::new(&import.reading.name(0), 0);
-            return Err(Error::Refused(
-                [fault.in_column(name).remedy(remedy).at(place)].into_iter().collect(),
-            ));
+        // The guard leaves only the categories that public records have.
+        if draft.types.trees(import.slug).private.count > 0 || has_secrets(draft, import.slug)? {
+            break;
         }
         draft.report.notes.push(format!("the ordered categories of {name:?} are kept in the schema, which is public and cannot be erased").into());
     }

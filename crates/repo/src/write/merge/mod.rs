@@ -5,6 +5,7 @@
 
 mod columns;
 mod conflict;
+mod links;
 mod of_type;
 mod of_version;
 mod record;
@@ -331,7 +332,12 @@ fn attempt_merge(
         let (before, terms) =
             (draft.view.revision(before)?, Terms { purpose: Purpose::Revert, ..terms });
         review_side(&mut draft, &ours)?;
+        // What comes back was guarded by the very list that holds now.
+        if before.content.secrets == draft.guard.list.name(&*draft.view.withholdings.get()?) {
+            draft.guard.origin = Origin::Team;
+        }
         merge_versions(&mut draft, &other, &before, terms, report)?;
+        links::link_back(&mut draft, &other)?;
         if before.version.types().iter().zip(other.version.types()).any(|(old, new)| {
             old.private.count < new.private.count && old.public.count > new.public.count
         }) {

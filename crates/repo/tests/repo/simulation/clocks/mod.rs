@@ -49,6 +49,11 @@ impl Command {
     }
 }
 
+/// No row here is a withheld one under another id.
+fn vouching() -> Author {
+    crate::fixture::saying(attestory_repo::Access::Public)
+}
+
 struct World {
     rng: Rng,
     model: Model,
@@ -96,9 +101,7 @@ impl World {
     fn import(&self, owner: usize, clock: Clock) -> Result<()> {
         let lines = self.model.record_lines(clock);
         let input = Input::from_reader("t.ndjson", lines.as_bytes(), &ReadOptions::default())?;
-        self.repo(owner)
-            .import(&[input], &ImportOptions::default(), &Author::named("Tester"))
-            .map(drop)
+        self.repo(owner).import(&[input], &ImportOptions::default(), &vouching()).map(drop)
     }
 
     /// Gives the copy that the command is to change, its clock after that, and the outcome.
@@ -134,8 +137,7 @@ impl World {
                 let result = self.repo(into).pull(
                     &at(self.disks[from].clone()),
                     &PullOptions::default(),
-                    // No row here is a withheld one under another id.
-                    &crate::fixture::saying(attestory_repo::Access::Public),
+                    &vouching(),
                 );
                 let result =
                     result.map(|pulled| assert!(matches!(pulled.merged, Some(Merged::Done(_)))));

@@ -34,15 +34,27 @@ struct Source {
     rows: BTreeMap<usize, (usize, u32)>,
     prefix: String,
     ignored_column: String,
+    has_place: bool,
 }
 
 impl Source {
     fn csv(&self, only: impl Fn(usize) -> bool) -> String {
         let rows = self.rows.iter().filter(|(person, _)| only(**person));
+        let [heading, place] = if self.has_place { [",place", ",here"] } else { ["", ""] };
         let line = |(&person, (number, figure)): (&usize, &(usize, u32))| {
-            format!("{}{number},{},{figure},{IGNORED}\n", self.prefix, name_of(person))
+            format!(
+                "{}{number},{},{figure},{IGNORED}{place}
+",
+                self.prefix,
+                name_of(person)
+            )
         };
-        format!("id,name,figure,{}\n{}", self.ignored_column, String::from_iter(rows.map(line)))
+        let lines = String::from_iter(rows.map(line));
+        format!(
+            "id,name,figure,{}{heading}
+{lines}",
+            self.ignored_column
+        )
     }
 }
 
@@ -88,8 +100,13 @@ impl World {
         options.signer = Some(signer());
         Repo::init_in(Arc::new(disks[0].clone()), options).unwrap();
         let rows = (0..6).map(|person| (person, (person, 0))).collect();
-        let source =
-            Source { slug: "t".into(), rows, prefix: String::new(), ignored_column: "ssn".into() };
+        let source = Source {
+            slug: "t".into(),
+            rows,
+            prefix: String::new(),
+            ignored_column: "ssn".into(),
+            has_place: false,
+        };
         let (rng, (banned, secret)) = (Rng::with_seed(seed), Default::default());
         let mut world =
             Self { rng, disks, source, next_person: 6, banned, secret, is_column_known: false };
@@ -142,6 +159,7 @@ impl World {
         let mut outcome = run(&options);
         if let Err(Error::NewColumns { .. } | Error::PrivateColumns { .. }) = outcome {
             ignore(&mut options);
+            options.public_columns = true;
             outcome = run(&options);
         }
         match outcome {
@@ -256,7 +274,8 @@ impl World {
                 let mut numbers = Vec::from_iter(source.rows.values().map(|row| row.0));
                 rng.shuffle(&mut numbers);
                 source.rows.values_mut().zip(numbers).for_each(|(row, number)| row.0 = number);
-                "numbers its rows afresh"
+                source.has_place ^= rng.bool();
+                "numbers its rows afresh, and may gain or lose a column"
             }
             2 => {
                 source.slug = format!("t{}", rng.u16(..));
