@@ -23,7 +23,7 @@ RULES = {
     "A new type is asked about": ("write/guard/new_rows.rs", "types_with_secrets"),
     "New ids are asked about": ("write/guard/new_rows.rs", "reason_to_ask"),
     "Former data is asked about": ("write/guard/former_data.rs", "settle_former_data"),
-    "Other columns are allowed for": ("write/guard/former_data.rs", "settle_other_columns"),
+    "A lost column is asked about": ("write/guard/other_columns.rs", "settle_blind_rows"),
     "Stale commits are reviewed": ("write/guard/review.rs", "review_side"),
     "A new column is asked about": ("write/guard/columns.rs", "check_new_columns"),
     "A publish hears from the remotes": ("sync/team.rs", "hear_from_remotes"),

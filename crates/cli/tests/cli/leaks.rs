@@ -154,6 +154,21 @@ fn rows_that_are_numbered_afresh_are_known_though_the_columns_change() {
 }
 
 #[test]
+fn the_last_of_many_versions_of_an_erased_record_is_known_under_another_id() {
+    let shell = Shell::new();
+    for night in 0..30 {
+        shell.import(format!("id,name\n1,Ann\n2,ERASED {night}\n"));
+    }
+    shell.ok("withhold t 2 --reason Asked --yes");
+    shell.ok("publish site");
+    assert_asks(
+        shell.write("t.csv", "id,name\n1,ERASED 29\n2,Zed\n"),
+        "import t.csv",
+        "--new-rows",
+    );
+}
+
+#[test]
 fn a_sources_mark_does_not_vouch_for_a_record_that_a_person_has_hidden() {
     let shell = with_decisions(
         "id,name,hide\n1,Ann,no\n2,PRIVATE,no\n3,ERASED,no\n",

@@ -11,31 +11,42 @@ use serde::{Deserialize, Serialize};
 const BITS: u32 = 53;
 
 /// Stands for the values of a record's cells, apart from its key. It is the sum of their hashes, so
-/// it stays the same when a column is renamed.
+/// it stays the same when a column is renamed. A number that becomes text keeps its hash.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct Fingerprint(u64);
+
+/// The columns that a fingerprint was taken from.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Layout(pub(crate) BTreeSet<String>);
 
 impl Fingerprint {
     /// A record that has nothing but its key has none.
     pub(crate) fn of(key: &Key, id: &str, data: &str) -> Option<Self> {
-        Self::without(&BTreeSet::new(), key, id, data)
+        let mut sum = None;
+        for_each_cell(key, id, data, |_, text, is_key| {
+            sum = if is_key { sum } else { Some(hash(text).wrapping_add(sum.unwrap_or(0))) };
+        });
+        sum.map(Self::of_sum)
     }
 
-    /// The fingerprint that a record would have if it lacked these columns.
-    pub(crate) fn without(
-        columns: &BTreeSet<String>,
-        key: &Key,
-        id: &str,
-        data: &str,
-    ) -> Option<Self> {
-        let cells = cell_hashes(columns, key, id, data);
-        (!cells.is_empty()).then(|| Self::of_sum(sum(&cells)))
+    /// The record's own fingerprint, and those that it would have with only the columns of each layout.
+    pub(crate) fn in_each(layouts: &[Layout], key: &Key, id: &str, data: &str) -> Vec<Self> {
+        let mut sums = vec![None; layouts.len() + 1];
+        for_each_cell(key, id, data, |name, text, is_key| {
+            let (hash, counts) = (hash(text), layouts.iter().map(|it| it.0.contains(name)));
+            for (sum, _) in sums.iter_mut().zip(counts.chain([!is_key])).filter(|it| it.1) {
+                *sum = Some(hash.wrapping_add(sum.unwrap_or(0)));
+            }
+        });
+        sums.into_iter().flatten().map(Self::of_sum).collect()
     }
 
     /// For each cell, the fingerprint of all the others. Two rows that differ in one cell share one.
-    pub(crate) fn without_each_cell(key: &Key, id: &str, data: &str) -> Vec<Self> {
-        let cells = cell_hashes(&BTreeSet::new(), key, id, data);
-        let (sum, has_others) = (sum(&cells), cells.len() > 1);
+    pub(crate) fn without_each_cell(data: &str) -> Vec<Self> {
+        let mut cells = Vec::new();
+        for_each_cell(&Key::Keyless, "", data, |_, text, _| cells.push(hash(text)));
+        let sum = cells.iter().fold(0, |sum: u64, hash| sum.wrapping_add(*hash));
+        let has_others = cells.len() > 1;
         cells.iter().filter(|_| has_others).map(|it| Self::of_sum(sum.wrapping_sub(*it))).collect()
     }
 
@@ -44,29 +55,48 @@ impl Fingerprint {
     }
 }
 
-fn sum(hashes: &[u64]) -> u64 {
-    hashes.iter().fold(0, |sum, hash| sum.wrapping_add(*hash))
+impl Layout {
+    /// The columns of a record's own fingerprint.
+    pub(crate) fn of(key: &Key, id: &str, data: &str) -> Self {
+        let mut names = BTreeSet::new();
+        for_each_cell(key, id, data, |name, _, is_key| {
+            names.extend((!is_key).then(|| name.into()))
+        });
+        Self(names)
+    }
+
+    /// Those of some columns that are not the key's.
+    pub(crate) fn of_columns<'a>(key: &Key, columns: impl Iterator<Item = &'a str>) -> Self {
+        Self(columns.map(String::from).filter(|name| !key.columns().contains(name)).collect())
+    }
+
+    /// What a trace calls it.
+    pub(crate) fn number(&self) -> u32 {
+        hash(&serde_json::json!(self).to_string()) as u32
+    }
 }
 
-fn cell_hashes(skipped: &BTreeSet<String>, key: &Key, id: &str, data: &str) -> Vec<u64> {
-    let hash = |text: &str| {
-        let Hash(bytes) = Hash::of(text);
-        u64::from_be_bytes(std::array::from_fn(|at| bytes[at]))
-    };
+fn hash(text: &str) -> u64 {
+    let Hash(bytes) = Hash::of(text);
+    u64::from_be_bytes(std::array::from_fn(|at| bytes[at]))
+}
+
+/// Gives `take` each cell's name and text, and whether it is of the key. Data that is no object is one cell.
+fn for_each_cell(key: &Key, id: &str, data: &str, mut take: impl FnMut(&str, &str, bool)) {
     if !data.starts_with('{') {
-        return vec![hash(data)];
+        return take("", data, false);
     }
-    let (mut parser, mut text, mut hashes) = (Parser::default(), String::new(), Vec::new());
+    let (mut parser, mut json) = (Parser::default(), String::new());
     let row = parser.parse(data, Rules::Stored);
     for (name, cell) in row.into_iter().flat_map(|row| row.sorted_members()) {
-        text.clear();
-        cell.write_canonical(&mut text);
+        json.clear();
+        cell.write_canonical(&mut json);
+        let text = json.trim_matches('"');
         // A record line has no key, but often repeats its id in a field.
         let is_key = match key {
-            Key::Given => text.trim_matches('"') == id,
+            Key::Given => text == id,
             key => key.columns().iter().any(|column| column == name),
         };
-        hashes.extend((!is_key && !skipped.contains(name)).then(|| hash(&text)));
+        take(name, text, is_key);
     }
-    hashes
 }

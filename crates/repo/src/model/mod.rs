@@ -21,6 +21,7 @@ mod site_refs;
 mod stat;
 mod three_way;
 mod time;
+mod trace;
 mod triples;
 mod withholding;
 mod withholdings;
@@ -52,11 +53,13 @@ pub(crate) use self::triples::{Sides, Trees};
 pub use self::withholding::Withholding;
 pub(crate) use self::withholdings::Withholdings;
 
-pub(crate) use self::fingerprint::Fingerprint;
+pub(crate) use self::fingerprint::{Fingerprint, Layout};
 pub use self::question::Question;
 pub(crate) use self::question::{Reason, SomeIds};
-pub(crate) use self::secrets::{Entry, Mark, Secrets, Trace, id_table};
+pub(crate) use self::secrets::{Entry, Mark, Secrets, TypeSecrets, id_table};
 
 pub use self::address::{is_loopback, token_proof};
 
 pub(crate) use self::refs::key_chain;
+
+pub(crate) use self::trace::Trace;

@@ -28,7 +28,7 @@ pub(crate) enum Reason {
     NoPrivateColumn(String),
     /// The type has another key now.
     OtherKey,
-    /// The source lacks columns that these withheld records had, so no row can be told from them.
+    /// The source lacks columns that these secret records had, so no row can be told from them.
     OtherColumns(SomeIds),
     /// The rows have the data that these secret records had.
     FormerData(SomeIds),
@@ -95,9 +95,9 @@ impl fmt::Display for Question {
             ),
             Reason::OtherColumns(ids) => write!(
                 f,
-                "this adds or changes {} of {slug}, and drops or retypes a column that {} had, so one of those rows could have its data under another id",
+                "this adds or changes {} of {slug}, and lacks a column that {} had, so one of those rows could be a secret one under another id",
                 self.rows.described("public row"),
-                ids.described("withheld record")
+                secret(ids)
             ),
             Reason::FormerData(ids) => write!(
                 f,

@@ -16,12 +16,8 @@ use serde_json::json;
 
 use super::commit::is_default;
 use super::error::{Error, Result};
-use super::fingerprint::Fingerprint;
-use super::row_key::RowKey;
+use super::fingerprint::Layout;
 use super::withholdings::Withholdings;
-
-/// A trace keeps the fingerprints of so many of its record's last versions.
-const FINGERPRINTS_KEPT: usize = 8;
 
 /// The list, by type.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,9 +35,12 @@ pub(crate) struct TypeSecrets {
     /// A [`Mark`] for each id that has been private.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) marks: Tree,
-    /// A [`Trace`] for each secret record that has been removed or erased, or that a person made private.
+    /// A [`Trace`](super::Trace) for each secret record that has been removed or erased, or that a person made private.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) traces: Tree,
+    /// The columns that the traces' fingerprints were taken from.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) layouts: BTreeSet<Layout>,
 }
 
 /// Whether one record, type or column is secret. The greater of two marks is the later one, and a
@@ -73,59 +72,6 @@ impl Mark {
     }
 }
 
-/// What is left of a secret record that a source may bring back under another id.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Trace {
-    /// How many times it has changed.
-    changed: u32,
-    /// Whether someone has said that the source has dropped the record, so that no one is asked again.
-    pub(crate) gone: bool,
-    /// Its last versions, oldest first.
-    data: Vec<TracedVersion>,
-    /// The keys that the type has given up since, whose columns those fingerprints may leave out.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub(crate) keys: BTreeSet<RowKey>,
-}
-
-/// The change of its trace that last concerned a version, the version's data, and whether that is secret.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-struct TracedVersion(u32, Fingerprint, bool);
-
-impl Trace {
-    /// The trace after `change`, which counts as a later one only if it differs.
-    pub(crate) fn after(&self, change: impl FnOnce(&mut Self)) -> Self {
-        let mut next = self.clone();
-        change(&mut next);
-        next.keep_last_versions();
-        next.changed = next.changed.saturating_add(u32::from(next != *self));
-        next
-    }
-
-    fn keep_last_versions(&mut self) {
-        let mut seen = BTreeSet::new();
-        self.data.sort_by(|a, b| b.cmp(a));
-        self.data.retain(|it| seen.len() < FINGERPRINTS_KEPT && seen.insert(it.1));
-        self.data.reverse();
-    }
-
-    /// The data of its versions that are secret.
-    pub(crate) fn data(&self) -> impl Iterator<Item = Fingerprint> {
-        self.data.iter().filter(|it| it.2).map(|it| it.1)
-    }
-
-    pub(crate) fn add(&mut self, fingerprint: Option<Fingerprint>) {
-        let new = fingerprint.filter(|&new| self.data().all(|it| it != new));
-        self.data.extend(new.map(|it| TracedVersion(self.changed.saturating_add(1), it, true)));
-    }
-
-    /// Records that someone has called the data of some versions public.
-    pub(crate) fn open(&mut self, is_public: impl Fn(Fingerprint) -> bool) {
-        for version in self.data.iter_mut().filter(|it| it.2 && is_public(it.1)) {
-            *version = TracedVersion(self.changed.saturating_add(1), version.1, false);
-        }
-    }
-}
-
 /// What a row of one of the list's trees holds. An id with no row has the default.
 pub(crate) trait Entry: Clone + Default + Ord + Serialize + DeserializeOwned {
     fn read(body: &str) -> Result<Self> {
@@ -147,17 +93,6 @@ pub(crate) trait Entry: Clone + Default + Ord + Serialize + DeserializeOwned {
 }
 
 impl Entry for Mark {}
-
-impl Entry for Trace {
-    /// Two copies may each have seen data under the id that the other has not.
-    fn join(self, other: Self) -> Self {
-        let (mut later, earlier) = if self > other { (self, other) } else { (other, self) };
-        later.data.extend(earlier.data);
-        later.keys.extend(earlier.keys);
-        later.keep_last_versions();
-        later
-    }
-}
 
 /// A tree of notes on ids. Its rows have no type, so nothing takes them for records.
 pub(crate) fn id_table(objects: &Objects, tree: Tree) -> Table {

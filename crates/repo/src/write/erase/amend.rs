@@ -12,12 +12,10 @@ use attestory_tree::Hash;
 
 use super::inventory::Inventory;
 use super::search::{Found, Search};
+use super::traces::{ErasedData, with_traces};
 use super::transit::erase_stale_transit;
-use crate::model::{
-    Error, Fingerprint, Refs, Result, Secrets, Trace, Withholding, Withholdings, id_table, retry,
-};
+use crate::model::{Error, Refs, Result, Secrets, Withholding, Withholdings, retry};
 use crate::read::{DataSet, View};
-use crate::table::{entries_among, put_entries};
 use crate::write::guard::secrets_of;
 use crate::write::merge::forget_supplied_records;
 
@@ -30,8 +28,8 @@ pub(crate) struct Amendment {
     pub(crate) news: Withholdings,
     /// The places that have yet to be told of it.
     pub(crate) places: BTreeSet<String>,
-    /// By type and by the id that was named, the data that is being erased.
-    fingerprints: BTreeMap<String, BTreeMap<String, Vec<Fingerprint>>>,
+    /// By type, the data that is being erased.
+    fingerprints: BTreeMap<String, Vec<ErasedData>>,
     is_changed: bool,
     inventory: OnceCell<Inventory>,
 }
@@ -99,8 +97,12 @@ impl Amendment {
             self.add(withholding.clone());
             files.extend(found.files.iter().map(|&file| (file, withholding)));
             if let Some((slug, id)) = withholding.slug.clone().zip(withholding.named_id()) {
-                let of_record = self.fingerprints.entry(slug).or_default().entry(id.into());
-                of_record.or_default().extend(found.fingerprint());
+                let data = ErasedData {
+                    record: id.into(),
+                    hash: found.hash,
+                    fingerprint: found.fingerprint(),
+                };
+                self.fingerprints.entry(slug).or_default().push(data);
             }
         }
         files.retain(|file, _| self.list.find(file).is_none());
@@ -123,15 +125,9 @@ impl Amendment {
     /// The list of secrets, with a trace of each record that is being erased.
     fn secrets_with_traces(&self, staging: &Staging) -> Result<Secrets> {
         let mut secrets = secrets_of(&self.view, staging)?;
-        for (slug, records) in &self.fingerprints {
-            let table = id_table(staging.objects(), secrets.of_type(slug).traces);
-            let mut traces = entries_among::<Trace>(&table, records.keys().cloned().collect())?;
-            for (id, data) in records {
-                let trace = traces.entry(id.clone()).or_default();
-                *trace = trace.after(|trace| data.iter().for_each(|it| trace.add(Some(*it))));
-            }
-            let tree = put_entries(&table, staging, &traces)?;
-            secrets.change(slug, |it| it.traces = tree);
+        for (slug, erased) in &self.fingerprints {
+            secrets
+                .set(slug, with_traces(secrets.of_type(slug), &self.view, slug, erased, staging)?);
         }
         Ok(secrets)
     }

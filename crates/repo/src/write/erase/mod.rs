@@ -10,6 +10,7 @@ mod lineage;
 mod rewrite;
 mod search;
 mod shown;
+mod traces;
 mod transit;
 
 pub(crate) use self::amend::{Amendment, amend_withholdings};

@@ -9,7 +9,7 @@ use attestory_tree::Hash;
 
 use super::inventory::{Inventory, StoredLeaf};
 use super::lineage::History;
-use crate::model::{CommitId, Fingerprint, Result, RowKey, Withholding};
+use crate::model::{CommitId, Fingerprint, Layout, Result, RowKey, Withholding};
 use crate::read::View;
 use crate::table::{REMEMBERED, rows_among};
 
@@ -32,8 +32,9 @@ impl Found {
         self.withholding.key.clone().unwrap_or_default().0
     }
 
-    pub(crate) fn fingerprint(&self) -> Option<Fingerprint> {
-        Fingerprint::of(&self.key(), self.id(), self.data.as_deref()?)
+    pub(crate) fn fingerprint(&self) -> Option<(Fingerprint, Layout)> {
+        let (key, id, data) = (self.key(), self.id(), self.data.as_deref()?);
+        Some((Fingerprint::of(&key, id, data)?, Layout::of(&key, id, data)))
     }
 }
 

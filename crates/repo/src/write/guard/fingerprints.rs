@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use attestory_formats::{Key, Shape};
+use attestory_formats::Key;
 use attestory_store::{Changed, Row, Table, pipeline};
 use attestory_tree::Tree;
 
-use crate::model::{Fingerprint, Result};
+use crate::model::{Fingerprint, Layout, Result};
 use crate::table::rows_among;
 use crate::write::draft::Draft;
 
@@ -16,60 +16,54 @@ pub(super) type FormerData = HashMap<Fingerprint, String>;
 /// The ids of public rows that have a secret's former data, each with that secret's id.
 pub(super) type Holders = BTreeMap<String, String>;
 
-/// Takes the fingerprints of one type's rows.
+/// Takes the fingerprints of one type's rows: each row's own, and one in each of some other layouts.
 #[derive(Clone)]
 pub(super) struct Fingerprinter {
     pub(super) key: Key,
-    /// The columns that are left out besides the key's.
-    pub(super) skipped: BTreeSet<String>,
+    pub(super) layouts: Vec<Layout>,
 }
 
-/// A row that differs between two tables, with the fingerprint that it has in each.
+/// A row that differs between two tables, with the fingerprints that it has in each.
 pub(super) struct Difference {
     pub(super) id: String,
-    pub(super) old: Option<Fingerprint>,
-    pub(super) new: Option<Fingerprint>,
+    pub(super) old: Vec<Fingerprint>,
+    pub(super) new: Vec<Fingerprint>,
 }
 
 impl Fingerprinter {
-    pub(super) fn under(key: Key) -> Self {
-        Self { key, skipped: BTreeSet::new() }
+    /// For rows that have these columns, and that may be secrets which were traced with others.
+    pub(super) fn new(draft: &Draft, slug: &str, key: Key, columns: &BTreeSet<String>) -> Self {
+        let own = Layout::of_columns(&key, columns.iter().map(String::as_str));
+        let listed = draft.guard.list.of_type(slug).layouts.into_iter();
+        Self { key, layouts: listed.filter(|it| *it != own && it.0.is_subset(columns)).collect() }
     }
 
-    /// It goes by the base's key, so that both sides of a change agree.
-    pub(super) fn of_type(draft: &Draft, slug: &str) -> Result<Self> {
-        Ok(Self::under(draft.base.key(slug)?.or(draft.types.key(slug)?).unwrap_or_default().0))
+    /// Also compares rows on the columns that both of two sets have, if those differ.
+    pub(super) fn add_shared(&mut self, [old, new]: [&BTreeSet<String>; 2]) {
+        let shared = Layout::of_columns(&self.key, old.intersection(new).map(String::as_str));
+        self.layouts.extend((old != new && !self.layouts.contains(&shared)).then_some(shared));
     }
 
-    /// Also leaves out the columns that only one of two shapes has, or that only one has as text.
-    pub(super) fn skip_what_differs(&mut self, shapes: [&Shape; 2]) {
-        let is_text = |types: Vec<&str>| types.iter().any(|it| ["string", "date"].contains(it));
-        let [old, new] = shapes.map(|shape| {
-            BTreeSet::from_iter(shape.field_types().map(|(name, types)| (name, is_text(types))))
-        });
-        self.skipped.extend(old.symmetric_difference(&new).map(|&(name, _)| name.into()));
+    pub(super) fn of_data(&self, id: &str, data: &str) -> Vec<Fingerprint> {
+        Fingerprint::in_each(&self.layouts, &self.key, id, data)
     }
 
-    pub(super) fn of_data(&self, id: &str, data: &str) -> Option<Fingerprint> {
-        Fingerprint::without(&self.skipped, &self.key, id, data)
+    fn of_row(&self, table: &Table, row: Row<'_>) -> Result<Vec<Fingerprint>> {
+        Ok(table.data(row)?.map(|data| self.of_data(row.id, &data)).unwrap_or_default())
     }
 
-    fn of_row(&self, table: &Table, row: Row<'_>) -> Result<Option<Fingerprint>> {
-        Ok(table.data(row)?.and_then(|data| self.of_data(row.id, &data)))
-    }
-
-    /// The fingerprint of each row that some tables have under any of `ids`.
+    /// The fingerprints of the rows that some tables have under any of `ids`, each with its row's id.
     pub(super) fn among(
         &self,
         tables: &[Table],
         ids: &BTreeSet<String>,
-    ) -> Result<BTreeMap<String, Option<Fingerprint>>> {
-        let mut found = BTreeMap::new();
-        for table in tables {
-            for rows in rows_among([table.clone()], ids.clone())? {
-                for row in rows?.iter() {
-                    found.insert(row.id.to_owned(), self.of_row(table, row)?);
-                }
+    ) -> Result<Vec<(Fingerprint, String)>> {
+        let mut found = Vec::new();
+        for rows in rows_among(tables.to_vec(), ids.clone())? {
+            for row in rows?.iter() {
+                found.extend(
+                    self.of_row(&tables[0], row)?.into_iter().map(|it| (it, row.id.into())),
+                );
             }
         }
         Ok(found)
@@ -101,8 +95,10 @@ impl Fingerprinter {
             return Ok(());
         }
         self.compare([&table.at(Tree::EMPTY), table], |Difference { id, new, .. }| {
-            if let Some(data) = new.filter(|it| former.get(it) != Some(&id)) {
-                former.remove(&data);
+            for data in new {
+                if former.get(&data) != Some(&id) {
+                    former.remove(&data);
+                }
             }
         })
     }
@@ -116,10 +112,10 @@ impl Fingerprinter {
         let (mut rows, mut found) = (Vec::new(), FormerData::new());
         if !former.is_empty() {
             self.compare([before, now], |Difference { id, new, .. }| {
-                let secret = new.and_then(|data| former.get_key_value(&data));
-                if let Some((&data, secret)) = secret.filter(|(_, secret)| **secret != id) {
+                let secrets = new.iter().filter_map(|data| former.get_key_value(data));
+                for (&data, secret) in secrets.filter(|(_, secret)| **secret != id) {
                     found.insert(data, secret.clone());
-                    rows.push((id, data));
+                    rows.push((id.clone(), data));
                 }
             })?;
         }
@@ -129,4 +125,28 @@ impl Fingerprinter {
             .filter_map(|(id, data)| Some((id, found.get(&data)?.clone())))
             .collect())
     }
+
+    /// The ids of the rows that are new, or that have changed in every layout.
+    pub(super) fn changed_ids(&self, tables: [&Table; 2]) -> Result<BTreeSet<String>> {
+        let mut ids = BTreeSet::new();
+        self.compare(tables, |Difference { id, old, new }| {
+            ids.extend((!new.is_empty() && !new.iter().any(|it| old.contains(it))).then_some(id));
+        })?;
+        Ok(ids)
+    }
+}
+
+/// The key whose columns a fingerprint leaves out. It is the base's, so that both sides of a change agree.
+pub(super) fn key_of(draft: &Draft, slug: &str) -> Result<Key> {
+    Ok(draft.base.key(slug)?.or(draft.types.key(slug)?).unwrap_or_default().0)
+}
+
+/// The columns that the rows which a draft brings to a type have.
+pub(super) fn columns_of(draft: &Draft, slug: &str) -> Result<BTreeSet<String>> {
+    let source = draft.guard.source(slug);
+    if !source.columns.is_empty() && !source.is_patch {
+        return Ok(source.columns.into_iter().collect());
+    }
+    let shape = draft.types.description(slug)?.unwrap_or_default().shape;
+    Ok(shape.columns().map(String::from).collect())
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use attestory_formats::{ColumnMap, Reject, Shaping};
 use attestory_store::{MAX_INLINE_BYTES, Row, Staging};
 
-use super::fingerprints::{Fingerprinter, FormerData};
+use super::fingerprints::{Fingerprinter, FormerData, key_of};
 use super::former_names::former_names;
 use super::listing::traces;
 use crate::model::{
@@ -49,9 +49,16 @@ struct Withheld {
 pub(crate) struct LeftOutRow {
     /// The id by which the record was withheld.
     pub(super) record: String,
-    pub(super) fingerprint: Option<Fingerprint>,
+    /// Its fingerprints in the layouts of the type's traces, and last its own.
+    pub(super) fingerprints: Vec<Fingerprint>,
     /// Whether it is a version that was erased.
     pub(super) is_erased: bool,
+}
+
+impl LeftOutRow {
+    pub(super) fn fingerprint(&self) -> Option<Fingerprint> {
+        self.fingerprints.last().copied()
+    }
 }
 
 /// The rows that a draft has left out, by type and id. Clones share them.
@@ -75,8 +82,11 @@ impl LeftOut {
         others.map(|((_, id), _)| id.clone()).collect()
     }
 
-    pub(super) fn fingerprint_under(&self, slug: &str, id: &str) -> Option<Fingerprint> {
-        self.rows().get(&(slug.into(), id.into()))?.fingerprint
+    pub(super) fn fingerprints_under(&self, slug: &str, id: &str) -> Vec<Fingerprint> {
+        self.rows()
+            .get(&(slug.into(), id.into()))
+            .map(|row| row.fingerprints.clone())
+            .unwrap_or_default()
     }
 
     pub(crate) fn list(&self) -> Vec<Returned> {
@@ -106,8 +116,9 @@ impl Withheld {
         for table in table.iter().filter(|_| may_be_used) {
             in_use.extend(closed.rows_in(table)?.iter().map(|row| row.id.to_owned()));
         }
+        let layouts = draft.guard.list.of_type(slug).layouts.into_iter().collect();
         let (fingerprinter, mut erased_data) =
-            (Fingerprinter::of_type(draft, slug)?, FormerData::new());
+            (Fingerprinter { key: key_of(draft, slug)?, layouts }, FormerData::new());
         if draft.guard.answer == Some(Access::Private) {
             for (id, trace) in entries_among::<Trace>(&traces(draft, slug), erasures.ids(slug))? {
                 erased_data.extend(trace.data().map(|it| (it, id.clone())));
@@ -195,9 +206,9 @@ impl Intake {
             Some(request) => request.named_id(),
             None if withheld.erased_data.is_empty() => None,
             None => {
-                let secret =
-                    withheld.erased_data.get(&withheld.fingerprinter.of_data(id, data)?)?;
-                Some(secret.as_str()).filter(|secret| *secret != id)
+                let fingerprints = withheld.fingerprinter.of_data(id, data);
+                let secrets = fingerprints.iter().filter_map(|it| withheld.erased_data.get(it));
+                secrets.map(String::as_str).find(|secret| *secret != id)
             }
         }
     }
@@ -222,7 +233,7 @@ impl Intake {
                 };
                 self.left_out
                     .rows()
-                    .insert(row, LeftOutRow { record, fingerprint: None, is_erased: false });
+                    .insert(row, LeftOutRow { record, fingerprints: Vec::new(), is_erased: false });
                 false
             }
         }
@@ -238,9 +249,8 @@ impl Intake {
             if let Some(record) =
                 self.withheld_record(withheld, id, data).or(is_erased.then_some(id))
             {
-                let (record, fingerprint) =
-                    (record.into(), withheld.fingerprinter.of_data(id, data));
-                let row = LeftOutRow { record, fingerprint, is_erased };
+                let fingerprints = withheld.fingerprinter.of_data(id, data);
+                let row = LeftOutRow { record: record.into(), fingerprints, is_erased };
                 self.left_out.rows().insert((slug.into(), id.into()), row);
                 return Ok(Some(KEPT_OUT.into()));
             }

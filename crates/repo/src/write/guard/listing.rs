@@ -7,11 +7,13 @@ use attestory_formats::advice::step;
 use attestory_formats::{Rule, Shaping, advise};
 use attestory_store::{Row, Table};
 
-use super::fingerprints::Fingerprinter;
+use super::fingerprints::{columns_of, key_of};
 use super::{Origin, hide, id_rows};
-use crate::model::{Access, Mark, Result, RowKey, Trace, Withholding, Withholdings, id_table};
+use crate::model::{
+    Access, Fingerprint, Layout, Mark, Result, Trace, Withholding, Withholdings, id_table,
+};
 use crate::read::LazyWithholdings;
-use crate::table::{Matcher, change_entries, entries, entries_among, put_entries, rows_of};
+use crate::table::{Matcher, change_entries, entries_among, put_entries, rows_among, rows_of};
 use crate::write::draft::Draft;
 
 /// The tree of a type's traces.
@@ -81,27 +83,24 @@ pub(super) fn note_traces(draft: &mut Draft, slug: &str) -> Result<()> {
         return Ok(());
     }
     let (before, now) = (draft.base.records(slug)?, draft.records(slug)?);
-    let whole = Fingerprinter::of_type(draft, slug)?;
     let mut removed = BTreeSet::new();
     for changed in before.tables.remembered.diff(&now.tables.remembered) {
         removed.extend(changed?.iter().filter(|it| it.1.is_present()).map(|it| it.1.id.to_owned()));
     }
-    let mut data = whole.among(&[before.tables.private], &removed)?;
-    data.extend(
-        draft.guard.left_out.of_type(slug).into_iter().map(|it| (it.record, it.fingerprint)),
-    );
-    change_traces(draft, slug, data.keys(), |id, trace| {
+    trace_records(draft, slug, &before.tables.private, &removed)?;
+    let left_out = draft.guard.left_out.of_type(slug).into_iter();
+    let left_out = BTreeMap::from_iter(left_out.map(|it| (it.record.clone(), it.fingerprint())));
+    let (key, columns) = (key_of(draft, slug)?, columns_of(draft, slug)?);
+    let layout = Layout::of_columns(&key, columns.iter().map(String::as_str));
+    let number = layout.number();
+    change_traces(draft, slug, left_out.keys(), |id, trace| {
+        // Only a snapshot shows that a row in another layout is still this record's.
+        trace.layouts.extend(trace.layouts.is_empty().then_some(number));
+        trace.add(left_out[id]);
         trace.gone = false;
-        trace.add(data[id]);
     })?;
-    let has_new_key = draft.links.get(slug).is_some_and(|links| links.has_new_key);
-    if !has_new_key {
-        return Ok(());
-    }
-    let traced = entries(&traces(draft, slug), |_: &Trace| true)?;
-    change_traces(draft, slug, traced.keys(), |_, trace| {
-        _ = trace.keys.insert(RowKey(whole.key.clone()))
-    })
+    draft.guard.list.change(slug, |it| it.layouts.extend((!left_out.is_empty()).then_some(layout)));
+    Ok(())
 }
 
 /// Lists the ids that the draft has made private, and opens those that it has made public. An id
@@ -149,17 +148,35 @@ pub(super) fn note_marks(draft: &mut Draft, slug: &str) -> Result<()> {
         for rows in rows_of(&made_private) {
             ids.extend(rows?.iter().map(|row| row.id.to_owned()));
         }
-        trace_records(draft, slug, ids)?;
+        // No mark in their source moves with their data, and other branches may never have had them.
+        trace_records(draft, slug, &draft.records(slug)?.tables.private, &ids)?;
     }
     set_marks(draft, slug, rows_of(&made_private), origin, true)
 }
 
-/// Keeps a trace of records that a person has called private. No mark in their source moves with
-/// their data, and other branches may never have had them.
-fn trace_records(draft: &mut Draft, slug: &str, ids: BTreeSet<String>) -> Result<()> {
-    let now = draft.records(slug)?.tables;
-    let data = Fingerprinter::of_type(draft, slug)?.among(&[now.public, now.private], &ids)?;
-    change_traces(draft, slug, data.keys(), |id, trace| trace.add(data[id]))
+/// Keeps a trace of the records that a table has under these ids.
+pub(super) fn trace_records(
+    draft: &mut Draft,
+    slug: &str,
+    table: &Table,
+    ids: &BTreeSet<String>,
+) -> Result<()> {
+    let (key, mut layouts, mut found) = (key_of(draft, slug)?, BTreeMap::new(), BTreeMap::new());
+    for rows in rows_among([table.clone()], ids.clone())? {
+        for row in rows?.iter() {
+            let Some(data) = table.data(row)? else { continue };
+            let layout = layouts.entry(Layout::of(&key, row.id, &data));
+            let number = *layout.or_insert_with_key(Layout::number);
+            found.insert(row.id.to_owned(), (Fingerprint::of(&key, row.id, &data), number));
+        }
+    }
+    draft.guard.list.change(slug, |it| it.layouts.extend(layouts.into_keys()));
+    change_traces(draft, slug, found.keys(), |id, trace| {
+        let (fingerprint, layout) = found[id];
+        trace.layouts.insert(layout);
+        trace.add(fingerprint);
+        trace.gone = false;
+    })
 }
 
 /// Makes these records private as the author's own decision, which no mark in their source undoes.
@@ -216,7 +233,9 @@ pub(crate) fn decide(
         })?;
         draft.guard.list.change(slug, |it| it.marks = tree);
         if secret {
-            trace_records(draft, slug, ids.clone())?;
+            for table in [&records.tables.public, &records.tables.private] {
+                trace_records(draft, slug, table, ids)?;
+            }
         }
     }
     Ok(reopened)

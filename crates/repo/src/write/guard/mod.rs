@@ -16,6 +16,7 @@ mod listing;
 mod logged_data;
 mod new_key;
 mod new_rows;
+mod other_columns;
 mod review;
 mod schema;
 mod sharing;
@@ -91,6 +92,8 @@ pub(crate) enum Origin {
 pub(crate) struct Source {
     /// Whether it has all the type's rows, so that a secret id which it lacks is missing.
     pub(crate) is_snapshot: bool,
+    /// Whether its rows keep the cells that they lack.
+    pub(crate) is_patch: bool,
     /// Whether its bad rows are set aside, which leaves their records as they were.
     pub(crate) has_rejects: bool,
     /// Whether the author has said that it is whole, however much it removes.
@@ -167,7 +170,7 @@ pub(crate) fn guard(draft: &mut Draft) -> Result<Option<Hash>> {
         new_key::keep_linked_rows_private(draft, slug)?;
         listing::note_traces(draft, slug)?;
         if matches!(draft.guard.origin, Origin::Source | Origin::Stranger) {
-            former_data::settle_other_columns(draft, slug)?;
+            other_columns::settle_blind_rows(draft, slug)?;
             new_rows::settle_new_ids(draft, slug)?;
             former_data::settle_former_data(draft, slug)?;
             new_rows::check_private_records_stay(draft, slug)?;

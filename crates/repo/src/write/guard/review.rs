@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use attestory_formats::Key;
 use attestory_store::{Rows, Table};
 
 use super::fingerprints::{Fingerprinter, Holders};
@@ -13,8 +14,9 @@ use super::listing::{drop_gone, marks, record_gone, traces};
 use super::new_rows::{
     added_ids, ask, has_secrets, make_type_private, settle_rows, types_with_secrets,
 };
+use super::other_columns::{blind_traces, stored_columns};
 use super::{Guard, catch_up};
-use crate::model::{Access, Entry, Error, Mark, Reason, Result, Trace, Withholding};
+use crate::model::{Access, Entry, Error, Layout, Mark, Reason, Result, Trace, Withholding};
 use crate::read::{Revision, Version, View};
 use crate::table::{entries_among, rows_among, rows_of};
 use crate::write::draft::Draft;
@@ -27,15 +29,19 @@ pub(super) struct Doubt {
     gained: BTreeSet<String>,
     /// The secret ids that were unknown to an update which brought new ids.
     beside_update: BTreeSet<String>,
+    /// The secret ids whose data had columns that the line's rows lack, and the rows that have changed.
+    unrecognised: BTreeSet<String>,
+    changed: BTreeSet<String>,
     holders: Holders,
 }
 
 impl Doubt {
-    /// Drops the new ids if no secret is left that they could stand for.
+    /// Drops the rows in question if no secret is left that they could stand for.
     fn if_still_open(mut self) -> Option<Self> {
         self.gained.retain(|_| !(self.missing.is_empty() && self.beside_update.is_empty()));
         self.missing.retain(|_| !self.gained.is_empty());
-        (!self.gained.is_empty() || !self.holders.is_empty()).then_some(self)
+        self.changed.retain(|_| !self.unrecognised.is_empty());
+        (self.gained.len() + self.changed.len() + self.holders.len() > 0).then_some(self)
     }
 }
 
@@ -120,15 +126,9 @@ impl Line {
         Ok(tables)
     }
 
-    /// What takes a type's fingerprints whole, and if its columns have changed, on those that stayed.
-    fn fingerprinters(&self, side: &Revision, slug: &str) -> Result<Vec<Fingerprinter>> {
-        let now = side.version.description(slug)?;
-        let mut all = vec![Fingerprinter::under(now.key); 2];
-        for revision in self.revisions.iter().filter(|it| it.version.find_type(slug).is_some()) {
-            all[1].skip_what_differs([&revision.version.description(slug)?.shape, &now.shape]);
-        }
-        all.dedup_by_key(|it| it.skipped.len());
-        Ok(all)
+    /// The last commit that agreed with any list of secrets.
+    fn last_informed(&self) -> Option<&Revision> {
+        self.revisions.iter().find(|it| it.content.secrets.is_some())
     }
 
     /// The first commit whose update brought new ids to a type, unless a later one has agreed with
@@ -160,23 +160,52 @@ fn doubt(draft: &Draft, side: &Revision, line: &Line, slug: &str) -> Result<Opti
     for rows in rows_among(tables.clone(), absent)? {
         missing.extend(rows?.iter().map(|row| row.id.to_owned()));
     }
-    let mut holders = Holders::new();
-    for fingerprinter in line.fingerprinters(side, slug)? {
-        // The line may have a secret id as private, but for another record, if its source was renumbered.
-        let mut former = traced_data(draft, slug)?;
-        for table in &tables {
-            let found = fingerprinter.among(std::slice::from_ref(table), &unknown)?;
-            former.extend(found.into_iter().filter_map(|(id, data)| Some((data?, id))));
-        }
-        // A secret's own id may still have its data only because an update left that alone.
-        holders.extend(fingerprinter.holders(&former, [&released, now.table()])?);
+    let columns = common_columns([&released, now.table()])?;
+    let mut fingerprinter = Fingerprinter::new(
+        draft,
+        slug,
+        side.key(slug)?.unwrap_or_default().0,
+        &stored_columns(&side.version, slug)?,
+    );
+    for revision in line.revisions.iter().filter(|it| it.version.find_type(slug).is_some()) {
+        fingerprinter.add_shared([&stored_columns(&revision.version, slug)?, &columns]);
     }
+    // The line may have a secret id as private, but for another record, if its source was renumbered.
+    let mut former = traced_data(draft, slug, |_| true)?;
+    former.extend(fingerprinter.among(&tables, &unknown)?);
+    // A secret's own id may still have its data only because an update left that alone.
+    let mut holders = fingerprinter.holders(&former, [&released, now.table()])?;
     holders.retain(|id, _| !unknown.contains(id));
     let mut gained = added_ids(&released, now.table())?;
     gained.retain(|id| !unknown.contains(id));
     let beside_update = line.unasked_update(slug).map(|it| unknown_secrets(draft, it, slug));
     let beside_update = beside_update.transpose()?.unwrap_or_default();
-    Ok(Doubt { slug: slug.into(), missing, gained, beside_update, holders }.if_still_open())
+    let blind = blind_traces(&draft.view, &draft.guard.list.of_type(slug), &columns)?;
+    let mut unrecognised = BTreeSet::from_iter(blind.into_keys());
+    if let Some(informed) = line.last_informed().filter(|_| !unrecognised.is_empty()) {
+        unrecognised = &unrecognised & &unknown_secrets(draft, informed, slug)?;
+    }
+    let mut changed = BTreeSet::new();
+    if !unrecognised.is_empty() {
+        changed = &fingerprinter.changed_ids([&released, now.table()])? - &unknown;
+    }
+    let slug = slug.into();
+    Ok(Doubt { slug, missing, gained, beside_update, unrecognised, changed, holders }
+        .if_still_open())
+}
+
+/// The columns that all the rows have which are new or changed in the second table.
+fn common_columns([old, new]: [&Table; 2]) -> Result<BTreeSet<String>> {
+    let mut common = None::<BTreeSet<String>>;
+    for changed in old.diff(new) {
+        for (_, row) in changed?.iter() {
+            if let Some(data) = new.data(row)? {
+                let Layout(own) = Layout::of(&Key::Keyless, row.id, &data);
+                common = Some(common.map(|it| &it & &own).unwrap_or(own));
+            }
+        }
+    }
+    Ok(common.unwrap_or_default())
 }
 
 /// Asks about each doubt, or settles it as the author has said. An ordinary edit is not stopped by
@@ -188,7 +217,7 @@ pub(super) fn settle_doubts(draft: &mut Draft) -> Result<()> {
         draft.guard.is_caught_up = false;
         return Ok(());
     }
-    for Doubt { slug, missing, gained, mut holders, .. } in doubts {
+    for Doubt { slug, missing, gained, unrecognised, changed, mut holders, .. } in doubts {
         let public = draft.records(&slug)?.table().clone();
         let still_public = |ids: BTreeSet<String>| {
             let rows = rows_among([public.clone()], ids)?.collect::<Result<Vec<Rows>>>()?;
@@ -203,6 +232,8 @@ pub(super) fn settle_doubts(draft: &mut Draft) -> Result<()> {
             false => Reason::Missing(missing.iter().collect()),
         };
         settle_rows(draft, &slug, &gained, reason)?;
+        let reason = Reason::OtherColumns(unrecognised.into_iter().collect());
+        settle_rows(draft, &slug, &still_public(changed)?, reason)?;
         if draft.guard.answer.is_some() {
             record_gone(draft, &slug, &missing)?;
         }
@@ -219,6 +250,7 @@ pub(crate) fn settle_withheld(draft: &mut Draft, erased: &[Withholding]) -> Resu
         let is_other = |id: &String| !erased.contains(&(&doubt.slug, id));
         doubt.missing.retain(is_other);
         doubt.beside_update.retain(is_other);
+        doubt.unrecognised.retain(is_other);
         doubt.holders.retain(|_, secret| is_other(secret));
         draft.guard.doubts.extend(doubt.if_still_open());
     }

@@ -1,6 +1,6 @@
 //! How one copy's list of secrets joins another's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use attestory_store::{Changed, Objects, Row, Rows, Staging};
 use attestory_tree::Tree;
@@ -8,7 +8,7 @@ use attestory_tree::record::{check_id, check_type};
 use serde::{Deserialize, Serialize};
 
 use super::legacy::secrets_of;
-use crate::model::{Entry, Error, Mark, Result, Secrets, Trace, id_table, retry};
+use crate::model::{Entry, Error, Layout, Mark, Result, Secrets, Trace, id_table, retry};
 use crate::read::{DataSet, View};
 use crate::table::change_entries;
 
@@ -25,6 +25,7 @@ pub(crate) struct Listing {
     ignored: BTreeMap<String, Mark>,
     marks: BTreeMap<String, Mark>,
     traces: BTreeMap<String, Trace>,
+    layouts: BTreeSet<Layout>,
 }
 
 /// Gives `send` all that the list `theirs` lacks of `own`, a part at a time.
@@ -40,6 +41,9 @@ pub(crate) fn listings_for(
         let ignored = BTreeMap::from_iter(own.ignored.clone().into_iter().filter(is_later));
         if own.whole > known.whole || !ignored.is_empty() {
             send(Listing { whole: own.whole, ignored, ..empty.clone() })?;
+        }
+        for layout in own.layouts.difference(&known.layouts) {
+            send(Listing { layouts: [layout.clone()].into(), ..empty.clone() })?;
         }
         let changes = |old, new| id_table(their_objects, old).diff(&id_table(own_objects, new));
         later_entries(changes(known.marks, own.marks), |marks| {
@@ -85,6 +89,7 @@ impl Listing {
         }
         let mut own = list.of_type(&self.slug);
         own.whole = own.whole.max(self.whole);
+        own.layouts.extend(self.layouts.iter().cloned());
         for (name, mark) in &self.ignored {
             let known = own.ignored.entry(name.clone()).or_default();
             *known = *mark.max(known);

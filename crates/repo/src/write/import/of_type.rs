@@ -88,6 +88,7 @@ impl TypeImport<'_> {
         let is_there = |name: &&String| reading.has_source_column(slug, self.survey, name);
         Source {
             is_snapshot: self.coverage() == Coverage::Whole,
+            is_patch: self.options.patch,
             has_rejects: self.late.is_some(),
             is_forced: self.options.force,
             has_other_key: draft.types.has(slug) && new.old.key != new.description.key,
