@@ -47,6 +47,9 @@ pub struct Withholding {
     /// The key that gave the record its id, if that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) key: Option<RowKey>,
+    /// Whether rows under other keys had its id by that key, and were not erased since no link led to them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) ambiguous: bool,
     /// Whether the owner has since allowed data under the id again.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) reopened: bool,

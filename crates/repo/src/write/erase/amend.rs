@@ -14,6 +14,7 @@ use super::inventory::Inventory;
 use super::search::{Found, Search};
 use super::traces::{ErasedData, with_traces};
 use super::transit::erase_stale_transit;
+use super::unlinked::unlinked_versions;
 use crate::model::{Error, Refs, Result, Secrets, Withholding, Withholdings, retry};
 use crate::read::{DataSet, View};
 use crate::write::guard::secrets_of;
@@ -77,6 +78,20 @@ impl Amendment {
             let search =
                 Search::new(&self.view, &self.view.heads_from_current()?, slug, &requests)?;
             found.extend(Arc::new(search).in_store(self.inventory()?)?);
+        }
+        Ok(found)
+    }
+
+    /// The versions that commits have of those records by their keys alone, and that are not `known`.
+    pub(crate) fn unlinked<'a>(
+        &self,
+        requests: impl Iterator<Item = &'a Withholding>,
+        known: &[Found],
+    ) -> Result<Vec<Found>> {
+        let mut found = Vec::new();
+        for (slug, requests) in by_type(requests) {
+            let heads = self.view.heads_from_current()?;
+            found.extend(unlinked_versions(&self.view, &heads, slug, &requests, known)?);
         }
         Ok(found)
     }

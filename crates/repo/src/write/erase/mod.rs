@@ -12,6 +12,7 @@ mod search;
 mod shown;
 mod traces;
 mod transit;
+mod unlinked;
 
 pub(crate) use self::amend::{Amendment, amend_withholdings};
 pub use self::candidates::OtherId;

@@ -143,7 +143,8 @@ pub(super) fn note_marks(draft: &mut Draft, slug: &str) -> Result<()> {
         ));
     }
     let made_private = draft.moves.made_private(slug);
-    if origin == Origin::Person || draft.guard.answer == Some(Access::Private) {
+    let is_decided = origin == Origin::Person || draft.guard.answer == Some(Access::Private);
+    if is_decided && made_private.tree().count > 0 {
         let mut ids = BTreeSet::new();
         for rows in rows_of(&made_private) {
             ids.extend(rows?.iter().map(|row| row.id.to_owned()));

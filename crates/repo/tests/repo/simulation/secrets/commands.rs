@@ -16,7 +16,7 @@ use serde_json::json;
 use super::model::{heard, logged, reason};
 use super::people::{self, Cells, Marker, PEOPLE};
 use super::{CONTRIBUTOR, ONE_TYPE, REMOTE, SHALLOW, SITE, World};
-use crate::fixture::at;
+use crate::fixture::{at, repo_in};
 
 /// The largest number that an enforced schema allows.
 const MOST: u8 = 8;
@@ -276,9 +276,12 @@ impl World {
                 assert!(stored.contains(&Marker::Early(person)), "the search cannot see {id}");
                 let mut options = WithholdOptions::default();
                 (options.local, options.author) = (true, author());
+                let (detail, subject) = (id.clone(), Subject::Record { slug: "t".into(), id });
+                // Rows that no link leads to are for a person to judge, and no one here can.
+                let plan = repo_in(self.disks[copy].memory.clone())
+                    .plan_withholding(std::slice::from_ref(&subject));
+                plan.map_or(true, |it| it.candidates.is_empty()).then_some(())?;
                 self.model.withheld.insert(person);
-                let (detail, subject) =
-                    (format!("{id} {options:?}"), Subject::Record { slug: "t".into(), id });
                 Prepared {
                     foretold: refused_if(copy >= ONE_TYPE, |it| matches!(it, Error::NotHeld(_))),
                     detail,

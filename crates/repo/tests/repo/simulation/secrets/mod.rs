@@ -157,6 +157,14 @@ impl World {
             (Err(Error::NewRows(_)), _) if NEW_ROWS.get().is_none() => {}
             // Another copy has made private a row that is public in this head.
             (Err(Error::Unpublishable(_)), _) if self.shows_hidden_person(command.copies()[0]) => {}
+            // Or a whole type, which is what the answer does to a new one.
+            (Err(Error::Unpublishable(reasons)), _)
+                if self.model.has_answered
+                    && reasons.iter().all(|it| it.starts_with("the type")) => {}
+            // The removal of a withheld record cannot be committed in the middle of a merge.
+            (Err(Error::Merging), _)
+                if self.merging[command.copies()[0]].is_some() && command.publisher().is_some() => {
+            }
             (Err(error), _) if has_struck && !error.is_damage() => {}
             (Ok(()), Foretold::Refusal(_)) => panic!("the model foretold a refusal"),
             (Err(error), _) => panic!("the model did not foretell this: {error}"),
@@ -173,6 +181,7 @@ impl World {
             self.check_copy(copy);
         }
         if NEW_ROWS.get().is_some() {
+            self.model.has_answered = true;
             let rows = people::rows(&self.view(command.copies()[0]).head().unwrap().version);
             self.model.said_gone.extend(people::everyone().filter(|it| !rows.contains_key(it)));
         }

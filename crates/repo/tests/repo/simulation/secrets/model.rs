@@ -40,6 +40,7 @@ pub(super) struct Model {
     pub(super) withheld: BTreeSet<usize>,
     /// The people who were absent from a copy after someone there had answered a question about new rows.
     pub(super) said_gone: BTreeSet<usize>,
+    pub(super) has_answered: bool,
     /// The people that anyone has tried to make private.
     pub(super) hidden: BTreeSet<usize>,
     /// The markers that an owner has since allowed in public.
