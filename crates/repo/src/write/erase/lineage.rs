@@ -16,6 +16,8 @@ pub(super) struct History {
     pub(super) slug: String,
     /// Oldest first.
     pub(super) commits: Vec<TypeAt>,
+    /// Whether any commit has given a record another id.
+    pub(super) has_links: bool,
 }
 
 /// A type in one commit.
@@ -80,7 +82,8 @@ impl History {
                 has_new_key: links.has_new_key,
             });
         }
-        Ok(Self { slug: slug.into(), commits })
+        let has_links = commits.iter().any(|it| it.moved.is_some() || it.has_new_key);
+        Ok(Self { slug: slug.into(), commits, has_links })
     }
 
     /// The tables of some commits.

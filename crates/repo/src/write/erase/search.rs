@@ -152,7 +152,8 @@ impl Search {
         if is_another || self.foreign.contains(&hash) {
             return Ok(None);
         }
-        let is_taken = self.taken.contains(row.id);
+        // Only a person opens the id that was named, whoever has it in this copy's head.
+let is_taken = !is_named && self.taken.contains(row.id);
         let withholding = Withholding {
             id: Some(row.id.into()),
             hashes: [hash].into(),

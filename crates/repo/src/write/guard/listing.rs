@@ -10,7 +10,7 @@ use attestory_store::{Row, Table};
 use super::fingerprints::{columns_of, key_of};
 use super::{Origin, hide, id_rows};
 use crate::model::{
-    Access, Fingerprint, Layout, Mark, Result, Trace, Withholding, Withholdings, id_table,
+    Access, Error, Fingerprint, Layout, Mark, Result, Trace, Withholding, Withholdings, id_table,
 };
 use crate::read::LazyWithholdings;
 use crate::table::{Matcher, change_entries, entries_among, put_entries, rows_among, rows_of};
@@ -210,6 +210,9 @@ pub(crate) fn decide(
     ids: &BTreeSet<String>,
     access: Access,
 ) -> Result<BTreeSet<String>> {
+    if access == Access::Private && !draft.has_private_set() && !ids.is_empty() {
+        return Err(Error::PublicCopy);
+    }
     let (erasures, records) = (draft.view.withholdings.get()?, draft.records(slug)?);
     let closed = Matcher::closed(&erasures, slug, &draft.types.key(slug)?.unwrap_or_default());
     let (mut list, mut reopened) = (Withholdings::clone(&erasures), BTreeSet::new());

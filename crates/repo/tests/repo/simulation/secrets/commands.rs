@@ -227,7 +227,8 @@ impl World {
             }
             Command::Hide(_) => {
                 let (person, id) = pick(&mut self.rng, &|person, row| {
-                    !row.is_private && !self.model.hidden.contains(&person)
+                    // Making a withheld id private would open it again.
+                    !row.is_private && row.cells.is_some() && !self.model.hidden.contains(&person)
                 })?;
                 // Without a key, a merge can leave one person in two rows.
                 description.filter(|it| it.key != Key::Keyless)?;
@@ -272,8 +273,13 @@ impl World {
                 // Under these keys, the person's other rows cannot be recognised.
                 description
                     .filter(|it| ![Key::Keyless, people::new_numbers()].contains(&it.key))?;
+                // A row that came under numbers of its own has no marker to look for.
+                rows[&person].cells.as_ref().is_none_or(|it| it.text != "unmarked").then_some(())?;
                 let stored = self.searcher.markers(&self.disks[copy]);
-                assert!(stored.contains(&Marker::Early(person)), "the search cannot see {id}");
+                assert!(
+                    stored.contains(&Marker::Early(person)),
+                    "the search cannot see {id}"
+                );
                 let mut options = WithholdOptions::default();
                 (options.local, options.author) = (true, author());
                 let (detail, subject) = (id.clone(), Subject::Record { slug: "t".into(), id });

@@ -183,6 +183,8 @@ impl World {
         if NEW_ROWS.get().is_some() {
             self.model.has_answered = true;
             let rows = people::rows(&self.view(command.copies()[0]).head().unwrap().version);
+            let private = rows.iter().filter(|(_, row)| row.is_private);
+            self.model.hidden_by_answer.extend(private.map(|(person, _)| *person));
             self.model.said_gone.extend(people::everyone().filter(|it| !rows.contains_key(it)));
         }
         if !command.is_outside_the_product() {
@@ -206,7 +208,8 @@ impl World {
 
     fn shows_hidden_person(&self, copy: usize) -> bool {
         let rows = people::rows(&self.view(copy).head().unwrap().version);
-        rows.iter().any(|(person, row)| !row.is_private && self.model.hidden.contains(person))
+        let hidden = &self.model.hidden | &self.model.hidden_by_answer;
+        rows.iter().any(|(person, row)| !row.is_private && hidden.contains(person))
     }
 
     fn check_copy(&mut self, copy: usize) {

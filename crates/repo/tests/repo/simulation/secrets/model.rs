@@ -40,7 +40,9 @@ pub(super) struct Model {
     pub(super) withheld: BTreeSet<usize>,
     /// The people who were absent from a copy after someone there had answered a question about new rows.
     pub(super) said_gone: BTreeSet<usize>,
+    /// Whether anyone has answered such a question, and the people who were private after that.
     pub(super) has_answered: bool,
+    pub(super) hidden_by_answer: BTreeSet<usize>,
     /// The people that anyone has tried to make private.
     pub(super) hidden: BTreeSet<usize>,
     /// The markers that an owner has since allowed in public.

@@ -28,7 +28,7 @@ pub(super) enum Marker {
 impl Marker {
     /// Its ends change with each edit, so that a patch holds all of it.
     pub(super) fn text(self, rng: &mut Rng) -> String {
-        format!("{}<<{self:?}>>{}", rng.u16(..), rng.u16(..))
+        format!("{}<<{self:?}>>{}", rng.u32(..), rng.u32(..))
     }
 
     pub(super) fn parse(text: &[u8]) -> Option<Self> {
