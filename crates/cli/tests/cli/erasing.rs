@@ -48,6 +48,21 @@ fn a_record_is_followed_through_a_revert() {
 }
 
 #[test]
+fn what_a_colleague_stored_under_another_key_before_hearing_is_erased() {
+    let shell = Shell::new();
+    shell.write("t.csv", "id,mail,note\n1,ann@x,\n").ok("import t.csv --key id");
+    shell.ok("push ./remote");
+    shell.ok("clone remote colleague");
+    shell.import("id,mail,note\n1,ann@x,\n2,bo@x,ERASED\n");
+    shell.write("t.csv", "id,mail,note\n1,ann@x,\n2,bo@x,ERASED too\n");
+    shell.ok("-C colleague import t.csv --key mail");
+    shell.ok(WITHHOLD);
+    assert!(shell.has("colleague", "ERASED"));
+    shell.run("-C colleague pull");
+    assert!(shell.has("colleague", "ann@x") && !shell.has("colleague", "ERASED"));
+}
+
+#[test]
 fn a_row_that_no_link_leads_to_is_listed_and_not_erased() {
     let shell = released();
     shell.import("id,name\n1,Ann\n9,ERASED\n");

@@ -165,11 +165,8 @@ fn add_requests(
     }
     let mut found = amendment.search(requests.values())?;
     check_all_are_found(amendment, requests.keys().copied().collect(), &found)?;
-    let unlinked = amendment.unlinked(found.iter().map(|it| &it.withholding), &found)?;
-    let ambiguous = BTreeSet::from_iter(unlinked.iter().map(record_of));
-    for found in &mut found {
-        found.withholding.ambiguous = ambiguous.contains(&record_of(found));
-    }
+    amendment.mark_ambiguous(&mut found)?;
+    found.extend(amendment.unlinked(found.iter().map(|it| &it.withholding), &found)?);
     let mut erased = Vec::from_iter(found.iter().map(|it| it.withholding.clone()));
     for slug in BTreeSet::from_iter(requests.keys().map(|(slug, _)| *slug)) {
         let of_type = Vec::from_iter(found.iter().filter(|it| record_of(it).0 == slug));

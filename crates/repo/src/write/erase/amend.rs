@@ -14,7 +14,7 @@ use super::inventory::Inventory;
 use super::search::{Found, Search};
 use super::traces::{ErasedData, with_traces};
 use super::transit::erase_stale_transit;
-use super::unlinked::unlinked_versions;
+use super::unlinked::KeySearch;
 use crate::model::{Error, Refs, Result, Secrets, Withholding, Withholdings, retry};
 use crate::read::{DataSet, View};
 use crate::write::guard::secrets_of;
@@ -82,18 +82,41 @@ impl Amendment {
         Ok(found)
     }
 
-    /// The versions that commits have of those records by their keys alone, and that are not `known`.
+    /// The stored rows that only their keys say are those records, but for the `known` versions.
     pub(crate) fn unlinked<'a>(
         &self,
         requests: impl Iterator<Item = &'a Withholding>,
         known: &[Found],
     ) -> Result<Vec<Found>> {
         let mut found = Vec::new();
-        for (slug, requests) in by_type(requests) {
-            let heads = self.view.heads_from_current()?;
-            found.extend(unlinked_versions(&self.view, &heads, slug, &requests, known)?);
+        for search in self.key_searches(requests)? {
+            found.extend(Arc::new(search).in_store(self.inventory()?, known)?);
         }
         Ok(found)
+    }
+
+    /// Marks the requests of these versions as ambiguous, where a commit has such a row besides them.
+    pub(crate) fn mark_ambiguous(&self, versions: &mut [Found]) -> Result<()> {
+        let mut unlinked = Vec::new();
+        for search in self.key_searches(versions.iter().map(|it| &it.withholding))? {
+            unlinked.extend(search.in_commits(versions)?.into_iter().map(|it| it.withholding));
+        }
+        let ambiguous = BTreeSet::from_iter(unlinked.iter().map(|it| (&it.slug, it.named_id())));
+        for Found { withholding, .. } in versions {
+            withholding.ambiguous =
+                ambiguous.contains(&(&withholding.slug, withholding.named_id()));
+        }
+        Ok(())
+    }
+
+    fn key_searches<'a>(
+        &self,
+        requests: impl Iterator<Item = &'a Withholding>,
+    ) -> Result<Vec<KeySearch>> {
+        let of_type = |(slug, requests): (_, Vec<_>)| {
+            KeySearch::new(&self.view, &self.view.heads_from_current()?, slug, &requests)
+        };
+        by_type(requests).into_iter().map(of_type).collect()
     }
 
     pub(crate) fn add(&mut self, withholding: Withholding) {

@@ -11,7 +11,7 @@ use attestory_tree::Hash;
 use super::amend::{Amendment, amend_withholdings, by_type};
 use super::search::{Found, Search};
 use super::shown::{hashes_in, shown_in};
-use super::unlinked::unlinked_versions;
+use super::unlinked::KeySearch;
 use crate::model::{Access, CommitId, Result, Withholding, Withholdings};
 use crate::read::{DataSet, Version, View};
 use crate::table::rows_of;
@@ -73,7 +73,7 @@ pub(crate) fn erase_arrivals(
     for (slug, requests) in by_type(requests.iter().filter(|it| it.is_its_records_id())) {
         let all_heads = [own.heads_from_current()?, heads.into()].concat();
         let mut found = Search::new(staged, &all_heads, slug, &requests)?.in_commits()?;
-        found.extend(unlinked_versions(staged, &all_heads, slug, &requests, &found)?);
+        found.extend(KeySearch::new(staged, &all_heads, slug, &requests)?.in_commits(&found)?);
         found.retain(|it| list.find(&it.hash).is_none());
         let held = held_hashes(&own, slug, found.iter().map(|it| it.id().into()).collect())?;
         arrivals.extend(found.into_iter().filter(|it| !held.contains(&it.hash)));

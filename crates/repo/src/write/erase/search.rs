@@ -153,7 +153,7 @@ impl Search {
             return Ok(None);
         }
         // Only a person opens the id that was named, whoever has it in this copy's head.
-let is_taken = !is_named && self.taken.contains(row.id);
+        let is_taken = !is_named && self.taken.contains(row.id);
         let withholding = Withholding {
             id: Some(row.id.into()),
             hashes: [hash].into(),
@@ -202,7 +202,7 @@ let is_taken = !is_named && self.taken.contains(row.id);
 }
 
 /// One leaf can have a stub of what another still has whole.
-fn distinct(mut found: Vec<Found>) -> Vec<Found> {
+pub(super) fn distinct(mut found: Vec<Found>) -> Vec<Found> {
     found.sort_by_key(|it| (it.hash, it.data.is_none()));
     found.dedup_by_key(|it| it.hash);
     found

@@ -276,10 +276,7 @@ impl World {
                 // A row that came under numbers of its own has no marker to look for.
                 rows[&person].cells.as_ref().is_none_or(|it| it.text != "unmarked").then_some(())?;
                 let stored = self.searcher.markers(&self.disks[copy]);
-                assert!(
-                    stored.contains(&Marker::Early(person)),
-                    "the search cannot see {id}"
-                );
+                assert!(stored.contains(&Marker::Early(person)), "the search cannot see {id}");
                 let mut options = WithholdOptions::default();
                 (options.local, options.author) = (true, author());
                 let (detail, subject) = (id.clone(), Subject::Record { slug: "t".into(), id });
