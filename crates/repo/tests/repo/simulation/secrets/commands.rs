@@ -454,6 +454,7 @@ impl World {
 
     fn import_other(&mut self, copy: usize) -> Prepared {
         let (number, is_private) = (self.rng.u32(..), self.rng.u8(..3) == 0);
+        self.model.private_others.extend(is_private.then(|| format!("r{}", number % 3)));
         Prepared::new(self.repo(copy), move |repo| {
             let mut file = tempfile::tempfile().unwrap();
             write!(file, "A scan, number {number}").unwrap();

@@ -157,10 +157,8 @@ impl World {
             (Err(Error::NewRows(_)), _) if NEW_ROWS.get().is_none() => {}
             // Another copy has made private a row that is public in this head.
             (Err(Error::Unpublishable(_)), _) if self.shows_hidden_person(command.copies()[0]) => {}
-            // Or a whole type, which is what the answer does to a new one.
             (Err(Error::Unpublishable(reasons)), _)
-                if self.model.has_answered
-                    && reasons.iter().all(|it| it.starts_with("the type")) => {}
+                if reasons.iter().all(|it| self.model.explains(it)) => {}
             // The removal of a withheld record cannot be committed in the middle of a merge.
             (Err(Error::Merging), _)
                 if self.merging[command.copies()[0]].is_some() && command.publisher().is_some() => {

@@ -45,6 +45,8 @@ pub(super) struct Model {
     pub(super) hidden_by_answer: BTreeSet<usize>,
     /// The people that anyone has tried to make private.
     pub(super) hidden: BTreeSet<usize>,
+    /// The ids of the other type that any source has marked as private.
+    pub(super) private_others: BTreeSet<String>,
     /// The markers that an owner has since allowed in public.
     pub(super) allowed: BTreeSet<Marker>,
     /// The renumbered rows that an owner has made public, with no way to tell whose they are.
@@ -79,6 +81,13 @@ impl Model {
             }
         }
         seen.contains(&ancestor)
+    }
+
+    /// Whether the gate may give this reason because of what another copy has made private: a
+    /// record of the other type, or a whole type, which is what an answer does to a new one.
+    pub(super) fn explains(&self, reason: &str) -> bool {
+        self.has_answered && reason.starts_with("the type")
+            || self.private_others.iter().any(|id| reason == format!("u {id:?} is private"))
     }
 
     /// Whether a marker must be nowhere in a copy that has heard of these withholdings.
