@@ -63,6 +63,17 @@ fn what_a_colleague_stored_under_another_key_before_hearing_is_erased() {
 }
 
 #[test]
+fn an_earlier_row_under_the_named_id_is_erased_though_the_key_has_changed_twice_since() {
+    let shell = released();
+    shell.import("id,name\n1,Ann\n");
+    shell.write("t.csv", "id,name\n1,Ann\n2,ERASED again\n");
+    for line in ["import t.csv --key name", "import t.csv --key id", WITHHOLD] {
+        shell.ok(line);
+    }
+    assert!(shell.has("site", "Ann") && !shell.has("site", "ERASED"));
+}
+
+#[test]
 fn a_row_that_no_link_leads_to_is_listed_and_not_erased() {
     let shell = released();
     shell.import("id,name\n1,Ann\n9,ERASED\n");

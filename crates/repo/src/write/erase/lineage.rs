@@ -120,6 +120,11 @@ impl History {
                     onward.get(id).or((!back.contains_key(id)).then_some(id))
                 });
                 stage.ids.extend(id.map(|id| (id.clone(), named.clone())));
+                // A row that had the named id earlier, and that no link leads on from, can be named in no other way.
+                let moves_on = |at: &usize| steps[at].forward.contains_key(named);
+                if stage.steps.is_subset(&from) && !from.difference(&stage.steps).any(moves_on) {
+                    stage.ids.entry(named.clone()).or_insert_with(|| named.clone());
+                }
             }
         }
         Ok(stages)
