@@ -162,6 +162,7 @@ impl Part {
         self.rows.len()
     }
 
+    #[cfg(feature = "parquet")]
     pub(crate) fn private_count(&self) -> u64 {
         self.are_private.iter().filter(|&&is_private| is_private).count() as u64
     }
