@@ -93,6 +93,7 @@ def test_a_dask_worker_does_not_drop_a_row_that_was_withheld_after_planning(data
     with pytest.raises(attestory.Error, match="withheld"):
         planned["n"].sum().compute(scheduler="sync")
 
+
 def test_the_history_of_the_sql_prompt_keeps_no_value(people, tmp_path):
     statements = [
         "update people set name = 4711 where name = 'Ann';",
