@@ -118,7 +118,9 @@ impl Model {
             assert!(record.data.is_some() || self.doomed.contains(&record.id), "{record:?}");
             (record.hash, record.id, record.access == Access::Private)
         });
-        assert!(found.eq(expected), "the records at {clock:?} differ from the model's");
+        let (found, expected) = (BTreeSet::from_iter(found), BTreeSet::from_iter(expected));
+        let differing = Vec::from_iter(found.symmetric_difference(&expected));
+        assert!(differing.is_empty(), "at {clock:?}, the model differs in {differing:?}");
         clock
     }
 }
