@@ -189,6 +189,20 @@ fn a_row_that_always_had_the_same_data_as_an_erased_one_stays() {
 }
 
 #[test]
+fn an_import_that_settles_an_earlier_doubt_still_opens_what_its_source_opens() {
+    let shell = Shell::new();
+    shell
+        .write("t.csv", "id,name,hide\n1,Ann,yes\n2,Bo,no\n")
+        .ok("import t.csv --key id --private-column hide");
+    shell.ok("branch old");
+    shell.import("id,name,hide\n1,Ann,yes\n2,Bo,no\n3,PRIVATE,no\n");
+    shell.ok("access private t 3");
+    shell.ok("switch old");
+    shell.write("t.csv", "id,name,hide\n1,Ann,no\n2,Bo,no\n").ok("import t.csv --new-rows public");
+    assert_eq!(shell.ok("export --format csv --public"), "id,name\n1,Ann\n2,Bo\n");
+}
+
+#[test]
 fn undoing_a_removal_asks_nothing() {
     let shell = with_secrets();
     shell.ok("rm t 4");

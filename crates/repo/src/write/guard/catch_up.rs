@@ -1,15 +1,16 @@
 //! Applies the secrets that other branches and copies have added to the list.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
-use attestory_store::{Row, Rows};
+use attestory_store::{Row, Rows, Table};
 use attestory_tree::Schema;
 
 use super::listing::marks;
 use super::review::review_side;
 use super::{change_slots, id_rows};
 use crate::model::{Access, Entry, Error, Mark, Result};
-use crate::table::{Slot, rows_of};
+use crate::read::Version;
+use crate::table::{Slot, rows_among, rows_of};
 use crate::write::draft::Draft;
 use crate::write::edit::change_schema;
 
@@ -55,24 +56,58 @@ fn apply_marks(draft: &mut Draft, slug: &str) -> Result<()> {
         }
     }
     let (marks, unsettled) = (marks(draft, slug), draft.guard.in_doubt(slug));
-    let ids_where = |secret: bool| {
-        rows_of(&marks).map(move |rows| {
-            let mut ids = Rows::default();
-            for row in rows?.iter() {
-                ids.extend((Mark::read(row.body)?.secret == secret).then(|| Row::absent(row.id)));
-            }
-            Ok(ids)
-        })
-    };
-    change_slots(draft, slug, ids_where(true), move |id, slot| match slot {
+    change_slots(draft, slug, ids_where(&marks, true), move |id, slot| match slot {
         Slot::Empty if unsettled.contains(id) => slot,
         slot => Slot::new(slot.body(), true),
     })?;
     let (owned, has_removed) = (slug.to_owned(), draft.types.trees(slug).remembered.count > 0);
-    change_slots(draft, slug, ids_where(false).take_while(|_| has_removed), move |id, slot| {
-        let is_open = slot == Slot::Remembered && !erasures.is_closed(&owned, id);
-        if is_open { Slot::Empty } else { slot }
+    change_slots(
+        draft,
+        slug,
+        ids_where(&marks, false).take_while(|_| has_removed),
+        move |id, slot| {
+            let is_open = slot == Slot::Remembered && !erasures.is_closed(&owned, id);
+            if is_open { Slot::Empty } else { slot }
+        },
+    )
+}
+
+/// The ids whose marks say that they are secret, or that they have been opened.
+fn ids_where(marks: &Table, secret: bool) -> impl Iterator<Item = Result<Rows>> + use<> {
+    rows_of(marks).map(move |rows| {
+        let mut ids = Rows::default();
+        for row in rows?.iter() {
+            ids.extend((Mark::read(row.body)?.secret == secret).then(|| Row::absent(row.id)));
+        }
+        Ok(ids)
     })
+}
+
+/// One side of a merge may have heard that an id was private, and not that it was opened again. A
+/// record that the other side has in public then stays public.
+pub(crate) fn keep_opened_rows_public(draft: &mut Draft, other: &Version) -> Result<()> {
+    for slug in draft.changed_types()? {
+        let (mut opened, mut shown) = (BTreeSet::new(), BTreeSet::new());
+        for rows in ids_where(&marks(draft, &slug), false) {
+            opened.extend(rows?.iter().map(|row| row.id.to_owned()));
+        }
+        if opened.is_empty() || draft.types.is_private(&slug) {
+            continue;
+        }
+        let (private, mut hashes) = (draft.records(&slug)?.tables.private, HashSet::new());
+        for rows in rows_among([private.clone()], opened.clone())? {
+            hashes.extend(rows?.iter().map(|row| private.identity(row).0));
+        }
+        let sides = [&draft.base.version, other].map(|it| it.table(&slug, Access::Public));
+        for rows in rows_among(sides.into_iter().filter(|_| !hashes.is_empty()), opened)? {
+            let rows = rows?;
+            let hidden = rows.iter().filter(|row| hashes.contains(&private.identity(*row).0));
+            shown.extend(hidden.map(|row| row.id.to_owned()));
+        }
+        change_slots(draft, &slug, id_rows(&shown), |_, slot| slot.moved_to(Access::Public))?;
+        draft.moves.forget(&slug, &shown)?;
+    }
+    Ok(())
 }
 
 /// Removes the erased records among those of some withheld ids. An owner's copy then remembers

@@ -103,9 +103,9 @@ pub(super) fn note_traces(draft: &mut Draft, slug: &str) -> Result<()> {
     Ok(())
 }
 
-/// Lists the ids that the draft has made private, and opens those that it has made public. An id
-/// that a person made private goes back to the private set, unless a person has made it public.
-pub(super) fn note_marks(draft: &mut Draft, slug: &str) -> Result<()> {
+/// Opens the ids that the draft has made public. One that a person made private goes back to the
+/// private set, unless a person has made it public.
+pub(super) fn note_made_public(draft: &mut Draft, slug: &str) -> Result<()> {
     if !draft.has_private_set() || draft.types.is_private(slug) {
         return Ok(());
     }
@@ -142,7 +142,15 @@ pub(super) fn note_marks(draft: &mut Draft, slug: &str) -> Result<()> {
             step("set_access").on("public")
         ));
     }
-    let made_private = draft.moves.made_private(slug);
+    Ok(())
+}
+
+/// Lists the ids that the draft has made private.
+pub(super) fn note_made_private(draft: &mut Draft, slug: &str) -> Result<()> {
+    if !draft.has_private_set() || draft.types.is_private(slug) {
+        return Ok(());
+    }
+    let (origin, made_private) = (draft.guard.origin, draft.moves.made_private(slug));
     let is_decided = origin == Origin::Person || draft.guard.answer == Some(Access::Private);
     if is_decided && made_private.tree().count > 0 {
         let mut ids = BTreeSet::new();

@@ -27,7 +27,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use attestory_store::{Kind, Row, Rows, Staging};
 use attestory_tree::{AccessSet, Hash, PrivateSet};
 
-pub(crate) use self::catch_up::catch_up;
+pub(crate) use self::catch_up::{catch_up, keep_opened_rows_public};
 pub(crate) use self::former_names::Namings;
 pub(crate) use self::intake::{Intake, LeftOut};
 pub(crate) use self::legacy::secrets_of;
@@ -175,6 +175,7 @@ pub(crate) fn guard(draft: &mut Draft) -> Result<Option<Hash>> {
             former_data::settle_former_data(draft, slug)?;
             new_rows::check_private_records_stay(draft, slug)?;
         }
+        listing::note_made_public(draft, slug)?;
     }
     // A merge reads its own side as it was committed, and so catches up last.
     if draft.other_side.is_some() {
@@ -182,7 +183,7 @@ pub(crate) fn guard(draft: &mut Draft) -> Result<Option<Hash>> {
     }
     review::settle_doubts(draft)?;
     for slug in &draft.changed_types()? {
-        listing::note_marks(draft, slug)?;
+        listing::note_made_private(draft, slug)?;
         columns::check_new_columns(draft, slug)?;
         schema::keep_schema_public(draft, slug)?;
     }

@@ -32,7 +32,9 @@ use super::refs::update_refs;
 use crate::model::{Commit, CommitId, Error, Merging, Refs, Result, retry};
 use crate::read::{DataSet, Revision, View};
 use crate::write::draft::{Author, Draft, Edited, conclude, describe};
-use crate::write::guard::{Origin, guard_successor, review_side, settle_new_types};
+use crate::write::guard::{
+    Origin, guard_successor, keep_opened_rows_public, review_side, settle_new_types,
+};
 
 const CONFLICTS_KEPT: usize = 10;
 const OVERRULED_NOTED: usize = 100;
@@ -380,6 +382,7 @@ fn attempt_merge(
             merge_versions(&mut draft, &base, &other, Terms { their_sight, ..terms }, report)?;
             review_side(&mut draft, &ours)?;
             if is_whole {
+                keep_opened_rows_public(&mut draft, &other.version)?;
                 review_side(&mut draft, &other)?;
                 settle_new_types(&mut draft, &base, &other)?;
             }

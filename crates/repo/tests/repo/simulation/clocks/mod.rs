@@ -194,8 +194,10 @@ impl World {
         };
         let releases = Vec::from_iter(view.releases().map(clock));
         assert!(releases.starts_with(&self.releases), "a release was lost");
+        // The removal of a withheld row is a release that has no new edit.
+        let may_repeat = self.model.has_doomed();
         assert!(
-            releases.is_sorted_by(|&a, &b| a != b && join(a, b) == b),
+            releases.is_sorted_by(|&a, &b| (a != b || may_repeat) && join(a, b) == b),
             "a release undid another"
         );
         (self.clocks[SITE], self.releases) = (releases[releases.len() - 1], releases);

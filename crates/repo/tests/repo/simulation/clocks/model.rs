@@ -56,7 +56,10 @@ impl Model {
             // A long one is stored apart from its leaf.
             let filler = "x".repeat(if rng.u8(..5) == 0 { 5000 } else { 0 });
             let text = format!("{} {}{filler}", mark(&id), rng.u32(..));
-            own.insert(id, (text, rng.u8(..4) == 0));
+            // Making a public row private reaches other copies ahead of its commit, so no clock
+            // says when. The simulation of secrets does that.
+            let (was_private, is_marked) = (own.get(&id).map(|row| row.1), rng.u8(..4) == 0);
+            own.insert(id, (text, is_marked && was_private != Some(false)));
         }
         own.retain(|id, _| Some(id) != removed.as_ref());
         edits.push(Edit { shared: (0..5).map(|_| rng.usize(..self.shared_rows)).collect(), own });
@@ -69,6 +72,10 @@ impl Model {
         let id = rng.choice(self.edits[owner][clock[owner]].own.keys())?;
         self.doomed.insert(id.clone());
         Some(id.clone())
+    }
+
+    pub(super) fn has_doomed(&self) -> bool {
+        !self.doomed.is_empty()
     }
 
     fn rows(&self, clock: Clock) -> BTreeMap<String, (Value, bool)> {
