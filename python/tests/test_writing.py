@@ -91,13 +91,13 @@ def test_a_key_of_another_type_gives_away_no_private_or_withheld_row(data, old, 
     assert set(data.table(public=True).to_pandas().v) <= {"open"}
 
 
-def test_ordered_categories_go_into_the_schema_only_with_a_word(data):
+def test_ordered_categories_that_only_private_rows_have_stay_out_of_the_schema(data):
     grades = pd.Categorical(["open", "PRIVATE"], ordered=True)
     frame = pd.DataFrame({"id": ["a", "b"], "grade": grades, "hide": [False, True]})
-    with pytest.raises(attestory.InputError, match="public_columns=True"):
+    with pytest.warns(attestory.Note, match="no longer lists them"):
         data.commit(frame, "t", private_column="hide")
-    with pytest.warns(attestory.Note, match="cannot be erased"):
-        data.commit(frame, "t", private_column="hide", public_columns=True)
+    assert list(data.table(private=True).to_pandas().grade) == ["open", "PRIVATE"]
+    assert list(data.table(public=True).to_pandas().grade.cat.categories) == ["open"]
     data.withhold("t", "b", reason="A request")
     assert list(data.table().to_pandas().grade.cat.categories) == ["open"]
 

@@ -113,7 +113,7 @@ test("neither asks again before the time that a busy host names", async () => {
 });
 
 test("a pack is read in place, whether or not its host has ranges", async () => {
-  workshop.run("publish www/trees.pack");
+  workshop.run("publish www/trees.pack --no-release");
   for (const directives of ["", "max_ranges 0;"]) {
     const { address } = await nginx(workshop, directives);
     await readWithCommand(`${address}/trees.pack?download=1`);
@@ -126,7 +126,7 @@ test("a pack is read in place, whether or not its host has ranges", async () => 
 
 test("a cache that mixes two ages of a site is got past, or else named as the cause", async () => {
   const old = filesOf(workshop.path("www/trees"));
-  workshop.run("withhold trees T0001 --yes --reason Asked");
+  workshop.run("withhold trees T0001 --yes --local --reason Asked");
   workshop.import("trees", [tree(4000)], "--update", "--new-rows=public");
   workshop.run("publish");
   const host = await faultyHost(workshop.path("www/trees"));
@@ -135,7 +135,9 @@ test("a cache that mixes two ages of a site is got past, or else named as the ca
     host.fault = ({ name, url }) => !url.search && cached(name);
     const visitor = await Visitor.of(browser);
     await visitor.open(`${host.address}/#view=table`);
-    await visitor.sees("Checked. Every row shown is in v1.3.0", "T0001\tWithheld: Asked");
+    await visitor.sees("Checked. Every row shown is in v1.3.0", "of 2,999,");
+    await visitor.open(`${host.address}/#view=table&at=v1.2.0`);
+    await visitor.sees("Checked. Every row shown is in v1.2.0", "T0001\tWithheld: Asked");
     if (stale.length === 1) await readWithCommand(host.address);
     // Two files of the same age are a true earlier site, whose segments have since been replaced.
     const earlier = await workshop.runAside(`export --at v1.2.0 --from ${host.address}`);

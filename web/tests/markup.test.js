@@ -112,8 +112,8 @@ test("in the feed and the data package, which their formats' own readers accept"
     "people.csv",
     'Name,born,height,is_alive,phone\nAda,1815-12-10,1.65,false,+44 20\n"B, b",,2,true,\n',
   );
-  workshop.run("import people.csv --key Name --type", "Some People");
-  workshop.run("import people.csv --keyless --type some-people");
+  workshop.run("import people.csv --key Name --new-rows public --type", "Some People");
+  workshop.run("import people.csv --keyless --new-rows public --type some-people");
   workshop.run("publish copy --url https://example.org/data");
   assert.deepEqual([check("site").packageProblems, check("site").tables], [[], 3]);
   assert.deepEqual([check("copy").packageProblems, check("copy").tables], [[], 1]);

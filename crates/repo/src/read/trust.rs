@@ -106,7 +106,7 @@ impl SiteMemory {
                     && view.log.size() < it.size =>
             {
                 return Err(refusal(format!(
-                    "its log has gone back from {} leaves to {}",
+                    "its log has gone back from {} leaves to {}, unless a cache is serving an old copy",
                     it.size,
                     view.log.size()
                 )));
