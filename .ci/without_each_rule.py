@@ -49,7 +49,8 @@ def doing_nothing(source: str, function: str) -> str:
 def count_leaks(seeds: str) -> int:
     """Runs the simulation in the copy, and gives the number of seeds in which a secret got out."""
     command = ["cargo", "test", "-p", "attestory-repo", "--test", "repo", "no_change_in_a_source"]
-    settings = {"SIMULATION_SEEDS": seeds, "CARGO_TARGET_DIR": str(ROOT / "target")}
+    # In the checkout's build folder, Cargo would later reuse a build that lacks a rule.
+    settings = {"SIMULATION_SEEDS": seeds, "CARGO_TARGET_DIR": str(COPY / "target")}
     ran = subprocess.run(
         command, cwd=COPY, env=os.environ | settings, capture_output=True, text=True, check=False
     )
