@@ -466,3 +466,39 @@ fn a_data_set_with_no_secrets_is_never_asked() {
         shell.ok("publish site");
     }
 }
+
+#[test]
+fn an_earlier_commit_with_other_columns_does_not_show_what_is_private_now() {
+    for (then, now) in [(",here", ""), ("", ",here")] {
+        let shell = Shell::new();
+        let table = |rows: &[&str], place: &str| {
+            let rows = String::from_iter(rows.iter().map(|row| format!("{row}{place}\n")));
+            format!("id,name{}\n{rows}", place.replace("here", "place"))
+        };
+        shell.write("t.csv", table(&["1,Ann"], then)).ok("import t.csv --key id");
+        shell.ok("publish site");
+        shell.import(&table(&["1,Ann", "2,PRIVATE"], then));
+        shell.write("t.csv", table(&["1,Ann", "9,PRIVATE"], now)).ok("import t.csv --force");
+        shell.ok("access private t 9");
+        let said = shell.ends_with(1, "publish --each");
+        assert!(said.contains("secret now") && !shell.has("site", "PRIVATE"), "{said}");
+    }
+}
+
+#[test]
+fn a_clone_asks_about_more_rows_than_it_can_compare_with_the_logs_hashes() {
+    let shell = Shell::new();
+    let table = |name: &str, rows: std::ops::Range<u32>| {
+        format!("id,name\n{}", String::from_iter(rows.map(|n| format!("{n},{name}{n}\n"))))
+    };
+    shell.write("t.csv", table("old", 0..12_000)).ok("import t.csv --key id");
+    shell.ok("publish site");
+    shell.write("ids", String::from_iter((0..2_100).map(|n| format!("{n}\n"))));
+    shell.ok("withhold t --ids ids --reason Asked --yes");
+    shell.ok("clone site job");
+    // The last row has the data of the first, which is erased.
+    shell.write("t.csv", table("new", 0..12_000).replace("new11999", "old0"));
+    let said = shell.ends_with(1, "-C job import t.csv --force");
+    assert!(said.contains("too many to compare") && said.contains("--new-rows"), "{said}");
+    shell.ok("-C job import t.csv --force --new-rows public");
+}

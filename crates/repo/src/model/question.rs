@@ -30,6 +30,8 @@ pub(crate) enum Reason {
     OtherKey,
     /// The source lacks columns that these secret records had, so no row can be told from them.
     OtherColumns(SomeIds),
+    /// Only the hashes of these withheld records are known, and there are too many to try on each row.
+    Unsearched(SomeIds),
     /// The rows have the data that these secret records had.
     FormerData(SomeIds),
     /// The rows' data has moved to these withheld ids, where it is left out.
@@ -98,6 +100,12 @@ impl fmt::Display for Question {
                 "this adds or changes {} of {slug}, and lacks a column that {} had, so one of those rows could be a secret one under another id",
                 self.rows.described("public row"),
                 secret(ids)
+            ),
+            Reason::Unsearched(ids) => write!(
+                f,
+                "this adds or changes {} of {slug}, which are too many to compare with {} that this copy knows only by hash",
+                self.rows.described("public row"),
+                ids.described("withheld record")
             ),
             Reason::FormerData(ids) => write!(
                 f,

@@ -1,12 +1,10 @@
 //! Keeps a reading from showing private records as if they were public.
 
-use std::collections::BTreeSet;
-
 use attestory_store::Table;
 
 use super::version::Version;
 use crate::model::{Access, Entry, Error, Mark, Result, SomeIds, id_table};
-use crate::table::{rows_among, rows_of};
+use crate::table::{rows_of, secret_ids_in};
 
 impl Version {
     /// Fails if a table of a type's records would have private ones with nothing to mark them. It
@@ -28,14 +26,8 @@ impl Version {
         for rows in rows_of(&public).take_while(|_| listed.whole.secret) {
             rows?.iter().for_each(|row| ids.push(row.id));
         }
-        for marks in rows_of(&self.marks(slug)).take_while(|_| !listed.whole.secret) {
-            let mut secret = BTreeSet::new();
-            for row in marks?.iter() {
-                secret.extend(Mark::read(row.body)?.secret.then(|| row.id.to_owned()));
-            }
-            for rows in rows_among([public.clone()], secret)? {
-                rows?.iter().for_each(|row| ids.push(row.id));
-            }
+        if !listed.whole.secret {
+            ids = secret_ids_in(&public, &self.marks(slug))?.iter().collect();
         }
         match ids.count {
             0 => Ok(()),

@@ -7,7 +7,7 @@ use attestory_tree::Tree;
 
 use super::align::{Batch, Coverage};
 use super::records::{Records, rows_among};
-use crate::model::{Entry, Error, Result, Trees};
+use crate::model::{Entry, Error, Mark, Result, Trees};
 
 /// A table's rows, a leaf at a time.
 pub(crate) fn rows_of(table: &Table) -> impl Iterator<Item = Result<Rows>> + use<> {
@@ -15,6 +15,38 @@ pub(crate) fn rows_of(table: &Table) -> impl Iterator<Item = Result<Rows>> + use
     pipeline::try_map(table.leaves().map(|leaf| Ok(leaf?)), Table::leaf_bytes, move |leaf| {
         Ok::<_, Error>(source.leaf(&leaf)?.rows().clone())
     })
+}
+
+/// The ids of all the rows in a stream.
+pub(crate) fn ids_in(parts: impl IntoIterator<Item = Result<Rows>>) -> Result<BTreeSet<String>> {
+    let mut ids = BTreeSet::new();
+    for rows in parts {
+        ids.extend(rows?.iter().map(|row| row.id.to_owned()));
+    }
+    Ok(ids)
+}
+
+/// The ids whose marks say that they are secret, or that they have been opened, a leaf at a time.
+pub(crate) fn marked_ids(
+    marks: &Table,
+    secret: bool,
+) -> impl Iterator<Item = Result<Rows>> + use<> {
+    rows_of(marks).map(move |rows| {
+        let mut ids = Rows::default();
+        for row in rows?.iter() {
+            ids.extend((Mark::read(row.body)?.secret == secret).then(|| Row::absent(row.id)));
+        }
+        Ok(ids)
+    })
+}
+
+/// The ids that `table` has, though their marks say that they are secret.
+pub(crate) fn secret_ids_in(table: &Table, marks: &Table) -> Result<BTreeSet<String>> {
+    let mut found = BTreeSet::new();
+    for secret in marked_ids(marks, true) {
+        found.extend(ids_in(rows_among([table.clone()], ids_in([secret])?)?)?);
+    }
+    Ok(found)
 }
 
 /// The entries of a tree that `keep` wants, by id.

@@ -15,6 +15,9 @@ mod sorted;
 pub(crate) use self::align::{BATCH_BYTES, Batch, Coverage, batches};
 pub(crate) use self::changes::{Changes, KEPT_OUT, ReferenceChanges, References};
 pub(crate) use self::differences::SlotChange;
+pub(crate) use self::entries::{
+    change_entries, entries, entries_among, ids_in, marked_ids, put_entries, rows_of, secret_ids_in,
+};
 pub(crate) use self::matcher::Matcher;
 pub(crate) use self::parts::{IdRange, Stretch};
 pub(crate) use self::records::{Loaded, Records, Span, ids_between, rows_among};
@@ -22,5 +25,3 @@ pub(crate) use self::run::RowSource;
 pub(crate) use self::slot::{REMEMBERED, Slot};
 pub(crate) use self::sort::Sorter;
 pub(crate) use self::sorted::Sorted;
-
-pub(crate) use self::entries::{change_entries, entries, entries_among, put_entries, rows_of};

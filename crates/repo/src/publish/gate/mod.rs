@@ -8,7 +8,7 @@ mod files;
 mod ignored;
 mod secrets;
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -18,7 +18,9 @@ use attestory_tree::json::{Parser, Rules};
 use attestory_tree::{Hash, Nodes, record};
 
 use self::secrets::SecretData;
-use crate::model::{Access, Commit, CommitId, Error, Release, Result, Secrets, Withholding};
+use crate::model::{
+    Access, Commit, CommitId, Error, Layout, Release, Result, Secrets, Withholding,
+};
 use crate::read::{Revision, Version, View};
 
 const REFUSALS_NAMED: usize = 20;
@@ -50,8 +52,8 @@ struct Findings {
     private_since: BTreeSet<String>,
     /// The withheld records that the head still has.
     withheld_since: BTreeSet<String>,
-    /// What the head keeps secret of each type, for the releases of earlier commits.
-    secret_data: HashMap<String, Arc<SecretData>>,
+    /// What the head keeps secret of each type, by the columns that it shares with an earlier commit.
+    secret_data: BTreeMap<(String, Layout), Arc<SecretData>>,
     /// The first type whose release would show columns that its rules ignore, and their names.
     ignored: Option<(String, Vec<String>)>,
     /// The first error that kept a leaf from being checked.
@@ -234,19 +236,23 @@ impl Gate {
             version.description(slug)?,
             head.key(slug)?.map(|_| head.version.description(slug)).transpose()?,
         );
-        let has_other_key =
-            now.is_some_and(|now| ColumnMap::between(&then, &now).key(&then.key) != now.key);
+        let has_other_key = now
+            .as_ref()
+            .is_some_and(|now| ColumnMap::between(&then, now).key(&then.key) != now.key);
         let problem = match listed.whole.secret {
             true => Some(format!("the type {slug} is private now")),
             false => (has_other_key && has_hidden)
                 .then(|| format!("{slug} has secret records now, and had another key then")),
         };
         self.findings().private_since.extend(problem);
-        if has_hidden && !self.findings().secret_data.contains_key(slug) {
-            let data = self.secret_data(slug, head)?.into();
-            self.findings().secret_data.insert(slug.into(), data);
+        let is_kept = |name: &&str| now.iter().any(|now| now.shape.columns().any(|it| it == *name));
+        let shared = Layout::of_columns(&then.key, then.shape.columns().filter(is_kept));
+        let place = (slug.to_owned(), shared.clone());
+        if has_hidden && !self.findings().secret_data.contains_key(&place) {
+            let data = self.secret_data(slug, head, shared)?.into();
+            self.findings().secret_data.insert(place.clone(), data);
         }
-        Ok(self.findings().secret_data.get(slug).cloned())
+        Ok(self.findings().secret_data.get(&place).cloned())
     }
 
     fn refuse_columns(&self, slug: &str, ignored: Vec<String>, rules: &TypeRules) {

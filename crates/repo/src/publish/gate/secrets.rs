@@ -1,19 +1,21 @@
 //! Checks a new release against the data set's list of secrets, whichever branch it is of.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use attestory_formats::Key;
 use attestory_store::{Row, Table};
 
 use super::Gate;
-use crate::model::{Access, Entry, Fingerprint, Mark, Result, Trace, id_table};
+use crate::model::{Access, Entry, Fingerprint, Layout, Mark, Result, Trace, id_table};
 use crate::read::{Revision, Version};
-use crate::table::{entries, rows_among, rows_of};
+use crate::table::{entries, rows_of, secret_ids_in};
 
 /// What an earlier commit must not add to a site, because the head keeps it secret under another id.
 #[derive(Clone)]
 pub(super) struct SecretData {
     key: Key,
+    /// The other sets of columns on which rows are compared.
+    layouts: Vec<Layout>,
     fingerprints: HashSet<Fingerprint>,
     /// It reads large records.
     public: Table,
@@ -21,9 +23,14 @@ pub(super) struct SecretData {
 
 impl SecretData {
     pub(super) fn is_in(&self, row: Row<'_>) -> Result<bool> {
-        let data = self.public.data(row)?.filter(|_| !self.fingerprints.is_empty());
-        let fingerprint = data.and_then(|data| Fingerprint::of(&self.key, row.id, &data));
-        Ok(fingerprint.is_some_and(|it| self.fingerprints.contains(&it)))
+        Ok(!self.fingerprints.is_empty()
+            && self.of_row(row)?.iter().any(|it| self.fingerprints.contains(it)))
+    }
+
+    fn of_row(&self, row: Row<'_>) -> Result<Vec<Fingerprint>> {
+        let data = self.public.data(row)?;
+        Ok(data
+            .map_or(Vec::new(), |it| Fingerprint::in_each(&self.layouts, &self.key, row.id, &it)))
     }
 }
 
@@ -59,18 +66,10 @@ impl Gate {
         if head.content.secrets == self.secrets.name(&*self.view.withholdings.get()?) {
             return Ok(());
         }
-        for marks in rows_of(&self.marks(slug)) {
-            let mut ids = BTreeSet::new();
-            for row in marks?.iter() {
-                ids.extend(Mark::read(row.body)?.secret.then(|| row.id.to_owned()));
-            }
-            for rows in rows_among([public.clone()], ids)? {
-                let rows = rows?;
-                self.findings()
-                    .refusals
-                    .extend(rows.iter().map(|it| format!("{slug} {:?} is private", it.id)));
-            }
-        }
+        let listed = secret_ids_in(&public, &self.marks(slug))?;
+        self.findings()
+            .refusals
+            .extend(listed.iter().map(|id| format!("{slug} {id:?} is private")));
         Ok(())
     }
 
@@ -81,27 +80,33 @@ impl Gate {
         Ok(rows.into_iter().map(|(id, _)| format!("{slug} {id:?} is withheld now")).collect())
     }
 
-    pub(super) fn secret_data(&self, slug: &str, head: &Revision) -> Result<SecretData> {
-        let (key, private) =
-            (head.key(slug)?.unwrap_or_default().0, head.version.table(slug, Access::Private));
-        let traces = id_table(&self.view.objects, self.secrets.of_type(slug).traces);
-        let traces = entries(&traces, |_: &Trace| true)?;
-        let mut fingerprints = HashSet::from_iter(traces.values().flat_map(Trace::data));
-        for rows in rows_of(&private) {
+    /// `shared` has the columns that both the head and the earlier commit have.
+    pub(super) fn secret_data(
+        &self,
+        slug: &str,
+        head: &Revision,
+        shared: Layout,
+    ) -> Result<SecretData> {
+        let (listed, key) = (self.secrets.of_type(slug), head.key(slug)?.unwrap_or_default().0);
+        let traces = entries(&id_table(&self.view.objects, listed.traces), |_: &Trace| true)?;
+        let mut secret = SecretData {
+            key,
+            layouts: listed.layouts.into_iter().chain([shared]).collect(),
+            fingerprints: traces.values().flat_map(Trace::data).collect(),
+            public: head.version.table(slug, Access::Public),
+        };
+        for rows in rows_of(&head.version.table(slug, Access::Private)) {
             for row in rows?.iter() {
-                fingerprints
-                    .extend(private.data(row)?.and_then(|it| Fingerprint::of(&key, row.id, &it)));
+                secret.fingerprints.extend(secret.of_row(row)?);
             }
         }
         // Data that a public record has too is no secret.
-        let public = head.version.table(slug, Access::Public);
-        let is_any = !fingerprints.is_empty();
-        for rows in rows_of(&public).take_while(|_| is_any) {
+        let is_any = !secret.fingerprints.is_empty();
+        for rows in rows_of(&secret.public).take_while(|_| is_any) {
             for row in rows?.iter() {
-                let data = public.data(row)?.and_then(|it| Fingerprint::of(&key, row.id, &it));
-                data.map(|it| fingerprints.remove(&it));
+                secret.of_row(row)?.iter().for_each(|it| _ = secret.fingerprints.remove(it));
             }
         }
-        Ok(SecretData { key, fingerprints, public })
+        Ok(secret)
     }
 }

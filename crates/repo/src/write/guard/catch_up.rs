@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use attestory_store::{Row, Rows, Table};
+use attestory_store::Row;
 use attestory_tree::Schema;
 
 use super::listing::marks;
 use super::review::review_side;
 use super::{change_slots, id_rows};
-use crate::model::{Access, Entry, Error, Mark, Result};
+use crate::model::{Access, Error, Result};
 use crate::read::Version;
-use crate::table::{Slot, rows_among, rows_of};
+use crate::table::{Slot, ids_in, marked_ids, rows_among};
 use crate::write::draft::Draft;
 use crate::write::edit::change_schema;
 
@@ -56,7 +56,7 @@ fn apply_marks(draft: &mut Draft, slug: &str) -> Result<()> {
         }
     }
     let (marks, unsettled) = (marks(draft, slug), draft.guard.in_doubt(slug));
-    change_slots(draft, slug, ids_where(&marks, true), move |id, slot| match slot {
+    change_slots(draft, slug, marked_ids(&marks, true), move |id, slot| match slot {
         Slot::Empty if unsettled.contains(id) => slot,
         slot => Slot::new(slot.body(), true),
     })?;
@@ -64,7 +64,7 @@ fn apply_marks(draft: &mut Draft, slug: &str) -> Result<()> {
     change_slots(
         draft,
         slug,
-        ids_where(&marks, false).take_while(|_| has_removed),
+        marked_ids(&marks, false).take_while(|_| has_removed),
         move |id, slot| {
             let is_open = slot == Slot::Remembered && !erasures.is_closed(&owned, id);
             if is_open { Slot::Empty } else { slot }
@@ -72,25 +72,12 @@ fn apply_marks(draft: &mut Draft, slug: &str) -> Result<()> {
     )
 }
 
-/// The ids whose marks say that they are secret, or that they have been opened.
-fn ids_where(marks: &Table, secret: bool) -> impl Iterator<Item = Result<Rows>> + use<> {
-    rows_of(marks).map(move |rows| {
-        let mut ids = Rows::default();
-        for row in rows?.iter() {
-            ids.extend((Mark::read(row.body)?.secret == secret).then(|| Row::absent(row.id)));
-        }
-        Ok(ids)
-    })
-}
-
 /// One side of a merge may have heard that an id was private, and not that it was opened again. A
 /// record that the other side has in public then stays public.
 pub(crate) fn keep_opened_rows_public(draft: &mut Draft, other: &Version) -> Result<()> {
     for slug in draft.changed_types()? {
-        let (mut opened, mut shown) = (BTreeSet::new(), BTreeSet::new());
-        for rows in ids_where(&marks(draft, &slug), false) {
-            opened.extend(rows?.iter().map(|row| row.id.to_owned()));
-        }
+        let (opened, mut shown) =
+            (ids_in(marked_ids(&marks(draft, &slug), false))?, BTreeSet::new());
         if opened.is_empty() || draft.types.is_private(&slug) {
             continue;
         }

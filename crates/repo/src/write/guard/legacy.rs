@@ -8,7 +8,7 @@ use attestory_store::{Staging, Table};
 use super::id_rows;
 use crate::model::{Access, Mark, Result, Secrets, id_table};
 use crate::read::{Revision, View};
-use crate::table::{change_entries, entries, rows_among, rows_of};
+use crate::table::{change_entries, entries, ids_in, rows_among, rows_of};
 
 /// The view's list of secrets. One that has to be made has its trees in `staging`.
 pub(crate) fn secrets_of(view: &View, staging: &Staging) -> Result<Secrets> {
@@ -95,11 +95,7 @@ fn once_public(view: &View, slug: &str, marks: &Table) -> Result<BTreeSet<String
             tables.push(version.table(slug, Access::Public));
         }
     }
-    let mut found = BTreeSet::new();
-    for rows in rows_among(tables, ids.into_keys().collect())? {
-        found.extend(rows?.iter().map(|row| row.id.to_owned()));
-    }
-    Ok(found)
+    ids_in(rows_among(tables, ids.into_keys().collect())?)
 }
 
 /// Those of some private ids that no other branch has made public since it parted from theirs.

@@ -13,7 +13,9 @@ use crate::model::{
     Access, Error, Fingerprint, Layout, Mark, Result, Trace, Withholding, Withholdings, id_table,
 };
 use crate::read::LazyWithholdings;
-use crate::table::{Matcher, change_entries, entries_among, put_entries, rows_among, rows_of};
+use crate::table::{
+    Matcher, change_entries, entries_among, ids_in, put_entries, rows_among, rows_of,
+};
 use crate::write::draft::Draft;
 
 /// The tree of a type's traces.
@@ -113,10 +115,7 @@ pub(super) fn note_made_public(draft: &mut Draft, slug: &str) -> Result<()> {
     let mut pinned = BTreeSet::new();
     // A merge opens nothing, since whoever made a record public has opened it already.
     if draft.other_side.is_none() && made_public.tree().count > 0 {
-        let mut opened = BTreeSet::new();
-        for rows in rows_of(&made_public) {
-            opened.extend(rows?.iter().map(|row| row.id.to_owned()));
-        }
+        let opened = ids_in(rows_of(&made_public))?;
         if origin != Origin::Person {
             pinned = pinned_among(draft, slug, opened.clone())?;
         }
@@ -153,10 +152,7 @@ pub(super) fn note_made_private(draft: &mut Draft, slug: &str) -> Result<()> {
     let (origin, made_private) = (draft.guard.origin, draft.moves.made_private(slug));
     let is_decided = origin == Origin::Person || draft.guard.answer == Some(Access::Private);
     if is_decided && made_private.tree().count > 0 {
-        let mut ids = BTreeSet::new();
-        for rows in rows_of(&made_private) {
-            ids.extend(rows?.iter().map(|row| row.id.to_owned()));
-        }
+        let ids = ids_in(rows_of(&made_private))?;
         // No mark in their source moves with their data, and other branches may never have had them.
         trace_records(draft, slug, &draft.records(slug)?.tables.private, &ids)?;
     }

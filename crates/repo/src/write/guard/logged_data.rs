@@ -1,26 +1,28 @@
 //! Recognises erased data that has left no trace here, by the hashes that a log has of it.
 
 use std::collections::{BTreeSet, HashSet};
-use std::sync::Arc;
 
 use attestory_formats::Key;
-use attestory_store::{Changed, pipeline};
+use attestory_store::{Rows, pipeline};
 use attestory_tree::json::{Rules, canonical, parse};
 use attestory_tree::record;
 use serde_json::Value;
 
 use super::fingerprints::Holders;
 use super::listing::stored_traces;
-use crate::model::{Error, Result, Withholding, Withholdings, value_of};
+use super::new_rows::settle_rows;
+use crate::model::{Error, Reason, Result, Withholding, Withholdings, value_of};
+use crate::table::rows_among;
 use crate::write::draft::Draft;
 
-/// No more than so many records are hashed in search of erased data that has no fingerprint.
-const MAX_TRIES: u64 = 20_000_000;
+/// No more than so many records are hashed in search of erased data that has no fingerprint. Past
+/// that, the author is asked.
+const MAX_TRIES: usize = 20_000_000;
 
 /// Finds erased data of which only the hash is known, as when it was heard of from a site's log. If
 /// the source no longer has that data under its own id, each changed row is hashed under that id.
 pub(super) fn holders_of_untraced_erasures(
-    draft: &Draft,
+    draft: &mut Draft,
     slug: &str,
     key: &Key,
 ) -> Result<Holders> {
@@ -33,30 +35,33 @@ pub(super) fn holders_of_untraced_erasures(
         .of_type(slug)
         .filter(|it| !it.followed)
         .filter_map(|it: &Withholding| it.id.as_ref());
-    let ids = Arc::new(BTreeSet::from_iter(named.filter(is_unmarked).cloned()));
+    let ids = BTreeSet::from_iter(named.filter(is_unmarked).cloned());
+    let (key, mut holders) = (key.clone(), Holders::new());
+    if ids.is_empty() || key.columns().is_empty() {
+        return Ok(holders);
+    }
     let (before, now) = (draft.base.records(slug)?, draft.records(slug)?.table().clone());
-    let (mut holders, mut tries) = (Holders::new(), 0);
-    let changes = before.table().diff(&now).map(|it| Ok(it?));
-    let changes = changes.take_while(|_| !ids.is_empty() && !key.columns().is_empty());
-    let (key, secrets, owned) = (key.clone(), ids.clone(), slug.to_owned());
-    let search = move |changed: Changed| {
-        let (mut found, mut count) = (Holders::new(), 0);
-        for (_, row) in changed.iter() {
+    let mut rows = BTreeSet::new();
+    for changed in before.table().diff(&now) {
+        rows.extend(changed?.iter().filter(|it| it.1.is_present()).map(|it| it.1.id.to_owned()));
+    }
+    if rows.len().saturating_mul(ids.len()) > MAX_TRIES {
+        settle_rows(draft, slug, &rows, Reason::Unsearched(ids.iter().collect()))?;
+        return Ok(holders);
+    }
+    let (changed, owned) = (rows_among([now.clone()], rows)?, slug.to_owned());
+    let search = move |rows: Rows| {
+        let mut found = Holders::new();
+        for row in rows.iter() {
             let Some(data) = now.data(row)?.map(|data| value_of(&data)) else { continue };
-            count += secrets.len() as u64;
             let is_it =
                 |id: &&String| *id != row.id && is_erased_under(&erasures, &owned, &key, id, &data);
-            found.extend(secrets.iter().find(is_it).map(|id| (row.id.to_owned(), id.clone())));
+            found.extend(ids.iter().find(is_it).map(|id| (row.id.to_owned(), id.clone())));
         }
-        Ok::<_, Error>((found, count))
+        Ok::<_, Error>(found)
     };
-    for part in pipeline::try_map(changes, |_| 1 << 20, search) {
-        let (found, count) = part?;
-        holders.extend(found);
-        tries += count;
-        if tries > MAX_TRIES {
-            break;
-        }
+    for found in pipeline::try_map(changed, |_| 1 << 20, search) {
+        holders.extend(found?);
     }
     Ok(holders)
 }

@@ -7,8 +7,8 @@ use attestory_tree::Schema;
 
 use super::listing::{drop_gone, hide_as_told, marks, pinned_among, record_gone};
 use super::{Origin, hide};
-use crate::model::{Access, Entry, Error, Mark, Question, Reason, Result, SomeIds};
-use crate::table::{Records, rows_among, rows_of};
+use crate::model::{Access, Error, Question, Reason, Result, SomeIds};
+use crate::table::{Records, marked_ids, rows_among, rows_of};
 use crate::write::draft::Draft;
 use crate::write::edit::change_schema;
 
@@ -19,11 +19,9 @@ pub(crate) fn has_secrets(draft: &Draft, slug: &str) -> Result<bool> {
     {
         return Ok(true);
     }
-    for rows in rows_of(&marks(draft, slug)) {
-        for row in rows?.iter() {
-            if Mark::read(row.body)?.secret {
-                return Ok(true);
-            }
+    for secret in marked_ids(&marks(draft, slug), true) {
+        if !secret?.is_empty() {
+            return Ok(true);
         }
     }
     Ok(false)

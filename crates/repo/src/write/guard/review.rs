@@ -16,9 +16,9 @@ use super::new_rows::{
 };
 use super::other_columns::{blind_traces, stored_columns};
 use super::{Guard, catch_up};
-use crate::model::{Access, Entry, Error, Layout, Mark, Reason, Result, Trace, Withholding};
+use crate::model::{Access, Error, Layout, Reason, Result, Trace, Withholding};
 use crate::read::{Revision, Version, View};
-use crate::table::{entries_among, rows_among, rows_of};
+use crate::table::{entries_among, ids_in, marked_ids, rows_among};
 use crate::write::draft::Draft;
 
 /// Public rows of one line of history that could be secrets under other ids.
@@ -83,12 +83,8 @@ fn unknown_secrets(draft: &Draft, side: &Revision, slug: &str) -> Result<BTreeSe
         Ok::<_, Error>(())
     };
     add_unknown(closed.collect())?;
-    for rows in rows_of(&marks(draft, slug)) {
-        let mut ids = BTreeSet::new();
-        for row in rows?.iter() {
-            ids.extend(Mark::read(row.body)?.secret.then(|| row.id.to_owned()));
-        }
-        add_unknown(ids)?;
+    for secret in marked_ids(&marks(draft, slug), true) {
+        add_unknown(ids_in([secret])?)?;
     }
     drop_gone(draft, slug, &mut unknown).map(|()| unknown)
 }
@@ -157,9 +153,7 @@ fn doubt(draft: &Draft, side: &Revision, line: &Line, slug: &str) -> Result<Opti
     let mut missing = BTreeSet::from_iter(
         entries_among::<Trace>(&traces(draft, slug), absent.clone())?.into_keys(),
     );
-    for rows in rows_among(tables.clone(), absent)? {
-        missing.extend(rows?.iter().map(|row| row.id.to_owned()));
-    }
+    missing.extend(ids_in(rows_among(tables.clone(), absent)?)?);
     let columns = common_columns([&released, now.table()])?;
     let mut fingerprinter = Fingerprinter::new(
         draft,

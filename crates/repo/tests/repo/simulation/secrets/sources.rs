@@ -105,7 +105,7 @@ impl World {
             rows,
             prefix: String::new(),
             ignored_column: "ssn".into(),
-            has_place: false,
+            has_place: seed % 2 == 1,
         };
         let (rng, (banned, secret)) = (Rng::with_seed(seed), Default::default());
         let mut world =
