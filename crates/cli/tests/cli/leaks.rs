@@ -273,10 +273,12 @@ fn a_dry_run_names_a_column_that_a_schema_does_not_list() {
 #[test]
 fn a_merge_does_not_bring_back_a_dropped_column() {
     let shell = Shell::new();
-    shell.import("id,name,ssn\n1,Ann,SSN-1\n");
+    shell.import("id,name\n1,Ann\n");
     shell.ok("switch -c side");
     shell.import("id,name,ssn\n1,Ann,SSN-1\n2,Bo,SSN-2\n");
-    for line in ["switch main", "column drop t ssn", "publish site"] {
+    shell.ok("switch main");
+    shell.import("id,name,ssn\n1,Ann,SSN-1\n");
+    for line in ["column drop t ssn", "publish site"] {
         shell.ok(line);
     }
     if !shell.run("merge side").status.success() {
