@@ -33,9 +33,12 @@ impl Wording for CommandLine {
             "keygen" => "tlog keygen",
             "name_recovery_key" => "key recovery",
             "rotate_key" => "key rotate",
+            "remove_records" => "rm",
             "remove_remote" => "remote rm",
             "repair" => "fsck --repair",
             "set_access" => "access",
+            "set_column_type" => "column type",
+            "infer_schema" => "schema infer",
             "signer" => "key --secret",
             operation => operation,
         };

@@ -81,11 +81,11 @@ impl ColumnMap {
                 .extend(Some((now.into(), old.origin(name))).filter(|(now, first)| now != first));
             new.shape.fields.insert(now.into(), field.clone());
         }
-        let arrow = old
-            .arrow
+        let kept = old
+            .kept
             .iter()
             .filter_map(|(name, it)| Some((self.name_for(name)?.into(), it.clone())));
-        Description { key: self.key(&old.key), origins, arrow: arrow.collect(), ..new }
+        Description { key: self.key(&old.key), origins, kept: kept.collect(), ..new }
     }
 
     /// The schema with the new names.

@@ -5,8 +5,9 @@ use attestory_tree::schema::MAX_SCHEMA_BYTES;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::drift::Drift;
 use crate::shape::{DATE, STRING};
-use crate::{Error, Key, Place, ReadOptions, Shape, drift};
+use crate::{ColumnType, Error, Key, Kind, Place, Shape, drift};
 
 const MEMBER: &str = "x-attestory";
 
@@ -50,17 +51,8 @@ pub struct Description {
     /// The first name of each column that has been renamed. Columns of two versions that have the
     /// same first name are the same column.
     pub origins: BTreeMap<String, String>,
-    /// The Arrow type of each column that came with another than its values would give.
-    pub arrow: BTreeMap<String, Value>,
-}
-
-/// The kind of numbers that a column's Arrow type has. A record stores one as text if a double cannot hold it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum NumberType {
-    /// Integers.
-    Whole,
-    /// Floats or decimals.
-    Fractional,
+    /// The type of each column that has another than its values would give.
+    pub kept: BTreeMap<String, ColumnType>,
 }
 
 impl Description {
@@ -89,7 +81,11 @@ impl Description {
             private_column,
             is_new: false,
             origins: annotation.origins,
-            arrow: annotation.arrow,
+            kept: annotation
+                .arrow
+                .into_iter()
+                .filter_map(|(name, it)| Some((name, ColumnType::read(&it)?)))
+                .collect(),
         };
         // One that has been edited is the user's, whatever it says.
         description.inferred = description.inferred && description.to_schema() == *schema;
@@ -126,10 +122,10 @@ impl Description {
             inferred: self.inferred,
             private_column: self.private_column.clone(),
             arrow: self
-                .arrow
-                .clone()
-                .into_iter()
+                .kept
+                .iter()
                 .filter(|(name, _)| self.shape.has(name))
+                .map(|(name, it)| (name.clone(), json!(it)))
                 .collect(),
             origins: (self.shape.columns().map(|name| (name.into(), self.origin(name))))
                 .filter(|(name, origin)| name != origin)
@@ -161,46 +157,51 @@ impl Description {
     pub fn type_change(&self, data: Json<'_>) -> Option<String> {
         let mut seen = Shape::default();
         seen.observe(data, &Place::default());
-        let followed = drift::follow(&self.shape, &seen, false, &ReadOptions::default());
+        // A value of a column whose type is kept is checked against that.
+        let latitude =
+            |name: &str| if self.kept.contains_key(name) { Drift::Widens } else { Drift::Refused };
+        let followed = drift::follow(&self.shape, &seen, false, latitude);
         let Err(Error::Refused(problems)) = followed else { return None };
         problems.first().first().filter(|_| self.inferred).map(|it| it.fault.message.clone())
     }
 
     /// The categories that it lists for a column, which only an ordered one has.
     pub fn levels(&self, name: &str) -> &[Value] {
-        self.arrow.get(name).and_then(|it| it["levels"].as_array()).map_or(&[], Vec::as_slice)
+        self.kept.get(name).and_then(|it| it.levels.as_deref()).unwrap_or_default()
     }
 
     /// Lists these categories for a column. With none, its categories have no order.
     pub fn set_levels(&mut self, name: &str, levels: Vec<Value>) {
-        if let Some(kept) = self.arrow.get_mut(name).and_then(Value::as_object_mut) {
-            kept.remove("levels");
-            kept.extend((!levels.is_empty()).then(|| ("levels".into(), levels.into())));
+        if let Some(kept) = self.kept.get_mut(name) {
+            kept.levels = Some(levels).filter(|it| !it.is_empty());
         }
     }
 
     /// Leaves out the names within its columns' objects that the records of `shown` do not have.
     pub fn keep_nested_names_of(&mut self, shown: &Shape) {
         for (name, field) in &mut self.shape.fields {
-            if field.hide_names_beyond(shown.field(name).unwrap_or(&Shape::default())) {
-                self.arrow.remove(name);
+            let has_names = self.kept.get(name).is_some_and(|it| it.kind != Kind::Json);
+            if field.hide_names_beyond(shown.field(name).unwrap_or(&Shape::default())) && has_names
+            {
+                self.kept.remove(name);
             }
         }
     }
 
     /// Each column's name, and its type in words.
     pub fn column_types(&self) -> impl Iterator<Item = (&str, String)> {
-        self.shape.fields.iter().map(|(name, field)| (name.as_str(), field.describe()))
+        self.shape.columns().map(|name| (name, self.describe_column(name)))
     }
 
     /// Whether CSV would lose something: a column has both text and other values, or has no name.
     pub fn is_ambiguous_as_csv(&self) -> bool {
         let is_mixed =
             |field: &Shape| field.types & (STRING | DATE) != 0 && !field.is_only(STRING | DATE);
-        self.shape
-            .fields
-            .iter()
-            .any(|(name, field)| is_mixed(field) || name.is_empty() || name.trim() != name)
+        self.shape.fields.iter().any(|(name, field)| {
+            is_mixed(field) && self.receiving_kind(name) == Kind::Json
+                || name.is_empty()
+                || name.trim() != name
+        })
     }
 
     /// The column that holds the id in a table, if the data does not determine it.
@@ -208,33 +209,5 @@ impl Description {
         let mut names =
             std::iter::successors(Some("id".to_owned()), |name| Some(format!("_{name}")));
         names.find(|name| self.shape.field(name).is_none()).filter(|_| self.key == Key::Given)
-    }
-}
-
-/// A build with no Arrow is given no types, and can vouch for none that a schema has.
-#[cfg(not(feature = "parquet"))]
-impl Description {
-    pub(crate) fn of_same_type(
-        &self,
-        _: &BTreeMap<String, Value>,
-        _: bool,
-    ) -> BTreeMap<String, Value> {
-        BTreeMap::new()
-    }
-
-    pub(crate) fn keep_type(&mut self, _: &str, _: &Value) {}
-
-    pub(crate) fn type_change_to(&self, _: &str, _: &Value) -> Option<String> {
-        None
-    }
-
-    /// What numbers a column has by its kept type, which this build cannot tell.
-    pub fn number_type(&self, _: &str) -> Option<NumberType> {
-        None
-    }
-
-    /// The columns whose kept type may not hold what these records' data has in them.
-    pub fn misfits(&self, _: &[Value]) -> Vec<String> {
-        self.arrow.keys().cloned().collect()
     }
 }

@@ -4,7 +4,7 @@ use crate::advice::{Advice, setting};
 use crate::advise;
 use crate::error::quoted;
 use crate::shape::{INTEGER, NULL, NUMBER};
-use crate::{Description, Fault, Problem, ReadOptions, Result, Shape};
+use crate::{Description, Fault, Problem, Result, Shape};
 
 /// What an import makes of a type's description.
 #[derive(Clone, Debug)]
@@ -16,6 +16,18 @@ pub struct Inferred {
     pub changes: Vec<String>,
     /// What the user may want to do about those changes.
     pub notes: Vec<Advice>,
+    /// Whether each record is known to fit the types that it keeps, with no need to read them again.
+    pub is_checked: bool,
+}
+
+/// What becomes of a column whose rows have JSON of another type.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Drift {
+    Refused,
+    /// Its values have been brought into its type, which spells some of them in that way.
+    Widens,
+    /// The user has allowed any change of its type.
+    Allowed,
 }
 
 /// The shape of a type that was `known` and now has rows like `seen`: in place of its old rows if
@@ -24,43 +36,38 @@ pub(crate) fn follow(
     known: &Shape,
     seen: &Shape,
     replaces: bool,
-    options: &ReadOptions,
-) -> Result<(Shape, Vec<String>)> {
-    let (mut shape, mut changes, mut problems) =
-        (known.clone(), Vec::new(), crate::Problems::default());
+    drift: impl Fn(&str) -> Drift,
+) -> Result<Shape> {
+    let (mut shape, mut problems) = (known.clone(), crate::Problems::default());
     shape.absorb(seen);
     for (name, old) in &known.fields {
-        let column = quoted(name);
-        let Some(new) = seen.field(name) else {
-            if replaces && seen.types != 0 && shape.fields.shift_remove(name).is_some() {
-                changes.push(format!("dropped the column {column}"));
+        match (seen.field(name), drift(name)) {
+            (None, _) if replaces && seen.types != 0 => drop(shape.fields.shift_remove(name)),
+            (Some(new), Drift::Refused) => {
+                type_change(old, new, name, name).into_iter().for_each(|it| problems.push(it))
             }
-            continue;
-        };
-        let Some(merged) = shape.fields.get_mut(name) else { continue };
-        if !options.may_retype(name) {
-            if options.widened.contains(name) {
-                continue;
+            (Some(new), Drift::Allowed) if replaces && new.types != 0 => {
+                shape.fields.entry(name.clone()).and_modify(|it| it.clone_from(new));
             }
-            type_change(old, new, name, name)
-                .into_iter()
-                .for_each(|problem| problems.push(problem));
-        } else if replaces && new.types != 0 {
-            *merged = new.clone();
-        }
-        if merged.types != old.types {
-            changes.push(format!(
-                "the column {column} was {}, and is now {}",
-                old.describe(),
-                merged.describe()
-            ));
+            _ => {}
         }
     }
-    let added = seen.fields.iter().filter(|(name, _)| known.field(name).is_none());
-    changes.extend(
-        added.map(|(name, field)| format!("new column {} ({})", quoted(name), field.describe())),
-    );
-    problems.into_result().map(|()| (shape, changes))
+    problems.into_result().map(|()| shape)
+}
+
+/// What has changed in a type's columns, a sentence each.
+pub(crate) fn changes(old: &Description, new: &Description) -> Vec<String> {
+    let of_old = old.column_types().filter_map(|(name, was)| match new.describe_column(name) {
+        _ if new.shape.is_map => None,
+        _ if !new.shape.has(name) => Some(format!("dropped the column {}", quoted(name))),
+        now => {
+            (now != was).then(|| format!("the column {} was {was}, and is now {now}", quoted(name)))
+        }
+    });
+    let added = new.column_types().filter(|(name, _)| !old.shape.has(name));
+    of_old
+        .chain(added.map(|(name, kind)| format!("new column {} ({kind})", quoted(name))))
+        .collect()
 }
 
 /// Puts each column that is new in `shape` after the one that it follows in a table's header.
@@ -103,15 +110,7 @@ pub(crate) fn type_change(old: &Shape, new: &Shape, column: &str, path: &str) ->
     if let Some((types, place)) = new.firsts.iter().find(|(types, _)| is_foreign(*types)) {
         let found = Shape { types: *types, ..Shape::default() }.describe();
         let message = format!("this is {found}, but {} has been {}", quoted(path), old.describe());
-
-        let remedy = advise!(
-            "to change the column's type, add {}; to make it text, {}",
-            setting("retype").of(column),
-            setting("text").of(column)
-        );
-        return Some(
-            Fault::new("type_change", message).in_column(column).remedy(remedy).at(place.clone()),
-        );
+        return Some(retyping(message, column).at(place.clone()));
     }
     let items = old.items.as_ref().zip(new.items.as_ref());
     items.and_then(|(old, new)| type_change(old, new, column, &format!("{path}[]"))).or_else(|| {
@@ -120,4 +119,13 @@ pub(crate) fn type_change(old: &Shape, new: &Shape, column: &str, path: &str) ->
             type_change(old.field(name)?, new, column, &format!("{path}.{name}"))
         })
     })
+}
+
+/// The refusal of a value that its column's type cannot take.
+pub(crate) fn retyping(message: String, column: &str) -> Fault {
+    Fault::new("type_change", message).in_column(column).remedy(advise!(
+        "to change the column's type, add {}; to make it text, {}",
+        setting("retype").of(column),
+        setting("text").of(column)
+    ))
 }

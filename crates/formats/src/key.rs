@@ -93,7 +93,7 @@ const NOT_KEYS: [&str; 24] = [
 ];
 
 /// The last word of `is_paid`, `Is Paid` or `isPaid`, in lower case.
-pub(crate) fn last_word(name: &str) -> String {
+fn last_word(name: &str) -> String {
     let pairs = name.char_indices().zip(name.chars().skip(1));
     let is_break = |&((_, before), after): &((usize, char), char)| {
         !before.is_alphanumeric() || before.is_lowercase() && after.is_uppercase()
@@ -112,7 +112,10 @@ pub(crate) fn candidates(shape: &Shape) -> Vec<Key> {
     let names: Vec<_> = shape.columns().collect();
     let key = |names: &[&str]| Key::Columns(names.iter().map(|&name| name.into()).collect());
     // A repeat in a column called `id` is a fault in the data, not a reason to look further.
-    if let Some(name) = names.iter().find(|name| plain_name(name) == "id") {
+    // Rows that have too many names to list can still each have one of that name.
+    if let Some(name) =
+        names.iter().find(|name| plain_name(name) == "id").or(shape.is_map.then_some(&"id"))
+    {
         return vec![key(&[name])];
     }
     let holds = |name: &str, types: u8| shape.field(name).is_some_and(|it| it.is_only(types));

@@ -30,6 +30,7 @@ mod column_map;
 mod description;
 mod drift;
 mod error;
+mod habits;
 mod input;
 mod key;
 mod options;
@@ -37,32 +38,28 @@ mod read;
 mod reconcile;
 mod shape;
 mod shaping;
-#[cfg(feature = "parquet")]
-mod typed;
+mod types;
 mod write;
 
-pub use column_map::ColumnMap;
+pub use cell::{ColumnReader, Wanted};
+pub use column_map::{ColumnMap, with_names};
 pub use description::Description;
 pub use drift::Inferred;
 pub use error::{Error, Fault, Place, Problem, Problems, Result};
-pub use input::{Chunk, Input, MAX_COLUMNS, MAX_ROW_BYTES, decode_text};
+pub use habits::Habits;
+pub use input::{Chunk, Input, MAX_COLUMNS, MAX_ROW_BYTES, decode_text, is_hidden, may_be_table};
 pub use key::Key;
 pub use options::{DateOrder, Decimal, Format, ReadOptions};
-pub use read::{Reading, Record, Sink, Survey};
+pub use read::{
+    OpenRow, Reading, Record, Reject, SeriesSurvey, Sink, Survey, check_privacy_is_spelled,
+};
 pub use reconcile::Reconciliation;
 pub use shape::Shape;
 pub use shaping::{Hidden, Quoting, Rule, Shaping};
-pub use write::{CsvEncoder, CsvWarnings, write_data_line, write_record_line};
+pub use types::{ColumnType, Kind, Scale, is_exact_double};
+pub use write::{CsvEncoder, CsvWarnings, needs_apostrophe, write_data_line, write_record_line};
 #[cfg(feature = "parquet")]
-pub use write::{ParquetLayout, ParquetRows};
-
-pub use column_map::with_names;
-pub use description::NumberType;
-pub use input::{is_hidden, may_be_table};
-pub use read::{Reject, SeriesSurvey, check_privacy_is_spelled};
-pub use write::needs_apostrophe;
-#[cfg(feature = "parquet")]
-pub use write::parquet_rows;
+pub use write::{parquet_rows, write_parquet};
 
 /// Cells as Arrow arrays, and the two Arrow crates whose types are in this library's interface.
 #[cfg(feature = "parquet")]
@@ -70,6 +67,9 @@ pub mod arrow {
     pub use arrow_array::{self as array, RecordBatch, RecordBatchReader};
     pub use arrow_schema::{self as types, Schema, SchemaRef};
 
-    pub use crate::typed::first_row;
-    pub use crate::write::arrow::{Misfit, Rows, encode, has_integers, is_wide, schema};
+    pub use crate::types::first_row;
+    pub use crate::write::arrow::{
+        Misfit, Rows, encode, has_integers, in_key_order, is_wide, schema, table_schema,
+        with_offsets_as_utc,
+    };
 }

@@ -1,7 +1,9 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crate::{Key, Shaping};
+use serde::{Deserialize, Serialize};
+
+use crate::{Habits, Key, Shaping};
 
 /// A file format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,7 +82,8 @@ pub(crate) fn split_name(name: &str) -> (&str, Option<Format>) {
 }
 
 /// The mark before a number's fraction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Decimal {
     /// 1,234.5
@@ -90,7 +93,8 @@ pub enum Decimal {
 }
 
 /// How to read a date such as 03/04/2026.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum DateOrder {
     /// The 3rd of April.
@@ -133,14 +137,14 @@ pub struct ReadOptions {
     pub all_text: bool,
     /// Columns whose type may change to what the input holds.
     pub retype: Vec<String>,
-    /// Columns that may gain types beside those that they have.
-    pub(crate) widened: Vec<String>,
     /// The column that says which rows are private. It does not become data.
     pub private_column: Option<String>,
     /// The rules that each type remembers.
     pub remembered: BTreeMap<String, Shaping>,
     /// Rules to add to those.
     pub shaping: Shaping,
+    /// What each type remembers of how its sources were written.
+    pub habits: BTreeMap<String, Habits>,
     /// Whether these options may name columns that the input lacks, as one of many snapshots can.
     pub may_lack_columns: bool,
     /// Whether a refused row is kept as a [`Reject`](crate::Reject), and does not stop the reading.

@@ -1,9 +1,9 @@
 //! Merges two inferred schemas that have drifted apart.
 
-use serde_json::Value;
+use serde_json::json;
 
 use crate::drift::type_change;
-use crate::{Description, Shape};
+use crate::{ColumnType, Description, Kind, Shape};
 
 /// An inferred schema on its way from two sides' to the merged rows'.
 #[derive(Clone, Debug)]
@@ -22,6 +22,10 @@ impl Reconciliation {
         let mut both = Shape::of_columns(column_order(&base.shape, sides.map(|it| &it.shape)));
         sides.iter().for_each(|side| both.absorb(&side.shape));
         let (mut shape, mut dropped, mut clashes) = (both.clone(), Vec::new(), Vec::new());
+        let share_type = |name: &str| {
+            let [first, second] = sides.map(|side| side.receiving_kind(name));
+            first.joined(&second).is_some_and(|it| it != Kind::Json)
+        };
         for (name, merged) in &mut shape.fields {
             let was = base.shape.field(name).map(Shape::to_schema);
             let is_unchanged = |side: &Shape| was == Some(side.to_schema());
@@ -29,6 +33,7 @@ impl Reconciliation {
                 [Some(same), Some(other)] | [Some(other), Some(same)] if is_unchanged(same) => {
                     other.clone_into(merged);
                 }
+                [Some(_), Some(_)] if share_type(name) => {}
                 [Some(a), Some(b)] if is_foreign(a, b) && is_foreign(b, a) => {
                     preferred.shape.field(name).into_iter().for_each(|it| it.clone_into(merged));
                     clashes.push(name.clone());
@@ -45,15 +50,16 @@ impl Reconciliation {
         let mut origins = Vec::from_iter(sides.iter().flat_map(|side| side.origins.clone()));
         origins.sort_unstable();
         let (private_column, origins) = (private_column.flatten(), origins.into_iter().collect());
+        // A side that has given a column another type decides. The merged rows may then widen that.
         let type_of = |name: &str| {
-            let [first, second] = sides.map(|side| side.arrow.get(name));
-            let rank =
-                |it: &Option<&Value>| (*it != base.arrow.get(name), it.map(Value::to_string));
+            let [first, second] = sides.map(|side| side.kept.get(name));
+            let rank = |it: &Option<&ColumnType>| {
+                (*it != base.kept.get(name), it.map(|it| json!(it).to_string()))
+            };
             Some((name.into(), std::cmp::max_by_key(first, second, rank)?.clone()))
         };
-        let arrow = shape.columns().filter_map(type_of).collect();
-        let description =
-            Description { shape, private_column, origins, arrow, ..preferred.clone() };
+        let kept = shape.columns().filter_map(type_of).collect();
+        let description = Description { shape, private_column, origins, kept, ..preferred.clone() };
         Self { description, dropped, clashes, covers_both }
     }
 

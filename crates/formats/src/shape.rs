@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use attestory_tree::json::{Json, View};
+use attestory_tree::json::{Json, MAX_SAFE_INTEGER, View};
 use attestory_tree::schema::has_format;
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
@@ -103,8 +103,8 @@ impl Shape {
     }
 
     fn observe_up_to(&mut self, value: Json<'_>, place: &Place, most_fields: usize) {
-        if let Some(literal) = value.number_literal()
-            && (self.types & NUMBER != 0 || literal.bytes().all(|byte| byte.is_ascii_digit()))
+        let is_short_integer = |it: &str| it.len() < 16 && it.bytes().all(|it| it.is_ascii_digit());
+        if value.number_literal().is_some_and(|it| self.types & NUMBER != 0 || is_short_integer(it))
         {
             return self.see(INTEGER, place);
         }
@@ -112,7 +112,9 @@ impl Shape {
             View::Null => self.see(NULL, place),
             View::Bool(_) => self.see(BOOLEAN, place),
             View::Number(number) => {
-                self.see(if number.fract() == 0.0 { INTEGER } else { NUMBER }, place)
+                // Past 2^53 every double is whole, so that is no sign of an integer.
+                let is_integer = number.fract() == 0.0 && number.abs() <= MAX_SAFE_INTEGER as f64;
+                self.see(if is_integer { INTEGER } else { NUMBER }, place)
             }
             View::String(_) if self.types & STRING != 0 => {}
             View::String(text) => {

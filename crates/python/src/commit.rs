@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use arrow_array::ffi_stream::RecordBatchStreamReader;
 use arrow_array::{RecordBatchIterator, RecordBatchReader};
 use arrow_schema::ArrowError;
-use attestory_formats::{Hidden, Input, Key, Place, Problem, Rule};
+use attestory_formats::{
+    DateOrder, Decimal, Hidden, Input, Key, Place, Problem, ReadOptions, Rule,
+};
 use attestory_repo::internal;
 use attestory_repo::{
     Author, Edited, Error, ImportOptions, Progress, Repo, Result, Unit, open_source,
@@ -49,12 +51,19 @@ pub(crate) struct Arguments {
     via: Option<String>,
     exact: bool,
     hidden: Option<Hidden>,
+    decimal: Option<String>,
+    dates: Option<String>,
+    footer: Option<u64>,
+    header_row: Option<u64>,
 }
 
 impl Arguments {
     fn into_options(self) -> Result<ImportOptions> {
         let mut options = ImportOptions::default();
+        options.read = spelling(self.decimal, self.dates)?;
         let read = &mut options.read;
+        read.header_row = self.header_row.filter(|it| *it > 0);
+        read.shaping.extend(self.footer.map(Rule::Footer));
         read.key = self.keyless.then_some(Key::Keyless).or(self.key.map(Key::Columns));
         (read.slug, read.private_column, read.text, read.retype) =
             (self.slug, self.private_column, self.text, self.retype);
@@ -72,6 +81,28 @@ impl Arguments {
         options.schema = self.schema.map(Schema::new).transpose()?.map(Into::into);
         Ok(options)
     }
+}
+
+/// Options that say only how numbers and dates are written.
+pub(crate) fn spelling(decimal: Option<String>, dates: Option<String>) -> Result<ReadOptions> {
+    fn choose<T>(
+        name: &str,
+        given: Option<String>,
+        [first, second]: [(&str, T); 2],
+    ) -> Result<Option<T>> {
+        let unknown = Error::BadArgument(format!("{name} is {:?} or {:?}", first.0, second.0));
+        given
+            .map(|word| {
+                [first, second].into_iter().find(|it| it.0 == word).map(|it| it.1).ok_or(unknown)
+            })
+            .transpose()
+    }
+    let mut options = ReadOptions::default();
+    options.decimal =
+        choose("decimal", decimal, [("point", Decimal::Point), ("comma", Decimal::Comma)])?;
+    options.dates =
+        choose("dates", dates, [("dmy", DateOrder::DayFirst), ("mdy", DateOrder::MonthFirst)])?;
+    Ok(options)
 }
 
 pub(crate) fn commit(
@@ -101,20 +132,8 @@ pub(crate) fn commit(
             let (schema, cancel) = (stream.schema(), || {
                 job.cancel.check().map_err(|it| ArrowError::ExternalError(it.into()))
             });
-            // A frame is often one large batch, and a cancel is seen between its slices.
-            let slices = stream.flat_map(|batch| match batch {
-                Ok(batch) => Vec::from_iter(
-                    (0..batch.num_rows().max(1))
-                        .step_by(1 << 16)
-                        .map(|at| Ok(batch.slice(at, (batch.num_rows() - at).min(1 << 16)))),
-                ),
-                Err(error) => vec![Err(error)],
-            });
-            let batches = RecordBatchIterator::new(slices.map(|batch| cancel().and(batch)), schema);
-            // The columns that the type ignores are not converted.
-            let (mut read, head) = (options.read.clone(), repo.view()?.head()?);
-            read.remembered.extend(head.shapings().map(|(slug, it)| (slug.into(), it.clone())));
-            let input = Input::from_batches(FRAME, batches, &read);
+            let batches = RecordBatchIterator::new(stream.map(|batch| cancel().and(batch)), schema);
+            let input = Input::from_batches(FRAME, batches, &options.read);
             input.map_err(Error::from).and_then(|input| import(vec![input])).map_err(by_row)
         }
     }

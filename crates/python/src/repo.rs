@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 use crate::commit::{Source, commit};
 use crate::rows::stream_of;
-use crate::view::View;
+use crate::view::{Parameter, View, parameters};
 use crate::wording::InPython;
 use crate::work::{Job, options, run};
 
@@ -184,12 +184,13 @@ impl Repo {
         &self,
         py: Python<'_>,
         sql: String,
+        parameters: Vec<(String, Option<Parameter>)>,
         dry_run: bool,
         stamp: Stamp,
     ) -> PyResult<String> {
         self.run(py, move |repo, _| {
             let mut options = ExecuteOptions::default();
-            options.dry_run = dry_run;
+            (options.dry_run, options.parameters) = (dry_run, self::parameters(&parameters));
             let ran = execute(repo, &sql, &options, &author(stamp)?, &mut ArrowResults::default())?;
             let no_edit = || Error::Query {
                 problem: "there is no INSERT, UPDATE or DELETE".into(),
@@ -198,6 +199,23 @@ impl Repo {
             let mut done = ran.edited.ok_or_else(no_edit)?;
             done.notes.extend(ran.notes);
             Ok(edited(&done))
+        })
+    }
+
+    fn set_column_type(
+        &self,
+        py: Python<'_>,
+        named: (String, String, String),
+        spelling: (Option<String>, Option<String>),
+        stamp: Stamp,
+    ) -> PyResult<String> {
+        self.run(py, move |repo, _| {
+            let ((slug, name, wanted), (decimal, dates)) = (named, spelling);
+            let (wanted, options) = (
+                wanted.parse().map_err(Error::BadArgument)?,
+                crate::commit::spelling(decimal, dates)?,
+            );
+            Ok(edited(&repo.set_column_type(&slug, &name, wanted, &options, &author(stamp)?)?))
         })
     }
 

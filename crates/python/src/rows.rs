@@ -7,10 +7,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
-use arrow_array::{RecordBatch, RecordBatchIterator};
+use arrow_array::{RecordBatch, RecordBatchIterator, RecordBatchOptions};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::ffi::FFI_ArrowSchema;
-use arrow_schema::{ArrowError, SchemaRef};
+use arrow_schema::{ArrowError, Schema, SchemaRef};
 use attestory_formats::arrow;
 use attestory_repo::{Error, Progress, Result, Scan, Unit};
 use attestory_sql::ArrowResults;
@@ -183,6 +183,56 @@ impl Rows {
             let batches =
                 take(&mut source.batches(), job, limit.unwrap_or(usize::MAX), usize::MAX)?;
             Ok(Self(Source::Loaded(source.schema(), batches)))
+        })
+    }
+
+    /// The same, of only the first so many columns, in the order of the values in those that are named.
+    fn ordered(&self, py: Python<'_>, key: Vec<String>, count: usize) -> PyResult<Self> {
+        let source = self.0.clone();
+        run(py, move |job| {
+            let (schema, kept) = (source.schema(), Vec::from_iter(0..count));
+            let key = key
+                .iter()
+                .map(|name| schema.index_of(name))
+                .collect::<Result<Vec<_>, _>>()
+                .map_err(arrow_error)?;
+            let batches = take(&mut source.batches(), job, usize::MAX, usize::MAX)?;
+            let batches = arrow::in_key_order(batches, &key).map_err(arrow_error)?;
+            let batches = batches.iter().map(|it| it.project(&kept)).collect::<Result<_, _>>();
+            Ok(Self(Source::Loaded(
+                schema.project(&kept).map_err(arrow_error)?.into(),
+                batches.map_err(arrow_error)?,
+            )))
+        })
+    }
+
+    /// The same instants, with UTC in place of each zone that polars lacks: an offset that is not of whole hours.
+    fn with_offsets_as_utc(&self, py: Python<'_>) -> PyResult<Self> {
+        let source = self.0.clone();
+        run(py, move |job| {
+            let schema = source.schema();
+            let fields = schema.fields().iter().map(arrow::with_offsets_as_utc);
+            let schema = Arc::new(Schema::new_with_metadata(
+                Vec::from_iter(fields),
+                schema.metadata().clone(),
+            ));
+            let convert = |batch: RecordBatch| {
+                let arrays = batch
+                    .columns()
+                    .iter()
+                    .zip(schema.fields())
+                    .map(|(it, field)| arrow_cast::cast(it, field.data_type()));
+                let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+                RecordBatch::try_new_with_options(
+                    schema.clone(),
+                    arrays.collect::<Result<_, _>>()?,
+                    &options,
+                )
+            };
+            let batches =
+                take(&mut source.batches(), job, usize::MAX, usize::MAX)?.into_iter().map(convert);
+            let batches = batches.collect::<Result<_, _>>().map_err(arrow_error)?;
+            Ok(Self(Source::Loaded(schema, batches)))
         })
     }
 

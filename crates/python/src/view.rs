@@ -2,8 +2,9 @@
 
 use std::ops::Bound;
 
+use attestory_formats::Kind;
 use attestory_repo::{Error, Result, ScanOptions, SiteMemory, Version};
-use attestory_sql::{ArrowResults, NoUnmarkedPrivate, query_at};
+use attestory_sql::{ArrowResults, NoUnmarkedPrivate, Parameters, Value, query_at};
 use attestory_tlog::Policy;
 use pyo3::prelude::*;
 use serde_json::json;
@@ -25,6 +26,30 @@ pub(crate) fn policy(key: Option<String>, policy: Option<String>) -> Result<Poli
     let policy = policy.map(|text| text.replace("\r\n", "\n").parse::<Policy>()).transpose()?;
     let key = key.map(|text| text.trim().parse()).transpose()?;
     Ok(key.into_iter().fold(policy.unwrap_or_default(), Policy::for_log))
+}
+
+/// The value of a parameter of SQL.
+#[derive(FromPyObject)]
+pub(crate) enum Parameter {
+    Integer(i64),
+    Real(f64),
+    Text(String),
+}
+
+pub(crate) fn parameters(given: &[(String, Option<Parameter>)]) -> Parameters {
+    let mut parameters = Parameters::default();
+    for (name, value) in given {
+        parameters.set(
+            name,
+            match value {
+                None => Value::Null,
+                Some(Parameter::Integer(number)) => Value::Integer(*number),
+                Some(Parameter::Real(number)) => Value::Real(*number),
+                Some(Parameter::Text(text)) => Value::Text(text),
+            },
+        );
+    }
+    parameters
 }
 
 impl View {
@@ -149,13 +174,33 @@ impl Revision {
         self.run(py, move |it, _| it.view.citation(&it.revision, &address))
     }
 
-    /// The columns of a type's key, and whether each has only text.
+    /// The columns of a type's key, and whether each has text, which sorts as ids do.
     fn key(&self, py: Python<'_>, slug: String) -> PyResult<Vec<(String, bool)>> {
         self.read(py, move |version| {
             let description = version.description(&slug)?;
-            let is_text =
-                |name: &str| description.shape.field_types().any(|it| it == (name, vec!["string"]));
+            let is_text = |name: &str| {
+                description.column_type(name).is_some_and(|it| *it.kind.stored() == Kind::TEXT)
+            };
             Ok(description.key.columns().iter().map(|name| (name.clone(), is_text(name))).collect())
+        })
+    }
+
+    /// The columns of a type whose values have no one Arrow type.
+    fn json_columns(&self, py: Python<'_>, slug: String) -> PyResult<Vec<String>> {
+        self.read(py, move |version| {
+            let description = version.description(&slug)?;
+            let is_json =
+                |name: &&str| description.column_type(name).is_some_and(|it| it.kind == Kind::Json);
+            Ok(description.shape.columns().filter(is_json).map(String::from).collect())
+        })
+    }
+
+    /// The id of the record whose key has these values, which are JSON. Each is converted as an import would.
+    fn id_of(&self, py: Python<'_>, slug: String, values: String) -> PyResult<String> {
+        self.read(py, move |version| {
+            let description =
+                version.find_type(&slug).map(|_| version.description(&slug)).transpose()?;
+            Ok(description.unwrap_or_default().id_for(options(&values)?))
         })
     }
 
@@ -200,13 +245,25 @@ impl Revision {
     }
 
     /// The result, and the notes.
-    fn sql(&self, py: Python<'_>, sql: String, private: bool) -> PyResult<(Rows, Vec<String>)> {
+    fn sql(
+        &self,
+        py: Python<'_>,
+        sql: String,
+        given: Vec<(String, Option<Parameter>)>,
+        private: bool,
+    ) -> PyResult<(Rows, Vec<String>)> {
         self.run(py, move |Self { view, revision }, job| {
             let mut result = ArrowResults::default();
             let view = view.with_cancel(&job.cancel);
             let ran = match private {
-                true => query_at(&view, &revision, &sql, &mut result)?,
-                false => query_at(&view, &revision, &sql, &mut NoUnmarkedPrivate(&mut result))?,
+                true => query_at(&view, &revision, &sql, &parameters(&given), &mut result)?,
+                false => query_at(
+                    &view,
+                    &revision,
+                    &sql,
+                    &parameters(&given),
+                    &mut NoUnmarkedPrivate(&mut result),
+                )?,
             };
             if result.schema().fields().is_empty() {
                 return Err(Error::Query { problem: "there is no query".into(), hint: None });

@@ -18,6 +18,9 @@ impl Wording for InPython {
             ("key" | "text" | "retype" | "ignore", Some(names)) if pair.is_none() => {
                 format!("{name}={}", json!(Vec::from_iter(names.split(','))))
             }
+            ("footer" | "header_row", Some(number)) if number.parse::<u64>().is_ok() => {
+                format!("{name}={number}")
+            }
             ("rename", Some(_)) => {
                 format!("rename={}", pair.into_iter().collect::<serde_json::Value>())
             }
@@ -26,7 +29,10 @@ impl Wording for InPython {
                 | "policy",
                 None,
             ) => format!("{name}="),
-            ("private_column" | "branch" | "at" | "new_rows" | "hidden", Some(value)) => {
+            (
+                "private_column" | "branch" | "at" | "new_rows" | "hidden" | "decimal" | "dates",
+                Some(value),
+            ) => {
                 format!("{name}={}", json!(value))
             }
             (
@@ -49,6 +55,7 @@ impl Wording for InPython {
             "import" => "commit",
             "abort_merge" | "add_check" | "checks" | "conflicts" | "init" | "merge" | "publish"
             | "pull" | "push" | "resolve" | "switch" | "withhold" => operation,
+            "set_column_type" => operation,
             "set_access" => return "`set_access()`".into(),
             _ => return CommandLine.step(step),
         };

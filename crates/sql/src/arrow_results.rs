@@ -4,9 +4,10 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use attestory_formats::arrow::types::{DataType, Field};
-use attestory_formats::arrow::{self, RecordBatch, Schema, SchemaRef};
+use attestory_formats::arrow::{self, RecordBatch, SchemaRef};
+use attestory_formats::{ColumnType, Kind};
 use attestory_repo::{Error, Result};
-use attestory_tree::json::Cell;
+use attestory_tree::json::{Cell, canonical};
 
 use crate::row::{Results, Row, Value};
 use crate::spool::Spool;
@@ -16,26 +17,65 @@ const BATCH_BYTES: u64 = 1 << 20;
 
 /// The result of one statement. A large one is kept in a temporary file.
 pub struct ArrowResults {
-    /// Each column's name, and its type once it has had a value.
-    columns: Vec<(String, Option<DataType>)>,
-    /// The types of the columns that have no value.
-    declared: Vec<Option<DataType>>,
+    columns: Vec<Column>,
     rows: Spool,
+}
+
+struct Column {
+    name: String,
+    /// The type of the table's column that it comes from, unless a value has not fitted that.
+    declared: Option<ColumnType>,
+    /// The type that its values have by themselves, once it has had one.
+    seen: Option<DataType>,
 }
 
 impl Default for ArrowResults {
     fn default() -> Self {
-        Self { columns: Vec::new(), declared: Vec::new(), rows: Spool::new(MEMORY_BYTES) }
+        Self { columns: Vec::new(), rows: Spool::new(MEMORY_BYTES) }
     }
 }
 
-fn type_of(value: Value<'_>) -> Option<DataType> {
-    match value {
-        Value::Null => None,
-        Value::Bool(_) => Some(DataType::Boolean),
-        Value::Integer(_) => Some(DataType::Int64),
-        Value::Real(_) => Some(DataType::Float64),
-        Value::Text(_) | Value::Json(_) => Some(DataType::Utf8),
+impl Column {
+    fn add(&mut self, value: Value<'_>) {
+        let own = match value {
+            Value::Null => return,
+            Value::Bool(_) => DataType::Boolean,
+            Value::Integer(_) => DataType::Int64,
+            Value::Real(_) => DataType::Float64,
+            Value::Text(_) | Value::Json(_) => DataType::Utf8,
+        };
+        // A UNION can put anything under a column's type.
+        self.declared.take_if(|declared| {
+            if matches!(&declared.kind, Kind::Plain(kind) if *kind == own) {
+                return false;
+            }
+            let mut wider = declared.clone();
+            wider.admit(&value.to_record_value()).is_none() || wider != *declared
+        });
+        self.seen = Some(match self.seen.take() {
+            Some(seen) if seen != own && seen.is_numeric() && own.is_numeric() => DataType::Float64,
+            Some(seen) if seen != own => DataType::Utf8,
+            _ => own,
+        });
+    }
+
+    fn field(&self) -> Field {
+        let plain = || Field::new(&self.name, self.seen.clone().unwrap_or(DataType::Utf8), true);
+        self.declared.as_ref().map_or_else(plain, |it| it.field(&self.name))
+    }
+
+    /// A value in canonical form, as a record of this column would have it.
+    fn spell(&self, value: Value<'_>) -> String {
+        let is_text = self.declared.is_none() && self.seen == Some(DataType::Utf8);
+        match value {
+            Value::Null => String::new(),
+            _ if is_text => canonical(&value.to_string().into()),
+            Value::Json(text) if self.declared.as_ref().is_some_and(|it| it.kind != Kind::TEXT) => {
+                text.into()
+            }
+            Value::Json(text) => canonical(&text.into()),
+            _ => canonical(&value.to_record_value()),
+        }
     }
 }
 
@@ -47,37 +87,31 @@ impl Results for ArrowResults {
                 hint: None,
             });
         }
-        self.columns = columns.iter().map(|name| (name.clone(), None)).collect();
+        self.columns = columns
+            .iter()
+            .map(|name| Column { name: name.clone(), declared: None, seen: None })
+            .collect();
         Ok(())
     }
 
-    fn declare(&mut self, examples: &[Value<'_>]) {
-        self.declared = examples.iter().copied().map(type_of).collect();
+    fn declare(&mut self, types: &[Option<ColumnType>]) {
+        self.columns
+            .iter_mut()
+            .zip(types)
+            .for_each(|(column, own)| column.declared.clone_from(own));
     }
 
     fn row(&mut self, row: &Row) -> Result<()> {
-        for ((_, known), value) in self.columns.iter_mut().zip(row.values()) {
-            let Some(own) = type_of(value) else { continue };
-            *known = Some(match known.take() {
-                Some(known) if known != own && known.is_numeric() && own.is_numeric() => {
-                    DataType::Float64
-                }
-                Some(known) if known != own => DataType::Utf8,
-                _ => own,
-            });
-        }
+        self.columns.iter_mut().zip(row.values()).for_each(|(column, value)| column.add(value));
         self.rows.push(row.values())
     }
 }
 
 impl ArrowResults {
-    /// A column of integers and doubles is one of doubles. One of any other mixture is text.
+    /// A column that comes straight from a table has the type that it has there. Of the others, one of
+    /// integers and doubles is one of doubles, and one of any other mixture is text.
     pub fn schema(&self) -> SchemaRef {
-        let field = |(position, (name, kind)): (usize, &(String, Option<DataType>))| {
-            let kind = kind.clone().or_else(|| self.declared.get(position)?.clone());
-            Field::new(name, kind.unwrap_or(DataType::Utf8), true)
-        };
-        Arc::new(Schema::new(Vec::from_iter(self.columns.iter().enumerate().map(field))))
+        Arc::new(arrow::table_schema(self.columns.iter().map(Column::field).collect()))
     }
 
     /// The rows. They can be read any number of times.
@@ -97,24 +131,20 @@ impl ArrowResults {
 
     fn batch(&self, schema: &SchemaRef, offset: &mut u64) -> Result<RecordBatch> {
         let (end, mut row) = (self.rows.end().min(*offset + BATCH_BYTES), Row::default());
+        // For each column and row, a value's canonical form, and room to unescape it.
         let (mut texts, mut count) = (vec![Vec::new(); self.columns.len()], 0);
         while *offset < end {
             *offset = self.rows.read(std::mem::replace(offset, u64::MAX), &mut row)?;
-            for (column, value) in texts.iter_mut().zip(row.values()) {
-                column.push((value != Value::Null).then(|| value.to_string()));
+            for ((texts, column), value) in texts.iter_mut().zip(&self.columns).zip(row.values()) {
+                texts.push((column.spell(value), String::new()));
             }
             count += 1;
         }
-        let column = |at: usize| {
-            let kind = schema.field(at).data_type();
-            texts[at].iter().map(move |text| match (text, kind) {
-                (None, _) => Cell::Absent,
-                (Some(text), DataType::Utf8) => Cell::Text(text),
-                (Some(text), DataType::Boolean) => Cell::Bool(text == "true"),
-                (Some(number), _) => Cell::Json(number),
-            })
-        };
-        let rows = arrow::encode(schema, count, column);
+        let cells = Vec::from_iter(texts.iter_mut().map(|column| {
+            let cells = column.iter_mut().map(|(text, buffer)| Cell::take(text, buffer));
+            Vec::from_iter(cells.map(|taken| taken.map_or(Cell::Absent, |(cell, _)| cell)))
+        }));
+        let rows = arrow::encode(schema, count, |at| cells[at].iter().copied());
         Ok(rows.map_err(|misfit| Error::Query { problem: misfit.to_string(), hint: None })?.batch)
     }
 }

@@ -2,8 +2,11 @@
 
 use std::ops::Range;
 
+use attestory_formats::ColumnType;
 use attestory_repo::Result;
-use attestory_tree::json::{canonical, write_string};
+use attestory_tree::json::{MAX_SAFE_INTEGER, Rules, canonical, parse, write_string};
+use rusqlite::Statement;
+use rusqlite::types::ValueRef;
 
 /// One value of a row.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,12 +26,47 @@ pub enum Value<'a> {
     Json(&'a str),
 }
 
+impl<'a> From<Value<'a>> for ValueRef<'a> {
+    fn from(value: Value<'a>) -> Self {
+        match value {
+            Value::Null => Self::Null,
+            Value::Bool(flag) => Self::Integer(flag.into()),
+            Value::Integer(number) => Self::Integer(number),
+            Value::Real(number) => Self::Real(number),
+            Value::Text(text) | Value::Json(text) => Self::Text(text.as_bytes()),
+        }
+    }
+}
+
 impl Value<'_> {
-    /// Appends it as JSON. An infinity is written as a number that is too large for a double.
+    /// As SQLite has it, which knows neither booleans nor JSON.
+    #[inline]
+    pub(crate) fn in_sqlite(self) -> Self {
+        match self {
+            Self::Bool(flag) => Self::Integer(flag.into()),
+            Self::Json(text) => Self::Text(text),
+            other => other,
+        }
+    }
+
+    /// As a record has it: a number that JSON cannot hold is text.
+    pub(crate) fn to_record_value(self) -> serde_json::Value {
+        match self {
+            Self::Null => serde_json::Value::Null,
+            Self::Bool(flag) => flag.into(),
+            Self::Integer(number) if number.unsigned_abs() <= MAX_SAFE_INTEGER => number.into(),
+            Self::Real(number) if number.is_finite() => number.into(),
+            Self::Json(text) => parse(text, Rules::Stored).unwrap_or_else(|_| text.into()),
+            other => other.to_string().into(),
+        }
+    }
+
+    /// Appends it as JSON. An infinity is text, as it is in a record.
     pub fn write_json(self, out: &mut String) {
         match self {
             Self::Null => out.push_str("null"),
             Self::Text(text) => write_string(out, text),
+            Self::Real(number) if !number.is_finite() => write_string(out, &self.to_string()),
             other => out.push_str(&other.to_string()),
         }
     }
@@ -42,7 +80,7 @@ impl std::fmt::Display for Value<'_> {
             Self::Bool(flag) => flag.fmt(f),
             Self::Integer(number) => number.fmt(f),
             Self::Real(number) if number.is_finite() => f.write_str(&canonical(&number.into())),
-            Self::Real(number) => f.write_str(if number < 0.0 { "-9e999" } else { "9e999" }),
+            Self::Real(number) => number.fmt(f),
             Self::Text(text) | Self::Json(text) => f.write_str(text),
         }
     }
@@ -59,8 +97,8 @@ pub trait Results {
     /// A result starts. Its columns' names are distinct.
     fn start(&mut self, columns: &[String]) -> Result<()>;
 
-    /// Before its rows, a value of each column's declared type, or a null if it has none.
-    fn declare(&mut self, _examples: &[Value<'_>]) {}
+    /// Before its rows, the type of each column that comes straight from a table.
+    fn declare(&mut self, _types: &[Option<ColumnType>]) {}
 
     /// Its next row.
     fn row(&mut self, row: &Row) -> Result<()>;
@@ -136,6 +174,28 @@ impl Row {
     }
 }
 
+/// The values of a text's parameters.
+#[derive(Clone, Debug, Default)]
+pub struct Parameters {
+    names: Vec<String>,
+    values: Row,
+}
+
+impl Parameters {
+    /// Gives a value to `:name`, `$name` and `@name`. The name of a `?` is its number in its statement, from 1.
+    pub fn set(&mut self, name: &str, value: Value<'_>) {
+        self.names.push(name.trim_start_matches([':', '$', '@', '?']).into());
+        self.values.push(value);
+    }
+
+    /// The value of a statement's parameter at a position, from 1.
+    pub(crate) fn get(&self, statement: &Statement<'_>, position: usize) -> Option<Value<'_>> {
+        let name =
+            statement.parameter_name(position).map_or(position.to_string(), |it| it[1..].into());
+        Some(self.values.get(self.names.iter().rposition(|it| *it == name)?))
+    }
+}
+
 /// Results that refuse private records which the query does not mark.
 pub struct NoUnmarkedPrivate<'a>(pub &'a mut dyn Results);
 
@@ -148,8 +208,8 @@ impl Results for NoUnmarkedPrivate<'_> {
         self.0.start(columns)
     }
 
-    fn declare(&mut self, examples: &[Value<'_>]) {
-        self.0.declare(examples);
+    fn declare(&mut self, types: &[Option<ColumnType>]) {
+        self.0.declare(types);
     }
 
     fn row(&mut self, row: &Row) -> Result<()> {

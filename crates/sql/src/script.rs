@@ -7,7 +7,7 @@ use attestory_repo::{Access, Author, Edited, Editor, Error, Repo, Result, Revisi
 use crate::arrow_results::ArrowResults;
 use crate::engine::{Effect, Engine, Limits};
 use crate::names::quoted;
-use crate::row::Results;
+use crate::row::{Parameters, Results, Value};
 use crate::statements::statements;
 use crate::tables::Catalog;
 
@@ -22,6 +22,8 @@ const MAX_ATTEMPTS: usize = 100;
 pub struct ExecuteOptions {
     /// Whether to stop short of committing.
     pub dry_run: bool,
+    /// The values of their parameters.
+    pub parameters: Parameters,
     /// Whether a text that looks like a number or a boolean is one, in any column that can take it.
     reads_text: bool,
 }
@@ -38,12 +40,18 @@ pub struct Ran {
 
 /// Runs queries on a data set or a site. A table whose name has no `@` is read at the `REV` `at`.
 pub fn query(view: &View, at: &str, sql: &str, results: &mut dyn Results) -> Result<Ran> {
-    query_at(view, &view.resolve(at)?, sql, results)
+    query_at(view, &view.resolve(at)?, sql, &Parameters::default(), results)
 }
 
-/// Like [`query`], for a revision that has been resolved.
-pub fn query_at(view: &View, at: &Revision, sql: &str, results: &mut dyn Results) -> Result<Ran> {
-    read(Catalog::new(view, at), None, sql, results)
+/// Like [`query`], for a revision that has been resolved, and with the values of any parameters.
+pub fn query_at(
+    view: &View,
+    at: &Revision,
+    sql: &str,
+    parameters: &Parameters,
+    results: &mut dyn Results,
+) -> Result<Ran> {
+    read_with(Engine::new(Catalog::new(view, at), None)?, sql, parameters, results)
 }
 
 pub(crate) fn read(
@@ -52,8 +60,17 @@ pub(crate) fn read(
     sql: &str,
     results: &mut dyn Results,
 ) -> Result<Ran> {
-    let mut script = Script::new(Engine::new(catalog, limits)?, None);
-    script.run(sql, results)?;
+    read_with(Engine::new(catalog, limits)?, sql, &Parameters::default(), results)
+}
+
+fn read_with(
+    engine: Engine,
+    sql: &str,
+    parameters: &Parameters,
+    results: &mut dyn Results,
+) -> Result<Ran> {
+    let mut script = Script::new(engine, None);
+    script.run(sql, parameters, results)?;
     Ok(Ran { notes: script.notes(), edited: None })
 }
 
@@ -73,7 +90,10 @@ pub fn execute(
             Script::new(Engine::new(Catalog::new(&view, &view.head()?), None)?, Some(repo));
         attempts += 1;
         (script.reads_text, script.new_rows) = (options.reads_text, author.new_rows);
-        match script.run(sql, results).and_then(|()| script.finish(options, author)) {
+        match script
+            .run(sql, &options.parameters, results)
+            .and_then(|()| script.finish(options, author))
+        {
             Err(error) if error.is_race() && !script.has_results && attempts < MAX_ATTEMPTS => {}
             // A reader that closes the pipe has all that it wants only if no edit is lost by that.
             Err(Error::Output(source))
@@ -112,16 +132,18 @@ pub fn set(
     {
         return Err(Error::BadArgument(format!("the column {name:?} is set twice")));
     }
-    let literal = |text: &str| format!("CAST(x'{}' AS TEXT)", const_hex::encode(text));
-    let assignment = |(name, text): &(String, String)| {
+    let mut options = ExecuteOptions { reads_text: true, ..options.clone() };
+    options.parameters.set("id", Value::Text(id));
+    let assignment = |(at, (name, text)): (usize, &(String, String))| {
         let column = table.columns.iter().find(|it| it.member() == Some(name));
-        let value = if text.is_empty() { "NULL".into() } else { literal(text) };
-        format!("{} = {value}", quoted(column.map_or(name, |it| &it.sql_name)))
+        options.parameters.set(
+            &format!("cell{at}"),
+            if text.is_empty() { Value::Null } else { Value::Text(text) },
+        );
+        format!("{} = :cell{at}", quoted(column.map_or(name, |it| &it.sql_name)))
     };
-    let assignments = Vec::from_iter(cells.iter().map(assignment)).join(", ");
-    let sql =
-        format!("UPDATE {} SET {assignments} WHERE _id = {}", quoted(&table.name), literal(id));
-    let options = ExecuteOptions { reads_text: true, ..options.clone() };
+    let assignments = Vec::from_iter(cells.iter().enumerate().map(assignment)).join(", ");
+    let sql = format!("UPDATE {} SET {assignments} WHERE _id = :id", quoted(&table.name));
     execute(repo, &sql, &options, author, &mut ArrowResults::default())
 }
 
@@ -144,7 +166,7 @@ impl<'a> Script<'a> {
         Self { engine, repo, editor, has_results, reads_text, new_rows, withheld }
     }
 
-    fn run(&mut self, sql: &str, results: &mut dyn Results) -> Result<()> {
+    fn run(&mut self, sql: &str, parameters: &Parameters, results: &mut dyn Results) -> Result<()> {
         if sql.len() > MAX_SCRIPT_BYTES || sql.contains('\0') {
             let problem =
                 format!("SQL is text of at most {} MiB, with no zero byte", MAX_SCRIPT_BYTES >> 20);
@@ -166,7 +188,7 @@ impl<'a> Script<'a> {
             }
             self.engine.edits().reads_text = self.reads_text;
             self.engine.edits().are_derived = effect == Effect::Derives;
-            self.has_results |= self.engine.run(statement, results)?;
+            self.has_results |= self.engine.run(statement, parameters, results)?;
         }
         Ok(())
     }

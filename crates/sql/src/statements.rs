@@ -30,6 +30,39 @@ pub(crate) fn statements(mut text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// The numbers that a statement spells out, other than the integers that SQLite holds exactly.
+pub(crate) fn real_literals(statement: &str) -> Vec<&str> {
+    let (mut rest, mut literals) = (statement, Vec::new());
+    while let Some(next) = rest.chars().next() {
+        let opened = QUOTES.iter().chain(&COMMENTS).find(|(open, _)| rest.starts_with(open));
+        let word =
+            rest.find(|c: char| !c.is_alphanumeric() && !"._".contains(c)).unwrap_or(rest.len());
+        rest = match opened {
+            Some((open, close)) => rest[open.len()..].split_once(close).map_or("", |it| it.1),
+            None => {
+                let (word, after) = rest.split_at(word.max(next.len_utf8()));
+                let has_sign = word.ends_with(['e', 'E'])
+                    && after.starts_with(['+', '-'])
+                    && next.is_ascii_digit();
+                let exponent = if has_sign {
+                    1 + after[1..].bytes().take_while(u8::is_ascii_digit).count()
+                } else {
+                    0
+                };
+                let (word, after) = rest.split_at(word.len() + exponent);
+                // The least integer is a minus sign before one that is too large.
+                let is_integer = word.parse::<u64>().is_ok_and(|it| it <= 1 << 63);
+                literals.extend(
+                    (next.is_ascii_digit() && !is_integer && word.parse::<f64>().is_ok())
+                        .then_some(word),
+                );
+                after
+            }
+        };
+    }
+    literals
+}
+
 /// Whether a text leaves no statement unfinished.
 pub fn is_complete(text: &str) -> bool {
     statements(text).last().is_none_or(|last| first_statement(last) != Err(true))

@@ -128,7 +128,7 @@ fn a_server_does_not_hand_out_a_site_that_still_has_the_row() {
 #[test]
 fn nothing_is_logged_of_a_row_that_was_never_released() {
     let shell = released();
-    shell.import("id,name\n1,Anna\n2,ERASED\nUNRELEASED,Bo\n");
+    shell.write("t.csv", "id,name\n1,Anna\n2,ERASED\nUNRELEASED,Bo\n").ok("import t.csv --text id");
     shell.ok("withhold t UNRELEASED --reason A-REASON --yes");
     shell.ok("publish");
     assert!(
@@ -222,11 +222,11 @@ fn the_rejects_have_no_withheld_row_and_no_ignored_cell() {
 #[test]
 fn releasing_each_commit_names_a_row_that_was_removed_before_any_release() {
     let shell = released();
-    shell.import("id,name\n1,Ann\n2,ERASED\nmistake,Bo\n");
-    shell.ok("rm t mistake");
+    shell.import("id,name\n1,Ann\n2,ERASED\n777,Bo\n");
+    shell.ok("rm t 777");
     shell.ok("set t 1 name=Anna");
     for line in ["publish --each --dry-run", "publish --each"] {
-        assert!(shell.ends_with(0, line).contains(r#"("mistake")"#), "{line}");
+        assert!(shell.ends_with(0, line).contains(r#"("777")"#), "{line}");
     }
 }
 
@@ -254,4 +254,29 @@ fn status_says_what_is_left_to_do() {
          push
          status"
     ));
+}
+
+#[test]
+fn an_erasure_reaches_a_site_that_only_a_colleague_has_published_to() {
+    let mut shell = Shell::new();
+    shell.import("id,name\n1,Ann\n2,ERASED\n");
+    shell.environment.push(("ATTESTORY_SIGNING_KEY", shell.ok("key --secret")));
+    for line in ["push ./remote", "clone remote job", "-C job publish site", "-C job push"] {
+        shell.ok(line);
+    }
+    shell.ok("withhold t 2 --reason Asked --yes");
+    assert!(shell.has("site", "Ann") && !shell.has("site", "ERASED"));
+}
+
+#[test]
+fn status_names_an_erasure_that_a_colleague_could_not_finish() {
+    let shell = released();
+    for line in ["push ./remote", "clone remote colleague"] {
+        shell.ok(line);
+    }
+    shell.ends_with(1, "-C colleague withhold t 2 --reason Asked --yes");
+    shell.ok("pull");
+    assert!(shell.ok("status --json").contains("site\"]"));
+    shell.ok("withhold t 2 --reason Asked --yes");
+    assert!(shell.ok("status --json").contains(r#""unerased":[]"#) && !shell.has("site", "ERASED"));
 }

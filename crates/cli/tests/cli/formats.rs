@@ -139,9 +139,9 @@ fn an_id_that_changed_before_links_were_recorded_is_listed_as_a_candidate() {
 }
 
 fn check_arrow_types_and_witness(shell: &Shell) {
-    // A column loses its type with a note, so the note shows that the type was read.
+    // A value that does not fit is refused, which shows that the type was read.
     assert!(shell.ends_with(0, "-C typed set t 1 day=2020-03-15").is_empty());
-    assert!(shell.ends_with(0, "-C typed set t 1 big=many").contains("big"));
+    assert!(shell.ends_with(1, "-C typed set t 1 big=many").contains("the integer that"));
 
     let key = read(shell, "typed-key");
     // It counts as started once it gives the checkpoint that it last signed.

@@ -172,7 +172,7 @@ fn the_last_of_many_versions_of_an_erased_record_is_known_under_another_id() {
 fn a_sources_mark_does_not_vouch_for_a_record_that_a_person_has_hidden() {
     let shell = with_decisions(
         "id,name,hide\n1,Ann,no\n2,PRIVATE,no\n3,ERASED,no\n",
-        "--private-column hide",
+        "--private-column hide --text id",
     );
     shell.write("t.csv", "id,name,hide\n1,Ann,no\n2,PRIVATE,no\nP-3,ERASED and corrected,no\n");
     assert_asks(&shell, "import t.csv", "--new-rows");
@@ -231,7 +231,7 @@ fn an_update_that_knew_of_no_secret_is_asked_about_before_it_is_released() {
         shell.import("id,name\n1,Ann\n");
         shell.ok("publish site");
         shell.import("id,name\n1,Ann\n2,PRIVATE\n");
-        shell.write("t.csv", "id,name\nP-2,PRIVATE and corrected\n");
+        shell.write("t.csv", "id,name\n1002,PRIVATE and corrected\n");
         for line in ["branch old", "switch old", "import t.csv --update", "switch main"] {
             shell.ok(line);
         }
@@ -434,7 +434,7 @@ fn a_nightly_job_is_asked_only_when_its_source_drops_an_erased_row() {
     shell.ok("push ./remote");
     for night in 0..35 {
         rows += &format!(
-            "n{night},Name {night},{night},SSN-{night},{}\n",
+            "10{night},Name {night},{night},SSN-{night},{}\n",
             if night % 4 == 0 { "yes" } else { "" }
         );
         rows = rows.replace(&format!(",Ann,{},", 10 + night), &format!(",Ann,{},", 11 + night));
@@ -459,10 +459,10 @@ fn a_data_set_with_no_secrets_is_never_asked() {
     let shell = Shell::new();
     for (name, text, flags) in [
         ("t.csv", "id,name\n1,Ann\n2,Bo\n", ""),
-        ("t.csv", "id,name\n2,Ann\n03,Bo\n", ""),
-        ("u.csv", "id,name\n2,Ann\n03,Bo\n", ""),
+        ("t.csv", "id,name\n2,Ann\n30,Bo\n", ""),
+        ("u.csv", "id,name\n2,Ann\n30,Bo\n", ""),
         ("t.csv", "id,label\n9,Cy\n", "--update"),
-        ("t.csv", "id,name\n2,Ann\n03,Bo\n", "--key name"),
+        ("t.csv", "id,name\n2,Ann\n30,Bo\n", "--key name"),
     ] {
         shell.write(name, text).ok(&format!("import {name} {flags}"));
         shell.ok("publish site");
@@ -479,7 +479,7 @@ fn an_earlier_commit_with_other_columns_does_not_show_what_is_private_now() {
         };
         shell.write("t.csv", table(&["1,Ann"], then)).ok("import t.csv --key id");
         shell.ok("publish site");
-        shell.import(&table(&["1,Ann", "2,PRIVATE"], then));
+        shell.import(table(&["1,Ann", "2,PRIVATE"], then));
         shell.write("t.csv", table(&["1,Ann", "9,PRIVATE"], now)).ok("import t.csv --force");
         shell.ok("access private t 9");
         let said = shell.ends_with(1, "publish --each");
@@ -503,4 +503,66 @@ fn a_clone_asks_about_more_rows_than_it_can_compare_with_the_logs_hashes() {
     let said = shell.ends_with(1, "-C job import t.csv --force");
     assert!(said.contains("too many to compare") && said.contains("--new-rows"), "{said}");
     shell.ok("-C job import t.csv --force --new-rows public");
+}
+
+#[test]
+fn an_edit_on_an_older_branch_takes_a_record_as_private_once_any_branch_has() {
+    for edit in [
+        "set t 2 id=9",
+        "sql 'update t set id = 9 where id = 2'",
+        "sql 'update t set name = (select name from t where id = 2) where id = 1'",
+    ] {
+        let shell = Shell::new();
+        shell.import("id,name\n1,Ann\n2,PRIVATE\n3,Ann\n");
+        for line in ["branch side", "access private t 2", "switch side"] {
+            shell.ok(line);
+        }
+        shell.run(edit);
+        shell.ok("set t 3 name=Anna");
+        shell.ok("publish site");
+        assert_nothing_gets_out(&shell);
+    }
+}
+
+#[test]
+fn a_source_that_is_numbered_afresh_as_a_column_changes_in_every_row_is_asked_about() {
+    let table = |names: &str, day: u32| {
+        let rows = names.split(' ').zip(1..).map(|(name, id)| format!("{id},{name},day {day}\n"));
+        format!("id,name,stamp\n{}", String::from_iter(rows))
+    };
+    let shell = with_decisions(&table("Ann PRIVATE ERASED Di Ed Flo Gus", 1), "");
+    shell.import(table("Ann PRIVATE ERASED Di Ed Flo Gus", 2));
+    shell.write("t.csv", table("ERASED Di Ed Flo Gus Ann PRIVATE", 3));
+    assert_asks(&shell, "import t.csv", "--new-rows");
+}
+
+#[test]
+fn a_file_that_is_imported_into_the_wrong_type_is_asked_about() {
+    let shell = with_secrets();
+    shell.write("z.csv", "id,name,pay\n90,Zed,1\n").ok("import z.csv --new-rows public");
+    assert_asks(&shell, "import t.csv --type z", "--ignore ssn");
+    assert_asks(&shell, "import t.csv --type z --ignore ssn --ignore hide", "--new-rows");
+    shell.write("z.csv", "id,name,pay\n90,Zed,1\n2,Other,5\n").ok("import z.csv");
+}
+
+#[test]
+fn a_clone_of_a_site_that_has_private_records_asks_before_it_releases_new_ids() {
+    let mut shell = with_decisions("id,name\n1,Ann\n2,PRIVATE\n3,ERASED\n", "");
+    shell.environment.push(("ATTESTORY_SIGNING_KEY", shell.ok("key --secret")));
+    for line in ["clone site job", "-C job import t.csv"] {
+        shell.ok(line);
+    }
+    assert_asks(&shell, "-C job publish site", "--new-rows");
+    for line in ["-C job rm t 2 3", "-C job set t 1 name=Anna", "-C job publish site"] {
+        shell.ok(line);
+    }
+}
+
+#[test]
+fn an_export_of_a_draft_asks_about_a_record_that_is_private_now() {
+    let shell = Shell::new();
+    shell.import("id,name\n1,Ann\n2,PRIVATE\n");
+    shell.ok("access private t 2");
+    assert!(shell.ends_with(1, "export --at HEAD~ -o old.csv").contains("--private"));
+    assert!(shell.ok("export --at HEAD~ --format csv --private").contains("PRIVATE"));
 }

@@ -39,6 +39,7 @@ mod stays_erased;
 mod stored_bytes;
 mod tlog;
 mod trust;
+mod values;
 mod ways_out;
 mod witness;
 mod workbooks;

@@ -45,8 +45,8 @@ fn a_record_is_supplied_from_a_file_and_a_merge_is_reverted_to_a_parent() {
     shell.ok("switch main");
     shell.import("id,n\n1,3\n");
     shell.refused("merge other");
-    shell.write("r", r#"{"id":"1","n":1e400}"#).refused("resolve t 1 --record r");
-    shell.write("r", r#"{"id":"1","n":4}"#).ok("resolve t 1 --record r");
+    shell.write("r", r#"{"id":1,"n":1e400}"#).refused("resolve t 1 --record r");
+    shell.write("r", r#"{"id":1,"n":4}"#).ok("resolve t 1 --record r");
     assert!(shell.refused("revert HEAD").contains("--parent"));
     shell.ok("revert HEAD --parent other");
     assert_eq!(shell.ok("export --format csv"), "id,n\n1,2\n");

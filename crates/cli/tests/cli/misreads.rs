@@ -89,8 +89,8 @@ fn cells() {
             ("id,n,h\na,1200,30.5\nb,42000,2.25\n", ""),
             ("id,n,h\na,1.200,\"30,5\"\nb,42.000,\"2,25\"\n", "")
         ],
-        &[("id,kg\na,1.5\n", ""), ("id,kg\na,NA\n", ""), ("id,kg\na,NA\n", "--null NA")],
-        &[("id,kg\na,1.5\nb,NA\n", ""), ("id,kg\na,1.5\nb,NA\n", "--null NA --retype kg")],
+        &[("id,kg\na,1.5\n", ""), ("id,kg\na,NA\nb,-\n", ""), ("id,kg\na,NA\nb,-\n", "--null -")],
+        &[("id,kg\na,1.5\nb,NA\nc,?\n", ""), ("id,kg\na,1.5\nb,NA\nc,?\n", "--null ? --retype kg")],
         &[("id,day\na,2026-03-14\n", ""), ("id,day\na,2026-03-14 10:30\n", "")],
         &[("id,word\na,naïve\n", "--encoding windows-1252")],
     ]));

@@ -45,7 +45,7 @@ fn a_data_set_with_no_name_goes_by_its_types_and_is_told_how_to_get_one() {
 #[test]
 fn each_release_is_told_in_words_and_a_withholding_changes_the_counts() {
     let shell = Shell::new();
-    shell.import("id,n\na,FIRST-ROW\nb,2\nc,3\n");
+    shell.import("id,n\na,FIRST-ROW\nb,two\nc,3\n");
     shell.ok("publish site");
     assert_says(&shell, &["FIRST-ROW", "The first release, with 3 records."]);
     shell

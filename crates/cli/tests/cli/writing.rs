@@ -38,7 +38,7 @@ fn a_diff_names_each_field_in_every_format() {
 fn control_characters_in_data_are_shown_as_escapes() {
     let shell = Shell::new();
     let steering = "\u{1b}[2J\u{9b}\u{202e}\u{7}";
-    shell.write("t.csv", format!("id,{steering}\n{steering},{steering}\n"));
+    shell.write("t.csv", format!("id,{steering}\n{steering},{steering}!\n"));
     shell.write("twice.csv", format!("id\n{steering}\n{steering}\n"));
     let seen = shell.transcript(&format!(
         "import t.csv -m {steering}

@@ -1,11 +1,9 @@
 //! What a column's cells say about its type and its spelling.
 
-use super::column::is_placeholder;
-use super::{Column, Kind, Latitude, boolean, date, number};
+use super::{Column, Latitude, Syntax, boolean, date, is_mark, number};
 use crate::advice::{Advice, setting};
 use crate::advise;
 use crate::error::quoted;
-use crate::input::Dialect;
 use crate::{DateOrder, Decimal, Fault, Place, Problem, ReadOptions};
 
 const DECIMALS: [Decimal; 2] = [Decimal::Point, Decimal::Comma];
@@ -45,6 +43,10 @@ impl Rivals {
         self.disputed = self.disputed.take().or(later.disputed);
     }
 
+    fn differ(&self) -> bool {
+        self.counts[0] != self.counts[1] || self.disputed.is_some()
+    }
+
     /// The way that reads more cells, and the cell in dispute if neither does.
     fn winner(&self) -> (usize, Option<&Example>) {
         let [first, second] = self.counts;
@@ -59,8 +61,14 @@ pub(crate) struct Evidence {
     dates: Rivals,
     booleans: u64,
     bare_exponents: u64,
-    /// Texts such as `NA`.
-    placeholders: u64,
+    /// How many cells have a mark such as `NA`, the first of those, and the first that has another mark.
+    marks: u64,
+    first_mark: Option<Example>,
+    other_mark: Option<Example>,
+    /// Numbers that would print differently, other than by losing a last `.0`. In a key they are codes.
+    unusual_numbers: u64,
+    /// Words such as `inf`, which are numbers only among others.
+    number_words: u64,
     /// Numbers with a fraction or a signed exponent, among which `1E2` is a number too.
     measures: u64,
     first_text: Option<Example>,
@@ -69,9 +77,12 @@ pub(crate) struct Evidence {
 }
 
 /// What the rest of a file suggests about its decimal mark.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Conventions {
-    pub(crate) dialect: Dialect,
+    pub(crate) delimiter: u8,
+    pub(crate) is_sheet: bool,
+    /// Whether files with another delimiter have had a decimal point in this column.
+    pub(crate) has_had_point: bool,
     /// Whether any column's numbers can only be read with a point, and with a comma.
     pub(crate) shown: [bool; 2],
 }
@@ -99,20 +110,31 @@ impl Evidence {
         } else if boolean::read(cell, Latitude::New).is_some() {
             self.booleans += 1;
         } else if self.numbers.add(
-            DECIMALS.map(|decimal| number::read(cell, decimal, latitude)),
+            DECIMALS.map(|decimal| number::read(cell, decimal, latitude).map(|it| it.0.to_bits())),
             cell,
             place,
         ) {
             let is_bare = number::has_bare_exponent(cell);
+            self.number_words += u64::from(cell.ends_with(char::is_alphabetic));
             self.bare_exponents += u64::from(is_bare);
             self.measures += u64::from(!is_bare);
+            self.unusual_numbers +=
+                u64::from(cell.strip_suffix(".0").and_then(number::plain_decimals) != Some(0));
+        } else if is_mark(cell) {
+            self.marks += 1;
+            self.add_mark(Example { place: place.clone(), cell: cell.trim().into() });
         } else if !self.dates.add(
             ORDERS.map(|order| date::read(cell, order, latitude)),
             cell,
             place,
         ) {
-            self.placeholders += u64::from(is_placeholder(cell));
             remember(&mut self.first_text, cell, place);
+        }
+    }
+
+    fn add_mark(&mut self, mark: Example) {
+        if self.first_mark.get_or_insert_with(|| mark.clone()).cell != mark.cell {
+            self.other_mark.get_or_insert(mark);
         }
     }
 
@@ -128,7 +150,10 @@ impl Evidence {
         self.booleans += later.booleans;
         self.bare_exponents += later.bare_exponents;
         self.measures += later.measures;
-        self.placeholders += later.placeholders;
+        self.marks += later.marks;
+        self.number_words += later.number_words;
+        self.unusual_numbers += later.unusual_numbers;
+        later.first_mark.into_iter().chain(later.other_mark).for_each(|it| self.add_mark(it));
         self.numbers.absorb(later.numbers);
         self.dates.absorb(later.dates);
         self.first_text = self.first_text.take().or(later.first_text);
@@ -137,8 +162,18 @@ impl Evidence {
 
     /// Whether every cell is a number with a point and not with a comma, and the reverse.
     pub(crate) fn shows(&self) -> [bool; 2] {
-        let [point, comma] = self.numbers.counts.map(|count| count == self.cells);
+        let [point, comma] = self.numbers.counts.map(|count| count + self.marks == self.cells);
         [point && !comma, comma && !point]
+    }
+
+    /// Whether any cell is read differently with the other decimal mark, or not at all.
+    pub(crate) fn shows_decimal(&self) -> bool {
+        self.numbers.differ()
+    }
+
+    /// The same for the order of day and month.
+    pub(crate) fn shows_order(&self) -> bool {
+        self.dates.differ()
     }
 
     /// How to read the column, given how its schema says to. If that is ambiguous, also says why.
@@ -149,37 +184,40 @@ impl Evidence {
         file: Conventions,
         options: &ReadOptions,
     ) -> (Column, Option<Problem>) {
-        let (decimal, number_dispute) = self.decimal(file, options);
-        let (order, date_dispute) = match (options.dates, self.dates.winner()) {
-            (Some(order), _) => (order, None),
-            (None, (way, dispute)) => (ORDERS[way], dispute),
+        let (decimal, number_dispute) = self.decimal(start, file, options);
+        let (order, date_dispute) = match (options.dates, start.syntax, self.dates.winner()) {
+            (Some(order), ..) => (order, None),
+            (_, Syntax::Date(order), _) if start.is_settled => (order, None),
+            (.., (way, dispute)) => (ORDERS[way], dispute),
         };
-        let all = |count: u64| count == self.cells && count > 0;
+        let missing = if start.is_key || self.other_mark.is_some() { 0 } else { self.marks };
+        let all = |count: u64| count + missing == self.cells && count > 0;
         // Between commas, a quoted "1,2" is more often a list.
-        let is_list = decimal == Decimal::Comma
-            && file.dialect.delimiter == b','
-            && options.decimal.is_none();
-        let is_codes = self.bare_exponents > 0 && self.measures == 0;
-        let kind = match start.kind {
-            Kind::Number(_) => Kind::Number(decimal),
-            Kind::Date(_) => Kind::Date(order),
+        let is_list =
+            decimal == Decimal::Comma && file.delimiter == b',' && options.decimal.is_none();
+        let is_codes = self.bare_exponents > 0 && self.measures == 0
+            || start.is_key && self.unusual_numbers > 0
+            || self.number_words + self.marks == self.cells;
+        let kind = match start.syntax {
+            Syntax::Number(_) => Syntax::Number(decimal),
+            Syntax::Date(_) => Syntax::Date(order),
             kind if start.latitude > Latitude::New => kind,
             _ if all(self.numbers.counts[decimal as usize]) && !is_list && !is_codes => {
-                Kind::Number(decimal)
+                Syntax::Number(decimal)
             }
-            _ if all(self.dates.counts[order as usize]) => Kind::Date(order),
-            _ if all(self.booleans) => Kind::Boolean,
-            _ => Kind::Text,
+            _ if all(self.dates.counts[order as usize]) => Syntax::Date(order),
+            _ if all(self.booleans) => Syntax::Boolean,
+            _ => Syntax::Text,
         };
         let ambiguity = match kind {
-            Kind::Number(_) => number_dispute.map(|it| {
+            Syntax::Number(_) => number_dispute.map(|it| {
                 (
                     it,
                     "could have a decimal point or a decimal comma",
                     ["point", "comma"].map(|it| setting("decimal").of(it)),
                 )
             }),
-            Kind::Date(_) => date_dispute.map(|it| {
+            Syntax::Date(_) => date_dispute.map(|it| {
                 (
                     it,
                     "could have the day or the month first",
@@ -204,29 +242,64 @@ impl Evidence {
                 .remedy(remedy)
                 .at(example.place.clone())
         });
+        let problem = problem.or_else(|| {
+            self.second_mark(name).filter(|_| matches!(kind, Syntax::Number(_) | Syntax::Date(_)))
+        });
         let is_plainly_text = self.cells > 20
-            && (self.typed_cells() + self.placeholders) * 2 < self.cells
+            && (self.typed_cells() + self.marks) * 2 < self.cells
             && self.first_text.is_some();
         (
             Column {
-                kind,
-                is_surveyed: start.is_surveyed && !(kind == Kind::Text && is_plainly_text),
+                syntax: kind,
+                is_surveyed: start.is_surveyed && !(kind == Syntax::Text && is_plainly_text),
                 ..start.clone()
             },
             problem,
         )
     }
 
-    fn decimal(&self, file: Conventions, options: &ReadOptions) -> (Decimal, Option<&Example>) {
-        if let Some(decimal) = options.decimal {
-            return (decimal, None);
+    /// Two marks in one column may mean two things, such as "none" and "not known".
+    fn second_mark(&self, name: &str) -> Option<Problem> {
+        let (first, Example { place, cell }) =
+            (self.first_mark.as_ref()?, self.other_mark.as_ref()?);
+        let message = format!(
+            "{} is a second mark for a missing value, after {}",
+            quoted(cell),
+            quoted(&first.cell)
+        );
+        let remedy = advise!(
+            "if it stands for no value too, add {}; to make the column text, add {}",
+            setting("null").of(cell),
+            setting("text").of(name)
+        );
+        Some(Fault::new("type_change", message).in_column(name).remedy(remedy).at(place.clone()))
+    }
+
+    fn decimal(
+        &self,
+        start: &Column,
+        file: Conventions,
+        options: &ReadOptions,
+    ) -> (Decimal, Option<&Example>) {
+        match (options.decimal, start.syntax) {
+            (Some(decimal), _) => return (decimal, None),
+            (_, Syntax::Number(decimal)) if start.is_settled => return (decimal, None),
+            _ => {}
         }
         // 1.234 has a decimal point, unless the file looks as if it came from where that is rare.
-        let expects_points = !file.shown[1] && (file.dialect.delimiter != b';' || file.shown[0]);
+        let expects_points = !file.shown[1] && (file.delimiter != b';' || file.shown[0]);
         let (way, dispute) = self.numbers.winner();
         // In a sheet, text cells with commas say nothing of a true number such as 1.234.
-        if file.dialect.is_sheet && DECIMALS[way] == Decimal::Comma {
+        if file.is_sheet && DECIMALS[way] == Decimal::Comma {
             return (Decimal::Comma, self.numbers.disputed.as_ref());
+        }
+        // One stray comma must not turn a known column's points into marks between thousands.
+        let has_had_point =
+            file.has_had_point || file.delimiter == b',' && start.latitude > Latitude::New;
+        let with_point =
+            self.numbers.disputed.as_ref().filter(|it| it.cell.contains('.') && has_had_point);
+        if with_point.is_some() && DECIMALS[way] == Decimal::Comma {
+            return (Decimal::Comma, with_point);
         }
         (DECIMALS[way], dispute.filter(|example| example.cell.contains(',') || !expects_points))
     }
@@ -238,6 +311,21 @@ impl Evidence {
     /// What the user should know about how the column was read.
     pub(crate) fn note(&self, column_name: &str, column: &Column) -> Option<Advice> {
         let name = quoted(column_name);
+        let is_new_text = column.syntax == Syntax::Text && column.latitude == Latitude::New;
+        if let Some(Example { place, cell }) =
+            self.first_mark.as_ref().filter(|_| column.latitude == Latitude::New && !is_new_text)
+        {
+            let note = format!(
+                "in the column {name}, {} on line {} is read as no value",
+                quoted(cell),
+                place.line
+            );
+            return Some(advise!(
+                "{}; to keep it as typed, add {}",
+                note,
+                setting("text").of(column_name)
+            ));
+        }
         if let Some((Example { place, cell }, printed)) = &self.respelled {
             let note = format!(
                 "in the column {name}, {cell} on line {} will print as {printed}",
@@ -252,14 +340,12 @@ impl Evidence {
                 ),
             });
         }
-        if column.kind != Kind::Text || column.latitude > Latitude::New {
+        if !is_new_text || column.is_key {
             return None;
         }
-        match &self.first_text {
+        match self.first_text.as_ref().or(self.other_mark.as_ref()) {
             Some(Example { place, cell })
-                if is_placeholder(cell)
-                    && self.typed_cells() > 0
-                    && self.typed_cells() + self.placeholders == self.cells =>
+                if self.first_text.is_none() && self.typed_cells() > 0 =>
             {
                 Some(advise!(
                     "{}; if that stands for no value, add {} {}",

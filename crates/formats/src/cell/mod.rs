@@ -5,10 +5,12 @@ mod column;
 mod date;
 mod evidence;
 mod number;
+mod retype;
 
 pub(crate) use boolean::read_privacy;
-pub(crate) use column::{Column, Kind};
+pub(crate) use column::{Column, Syntax, is_mark};
 pub(crate) use evidence::{Conventions, Evidence};
+pub use retype::{ColumnReader, Wanted};
 
 /// How readily a cell is taken for something other than text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,8 +23,14 @@ pub(crate) enum Latitude {
     Declared,
 }
 
-/// Whether a double holds the value of a number that is written with a point.
-#[cfg(feature = "parquet")]
-pub(crate) fn is_exact_number(text: &str) -> bool {
-    number::read(text, crate::Decimal::Point, Latitude::New).is_some()
+/// Whether a cell is a number, a date or a boolean, in any way of writing those.
+pub(crate) fn is_typed(cell: &str) -> bool {
+    use crate::{DateOrder, Decimal};
+    [Decimal::Point, Decimal::Comma]
+        .iter()
+        .any(|&it| number::read(cell, it, Latitude::New).is_some())
+        || [DateOrder::DayFirst, DateOrder::MonthFirst]
+            .iter()
+            .any(|&it| date::read(cell, it, Latitude::New).is_some())
+        || boolean::read(cell, Latitude::New).is_some()
 }

@@ -1,7 +1,6 @@
-use attestory_tree::json::{MAX_SAFE_INTEGER, write_number};
-
 use super::Latitude;
 use crate::Decimal;
+use crate::types::{NOT_FINITE, own_double};
 
 /// A double holds this many decimal digits exactly.
 const EXACT_DIGITS: usize = 15;
@@ -27,11 +26,27 @@ pub(super) fn has_bare_exponent(cell: &str) -> bool {
     cell.contains(['e', 'E']) && cell.bytes().all(|byte| byte.is_ascii_alphanumeric())
 }
 
-/// The number that `cell` spells, unless reading it as one would lose something.
-pub(super) fn read(cell: &str, decimal: Decimal, latitude: Latitude) -> Option<f64> {
+/// The double that `cell` spells, unless reading it as one would change a digit, and whether it is
+/// written as an integer. In a new column, a long integer is a code.
+pub(super) fn read(cell: &str, decimal: Decimal, latitude: Latitude) -> Option<(f64, bool)> {
+    let literal = literal(cell, decimal, latitude)?;
+    if NOT_FINITE.contains(&literal.as_str()) {
+        return Some((literal.parse().ok()?, false));
+    }
+    let is_integer = !literal.contains(['.', 'e']);
+    let is_code = is_integer
+        && latitude == Latitude::New
+        && literal.trim_start_matches('-').len() > EXACT_DIGITS;
+    Some((own_double(&literal).filter(|_| !is_code)?, is_integer))
+}
+
+/// The number that `cell` spells, as JSON would, or one of the words for a number that is not finite.
+pub(super) fn literal(cell: &str, decimal: Decimal, latitude: Latitude) -> Option<String> {
     let (sign, unsigned) = split_sign(cell, latitude);
     if !unsigned.starts_with(|c: char| c.is_ascii_digit() || c == '.' || c == ',') {
-        return None;
+        let is = |word: &str| unsigned.eq_ignore_ascii_case(word);
+        let infinity = (is("inf") || is("infinity")).then(|| format!("{sign}inf"));
+        return infinity.or_else(|| is("nan").then(|| "NaN".into()));
     }
     let (mantissa, exponent) =
         unsigned.split_once(['e', 'E']).map_or((unsigned, None), |(m, e)| (m, Some(e)));
@@ -46,30 +61,16 @@ pub(super) fn read(cell: &str, decimal: Decimal, latitude: Latitude) -> Option<f
     {
         return None;
     }
-    let (is_integer, fraction) = (fraction.is_none() && exponent.is_none(), fraction.unwrap_or(""));
-    let literal = format!("{sign}{whole}.{fraction}e{}", exponent.unwrap_or("0"));
-    let number: f64 = literal.parse().ok().filter(|number: &f64| number.is_finite())?;
-
-    let typed = significant(&format!("{whole}{fraction}"));
-    let mut printed = String::new();
-    write_number(&mut printed, number);
-    let is_exact = typed == significant(printed.split('e').next().unwrap_or(""));
-    let keeps_its_value = match latitude {
-        Latitude::New if is_integer => whole.len() <= EXACT_DIGITS,
-        Latitude::New => is_exact,
-        // Programs that print 17 digits mean the nearest double.
-        _ => {
-            is_exact
-                || typed.len() <= 17
-                    && number.is_normal()
-                    && number.abs() <= MAX_SAFE_INTEGER as f64
-        }
-    };
-    keeps_its_value.then_some(number)
-}
-
-fn significant(number: &str) -> String {
-    number.chars().filter(char::is_ascii_digit).collect::<String>().trim_matches('0').into()
+    let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    let has_digit = !whole.is_empty() || fraction.is_some_and(|it| !it.is_empty());
+    (has_digit
+        && fraction.is_none_or(is_digits)
+        && exponent.is_none_or(|it| it.parse::<i32>().is_ok()))
+    .then_some(())?;
+    let or_zero = |digits: &str| if digits.is_empty() { "0".to_owned() } else { digits.to_owned() };
+    let fraction = fraction.map(|it| format!(".{}", or_zero(it))).unwrap_or_default();
+    let exponent = exponent.map(|it| format!("e{it}")).unwrap_or_default();
+    Some(format!("{sign}{}{fraction}{exponent}", or_zero(whole.trim_start_matches('0'))))
 }
 
 fn split_sign(cell: &str, latitude: Latitude) -> (&'static str, &str) {

@@ -24,9 +24,42 @@ pub struct Chunk {
     pub(crate) items: Option<Vec<Range<usize>>>,
     pub(crate) is_last: bool,
     progress: u64,
+    /// The rows of a typed source, in place of bytes, and about how much memory they take.
+    #[cfg(feature = "parquet")]
+    pub(crate) batches: (Vec<arrow_array::RecordBatch>, usize),
 }
 
 impl Chunk {
+    /// Some rows of text, or none.
+    pub(crate) fn of_text(input: usize, bytes: Vec<u8>, first_line: u64) -> Self {
+        Self {
+            input,
+            bytes,
+            first_line,
+            items: None,
+            is_last: false,
+            progress: 0,
+            #[cfg(feature = "parquet")]
+            batches: Default::default(),
+        }
+    }
+
+    #[cfg(feature = "parquet")]
+    pub(super) fn of_batches(
+        input: usize,
+        batches: (Vec<arrow_array::RecordBatch>, usize),
+        first_line: u64,
+        progress: u64,
+        is_last: bool,
+    ) -> Self {
+        Self { batches, progress, is_last, ..Self::of_text(input, Vec::new(), first_line) }
+    }
+
+    /// Whether it has no row.
+    pub(crate) fn is_blank(&self) -> bool {
+        self.size() == self.bytes.len() && self.bytes.trim_ascii().is_empty()
+    }
+
     /// The position of its input among all the inputs.
     pub fn input(&self) -> usize {
         self.input
@@ -34,6 +67,10 @@ impl Chunk {
 
     /// Its size in memory, in bytes.
     pub fn size(&self) -> usize {
+        #[cfg(feature = "parquet")]
+        if self.batches.1 > 0 {
+            return self.batches.1;
+        }
         self.bytes.len()
     }
 
@@ -77,7 +114,7 @@ pub(crate) struct Chunker {
 
 impl Chunker {
     pub(crate) fn new(input: &Input, position: usize, framing: Framing) -> Result<Self> {
-        let (mut reader, mut line) = (input.text.reader()?, input.first_line);
+        let (mut reader, mut line) = (input.text()?.reader()?, input.first_line);
         if let Framing::Delimited { skip: (bytes, lines), .. } = framing {
             reader.fill(&mut Vec::new(), bytes)?;
             line += lines;
@@ -134,7 +171,12 @@ impl Chunker {
         let progress = reader.position() - std::mem::replace(&mut self.reported, reader.position());
         let items = matches!(self.framing, Framing::Array(_)).then_some(items);
         self.reader = has_more.then_some(reader);
-        Ok(Chunk { input: self.input, bytes, first_line, items, is_last: !has_more, progress })
+        Ok(Chunk {
+            items,
+            is_last: !has_more,
+            progress,
+            ..Chunk::of_text(self.input, bytes, first_line)
+        })
     }
 
     /// The length of the whole rows at the start of `bytes`.

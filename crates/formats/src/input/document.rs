@@ -11,6 +11,7 @@ use crate::error::quoted;
 use crate::{Fault, Place, Result};
 
 const MAX_NAME_BYTES: usize = 1024;
+const MAX_CRS_BYTES: usize = 64 << 10;
 /// Of the arrays and of the outermost names, only so many are kept.
 const MAX_LISTED: usize = 200;
 
@@ -31,6 +32,8 @@ pub(crate) struct Document {
     /// The names of its own members.
     pub(crate) names: Vec<String>,
     pub(crate) is_one_line: bool,
+    /// The text of its member `crs`, which in GeoJSON names the coordinate system.
+    crs: Vec<u8>,
     /// Its arrays of objects, or the array that was asked for.
     arrays: Vec<Array>,
 }
@@ -63,6 +66,11 @@ impl Scanner<'_> {
     #[inline]
     fn take(&mut self, byte: u8) -> Option<()> {
         self.offset += 1;
+        if self.path.first().is_some_and(|name| name == "crs")
+            && self.found.crs.len() < MAX_CRS_BYTES
+        {
+            self.found.crs.push(byte);
+        }
         if let Some(Quoted { literal, is_escaped }) = &mut self.string {
             literal.iter_mut().filter(|it| it.len() < MAX_NAME_BYTES).for_each(|it| it.push(byte));
             if byte == b'"' && !*is_escaped {
@@ -141,7 +149,7 @@ impl Document {
     /// There is none if the input is not one object. Of lines of JSON, it reads only the first.
     pub(crate) fn scan(input: &Input, wanted: Option<&str>) -> Result<Option<Self>> {
         let (mut reader, mut scanner) =
-            (input.text.reader()?, Scanner { wanted, ..Scanner::default() });
+            (input.text()?.reader()?, Scanner { wanted, ..Scanner::default() });
         let (mut bytes, mut has_more) = (Vec::new(), true);
         while has_more {
             bytes.clear();
@@ -159,6 +167,16 @@ impl Document {
             return Err(fault.at(Place::new(&input.name, 1)).into());
         }
         Ok(scanner.is_closed.then_some(scanner.found))
+    }
+
+    /// The value of its member `crs`.
+    pub(crate) fn crs(&self) -> Option<serde_json::Value> {
+        let text = self.crs.trim_ascii_start().strip_prefix(b":")?;
+        serde_json::Deserializer::from_slice(text)
+            .into_iter()
+            .next()?
+            .ok()
+            .filter(serde_json::Value::is_object)
     }
 
     /// The paths of the arrays that could have the rows.

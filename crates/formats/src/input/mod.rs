@@ -1,35 +1,31 @@
-//! Opens a source of any format as tables, each of which is delimited text or JSON values.
+//! Opens a source of any format as tables, each of which is delimited text, JSON values or Arrow batches.
 
-#[cfg(feature = "parquet")]
-mod arrow;
-#[cfg(feature = "parquet")]
-mod batches;
 mod chunker;
-#[cfg(any(feature = "archives", feature = "parquet", feature = "sqlite"))]
+#[cfg(any(feature = "archives", feature = "parquet"))]
 mod damage;
 mod document;
 mod header;
 #[cfg(feature = "parquet")]
-mod parquet;
+mod parts;
 mod quotes;
 mod splitter;
 mod spool;
-#[cfg(feature = "sqlite")]
-mod sqlite;
 mod tables;
 mod text;
+#[cfg(feature = "parquet")]
+mod typed;
 #[cfg(feature = "xlsx")]
 mod workbook;
 #[cfg(feature = "archives")]
 mod zipped;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, Read, Seek};
 use std::path::Path;
 use std::sync::Arc;
 
-pub(crate) use chunker::{ArrayPart, Chunker, Framing};
+pub(crate) use chunker::{ArrayPart, Framing};
 pub use chunker::{Chunk, MAX_ROW_BYTES};
 pub(crate) use document::{Array, Document};
 pub(crate) use header::Header;
@@ -40,6 +36,8 @@ pub use tables::{is_hidden, may_be_table};
 pub(crate) use text::bad_encoding;
 pub use text::decode_text;
 use text::{Compression, Text};
+#[cfg(feature = "parquet")]
+pub(crate) use typed::Batches;
 
 use crate::advice::{Advice, setting};
 use crate::advise;
@@ -49,6 +47,9 @@ use crate::{Error, Fault, Format, Key, Place, ReadOptions, Result};
 /// The most columns in a table: as many as a spreadsheet has.
 pub const MAX_COLUMNS: usize = 16_384;
 
+/// How the name starts that pyarrow gives a pandas index which has none.
+pub(crate) const UNNAMED_INDEX: &str = "__index_level_";
+
 /// One table, which can be read more than once.
 #[derive(Clone)]
 pub struct Input {
@@ -57,21 +58,28 @@ pub struct Input {
     stem: Option<String>,
     pub(crate) is_table: bool,
     pub(crate) format: Option<Format>,
-    /// The columns of a Parquet file or a database, which has them even where no row has a value.
+    /// The columns of a typed source, which has them even where no row has a value.
     pub(crate) columns: Vec<String>,
-    /// The Arrow type of each column, if it is a stream of batches.
-    pub(crate) types: BTreeMap<String, serde_json::Value>,
-    /// A database's primary key.
+    /// A database's primary key, or the named index of a table from pandas.
     pub(crate) key: Option<Key>,
     is_in_container: bool,
+    /// Whether it is one of the files of a table that has been written in parts.
+    is_part: bool,
     /// Whether its source has other tables.
     pub(crate) is_one_of_many: bool,
     /// What the user should know about how it was opened.
     pub(crate) notes: Vec<Advice>,
     pub(crate) hidden: Option<Arc<HiddenCells>>,
-    text: Text,
+    content: Content,
     /// The line of its file on which its text starts.
     first_line: u64,
+}
+
+#[derive(Clone)]
+enum Content {
+    Text(Text),
+    #[cfg(feature = "parquet")]
+    Batches(Batches),
 }
 
 /// The rows and columns of a sheet that are hidden and have values. They count from 0.
@@ -87,7 +95,7 @@ impl Input {
     /// Leaves only the cells that its sheet shows to be read.
     pub(crate) fn skip_hidden(&mut self) {
         if let Some(hidden) = self.hidden.take() {
-            self.text = hidden.visible.clone();
+            self.content = Content::Text(hidden.visible.clone());
         }
     }
 
@@ -104,7 +112,8 @@ impl Input {
         let name = path.display().to_string();
         let file = File::open(path).map_err(Error::io(&name))?;
         if file.metadata().map_err(Error::io(&name))?.is_file() {
-            Stored { name: &name, file, path: Some(path), is_in_archive: false }.tables(options)
+            Stored { name: &name, file, path: Some(path), is_in_archive: false, log: None }
+                .tables(options)
         } else {
             Self::all_from_reader(&name, file, options)
         }
@@ -129,7 +138,7 @@ impl Input {
 
     /// Like [`open_all`](Self::open_all), for a file that is open already.
     pub fn all_from_file(name: &str, file: File, options: &ReadOptions) -> Result<Vec<Self>> {
-        Stored { name, file, path: None, is_in_archive: false }.tables(options)
+        Stored { name, file, path: None, is_in_archive: false, log: None }.tables(options)
     }
 
     /// Reads a stream of Arrow batches. An inferred schema keeps the type of each column. `name` is what messages
@@ -140,9 +149,18 @@ impl Input {
         batches: impl arrow_array::RecordBatchReader,
         options: &ReadOptions,
     ) -> Result<Self> {
-        let (stem, name) = (Some(name), Arc::from(name));
-        let (converted, types) = batches::to_ndjson(&name, batches, options)?;
-        Ok(Self { types, ..Self::of(&name, stem, Some(Format::Parquet), converted)? })
+        let (stem, name, schema) = (Some(name), Arc::from(name), batches.schema());
+        let batches =
+            batches.map(|it| it.map_err(|error| Error::io(&name)(io::Error::other(error))));
+        Self::of_batches(&name, stem, Batches::keep(&name, &schema, batches, options)?)
+    }
+
+    #[cfg(feature = "parquet")]
+    fn of_batches(name: &Arc<str>, stem: Option<&str>, batches: Batches) -> Result<Self> {
+        let (batches, index) = batches.understood()?;
+        let columns = batches.fields.iter().map(|it| it.name().clone()).collect();
+        let key = (!index.is_empty()).then_some(Key::Columns(index));
+        Ok(Self { columns, key, ..Self::with(name, stem, Content::Batches(batches)) })
     }
 
     fn of(
@@ -151,26 +169,58 @@ impl Input {
         format: Option<Format>,
         converted: Converted,
     ) -> Result<Self> {
-        let Converted { text, columns, notes } = converted;
+        let Converted { text, notes } = converted;
         let is_table = match format {
             Some(format) => matches!(format, Format::Csv | Format::Tsv | Format::Xlsx),
             None => !matches!(text.start()?.trim_ascii_start(), [b'{' | b'[', ..]),
         };
-        let (name, stem) = (name.clone(), stem.map(String::from));
-        Ok(Self {
-            name,
-            stem,
-            is_table,
-            format,
-            columns,
-            types: BTreeMap::new(),
+        Ok(Self { is_table, format, notes, ..Self::with(name, stem, Content::Text(text)) })
+    }
+
+    fn with(name: &Arc<str>, stem: Option<&str>, content: Content) -> Self {
+        Self {
+            name: name.clone(),
+            stem: stem.map(String::from),
+            is_table: false,
+            format: None,
+            columns: Vec::new(),
             key: None,
             is_in_container: false,
+            is_part: false,
             is_one_of_many: false,
-            notes,
-            text,
+            notes: Vec::new(),
+            content,
             first_line: 1,
             hidden: None,
+        }
+    }
+
+    fn text(&self) -> Result<&Text> {
+        match &self.content {
+            Content::Text(text) => Ok(text),
+            #[cfg(feature = "parquet")]
+            Content::Batches(_) => {
+                Err(Fault::new("format", "it is not text").at(Place::new(&self.name, 0)).into())
+            }
+        }
+    }
+
+    /// Its rows, if it is a typed source.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn batches(&self) -> Option<&Batches> {
+        if let Content::Batches(batches) = &self.content { Some(batches) } else { None }
+    }
+
+    /// One pass over it. `position` is its own among all the inputs.
+    pub(crate) fn chunks(
+        &self,
+        position: usize,
+        framing: Framing,
+    ) -> Result<Box<dyn Iterator<Item = Result<Chunk>> + Send>> {
+        Ok(match &self.content {
+            Content::Text(_) => Box::new(chunker::Chunker::new(self, position, framing)?),
+            #[cfg(feature = "parquet")]
+            Content::Batches(batches) => Box::new(batches.chunks(position)?),
         })
     }
 
@@ -191,7 +241,11 @@ impl Input {
 
     /// Its size as it is stored, in bytes. Its chunks' [`progress`](Chunk::progress) sums to this.
     pub fn size(&self) -> u64 {
-        self.text.size
+        match &self.content {
+            Content::Text(text) => text.size,
+            #[cfg(feature = "parquet")]
+            Content::Batches(batches) => batches.size,
+        }
     }
 
     /// Whether it would be refused if its end were missing. Plain rows of text would just be fewer.
@@ -199,26 +253,23 @@ impl Input {
         Ok(self.is_one_of_many
             || !self.columns.is_empty()
             || self.format == Some(Format::Xlsx)
-            || self.text.compression()?.is_some()
+            || self.text()?.compression()?.is_some()
             || !self.is_table
                 && (self.is_array()?
                     || Document::scan(self, None)?.is_some_and(|it| it.paths().count() > 0)))
     }
 
-    /// Whether this column came with the type of plain text, which Arrow calls `u`.
-    pub(crate) fn is_text(&self, column: &str) -> bool {
-        self.types.get(column).is_some_and(|it| it["type"]["format"] == "u")
-    }
-
     /// Whether it is JSON that starts with a bracket.
     pub(crate) fn is_array(&self) -> Result<bool> {
         Ok(self.format != Some(Format::Records)
-            && self.text.start()?.trim_ascii_start().starts_with(b"["))
+            && self.text()?.start()?.trim_ascii_start().starts_with(b"["))
     }
 
     /// Leaves only this array of its document to be read.
-    pub(crate) fn narrow_to(&mut self, array: &Array) {
-        (self.text, self.first_line) = (self.text.part(array.bytes.clone()), array.line);
+    pub(crate) fn narrow_to(&mut self, array: &Array) -> Result<()> {
+        (self.content, self.first_line) =
+            (Content::Text(self.text()?.part(array.bytes.clone())), array.line);
+        Ok(())
     }
 }
 
@@ -237,6 +288,8 @@ struct Stored<'a> {
     file: File,
     path: Option<&'a Path>,
     is_in_archive: bool,
+    /// The log of recent changes that an archive has beside a database.
+    log: Option<File>,
 }
 
 impl Stored<'_> {
@@ -259,6 +312,10 @@ impl Stored<'_> {
         let is_parquet = matches!(magic[..], [b'P', b'A', b'R', b'1', next @ 0..b' ', ..] if !next.is_ascii_whitespace());
         let is_binary = matches!(format, Some(Format::Xlsx | Format::Parquet));
         match magic[..] {
+            _ if magic.starts_with(b"version https://") && is_binary => refuse(
+                "this is a pointer to a file in Git LFS, and not a table",
+                "import the file itself".into(),
+            ),
             _ if is_binary && Compression::of(&magic).is_some() => {
                 refuse("only the text formats can be compressed", "decompress it first".into())
             }
@@ -288,9 +345,11 @@ impl Stored<'_> {
             _ if is_sqlite => self.database(&name, options),
             #[cfg(feature = "parquet")]
             _ if is_parquet || format == Some(Format::Parquet) => {
-                let converted =
-                    damage::guarded(&name, || parquet::to_ndjson(&name, self.file, options))?;
-                Ok(vec![Input::of(&name, stem, Some(Format::Parquet), converted)?])
+                let file = self.path.map_or(Ok(self.file), |path| Err(path.into()));
+                let batches = damage::guarded(&name, || {
+                    typed::ParquetFile { name: name.clone(), file }.into_batches()
+                })?;
+                Ok(vec![Input::of_batches(&name, stem, batches)?])
             }
             _ if is_zip || is_sqlite || is_parquet || is_binary => {
                 refuse("this build has no support for its format", "save it as CSV".into())
@@ -303,14 +362,18 @@ impl Stored<'_> {
     #[cfg(feature = "sqlite")]
     fn database(mut self, name: &Arc<str>, options: &ReadOptions) -> Result<Vec<Input>> {
         if let Some(path) = self.path {
-            return sqlite::open(name, path, options);
+            return typed::sqlite::open(name, path, options);
         }
         let mut copy = || {
             let folder = tempfile::tempdir()?;
             self.file.rewind()?;
+            if let Some(log) = &mut self.log {
+                log.rewind()?;
+                io::copy(log, &mut File::create(folder.path().join("copy-wal"))?)?;
+            }
             io::copy(&mut self.file, &mut File::create(folder.path().join("copy"))?).map(|_| folder)
         };
         let folder = copy().map_err(Error::io("a temporary file"))?;
-        sqlite::open(name, &folder.path().join("copy"), options)
+        typed::sqlite::open(name, &folder.path().join("copy"), options)
     }
 }

@@ -13,14 +13,12 @@ const SCRATCH: &str = "a temporary file";
 /// A binary file as text.
 pub(super) struct Converted {
     pub(super) text: Text,
-    /// The columns, if the text does not list them.
-    pub(super) columns: Vec<String>,
     pub(super) notes: Vec<Advice>,
 }
 
 impl Converted {
     pub(super) fn of(text: Text) -> Self {
-        Self { text, columns: Vec::new(), notes: Vec::new() }
+        Self { text, notes: Vec::new() }
     }
 }
 
@@ -30,24 +28,17 @@ pub(super) struct Spool {
     /// The original's size.
     stored: u64,
     written: u64,
-    allowed: u64,
 }
 
 impl Spool {
     pub(super) fn new(name: &Arc<str>, stored: u64, options: &ReadOptions) -> Result<Self> {
         let out = BufWriter::new(options.scratch_file().map_err(Error::io(SCRATCH))?);
-        Ok(Self { name: name.clone(), out, stored, written: 0, allowed: 0 })
-    }
-
-    /// So many bytes are of our own making, and do not count as the file's expansion.
-    #[cfg(feature = "parquet")]
-    pub(super) fn allow(&mut self, bytes: u64) {
-        self.allowed += bytes;
+        Ok(Self { name: name.clone(), out, stored, written: 0 })
     }
 
     pub(super) fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.written += bytes.len() as u64;
-        check_expansion(&self.name, self.stored, self.written.saturating_sub(self.allowed))?;
+        check_expansion(&self.name, self.stored, self.written)?;
         self.out.write_all(bytes).map_err(Error::io(SCRATCH))
     }
 

@@ -1,10 +1,12 @@
 //! Sources that have many tables: a folder or a zip file, and what these share with a database and a workbook.
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Input;
+#[cfg(feature = "parquet")]
+use super::parts::{Part, as_tables};
 use crate::advice::setting;
 use crate::advise;
 use crate::options::{extension, split_name};
@@ -24,12 +26,12 @@ pub fn may_be_table(name: &str) -> bool {
         && !DOCUMENTS.contains(&stem.to_lowercase().as_str())
 }
 
-/// Whether it is a file that an operating system or an editor has left, which is not worth a word.
+/// Whether it is a file that an operating system, an editor or a cluster has left, which is not worth a word.
 pub fn is_hidden(name: &str) -> bool {
     name.split(['/', '\\']).any(|part| {
         part != "." && part != ".." && part.starts_with('.')
             || part.starts_with("~$")
-            || part == "__MACOSX"
+            || ["__MACOSX", "_SUCCESS", "_metadata", "_common_metadata"].contains(&part)
     })
 }
 
@@ -46,12 +48,21 @@ pub(super) struct Members<'a> {
     name: &'a Arc<str>,
     options: &'a ReadOptions,
     tables: Vec<Input>,
+    #[cfg(feature = "parquet")]
+    parts: Vec<(Part, Input)>,
     others: Vec<String>,
 }
 
 impl<'a> Members<'a> {
     pub(super) fn new(name: &'a Arc<str>, options: &'a ReadOptions) -> Self {
-        Self { name, options, tables: Vec::new(), others: Vec::new() }
+        Self {
+            name,
+            options,
+            tables: Vec::new(),
+            #[cfg(feature = "parquet")]
+            parts: Vec::new(),
+            others: Vec::new(),
+        }
     }
 
     /// `open` is called only if the file's name says that it may be a table.
@@ -61,6 +72,11 @@ impl<'a> Members<'a> {
         open: impl FnOnce() -> Result<Vec<Input>>,
     ) -> Result<()> {
         if is_hidden(member) {
+            return Ok(());
+        }
+        #[cfg(feature = "parquet")]
+        if let Some(part) = Part::of(member) {
+            self.parts.extend(open()?.pop().map(|input| (part, input)));
             return Ok(());
         }
         let mut tables = if may_be_table(member) { open()? } else { Vec::new() };
@@ -73,31 +89,78 @@ impl<'a> Members<'a> {
     }
 
     pub(super) fn finish(self) -> Result<Vec<Input>> {
-        together(self.name, self.tables, self.others, self.options)
+        let tables = self.tables.into_iter();
+        #[cfg(feature = "parquet")]
+        let tables = tables.chain(as_tables(&own_name(self.name), self.parts));
+        together(self.name, tables.collect(), self.others, self.options)
     }
 }
 
 /// A transit feed's tables end in `.txt`, and so does prose, whose commas have spaces after them.
 fn starts_with_fields(input: &Input) -> Result<bool> {
-    let start = input.text.start()?;
+    let start = input.text()?.start()?;
     let line = start.split(|&byte| byte == b'\n').next().unwrap_or_default();
     let words = line.split(|&byte| byte == b' ').count();
     Ok(line.iter().filter(|byte| b",;\t|".contains(byte)).count() >= (words - 1).max(1))
 }
 
-/// Its files, in order of name. Folders within it are passed over.
+/// The last name in a source's path, even if that is given as `.` or ends with a slash.
+#[cfg(feature = "parquet")]
+fn own_name(source: &str) -> String {
+    let path = std::path::absolute(source).unwrap_or_else(|_| source.into());
+    path.file_name().map_or(source.into(), |name| name.to_string_lossy().into())
+}
+
+/// Its files, in order of name. A folder within it is passed over, unless it has the parts of a table.
 pub(super) fn of_folder(folder: &Path, options: &ReadOptions) -> Result<Vec<Input>> {
     let name = Arc::from(folder.display().to_string());
-    let list =
-        || folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>();
-    let (mut paths, mut members) =
-        (list().map_err(Error::io(&name))?, Members::new(&name, options));
-    paths.sort();
-    for path in paths {
-        let open = || if path.is_file() { Input::open_all(&path, options) } else { Ok(Vec::new()) };
-        members.add(&path.file_name().unwrap_or_default().to_string_lossy(), open)?;
+    let mut members = Members::new(&name, options);
+    for (member, path) in entries(folder, "")? {
+        let parts = parts_within(&member, &path)?;
+        if parts.is_empty() {
+            members.add(&member, || {
+                if path.is_file() { Input::open_all(&path, options) } else { Ok(Vec::new()) }
+            })?;
+        }
+        for (member, path) in parts {
+            members.add(&member, || Input::open_all(&path, options))?;
+        }
     }
     members.finish()
+}
+
+/// What a folder has, in order, each with its name after `prefix`.
+fn entries(folder: &Path, prefix: &str) -> Result<Vec<(String, PathBuf)>> {
+    let named = |entry: std::fs::DirEntry| {
+        (format!("{prefix}{}", entry.file_name().to_string_lossy()), entry.path())
+    };
+    let listed = folder
+        .read_dir()
+        .and_then(|all| all.map(|it| it.map(named)).collect::<Result<Vec<_>, _>>());
+    let mut entries = listed.map_err(Error::io(&folder.display().to_string()))?;
+    entries.sort();
+    Ok(entries)
+}
+
+/// The parts that are in a folder, or below it in folders called `name=value`.
+#[cfg(feature = "parquet")]
+fn parts_within(member: &str, path: &Path) -> Result<Vec<(String, PathBuf)>> {
+    let mut parts = Vec::new();
+    if path.is_dir() && !is_hidden(member) {
+        for (inner, path) in entries(path, &format!("{member}/"))? {
+            if path.is_file() {
+                parts.extend(Part::of(&inner).map(|_| (inner, path)));
+            } else if inner[member.len()..].contains('=') {
+                parts.extend(parts_within(&inner, &path)?);
+            }
+        }
+    }
+    Ok(parts)
+}
+
+#[cfg(not(feature = "parquet"))]
+fn parts_within(_: &str, _: &Path) -> Result<Vec<(String, PathBuf)>> {
+    Ok(Vec::new())
 }
 
 /// The tables of one source, with a note of the `others` that were passed over. If the options name a
@@ -114,15 +177,19 @@ pub(super) fn together(
     }
     let mut by_stem = HashMap::new();
     for table in tables.iter().filter(|_| options.slug.is_none()) {
-        if let Some(twin) = by_stem.insert(&table.stem, &table.name) {
-            let fault =
-                Fault::new("bad_type", format!("{twin} and {} would be the same type", table.name));
+        if let Some(twin) =
+            by_stem.insert(&table.stem, table).filter(|it| !it.is_part || !table.is_part)
+        {
+            let fault = Fault::new(
+                "bad_type",
+                format!("{} and {} would be the same type", twin.name, table.name),
+            );
             return refuse(
                 fault.remedy(advise!("import them apart, or as one type with {}", setting("slug"))),
             );
         }
     }
-    let count = tables.len();
+    let count = HashSet::<_>::from_iter(tables.iter().map(|it| &it.stem)).len();
     tables
         .iter_mut()
         .for_each(|table| (table.is_in_container, table.is_one_of_many) = (true, count > 1));

@@ -1,12 +1,13 @@
 //! A file's bytes as UTF-8: decompressed, decoded, and without a byte-order mark.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use encoding_rs::{DecoderResult, Encoding, UTF_8};
+use flate2::bufread::GzDecoder;
 
 use super::line_ends;
 use super::spool::{Converted, Spool};
@@ -55,11 +56,16 @@ impl Compression {
 
     fn undo(self, stored: Cursor) -> io::Result<Box<dyn Read + Send>> {
         Ok(match self {
-            Self::Gzip => Box::new(flate2::read::MultiGzDecoder::new(stored)),
-            Self::Zstd => Box::new(zstd::Decoder::new(stored)?),
+            Self::Gzip => Box::new(Gzip(Some(GzDecoder::new(BufReader::new(stored))))),
+            Self::Zstd => {
+                let mut decoder = zstd::Decoder::new(stored)?;
+                // This is the most that `zstd --long` asks for. Only as much is used as the text has.
+                decoder.window_log_max(if cfg!(target_pointer_width = "64") { 31 } else { 30 })?;
+                Box::new(decoder)
+            }
             #[cfg(feature = "archives")]
             Self::Xz => Box::new(lzma_rust2::XzReader::new_mem_limit(
-                io::BufReader::new(stored),
+                BufReader::new(stored),
                 true,
                 MAX_XZ_KIBIBYTES,
             )),
@@ -73,17 +79,54 @@ impl Compression {
     }
 }
 
+/// Reads each member of a gzip file. Like `gzip`, it passes over the zeros that tapes and some
+/// archivers put after one, which the library's own reader of many members refuses.
+struct Gzip(Option<GzDecoder<BufReader<Cursor>>>);
+
+impl Read for Gzip {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(member) = self.0.as_mut().filter(|_| !buffer.is_empty()) {
+            if let count @ 1.. = member.read(buffer)? {
+                return Ok(count);
+            }
+            let rest = member.get_mut();
+            while let zeros @ 1.. = rest.fill_buf()?.iter().take_while(|byte| **byte == 0).count() {
+                rest.consume(zeros);
+            }
+            let has_more = !rest.fill_buf()?.is_empty();
+            self.0 = self.0.take().filter(|_| has_more).map(|it| GzDecoder::new(it.into_inner()));
+        }
+        Ok(0)
+    }
+}
+
 #[derive(Clone)]
 pub(super) struct Text {
     name: Arc<str>,
-    file: Arc<Mutex<File>>,
+    file: SharedFile,
     pub(super) size: u64,
     /// What is read of it, once it is decompressed. That leaves out any byte-order mark.
     range: Range<u64>,
 }
 
+/// A file that any number of readers can each read from its start.
+#[derive(Clone)]
+pub(super) struct SharedFile(Arc<Mutex<File>>);
+
+impl From<File> for SharedFile {
+    fn from(file: File) -> Self {
+        Self(Arc::new(Mutex::new(file)))
+    }
+}
+
+impl SharedFile {
+    pub(super) fn cursor(&self) -> Cursor {
+        Cursor { file: self.0.clone(), position: Arc::default() }
+    }
+}
+
 /// Reads a file from its own position, which it shows.
-struct Cursor {
+pub(super) struct Cursor {
     file: Arc<Mutex<File>>,
     position: Arc<AtomicU64>,
 }
@@ -131,7 +174,7 @@ impl TextReader {
 impl Text {
     pub(super) fn of_utf8(name: &Arc<str>, file: File) -> Result<Self> {
         let size = file.metadata().map_err(Error::io(name))?.len();
-        Ok(Self { name: name.clone(), file: Arc::new(Mutex::new(file)), size, range: 0..u64::MAX })
+        Ok(Self { name: name.clone(), file: file.into(), size, range: 0..u64::MAX })
     }
 
     pub(super) fn open(name: &Arc<str>, file: File, options: &ReadOptions) -> Result<Converted> {
@@ -179,18 +222,14 @@ impl Text {
         }
     }
 
-    fn cursor(&self) -> Cursor {
-        Cursor { file: self.file.clone(), position: Arc::default() }
-    }
-
     pub(super) fn compression(&self) -> Result<Option<Compression>> {
         let mut magic = Vec::new();
-        self.cursor().take(8).read_to_end(&mut magic).map_err(Error::io(&self.name))?;
+        self.file.cursor().take(8).read_to_end(&mut magic).map_err(Error::io(&self.name))?;
         Ok(Compression::of(&magic))
     }
 
     pub(super) fn reader(&self) -> Result<TextReader> {
-        let (compression, cursor) = (self.compression()?, self.cursor());
+        let (compression, cursor) = (self.compression()?, self.file.cursor());
         let (position, is_compressed) = (cursor.position.clone(), compression.is_some());
         let open = || {
             let whole = match compression {

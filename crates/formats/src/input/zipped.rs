@@ -61,7 +61,8 @@ pub(super) fn tables(name: &Arc<str>, file: &File, options: &ReadOptions) -> Res
         let (member, is_file) =
             (entry.name().map_err(damaged(name))?.into_owned(), entry.is_file());
         drop(entry);
-        let unpack = || {
+        let log = archive.index_for_name(&format!("{member}-wal"));
+        let mut unpack = |index| {
             let mut entry = archive.by_index(index).map_err(damaged(name))?;
             let (mut file, mut part) =
                 (options.scratch_file().map_err(scratch())?, vec![0; 64 << 10]);
@@ -70,11 +71,15 @@ pub(super) fn tables(name: &Arc<str>, file: &File, options: &ReadOptions) -> Res
                 check_expansion(name, stored, expanded)?;
                 file.write_all(&part[..count]).map_err(scratch())?;
             }
-            Stored { name: &format!("{name}/{member}"), file, path: None, is_in_archive: true }
+            Ok::<_, Error>(file)
+        };
+        let open = || {
+            let (file, log) = (unpack(index)?, log.map(&mut unpack).transpose()?);
+            Stored { name: &format!("{name}/{member}"), file, path: None, is_in_archive: true, log }
                 .tables(options)
         };
         if is_file {
-            members.add(&member, unpack)?;
+            members.add(&member, open)?;
         }
     }
     members.finish()

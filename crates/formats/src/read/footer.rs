@@ -1,5 +1,7 @@
 //! The rows at the end of a table that are not data.
 
+use super::odd_rows::EdgeRow;
+use super::plan::TypePlan;
 use crate::advice::setting;
 use crate::advise;
 use crate::error::quoted;
@@ -26,9 +28,28 @@ struct Outline {
 
 /// Finds the footer in a table's last chunk. One that the user has not stated is refused, since it
 /// could be data.
-pub(super) fn find(header: &Header, chunk: &Chunk, stated: Option<u64>) -> Option<Footer> {
-    let rows = outline(header, chunk);
-    let Some(count) = stated else { return suspect(&rows).filter(|_| header.names.len() > 1) };
+pub(super) fn find(header: &Header, plan: &TypePlan, chunk: &Chunk) -> Option<Footer> {
+    let (rows, last_cells) = outline(header, chunk);
+    let Some(count) = plan.shaping.footer() else {
+        let odd_last = || {
+            let last = rows.iter().rposition(|row| !row.text.is_empty())?;
+            Some((
+                last,
+                EdgeRow { header, plan, chunk, line: rows[last].line, cells: last_cells }
+                    .doubt_as_last()?,
+            ))
+        };
+        let (first, doubt) = notes(&rows).filter(|_| header.names.len() > 1).or_else(odd_last)?;
+        let remedy = advise!(
+            "leave it out with {}, or if it is data, add {}",
+            setting("footer").of(rows.len() - first),
+            setting("footer").of(0)
+        );
+        return Some(Footer {
+            line: rows[first].line,
+            outcome: Err(Fault::new("footer", doubt).remedy(remedy)),
+        });
+    };
     let Some(kept) = rows.len().checked_sub(count as usize) else {
         let fault = Fault::new(
             "footer",
@@ -41,8 +62,9 @@ pub(super) fn find(header: &Header, chunk: &Chunk, stated: Option<u64>) -> Optio
     Some(Footer { line: first.line, outcome: Ok(note) })
 }
 
-/// Every row but the empty lines at the very end.
-fn outline(header: &Header, chunk: &Chunk) -> Vec<Outline> {
+/// Every row but the empty lines at the very end, and the cells of the last that has any text.
+fn outline(header: &Header, chunk: &Chunk) -> (Vec<Outline>, Vec<String>) {
+    let mut last = Vec::<String>::new();
     let end = chunk.bytes.iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |at| at + 1);
     let (mut splitter, mut rows) =
         (Splitter::new(header.dialect, &chunk.bytes[..end], chunk.first_line), Vec::new());
@@ -52,13 +74,18 @@ fn outline(header: &Header, chunk: &Chunk) -> Vec<Outline> {
         let is_short = cells.len() < header.names.len() && !header.dialect.is_sheet;
         let is_narrow = is_short || cells.iter().skip(1).all(|cell| cell.trim().is_empty());
         let text = Vec::from_iter(filled().take(if is_narrow { 8 } else { 1 })).join(", ");
+        if !text.is_empty() {
+            last.resize(cells.len(), String::new());
+            last.iter_mut().zip(cells).for_each(|(own, cell)| cell.trim().clone_into(own));
+        }
         rows.push(Outline { line, text, is_narrow, is_short });
     }
-    rows
+    (rows, last)
 }
 
 /// Narrow rows of words at the end are taken for notes, if they are set apart or have a label.
-fn suspect(rows: &[Outline]) -> Option<Footer> {
+/// Gives the position of the first, and what to say of it.
+fn notes(rows: &[Outline]) -> Option<(usize, String)> {
     let start = rows.iter().rposition(|row| !row.is_narrow)? + 1;
     let is_note = |&at: &usize| {
         let Outline { text, is_short, .. } = &rows[at];
@@ -68,14 +95,5 @@ fn suspect(rows: &[Outline]) -> Option<Footer> {
         has_label || text.contains(' ') && rows[at - 1].text.is_empty()
     };
     let first = (start..rows.len()).find(is_note)?;
-    let fault = Fault::new(
-        "footer",
-        format!("{} looks like a note below the table", quoted(&rows[first].text)),
-    );
-    let remedy = advise!(
-        "leave it out with {}, or if it is data, add {}",
-        setting("footer").of(rows.len() - first),
-        setting("footer").of(0)
-    );
-    Some(Footer { line: rows[first].line, outcome: Err(fault.remedy(remedy)) })
+    Some((first, format!("{} looks like a note below the table", quoted(&rows[first].text))))
 }

@@ -8,7 +8,6 @@ use super::{Reading, Survey};
 use crate::advice::setting;
 use crate::advise;
 use crate::error::no_rows;
-use crate::input::Chunker;
 use crate::key::{self, no_such_column};
 use crate::options::same_name;
 use crate::{Chunk, Fault, Key, Place, Result, Shape};
@@ -30,7 +29,7 @@ impl Reading {
             it.slug.as_deref() == Some(slug) && !matches!(it.layout, Layout::RecordLines)
         };
         let first_chunk = |(at, source): (usize, &Source)| {
-            Chunker::new(&source.input, at, source.framing)?.next().transpose()
+            source.input.chunks(at, source.framing)?.next().transpose()
         };
         let sources = self.sources.iter().enumerate().filter(is_of_type).take(8);
         let chunks =
@@ -111,7 +110,7 @@ impl Reading {
     }
 
     /// The name of the column that only counts a table's rows, if it has one.
-    pub(super) fn row_numbers<'a>(&'a self, slug: &'a str) -> Option<&'a str> {
+    pub fn row_numbers<'a>(&'a self, slug: &'a str) -> Option<&'a str> {
         let header =
             self.sources_of(slug).find_map(Source::header).filter(|it| it.has_row_numbers)?;
         header.names.first().map(String::as_str).filter(|name| !name.is_empty())
@@ -158,17 +157,12 @@ impl Reading {
     /// Notes what may go wrong later with a new type's key of one column.
     fn judge_key(&mut self, slug: &str, key: &Key, column: &str, chunks: &[Chunk]) {
         let (survey, sample) = self.sample(&chunks[..chunks.len().min(1)]);
-        let is_table = self.sources_of(slug).any(|source| source.input.is_table);
         let (Some(plan), Some(seen)) = (self.plans.get_mut(slug), survey.types.get(slug)) else {
             return;
         };
         let steadier =
             sample.steadier_key(column, &seen.shape).filter(|_| plan.wanted_key.is_none());
-        let unjoinable = sample
-            .unjoinable_key(column, &seen.shape)
-            .filter(|_| is_table && !self.options.keeps_as_text(column));
-        plan.key_notes
-            .extend(steadier.into_iter().chain(unjoinable).map(|note| (key.clone(), note)));
+        plan.key_notes.extend(steadier.map(|note| (key.clone(), note)));
     }
 }
 

@@ -3,6 +3,7 @@
 mod footer;
 mod key_choice;
 mod objects;
+mod odd_rows;
 mod plan;
 mod rewrite;
 mod sample;
@@ -10,6 +11,9 @@ mod series;
 mod source;
 mod survey;
 mod table;
+mod targets;
+#[cfg(feature = "parquet")]
+mod typed;
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -21,15 +25,16 @@ use self::plan::TypePlan;
 pub use self::series::SeriesSurvey;
 use self::source::{Layout, Source};
 use self::survey::TypeSurvey;
-pub use self::survey::{Reject, Survey};
+pub use self::survey::{OpenRow, Reject, Survey};
+use self::targets::Targets;
 use crate::advice::{Advice, Neutral, setting};
 use crate::advise;
-use crate::input::Chunker;
+use crate::input::Dialect;
 use crate::key::no_such_column;
 use crate::options::same_name;
 use crate::{
-    Chunk, Description, Fault, Inferred, Input, Key, Place, Problems, ReadOptions, Result, Rule,
-    Shaping, drift,
+    Chunk, Description, Fault, Habits, Input, Key, Place, Problems, ReadOptions, Result, Rule,
+    Shaping,
 };
 
 /// The column in which SQL says whether a record is private. Any source can have it.
@@ -65,6 +70,7 @@ pub struct Reading {
     sources: Vec<Source>,
     known: Arc<BTreeMap<String, Description>>,
     plans: BTreeMap<String, TypePlan>,
+    targets: Arc<BTreeMap<String, Targets>>,
     options: ReadOptions,
     /// What the user should know about inputs that are not read.
     notes: Vec<Advice>,
@@ -81,11 +87,13 @@ impl Reading {
             sources: Vec::new(),
             known: Arc::new(known),
             plans: BTreeMap::new(),
+            targets: Arc::default(),
             options,
             notes: Vec::new(),
         };
         inputs.into_iter().try_for_each(|input| reading.add(input))?;
         reading.check_keys_have_tables()?;
+        reading.aim()?;
         for slug in reading.plans.keys().cloned().collect::<Vec<_>>() {
             reading.plan_from_sample(&slug)?;
         }
@@ -95,10 +103,10 @@ impl Reading {
     fn add(&mut self, input: Input) -> Result<()> {
         let known = input.slug(&self.options).and_then(|slug| self.known.get(&slug));
         let source = Source::new(input, known, &self.options)?;
-        let first = || Chunker::new(&source.input, 0, source.framing)?.next().transpose();
+        let first = || source.input.chunks(0, source.framing)?.next().transpose();
         if known.is_none()
             && source.input.is_one_of_many
-            && first()?.is_none_or(|chunk| chunk.is_last && chunk.bytes.trim_ascii().is_empty())
+            && first()?.is_none_or(|chunk| chunk.is_last && chunk.is_blank())
         {
             self.notes.extend(source.input.notes);
             self.notes.push(
@@ -115,6 +123,47 @@ impl Reading {
         }
         self.sources.push(source);
         Ok(())
+    }
+
+    /// Works out the kinds that each type's values are brought into.
+    fn aim(&mut self) -> Result<()> {
+        let known = self.known.iter().filter(|(slug, _)| self.may_have(slug));
+        #[allow(unused_mut, reason = "a build with no typed sources adds nothing")]
+        let mut targets = BTreeMap::from_iter(
+            known.map(|(slug, it)| (slug.clone(), Targets::of(it, &self.options))),
+        );
+        #[cfg(feature = "parquet")]
+        {
+            for source in &mut self.sources {
+                let Some(slug) = source.slug.clone() else { continue };
+                source.give_types(
+                    targets.entry(slug.clone()).or_default(),
+                    self.known.get(&slug),
+                    &self.options,
+                )?;
+            }
+            for source in &mut self.sources {
+                source
+                    .slug
+                    .as_ref()
+                    .and_then(|slug| targets.get(slug))
+                    .into_iter()
+                    .for_each(|it| source.aim_at(it));
+            }
+        }
+        for (slug, targets) in &targets {
+            let dialect = self.dialect(slug);
+            self.plans
+                .get_mut(slug)
+                .into_iter()
+                .for_each(|plan| plan.aim_at(&targets.kinds, dialect));
+        }
+        self.targets = targets.into();
+        Ok(())
+    }
+
+    fn dialect(&self, slug: &str) -> Option<Dialect> {
+        self.sources_of(slug).find_map(Source::header).map(|header| header.dialect)
     }
 
     fn check_keys_have_tables(&self) -> Result<()> {
@@ -135,7 +184,7 @@ impl Reading {
 
     /// Whether any column is now read differently, and the ambiguities that remain.
     fn revise_columns(&mut self, slug: &str, survey: &Survey) -> (bool, Problems) {
-        let dialect = self.sources_of(slug).find_map(Source::header).map(|header| header.dialect);
+        let dialect = self.dialect(slug);
         match (self.plans.get_mut(slug), survey.types.get(slug), dialect) {
             (Some(plan), Some(seen), Some(dialect)) => {
                 plan.revise(&seen.evidence, dialect, &self.options)
@@ -149,6 +198,11 @@ impl Reading {
         self.sources.get(input).map_or_else(Arc::default, |source| source.input.name.clone())
     }
 
+    /// The name of the first input that has a type's rows.
+    pub fn name_of_type(&self, slug: &str) -> Arc<str> {
+        self.sources_of(slug).next().map_or_else(Arc::default, |source| source.input.name.clone())
+    }
+
     /// The inputs' size in all.
     pub fn size(&self) -> u64 {
         self.sources.iter().map(|source| source.input.size()).sum()
@@ -157,7 +211,7 @@ impl Reading {
     /// One pass over the inputs.
     pub fn chunks(&self) -> impl Iterator<Item = Result<Chunk>> + Send + use<> {
         self.sources.clone().into_iter().enumerate().flat_map(|(position, source)| {
-            let (chunker, error) = match Chunker::new(&source.input, position, source.framing) {
+            let (chunker, error) = match source.input.chunks(position, source.framing) {
                 Ok(chunker) => (Some(chunker), None),
                 Err(error) => (None, Some(Err(error))),
             };
@@ -173,6 +227,10 @@ impl Reading {
         match (&source.layout, plan) {
             (Layout::Table(header), Some(plan)) => {
                 table::convert(self, header, plan, chunk, &mut survey, sink)
+            }
+            #[cfg(feature = "parquet")]
+            (_, Some(plan)) if source.input.batches().is_some() => {
+                typed::convert(self, plan, chunk, &mut survey, sink)
             }
             (Layout::Objects, Some(plan)) => {
                 objects::convert_rows(self, plan, chunk, &mut survey, sink)
@@ -193,6 +251,18 @@ impl Reading {
                 || survey.types.get(&slug).is_some_and(|seen| seen.has_bad_ids)
                     && self.try_next_key(&slug);
             problems.absorb(ambiguities);
+        }
+        for (slug, targets) in Arc::make_mut(&mut self.targets) {
+            // A table of text spells such numbers as it reads them.
+            let is_json = self
+                .sources
+                .iter()
+                .any(|it| !it.input.is_table && it.slug.as_ref().is_none_or(|own| own == slug));
+            if let (Some(known), Some(seen), true) =
+                (self.known.get(slug), survey.types.get(slug), is_json)
+            {
+                again |= targets.watch_numbers(known, &seen.shape, &self.options);
+            }
         }
         if again {
             return Ok(true);
@@ -343,70 +413,32 @@ impl Reading {
         !self.plans.contains_key(slug)
     }
 
-    /// Whether a type's rows are all from one stream of Arrow batches, and so fit its columns' types.
-    pub fn has_own_types(&self, slug: &str) -> bool {
-        let given = self.given_types(slug).len();
-        matches!(Vec::from_iter(self.sources_of(slug))[..], [only] if given > 0 && given == only.columns.len())
+    /// What a type should remember of how its sources are written.
+    pub fn habits(&self, slug: &str, survey: &Survey) -> Habits {
+        match (self.plans.get(slug), survey.types.get(slug), self.dialect(slug)) {
+            (Some(plan), Some(seen), Some(dialect)) => Habits {
+                ends_last_line: seen.open_rows.is_empty() && !dialect.is_sheet,
+                ..plan.habits(&seen.evidence, dialect)
+            },
+            _ => self.options.habits.get(slug).cloned().unwrap_or_default(),
+        }
     }
 
-    /// The Arrow types that a type's columns come with, by the type's names for them.
-    fn given_types(&self, slug: &str) -> BTreeMap<String, serde_json::Value> {
-        let (shaping, mut given) = (self.options.shaping_of(Some(slug)), BTreeMap::new());
-        for Source { input, respelled, .. } in self.sources_of(slug) {
-            for (name, kind) in &input.types {
-                let name =
-                    shaping.name_for(name).map(|it| respelled.get(it).map_or(it, String::as_str));
-                given.extend(
-                    name.filter(|it| !self.options.keeps_as_text(it))
-                        .map(|it| (it.into(), kind.clone())),
-                );
-            }
-        }
-        given
-    }
-
-    /// The type's description after the surveyed rows have joined it, or `replace` all it had.
-    pub fn describe(&self, slug: &str, survey: &Survey, replace: bool) -> Result<Inferred> {
-        let seen = survey.types.get(slug).map(|seen| seen.shape.clone()).unwrap_or_default();
-        let known = self.known.get(slug);
-        let mut description =
-            known.cloned().unwrap_or(Description { inferred: true, ..Description::default() });
-        let (mut changes, mut notes, mut given) = (Vec::new(), Vec::new(), self.given_types(slug));
-        if !description.inferred {
-            // The schema stands. Only the order of the columns can be learned.
-            let listed = std::mem::replace(&mut description.shape, seen);
-            description.shape.absorb(&listed);
-        } else if let Some(known) = known {
-            let same = known.of_same_type(&given, replace);
-            let options =
-                ReadOptions { widened: same.keys().cloned().collect(), ..self.options.clone() };
-            (description.shape, changes) = drift::follow(&known.shape, &seen, replace, &options)?;
-            for (name, own) in same {
-                description.keep_type(&name, &own);
-                given.remove(&name);
-            }
-            let retyped = given.iter().filter_map(|(name, it)| known.type_change_to(name, it));
-            changes.extend(retyped.filter(|_| replace));
-            if replace && self.has_header(slug) {
-                drift::place_new_columns(&mut description.shape, &known.shape, &seen);
-                notes = drift::possible_renames(&known.shape, &seen);
-                notes.retain(|_| self.options.shaping.is_empty());
-            }
-        } else {
-            description.shape = seen;
-        }
-        let is_new = |name: &str| replace || known.is_none_or(|it| !it.shape.has(name));
-        for (name, given) in
-            given.iter().filter(|(name, _)| is_new(name) && known.is_none_or(|it| it.inferred))
-        {
-            description.keep_type(name, given);
-        }
-        description.key = self.key(slug).clone();
-        let planned = self.plans.get(slug).and_then(|plan| plan.private_column.clone());
-        let is_remembered =
-            |name: &String| name != OWN_MARK || self.options.private_column.is_some();
-        description.private_column = planned.filter(is_remembered).or(description.private_column);
-        Ok(Inferred { description, changes, notes })
+    /// A column of a type's rows that has come under the first name of one that has since been renamed,
+    /// and the name that a remembered rule therefore gives it.
+    pub fn under_former_name<'a>(
+        &'a self,
+        slug: &str,
+        survey: &Survey,
+    ) -> Option<(&'a str, &'a str)> {
+        let (known, mut renames) =
+            (self.known.get(slug)?, self.options.remembered.get(slug)?.renames());
+        renames.find(|&(old, new)| {
+            let is_given = self.options.shaping.renames().any(|it| same_name(it.0, old));
+            !is_given
+                && known.origin(new) == old
+                && self.every_source_has(slug, survey, |it| same_name(it, old))
+        })
     }
 
     /// What the user should know about how the inputs were read, a sentence each.

@@ -1,16 +1,19 @@
 //! Turns JSON values into records: plain rows, and Underlay's record lines.
 
+use std::collections::BTreeMap;
+
 use attestory_tree::json::{InputError, Json, Parser, Rules, View, write_string};
 use attestory_tree::record::{Line, check_id, check_size};
 
 use super::plan::TypePlan;
 use super::rewrite::Rewriter;
 use super::survey::{Identity, RefusedRow, may_be_private};
+use super::targets::admit;
 use super::{Reading, Record, Sink, Survey, TypeSurvey};
 use crate::advice::setting;
 use crate::advise;
 use crate::error::quoted;
-use crate::input::{Chunker, Framing, bad_encoding, line_ends};
+use crate::input::{Framing, bad_encoding, line_ends};
 use crate::key::{write_id, write_keyless_id};
 use crate::options::same_name;
 use crate::{Chunk, Fault, Input, Key, MAX_COLUMNS, Place, Result, Shape, Shaping};
@@ -115,7 +118,7 @@ fn locate(error: InputError, text: &str) -> Fault {
 
 /// Whether the input is record lines. A few are tried, since the first may be the broken one.
 pub(super) fn has_envelopes(input: &Input, framing: Framing) -> Result<bool> {
-    let Some(chunk) = Chunker::new(input, 0, framing)?.next().transpose()? else {
+    let Some(chunk) = input.chunks(0, framing)?.next().transpose()? else {
         return Ok(false);
     };
     let mut parser = Parser::default();
@@ -139,6 +142,7 @@ pub(super) fn convert_lines(
     sink: &mut Sink<'_>,
 ) {
     let (mut parser, mut data) = (Parser::default(), String::new());
+    let mut kinds = BTreeMap::new();
     let only_type = reading.sources[chunk.input].slug.as_deref();
     for_each_value(reading, chunk, survey, |text, place, survey, current| {
         let whole = parser.parse(text, Rules::Line).map_err(|error| locate(error, text))?;
@@ -178,6 +182,12 @@ pub(super) fn convert_lines(
                 ),
             ));
         }
+        if let Some(targets) = reading.targets.get(slug).filter(|it| !it.kinds.is_empty()) {
+            if !kinds.contains_key(slug) {
+                kinds.insert(slug.to_owned(), targets.kinds.clone());
+            }
+            kinds.get_mut(slug).map_or(Ok(()), |kinds| admit(kinds, json))?;
+        }
         sink(Record {
             slug,
             id,
@@ -193,6 +203,9 @@ pub(super) fn convert_lines(
         }
         Ok(())
     });
+    for (slug, kinds) in kinds {
+        survey.types.get_mut(&slug).into_iter().for_each(|seen| seen.add_kinds(kinds.clone()));
+    }
 }
 
 /// Refuses a record line that spells its member `private` in another way, which would be passed over.
@@ -236,7 +249,7 @@ pub(super) fn convert_rows(
     sink: &mut Sink<'_>,
 ) {
     let source = &reading.sources[chunk.input];
-    let mut rewriter = Rewriter::new(source, plan, &reading.options);
+    let mut rewriter = Rewriter::new(source, plan, &reading.options, reading.targets.get(slug));
     let (mut parser, mut seen, mut data) =
         (Parser::default(), TypeSurvey::default(), String::new());
     let is_data = |name: &&String| {
@@ -296,6 +309,7 @@ pub(super) fn convert_rows(
         convert(text, place, &mut seen, current)
             .inspect_err(|fault| seen.has_bad_ids |= fault.code == "bad_id")
     });
+    seen.add_kinds(rewriter.iter().flat_map(|it| it.kinds.clone()));
     survey.source_names.extend(rewriter.into_iter().flat_map(Rewriter::source_names));
     survey.types.insert(slug.clone(), seen);
 }

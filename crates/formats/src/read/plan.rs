@@ -2,11 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use super::targets::Kinds;
 use crate::advice::{Advice, setting};
 use crate::advise;
-use crate::cell::{Column, Conventions, Evidence, Kind};
+use crate::cell::{Column, Conventions, Evidence, Latitude, Syntax};
 use crate::input::Dialect;
-use crate::{Description, Fault, Input, Key, Place, Problems, ReadOptions, Result, Shaping};
+use crate::options::same_name;
+use crate::{
+    Decimal, Description, Fault, Habits, Input, Key, Place, Problems, ReadOptions, Result, Shaping,
+};
 
 #[derive(Clone)]
 pub(super) struct TypePlan {
@@ -26,6 +30,11 @@ pub(super) struct TypePlan {
     /// The columns that the schema gives a type.
     known: BTreeMap<String, Column>,
     revised: BTreeMap<String, Column>,
+    habits: Habits,
+    /// The first name of each column that the type has, by which its habits know it.
+    origins: BTreeMap<String, String>,
+    /// The columns that the options keep as text, or `None` if that is all.
+    as_text: Option<Vec<String>>,
 }
 
 fn renamed(key: &Key, shaping: &Shaping) -> Key {
@@ -68,7 +77,62 @@ impl TypePlan {
             id_column: known.and_then(Description::id_column),
             known: typed.collect(),
             revised: BTreeMap::new(),
+            habits: options.habits.get(slug).cloned().unwrap_or_default(),
+            origins: known
+                .iter()
+                .flat_map(|known| known.shape.columns().map(|it| (it.into(), known.origin(it))))
+                .collect(),
+            as_text: (!options.all_text).then(|| options.text.clone()),
         }
+    }
+
+    fn origin<'a>(&'a self, name: &'a str) -> &'a str {
+        self.origins.get(name).map_or(name, String::as_str)
+    }
+
+    /// Makes it read cells into these kinds, and in the ways that earlier files with this dialect had.
+    pub(super) fn aim_at(&mut self, kinds: &Kinds, dialect: Option<Dialect>) {
+        self.known.extend(kinds.iter().map(|(name, kind)| (name.clone(), Column::of_kind(kind))));
+        let decimals = dialect
+            .filter(|it| !it.is_sheet)
+            .and_then(|it| self.habits.decimals.get(&it.delimiter.into()));
+        for (name, column) in &mut self.known {
+            let origin = self.origins.get(name).unwrap_or(name);
+            let settled = match column.syntax {
+                Syntax::Number(_) => {
+                    decimals.and_then(|it| it.get(origin)).map(|&it| Syntax::Number(it))
+                }
+                Syntax::Date(_) => self.habits.dates.get(origin).map(|&it| Syntax::Date(it)),
+                _ => None,
+            };
+            (column.syntax, column.is_settled) =
+                (settled.unwrap_or(column.syntax), settled.is_some());
+            if self.habits.declared.contains(origin) {
+                column.latitude = Latitude::Declared;
+            }
+        }
+    }
+
+    /// The type's habits, with what this reading has shown.
+    pub(super) fn habits(&self, evidence: &BTreeMap<String, Evidence>, dialect: Dialect) -> Habits {
+        let mut habits = self.habits.clone();
+        for (name, evidence) in evidence {
+            let origin = self.origin(name).to_owned();
+            match self.revised.get(name).map(|it| it.syntax) {
+                Some(Syntax::Number(decimal)) if evidence.shows_decimal() && !dialect.is_sheet => {
+                    habits
+                        .decimals
+                        .entry(dialect.delimiter.into())
+                        .or_default()
+                        .insert(origin, decimal);
+                }
+                Some(Syntax::Date(order)) if evidence.shows_order() => {
+                    _ = habits.dates.insert(origin, order);
+                }
+                _ => {}
+            }
+        }
+        habits
     }
 
     pub(super) fn set_key(&mut self, key: Key) {
@@ -118,19 +182,25 @@ impl TypePlan {
             .into())
     }
 
-    pub(super) fn is_known_as_text(&self, name: &str) -> bool {
-        self.known.get(name).is_some_and(|column| column.kind == Kind::Text)
+    fn is_kept_as_text(&self, name: &str) -> bool {
+        self.as_text.as_ref().is_none_or(|names| names.iter().any(|it| same_name(it, name)))
+    }
+
+    /// Whether a column is read, and gets its type from its cells.
+    pub(super) fn is_inferring(&self, name: &str) -> bool {
+        !name.is_empty() && !self.known.contains_key(name) && !self.is_kept_as_text(name)
     }
 
     /// How the column is read before its cells have been seen.
-    fn start(&self, name: &str, options: &ReadOptions) -> Column {
-        let is_key = self.key.columns().iter().any(|key| key == name);
-        let is_text = options.keeps_as_text(name) || is_key && !options.may_retype(name);
-        self.known.get(name).cloned().unwrap_or(if is_text { Column::TEXT } else { Column::NEW })
+    fn start(&self, name: &str) -> Column {
+        let open = if self.is_kept_as_text(name) { Column::TEXT } else { Column::NEW };
+        let mut column = self.known.get(name).cloned().unwrap_or(open);
+        column.is_key = self.key.columns().iter().any(|key| key == name);
+        column
     }
 
-    pub(super) fn column(&self, name: &str, options: &ReadOptions) -> Column {
-        self.revised.get(name).cloned().unwrap_or_else(|| self.start(name, options))
+    pub(super) fn column(&self, name: &str) -> Column {
+        self.revised.get(name).cloned().unwrap_or_else(|| self.start(name))
     }
 
     /// Whether any column is now read differently, and the ambiguities that remain.
@@ -140,20 +210,22 @@ impl TypePlan {
         dialect: Dialect,
         options: &ReadOptions,
     ) -> (bool, Problems) {
-        // Between commas, a quoted "1,2" is more often a list, unless its column is known to have numbers.
-        let shows_commas = |(name, column): (&String, &Evidence)| {
-            column.shows()[1]
-                && (dialect.delimiter != b','
-                    || matches!(self.start(name, options).kind, Kind::Number(_)))
-        };
-        let shown =
-            [evidence.values().any(|column| column.shows()[0]), evidence.iter().any(shows_commas)];
-        let file = Conventions { dialect, shown };
+        let shown = [0, 1].map(|way| evidence.values().any(|column| column.shows()[way]));
         let (mut changed, mut ambiguities) = (false, Problems::default());
         for (name, evidence) in evidence {
-            let (column, ambiguity) =
-                evidence.decide(name, &self.start(name, options), file, options);
-            changed |= column.kind != self.column(name, options).kind;
+            let has_had_point = self
+                .habits
+                .decimals
+                .values()
+                .any(|it| it.get(self.origin(name)) == Some(&Decimal::Point));
+            let file = Conventions {
+                delimiter: dialect.delimiter,
+                is_sheet: dialect.is_sheet,
+                has_had_point,
+                shown,
+            };
+            let (column, ambiguity) = evidence.decide(name, &self.start(name), file, options);
+            changed |= column.syntax != self.column(name).syntax;
             self.revised.insert(name.clone(), column);
             ambiguity.into_iter().for_each(|problem| ambiguities.push(problem));
         }

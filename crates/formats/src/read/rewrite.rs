@@ -8,6 +8,7 @@ use super::objects::check_object;
 use super::plan::TypePlan;
 use super::source::Source;
 use super::survey::Privacy;
+use super::targets::{Kinds, Targets, respelled};
 use crate::cell::read_privacy;
 use crate::key::no_key;
 use crate::{Fault, Key, MAX_COLUMNS, ReadOptions};
@@ -27,6 +28,8 @@ pub(super) struct Rewriter<'a> {
     options: &'a ReadOptions,
     /// By the source's name for the member.
     fates: HashMap<String, Fate<'a>>,
+    /// The kinds that values are brought into, as those have widened them.
+    pub(super) kinds: Kinds,
     /// The last row, as it is to be read.
     pub(super) out: String,
 }
@@ -67,27 +70,20 @@ impl<'a> Rewriter<'a> {
         source: &'a Source,
         plan: &'a TypePlan,
         options: &'a ReadOptions,
+        targets: Option<&Targets>,
     ) -> Option<Self> {
-        let rewriter = Self { source, plan, options, fates: HashMap::new(), out: String::new() };
+        let kinds = source.kinds_to_take(targets);
+        let rewriter =
+            Self { source, plan, options, fates: HashMap::new(), kinds, out: String::new() };
         let is_needed = source.has_features
             || plan.shaping.changes_rows()
             || source.input.columns != source.columns
-            || source
-                .columns
-                .iter()
-                .any(|it| rewriter.is_text_key(it) && !source.input.is_text(it))
+            || !rewriter.kinds.is_empty()
             || options.all_text
             || !options.text.is_empty()
             || plan.private_column.is_some()
             || plan.key == Key::Given;
         is_needed.then_some(rewriter)
-    }
-
-    /// A Parquet file is a table, so its key is read as text if the type's was.
-    fn is_text_key(&self, name: &String) -> bool {
-        self.source.columns.contains(name)
-            && self.plan.key.columns().contains(name)
-            && self.plan.is_known_as_text(name)
     }
 
     fn fate(&self, member: &str) -> Fate<'a> {
@@ -106,11 +102,7 @@ impl<'a> Rewriter<'a> {
         } else {
             plan.shaping.nulls_in(&name)
         };
-        Fate::Data {
-            is_text: self.is_text_key(&name) || self.options.keeps_as_text(&name),
-            name,
-            nulls,
-        }
+        Fate::Data { is_text: self.options.keeps_as_text(&name), name, nulls }
     }
 
     /// Sets `out`, and `id` if a member has it. Gives what the row says of its privacy.
@@ -146,10 +138,10 @@ impl<'a> Rewriter<'a> {
                     out.push(if out.is_empty() { '{' } else { ',' });
                     write_string(out, name);
                     out.push(':');
-                    if *is_text && !is_null {
-                        write_string(out, &as_text(value))
-                    } else {
-                        value.write_as_typed(out)
+                    match self.kinds.get_mut(name) {
+                        _ if *is_text && !is_null => write_string(out, &as_text(value)),
+                        Some(kind) => out.push_str(&respelled(name, kind, value)?),
+                        None => value.write_as_typed(out),
                     }
                 }
             }

@@ -8,8 +8,6 @@ use indexmap::IndexMap;
 use crate::advice::{Advice, Part, setting};
 use crate::advise;
 use crate::error::quoted;
-use crate::key::last_word;
-use crate::shape::INTEGER;
 use crate::{Record, Shape};
 
 /// With fewer rows, a column can look like one of codes by chance.
@@ -69,24 +67,5 @@ impl Sample {
                 Part::Choices(codes)
             )
         })
-    }
-
-    /// A key is kept as text. Says so if its digits may be what a column of integers refers to.
-    pub(super) fn unjoinable_key(&self, key: &str, shape: &Shape) -> Option<Advice> {
-        let is_integer = |text: &str| text.parse::<u32>().is_ok_and(|it| it.to_string() == text);
-        let is_text = !shape.field(key)?.is_only(INTEGER);
-        (is_text && self.cells(key).all(|(_, text)| is_integer(text))).then_some(())?;
-        let refers = |name: &&str| {
-            *name != key
-                && last_word(name) == "id"
-                && shape.field(name).is_some_and(|it| it.is_only(INTEGER))
-        };
-        let other = shape.columns().find(refers)?;
-        Some(advise!(
-            "the key {} is kept as text, while {} has integers, so a join of the two may match nothing; {} makes the key an integer, with the same ids",
-            quoted(key),
-            quoted(other),
-            setting("retype").of(key)
-        ))
     }
 }

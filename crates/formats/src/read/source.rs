@@ -6,11 +6,12 @@ use std::sync::Arc;
 use attestory_tree::record::check_type;
 
 use super::objects::has_envelopes;
+use super::targets::{Kinds, Targets};
 use crate::advice::setting;
 use crate::advise;
 use crate::error::no_rows;
 use crate::error::quoted;
-use crate::input::{ArrayPart, Document, Framing, Header};
+use crate::input::{ArrayPart, Document, Framing, Header, UNNAMED_INDEX};
 use crate::options::plain_name;
 use crate::{
     Description, Error, Fault, Format, Hidden, Input, Place, ReadOptions, Result, Rule, Shaping,
@@ -33,12 +34,17 @@ pub(super) struct Source {
     pub(super) slug: Option<String>,
     pub(super) layout: Layout,
     pub(super) framing: Framing,
-    /// The columns of a Parquet file or a database, as the type has them.
+    /// The columns of a typed source, as the type has them.
     pub(super) columns: Vec<String>,
     /// The type's names for the columns that differ only in letter case or spacing.
     pub(super) respelled: BTreeMap<String, String>,
     /// Whether its rows are GeoJSON features.
     pub(super) has_features: bool,
+    /// The coordinate system that its GeoJSON names.
+    pub(super) crs: Option<serde_json::Value>,
+    /// The columns that are read, if it is a typed source.
+    #[cfg(feature = "parquet")]
+    pub(super) typed: Vec<super::typed::TypedColumn>,
     /// Where in its document the rows were found, if no rule said.
     pub(super) found_rule: Option<Rule>,
 }
@@ -60,6 +66,9 @@ impl Source {
             columns,
             respelled,
             has_features: false,
+            crs: None,
+            #[cfg(feature = "parquet")]
+            typed: Vec::new(),
             found_rule: None,
         };
         if source.input.is_table {
@@ -89,6 +98,19 @@ impl Source {
 
     pub(super) fn header(&self) -> Option<&Header> {
         if let Layout::Table(header) = &self.layout { Some(header) } else { None }
+    }
+
+    /// The kinds that its values must be brought into. A typed source writes most in those already.
+    pub(super) fn kinds_to_take(&self, targets: Option<&Targets>) -> Kinds {
+        let mut kinds = targets.map(|it| it.kinds.clone()).unwrap_or_default();
+        kinds.retain(|name, _| self.input.columns.is_empty() || self.columns.contains(name));
+        #[cfg(feature = "parquet")]
+        for column in &self.typed {
+            if kinds.get(&column.name).is_some_and(|it| it.stored() == column.kind.stored()) {
+                kinds.remove(&column.name);
+            }
+        }
+        kinds
     }
 
     fn find_header(
@@ -140,11 +162,14 @@ impl Source {
         let mut columns = Vec::from_iter(
             self.input.columns.iter().filter_map(|it| shaping.name_for(it)).map(String::from),
         );
-        let is_index = |name: &&String| {
-            name.starts_with("__index_level_")
-                && known.is_none_or(|it| it.shape.field(name).is_none())
-        };
-        if let Some(index) = columns.iter().find(is_index) {
+        let is_index = |name: &String| name.starts_with(UNNAMED_INDEX);
+        // A type that lacks such a column has been made without it.
+        columns.retain(|name| {
+            !is_index(name) || known.is_none_or(|it| it.is_new || it.shape.has(name))
+        });
+        if let Some(index) =
+            columns.iter().find(|name| is_index(name) && known.is_none_or(|it| !it.shape.has(name)))
+        {
             let fault = Fault::new(
                 "header",
                 "this is a pandas index with no name, which may or may not be data",
@@ -254,7 +279,8 @@ impl Source {
             self.found_rule = Some(Rule::Rows(array.path.clone()));
         }
         self.has_features = array.path.rsplit('.').next() == Some("features");
-        self.input.narrow_to(&array);
+        self.crs = document.crs();
+        self.input.narrow_to(&array)?;
         Ok(true)
     }
 

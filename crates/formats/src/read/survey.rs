@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::targets::Kinds;
 use crate::cell::Evidence;
-use crate::{Fault, Place, Problem, Problems, ReadOptions, Shape};
+use crate::{Fault, Kind, Place, Problem, Problems, ReadOptions, Shape};
 
 /// What was seen in some rows.
 #[derive(Clone, Debug, Default)]
@@ -22,9 +23,37 @@ pub struct Survey {
 pub(super) struct TypeSurvey {
     pub(super) shape: Shape,
     pub(super) evidence: BTreeMap<String, Evidence>,
+    /// The kinds that values have been brought into, as those have widened them.
+    pub(super) kinds: Kinds,
+    /// The last rows of the tables of text that do not end their last lines.
+    pub(super) open_rows: Vec<OpenRow>,
     pub(super) has_bad_ids: bool,
     /// The ids that the rows of a footer would have had as data.
     pub(super) footer_ids: Vec<(String, Place)>,
+}
+
+impl TypeSurvey {
+    /// Where no kind holds both, one stays, and the values that it cannot hold are refused later.
+    pub(super) fn add_kinds(&mut self, kinds: impl IntoIterator<Item = (String, Kind)>) {
+        for (name, kind) in kinds {
+            let own = self.kinds.entry(name).or_insert(Kind::NULL);
+            *own = own.joined(&kind).unwrap_or(kind);
+        }
+    }
+}
+
+/// The last row of a table of text, which has no line end and so may be cut short.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct OpenRow {
+    /// Where it is.
+    pub place: Place,
+    /// Its record's id.
+    pub id: String,
+    /// The name of its last column.
+    pub column: String,
+    /// What it has there.
+    pub cell: String,
 }
 
 /// A row that was refused, in a reading that [keeps those](ReadOptions::keeps_rejects).
@@ -78,6 +107,8 @@ impl Survey {
             let own = self.types.entry(slug).or_default();
             own.shape.absorb(&seen.shape);
             own.has_bad_ids |= seen.has_bad_ids;
+            own.add_kinds(seen.kinds);
+            own.open_rows.extend(seen.open_rows);
             own.footer_ids.extend(seen.footer_ids);
             seen.evidence
                 .into_iter()
@@ -104,6 +135,11 @@ impl Survey {
     /// The ids that the rows of a type's footers would have had as data, and where those are.
     pub fn footer_ids(&self, slug: &str) -> &[(String, Place)] {
         self.types.get(slug).map_or(&[], |seen| &seen.footer_ids)
+    }
+
+    /// The last rows of a type's tables of text that have no line end.
+    pub fn open_rows(&self, slug: &str) -> &[OpenRow] {
+        self.types.get(slug).map_or(&[], |seen| &seen.open_rows)
     }
 
     /// The rows that were refused, other than the rejects, and the faults of whole files.

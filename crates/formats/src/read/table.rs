@@ -8,10 +8,10 @@ use attestory_tree::record::{check_id, check_size};
 use super::footer::{self, Footer};
 use super::plan::TypePlan;
 use super::survey::{Identity, Privacy, RefusedRow, may_be_private};
-use super::{Reading, Record, Sink, Survey, TypeSurvey};
+use super::{OpenRow, Reading, Record, Sink, Survey, TypeSurvey, odd_rows};
 use crate::advice::setting;
 use crate::advise;
-use crate::cell::{Column, Evidence, Kind, read_privacy};
+use crate::cell::{Column, Evidence, Syntax, read_privacy};
 use crate::error::quoted;
 use crate::input::{Header, SplitRow, Splitter, bad_encoding};
 use crate::key::{no_key, no_such_column, write_keyless_id};
@@ -66,11 +66,17 @@ pub(super) fn convert(
         }
         Err(_) => return,
     };
-    let footer =
-        chunk.is_last.then(|| footer::find(header, chunk, plan.shaping.footer())).flatten();
+    let footer = chunk.is_last.then(|| footer::find(header, plan, chunk)).flatten();
+    if let Some((line, fault)) = odd_rows::check_first(header, plan, chunk) {
+        survey.problems.push(fault.at(Place { line, ..place.clone() }));
+    }
     let end = footer.as_ref().map_or(u64::MAX, |footer| footer.line);
     let mut rows = Splitter::new(header.dialect, &chunk.bytes, chunk.first_line);
-    let (mut seen, mut total_row) = (TypeSurvey::default(), None);
+    let mut seen = TypeSurvey::default();
+    let is_open = chunk.is_last
+        && !header.dialect.is_sheet
+        && !chunk.bytes.ends_with(b"\n")
+        && !chunk.bytes.ends_with(b"\r");
     while let Some(SplitRow { line, bytes, cells }) = rows.next_row().filter(|row| row.line < end) {
         if cells.is_some_and(|cells| cells.iter().all(|cell| cell.trim_ascii().is_empty())) {
             continue;
@@ -83,7 +89,6 @@ pub(super) fn convert(
             survey.problems.push(joined_rows().at(place.clone()));
             continue;
         }
-        total_row = cells.filter(|cells| is_total(&cells[0])).map(|_| line);
         converter.identity = Identity::Unknown;
         let converted = cells
             .ok_or_else(|| bad_encoding("UTF-8"))
@@ -93,6 +98,20 @@ pub(super) fn convert(
             check_id(id).and_then(|()| check_size(id, slug, data))?;
             sink(Record { slug, id, data, json: None, private, input: chunk.input, line })
         });
+        if is_open && outcome.is_ok() && bytes.as_ptr_range().end == chunk.bytes.as_ptr_range().end
+        {
+            let last = header.names.len().saturating_sub(1);
+            let (column, cell) = (
+                header.names.get(last).cloned().unwrap_or_default(),
+                cell_of(cells.unwrap_or(&[]))(last).into(),
+            );
+            seen.open_rows.push(OpenRow {
+                place: place.clone(),
+                id: converter.id.clone(),
+                column,
+                cell,
+            });
+        }
         if let Err(fault) = outcome {
             seen.has_bad_ids |= fault.code == "bad_id";
             let row = RefusedRow {
@@ -116,17 +135,12 @@ pub(super) fn convert(
             Err(fault) => survey.problems.push(fault.at(place)),
         }
     }
-    if let Some(line) = total_row.filter(|_| chunk.is_last) {
-        let place = Place { line, ..place.clone() };
-        survey.notes.push(format!(
-            "{place}: the last row looks like a row of totals, and is imported like the others"
-        ));
-    }
 
     seen.shape.see(OBJECT, &place);
     converter.fields.sort_by_key(|field| field.position);
     for Field { name, column, evidence, shape, .. } in converter.fields {
         seen.shape.fields.insert(name.into(), shape);
+        seen.add_kinds(column.kept.map(|kind| (name.into(), kind)));
         seen.evidence.extend(column.is_surveyed.then(|| (name.into(), evidence)));
     }
     survey.types.insert(slug.clone(), seen);
@@ -170,11 +184,6 @@ fn joined_rows() -> Fault {
         ))
 }
 
-fn is_total(first_cell: &str) -> bool {
-    let words = ["total", "totals", "total:", "grand total", "sum"];
-    words.iter().any(|word| first_cell.trim_ascii().eq_ignore_ascii_case(word))
-}
-
 impl<'a> Converter<'a> {
     fn new(reading: &Reading, header: &'a Header, plan: &'a TypePlan) -> Result<Self, Fault> {
         let names = &header.names;
@@ -201,7 +210,7 @@ impl<'a> Converter<'a> {
             let mut label = String::new();
             write_string(&mut label, name);
             let (column, evidence, shape) =
-                (plan.column(name, &reading.options), Evidence::default(), Shape::default());
+                (plan.column(name), Evidence::default(), Shape::default());
             let is_key = plan.key.columns().contains(name);
             let nulls = if is_key { Vec::new() } else { plan.shaping.nulls_in(name) };
             Field {
@@ -350,13 +359,12 @@ impl<'a> Converter<'a> {
             let value = Some(&self.data[field.value.clone()])
                 .filter(|it| !it.is_empty())
                 .ok_or_else(|| no_key(field.name))?;
-            match (self.key.len(), field.column.kind) {
-                (1, Kind::Date(_)) => self.id.push_str(value.trim_matches('"')),
-                (1, _) => self.id.push_str(if value.starts_with('"') {
-                    cell(field.position)
-                } else {
-                    value
-                }),
+            match self.key.len() {
+                // Only text can have a character that JSON escapes, and text is kept as it is typed.
+                1 if value.starts_with('"') && value.contains('\\') => {
+                    self.id.push_str(cell(field.position))
+                }
+                1 => self.id.push_str(value.trim_matches('"')),
                 _ => self.id.extend([if part == 0 { "[" } else { "," }, value]),
             }
         }
@@ -369,7 +377,7 @@ impl Field<'_> {
     #[inline]
     fn take(&mut self, types: u8, start: usize, data: &str, place: &Place) {
         self.value = start..data.len();
-        if !matches!(self.column.kind, Kind::Json(_)) {
+        if !matches!(self.column.syntax, Syntax::Json(_)) {
             self.shape.see(types, place);
         } else if let Ok(json) = Parser::default().parse(&data[start..], Rules::Stored) {
             let mut shape = Shape::default();

@@ -1,23 +1,22 @@
 //! Cells to Arrow arrays, and the Arrow types of a table's columns.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow_array::builder::{BooleanBuilder, PrimitiveBuilder, StringBuilder};
 use arrow_array::types::{ArrowPrimitiveType, Date32Type, Float64Type, Int64Type};
 use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions, new_empty_array};
 use arrow_cast::parse::Parser as _;
-use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
-use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
+use arrow_ord::sort::{SortColumn, lexsort_to_indices};
+use arrow_schema::{ArrowError, DataType, Field, FieldRef, Fields, Schema, SchemaRef};
+use arrow_select::concat::concat;
+use arrow_select::interleave::interleave_record_batch;
 use attestory_tree::json::{Cell, Json, MAX_SAFE_INTEGER, Parser, Rules, View, parse};
 use serde_json::Value;
 
 use super::acceptable;
-use crate::shape::{ARRAY, BOOLEAN, DATE, INTEGER, NULL, NUMBER, OBJECT, STRING};
-use crate::typed::ColumnType;
-use crate::{Description, Shape};
-
-pub(crate) const JSON_EXTENSION: &str = "arrow.json";
+use crate::types::geo;
+use crate::{ColumnType, Description, Kind, Shape};
 
 /// A type's columns in Arrow. The data's own come after the one for ids, if it needs that, and the
 /// privacy mark. The integers of a `wide` column are doubles.
@@ -30,65 +29,101 @@ pub fn schema(
 ) -> Schema {
     let id = table.id_column().map(|name| Field::new(name, DataType::Utf8, false));
     let mark = private_column.map(|name| Field::new(name, DataType::Boolean, false));
-    let field = |(name, shape): (&String, &Shape)| {
-        let kept = ColumnType::kept(table, name).and_then(|it| it.field(name));
-        kept.unwrap_or_else(|| plain_field(name, shape, wide.contains(name)))
-    };
-    Schema::new(Vec::from_iter(
-        id.into_iter().chain(mark).chain(table.shape.fields.iter().map(field)),
-    ))
-}
-
-/// The field that a column's values give by themselves.
-pub(crate) fn plain_field(name: &str, shape: &Shape, is_wide: bool) -> Field {
-    match data_type(shape, is_wide, 0) {
-        Some(kind) => Field::new(name, kind, true),
-        None => Field::new(name, DataType::Utf8, true).with_metadata(HashMap::from([
-            (EXTENSION_TYPE_NAME_KEY.to_owned(), JSON_EXTENSION.to_owned()),
-            (EXTENSION_TYPE_METADATA_KEY.to_owned(), String::new()),
-        ])),
-    }
-}
-
-fn data_type(shape: &Shape, is_wide: bool, depth: usize) -> Option<DataType> {
-    // Readers limit the depth of a schema, and a list takes two levels of it.
-    let nested = |shape| data_type(shape, is_wide, depth + 1).filter(|_| depth < 16);
-    Some(match shape.types & !NULL {
-        BOOLEAN => DataType::Boolean,
-        DATE => DataType::Date32,
-        INTEGER if !is_wide => DataType::Int64,
-        types if types & !(DATE | STRING) == 0 => DataType::Utf8,
-        types if types & !(INTEGER | NUMBER) == 0 => DataType::Float64,
-        ARRAY => DataType::new_list(nested(shape.items.as_deref()?)?, true),
-        OBJECT if !shape.fields.is_empty() => {
-            let field = |(name, shape)| Some(Field::new(String::clone(name), nested(shape)?, true));
-            DataType::Struct(shape.fields.iter().map(field).collect::<Option<_>>()?)
+    let field = |(name, shape): (&String, &Shape)| match table.kept.get(name) {
+        Some(kept) => kept.field(name),
+        None if wide.contains(name) => {
+            Kind::of_shape(shape, &Kind::TEXT).with_doubles().field(name)
         }
-        _ => return None,
+        None => Kind::of_shape(shape, &Kind::TEXT).field(name),
+    };
+    table_schema(id.into_iter().chain(mark).chain(table.shape.fields.iter().map(field)).collect())
+}
+
+/// The schema of a table with these fields, which describes any geometries as GeoParquet does.
+pub fn table_schema(fields: Fields) -> Schema {
+    let metadata = geo::table_metadata(&fields);
+    Schema::new_with_metadata(fields, metadata)
+}
+
+/// The field with `change` made to each kind in it.
+pub(super) fn changed_field(field: &FieldRef, change: impl Fn(Kind) -> Kind) -> FieldRef {
+    let changed =
+        Kind::of_field(field).and_then(|own| Some(own.changed(&change)).filter(|it| *it != own));
+    changed.map_or_else(|| field.clone(), |it| it.field(field.name()).into())
+}
+
+/// The field with UTC in place of each zone that is an offset, and not one of whole hours.
+pub fn with_offsets_as_utc(field: &FieldRef) -> FieldRef {
+    changed_field(field, |kind| match kind {
+        Kind::Plain(DataType::Timestamp(unit, Some(zone)))
+            if zone.starts_with(['+', '-']) && !zone.ends_with(":00") =>
+        {
+            Kind::Plain(DataType::Timestamp(unit, Some("UTC".into())))
+        }
+        other => other,
     })
 }
 
-/// Whether a field has integers, at any depth.
+/// The rows of some batches in the order of the values in the `key` columns.
+pub fn in_key_order(
+    batches: Vec<RecordBatch>,
+    key: &[usize],
+) -> Result<Vec<RecordBatch>, ArrowError> {
+    let column = |&at: &usize| {
+        let values = concat(&Vec::from_iter(batches.iter().map(|it| &**it.column(at))))?;
+        Ok(SortColumn { values, options: None })
+    };
+    if batches.is_empty() || key.is_empty() {
+        return Ok(batches);
+    }
+    let order =
+        lexsort_to_indices(&key.iter().map(column).collect::<Result<Vec<_>, ArrowError>>()?, None)?;
+    if order.values().is_sorted() {
+        return Ok(batches);
+    }
+    let places = batches
+        .iter()
+        .enumerate()
+        .flat_map(|(at, it)| (0..it.num_rows()).map(move |row| (at, row)));
+    let (places, batches) = (Vec::from_iter(places), Vec::from_iter(&batches));
+    // Parts of about the same size keep each array's text within Arrow's limit of 2 GiB.
+    let parts = order.values().chunks(places.len().div_ceil(batches.len()).max(8192));
+    parts
+        .map(|rows| {
+            interleave_record_batch(
+                &batches,
+                &Vec::from_iter(rows.iter().map(|&at| places[at as usize])),
+            )
+        })
+        .collect()
+}
+
+/// Whether a field has integers at any depth, and no kept type that says how large they are.
 pub fn has_integers(field: &Field) -> bool {
     match field.data_type() {
+        _ if ColumnType::noted(field).is_some() => false,
         DataType::List(item) => has_integers(item),
         DataType::Struct(fields) => fields.iter().any(|field| has_integers(field)),
         kind => *kind == DataType::Int64,
     }
 }
 
-/// Whether a cell has a number past 2^53, at any depth.
-pub fn is_wide(cell: Cell<'_>) -> bool {
+/// Whether a cell has a number past 2^53 where its type has an integer, at any depth.
+pub fn is_wide(cell: Cell<'_>, kind: &DataType) -> bool {
     let Cell::Json(text) = cell else { return false };
     (acceptable(text) != text || text.contains("e+"))
-        && Parser::default().parse(text, Rules::Stored).is_ok_and(has_wide_number)
+        && Parser::default().parse(text, Rules::Stored).is_ok_and(|it| has_wide_number(it, kind))
 }
 
-pub(super) fn has_wide_number(value: Json<'_>) -> bool {
-    match value.view() {
-        View::Number(number) => number.abs() > MAX_SAFE_INTEGER as f64,
-        View::Object(mut members) => members.any(|(_, member)| has_wide_number(member)),
-        View::Array(mut items) => items.any(has_wide_number),
+fn has_wide_number(value: Json<'_>, kind: &DataType) -> bool {
+    match (value.view(), kind) {
+        (View::Number(number), DataType::Int64) => number.abs() > MAX_SAFE_INTEGER as f64,
+        (View::Object(mut members), DataType::Struct(fields)) => members.any(|(name, member)| {
+            fields.find(name).is_some_and(|(_, field)| has_wide_number(member, field.data_type()))
+        }),
+        (View::Array(mut items), DataType::List(field)) => {
+            items.any(|item| has_wide_number(item, field.data_type()))
+        }
         _ => false,
     }
 }
@@ -127,15 +162,9 @@ pub fn encode<'a, C: Iterator<Item = Cell<'a>> + Clone>(
     for (position, field) in schema.fields().iter().enumerate() {
         let mut plain =
             || Encoder { cells: column(position), rows, nulls: &mut nulls }.array(field);
-        let is_plain = matches!(
-            field.data_type(),
-            DataType::Utf8 | DataType::Boolean | DataType::Int64 | DataType::Float64
-        );
         let array = match ColumnType::noted(field) {
-            Some(kept) => {
-                is_plain.then(plain).flatten().or_else(|| decode(&kept, column(position)))
-            }
-            None => plain(),
+            Some(kept) if !has_quick_encoder(&kept.kind) => decode(&kept, column(position)),
+            _ => plain(),
         };
         let fits =
             |it: &ArrayRef| it.len() == rows && (field.is_nullable() || it.null_count() == 0);
@@ -145,6 +174,12 @@ pub fn encode<'a, C: Iterator<Item = Cell<'a>> + Clone>(
     let batch = RecordBatch::try_new_with_options(schema.clone(), arrays, &options);
     // Each array has been checked as the library checks it.
     Ok(Rows { batch: batch.map_err(|_| misfit(schema.field(0)))?, nulls })
+}
+
+/// Whether cells go straight into an array of this kind, with no JSON value between.
+fn has_quick_encoder(kind: &Kind) -> bool {
+    use DataType::*;
+    matches!(kind, Kind::Json | Kind::Plain(Utf8 | Boolean | Int64 | Float64 | Date32))
 }
 
 fn decode<'a>(kept: &ColumnType, cells: impl Iterator<Item = Cell<'a>>) -> Option<ArrayRef> {
@@ -168,17 +203,17 @@ struct Encoder<'n, C> {
 impl<'a, C: Iterator<Item = Cell<'a>> + Clone> Encoder<'_, C> {
     fn array(self, field: &FieldRef) -> Option<ArrayRef> {
         match field.data_type() {
-            DataType::Utf8 if field.extension_type_name() == Some(JSON_EXTENSION) => self.json(),
+            DataType::Utf8 if Kind::of_field(field) == Some(Kind::Json) => self.json(),
             DataType::Utf8 => self.texts(),
             DataType::Boolean => self.booleans(),
             DataType::Int64 => self.primitives::<Int64Type>(|cell| match cell {
                 Cell::Decimal(decimal) => decimal.digits_at(0),
-                Cell::Json(text) => text.parse().ok(),
+                Cell::Json(text) | Cell::Text(text) => text.parse().ok(),
                 _ => None,
             }),
             DataType::Float64 => self.primitives::<Float64Type>(|cell| match cell {
                 Cell::Decimal(decimal) => Some(decimal.to_f64()),
-                Cell::Json(text) => text.parse().ok(),
+                Cell::Json(text) | Cell::Text(text) => text.parse().ok(),
                 _ => None,
             }),
             DataType::Date32 => self.primitives::<Date32Type>(|cell| match cell {

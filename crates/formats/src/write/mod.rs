@@ -11,11 +11,11 @@ use attestory_tree::record;
 
 pub use self::delimited::{CsvEncoder, CsvWarnings, needs_apostrophe};
 #[cfg(feature = "parquet")]
-pub use self::parquet::{ParquetLayout, ParquetRows, parquet_rows};
+pub use self::parquet::{parquet_rows, write_parquet};
 
 /// Canonical data can hold an integer that the input rules refuse, such as `1e16` printed in full.
 /// Gives a spelling of it that imports to the same hash.
-fn acceptable(data: &str) -> std::borrow::Cow<'_, str> {
+pub(crate) fn acceptable(data: &str) -> std::borrow::Cow<'_, str> {
     // Any 16 digits in a row cover a whole aligned group of 8.
     let has_long_number =
         data.as_bytes().as_chunks::<8>().0.iter().any(|it| it.iter().all(u8::is_ascii_digit));

@@ -81,7 +81,7 @@ fn a_zip_file_that_is_cut_unclear_or_past_a_limit_is_refused() {
     assert!(refusal(&zip_of(&many)).contains("more than 200 tables"));
     assert_eq!(
         read("a.zip", &zip_of(&[("../../t.csv", b"id\n1\n")])).unwrap(),
-        [r#"t 1 {"id":"1"}"#]
+        [r#"t 1 {"id":1}"#]
     );
 }
 
@@ -112,14 +112,11 @@ fn a_database_gives_its_tables_with_their_primary_keys() {
     let lines =
         read_all(Input::open_all(&path, &ReadOptions::default()), ReadOptions::default()).unwrap();
     let expected = [
-        r#"a "b ["mon",1] {"bytes":"00ff","day":"mon","id":1,"n":"5","size":100000000000000000000}"#,
+        r#"a "b ["mon",1] {"bytes":"00ff","day":"mon","id":1,"n":5,"size":100000000000000000000}"#,
         r#"a "b ["tue",1] {"day":"tue","id":1,"n":"9007199254740993","size":0.1}"#,
     ];
     assert_eq!(lines[..2], expected);
-    assert!(
-        lines[2].contains(r#""n" is kept as text"#) && lines[4].ends_with("endless"),
-        "{lines:?}"
-    );
+    assert!(lines[2].ends_with("endless"), "{lines:?}");
 }
 
 #[test]
@@ -147,8 +144,9 @@ fn an_open_document_sheet_reads_as_its_csv_does() {
 
 /// An OpenDocument spreadsheet whose one table has these elements.
 fn open_document(elements: &str) -> Vec<u8> {
+    let styles = r#"<office:automatic-styles><number:number-style style:name="N5"><number:number number:decimal-places="0" number:min-integer-digits="5"/></number:number-style><style:style style:name="zip" style:data-style-name="N5"/></office:automatic-styles>"#;
     let content = format!(
-        r#"<office:document-content><office:body><office:spreadsheet><table:table table:name="Trees">{elements}</table:table></office:spreadsheet></office:body></office:document-content>"#
+        r#"<office:document-content>{styles}<office:body><office:spreadsheet><table:table table:name="Trees">{elements}</table:table></office:spreadsheet></office:body></office:document-content>"#
     );
     zip_of(&[
         ("mimetype", b"application/vnd.oasis.opendocument.spreadsheet"),
@@ -218,4 +216,46 @@ fn each_sheet_can_be_a_type_and_a_formula_must_have_been_worked_out() {
     let expected = ["Oaks", "Elms"].map(|it| format!(r#"{it} a {{"id":"a","n":4}}"#));
     assert_eq!(read(workbook(formula.clone().set_result("4"))).unwrap(), expected);
     assert!(read(workbook(formula)).unwrap_err().to_string().contains("never been calculated"));
+}
+
+#[test]
+fn an_open_document_keeps_its_leading_zeros_and_needs_its_formulas_calculated() {
+    let sheet = |column: &str, cell: &str| {
+        let name = r#"<table:table-cell office:value-type="string"><text:p>id</text:p></table:table-cell>"#;
+        let rows = format!(
+            "<table:table-row>{name}</table:table-row><table:table-row><table:table-cell {cell}/></table:table-row>"
+        );
+        read("t.ods", &open_document(&format!("<table:table-column {column}/>{rows}")))
+    };
+    let number = r#"office:value-type="float" office:value="2134""#;
+    let styled = format!(r#"table:style-name="zip" {number}"#);
+    for (column, cell) in
+        [("", styled.as_str()), (r#"table:default-cell-style-name="zip""#, number)]
+    {
+        assert_eq!(sheet(column, cell).unwrap()[0], r#"t 02134 {"id":"02134"}"#);
+    }
+    let uncalculated = sheet("", r#"table:formula="of:=1+1""#).unwrap_err();
+    assert!(uncalculated.to_string().contains("never been calculated"), "{uncalculated}");
+}
+
+#[test]
+fn a_zipped_database_has_the_rows_of_its_log() {
+    let folder = tempfile::tempdir().unwrap();
+    let database = rusqlite::Connection::open(folder.path().join("app.db")).unwrap();
+    let script = "CREATE TABLE t(id PRIMARY KEY); INSERT INTO t VALUES (1); PRAGMA journal_mode = WAL; INSERT INTO t VALUES (2)";
+    database.execute_batch(script).unwrap();
+    let [main, log] =
+        ["app.db", "app.db-wal"].map(|name| std::fs::read(folder.path().join(name)).unwrap());
+    let lines = read("a.zip", &zip_of(&[("app.db", &main), ("app.db-wal", &log)])).unwrap();
+    assert_eq!(lines[..2], [r#"t 1 {"id":1}"#, r#"t 2 {"id":2}"#]);
+}
+
+#[test]
+fn a_zip_file_from_windows_can_use_deflate64() {
+    // So short a text has the same bytes in both methods, which differ only in their numbers.
+    let mut zip = zip_of(&[("t.csv", b"id\na\n")]);
+    let directory = zip.windows(4).position(|it| it == b"PK\x01\x02").unwrap();
+    assert_eq!([zip[8], zip[directory + 10]], [8, 8]);
+    (zip[8], zip[directory + 10]) = (9, 9);
+    assert_eq!(read("a.zip", &zip).unwrap(), [r#"t a {"id":"a"}"#]);
 }

@@ -43,7 +43,7 @@ fn what_a_double_cannot_hold_becomes_text() {
     assert_eq!(
         read(&bytes, BTreeMap::new()).unwrap(),
         [
-            r#"{"at":"1970-01-01 10:00:00","id":"1","n":9007199254740991,"x":0.1}"#,
+            r#"{"at":"1970-01-01 10:00:00","id":1,"n":9007199254740991,"x":0.1}"#,
             r#"{"id":"1234567890123456789","x":"NaN"}"#,
         ]
     );
@@ -102,25 +102,11 @@ fn a_long_number_in_a_nested_field_leaves_its_namesake_a_number() {
 }
 
 #[test]
-fn what_pandas_stores_in_place_of_a_value_is_refused() {
+fn an_index_with_no_name_is_asked_about() {
     let numbers = || -> ArrayRef { Arc::new(Int64Array::from(vec![672])) };
     let index =
         read(&file_of(vec![("id", numbers()), ("__index_level_0__", numbers())]), BTreeMap::new());
     assert!(index.unwrap_err().to_string().contains("pandas index"));
-
-    let extension = std::collections::HashMap::from([(
-        "ARROW:extension:name".to_owned(),
-        "pandas.period".to_owned(),
-    )]);
-    let field = arrow_schema::Field::new("id", arrow_schema::DataType::Int64, false)
-        .with_metadata(extension);
-    let batch =
-        RecordBatch::try_new(arrow_schema::Schema::new(vec![field]).into(), vec![numbers()])
-            .unwrap();
-    let mut writer = ArrowWriter::try_new(Vec::new(), batch.schema(), None).unwrap();
-    writer.write(&batch).unwrap();
-    let period = read(&writer.into_inner().unwrap(), BTreeMap::new());
-    assert!(period.unwrap_err().to_string().contains("pandas periods"));
 }
 
 fn file_of_schema(schema: &str, times: &[(u32, u32)]) -> Vec<u8> {

@@ -186,6 +186,19 @@ impl Repo {
         write::rename_columns(&self.0, slug, renames, author)
     }
 
+    /// Gives a column another type, and its records new ids if it is in the key. Of `options`, only the
+    /// decimal mark and the order of dates count.
+    pub fn set_column_type(
+        &self,
+        slug: &str,
+        name: &str,
+        wanted: attestory_formats::Wanted,
+        options: &attestory_formats::ReadOptions,
+        author: &Author,
+    ) -> Result<Edited> {
+        write::set_column_type(&self.0, slug, name, wanted, options, author)
+    }
+
     /// Removes columns from every record of a type, and leaves them out of later imports.
     pub fn drop_columns(&self, slug: &str, names: &[String], author: &Author) -> Result<Edited> {
         write::drop_columns(&self.0, slug, names, author)

@@ -13,6 +13,7 @@ use crate::read::{DataSet, Location, View, storage_at};
 use crate::sync::{PullOptions, pull, push_branches, team_remotes};
 use crate::write::{Author, update_refs};
 
+#[derive(PartialEq, Eq)]
 pub(super) struct Place {
     /// As the data set remembers it.
     pub(super) address: String,
@@ -36,26 +37,29 @@ pub(super) fn known_places(data_set: &DataSet) -> Result<Vec<Place>> {
 
 /// Fails, once it has tried every place, if any of them may still have what is withheld.
 pub(super) fn erase_elsewhere(data_set: &DataSet, mut withheld: Withheld) -> Result<Withheld> {
-    let (places, mut left) = (known_places(data_set)?, Vec::new());
+    let mut left = Vec::new();
+    // A place can have a version of its own, or know of a site that a colleague has published to.
+    let knowledge = || {
+        Ok::<_, Error>((data_set.view()?.withholdings.get()?.hash_count(), known_places(data_set)?))
+    };
     loop {
-        let known = data_set.view()?.withholdings.get()?.hash_count();
+        let known = knowledge()?;
         withheld.places.clear();
         left.clear();
-        for Place { address, is_site } in &places {
+        for Place { address, is_site } in &known.1 {
             let erase = if *is_site { erase_from_site } else { erase_from_remote };
             let erased = data_set.place(address).and_then(|location| erase(data_set, &location));
             match erased {
                 Ok(true) => withheld.places.push(without_password(address)),
                 Ok(false) => {}
-                Err(error) => left.push((address, error.to_string())),
+                Err(error) => left.push((address.clone(), error.to_string())),
             }
         }
-        // A place that had a version of its own has added that, and the others must hear of it.
-        if data_set.view()?.withholdings.get()?.hash_count() == known {
+        if knowledge()? == known {
             break;
         }
     }
-    let unerased = BTreeSet::from_iter(left.iter().map(|(place, _)| String::clone(place)));
+    let unerased = BTreeSet::from_iter(left.iter().map(|(place, _)| place.clone()));
     if data_set.snapshot()?.refs().unerased != unerased {
         update_refs(data_set, |refs| {
             refs.unerased.clone_from(&unerased);
@@ -66,7 +70,7 @@ pub(super) fn erase_elsewhere(data_set: &DataSet, mut withheld: Withheld) -> Res
         return Ok(withheld);
     }
     let left =
-        left.into_iter().map(|(place, problem)| (without_password(place), problem)).collect();
+        left.into_iter().map(|(place, problem)| (without_password(&place), problem)).collect();
     let candidates =
         withheld.candidates.iter().map(|it| (it.slug.clone(), it.id.clone())).collect();
     Err(Error::ErasureUnfinished { left, candidates })

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use attestory_tree::Semver;
 use serde::Serialize;
 
+use super::fsck::is_site_behind;
 use crate::model::{CommitId, Result, without_password};
 use crate::read::{DataSet, View};
 use crate::sync::team_remotes;
@@ -51,6 +52,11 @@ pub(crate) fn status(data_set: &DataSet) -> Result<Status> {
         unpushed.insert(name, count);
     }
 
+    // A colleague who has no signing key cannot erase from the sites, and leaves that to whoever has.
+    let mut unerased = refs.unerased.clone();
+    if is_site_behind(&view)? {
+        unerased.extend(refs.home.iter().chain(&refs.copies).cloned());
+    }
     Ok(Status {
         branch: refs.branch.clone(),
         commit: head.commit.id,
@@ -58,7 +64,7 @@ pub(crate) fn status(data_set: &DataSet) -> Result<Status> {
         unreleased,
         unpushed,
         merging: view.merging(),
-        unerased: refs.unerased.iter().map(|it| without_password(it)).collect(),
+        unerased: unerased.iter().map(|it| without_password(it)).collect(),
         has_recovery_key: view.keys.recovery().is_some(),
     })
 }

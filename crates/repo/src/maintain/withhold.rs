@@ -70,6 +70,10 @@ impl Withheld {
     /// "would also be" erased, or each "was also".
     pub fn others(&self, verb: &str) -> Vec<Advice> {
         let candidates = self.candidates.iter().map(|OtherId { slug, of, id }| {
+            if self.other_ids.iter().any(|it| (&it.slug, &it.id) == (slug, id)) {
+                let fact = format!("{slug} {id:?} has also had data that nothing links to {of:?}, which may be someone else's, and is not erased");
+                return advise!("{}; {} shows it", fact, step("history").on(slug).on(id));
+            }
             let fact = format!(
                 "{slug} {id:?} is like {of:?}, but nothing links the two, so it is not erased"
             );

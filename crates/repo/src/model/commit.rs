@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use attestory_dag::{Algorithm, B64Hash, Header, Literal};
-use attestory_formats::{Rule, Shaping};
+use attestory_formats::{Habits, Rule, Shaping};
 use attestory_store::{Kind, Objects, Staging, Table, random_hash};
 use attestory_tree::json::canonical;
 use attestory_tree::{Hash, Tree, VersionHash};
@@ -73,6 +73,9 @@ pub(crate) struct Content {
     /// For each type, the rules by which its sources are read.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) shapings: BTreeMap<String, Shaping>,
+    /// For each type, how its sources have been written.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) habits: BTreeMap<String, Habits>,
     /// What a release must pass, by name.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) checks: BTreeMap<String, Check>,
@@ -92,6 +95,9 @@ pub(crate) struct Links {
     /// Any of them could be another record's, and nothing says which.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) has_unsaid_ids: bool,
+    /// Whether the commit is of `column drop`, so that undoing it lets those columns in again.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) drops_columns: bool,
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -113,13 +119,15 @@ impl Content {
             links,
             unseen,
             shapings,
+            habits: BTreeMap::new(),
             checks,
         }
     }
 
     /// Whether it differs from the content of its commit's parent in anything worth a commit.
     pub(crate) fn is_news_after(&self, parent: &Self) -> bool {
-        *parent != Self { secrets: parent.secrets, links: parent.links.clone(), ..self.clone() }
+        let (links, habits) = (parent.links.clone(), parent.habits.clone());
+        *parent != Self { secrets: parent.secrets, links, habits, ..self.clone() }
     }
 
     /// Whether someone has given it any check or shaping rule. An import finds a document's rows by itself.

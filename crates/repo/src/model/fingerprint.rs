@@ -42,9 +42,9 @@ impl Fingerprint {
     }
 
     /// For each cell, the fingerprint of all the others. Two rows that differ in one cell share one.
-    pub(crate) fn without_each_cell(data: &str) -> Vec<Self> {
+    pub(crate) fn without_each_cell(key: &Key, id: &str, data: &str) -> Vec<Self> {
         let mut cells = Vec::new();
-        for_each_cell(&Key::Keyless, "", data, |_, text, _| cells.push(hash(text)));
+        for_each_cell(key, id, data, |_, text, is_key| cells.extend((!is_key).then(|| hash(text))));
         let sum = cells.iter().fold(0, |sum: u64, hash| sum.wrapping_add(*hash));
         let has_others = cells.len() > 1;
         cells.iter().filter(|_| has_others).map(|it| Self::of_sum(sum.wrapping_sub(*it))).collect()

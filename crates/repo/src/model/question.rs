@@ -26,6 +26,12 @@ pub(crate) enum Reason {
     Missing(SomeIds),
     /// The source lacks this column, which says which rows are private.
     NoPrivateColumn(String),
+    /// The copy is a clone of a site, and cannot see the private records that there are.
+    Unseen,
+    /// The rows have the ids and the data of secret records of this other type.
+    OfOtherType(String),
+    /// The rows have one another's data, but for one cell.
+    Renumbered,
     /// The type has another key now.
     OtherKey,
     /// The source lacks columns that these secret records had, so no row can be told from them.
@@ -90,6 +96,20 @@ impl fmt::Display for Question {
             Reason::NoPrivateColumn(column) => write!(
                 f,
                 "this brings {new} to {slug}, and lacks the column {column:?}, which says which rows are private"
+            ),
+            Reason::Unseen => write!(
+                f,
+                "this would release {new} of {slug}, and this clone of a site cannot see which records are private"
+            ),
+            Reason::OfOtherType(other) => write!(
+                f,
+                "this gives {slug} {} with the ids and the data of private or withheld records of {other}",
+                self.rows.described("public row")
+            ),
+            Reason::Renumbered => write!(
+                f,
+                "this changes {} of {slug} as if the source had numbered its rows afresh, and the type has private or withheld records",
+                self.rows.described("public row")
             ),
             Reason::OtherKey => write!(
                 f,

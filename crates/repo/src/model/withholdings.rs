@@ -48,13 +48,17 @@ impl Withholdings {
         (!hashes.is_empty()).then(|| Withholding { hashes, ..withholding.clone() })
     }
 
-    /// Whether this list has the request behind `withholding`, though maybe not all its ids and hashes.
+    /// Whether this list has the request behind `withholding`, though maybe not all its hashes.
     /// A request is known by its type and its time, which are never compared with any clock.
+    ///
+    /// A log has only the ids that were released, so an id that the request closes can still be news.
     pub(crate) fn has_request(&self, withholding: &Withholding) -> bool {
-        match &withholding.slug {
-            None => self.news_in(withholding).is_none(),
-            Some(slug) => self.times.contains(&(slug.clone(), withholding.created_at.clone())),
-        }
+        let Some((slug, id)) = withholding.record() else {
+            return self.news_in(withholding).is_none();
+        };
+        let closes_id = withholding.keep_out && withholding.is_closed();
+        self.times.contains(&(slug.into(), withholding.created_at.clone()))
+            && (!closes_id || self.names(slug, id))
     }
 
     /// What stands for its erased versions and its closed ids, in whatever order they came.

@@ -223,13 +223,9 @@ impl Export<'_> {
             let records = batch.num_rows() as u64;
             self.progress.advance(records);
             *self.total += Exported { records, withheld, nulls, ..Exported::default() };
-            Ok(batch.into())
+            Ok(batch)
         });
-        attestory_formats::ParquetLayout::from(scan.schema().clone()).write(
-            parts,
-            self.out,
-            Error::Output,
-        )
+        attestory_formats::write_parquet(scan.schema(), parts, self.out, Error::Output)
     }
 
     #[cfg(not(feature = "parquet"))]

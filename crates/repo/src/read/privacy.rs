@@ -12,7 +12,9 @@ impl Version {
     pub fn check_private_is_marked(&self, slug: &str, columns: Option<&[String]>) -> Result<()> {
         let mark = self.description(slug)?.private_column;
         let is_marked = mark.is_some_and(|mark| columns.is_none_or(|it| it.contains(&mark)));
-        match self.type_info(slug)?.private.count > 0 && !is_marked {
+        // The mark of a draft does not show what has been made private since.
+        let has_unmarked = self.type_info(slug)?.private.count > 0 && !is_marked;
+        match has_unmarked || self.reads_private && self.private_since(slug)?.count > 0 {
             true => Err(Error::UnmarkedPrivate(slug.into())),
             false => Ok(()),
         }
@@ -20,24 +22,36 @@ impl Version {
 
     /// Fails if this is the public part of a draft, and has records that were made private later.
     pub fn check_has_nothing_private_now(&self, slug: &str) -> Result<()> {
-        let Some(list) = &self.later_secrets else { return Ok(()) };
-        let (listed, public, mut ids) =
-            (list.of_type(slug), self.table(slug, Access::Public), SomeIds::default());
-        for rows in rows_of(&public).take_while(|_| listed.whole.secret) {
-            rows?.iter().for_each(|row| ids.push(row.id));
-        }
-        if !listed.whole.secret {
-            ids = secret_ids_in(&public, &self.marks(slug))?.iter().collect();
-        }
+        let ids = if self.reads_private { SomeIds::default() } else { self.private_since(slug)? };
         match ids.count {
             0 => Ok(()),
             _ => Err(Error::PrivateNow { slug: slug.into(), rows: ids.described("record") }),
         }
     }
 
+    /// The public records of a draft that were made private later.
+    fn private_since(&self, slug: &str) -> Result<SomeIds> {
+        let (public, mut ids) = (self.table(slug, Access::Public), SomeIds::default());
+        let Some(listed) = self.later_secrets.as_ref().and_then(|it| it.0.get(slug)) else {
+            return Ok(ids);
+        };
+        if !listed.whole.secret {
+            return Ok(secret_ids_in(&public, &self.marks(slug))?.iter().collect());
+        }
+        for rows in rows_of(&public) {
+            rows?.iter().for_each(|row| ids.push(row.id));
+        }
+        Ok(ids)
+    }
+
     /// Whether this is the public part of a draft, and the id was made private later.
     pub(crate) fn is_private_now(&self, slug: &str, id: &str) -> Result<bool> {
-        let Some(listed) = self.later_secrets.as_ref().and_then(|it| it.0.get(slug)) else {
+        let Some(listed) = self
+            .later_secrets
+            .as_ref()
+            .filter(|_| !self.reads_private)
+            .and_then(|it| it.0.get(slug))
+        else {
             return Ok(false);
         };
         Ok(listed.whole.secret

@@ -83,8 +83,8 @@ pub struct Version {
     pub(crate) withholdings: LazyWithholdings,
     pub(crate) is_partial: bool,
     /// Whether its reader expects the private records too.
-    reads_private: bool,
-    /// The data set's list of secrets, if this is read as the public part of a draft that may not agree with it.
+    pub(super) reads_private: bool,
+    /// The data set's list of secrets, if this is of a draft that may not agree with it.
     pub(super) later_secrets: Option<Arc<Secrets>>,
 }
 

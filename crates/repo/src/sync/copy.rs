@@ -234,6 +234,7 @@ impl<'a> Job<'a> {
             && commit.content.as_ref().is_some_and(|it| {
                 *it != Content {
                     shapings: it.shapings.clone(),
+                    habits: it.habits.clone(),
                     checks: it.checks.clone(),
                     secrets: it.secrets,
                     links: it.links.clone(),

@@ -2,9 +2,10 @@
 
 use super::hosted::publish_there;
 use super::team::hear_from_remotes;
-use crate::model::{Error, Result};
+use crate::model::{Access, Error, Question, Reason, Result, SomeIds};
 use crate::publish::{PublishOptions, Published};
 use crate::read::DataSet;
+use crate::table::added_ids;
 use crate::write::{apply_secrets, take_listings, update_refs};
 
 pub(crate) fn publish(data_set: &DataSet, options: &PublishOptions) -> Result<Published> {
@@ -15,6 +16,7 @@ pub(crate) fn publish(data_set: &DataSet, options: &PublishOptions) -> Result<Pu
     // This gives a store of an older format its list.
     take_listings(data_set, &[])?;
     check_has_rules(data_set, options)?;
+    check_blind_new_ids(data_set, options)?;
     if !options.offline {
         hear_from_remotes(data_set)?;
     }
@@ -49,4 +51,25 @@ fn check_has_rules(data_set: &DataSet, options: &PublishOptions) -> Result<()> {
     let is_released =
         view.latest_release()?.is_some_and(|it| it.entry.version_hash == head.version.hash());
     if is_released || head.content.has_rules() { Ok(()) } else { Err(Error::NoRules) }
+}
+
+/// A clone of a site cannot see which ids are private, so any new one could be.
+fn check_blind_new_ids(data_set: &DataSet, options: &PublishOptions) -> Result<()> {
+    let view = data_set.view()?;
+    if view.is_owners || options.author.new_rows == Some(Access::Public) {
+        return Ok(());
+    }
+    let head = view.revision(options.commit.map_or_else(|| view.head_id(), Ok)?)?.version;
+    let Some(latest) = view.latest_release()?.filter(|_| head.root.private.is_some()) else {
+        return Ok(());
+    };
+    let released = view.version(latest.entry.version_hash)?;
+    for slug in released.diff(&head).types().into_iter().map(|it| it.slug) {
+        let [old, new] = [&released, &head].map(|it| it.table(&slug, Access::Public));
+        let rows = SomeIds::from_iter(added_ids(&old, &new)?);
+        if rows.count > 0 {
+            return Err(Error::NewRows(Question { slug, rows, reason: Reason::Unseen }.into()));
+        }
+    }
+    Ok(())
 }

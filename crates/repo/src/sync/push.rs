@@ -57,7 +57,7 @@ pub(crate) fn push_branches(
     erase_leftovers(data_set)?;
 
     let remote = retry(|| open_remote(data_set, location, &own))?;
-    let mut told = None;
+    let (mut told, mut theirs) = (None, None);
     let mut send = |branches: &[String]| {
         let plan = Plan::new(data_set, &remote, branches, &mut pushed.withholdings)?;
         match location.is_hosted() {
@@ -65,6 +65,7 @@ pub(crate) fn push_branches(
             false => plan.write(data_set, &remote, &mut pushed.sent)?,
         }
         told = plan.own.refs().withholdings;
+        theirs = Some(plan.theirs.refs().clone());
         pushed.moved = plan.heads;
         Ok(())
     };
@@ -79,6 +80,8 @@ pub(crate) fn push_branches(
             refs.remotes.insert(DEFAULT_REMOTE.into(), location.remembered());
         }
         refs.takes_drafts.insert(location.to_string(), true);
+        // An erasure must reach the sites that only colleagues have published to.
+        theirs.iter().for_each(|theirs| refs.adopt_publishing(theirs));
         if refs.withholdings == told {
             refs.unerased.remove(&location.remembered());
         }

@@ -26,6 +26,15 @@ pub(crate) fn ids_in(parts: impl IntoIterator<Item = Result<Rows>>) -> Result<BT
     Ok(ids)
 }
 
+/// The ids that `new` has and `old` lacks.
+pub(crate) fn added_ids(old: &Table, new: &Table) -> Result<BTreeSet<String>> {
+    let mut added = BTreeSet::new();
+    for changed in old.diff(new) {
+        added.extend(changed?.iter().filter(|it| !it.0.is_present()).map(|it| it.1.id.to_owned()));
+    }
+    Ok(added)
+}
+
 /// The ids whose marks say that they are secret, or that they have been opened, a leaf at a time.
 pub(crate) fn marked_ids(
     marks: &Table,

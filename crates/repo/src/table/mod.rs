@@ -16,7 +16,8 @@ pub(crate) use self::align::{BATCH_BYTES, Batch, Coverage, batches};
 pub(crate) use self::changes::{Changes, KEPT_OUT, ReferenceChanges, References};
 pub(crate) use self::differences::SlotChange;
 pub(crate) use self::entries::{
-    change_entries, entries, entries_among, ids_in, marked_ids, put_entries, rows_of, secret_ids_in,
+    added_ids, change_entries, entries, entries_among, ids_in, marked_ids, put_entries, rows_of,
+    secret_ids_in,
 };
 pub(crate) use self::matcher::Matcher;
 pub(crate) use self::parts::{IdRange, Stretch};

@@ -6,14 +6,15 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
 
-use attestory_formats::{Format, Input, Place, Problem, Problems, write_record_line};
+use attestory_formats::advice::step;
+use attestory_formats::{Format, Input, Place, Problem, Problems, advise, write_record_line};
 use attestory_store::{Row, Transaction};
 use attestory_tree::Tree;
 use attestory_tree::json::{InputError, Parser, Rules, canonical};
 use serde_json::Value;
 
 use super::import::{Import, ImportOptions};
-use crate::model::{Access, Authorship, Commit, Error, Refs, Result, id_table, retry};
+use crate::model::{Access, Authorship, Commit, Content, Error, Refs, Result, id_table, retry};
 use crate::read::{DataSet, Revision, Version, View};
 use crate::table::{Batch, Changes, Coverage, RowSource, Sorter, batches};
 use crate::write::draft::{Author, Draft, Edited, conclude, describe};
@@ -54,14 +55,19 @@ impl Editor {
         refs.check_not_merging()?;
         let view = data_set.view_of(&snapshot)?.within(transaction.staging().objects());
         let whole = Draft::on(view.clone(), transaction.staging(), view.head()?, refs.salt)?;
-        Ok(Self {
+        let mut editor = Self {
             data_set: data_set.clone(),
             transaction,
             refs,
             now: whole.base.clone(),
             whole,
             links: BTreeMap::new(),
-        })
+        };
+        // Whoever reads the records to edit them must see as private what another branch has made so.
+        if !editor.whole.guard.agrees_with_list(&editor.now, &editor.whole.view)? {
+            editor.prepare(|_| Ok(()))?;
+        }
+        Ok(editor)
     }
 
     /// The data set, with the objects of the steps so far.
@@ -88,6 +94,24 @@ impl Editor {
         new_rows: Option<Access>,
     ) -> Result<()> {
         self.step(edits, Origin::Source, new_rows)
+    }
+
+    /// Takes a step that changes no record.
+    pub(super) fn prepare(&mut self, change: impl FnOnce(&mut Draft) -> Result<()>) -> Result<()> {
+        let mut draft = self.whole.successor(self.now.clone())?;
+        draft.guard.origin = Origin::Person;
+        change(&mut draft)?;
+        let content = draft.finish()?;
+        self.advance(draft, content)
+    }
+
+    fn advance(&mut self, draft: Draft, content: Content) -> Result<()> {
+        let version = Version::load(&draft.view, content.version)?;
+        self.now = Revision { version, content, commit: self.now.commit.clone() };
+        self.whole.guard.list = draft.guard.list;
+        self.whole.links.extend(draft.links);
+        self.whole.report.absorb(draft.report);
+        Ok(())
     }
 
     fn step(
@@ -142,14 +166,10 @@ impl Editor {
         }
         shrinking.iter().try_for_each(|slug| remove(&mut draft, slug, &mut removals))?;
         let content = draft.finish()?;
-        let version = Version::load(&draft.view, content.version)?;
         if let (Origin::Person, Some(row)) = (origin, draft.report.returned.first()) {
             return Err(Error::WithheldId { slug: row.slug.clone(), id: row.id.clone() });
         }
-        self.now = Revision { version, content, commit: self.now.commit.clone() };
-        self.whole.guard.list = draft.guard.list;
-        self.whole.links.extend(draft.links);
-        self.whole.report.absorb(draft.report);
+        self.advance(draft, content)?;
         for (slug, former, ..) in &moved {
             self.links.entry(slug.clone()).or_default().remove(former);
         }
@@ -164,7 +184,11 @@ impl Editor {
     pub fn commit(self, author: &Author) -> Result<Edited> {
         let changes = self.whole.base.version.diff(&self.now.version).types();
         let slugs = Vec::from_iter(changes.into_iter().map(|it| it.slug)).join(", ");
-        self.finish(Some(author.stamp(&format!("Edit {slugs}"))))
+        self.commit_as(author, &format!("Edit {slugs}"))
+    }
+
+    pub(super) fn commit_as(self, author: &Author, default_message: &str) -> Result<Edited> {
+        self.finish(Some(author.stamp(default_message)))
     }
 
     /// What a commit would do.
@@ -279,7 +303,10 @@ fn naming_records(error: Error, mut file: &File) -> Error {
     };
     Error::Refused(Problems::map(problems, |Problem { place, mut fault, .. }| {
         if fault.code == "type_change" {
-            fault = fault.hint("only an import can change a column's type");
+            fault = fault.remedy(advise!(
+                "give a value that fits the column exactly, or change its type with {}",
+                step("set_column_type")
+            ));
         }
         fault.at(name(place.line).map_or(place, |name| Place::new(&name.into(), 0)))
     }))

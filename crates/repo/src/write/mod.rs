@@ -13,6 +13,7 @@ mod init;
 mod log;
 mod merge;
 mod refs;
+mod retype;
 mod transfer;
 
 pub(crate) use self::archive::import_archive;
@@ -49,3 +50,5 @@ pub(crate) use self::refs::update_refs;
 pub(crate) use self::transfer::{Transfer, copy_file};
 
 pub(crate) use self::archive::git::{git as git_in, output as git_output};
+
+pub(crate) use self::retype::set_column_type;

@@ -63,6 +63,8 @@ fn a_snapshot_that_looks_cut_short_needs_force() {
         assert!(refusal.kind() == ErrorKind::Unconfirmed && refusal.hints()[0].contains("force"));
     }
     desk.import(&rows(50));
+    assert!(desk.try_import(&rows(4), |_| {}).is_err());
+    desk.import(&rows(5));
     desk.import(&rows(1));
     desk.import_with(&rows(0), |it| it.force = true);
     assert_eq!(desk.lines(), "");

@@ -265,9 +265,9 @@ fn repeats_of_a_keyless_row_merge_to_what_an_import_gives() {
 fn a_supplied_record_keeps_the_columns_types() {
     let desk = parted("id,v\n1,1\n", "id,v\n1,2\n", "id,v\n1,3\n");
     assert!(!desk.merge("other"));
-    let refusal = supply(&desk, "1", json!({"id": "1", "v": "4"})).err().unwrap();
+    let refusal = supply(&desk, "1", json!({"id": 1, "v": "4"})).err().unwrap();
     assert!(refusal.to_string().contains("has been integer"), "{refusal}");
-    supply(&desk, "1", json!({"id": "1", "v": 4})).unwrap();
+    supply(&desk, "1", json!({"id": 1, "v": 4})).unwrap();
     assert_eq!(desk.csv(), "id,v\n1,4\n");
 }
 

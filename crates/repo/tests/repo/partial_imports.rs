@@ -135,7 +135,7 @@ fn a_refused_row_that_may_be_private_makes_its_record_so() {
     for (text, set) in cases {
         let desk = planted();
         import_rejecting(&desk, text, |it| {
-            it.update = true;
+            (it.update, it.force) = (true, true);
             set(it);
         });
         let public = desk.public_lines();

@@ -119,6 +119,7 @@ fn a_row_that_may_be_a_private_one_under_another_id_is_asked_about() {
     ] {
         let desk = Desk::new();
         desk.import_with("id,name,hide\n1,ann,\n2,SECRET,yes\n", |it| {
+            it.read.all_text = true;
             (it.read.key, it.read.private_column) = (first_key, Some("hide".into()))
         });
         let refusal = desk.try_import(csv, |it| it.read.key = next_key.clone()).err().unwrap();

@@ -147,6 +147,8 @@ fn types(version: &Version, options: &ScanOptions) -> Vec<String> {
 fn a_value_that_its_columns_type_cannot_hold_is_an_error_until_a_survey_finds_it() {
     let (desk, mut options) = (Desk::new(), ScanOptions::default());
     desk.import("{\"id\":\"a\",\"n\":1}\n{\"id\":\"b\",\"n\":1e30}\n");
+    assert_eq!(types(&desk.head(), &options), ["id Utf8", "n Float64"]);
+    desk.set_schema(json!({"properties": {"n": {"type": "integer"}}}));
     let error = rows(&desk.head().scan("t", &options).unwrap()).unwrap_err();
     assert_eq!(
         error.to_string(),

@@ -7,9 +7,10 @@ use attestory_repo::{Access, Error, Record, RecordEdit, Result, Version};
 use attestory_tree::json::{Parser, Rules, write_string};
 use attestory_tree::record::check_id;
 
+use super::flow::Flow;
 use super::pending::Pending;
 use crate::row::Value;
-use crate::tables::{Column, Holds, Source, Table};
+use crate::tables::{Column, Holds, Kind, Source, Table};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum OnConflict {
@@ -29,6 +30,7 @@ pub(super) struct Change<'a> {
     pub(super) may_copy_private: bool,
     /// Whether the statement is an update that assigns to `_private`.
     pub(super) assigns_private: bool,
+    pub(super) flow: &'a Flow,
 }
 
 #[derive(Default)]
@@ -74,7 +76,8 @@ impl Edits {
                 .map_or_else(|| format!("a new row of {slug}"), |id| format!("{slug} {id:?}"));
             Error::Refused([fault.at(Place::new(&subject.into(), 0))].into_iter().collect())
         };
-        let new = new_row(table, old.as_ref(), values, self.reads_text).map_err(refusal)?;
+        let new =
+            new_row(table, old.as_ref(), values, change.flow, self.reads_text).map_err(refusal)?;
         let is_same = old.as_ref().is_some_and(|old| old.data.as_ref() == Some(&new.data))
             && new.id.is_none();
         if is_same && new.private.is_none() {
@@ -141,6 +144,7 @@ fn new_row(
     table: &Table,
     old: Option<&Record>,
     values: &[Option<Value<'_>>],
+    flow: &Flow,
     reads_text: bool,
 ) -> Result<NewRow, Fault> {
     let (mut parser, mut new) = (Parser::default(), NewRow::default());
@@ -148,7 +152,9 @@ fn new_row(
         parser.parse(old.and_then(|it| it.data.as_deref()).unwrap_or("{}"), Rules::Stored)?;
     let mut cells =
         BTreeMap::from_iter(old_data.sorted_members().map(|(name, it)| (name, it.canonical())));
-    for (Column { name, holds, types, .. }, value) in table.columns.iter().zip(values) {
+    for (at, (Column { name, holds, types, .. }, value)) in
+        table.columns.iter().zip(values).enumerate()
+    {
         let refuse = |problem: String| Fault::new("bad_value", problem).in_column(name);
         let value =
             value.ok_or_else(|| refuse("JSON has no blobs, and its text is UTF-8".into()))?;
@@ -167,7 +173,14 @@ fn new_row(
             }
             (Holds::Data(_, Some(member)), _) => {
                 let before = cells.get(member.as_str()).map_or("", String::as_str);
-                if types.kind.value_of(before, &mut String::new()) == value {
+                let was_given_as_null = || {
+                    types.kind == Kind::Real
+                        && before == r#""NaN""#
+                        && flow.computed.contains(&(table.name.clone(), at))
+                };
+                if types.kind.is_given_as(before, value)
+                    || value == Value::Null && was_given_as_null()
+                {
                     continue;
                 }
                 // An inferred schema needs no null, and one that was set may require the field.

@@ -1,6 +1,7 @@
 //! Runs statements on one version, with SQLite.
 
 mod edits;
+mod flow;
 mod index;
 mod pending;
 mod plan;
@@ -12,19 +13,23 @@ mod vtab;
 
 use std::sync::{Arc, MutexGuard};
 
+use attestory_formats::{Scale, is_exact_double};
 use attestory_repo::{Error, Result};
 use rusqlite::config::DbConfig;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
+use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Statement};
 
 pub(crate) use self::edits::Edits;
+use self::flow::Flow;
 use self::refusals::{Unknown, explain, not_allowed};
 use self::shared::Shared;
 pub(crate) use self::shared::{Limits, past_limit};
 pub(crate) use self::vtab::limit_heap;
-use crate::row::Results;
-use crate::tables::{Catalog, PRIVATE};
+use crate::row::{Parameters, Results, Value};
+use crate::statements::real_literals;
+use crate::tables::{Catalog, PRIVATE, collation};
 
 /// SQLite is asked whether to stop after each so many of its steps.
 const STEPS_BETWEEN_CHECKS: i32 = 2000;
@@ -109,14 +114,6 @@ impl Engine {
     }
 
     fn effect(&self, statement: &Statement<'_>) -> Result<Effect> {
-        if let Some(name) =
-            (statement.parameter_count() > 0).then(|| statement.parameter_name(1).unwrap_or("?"))
-        {
-            return Err(Error::Query {
-                problem: format!("the parameter {name} has no value"),
-                hint: None,
-            });
-        }
         let seen = &self.shared.state().statement;
         Ok(match seen.writes {
             None if statement.readonly() => Effect::Reads,
@@ -128,11 +125,54 @@ impl Engine {
     }
 
     /// Runs a statement that has been examined. Says whether it gave a result.
-    pub(crate) fn run(&self, sql: &str, results: &mut dyn Results) -> Result<bool> {
-        let statement = self.prepare(sql).map_err(|error| explain(&self.shared, error))?;
+    pub(crate) fn run(
+        &self,
+        sql: &str,
+        parameters: &Parameters,
+        results: &mut dyn Results,
+    ) -> Result<bool> {
+        let has_reads = !self.shared.state().statement.reads.is_empty();
+        let flow = has_reads
+            .then(|| flow::follow(&self.connection, &self.shared, sql, parameters))
+            .transpose()?;
+        let (flow, failed) = (flow.unwrap_or_default(), |error| explain(&self.shared, error));
+        let mut statement = self.prepare(sql).map_err(failed)?;
+        check_literals(sql, &flow, !statement.readonly())?;
+        for position in 1..=statement.parameter_count() {
+            let value = parameters.get(&statement, position).ok_or_else(|| {
+                let name =
+                    statement.parameter_name(position).map_or(format!("?{position}"), String::from);
+                Error::Query { problem: format!("the parameter {name} has no value"), hint: None }
+            })?;
+            // SQLite would take any text for greater than any number.
+            let value = match value {
+                Value::Text(text) if flow.parameters_among_numbers.contains(&position) => {
+                    text.parse().map_or(value, Value::Real)
+                }
+                _ => value,
+            };
+            statement.raw_bind_parameter(position, ValueRef::from(value)).map_err(failed)?;
+        }
+        self.shared.state().statement.flow = flow.into();
         self.shared.note_earlier_versions();
         results::give(statement, &self.shared, results)
     }
+}
+
+/// Refuses a number that SQLite would round, where it is stored or compared with exact ones.
+fn check_literals(sql: &str, flow: &Flow, is_edit: bool) -> Result<()> {
+    let digits = |text: &str| {
+        text.split(['e', 'E']).next().unwrap_or(text).replace('.', "").trim_matches('0').len()
+    };
+    let is_rounded = |text: &&str| {
+        is_edit && !is_exact_double(text) || flow.compares_long_numbers && digits(text) > 15
+    };
+    let literals =
+        if is_edit || flow.compares_long_numbers { real_literals(sql) } else { Vec::new() };
+    literals.into_iter().find(is_rounded).map_or(Ok(()), |text| {
+        let problem = format!("SQLite would round {text:.80} to a double");
+        Err(Error::Query { problem, hint: Some("put it in single quotes".into()) })
+    })
 }
 
 fn connect(shared: &Arc<Shared>) -> rusqlite::Result<Connection> {
@@ -146,6 +186,24 @@ fn connect(shared: &Arc<Shared>) -> rusqlite::Result<Connection> {
     connection.execute_batch("PRAGMA temp_store = FILE")?;
     for name in shared.catalog.names() {
         vtab::register(&connection, shared, &name)?;
+    }
+    for scale in Scale::ALL {
+        let shared = shared.clone();
+        // A collation cannot fail, so the failure is noted, and stops the statement before its next row.
+        connection.create_collation(collation(scale).as_str(), move |left, right| {
+            scale.compare(left, right).unwrap_or_else(|text| {
+                let problem =
+                    format!("{text:.80?} is compared with a {0}, and is not a {0}", scale.noun());
+                shared.fail(Error::Query {
+                    problem,
+                    hint: Some(
+                        "write a time as 2026-03-14 09:30:00, and a duration as PT90S".into(),
+                    )
+                    .filter(|_| scale != Scale::Number),
+                });
+                left.cmp(right)
+            })
+        })?;
     }
     let [watched, guarded] = [shared.clone(), shared.clone()];
     let must_stop = move || watched.check_limits(0).map_err(|error| watched.fail(error)).is_err();

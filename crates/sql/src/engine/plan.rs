@@ -5,11 +5,13 @@
 use std::ffi::CStr;
 use std::ops::Bound;
 
+use attestory_formats::Scale;
 use attestory_tree::json::canonical;
 use rusqlite::vtab::{IndexConstraintOp as Operator, IndexInfo};
 
+use super::flow::Flow;
 use crate::row::Value;
-use crate::tables::{Ids, Kind, Source, Table};
+use crate::tables::{Ids, Kind, Source, Table, collation};
 
 /// About how many rows a leaf has. Reading one by its key costs as much as scanning these.
 pub(super) const LEAF_ROWS: u64 = 1024;
@@ -37,6 +39,8 @@ pub(super) struct Term {
     pub(super) is_literal: bool,
     /// Whether it compares text byte by byte, as ids are sorted.
     is_binary: bool,
+    /// The scale by which it compares text, if it has one.
+    scale: Option<Scale>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +55,18 @@ pub(super) enum Test {
 impl Term {
     pub(super) fn is_equality(&self) -> bool {
         matches!(self.test, Test::Equals | Test::Is)
+    }
+
+    /// What an index files a value under. Two that this term takes as equal are filed alike.
+    #[inline]
+    pub(super) fn indexed<'a>(&self, value: Value<'a>) -> Value<'a> {
+        match (self.scale, value.in_sqlite()) {
+            (Some(scale), Value::Text(text)) => {
+                scale.roughly(text).map_or(Value::Text(text), Value::Real)
+            }
+            (Some(_), Value::Integer(number)) => Value::Real(number as f64),
+            (_, value) => value,
+        }
     }
 }
 
@@ -76,7 +92,9 @@ impl Plan {
             };
             let (is_literal, is_binary) =
                 (info.rhs_value(position)?.is_some(), info.collation(position)? == "BINARY");
-            let term = Term { column, test, is_literal, is_binary };
+            let name = info.collation(position)?;
+            let scale = Scale::ALL.into_iter().find(|it| collation(*it).eq_ignore_ascii_case(name));
+            let term = Term { column, test, is_literal, is_binary, scale };
             if info.is_in_constraint(position)? {
                 lists.push((position, Term { is_literal: false, ..term }));
             } else if term.is_equality() || is_literal && is_binary && table.is_id(column) {
@@ -132,23 +150,35 @@ impl Plan {
     }
 
     /// A range that has the ids of all the rows which pass these terms, given their values.
-    pub(super) fn ids(table: &Table, given: &[(Term, Value<'_>)]) -> Ids {
+    pub(super) fn ids(table: &Table, flow: &Flow, given: &[(Term, Value<'_>)]) -> Ids {
         // The JSON that a key's column must have.
         let required = |column: usize| {
-            let kind = table.columns[column].types.kind;
-            let mut equal = given
-                .iter()
-                .filter(|(it, _)| it.column == column && it.is_equality() && it.is_binary);
-            equal.find_map(|&(term, value)| match (kind, value) {
+            let types = &table.columns[column].types;
+            let mut equal = given.iter().filter(|(it, _)| it.column == column && it.is_equality());
+            equal.find_map(|&(term, value)| match (types.kind, value) {
+                (Kind::Scaled(scale), Value::Text(_))
+                    if term.scale == Some(scale) && scale != Scale::Number =>
+                {
+                    types.spelled(value)
+                }
+                _ if !term.is_binary => None,
                 (Kind::Text, Value::Text(text)) => Some(text.into()),
-                (Kind::Text, Value::Integer(number)) if term.is_literal => {
+                (Kind::Text, Value::Integer(number))
+                    if term.is_literal && !flow.reads_text_as_number =>
+                {
                     Some(number.to_string().into())
                 }
-                (Kind::Text, _) => None,
-                (_, Value::Integer(number)) => Some((number as f64).into()),
-                (_, Value::Real(number)) => Some(number.into()),
-                (_, Value::Text(text)) => text.trim().parse::<f64>().ok().map(Into::into),
-                _ => None::<serde_json::Value>,
+                (Kind::Text | Kind::Scaled(_), _) => None,
+                (_, Value::Integer(_) | Value::Real(_)) => types.spelled(value),
+                (_, Value::Text(text)) => {
+                    let number = text
+                        .trim()
+                        .parse()
+                        .map(Value::Integer)
+                        .or_else(|_| text.trim().parse().map(Value::Real));
+                    types.spelled(number.ok()?)
+                }
+                _ => None,
             })
         };
         let only = |id: String| (Bound::Included(id.clone()), Bound::Included(id));
@@ -159,12 +189,14 @@ impl Plan {
             return only(id);
         }
         let key = table.key();
-        let known =
-            Vec::from_iter(key.iter().map_while(|&it| required(it)).map(|it| canonical(&it)));
+        let values = Vec::from_iter(key.iter().map_while(|&it| required(it)));
+        let known = Vec::from_iter(values.iter().map(canonical));
         let start = format!("[{}", known.join(","));
         match known.len() {
             0 => {}
-            1 if key.len() == 1 => return only(known.concat()),
+            1 if key.len() == 1 => {
+                return only(values[0].as_str().map_or_else(|| known.concat(), String::from));
+            }
             count if count == key.len() => return only(start + "]"),
             // A hyphen is the character after a comma.
             _ => return (Bound::Included(format!("{start},")), Bound::Excluded(start + "-")),

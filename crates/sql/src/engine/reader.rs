@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use attestory_repo::Result;
 
+use super::flow::Flow;
 use super::index::Index;
 use super::plan::{LEAF_ROWS, Plan, Term, Test};
 use super::shared::Shared;
@@ -26,6 +27,7 @@ pub(super) struct Access {
     /// What its readings have cost so far, in rows.
     spent: AtomicU64,
     index: OnceLock<Index>,
+    flow: OnceLock<Arc<Flow>>,
 }
 
 impl Access {
@@ -36,20 +38,28 @@ impl Access {
             plan,
             spent: AtomicU64::new(0),
             index: OnceLock::new(),
+            flow: OnceLock::new(),
         }
+    }
+
+    fn flow(&self, shared: &Shared) -> &Flow {
+        self.flow.get_or_init(|| shared.state().statement.flow.clone())
     }
 
     fn build_index(&self, given: &[(Term, Value<'_>)], shared: &Shared) -> Result<Index> {
         let literals = Vec::from_iter(given.iter().copied().filter(|(term, _)| term.is_literal));
-        let mut rows = self.table.rows(&self.plan.used, Plan::ids(&self.table, &literals))?;
+        let mut rows = self
+            .table
+            .rows(&self.plan.used, Plan::ids(&self.table, self.flow(shared), &literals))?;
         let keys = self.plan.terms.iter().filter(|term| term.is_equality());
-        let keys =
-            Vec::from_iter(keys.filter_map(|term| self.plan.used.binary_search(&term.column).ok()));
+        let keys = Vec::from_iter(
+            keys.filter_map(|term| Some((term, self.plan.used.binary_search(&term.column).ok()?))),
+        );
         let (mut index, mut seen, mut count) =
             (Index::new(shared.spare_memory()), Sightings::default(), 0);
         while rows.advance(&mut seen)? {
             index.push(
-                keys.iter().map(|&at| rows.get(at)),
+                keys.iter().map(|(term, at)| term.indexed(rows.get(*at))),
                 (0..self.plan.used.len()).map(|at| rows.get(at)),
             )?;
             count += 1;
@@ -112,12 +122,13 @@ impl Access {
                 .chain(list.is_none().then(|| given.clone()))
                 .filter(move |it| !it.iter().any(matches_nothing))
         };
-        let whole = || Plan::ids(&self.table, &given);
+        let whole = || Plan::ids(&self.table, self.flow(shared), &given);
         if list.is_some_and(|list| list.values().len() > MAX_LISTED) {
             return Ok(vec![Stretch::Ids(whole())]);
         }
         if self.index.get().is_none() {
-            let mut ranges = Vec::from_iter(choices().map(|it| Plan::ids(&self.table, &it)));
+            let mut ranges =
+                Vec::from_iter(choices().map(|it| Plan::ids(&self.table, self.flow(shared), &it)));
             ranges.sort_unstable_by(|a, b| start_of(b).cmp(&start_of(a)));
             ranges.dedup();
             let cost = LEAF_ROWS * ranges.len() as u64;
@@ -139,11 +150,9 @@ impl Access {
             self.index.get_or_init(|| built);
         }
         let find = |choice: Vec<(Term, Value<'_>)>| {
-            Some(
-                self.index
-                    .get()?
-                    .find(choice.into_iter().filter(|it| it.0.is_equality()).map(|it| it.1)),
-            )
+            Some(self.index.get()?.find(
+                choice.into_iter().filter(|it| it.0.is_equality()).map(|it| it.0.indexed(it.1)),
+            ))
         };
         let mut found = Vec::from_iter(choices().filter_map(find).filter(|it| !it.is_empty()));
         found.sort_unstable_by_key(|entries| entries.start);

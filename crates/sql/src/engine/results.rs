@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
+use attestory_formats::arrow::types::DataType;
 use attestory_repo::Result;
-use attestory_tree::json::{Parser, Rules};
+use attestory_tree::json::{Cell, Parser, Rules};
 use rusqlite::Statement;
 use rusqlite::types::ValueRef;
 
@@ -11,7 +12,7 @@ use super::explain;
 use super::shared::Shared;
 use crate::names::numbered;
 use crate::row::{Results, Row, Value};
-use crate::tables::Kind;
+use crate::tables::{Kind, Types};
 
 /// Runs a statement to its end. Says whether it has a result, which an edit does not.
 pub(super) fn give(
@@ -21,15 +22,18 @@ pub(super) fn give(
 ) -> Result<bool> {
     let failed = |error| explain(shared, error);
     let names = names(&statement, shared);
-    let kinds = Vec::from_iter(statement.columns().map(|column| {
-        [Kind::Boolean, Kind::Integer, Kind::Real, Kind::Nested]
-            .into_iter()
-            .find(|it| column.decl_type() == Some(it.declared()))
-    }));
+    let flow = shared.state().statement.flow.clone();
+    let source = |(at, column): (usize, rusqlite::Column<'_>)| {
+        let declared = column.decl_type().and_then(|it| shared.declared_as(it));
+        declared.or_else(|| flow.extremes.get(&at).cloned()).map(|it| it.column().types.clone())
+    };
+    let types = Vec::from_iter(statement.columns().enumerate().map(source));
+    let kinds = Vec::from_iter(types.iter().map(|it| it.as_ref().map(|it| it.kind)));
     let (mut rows, mut row, mut parser) =
         (statement.raw_query(), Row::default(), Parser::default());
     // A query that fails at once has then written nothing.
     let mut next = rows.next().map_err(failed)?;
+    shared.check_failure()?;
     if names.is_empty() {
         return Ok(false);
     }
@@ -37,12 +41,11 @@ pub(super) fn give(
     let check = || if is_guarded { shared.check_private_is_marked() } else { Ok(()) };
     check()?;
     results.start(&names)?;
-    results.declare(&Vec::from_iter(kinds.iter().map(|kind| match kind {
-        Some(Kind::Boolean) => Value::Bool(false),
-        Some(Kind::Integer) => Value::Integer(0),
-        Some(Kind::Real) => Value::Real(0.0),
-        _ => Value::Null,
-    })));
+    let own = |types: Types| {
+        types.own.or((types.kind == Kind::Boolean)
+            .then(|| attestory_formats::Kind::Plain(DataType::Boolean).into()))
+    };
+    results.declare(&Vec::from_iter(types.into_iter().map(|it| own(it?))));
     while let Some(values) = next {
         check()?;
         row.clear();
@@ -54,11 +57,21 @@ pub(super) fn give(
                 }
                 ValueRef::Integer(number) => row.push(Value::Integer(number)),
                 ValueRef::Real(number) => row.push(Value::Real(number)),
-                ValueRef::Blob(bytes) => row.push(Value::Text(&const_hex::encode(bytes))),
+                ValueRef::Blob(bytes) => {
+                    let mut buffer = String::new();
+                    let verbatim = str::from_utf8(bytes).ok().filter(|_| !flow.given.is_empty());
+                    match verbatim.and_then(|it| Cell::take(it, &mut buffer)) {
+                        Some((cell @ (Cell::Bool(_) | Cell::Text(_)), "")) => {
+                            row.push(Kind::Mixed.value(cell))
+                        }
+                        _ => row.push(Value::Text(&const_hex::encode(bytes))),
+                    }
+                }
                 ValueRef::Text(bytes) => {
                     let text = String::from_utf8_lossy(bytes);
                     // A UNION can put anything under a column's declared type.
-                    let is_json = *kind == Some(Kind::Nested)
+                    let is_json = matches!(kind, Some(Kind::Nested | Kind::Mixed))
+                        && text.starts_with(['[', '{'])
                         && !text.contains('\n')
                         && parser.parse(&text, Rules::Stored).is_ok();
                     row.push(if is_json { Value::Json(&text) } else { Value::Text(&text) });
@@ -67,6 +80,7 @@ pub(super) fn give(
         }
         results.row(&row)?;
         next = rows.next().map_err(failed)?;
+        shared.check_failure()?;
     }
     results.finish().map(|()| true)
 }

@@ -7,12 +7,16 @@ use std::time::Instant;
 use attestory_repo::{Error, Result};
 
 use super::edits::Edits;
+use super::flow::{ColumnOf, Flow};
 use super::plan::Plan;
 use super::reader::Access;
 use crate::tables::{Catalog, PRIVATE, Sightings, Table};
 
 /// The rows of a statement's indexes stay in memory up to this, in all.
 const INDEXED_BYTES: usize = 64 << 20;
+
+/// Plans are numbered from here, so that none is taken for one of SQLite's own tables, such as `json_each`.
+const FIRST_PLAN: usize = 1 << 16;
 
 /// The limits on a query that someone else may have written.
 #[derive(Clone, Copy)]
@@ -38,6 +42,8 @@ pub(super) struct State {
     /// The cause of the failure that SQLite is about to report.
     pub(super) failure: Option<Error>,
     pub(super) statement: Statement,
+    /// The columns that SQLite has been told of. The declared type of each ends with its position here.
+    pub(super) declared: Vec<ColumnOf>,
 }
 
 /// What is known of the current statement.
@@ -54,6 +60,7 @@ pub(super) struct Statement {
     pub(super) assigns_private: bool,
     /// A type of which it has read a private record.
     pub(super) private_type: Option<String>,
+    pub(super) flow: Arc<Flow>,
     accesses: Vec<Arc<Access>>,
     memory_bytes: usize,
 }
@@ -93,15 +100,37 @@ impl Shared {
         Ok(table)
     }
 
+    /// The statement that tells SQLite of a table.
+    pub(super) fn declare(&self, table: &Arc<Table>) -> String {
+        let declared = &mut self.state().declared;
+        let declaration = table.declaration(declared.len());
+        declared.extend((0..table.columns.len()).map(|at| ColumnOf(table.clone(), at)));
+        declaration
+    }
+
+    /// The column that has been declared with this type.
+    pub(super) fn declared_as(&self, declared_type: &str) -> Option<ColumnOf> {
+        self.state()
+            .declared
+            .get(declared_type.rsplit_once(" _")?.1.trim().parse::<usize>().ok()?)
+            .cloned()
+    }
+
+    /// Fails if a callback that cannot fail has noted a failure.
+    pub(super) fn check_failure(&self) -> Result<()> {
+        self.state().failure.take().map_or(Ok(()), Err)
+    }
+
     /// Gives the number by which SQLite will name the plan.
     pub(super) fn add_access(&self, table: &Arc<Table>, plan: Plan) -> usize {
         let accesses = &mut self.state().statement.accesses;
-        accesses.push(Access::new(accesses.len(), table, plan).into());
-        accesses.len() - 1
+        let number = FIRST_PLAN + accesses.len();
+        accesses.push(Access::new(number, table, plan).into());
+        number
     }
 
     pub(super) fn access(&self, number: usize) -> Result<Arc<Access>> {
-        let access = self.state().statement.accesses.get(number).cloned();
+        let access = self.state().statement.accesses.get(number.wrapping_sub(FIRST_PLAN)).cloned();
         access.ok_or_else(|| Error::Query {
             problem: "SQLite named a plan that it was not given".into(),
             hint: None,

@@ -7,6 +7,7 @@ use std::ffi::{CStr, CString, c_int};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+use attestory_formats::Scale;
 use fallible_streaming_iterator::FallibleStreamingIterator;
 use rusqlite::types::ValueRef;
 use rusqlite::vtab::{
@@ -16,11 +17,12 @@ use rusqlite::vtab::{
 use rusqlite::{Connection, Result, ffi};
 
 use super::edits::{Change, OnConflict};
+use super::flow::Flow;
 use super::plan::{HAS_LIST, Plan, UNKNOWN};
 use super::reader::{MAX_LISTED, Reader};
 use super::shared::Shared;
 use crate::row::{Row, Value};
-use crate::tables::Table;
+use crate::tables::{Column, Kind, Table};
 
 const READABLE: Module<Virtual> = Module::eponymous_only_module().without_rowid();
 const WRITABLE: Module<Virtual> = Module::update_module().without_rowid();
@@ -58,6 +60,35 @@ struct Cursor<'a> {
     base: sqlite3_vtab_cursor,
     shared: &'a Shared,
     reader: Reader,
+    /// How each column's values are handed over in the current statement.
+    forms: Vec<Form>,
+}
+
+/// SQLite's values cannot say all that a cell can, so what it is given depends on what it does with that.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    Plain,
+    /// The column is compared or computed with, so NaN is null, as in SQLite's own tables.
+    WithoutNan,
+    /// Numbers are given as text, like the column's longer ones.
+    Digits,
+    /// The column has several types, and only goes into a result. A value whose type SQLite would lose is a blob of JSON.
+    Verbatim,
+}
+
+fn forms(table: &Table, flow: &Flow) -> Vec<Form> {
+    let form = |(at, column): (usize, &Column)| {
+        let place = || (table.name.clone(), at);
+        match column.types.kind {
+            Kind::Real if flow.computed.contains(&place()) => Form::WithoutNan,
+            Kind::Scaled(Scale::Number) => Form::Digits,
+            Kind::Mixed if flow.given.contains(&place()) && !flow.computed.contains(&place()) => {
+                Form::Verbatim
+            }
+            _ => Form::Plain,
+        }
+    };
+    table.columns.iter().enumerate().map(form).collect()
 }
 
 // SAFETY: it has C's layout, and starts with the `sqlite3_vtab`.
@@ -77,7 +108,7 @@ unsafe impl VTab for Virtual {
         let table = shared.table(name).map_err(|error| shared.fail(error))?;
         // SAFETY: the connection outlives its tables, and is only asked how a conflict is to be handled.
         let connection = unsafe { db.handle() };
-        let declaration = CString::new(table.declaration())?;
+        let declaration = CString::new(shared.declare(&table))?;
         Ok((declaration.into(), Self { base: sqlite3_vtab::default(), shared, table, connection }))
     }
 
@@ -92,6 +123,7 @@ unsafe impl VTab for Virtual {
             base: sqlite3_vtab_cursor::default(),
             shared: &self.shared,
             reader: Reader::default(),
+            forms: forms(&self.table, &self.shared.state().statement.flow),
         })
     }
 }
@@ -125,9 +157,13 @@ impl Virtual {
             ConflictMode::Replace => OnConflict::Replace,
             _ => OnConflict::Refuse,
         };
-        let (may_copy_private, assigns_private) = {
+        let (may_copy_private, assigns_private, flow) = {
             let statement = &self.shared.state().statement;
-            (statement.has_query && statement.private_type.is_some(), statement.assigns_private)
+            (
+                statement.has_query && statement.private_type.is_some(),
+                statement.assigns_private,
+                statement.flow.clone(),
+            )
         };
         let change = Change {
             old_id: old_id.as_str().ok(),
@@ -135,6 +171,7 @@ impl Virtual {
             on_conflict,
             may_copy_private,
             assigns_private,
+            flow: &flow,
         };
         let outcome = self.shared.edits().take(&self.table, change);
         outcome.map_err(|error| self.shared.fail(error))
@@ -187,13 +224,22 @@ unsafe impl VTabCursor for Cursor<'_> {
 
     #[inline]
     fn column(&self, context: &mut Context, column: c_int) -> Result<()> {
-        context.set_result(match self.reader.get(column as usize) {
-            Value::Null => ValueRef::Null,
-            Value::Bool(flag) => ValueRef::Integer(flag.into()),
-            Value::Integer(number) => ValueRef::Integer(number),
-            Value::Real(number) => ValueRef::Real(number),
-            Value::Text(text) | Value::Json(text) => ValueRef::Text(text.as_bytes()),
-        })
+        let value = self.reader.get(column as usize);
+        match (self.forms.get(column as usize), value) {
+            (Some(Form::WithoutNan), Value::Text(_)) => context.set_result(ValueRef::Null),
+            (Some(Form::Digits), Value::Integer(_) | Value::Real(_)) => {
+                context.set_result(ValueRef::Text(value.to_string().as_bytes()))
+            }
+            (Some(Form::Verbatim), _)
+                if matches!(value, Value::Bool(_))
+                    || matches!(value, Value::Text(text) if text.starts_with(['[', '{'])) =>
+            {
+                let mut json = String::new();
+                value.write_json(&mut json);
+                context.set_result(ValueRef::Blob(json.as_bytes()))
+            }
+            _ => context.set_result(ValueRef::from(value)),
+        }
     }
 
     fn rowid(&self) -> Result<i64> {

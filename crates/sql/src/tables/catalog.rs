@@ -212,7 +212,7 @@ impl Columns {
                 continue;
             };
             let renamed = version.column_map(slug, names)?.description(&version.description(slug)?);
-            columns.description.shape.absorb(&renamed.shape);
+            columns.description.absorb_columns(&renamed);
             columns.has_all &= lists_all(version, slug)?;
             columns.count = columns.count.max(info.count());
         }

@@ -1,6 +1,8 @@
 //! A column's type in SQL, and its cells to and from SQL's values.
 
-use attestory_tree::json::{Cell, MAX_SAFE_INTEGER, Parser, Rules, canonical};
+use attestory_formats::arrow::types::DataType;
+use attestory_formats::{ColumnType, Description, Scale, is_exact_double};
+use attestory_tree::json::{Cell, MAX_SAFE_INTEGER, Rules, canonical, parse};
 
 use crate::row::Value;
 
@@ -10,17 +12,24 @@ pub(crate) enum Kind {
     Integer,
     Real,
     Text,
+    /// Text that a collation compares by value: times, durations, and numbers that SQLite's own cannot hold.
+    Scaled(Scale),
     /// Arrays and objects, as JSON text.
     Nested,
     /// Values of several types, or of none so far.
     Mixed,
 }
 
-/// The types that a column's values can have, as JSON Schema names them.
+/// What is known of a column's values.
 #[derive(Clone, Debug)]
 pub(crate) struct Types {
     pub(crate) kind: Kind,
+    /// Their types, as JSON Schema names them.
     names: Vec<&'static str>,
+    /// The type that every face gives the column, if it is one of a record's.
+    pub(crate) own: Option<ColumnType>,
+    /// The kind that an edit's values are spelled for, unless they are stored as they are.
+    receiving: Option<attestory_formats::Kind>,
 }
 
 impl Types {
@@ -33,7 +42,39 @@ impl Types {
             ["array" | "object"] | ["array", "object"] => Kind::Nested,
             _ => Kind::Mixed,
         };
-        Self { kind, names }
+        Self { kind, names, own: None, receiving: None }
+    }
+
+    /// Those of a record's column, whose JSON has the types that are named.
+    pub(crate) fn of_column(
+        description: &Description,
+        name: &str,
+        names: Vec<&'static str>,
+    ) -> Self {
+        let (plain, kept) = (Self::new(names), description.kept.get(name).map(|it| &it.kind));
+        let kind = match kept.map(|it| (it, it.plain())) {
+            Some((_, Some(DataType::Boolean))) => Kind::Boolean,
+            Some((_, Some(own))) if own.is_floating() => Kind::Real,
+            Some((_, Some(own))) if own.is_numeric() => match own {
+                _ if description.has_text(name)
+                    && (own.is_decimal() || *own == DataType::UInt64) =>
+                {
+                    Kind::Scaled(Scale::Number)
+                }
+                _ if own.is_decimal() => Kind::Real,
+                _ => Kind::Integer,
+            },
+            Some((kept, _)) if kept.is_nested() => Kind::Nested,
+            Some((kept, _)) => Scale::of_time(kept).map_or(plain.kind, Kind::Scaled),
+            None => plain.kind,
+        };
+        let is_spelled = kept.is_some()
+            || matches!(kind, Kind::Integer | Kind::Real)
+            || plain.names.contains(&"date");
+        let receiving =
+            (is_spelled && description.inferred).then(|| description.receiving_kind(name));
+        let receiving = receiving.filter(|it| *it != attestory_formats::Kind::Json);
+        Self { kind, own: description.column_type(name), receiving, ..plain }
     }
 
     pub(crate) fn has_any(&self, wanted: &[&str]) -> bool {
@@ -56,24 +97,62 @@ impl Types {
         }
     }
 
+    /// The JSON that a record has for a value of a column of numbers or times, if that can be told.
+    pub(crate) fn spelled(&self, value: Value<'_>) -> Option<serde_json::Value> {
+        let mut json = value.to_record_value();
+        // A double past 2^53 can equal an integer that has other digits.
+        let is_safe = json.as_f64().is_some_and(|it| it.abs() <= MAX_SAFE_INTEGER as f64);
+        match self.receiving.clone() {
+            Some(mut kind)
+                if is_safe || self.has_any(&["string"]) && !matches!(value, Value::Real(_)) =>
+            {
+                kind.take(&mut json).map(|()| json)
+            }
+            _ => Some(json).filter(|_| is_safe),
+        }
+    }
+
     /// The canonical form of a value that a statement has put in the column, or why it has none.
-    /// A value that does not fit is left for the schema to refuse.
+    /// A value that does not fit is left for the editor to refuse.
     pub(crate) fn encode(&self, value: Value<'_>) -> Result<String, String> {
-        let parsed =
-            |text: &str| Parser::default().parse(text, Rules::Data).map(|it| it.canonical());
+        // Canonical JSON spells a large double like an integer, and a copy of that loses nothing.
+        let copied =
+            |text: &str| parse(text, Rules::Stored).ok().filter(|it| canonical(it) == text);
+        let parsed = |text: &str| parse(text, Rules::Data).or_else(|it| copied(text).ok_or(it));
+        let is_large = |number: f64| number.abs() > MAX_SAFE_INTEGER as f64;
+        if let Some(mut kind) = self.receiving.clone() {
+            let mut json = match (value, self.kind) {
+                (Value::Real(number), Kind::Integer | Kind::Scaled(Scale::Number))
+                    if is_large(number) && number.is_finite() =>
+                {
+                    return Err(format!(
+                        "{value} is a double past 2^53, so its last digits have been rounded"
+                    ));
+                }
+                (Value::Text(text), Kind::Nested) => {
+                    parsed(text).map_err(|it| format!("it is not JSON: {it}"))?
+                }
+                (Value::Text(text), Kind::Integer | Kind::Real | Kind::Scaled(_)) => {
+                    text.trim().into()
+                }
+                _ => value.to_record_value(),
+            };
+            let given = json.clone();
+            return Ok(canonical(if kind.take(&mut json).is_some() { &json } else { &given }));
+        }
         let takes_numbers = self.has_any(&["integer", "number"]);
         let is_flag = self.has_any(&["boolean"]) && !takes_numbers;
         match (value, self.kind) {
-            (Value::Real(number), _) if !number.is_finite() => Err("JSON has no infinity".into()),
             (Value::Integer(_) | Value::Real(_), Kind::Text) => {
                 Ok(canonical(&value.to_string().into()))
             }
+            (Value::Real(number), _) if !number.is_finite() => Err("JSON has no infinity".into()),
             (Value::Integer(flag @ (0 | 1)), _) if is_flag => Ok((flag == 1).to_string()),
             (Value::Integer(number), _) if number.unsigned_abs() > MAX_SAFE_INTEGER => {
                 Err(format!("{number} is past 2^53, so a number cannot hold it exactly"))
             }
             (Value::Text(text), Kind::Nested) => {
-                parsed(text).map_err(|it| format!("it is not JSON: {it}"))
+                parsed(text).map(|it| canonical(&it)).map_err(|it| format!("it is not JSON: {it}"))
             }
             (Value::Text(text), kind) => {
                 let is_json = match kind {
@@ -81,12 +160,15 @@ impl Types {
                         self.has_any(&["array", "object"]) && text.starts_with(['[', '{'])
                     }
                     Kind::Boolean => matches!(text, "true" | "false"),
-                    _ => takes_numbers && text.trim().parse::<f64>().is_ok(),
+                    _ => {
+                        takes_numbers
+                            && text.trim().parse::<f64>().is_ok()
+                            && is_exact_double(text.trim())
+                    }
                 };
-                Ok(is_json
-                    .then(|| parsed(text).ok())
-                    .flatten()
-                    .unwrap_or_else(|| canonical(&text.into())))
+                Ok(canonical(
+                    &is_json.then(|| parsed(text).ok()).flatten().unwrap_or_else(|| text.into()),
+                ))
             }
             (Value::Null, _) => Ok("null".into()),
             _ => Ok(value.to_string()),
@@ -94,16 +176,21 @@ impl Types {
     }
 }
 
+/// What SQL calls the collation of a scale.
+pub(crate) fn collation(scale: Scale) -> String {
+    format!("{scale:?}").to_uppercase()
+}
+
 impl Kind {
-    /// SQLite takes a column's affinity from this, and a result's type is read from it.
+    /// SQLite takes a column's affinity from this.
     pub(crate) fn declared(self) -> &'static str {
         match self {
             Self::Boolean => "BOOLEAN",
             Self::Integer => "INTEGER",
             Self::Real => "REAL",
-            Self::Text => "TEXT",
+            Self::Text | Self::Scaled(_) => "TEXT",
             Self::Nested => "JSON TEXT",
-            Self::Mixed => "",
+            Self::Mixed => "BLOB",
         }
     }
 
@@ -116,16 +203,20 @@ impl Kind {
         };
         match cell {
             Cell::Absent | Cell::Null => Value::Null,
-            Cell::Bool(flag) => Value::Integer(flag.into()),
-            // A record has a number as text if a double cannot hold it.
+            Cell::Bool(flag) => Value::Bool(flag),
+            // A record has a number as text if JSON cannot hold it. SQLite has no NaN, so that stays text.
             Cell::Text(text) => match self {
                 Self::Integer => text.parse().map_or(Value::Text(text), Value::Integer),
-                Self::Real => text.parse().map_or(Value::Text(text), Value::Real),
+                Self::Real => text
+                    .parse()
+                    .ok()
+                    .filter(|it: &f64| !it.is_nan())
+                    .map_or(Value::Text(text), Value::Real),
                 _ => Value::Text(text),
             },
             Cell::Decimal(decimal) if self == Self::Real => Value::Real(decimal.to_f64()),
             Cell::Decimal(decimal) => number(decimal.digits_at(0), &|| decimal.to_f64()),
-            Cell::Json(text) if text.starts_with(['[', '{']) => Value::Text(text),
+            Cell::Json(text) if text.starts_with(['[', '{']) => Value::Json(text),
             Cell::Json(text) => number(text.parse().ok(), &|| text.parse().unwrap_or(f64::NAN)),
         }
     }
@@ -133,5 +224,15 @@ impl Kind {
     /// The value of a cell in canonical form, which is unescaped into `buffer` if need be.
     pub(crate) fn value_of<'a>(self, canonical: &'a str, buffer: &'a mut String) -> Value<'a> {
         self.value(Cell::take(canonical, buffer).map_or(Cell::Absent, |(cell, _)| cell))
+    }
+
+    /// Whether SQLite has a cell in canonical form as this value.
+    pub(crate) fn is_given_as(self, canonical: &str, value: Value<'_>) -> bool {
+        match self.value_of(canonical, &mut String::new()).in_sqlite() {
+            Value::Integer(_) | Value::Real(_) if self == Self::Scaled(Scale::Number) => {
+                value == Value::Text(canonical)
+            }
+            own => own == value,
+        }
     }
 }

@@ -4,12 +4,12 @@ mod catalog;
 mod kind;
 mod rows;
 
-use attestory_formats::{Description, Key, NumberType};
+use attestory_formats::{Description, Key};
 use attestory_repo::internal::TypeStep;
 use attestory_repo::{CommitId, Diff, Error, Result, Version, View};
 
 pub(crate) use self::catalog::Catalog;
-pub(crate) use self::kind::{Kind, Types};
+pub(crate) use self::kind::{Kind, Types, collation};
 pub(crate) use self::rows::{Ids, Rows, Sightings};
 use crate::names::{distinct, quoted};
 
@@ -88,19 +88,6 @@ impl Column {
     }
 }
 
-/// A column that came from a frame as numbers is numbers in SQL, even where its records have them as text.
-fn kind_of(name: &str, types: &Types, description: &Description, source: &Source) -> Kind {
-    // A lookup builds an id from the key's values, so those must stay as the records spell them.
-    let is_key = description.key.columns().iter().any(|it| it == name);
-    // A diff or a history reads other versions too, in which the column may have been real text.
-    let may_be_text = !matches!(source, Source::Records(_)) && types.has_any(&["string"]);
-    match description.number_type(name).filter(|_| !is_key && !may_be_text) {
-        Some(NumberType::Whole) => Kind::Integer,
-        Some(NumberType::Fractional) => Kind::Real,
-        None => types.kind,
-    }
-}
-
 impl Table {
     fn new(
         name: &str,
@@ -113,9 +100,10 @@ impl Table {
         let of_data = |side, prefix: &str| {
             let column = |(name, types): (&str, _)| {
                 let holds = Holds::Data(side, Some(name.into()));
-                let mut column = Column::new(&format!("{prefix}{name}"), holds, types);
-                column.types.kind = kind_of(name, &column.types, &description, &source);
-                column
+                Column {
+                    types: Types::of_column(&description, name, types),
+                    ..Column::new(&format!("{prefix}{name}"), holds, Vec::new())
+                }
             };
             match description.shape.is_tabular() {
                 true => Vec::from_iter(description.shape.field_types().map(column)),
@@ -166,17 +154,23 @@ impl Table {
     }
 
     /// SQLite tells rows apart by the primary key when it joins the parts of an `OR`.
-    pub(crate) fn declaration(&self) -> String {
-        let declare = |Column { sql_name, types, is_hidden, .. }: &Column| {
-            let hidden = if *is_hidden { " HIDDEN" } else { "" };
-            format!("{} {}{hidden}", quoted(sql_name), types.kind.declared())
+    /// The columns' types are numbered from `first`, so that a result's type says which column it is from.
+    pub(crate) fn declaration(&self, first: usize) -> String {
+        let declare = |(Column { sql_name, types, is_hidden, .. }, number): (&Column, usize)| {
+            let hidden = if *is_hidden { "HIDDEN " } else { "" };
+            let order = if let Kind::Scaled(scale) = types.kind {
+                format!(" COLLATE {}", collation(scale))
+            } else {
+                String::new()
+            };
+            format!("{} {hidden}{} _{number}{order}", quoted(sql_name), types.kind.declared())
         };
         let key = match self.source {
             Source::History(_) => "_commit, _id",
             Source::Log(..) => "id",
             _ => "_id",
         };
-        let columns = Vec::from_iter(self.columns.iter().map(declare)).join(", ");
+        let columns = Vec::from_iter(self.columns.iter().zip(first..).map(declare)).join(", ");
         format!("CREATE TABLE []({columns}, PRIMARY KEY({key})) WITHOUT ROWID")
     }
 
@@ -188,8 +182,11 @@ impl Table {
         };
         let position = |name: &String| {
             let at = self.columns.iter().position(|it| it.member() == Some(name))?;
-            matches!(self.columns[at].types.kind, Kind::Text | Kind::Integer | Kind::Real)
-                .then_some(at)
+            matches!(
+                self.columns[at].types.kind,
+                Kind::Text | Kind::Scaled(_) | Kind::Integer | Kind::Real
+            )
+            .then_some(at)
         };
         names.iter().map(position).collect::<Option<_>>().unwrap_or_default()
     }

@@ -98,7 +98,7 @@ fn set_reads_a_text_as_a_file_would_be_read() {
 fn a_row_that_another_has_replaced_is_not_updated() {
     let desk = Desk::with("id,name\n1,a\n2,b\n3,c\n");
     desk.run("update or replace t set id = id + 1").unwrap();
-    assert_eq!(desk.rows("select * from t"), r#"id|name "2"|"a" "4"|"c""#);
+    assert_eq!(desk.rows("select * from t"), r#"id|name 2|"a" 4|"c""#);
 }
 
 #[test]
@@ -109,8 +109,8 @@ fn a_refused_statement_changes_nothing_and_names_its_record() {
         ("update t set n = 0; insert into t(id) values ('a')", "already"),
         ("insert into t(n) values (1)", "the key has no value"),
         ("update t set _id = 'z' where id = 'a'", "_id cannot be"),
-        ("update t set n = 9007199254740993", "2^53"),
-        ("update t set n = 1e999", "infinity"),
+        ("update t set n = 9223372036854775807 + 1", "2^53"),
+        ("update t set n = 0.12345678901234567890123", "would round"),
         ("update t set name = x'00'", "blob"),
     ] {
         assert!(desk.refusal(sql).contains(expected), "{}", desk.refusal(sql));

@@ -207,10 +207,12 @@ fn every_query_gives_what_plain_tables_do() {
             // A plain table cannot hide its ids from `*`.
             let for_plain =
                 sql.replace("* from {t}", "k, j, n, x, s from {t}").replace(['{', '}'], "\"");
-            let mut results = [
-                try_rows(&view, &sql.replace(['{', '}'], "\"")).expect(&sql).split_off(1),
-                plain.rows(&for_plain),
-            ];
+            let rows = try_rows(&view, &sql.replace(['{', '}'], "\""));
+            if is_text && query.contains("k < $K") {
+                assert!(matches!(rows, Err(attestory_repo::Error::TextAsNumber { .. })), "{sql}");
+                continue;
+            }
+            let mut results = [rows.expect(&sql).split_off(1), plain.rows(&for_plain)];
             results.iter_mut().filter(|_| !sql.contains("order by")).for_each(|rows| rows.sort());
             assert_eq!(results[0], results[1], "seed {seed}: {sql}");
         }

@@ -195,9 +195,9 @@ fn a_condition_on_the_key_reads_only_its_leaves() {
         assert!(try_rows(&view, sql).unwrap().len() > 1);
         count.load(Ordering::Relaxed) - before
     };
-    let all = reads("select v from t where +id = '777'");
+    let all = reads("select v from t where +id = 777");
     for condition in
-        ["id = 777", "_id = '777'", "id in ('12', '777')", "id between '777' and '7775'"]
+        ["id = 777", "_id = '777'", "id in ('12', '777')", "_id between '777' and '7775'"]
     {
         assert!(reads(&format!("select v from t where {condition}")) < all, "{condition}");
     }

@@ -10,6 +10,7 @@ use attestory_repo::{
 };
 
 use self::reading::ReadingArgs;
+pub(super) use self::reading::SpellingArgs;
 use crate::arguments::{CommitArgs, NewRowsArgs, read_schema};
 use crate::context::Context;
 use crate::failure::{Failure, Result};

@@ -34,13 +34,8 @@ pub(super) struct ReadingArgs {
     #[arg(long)]
     short_rows: bool,
 
-    /// The decimal mark, where the cells do not settle it
-    #[arg(long, value_name = "MARK")]
-    decimal: Option<Mark>,
-
-    /// The order of day and month, where the cells do not settle it
-    #[arg(long, value_name = "ORDER")]
-    dates: Option<Order>,
+    #[command(flatten)]
+    spelling: SpellingArgs,
 
     /// Keep this column as text, exactly as typed. It can be repeated
     #[arg(long, value_name = "COL")]
@@ -56,6 +51,30 @@ pub(super) struct ReadingArgs {
 
     #[command(flatten)]
     shaping: ShapingArgs,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct SpellingArgs {
+    /// The decimal mark, where the cells do not settle it or it has changed. It is remembered for each column
+    #[arg(long, value_name = "MARK")]
+    decimal: Option<Mark>,
+
+    /// The order of day and month, where the cells do not settle it or it has changed. It is remembered likewise
+    #[arg(long, value_name = "ORDER")]
+    dates: Option<Order>,
+}
+
+impl SpellingArgs {
+    pub(crate) fn into_options(self) -> ReadOptions {
+        let mut options = ReadOptions::default();
+        options.decimal = self
+            .decimal
+            .map(|mark| if let Mark::Point = mark { Decimal::Point } else { Decimal::Comma });
+        options.dates = self.dates.map(|order| {
+            if let Order::Dmy = order { DateOrder::DayFirst } else { DateOrder::MonthFirst }
+        });
+        options
+    }
 }
 
 #[derive(clap::Args)]
@@ -200,7 +219,7 @@ fn parse_delimiter(text: &str) -> Result<u8, &'static str> {
 
 impl ReadingArgs {
     pub(super) fn into_options(self) -> ReadOptions {
-        let mut options = ReadOptions::default();
+        let mut options = self.spelling.into_options();
         options.format = self.format.map(|format| match format {
             InputFormat::Csv => Format::Csv,
             InputFormat::Tsv => Format::Tsv,
@@ -209,12 +228,6 @@ impl ReadingArgs {
             InputFormat::Json => Format::Json,
             InputFormat::Xlsx => Format::Xlsx,
             InputFormat::Parquet => Format::Parquet,
-        });
-        options.decimal = self
-            .decimal
-            .map(|mark| if let Mark::Point = mark { Decimal::Point } else { Decimal::Comma });
-        options.dates = self.dates.map(|order| {
-            if let Order::Dmy = order { DateOrder::DayFirst } else { DateOrder::MonthFirst }
         });
         (options.sheet, options.encoding, options.delimiter) =
             (self.sheet, self.encoding, self.delimiter);

@@ -5,15 +5,16 @@ mod prompt;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use attestory_formats::{Format, ParquetLayout};
+use attestory_formats::{Format, write_parquet};
 use attestory_repo::{Cancel, Error, Repo, View};
 use attestory_sql::{
-    ArrowResults, ExecuteOptions, MAX_SCRIPT_BYTES, NoUnmarkedPrivate, Ran, Results,
+    ArrowResults, ExecuteOptions, MAX_SCRIPT_BYTES, NoUnmarkedPrivate, Parameters, Ran, Results,
+    Value,
 };
 
 use self::grid::Grid;
 use self::lines::{Csv, Ndjson};
-use crate::arguments::{CommitArgs, CsvArgs, NewRowsArgs, SourceArgs};
+use crate::arguments::{CommitArgs, CsvArgs, NewRowsArgs, SourceArgs, name_and_value};
 use crate::context::{Context, read_text};
 use crate::failure::{Failure, Result};
 use crate::output::Output;
@@ -33,6 +34,10 @@ pub(crate) struct Args {
     /// Read the statements from a file
     #[arg(long, value_name = "FILE", conflicts_with = "query")]
     file: Option<PathBuf>,
+
+    /// The value of :NAME. It is a number if it is written as one, and otherwise text. It can be repeated
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = name_and_value)]
+    parameters: Vec<(String, String)>,
 
     /// The version of each table whose name has no @ [default: HEAD]
     #[arg(long, value_name = "REV")]
@@ -143,12 +148,25 @@ impl Args {
         }
     }
 
+    /// A number that would print differently stays text, so `007` and `1.10` still match a code. A
+    /// column of numbers takes such a text by its value.
+    fn parameters(&self) -> Parameters {
+        let mut parameters = Parameters::default();
+        for (name, text) in &self.parameters {
+            let real = || text.parse().ok().filter(|it: &f64| it.is_finite()).map(Value::Real);
+            let number = text.parse().ok().map(Value::Integer).or_else(real);
+            let is_plain = |it: &Value<'_>| it.to_string() == *text;
+            parameters.set(name, number.filter(is_plain).unwrap_or(Value::Text(text)));
+        }
+        parameters
+    }
+
     fn run_text(&self, sql: &str, target: &Target, cancel: &Cancel, out: &mut Output) -> Result {
         let run_as_it_is = |results: &mut dyn Results| match target {
             Target::DataSet(repo) if self.at.is_none() && !self.public => {
                 let (repo, mut options) =
                     (repo.clone().with_cancel(cancel), ExecuteOptions::default());
-                options.dry_run = self.dry_run;
+                (options.dry_run, options.parameters) = (self.dry_run, self.parameters());
                 attestory_sql::execute(
                     &repo,
                     sql,
@@ -157,12 +175,11 @@ impl Args {
                     results,
                 )
             }
-            _ => attestory_sql::query(
-                &target.view(self)?.with_cancel(cancel),
-                self.at.as_deref().unwrap_or("HEAD"),
-                sql,
-                results,
-            ),
+            _ => {
+                let view = target.view(self)?.with_cancel(cancel);
+                let at = view.resolve(self.at.as_deref().unwrap_or("HEAD"))?;
+                attestory_sql::query_at(&view, &at, sql, &self.parameters(), results)
+            }
         };
         let (format, has_private) = (self.format(out)?, target.view(self)?.may_have_private());
         let is_for_people = format == ResultFormat::Table && self.output.is_none();
@@ -179,8 +196,7 @@ impl Args {
             ResultFormat::Parquet => {
                 let mut table = ArrowResults::default();
                 let ran = run(&mut table)?;
-                let batches = table.batches().map(|batch| Ok(batch?.into()));
-                ParquetLayout::from(table.schema()).write(batches, file, Error::Output)?;
+                write_parquet(&table.schema(), table.batches(), file, Error::Output)?;
                 Ok(ran)
             }
         })?;

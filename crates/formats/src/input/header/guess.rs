@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use crate::Fault;
 use crate::advice::setting;
 use crate::advise;
+use crate::error::quoted;
 use crate::input::Dialect;
 use crate::options::plain_name;
 
@@ -134,8 +135,15 @@ pub(super) fn known_header(rows: &[SampleRow], known: &HashSet<String>) -> Optio
 /// Why the first row may not be the header, though nothing shows that it is not.
 pub(super) fn doubt_first_row(rows: &[SampleRow], line_at: impl Fn(usize) -> u64) -> Option<Fault> {
     let first = rows.first()?;
-    if first.numbers() == first.filled().count() || looks_like_data(rows) {
-        let fault = Fault::new("header", "this row has numbers where the column names should be");
+    let has_numbers = first.numbers() == first.filled().count() || looks_like_data(rows);
+    let doubt = match name_among_values(rows) {
+        _ if has_numbers => Some("this row has numbers where the column names should be".into()),
+        name => name.map(|it| {
+            format!("{} would be a column's name, and is also one of its values", quoted(&it))
+        }),
+    };
+    if let Some(doubt) = doubt {
+        let fault = Fault::new("header", doubt);
         return Some(fault.remedy(advise!(
             "if there is no header, add {}, and name the columns with {}; if these are the names, add {}",
             setting("no_header"),
@@ -162,6 +170,16 @@ pub(super) fn doubt_first_row(rows: &[SampleRow], line_at: impl Fn(usize) -> u64
     );
     let [below, here] = [line, line_at(first.start)].map(|line| setting("header_row").of(line));
     Some(fault.remedy(advise!("say which with {} or {}", below, here)))
+}
+
+/// A cell of the first row that a later row has in the same column.
+fn name_among_values(rows: &[SampleRow]) -> Option<String> {
+    let (first, rest) = rows.split_first()?;
+    let is_value = |&(at, name): &(usize, &[u8])| {
+        !is_number(name)
+            && rest.iter().any(|row| row.cells.get(at).is_some_and(|it| it.trim_ascii() == name))
+    };
+    first.filled().find(is_value).map(|(_, name)| String::from_utf8_lossy(name).into())
 }
 
 /// Whether the first row has numbers just where the others do, and those do not look like the years,

@@ -26,6 +26,8 @@ pub(crate) struct Header {
     /// The names before any was ignored or renamed.
     pub(crate) source_names: Vec<String>,
     pub(crate) line: u64,
+    /// Whether the user has said which lines it takes.
+    pub(crate) is_stated: bool,
     /// Whether the first column had no name, and counts the rows.
     pub(crate) has_row_numbers: bool,
     /// What the user should know about how it was found.
@@ -103,10 +105,18 @@ impl Header {
             names: shaped,
             source_names: names,
             line,
+            is_stated: options.header_row.is_some()
+                || shaping.has(&Rule::NoHeader)
+                || shaping.header_rows().is_some(),
             has_row_numbers,
             note,
             end,
         }))
+    }
+
+    /// The line on which the first row can start.
+    pub(crate) fn next_line(&self) -> u64 {
+        self.end.1 + 1
     }
 
     pub(crate) fn framing(&self) -> Framing {
@@ -123,7 +133,7 @@ impl<'a> Start<'a> {
         options: &ReadOptions,
     ) -> Result<(Self, usize)> {
         let mut bytes = Vec::new();
-        let has_more = input.text.reader()?.fill(&mut bytes, SAMPLE_BYTES)?;
+        let has_more = input.text()?.reader()?.fill(&mut bytes, SAMPLE_BYTES)?;
         let (declared, from) =
             declared_delimiter(&bytes).map_or((None, 0), |(byte, length)| (Some(byte), length));
         // Files named .tsv do come with commas, but one with a single column has no tab either.

@@ -8,9 +8,9 @@ use std::ops::Range;
 use quick_xml::events::Event;
 use zip::ZipArchive;
 
-type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
+pub(super) type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 /// An element's attributes, by their names without any prefix.
-type Attributes = HashMap<String, String>;
+pub(super) type Attributes = HashMap<String, String>;
 
 /// The ranges ascend, and count from 0.
 #[derive(Clone, Default)]
@@ -95,7 +95,7 @@ impl HiddenRanges {
 }
 
 /// Gives `take` each element of one part of a workbook that has one of these names.
-fn for_each_element(
+pub(super) fn for_each_element(
     archive: &mut ZipArchive<BufReader<&File>>,
     path: &str,
     names: &[&'static str],

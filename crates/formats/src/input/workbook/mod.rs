@@ -2,6 +2,7 @@
 
 mod hidden;
 mod ods;
+mod ods_styles;
 mod xlsx;
 
 use std::collections::BTreeSet;
@@ -114,6 +115,17 @@ pub(super) fn open(
 
 fn damaged<E: std::fmt::Display>(name: &Arc<str>) -> impl Fn(E) -> Error {
     move |error| unreadable(name, "a workbook", error)
+}
+
+/// The refusal of a formula that has no saved result. Its row and column count from 0.
+fn uncalculated(name: &Arc<str>, (row, column): (u32, u32)) -> Error {
+    let number = u64::from(column) + 1;
+    let message = format!(
+        "the formula in column {number} has no saved result, since the workbook has never been calculated"
+    );
+    let fault = Fault::new("formula", message)
+        .hint("open the workbook in a spreadsheet, and save it again");
+    fault.at(Place::new(name, u64::from(row) + 1)).into()
 }
 
 /// The library keeps a workbook's strings in memory, and a zip file can lie about their size.

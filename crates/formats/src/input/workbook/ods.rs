@@ -6,18 +6,26 @@ use std::sync::Arc;
 
 use calamine::{Data, Ods, Range, Reader, Sheet};
 
+use super::ods_styles::CellFacts;
 use super::xlsx::spell_number;
-use super::{CellWriter, Workbook, damaged};
-use crate::{Decimal, Result};
+use super::{CellWriter, Workbook, damaged, uncalculated};
+use crate::{Decimal, Error, Result};
 
 pub(super) struct OpenDocument {
     name: Arc<str>,
     ods: Ods<BufReader<File>>,
+    /// The same file, for what the library does not read.
+    parts: File,
 }
 
 impl OpenDocument {
     pub(super) fn open(name: &Arc<str>, file: File) -> Result<Self> {
-        Ok(Self { name: name.clone(), ods: Ods::new(BufReader::new(file)).map_err(damaged(name))? })
+        let parts = file.try_clone().map_err(Error::io(name))?;
+        Ok(Self {
+            name: name.clone(),
+            ods: Ods::new(BufReader::new(file)).map_err(damaged(name))?,
+            parts,
+        })
     }
 
     fn cells(&mut self, sheet: &str) -> Result<Range<Data>> {
@@ -36,17 +44,20 @@ impl Workbook for OpenDocument {
     }
 
     fn write(&mut self, sheet: &str, decimal: Option<Decimal>, out: &mut CellWriter) -> Result<()> {
+        let facts = CellFacts::of(&self.parts, sheet).map_err(damaged(&self.name))?;
+        facts.uncalculated.map_or(Ok(()), |place| Err(uncalculated(&self.name, place)))?;
         let cells = self.cells(sheet)?;
         let (top, left) = cells.start().unwrap_or_default();
         for (row, column, value) in cells.used_cells() {
+            let (row, column) = (top + row as u32, left + column as u32);
             let text = match value {
-                Data::Float(number) => spell_number(*number, "", decimal),
+                Data::Float(number) => spell_number(*number, &facts.mask(row, column), decimal),
                 Data::Bool(value) => value.to_string().to_uppercase(),
                 Data::DateTimeIso(time) => time.replacen('T', " ", 1),
                 Data::DurationIso(time) => spell_duration(time),
                 other => other.to_string(),
             };
-            out.cell(top + row as u32, left + column as u32, &text)?;
+            out.cell(row, column, &text)?;
         }
         Ok(())
     }

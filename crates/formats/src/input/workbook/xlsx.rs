@@ -10,8 +10,8 @@ use calamine::{DataRef, ExcelDateTime, Reader, Sheet, Style, Xlsx, XlsxError};
 use jiff::SignedDuration;
 use jiff::civil::{Date, date};
 
-use super::{CellWriter, Workbook, damaged};
-use crate::{Decimal, Error, Fault, Place, Result};
+use super::{CellWriter, Workbook, damaged, uncalculated};
+use crate::{Decimal, Error, Result};
 
 pub(super) struct Excel {
     name: Arc<str>,
@@ -77,15 +77,7 @@ impl Excel {
                     timed_columns.insert(column);
                 }
                 value if cell.formula.is_some() && is_uncalculated(&value) => {
-                    let number = u64::from(column) + 1;
-                    let fault = Fault::new(
-                        "formula",
-                        format!(
-                            "the formula in column {number} has no saved result, since the workbook has never been calculated"
-                        ),
-                    );
-                    let fault = fault.hint("open the workbook in a spreadsheet, and save it again");
-                    return Err(fault.at(Place::new(&self.name, u64::from(row) + 1)).into());
+                    return Err(uncalculated(&self.name, (row, column)));
                 }
                 _ => {}
             }
@@ -139,7 +131,9 @@ fn digit_mask(style: &Style) -> String {
 
 pub(super) fn spell_number(number: f64, mask: &str, decimal: Option<Decimal>) -> String {
     let mut text = String::new();
-    write_number(&mut text, number);
+    // A spreadsheet keeps 15 digits of a fraction. Any more are the noise of its arithmetic.
+    let shown = format!("{number:.14e}").parse().ok().filter(|_| number.fract() != 0.0);
+    write_number(&mut text, shown.unwrap_or(number));
     if !text.bytes().all(|byte| byte.is_ascii_digit()) {
         return if decimal == Some(Decimal::Comma) { text.replace('.', ",") } else { text };
     }

@@ -84,6 +84,7 @@ impl Error {
             Self::BadArgument(..)
             | Self::NotOnServer(..)
             | Self::Query { .. }
+            | Self::TextAsNumber { .. }
             | Self::BadLocation(..)
             | Self::AddressOrPath(_)
             | Self::ViewAddress { .. }
@@ -144,6 +145,7 @@ impl Error {
             | Self::NoRules
             | Self::PrivacyUnsaid(..)
             | Self::NewColumns { .. }
+            | Self::IgnoredElsewhere { .. }
             | Self::NoPrivateRecordsLeft { .. }
             | Self::Unmerged(..)
             | Self::Unsigned(..) => ErrorKind::Unconfirmed,
@@ -231,6 +233,7 @@ impl Error {
             | Self::NotOnServer(_)
             | Self::Server { status: 408 | 429 | 500.., .. }
             | Self::Query { .. }
+            | Self::TextAsNumber { .. }
             | Self::Unsupported(_) => false,
             Self::BranchMoved(_)
             | Self::StaleHost(_)

@@ -165,6 +165,10 @@ pub enum Error {
     /// It names the type, and a format that has no mark for a private record.
     #[error("this would have private records of {0}, and cannot mark them as private")]
     UnmarkedPrivate(String),
+    #[error("this would give {slug} columns that {other} leaves out: {}", columns.join(", "))]
+    IgnoredElsewhere { slug: String, other: String, columns: Vec<String> },
+    #[error("the column {column:?} of {slug} is text, so it cannot be {what}")]
+    TextAsNumber { slug: String, column: String, what: &'static str },
     #[error("the statement has read a private record, and would write to the public {0}")]
     PrivateToPublic(String),
     #[error("this version has {rows} of {slug} in its public set, private now and never released")]

@@ -87,14 +87,14 @@ impl View {
         Ok(Revision { version, commit, content })
     }
 
-    /// Gives a commit's version the list of secrets, if it is read as public though it has never
+    /// Gives a commit's version the list of secrets, if it has never
     /// been released, and its author did not know that list.
     pub(super) fn with_later_secrets(
         &self,
         mut version: Version,
         commit: &Commit,
     ) -> Result<Version> {
-        let list = self.secrets.as_ref().filter(|it| self.hides_private && !it.0.is_empty());
+        let list = self.secrets.as_ref().filter(|it| self.is_owners && !it.0.is_empty());
         if let Some(list) = list
             && self.release_of(commit)?.is_none()
             && commit.content.as_ref().and_then(|it| it.secrets)

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::ops::{Bound, RangeBounds};
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -115,7 +114,7 @@ impl Version {
         let mark = columns.iter().find(|(_, source)| *source == Source::PrivateMark);
         let schema = |wide: &BTreeSet<String>| {
             let all = arrow::schema(&description, mark.map(|(name, _)| name.as_str()), wide);
-            Schema::new(Vec::from_iter(positions.iter().map(|&at| all.fields()[at].clone())))
+            arrow::table_schema(positions.iter().map(|&at| all.fields()[at].clone()).collect())
         };
         let mut wide = BTreeSet::new();
         if options.survey {
@@ -159,15 +158,16 @@ impl Version {
     /// Those of the columns of integers that have a number past 2^53.
     fn wide_columns(&self, slug: &str, schema: &Schema) -> Result<BTreeSet<String>> {
         let fields = schema.fields().iter().filter(|field| arrow::has_integers(field));
-        let names = Arc::<[String]>::from_iter(fields.map(|field| field.name().clone()));
-        let sources = Vec::from_iter(names.iter().cloned().map(Source::Member));
+        let fields = Vec::from_iter(fields.cloned());
+        let sources = Vec::from_iter(fields.iter().map(|it| Source::Member(it.name().clone())));
         if sources.is_empty() {
             return Ok(BTreeSet::new());
         }
         let found = Projection::new(self, slug, sources, IdRange::ALL)?.read(move |_, columns| {
-            let wide =
-                names.iter().zip(columns).filter(|(_, it)| Cells::clone(it).any(arrow::is_wide));
-            Ok(Vec::from_iter(wide.map(|(name, _)| name.clone())))
+            let wide = fields.iter().zip(columns).filter(|(field, cells)| {
+                Cells::clone(cells).any(|cell| arrow::is_wide(cell, field.data_type()))
+            });
+            Ok(Vec::from_iter(wide.map(|(field, _)| field.name().clone())))
         });
         let mut wide = BTreeSet::new();
         for names in found {

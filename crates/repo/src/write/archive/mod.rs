@@ -313,7 +313,7 @@ impl Run<'_> {
         position: &mut Position,
     ) -> Result<Option<(Outcome, Draft)>> {
         let (inputs, read) = self.open(snapshot)?;
-        let options = ImportOptions { read, ..self.options.clone() };
+        let options = ImportOptions { read, is_of_archive: true, ..self.options.clone() };
         let draft_on = |base| -> Result<_> {
             let mut import = Import::new(&inputs, &options);
             loop {

@@ -1,18 +1,21 @@
-//! Keeps a schema's Arrow types true of its records, whatever has changed those.
+//! Keeps the types that a schema has for its columns true of its records, whatever has changed those.
 
-use attestory_formats::Description;
+use std::collections::BTreeMap;
+
+use attestory_formats::advice::setting;
+use attestory_formats::{Description, Fault, Place, advise};
 use attestory_store::Row;
 use attestory_tree::Schema;
 
 use super::Draft;
-use crate::model::{Result, Trees, value_of};
+use crate::model::{Error, Result, Trees, value_of};
 use crate::read::load_schema;
 use crate::table::Records;
+use crate::write::guard::Origin;
 
-const RECORDS_AT_ONCE: usize = 1024;
-
-/// A column loses its type once it has a value that would not come back from that as it is.
-pub(super) fn drop_untrue_types(draft: &mut Draft) -> Result<()> {
+/// Widens each column's type until it holds the column's values. If none can, an edit is refused. A
+/// merge or a revert has no value to refuse, so there the column goes by its JSON from then on.
+pub(super) fn widen_types(draft: &mut Draft) -> Result<()> {
     for slug in Vec::from_iter(draft.types.slugs().cloned()) {
         let Some(state) = draft.types.get(&slug) else { continue };
         let (before, trees) = (draft.base.version.find_type(&slug), draft.types.trees(&slug));
@@ -24,19 +27,35 @@ pub(super) fn drop_untrue_types(draft: &mut Draft) -> Result<()> {
         }
         let schema = load_schema(&draft.view.objects, state.schema)?;
         let mut description = Description::of(&schema);
-        let count = description.arrow.len();
-        if count == 0 {
-            continue;
+        let old =
+            before.map(|_| draft.base.version.description(&slug)).transpose()?.unwrap_or_default();
+        let (given, mut checked) = (description.kept.clone(), old.kept.clone());
+        // A wider type can lose some of its range, so every record is read after any change.
+        let mut is_whole = description.kept != checked;
+        while !description.kept.is_empty() {
+            checked.clone_from(&description.kept);
+            let nothing = Records::new(&draft.view.objects, &slug, Trees::default())?;
+            let known = if is_whole { nothing } else { draft.base.records(&slug)? };
+            for (name, id) in admit_changes(draft, &mut description, &known)? {
+                give_up_type(draft, &mut description, [&slug, &name, &id], old.has_values(&name))?;
+            }
+            is_whole = true;
+            if description.kept == checked {
+                break;
+            }
         }
-        let had_them =
-            before.is_some() && draft.base.version.description(&slug)?.arrow == description.arrow;
-        let known = if had_them {
-            draft.base.records(&slug)?
-        } else {
-            Records::new(&draft.view.objects, &slug, Trees::default())?
-        };
-        drop_misfits(draft, &mut description, &known)?;
-        if description.arrow.len() < count {
+        for (name, new) in
+            description.kept.clone().into_iter().filter(|(name, it)| given.get(name) != Some(it))
+        {
+            let change = if given[&name].kind == new.kind {
+                "has a new category, and so no order".into()
+            } else {
+                format!("is now {}", new.kind)
+            };
+            draft.report.notes.push(format!("the column {name:?} of {slug} {change}").into());
+            description.set_type(&name, new);
+        }
+        if description.kept != given {
             let schema = if description.inferred {
                 description.to_schema()
             } else {
@@ -48,30 +67,54 @@ pub(super) fn drop_untrue_types(draft: &mut Draft) -> Result<()> {
     Ok(())
 }
 
-/// Looks at the records that differ from the `known` ones.
-fn drop_misfits(draft: &mut Draft, description: &mut Description, known: &Records) -> Result<()> {
-    let (slug, now) = (known.slug(), draft.records(known.slug())?);
-    let mut changes = known.changes(&now, None).peekable();
-    while changes.peek().is_some() {
-        let mut records = Vec::new();
-        for change in changes.by_ref().take(RECORDS_AT_ONCE) {
-            let change = change?;
-            let Some(body) = change.new.borrowed().body() else { continue };
-            records.extend(
-                draft
-                    .base
-                    .version
-                    .data(now.table(), Row::new(&change.id, body))?
-                    .map(|it| value_of(&it)),
-            );
-        }
-        for name in description.misfits(&records) {
-            description.arrow.remove(&name);
-            let note = format!(
-                "the column {name:?} of {slug} now has a value that its Arrow type cannot hold, so it has lost that type"
-            );
-            draft.report.notes.push(note.into());
+/// Widens the types for the records that differ from the `known` ones. Gives each column whose type
+/// cannot hold a value, with that record's id.
+fn admit_changes(
+    draft: &Draft,
+    description: &mut Description,
+    known: &Records,
+) -> Result<BTreeMap<String, String>> {
+    let (now, mut misfits) = (draft.records(known.slug())?, BTreeMap::new());
+    for change in known.changes(&now, None) {
+        let change = change?;
+        let Some(body) = change.new.borrowed().body() else { continue };
+        let Some(data) = draft.base.version.data(now.table(), Row::new(&change.id, body))? else {
+            continue;
+        };
+        let data = value_of(&data);
+        for (name, column) in &mut description.kept {
+            if column.admit(&data[name]).is_none() {
+                misfits.entry(name.clone()).or_insert_with(|| change.id.clone());
+            }
         }
     }
+    Ok(misfits)
+}
+
+fn give_up_type(
+    draft: &mut Draft,
+    description: &mut Description,
+    [slug, name, id]: [&str; 3],
+    had_values: bool,
+) -> Result<()> {
+    description.kept.remove(name);
+    let is_edit =
+        matches!(draft.guard.origin, Origin::Source | Origin::Person) && draft.other_side.is_none();
+    if is_edit && description.inferred && had_values {
+        let fault =
+            Fault::new("type_change", "no one type holds both this value and the column's others")
+                .in_column(name);
+        let fault = fault.remedy(advise!(
+            "correct one of them, or import the column as text with {}",
+            setting("text").of(name)
+        ));
+        return Err(Error::Refused(
+            [fault.at(Place::new(&format!("{slug} {id:?}").into(), 0))].into_iter().collect(),
+        ));
+    }
+    let note = format!(
+        "the column {name:?} of {slug} now has a value that its Arrow type cannot hold, so it has lost that type"
+    );
+    draft.report.notes.push(note.into());
     Ok(())
 }

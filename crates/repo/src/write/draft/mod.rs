@@ -17,7 +17,7 @@ use attestory_store::{Kind, Staging};
 use attestory_tree::{Hash, Root};
 use serde_json::{Map, Value};
 
-use self::column_types::drop_untrue_types;
+use self::column_types::widen_types;
 pub use self::commit::{Author, Edited};
 pub(crate) use self::commit::{Then, conclude, describe, edit, edit_by_hand};
 pub(crate) use self::files::file_size;
@@ -179,7 +179,7 @@ impl Draft {
 
     /// The same without the guard, which only a version that no commit will have can do without.
     pub(crate) fn stage_version(&mut self, secrets: Option<Hash>) -> Result<Content> {
-        drop_untrue_types(self)?;
+        widen_types(self)?;
         let (files, [mut public, mut private]) = (update_files(self)?, self.types.access_sets());
         (public.files, private.files) = (files.public, files.private);
         let private = self.guard.commit_to(private, &self.staging)?;
@@ -198,6 +198,13 @@ impl Draft {
             links: self.links.clone(),
             unseen: self.guard.unseen.clone(),
             shapings: self.rules.shapings.clone(),
+            habits: self
+                .rules
+                .habits
+                .clone()
+                .into_iter()
+                .filter(|(slug, it)| self.types.has(slug) && *it != Default::default())
+                .collect(),
             checks: self.rules.checks.clone(),
         })
     }

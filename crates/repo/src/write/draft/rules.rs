@@ -3,20 +3,26 @@
 
 use std::collections::BTreeMap;
 
-use attestory_formats::{Rule, Shaping};
+use attestory_formats::{Habits, Rule, Shaping};
 
 use crate::model::{Check, Content};
 
 pub(crate) struct Rules {
     /// By type. A type with no rules has no entry.
     pub(super) shapings: BTreeMap<String, Shaping>,
+    /// By type, how its sources have been written.
+    pub(crate) habits: BTreeMap<String, Habits>,
     /// By name.
     pub(crate) checks: BTreeMap<String, Check>,
 }
 
 impl Rules {
     pub(crate) fn of(content: &Content) -> Self {
-        Self { shapings: content.shapings.clone(), checks: content.checks.clone() }
+        Self {
+            shapings: content.shapings.clone(),
+            habits: content.habits.clone(),
+            checks: content.checks.clone(),
+        }
     }
 
     pub(crate) fn shapings(&self) -> impl Iterator<Item = (&String, &Shaping)> {

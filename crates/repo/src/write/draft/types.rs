@@ -27,7 +27,7 @@ pub(crate) struct Types {
     pub(crate) removed_as_private: BTreeSet<String>,
     /// The types that a merge has taken from the other side without reading their records.
     pub(super) unread: BTreeSet<String>,
-    /// The types whose every record has come in the Arrow types that the schema keeps.
+    /// The types whose records an import has seen to fit the types that their schemas keep.
     pub(crate) typed: BTreeSet<String>,
 }
 

@@ -211,6 +211,7 @@ pub(crate) fn drop_columns(
             let undo = Shaping::forgetting(slug, if let [only] = names { only } else { "COL" });
             draft.report.notes.push(advise!("later imports leave it out too, until {}", undo));
         }
+        draft.links.entry(slug.into()).or_default().drops_columns = true;
         Then::commit(format!("In {slug}, drop {}", names.join(", ")))
     })
 }

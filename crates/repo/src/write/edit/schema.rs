@@ -85,7 +85,7 @@ pub(crate) fn set_schema(
                 .filter(|name| is_open || listed.columns().any(|it| it == *name));
             description.shape = Shape::of_columns(kept.chain(listed.columns()).map(String::from));
             (description.key, description.private_column) = (known.key, known.private_column);
-            (description.origins, description.arrow) = (known.origins, known.arrow);
+            (description.origins, description.kept) = (known.origins, known.kept);
         }
         let is_annotated = description.inferred
             || description.key != Key::Given

@@ -39,7 +39,7 @@ enum Likeness {
 fn likenesses(keys: &[RowKey], own: &Key, id: &str, data: &str) -> Vec<Likeness> {
     let mut data_marks = Vec::from_iter(Fingerprint::of(own, id, data));
     if keys.iter().any(RowKey::is_keyless) {
-        data_marks.extend(Fingerprint::without_each_cell(data));
+        data_marks.extend(Fingerprint::without_each_cell(&Key::Keyless, id, data));
     }
     // A row that lacks a key's columns may have had them renamed, so its own id stands in.
     let values = keys.iter().enumerate().filter(|(_, key)| keys.len() > 1 && key.has_columns());

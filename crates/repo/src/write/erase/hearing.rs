@@ -30,9 +30,16 @@ pub(crate) fn hear(
         let unheard = withholdings.iter().filter(|it| !amendment.list.has_request(it));
         let unheard = Vec::from_iter(unheard.filter(|it| it.is_its_records_id()));
         let mut found = amendment.search(unheard.iter().copied())?;
-        found.extend(amendment.unlinked(unheard.into_iter(), &found)?);
-        let spared = found.iter().map(|it| it.withholding.clone());
-        let spared = Withholdings::new(spared.filter(|it| it.reopened || !is_from_owner));
+        let unlinked = amendment.unlinked(unheard.iter().copied(), &found)?;
+        // An unlinked row's own id is always left open, so its request says whether it is closed.
+        let closed = unheard.iter().filter(|it| it.is_closed()).map(|it| (&it.slug, it.named_id()));
+        let closed = BTreeSet::from_iter(closed);
+        let is_open = |it: &Withholding| !closed.contains(&(&it.slug, it.named_id()));
+        let spared = found.iter().map(|it| (it, it.withholding.reopened));
+        let spared = spared.chain(unlinked.iter().map(|it| (it, is_open(&it.withholding))));
+        let spared = spared.filter(|(_, is_open)| *is_open || !is_from_owner);
+        let spared = Withholdings::new(spared.map(|(it, _)| it.withholding.clone()));
+        found.extend(unlinked);
         if !spared.all().is_empty() {
             let spared = shown_in(&spared, &versions_from_sites(&amendment.view)?)?;
             found.retain(|it| !spared.contains(&it.hash));

@@ -16,9 +16,8 @@ use crate::write::edit::change_schema;
 
 /// Makes a new draft agree with the list, unless its base names that very list.
 pub(crate) fn catch_up(draft: &mut Draft) -> Result<()> {
-    let name = draft.guard.list.name(&*draft.view.withholdings.get()?);
     draft.guard.is_caught_up = true;
-    if draft.base.content.secrets != name {
+    if !draft.guard.agrees_with_list(&draft.base, &draft.view)? {
         review_side(draft, &draft.base.clone())?;
         apply_list(draft)?;
     }
@@ -81,7 +80,10 @@ pub(crate) fn keep_opened_rows_public(draft: &mut Draft, other: &Version) -> Res
         if opened.is_empty() || draft.types.is_private(&slug) {
             continue;
         }
-        let (private, mut hashes) = (draft.records(&slug)?.tables.private, HashSet::new());
+        let (private, mut hashes) = match draft.records(&slug) {
+            Err(Error::NotHeld(_)) => continue,
+            records => (records?.tables.private, HashSet::new()),
+        };
         for rows in rows_among([private.clone()], opened.clone())? {
             hashes.extend(rows?.iter().map(|row| private.identity(row).0));
         }

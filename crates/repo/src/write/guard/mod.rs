@@ -17,6 +17,8 @@ mod logged_data;
 mod new_key;
 mod new_rows;
 mod other_columns;
+mod other_types;
+mod renumbering;
 mod review;
 mod schema;
 mod sharing;
@@ -38,7 +40,7 @@ pub(crate) use self::review::{review_side, settle_new_types, settle_withheld};
 pub(crate) use self::sharing::{Listing, hear_secrets, listings_for, take_listings};
 pub(crate) use self::succession::{guard_received_version, guard_successor};
 use crate::model::{Access, CommitId, Error, Refs, Result, Secrets};
-use crate::read::Revision;
+use crate::read::{Revision, View};
 use crate::table::{Batch, Changes, Coverage, Slot};
 use crate::write::draft::Draft;
 
@@ -129,6 +131,11 @@ impl Guard {
         }
     }
 
+    /// Whether a commit's author knew the whole list, and applied it.
+    pub(crate) fn agrees_with_list(&self, revision: &Revision, view: &View) -> Result<bool> {
+        Ok(revision.content.secrets == self.list.name(&*view.withholdings.get()?))
+    }
+
     pub(crate) fn source(&self, slug: &str) -> Source {
         self.sources.get(slug).cloned().unwrap_or_default()
     }
@@ -173,6 +180,8 @@ pub(crate) fn guard(draft: &mut Draft) -> Result<Option<Hash>> {
             other_columns::settle_blind_rows(draft, slug)?;
             new_rows::settle_new_ids(draft, slug)?;
             former_data::settle_former_data(draft, slug)?;
+            renumbering::settle_renumbering(draft, slug)?;
+            other_types::settle_other_types_secrets(draft, slug)?;
             new_rows::check_private_records_stay(draft, slug)?;
         }
         listing::note_made_public(draft, slug)?;

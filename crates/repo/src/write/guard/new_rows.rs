@@ -8,7 +8,7 @@ use attestory_tree::Schema;
 use super::listing::{drop_gone, hide_as_told, marks, pinned_among, record_gone};
 use super::{Origin, hide};
 use crate::model::{Access, Error, Question, Reason, Result, SomeIds};
-use crate::table::{Records, marked_ids, rows_among, rows_of};
+use crate::table::{Records, added_ids, marked_ids, rows_among, rows_of};
 use crate::write::draft::Draft;
 use crate::write::edit::change_schema;
 
@@ -99,14 +99,6 @@ pub(super) fn settle_rows(
         Some(Access::Private) => hide_as_told(draft, slug, rows),
         _ => Ok(()),
     }
-}
-
-pub(super) fn added_ids(old: &Table, new: &Table) -> Result<BTreeSet<String>> {
-    let mut added = BTreeSet::new();
-    for changed in old.diff(new) {
-        added.extend(changed?.iter().filter(|it| !it.0.is_present()).map(|it| it.1.id.to_owned()));
-    }
-    Ok(added)
 }
 
 fn reason_to_ask(draft: &Draft, slug: &str) -> Result<Option<Reason>> {

@@ -3,7 +3,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::fingerprints::{Fingerprinter, columns_of, key_of};
+use super::fingerprints::{Fingerprinter, FormerData, columns_of, key_of};
+use super::former_data::settle_holders;
 use super::listing::{change_traces, trace_records};
 use super::new_rows::settle_rows;
 use crate::model::{Access, Layout, Reason, Result, Trace, TypeSecrets, id_table};
@@ -14,24 +15,28 @@ use crate::write::draft::Draft;
 pub(super) fn settle_blind_rows(draft: &mut Draft, slug: &str) -> Result<()> {
     let listed = draft.view.secrets.as_ref().map(|list| list.of_type(slug)).unwrap_or_default();
     let columns = columns_of(draft, slug)?;
-    let blind = blind_traces(&draft.view, &listed, &columns)?;
+    let mut had = BTreeSet::new();
+    if listed.layouts.iter().any(|it| !it.0.is_subset(&columns)) {
+        had = held_columns(&draft.base.version, slug)?;
+    }
+    let blind = blind_traces(&draft.view, &listed, &columns, |it| it.0.is_subset(&had))?;
     if blind.is_empty() {
         return Ok(());
     }
-    // A record is accounted for if its data is still under its id, or is stored and can be compared.
+    // A record is accounted for if it is stored and can be compared, or came as the very version that was erased.
     let (before, now) = (draft.base.records(slug)?, draft.records(slug)?);
     let (fingerprinter, ids) = (fingerprinter_of(draft, slug)?, blind.keys().cloned().collect());
     let stored =
         fingerprinter.among(&[before.tables.private.clone(), now.tables.private.clone()], &ids)?;
-    let left_out = draft.guard.left_out.of_type(slug).into_iter();
-    let mut lost = ids.clone();
-    for (data, id) in
-        left_out.filter_map(|row| Some((row.fingerprint()?, row.record))).chain(stored)
-    {
-        if blind.get(&id).is_some_and(|trace| trace.data().any(|it| it == data)) {
-            lost.remove(&id);
-        }
-    }
+    let is_traced = |(data, id): &(_, String)| blind[id].data().any(|it| it == *data);
+    let known =
+        BTreeSet::from_iter(stored.iter().filter(|it| is_traced(it)).map(|it| it.1.clone()));
+    let erased = draft.guard.left_out.of_type(slug).into_iter().filter(|row| row.is_erased);
+    let lost = &(&ids - &known) - &erased.map(|row| row.record).collect();
+    let mut former = FormerData::from_iter(stored);
+    // An update leaves a private record as it was, and its trace has none of the shared columns.
+    former.retain(|_, id| known.contains(id) && !draft.guard.source(slug).is_snapshot);
+    settle_holders(draft, slug, &fingerprinter.holders(&former, [before.table(), now.table()])?)?;
     if !lost.is_empty() {
         let rows = fingerprinter.changed_ids([before.table(), now.table()])?;
         settle_rows(draft, slug, &rows, Reason::OtherColumns(lost.into_iter().collect()))?;
@@ -47,17 +52,35 @@ pub(super) fn settle_blind_rows(draft: &mut Draft, slug: &str) -> Result<()> {
 }
 
 /// The traces whose records would not be recognised in rows that have these columns.
+///
+/// Another line of history may have settled the loss of a column. That says nothing of this line's
+/// rows, so a trace is also blind if it has a layout that `was_whole` here and is whole no longer.
 pub(super) fn blind_traces(
     view: &View,
     listed: &TypeSecrets,
     columns: &BTreeSet<String>,
+    was_whole: impl Fn(&Layout) -> bool,
 ) -> Result<BTreeMap<String, Trace>> {
     let whole = listed.layouts.iter().filter(|it| it.0.is_subset(columns));
     let whole = BTreeSet::from_iter(whole.map(Layout::number));
     if whole.len() == listed.layouts.len() || columns.is_empty() {
         return Ok(BTreeMap::new());
     }
-    entries(&id_table(&view.objects, listed.traces), |it: &Trace| it.is_blind_without(&whole))
+    let cut = listed.layouts.iter().filter(|it| was_whole(it)).map(Layout::number);
+    let cut = &BTreeSet::from_iter(cut) - &whole;
+    let is_blind =
+        |it: &Trace| it.is_blind_without(&whole) || !it.gone && !it.layouts.is_disjoint(&cut);
+    entries(&id_table(&view.objects, listed.traces), is_blind)
+}
+
+/// The columns that any of a type's records have. A schema that was set can list others.
+fn held_columns(version: &Version, slug: &str) -> Result<BTreeSet<String>> {
+    if version.find_type(slug).is_none() {
+        return Ok(BTreeSet::new());
+    }
+    let description = version.description(slug)?;
+    let shape = if description.inferred { description.shape } else { version.shape(slug)? };
+    Ok(shape.columns().map(String::from).collect())
 }
 
 /// What compares a draft's rows with the traces, and with the base's rows if those had other columns.

@@ -11,14 +11,12 @@ use attestory_store::{Rows, Table};
 use super::fingerprints::{Fingerprinter, Holders};
 use super::former_data::{settle_holders, traced_data};
 use super::listing::{drop_gone, marks, record_gone, traces};
-use super::new_rows::{
-    added_ids, ask, has_secrets, make_type_private, settle_rows, types_with_secrets,
-};
+use super::new_rows::{ask, has_secrets, make_type_private, settle_rows, types_with_secrets};
 use super::other_columns::{blind_traces, stored_columns};
 use super::{Guard, catch_up};
 use crate::model::{Access, Error, Layout, Reason, Result, Trace, Withholding};
 use crate::read::{Revision, Version, View};
-use crate::table::{entries_among, ids_in, marked_ids, rows_among};
+use crate::table::{added_ids, entries_among, ids_in, marked_ids, rows_among};
 use crate::write::draft::Draft;
 
 /// Public rows of one line of history that could be secrets under other ids.
@@ -55,8 +53,7 @@ impl Guard {
 
 /// Notes the doubts about the commits behind `side` that have not been released.
 pub(crate) fn review_side(draft: &mut Draft, side: &Revision) -> Result<()> {
-    let erasures = draft.view.withholdings.get()?;
-    if !draft.has_private_set() || side.content.secrets == draft.guard.list.name(&erasures) {
+    if !draft.has_private_set() || draft.guard.agrees_with_list(side, &draft.view)? {
         return Ok(());
     }
     let (mut earlier, types) = (None, side.version.types());
@@ -69,14 +66,17 @@ pub(crate) fn review_side(draft: &mut Draft, side: &Revision) -> Result<()> {
     Ok(())
 }
 
-/// The secret ids that `side` has neither as private records nor as removed ones.
+/// The secret ids that `side` has neither as private records nor as removed ones, as far as this copy can see.
 fn unknown_secrets(draft: &Draft, side: &Revision, slug: &str) -> Result<BTreeSet<String>> {
-    let (erasures, records) = (draft.view.withholdings.get()?, side.records(slug)?);
+    let hidden = match side.records(slug) {
+        Err(Error::NotHeld(_)) => Vec::new(),
+        records => records.map(|it| vec![it.tables.private, it.tables.remembered])?,
+    };
+    let erasures = draft.view.withholdings.get()?;
     let closed = erasures.of_type(slug).filter(|it| it.is_closed()).filter_map(|it| it.id.clone());
     let mut unknown = BTreeSet::new();
     let mut add_unknown = |mut ids: BTreeSet<String>| {
-        let hidden = [records.tables.private.clone(), records.tables.remembered.clone()];
-        for rows in rows_among(hidden, ids.clone())? {
+        for rows in rows_among(hidden.clone(), ids.clone())? {
             rows?.iter().for_each(|row| _ = ids.remove(row.id));
         }
         unknown.extend(ids);
@@ -174,7 +174,7 @@ fn doubt(draft: &Draft, side: &Revision, line: &Line, slug: &str) -> Result<Opti
     gained.retain(|id| !unknown.contains(id));
     let beside_update = line.unasked_update(slug).map(|it| unknown_secrets(draft, it, slug));
     let beside_update = beside_update.transpose()?.unwrap_or_default();
-    let blind = blind_traces(&draft.view, &draft.guard.list.of_type(slug), &columns)?;
+    let blind = blind_traces(&draft.view, &draft.guard.list.of_type(slug), &columns, |_| true)?;
     let mut unrecognised = BTreeSet::from_iter(blind.into_keys());
     if let Some(informed) = line.last_informed().filter(|_| !unrecognised.is_empty()) {
         unrecognised = &unrecognised & &unknown_secrets(draft, informed, slug)?;

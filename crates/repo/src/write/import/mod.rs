@@ -1,6 +1,7 @@
 //! `import`: read, sort, compare with what is there, and write what differs.
 
 mod duplicates;
+mod losses;
 mod of_type;
 mod pass;
 mod patch;
@@ -59,6 +60,8 @@ pub struct ImportOptions {
     /// one. If there is none of that name, it is made, but only for types that have no records yet.
     /// It first catches up with a remote's branch of that name, even in a dry run.
     pub branch: Option<String>,
+    /// Whether the inputs are one snapshot of an archive.
+    pub(crate) is_of_archive: bool,
 }
 
 impl ImportOptions {
@@ -242,6 +245,7 @@ impl<'a> Import<'a> {
             shaping.retain(|rule| !(options.is_update() && matches!(rule, Rule::Footer(1..))));
             read.remembered.insert(slug.into(), shaping);
         }
+        read.habits.clone_from(&draft.rules.habits);
         // A column that any branch ignores is left out here too.
         for (slug, listed) in
             draft.guard.list.0.iter().filter(|(_, it)| it.ignored_columns().next().is_some())
@@ -315,6 +319,7 @@ impl<'a> Import<'a> {
                 imported => types.push(imported?),
             }
         }
+        losses::settle_missing_tables(draft, self.inputs, options)?;
         if let Some(rejects) = rejects {
             self.rejected = rejects.problems.total();
             draft.report.notes.extend(rejects.keep()?.map(Into::into));

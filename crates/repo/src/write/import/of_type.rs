@@ -1,9 +1,10 @@
 //! Imports one type's sorted rows. The modules beside this one do each step.
 
-use attestory_formats::advice::setting;
-use attestory_formats::{Description, Fault, Key, Reading, Rule, Survey, advise};
+use attestory_formats::advice::{setting, step};
+use attestory_formats::{Description, Fault, Key, Place, Reading, Rule, Survey, advise};
 
 use super::duplicates::Distinct;
+use super::losses::check_losses;
 use super::rejects::{LateFaults, Rejects};
 use super::remarks::remarks;
 use super::rows::{AlsoPrivate, write_rows};
@@ -45,6 +46,7 @@ impl TypeImport<'_> {
         self.check_has_no_mark_as_data(draft, &new)?;
         draft.rules.remember(slug, &self.options.read.shaping, self.reading.found_rule(slug));
 
+        self.check_patch_names()?;
         draft.guard.sources.insert(slug.into(), self.source(draft, &new));
         draft.guard.public_columns |= self.options.public_columns;
         let privacy = match draft.guard.answer {
@@ -56,6 +58,8 @@ impl TypeImport<'_> {
         let before = draft.records(slug)?.count();
         let stat = write_rows(draft, self, rows, privacy, new.enforced())?;
 
+        check_losses(draft, self, &new.old, stat, before)?;
+        draft.rules.habits.insert(slug.into(), self.reading.habits(slug, self.survey));
         let remarks = remarks(draft, self, &new.old, &new.description, stat, before)?;
         draft.report.notes.extend(remarks);
         // The schema is public, so the rows that become private here must have no say in it.
@@ -115,6 +119,29 @@ impl TypeImport<'_> {
             )));
         }
         Ok(())
+    }
+
+    /// A whole table can go on using a column's first name, but a patch may mean a new column by it.
+    fn check_patch_names(&self) -> Result<()> {
+        let found =
+            self.reading.under_former_name(self.slug, self.survey).filter(|_| self.options.patch);
+        let Some((old, new)) = found else { return Ok(()) };
+        let fault = Fault::new(
+            "column",
+            format!("the type's rule rename={old}={new} would make this overwrite {new:?}"),
+        )
+        .in_column(old);
+        let forget = step("shaping")
+            .on(self.slug)
+            .with(setting("forget").of(format_args!("rename={old}={new}")));
+        let remedy = advise!(
+            "if that is right, add {}; if it is a new column, first run {}",
+            setting("rename").of(format_args!("{old}={new}")),
+            forget
+        );
+        Err(Error::Refused(
+            [fault.remedy(remedy).at(Place::new(&self.reading.name(0), 0))].into_iter().collect(),
+        ))
     }
 
     /// A source that has lost its footer would otherwise lose its last records.

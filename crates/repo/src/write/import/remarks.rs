@@ -34,14 +34,6 @@ pub(super) fn remarks(
     if 2 * stat.removed > before && stat.added > 0 && new.key == old.key {
         notes.extend(respelled_ids(&draft.base.records(slug)?, &draft.records(slug)?)?);
     }
-    let lacking = import.reading.lacking_columns(slug, old);
-    if options.update && !options.patch && stat.changed > 0 && !lacking.is_empty() {
-        let names =
-            Vec::from_iter(lacking.iter().take(5).map(|name| format!("{name:?}"))).join(", ");
-        let fact =
-            format!("the file lacks {names}, which the records that it replaced have now lost");
-        notes.push(advise!("{}; {} sets only the columns that a file has", fact, setting("patch")));
-    }
     let shaping = draft.rules.shaping(slug);
     let kept = new.shape.columns().find(|name| new.inferred && shaping.ignores(name));
     notes.extend(kept.map(|name| {

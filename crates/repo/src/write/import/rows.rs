@@ -2,20 +2,15 @@
 
 use std::sync::Arc;
 
-use attestory_formats::advice::setting;
-use attestory_formats::advise;
 use attestory_tree::Schema;
 
 use super::duplicates::Distinct;
 use super::of_type::TypeImport;
 use super::patch::Patcher;
-use crate::model::{Access, Error, Result, RowKey, Stat};
+use crate::model::{Access, Result, RowKey, Stat};
 use crate::table::{Batch, Changes, Coverage, Loaded, Records, RowSource, Slot};
 use crate::write::draft::Draft;
 use crate::write::guard::Intake;
-
-/// A snapshot that removes more than half of at least this many records looks like a cut-off file.
-const GUARDED_COUNT: u64 = 100;
 
 /// Which rows are private, beyond those that say so or were before.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,28 +41,7 @@ pub(super) fn write_rows(
         let whole = patcher.as_ref().map(|it| it.complete(records, loaded, batch)).transpose()?;
         Ok(compare(records, loaded, whole.as_ref().unwrap_or(batch), coverage, privacy))
     });
-    let stat = draft.write(import.slug, changes)?;
-    match looks_cut_off(import, records.count(), stat) {
-        Some(problem) if import.options.dry_run => {
-            let note = advise!("{}, so it will need {}", problem.to_string(), setting("force"));
-            draft.report.notes.push(note);
-            Ok(stat)
-        }
-        problem => problem.map_or(Ok(stat), Err),
-    }
-}
-
-/// The refusal of a snapshot that leaves none or few of the records that there were `before`.
-fn looks_cut_off(import: &TypeImport<'_>, before: u64, stat: Stat) -> Option<Error> {
-    let slug = import.slug.into();
-    if import.options.is_update() || import.options.force {
-        None
-    } else if before + stat.added == stat.removed {
-        Some(Error::EmptySnapshot(slug))
-    } else {
-        let has_shrunk = before >= GUARDED_COUNT && 2 * stat.removed > before;
-        has_shrunk.then_some(Error::ShrinkingSnapshot { slug, removed: stat.removed, before })
-    }
+    draft.write(import.slug, changes)
 }
 
 /// A row is private if it says so, and otherwise stays in the set that its id was last in.

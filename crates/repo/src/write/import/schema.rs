@@ -32,7 +32,7 @@ impl NewSchema {
         let inferred = import.reading.describe(slug, import.survey, replaces_all)?;
         let (mut description, changes) = (inferred.description, inferred.changes);
         draft.report.notes.extend(inferred.notes);
-        if replaces_all && description.inferred && import.reading.has_own_types(slug) {
+        if inferred.is_checked {
             draft.types.typed.insert(slug.into());
         }
         description.private |= draft.types.is_private(slug)

@@ -5,11 +5,13 @@
 
 mod columns;
 mod conflict;
+mod keyless;
 mod links;
 mod of_type;
 mod of_version;
 mod record;
 mod rekey;
+mod renames;
 mod repeats;
 mod rules;
 mod schema;

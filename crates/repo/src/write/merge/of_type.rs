@@ -12,8 +12,10 @@ use serde_json::Value;
 use super::Report;
 use super::columns::merged_columns;
 use super::conflict::{Choice, Conflict, ConflictKind};
+use super::keyless::twice_edited;
 use super::record::RecordMerge;
 use super::rekey::under_key;
+use super::renames::note_renames;
 use super::repeats::renumber_repeats;
 use super::schema::{MergedSchema, merge_schemas};
 use super::terms::{Purpose, Sight, Terms};
@@ -22,7 +24,7 @@ use crate::read::{Revision, TypeInfo};
 use crate::table::{BATCH_BYTES, Changes, Coverage, Records, Slot, SlotChange, batches};
 use crate::write::draft::Draft;
 use crate::write::edit::{check_public_columns, map_columns, move_all};
-use crate::write::guard::Intake;
+use crate::write::guard::{Intake, change_slots, id_rows};
 
 pub(super) struct TypeMerge<'a> {
     draft: &'a mut Draft,
@@ -81,7 +83,9 @@ impl<'a> TypeMerge<'a> {
         {
             return self.take_one_side("it is private here, and the other side could not see that");
         }
-        let both_changed = ours != base && theirs != base && ours != theirs;
+        let brings_left_out = ours.is_some()
+            && self.descriptions.theirs.shape.columns().any(|it| self.is_left_out(it));
+        let both_changed = (ours != base || brings_left_out) && theirs != base && ours != theirs;
         match (ours, theirs) {
             _ if !both_changed => {}
             (None, _) => return self.take_one_side("ours removed it, and theirs changed it"),
@@ -96,6 +100,7 @@ impl<'a> TypeMerge<'a> {
 
     /// Merges a type that both sides have changed.
     fn combine(&mut self) -> Result<()> {
+        self.find_renames()?;
         let choice = self.terms.choice(ConflictKind::Schema, self.slug);
         let Some(maps) = merged_columns(&self.descriptions, choice, |name| self.is_left_out(name))
         else {
@@ -133,12 +138,10 @@ impl<'a> TypeMerge<'a> {
             self.follow_columns(maps)?;
         }
 
-        let are_records_settled = self.merge_records()?;
+        let mut are_records_settled = self.merge_records()?;
         if key == Key::Keyless {
+            are_records_settled &= self.settle_keyless_edits()?;
             renumber_repeats(self.draft, &self.records.base)?;
-            let note =
-                format!("{} has no key, so a row that both sides edited is there twice", self.slug);
-            self.draft.report.notes.push(note.into());
         }
         let schemas = self.schemas.each_ref().map(|it| it.as_ref().unwrap_or(&Value::Null));
         let schema = match merge_schemas(schemas, &self.descriptions, choice) {
@@ -166,6 +169,52 @@ impl<'a> TypeMerge<'a> {
             }
         };
         self.conclude(Some(schema), self.is_private())
+    }
+
+    /// Takes a column that a side's snapshot has replaced by one with the same cells as renamed.
+    fn find_renames(&mut self) -> Result<()> {
+        let (Sides { base, ours, theirs }, records) = (&mut self.descriptions, &self.records);
+        let sides = [
+            (ours, &records.ours, &mut self.schemas.ours),
+            (theirs, &records.theirs, &mut self.schemas.theirs),
+        ];
+        for (side, own, schema) in
+            sides.into_iter().filter(|it| it.0.inferred && self.terms.purpose != Purpose::Revert)
+        {
+            note_renames(&self.draft.base.version, (base, &records.base), (side, own))?;
+            *schema = Some(side.to_schema());
+        }
+        Ok(())
+    }
+
+    /// Leaves one row where both sides have edited the same. Says whether none is left in conflict.
+    fn settle_keyless_edits(&mut self) -> Result<bool> {
+        let (mut losers, mut are_settled) = (BTreeSet::new(), true);
+        for row in twice_edited(&self.draft.base.version, &self.records)? {
+            let choice = self.terms.choices.first(ConflictKind::Record, self.slug, &row.base.0);
+            let (ids, id) = ([row.ours.0.clone(), row.theirs.0.clone()], row.base.0.clone());
+            match choice {
+                _ if self.terms.purpose == Purpose::Bases => {}
+                Some(Choice::Record { .. }) | None => {
+                    let reason =
+                        "both sides edited this row, and with no key it can only be taken from one";
+                    are_settled = false;
+                    (self.report)(Conflict::new(
+                        ConflictKind::Record,
+                        self.slug,
+                        &id,
+                        reason,
+                        row.map(|it| Some(it.1)),
+                    ))?;
+                }
+                Some(choice) => {
+                    let winner = choice.pick(row.map(|it| it.0));
+                    losers.extend(ids.into_iter().filter(|it| Some(it) != winner.as_ref()));
+                }
+            }
+        }
+        change_slots(self.draft, self.slug, id_rows(losers), |_, slot| slot.removed())?;
+        Ok(are_settled)
     }
 
     /// Whether a side has dropped the column, and leaves it out of its imports.

@@ -80,7 +80,7 @@ pub(super) fn merge_versions(
     }
     draft.types.unmark_those_that_returned();
     match terms.purpose {
-        Purpose::Revert => keep_shapings(draft, &ours)?,
+        Purpose::Revert => keep_shapings(draft, sides)?,
         _ => merge_shapings(draft, sides)?,
     }
     merge_checks(draft, sides.map(|side| &side.content.checks));

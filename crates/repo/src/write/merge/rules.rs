@@ -7,6 +7,7 @@ use attestory_formats::{ColumnMap, Rule, Shaping, advise};
 use crate::model::{Check, Result, Sides, changed_side, merge_flag};
 use crate::read::Revision;
 use crate::write::draft::Draft;
+use crate::write::guard::forget_column;
 
 /// A side's rules, with those that rename a column led on to the name that it has here.
 fn rules_followed(draft: &Draft, side: &Revision, slug: &str) -> Result<Shaping> {
@@ -28,16 +29,29 @@ pub(super) fn merge_shapings(draft: &mut Draft, sides: Sides<&Revision>) -> Resu
         let rules = of_type.theirs.rules().chain(of_type.ours.rules());
         draft.rules.set_shaping(slug, rules.filter(stays).cloned().collect());
     }
+    for slug in sides.theirs.content.habits.keys() {
+        let own = sides.map(|side| side.content.habits.get(slug));
+        let merged = changed_side(own).unwrap_or(own.ours.max(own.theirs));
+        draft.rules.habits.extend(merged.map(|habits| (slug.clone(), habits.clone())));
+    }
     Ok(())
 }
 
 /// A revert keeps the rules, so that undoing an import does not let an ignored column in unasked.
-pub(super) fn keep_shapings(draft: &mut Draft, ours: &Revision) -> Result<()> {
+/// Only the rules of a `column drop` are undone with it. The base is the commit that is undone.
+pub(super) fn keep_shapings(draft: &mut Draft, sides: Sides<&Revision>) -> Result<()> {
+    let ours = sides.ours;
     for slug in ours.content.shapings.keys() {
-        let (shaping, now) = (
+        let (mut shaping, now) = (
             rules_followed(draft, ours, slug)?,
             draft.types.description(slug)?.unwrap_or_default(),
         );
+        let is_drop = sides.base.content.links.get(slug).is_some_and(|it| it.drops_columns);
+        let (after, before) = (sides.base.shaping(slug), sides.theirs.shaping(slug));
+        for rule in after.rules().filter(|rule| is_drop && !before.has(rule)) {
+            shaping.retain(|own| own != rule);
+            rule.column().into_iter().for_each(|name| forget_column(draft, slug, name));
+        }
         for name in now.shape.columns().filter(|name| now.inferred && shaping.ignores(name)) {
             let fact = format!("{slug} has {name:?}, which its imports leave out");
             draft.report.notes.push(advise!(

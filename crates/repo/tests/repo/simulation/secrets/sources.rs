@@ -133,6 +133,8 @@ impl World {
         let is_new_type = head.find_type(&source.slug).is_none();
         (options.read.slug, options.force) = (Some(source.slug.clone()), true);
         options.read.key = Some(Key::Columns(vec!["id".into()]));
+        // Its ids may get a prefix on any night.
+        options.read.text = vec!["id".into()];
         options.update = !is_new_type && self.rng.u8(..5) == 0;
         let part = if options.update { self.rng.usize(..2) } else { 2 };
         let csv = source.csv(|person| person % 2 != part);

@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use arrow_array::{
     ArrayRef, BinaryArray, BooleanArray, DictionaryArray, FixedSizeListArray, Int32Array,
-    Int64Array, ListArray, MapArray, NullArray, StringArray, StructArray,
+    Int64Array, ListArray, MapArray, NullArray, StringArray, StructArray, make_array,
 };
 use arrow_buffer::{NullBuffer, OffsetBuffer};
-use arrow_schema::{DataType, Fields, TimeUnit};
+use arrow_schema::{DataType, Fields};
 use attestory_tree::json::canonical;
 use serde_json::Value;
 
 use super::encode::cast;
-use super::{ColumnType, Kind};
+use super::{ColumnType, Kind, time};
 
 impl ColumnType {
     /// There is none if a value does not fit.
@@ -34,7 +34,7 @@ fn each<'a, T, A: FromIterator<Option<T>>>(
 }
 
 fn decode(kind: &Kind, values: &[&Value]) -> Option<ArrayRef> {
-    let field = kind.field("", true)?;
+    let field = kind.field("");
     let nulls = || Some(NullBuffer::from_iter(values.iter().map(|it| !it.is_null())));
     let lists = || each::<_, Vec<_>>(values, Value::as_array);
     let offsets =
@@ -42,6 +42,7 @@ fn decode(kind: &Kind, values: &[&Value]) -> Option<ArrayRef> {
     let items = || Some(Vec::from_iter(lists()?.into_iter().flatten().flatten()));
     Some(match (kind, field.data_type()) {
         (Kind::Category(kind), _) => categories(kind, values, None)?,
+        (Kind::Extension { storage, .. }, _) => decode(storage, values)?,
         (Kind::Json, _) => Arc::new(each::<_, StringArray>(values, |it| Some(canonical(it)))?),
         (Kind::List(item), DataType::List(field)) => Arc::new(
             ListArray::try_new(field.clone(), offsets()?, decode(item, &items()?)?, nulls())
@@ -125,27 +126,17 @@ fn plain(kind: &DataType, values: &[&Value]) -> Option<ArrayRef> {
                 const_hex::decode(it.as_str()?.replace('-', "")).ok()
             })?)
         }
-        DataType::Duration(unit) => {
-            Arc::new(each::<_, Int64Array>(values, |it| duration(it.as_str()?, *unit))?)
+        _ if kind.is_temporal() => {
+            let count =
+                |it: &Value| (time::read(kind, it.as_str()?)? / time::step(kind)).try_into().ok();
+            let counts = each::<_, Int64Array>(values, count)?;
+            let width =
+                if kind.primitive_width() == Some(4) { DataType::Int32 } else { DataType::Int64 };
+            let data = cast(&counts, &width)?.to_data().into_builder().data_type(kind.clone());
+            return data.build().ok().map(make_array);
         }
         DataType::Float16 => plain(&DataType::Float32, values)?,
         _ => Arc::new(each::<_, StringArray>(values, text)?),
     };
     cast(&array, kind)
-}
-
-/// Reads a duration such as `-PT1.5S`, or `P0D`, which are the forms that the formatter writes.
-fn duration(text: &str, unit: TimeUnit) -> Option<i64> {
-    let (sign, text) = text.strip_prefix('-').map_or((1, text), |rest| (-1, rest));
-    let seconds = if text == "P0D" { "0" } else { text.strip_prefix("PT")?.strip_suffix('S')? };
-    let (whole, fraction) = seconds.split_once('.').unwrap_or((seconds, ""));
-    let digits = match unit {
-        TimeUnit::Second => 0,
-        TimeUnit::Millisecond => 3,
-        TimeUnit::Microsecond => 6,
-        TimeUnit::Nanosecond => 9,
-    };
-    let count: i128 =
-        format!("{whole}{fraction:0<digits$}").parse().ok().filter(|_| fraction.len() <= digits)?;
-    (sign * count).try_into().ok()
 }

@@ -1,7 +1,10 @@
-//! Arrow values as JSON, with nothing lost. A number that a double cannot hold is text.
+//! Arrow values as JSON, with nothing lost.
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, Float64Type, Int64Type};
+use arrow_array::types::{
+    Decimal32Type, Decimal64Type, Decimal128Type, Decimal256Type, DecimalType, Float32Type,
+    Float64Type, Int64Type,
+};
 use arrow_array::{Array, ArrayRef, new_null_array};
 use arrow_buffer::NullBuffer;
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
@@ -10,11 +13,9 @@ use arrow_schema::DataType;
 use attestory_tree::json::{MAX_SAFE_INTEGER, Parser, Rules, parse, write_string};
 use serde_json::Value;
 
-use super::Kind;
-
-/// As spreadsheets and databases write a time with no zone.
-const SPELLING: FormatOptions<'static> =
-    FormatOptions::new().with_timestamp_format(Some("%Y-%m-%d %H:%M:%S%.f"));
+use super::number::is_short;
+use super::take::add_hyphens;
+use super::{Kind, time};
 
 /// What a value is that cannot be kept.
 pub(crate) type Unkept = &'static str;
@@ -26,16 +27,19 @@ pub(crate) struct Encoder<'a> {
     write: Write<'a>,
 }
 
-pub(super) fn cast(array: &dyn Array, kind: &DataType) -> Option<ArrayRef> {
+/// There is none if a value does not fit.
+pub(crate) fn cast(array: &dyn Array, kind: &DataType) -> Option<ArrayRef> {
     cast_with_options(array, kind, &CastOptions { safe: false, ..CastOptions::default() }).ok()
 }
 
 impl Kind {
     /// The array in the one layout that an [`Encoder`] of this kind reads.
-    pub(crate) fn without_categories(&self, array: &dyn Array) -> Option<ArrayRef> {
-        match self.data_type()? {
+    pub(crate) fn laid_out(&self, array: &dyn Array) -> Option<ArrayRef> {
+        let unpacked =
+            self.changed(&|it| if let Self::Category(values) = it { *values } else { it });
+        match unpacked.field("").data_type() {
             DataType::Null => Some(new_null_array(&DataType::Null, array.len())),
-            kind => cast(array, &kind),
+            kind => cast(array, kind),
         }
     }
 }
@@ -52,8 +56,7 @@ fn put_literal(literal: &str, out: &mut String) -> Result<(), Unkept> {
 
 fn put_float(value: impl zmij::Float + Into<f64> + Copy, out: &mut String) -> Result<(), Unkept> {
     match value.into() {
-        it if it.is_nan() => Err("NaN"),
-        it if it.is_infinite() => Err("an infinity"),
+        it if !it.is_finite() => put_text(&it.to_string(), out),
         _ => put_literal(zmij::Buffer::new().format_finite(value), out),
     }
 }
@@ -61,7 +64,9 @@ fn put_float(value: impl zmij::Float + Into<f64> + Copy, out: &mut String) -> Re
 impl<'a> Encoder<'a> {
     pub(crate) fn new(kind: &'a Kind, array: &'a ArrayRef) -> Self {
         let write = match kind {
-            Kind::Category(values) => return Self::new(values, array),
+            Kind::Category(values) | Kind::Extension { storage: values, .. } => {
+                return Self::new(values, array);
+            }
             Kind::List(item) => {
                 let (list, items) =
                     (array.as_list::<i32>(), Self::new(item, array.as_list::<i32>().values()));
@@ -77,6 +82,21 @@ impl<'a> Encoder<'a> {
                 ]);
                 entries.listed(move |row| map.value_offsets()[row] as usize)
             }
+            Kind::Members(value) => {
+                let (map, values) = (array.as_map(), Self::new(value, array.as_map().values()));
+                Box::new(move |row: usize, out: &mut String| {
+                    let entries =
+                        map.value_offsets()[row] as usize..map.value_offsets()[row + 1] as usize;
+                    out.push('{');
+                    for (position, at) in entries.filter(|&at| !values.is_null(at)).enumerate() {
+                        out.extend((position > 0).then_some(','));
+                        write_string(out, map.keys().as_string::<i32>().value(at));
+                        out.push(':');
+                        values.write(at, out)?;
+                    }
+                    put_literal("}", out)
+                })
+            }
             Kind::Struct(fields) => {
                 let members = fields.iter().zip(array.as_struct().columns());
                 Self::object(members.map(|((name, kind), it)| (name.as_str(), Self::new(kind, it))))
@@ -88,7 +108,7 @@ impl<'a> Encoder<'a> {
                 json.map_err(|_| "text that is not the JSON of a record")?.write_as_typed(out);
                 Ok(())
             }),
-            Kind::Format(_) | Kind::Uuid => plain(array, *kind == Kind::Uuid),
+            Kind::Plain(_) | Kind::Uuid => plain(array, *kind == Kind::Uuid),
         };
         Self { nulls: array.logical_nulls(), write }
     }
@@ -167,39 +187,55 @@ fn plain(array: &ArrayRef, is_uuid: bool) -> Write<'_> {
                 number => put_literal(itoa::Buffer::new().format(number), out),
             })
         }
-        // An old offset can have seconds, which RFC 3339 would round, so every zoned time is in UTC.
-        DataType::Timestamp(unit, Some(_)) => {
-            spelt(widened(DataType::Timestamp(*unit, Some("+00:00".into()))), false)
+        kind if kind.is_temporal() => {
+            let counts = cast(array, &DataType::Int64)
+                .or_else(|| cast(&widened(DataType::Int32), &DataType::Int64));
+            let (counts, step) =
+                (counts.map(|it| it.as_primitive::<Int64Type>().clone()), time::step(kind));
+            Box::new(move |row, out| {
+                out.push('"');
+                let written = counts
+                    .as_ref()
+                    .and_then(|it| time::write(kind, i128::from(it.value(row)) * step, out));
+                out.push('"');
+                written.ok_or("a date or a time that is out of range")
+            })
         }
-        _ => spelt(array.clone(), is_uuid),
+        _ => formatted(array, is_uuid),
     }
 }
 
-/// A value that the library's formatter spells: a date, a time, a duration, a decimal, or bytes in hex.
-fn spelt(array: ArrayRef, is_uuid: bool) -> Write<'static> {
-    const OUT_OF_RANGE: Unkept = "a date or a time that is out of range";
+/// A value that the library's formatter spells: a decimal, a large integer, or bytes in hex.
+fn formatted(array: &ArrayRef, is_uuid: bool) -> Write<'_> {
+    const UNREADABLE: Unkept = "a value that cannot be read";
+    let (formatter, kind) =
+        (ArrayFormatter::try_new(array, &FormatOptions::new()).ok(), array.data_type());
     Box::new(move |row, out| {
-        let formatter = ArrayFormatter::try_new(&array, &SPELLING).map_err(|_| OUT_OF_RANGE)?;
-        let mut text = formatter.value(row).try_to_string().map_err(|_| OUT_OF_RANGE)?;
-        match array.data_type() {
-            DataType::Date32 | DataType::Timestamp(..) if text.starts_with(['+', '-']) => {
-                return Err(OUT_OF_RANGE);
-            }
-            DataType::Duration(_) if !text.contains('P') => return Err(OUT_OF_RANGE),
-            kind if kind.is_numeric() && is_exact(&text) => return put_literal(&text, out),
-            _ if is_uuid => [20, 16, 12, 8].into_iter().for_each(|at| text.insert(at, '-')),
-            _ => {}
+        if !has_room(array, row) {
+            return Err("a decimal with more digits than its type allows");
         }
-        put_text(&text, out)
+        let text = formatter.as_ref().and_then(|it| it.value(row).try_to_string().ok());
+        let mut text = text.ok_or(UNREADABLE)?;
+        if is_uuid {
+            add_hyphens(&mut text);
+        }
+        if kind.is_numeric() && is_short(&text) {
+            put_literal(&text, out)
+        } else {
+            put_text(&text, out)
+        }
     })
 }
 
-/// Whether a double holds this decimal, and is written with no exponent.
-fn is_exact(decimal: &str) -> bool {
-    let digits = decimal.trim_start_matches('-');
-    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    match fraction.trim_end_matches('0') {
-        "" => whole.parse().is_ok_and(|it: u64| it <= MAX_SAFE_INTEGER),
-        fraction => whole.len() + fraction.len() <= 15 && !digits.starts_with("0.000000"),
+/// Arrow does not check a decimal against its type, and DuckDB gives a 128-bit integer as one of 38 digits.
+fn has_room(array: &ArrayRef, row: usize) -> bool {
+    fn check<T: DecimalType>(array: &ArrayRef, row: usize) -> bool {
+        let decimals = array.as_primitive_opt::<T>();
+        decimals.is_none_or(|it| T::is_valid_decimal_precision(it.value(row), it.precision()))
     }
+    !array.data_type().is_decimal()
+        || check::<Decimal32Type>(array, row)
+            && check::<Decimal64Type>(array, row)
+            && check::<Decimal128Type>(array, row)
+            && check::<Decimal256Type>(array, row)
 }
