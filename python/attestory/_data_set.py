@@ -22,7 +22,7 @@ from ._arguments import (
 )
 from ._errors import ConflictError, InputError, NotFoundError, warn
 from ._handle import Handle
-from ._ids import Id, id_texts, many
+from ._ids import Id, Parameters, id_texts, many, parameters
 from ._reader import Reader
 from ._results import Changes, Status, Verdict
 
@@ -126,6 +126,10 @@ class DataSet(Reader):
         retype: str | Iterable[str] = (),
         exact: bool = False,
         hidden: Literal["skip", "keep"] | None = None,
+        decimal: Literal["point", "comma"] | None = None,
+        dates: Literal["dmy", "mdy"] | None = None,
+        footer: int | None = None,
+        header_row: int | None = None,
         rejects: Place | None = None,
         via: str | None = None,
         keep_corrections: bool = False,
@@ -145,12 +149,21 @@ class DataSet(Reader):
             raise InputError("key and keyless cannot both be given")
         if keep_corrections and via is None:
             raise InputError("keep_corrections needs via, the branch of the source")
-        source, index = to_source(frame)
-        if not isinstance(source, str):
-            types = self.types()
-            if type is None and len(types) != 1:
+        source: object
+        if isinstance(frame, str | os.PathLike):
+            source = place_text(frame)
+            if "://" not in source and not os.path.exists(source):
+                raise NotFoundError(f"there is no file {source}")
+        else:
+            head = self._version("HEAD")
+            types = head.facts["types"]
+            known = type if type is not None else types[0] if len(types) == 1 else None
+            source, index = to_stream(
+                frame, head.native.json_columns(str(known)) if known in types else []
+            )
+            if known is None:
                 raise InputError("the frame's type has no name", ["give it one with type="])
-            type = type or types[0]
+            type = known
             key = key if key is not None or type in types or not index else index
         nulls = null.items() if isinstance(null, Mapping) else [(None, null)]
         arguments = to_json(
@@ -171,6 +184,10 @@ class DataSet(Reader):
             rejects=None if rejects is None else place_text(rejects),
             exact=exact,
             hidden=hidden,
+            decimal=decimal,
+            dates=dates,
+            footer=footer,
+            header_row=header_row,
             via=via,
             force=force,
             dry_run=dry_run,
@@ -185,13 +202,29 @@ class DataSet(Reader):
     def execute(
         self,
         sql: str,
+        params: Parameters | None = None,
         *,
         message: str | None = None,
         new_rows: Access | None = None,
         dry_run: bool = False,
     ) -> Changes:
-        """Runs INSERT, UPDATE and DELETE statements as one commit."""
-        return changes(self._repo.execute(sql, dry_run, self._stamp(message, None, new_rows)))
+        """Runs INSERT, UPDATE and DELETE statements as one commit. `params` is as for `sql`."""
+        stamp = self._stamp(message, None, new_rows)
+        return changes(self._repo.execute(sql, parameters(params), dry_run, stamp))
+
+    def set_column_type(
+        self,
+        type: str,
+        column: str,
+        to: Literal["integer", "number", "date", "text"],
+        *,
+        decimal: Literal["point", "comma"] | None = None,
+        dates: Literal["dmy", "mdy"] | None = None,
+        message: str | None = None,
+    ) -> Changes:
+        """Gives a column another type. If it is in the key, the records' new ids are linked to the old."""
+        named = text_of(type, "type"), text_of(column, "column"), text_of(to, "to")
+        return changes(self._repo.set_column_type(named, (decimal, dates), self._stamp(message)))
 
     def set_metadata(self, **members: Any) -> Changes:
         """Sets members of the metadata, such as name and licence, which is public. None removes one."""
@@ -419,16 +452,14 @@ def open_repo(path: str) -> _native.Repo:
     return _native.Repo.open(path, signing_key_or_default(None))
 
 
-def to_source(frame: object) -> tuple[object, list[str]]:
-    """A path or an Arrow stream, and the names of the columns that were a pandas index."""
-    if isinstance(frame, str | os.PathLike):
-        path = place_text(frame)
-        if "://" not in path and not os.path.exists(path):
-            raise NotFoundError(f"there is no file {path}")
-        return path, []
-    if (pandas := sys.modules.get("pandas")) and isinstance(frame, pandas.DataFrame):
-        return _pandas.to_arrow(frame)
-    if (polars := sys.modules.get("polars")) and isinstance(frame, polars.DataFrame):
+def to_stream(frame: object, json_columns: list[str]) -> tuple[object, list[str]]:
+    """Something with an Arrow stream, and the names of the columns that were a pandas index."""
+    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
+    if any(it and isinstance(frame, it.Series) for it in [pandas, polars]):
+        raise InputError("a Series is one column, and not a table", ["call its to_frame() first"])
+    if pandas and isinstance(frame, pandas.DataFrame):
+        return _pandas.to_arrow(frame, json_columns)
+    if polars and isinstance(frame, polars.DataFrame):
         return _polars.to_arrow(frame), []
     if not hasattr(frame, "__arrow_c_stream__"):
         hint = "give a frame of pandas or polars, a pyarrow table, a DuckDB relation or a path"

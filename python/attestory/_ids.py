@@ -1,18 +1,21 @@
-"""The id of the record that has some values in its key."""
+"""Python's values as the ids of records, and as the parameters of SQL."""
 
 import json
-from collections.abc import Hashable, Iterable
-from typing import TypeAlias
+import math
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import TypeAlias, cast
 
 from . import _native
 from ._errors import InputError, require
-from ._version import Version
+from ._version import Parameter, Version
 
 # The id itself, the value of the key's column, or a tuple of the values of its columns.
 Id: TypeAlias = Hashable
+# The values of `:name` by name, or of each `?` in order.
+Parameters: TypeAlias = Mapping[str, object] | Sequence[object]
 
 
-def cell(value: object) -> str:
+def cell(value: object, role: str = "key") -> str:
     """The JSON that a record has for a value."""
     if isinstance(value, str) or type(value) is int and abs(value) < 2**53:
         return json.dumps(value, ensure_ascii=False)
@@ -27,28 +30,34 @@ def cell(value: object) -> str:
     except pa.ArrowException:
         row = None
     if row in (None, "[null]"):
-        raise InputError(f"no key can have the value {value!r:.80}")
+        raise InputError(f"no {role} can have the value {value!r:.80}")
     return str(row)[1:-1]
 
 
-def as_text(cell: str) -> str:
-    return str(json.loads(cell)) if cell.startswith('"') else cell
-
-
 def id_texts(version: Version, type: str, ids: Iterable[Id]) -> list[str]:
-    key = version.native.key(type) if type in version.facts["types"] else []
-
     def text(id: Id) -> str:
         cells = [cell(value) for value in (id if isinstance(id, tuple) else [id])]
-        if len(cells) == 1:
-            return as_text(cells[0])
-        # A key that came from CSV has its numbers as text.
-        if len(cells) == len(key):
-            pairs = zip(cells, key, strict=True)
-            cells = [cell(as_text(it)) if is_text else it for it, (_, is_text) in pairs]
-        return f"[{','.join(cells)}]"
+        return revision.id_of(type, f"[{','.join(cells)}]")
 
-    return [text(id) for id in ids]
+    revision = version.native
+    return [id if isinstance(id, str) else text(id) for id in ids]
+
+
+def parameter(value: object) -> Parameter:
+    """A value as SQL has it. A time is text, and so is a number that neither an integer nor a double holds."""
+    if isinstance(value, int):
+        return int(value) if -(2**63) <= value < 2**63 else str(value)
+    if value is None or isinstance(value, str | float):
+        return "NaN" if isinstance(value, float) and math.isnan(value) else value
+    spelled = cell(value, "parameter")
+    return spelled if spelled[0] in "[{" else cast(Parameter, json.loads(spelled))
+
+
+def parameters(given: Parameters | None) -> list[tuple[str, Parameter]]:
+    if isinstance(given, str | bytes) or not isinstance(given, Iterable | None):
+        raise InputError("params must be a mapping of names to values, or a list of values")
+    pairs = given.items() if isinstance(given, Mapping) else enumerate(given or (), 1)
+    return [(str(name), parameter(value)) for name, value in pairs]
 
 
 def many(ids: Id | Iterable[Id]) -> Iterable[Id]:

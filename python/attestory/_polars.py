@@ -27,6 +27,9 @@ def to_arrow(frame: "polars.DataFrame") -> object:
     for name, dtype in frame.schema.items():
         if dtype == require("polars").Object:
             raise InputError(f"the column {name!r} has Python objects", ["convert it to text"])
+        if "Int128" in repr(dtype):
+            hint = "cast it to Decimal(38, 0), or to String"
+            raise InputError(f"the column {name!r} is {dtype}, which Arrow has no type for", [hint])
     # Rust's Arrow refuses polars' own stream of a Null column or an empty Enum, but not pyarrow's.
     if frame.is_empty() or any("Null" in repr(dtype) for dtype in frame.dtypes):
         require("pyarrow")
@@ -36,7 +39,7 @@ def to_arrow(frame: "polars.DataFrame") -> object:
 
 def to_frame(rows: _native.Rows, limit: int | None) -> "polars.DataFrame":
     pl = require("polars")
-    frame = pl.DataFrame(rows.load(limit))
+    frame = pl.DataFrame(rows.load(limit).with_offsets_as_utc())
     for position, (_, kept) in enumerate(rows.columns()):
         levels, column = json.loads(kept or "{}").get("levels"), frame.to_series(position)
         if levels is not None and column.dtype == pl.Categorical:

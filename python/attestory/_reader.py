@@ -10,7 +10,7 @@ from . import _native
 from ._arguments import Place, Rev, names, place_text, rev_text, shown_place, text_of
 from ._errors import InputError, warn
 from ._handle import Handle
-from ._ids import Id, id_texts
+from ._ids import Id, Parameters, id_texts, parameters
 from ._table import Table
 from ._version import Query, Scan, Version
 
@@ -65,7 +65,7 @@ class Reader(ABC):
         private: bool = False,
         survey: bool = False,
     ) -> Table:
-        """A type at one version, in order of id. No row is read yet.
+        """A type at one version. No row is read yet.
 
         With `survey`, every value is read first, and a column of integers that has a number too large
         for int64 becomes one of doubles.
@@ -77,11 +77,20 @@ class Reader(ABC):
         return Table(version, Scan(version, only_type(version, type), chosen, survey))
 
     def sql(
-        self, query: str, *, at: Rev = "HEAD", public: bool = False, private: bool = False
+        self,
+        query: str,
+        params: Parameters | None = None,
+        *,
+        at: Rev = "HEAD",
+        public: bool = False,
+        private: bool = False,
     ) -> Table:
-        """The result of one query in SQLite's SQL, in which each type is a table."""
+        """The result of one query in SQLite's SQL, in which each type is a table.
+
+        `params` has the value of each `:name` by its name, or of each `?` in order.
+        """
         version = self._version(at, public, private)
-        return Table(version, Query(version, text_of(query, "query")))
+        return Table(version, Query(version, text_of(query, "query"), parameters(params)))
 
     def diff(
         self,
@@ -118,13 +127,14 @@ class Reader(ABC):
     ) -> Table:
         """A row for each change that any record has had, or that one has, oldest first."""
         query = f"select * from {quoted(f'{type}@*')}"
-        if id is not None:
-            query += f" where _id = cast(x'{self._id(type, id, at).encode().hex()}' as text)"
-        return self.sql(query, at=at, public=public, private=private)
+        ids = [] if id is None else [self._id(type, id, at)]
+        return self.sql(
+            query + " where _id = ?" * len(ids), ids, at=at, public=public, private=private
+        )
 
     def log(self, at: Rev = "HEAD") -> list[dict[str, Any]]:
         """The commits, newest first. A site has those that were released."""
-        rows = self._version(at).native.sql("select * from _log", False)[0]
+        rows = self._version(at).native.sql("select * from _log", [], False)[0]
         columns = ["commit" if name == "id" else name for name, _ in rows.columns()]
         commits = [dict(zip(columns, row, strict=True)) for row in rows.texts(None)]
         return [{**it, "parents": json.loads(it["parents"] or "[]")} for it in commits]

@@ -21,7 +21,7 @@ ROWS_SHOWN, COLUMNS_SHOWN, CHARACTERS_SHOWN = 10, 30, 60
 class Table:
     """The rows of a type at one version, or of a query. It can be read any number of times.
 
-    Anything that takes an Arrow stream reads it in bounded memory, as DuckDB does.
+    Anything that takes an Arrow stream reads it in bounded memory and in order of id, as DuckDB does.
     """
 
     def __init__(self, version: Version, source: Scan | Query) -> None:
@@ -78,17 +78,18 @@ class Table:
         return self._rows.__arrow_c_schema__()
 
     def to_arrow(self, limit: int | None = None) -> "pyarrow.Table":
-        """All its rows, or the first so many, as a pyarrow table."""
-        return require("pyarrow").table(self._rows.load(checked(limit)))
+        """All its rows, or the first so many by id, as a pyarrow table in the order of its key."""
+        return require("pyarrow").table(self._source.load(checked(limit)))
 
     def to_pandas(self, limit: int | None = None) -> "pandas.DataFrame":
         """The same in pandas. An integer column with gaps is nullable, and a named index is one again."""
-        rows = self._rows
-        return _pandas.with_index(_pandas.to_frame(rows, checked(limit)), rows)
+        rows = self._source.load(checked(limit))
+        frame = _pandas.to_frame(rows, None)
+        return _pandas.with_labels(frame, rows) if isinstance(self._source, Scan) else frame
 
     def to_polars(self, limit: int | None = None) -> "polars.DataFrame":
         """The same in polars."""
-        return _polars.to_frame(self._rows, checked(limit))
+        return _polars.to_frame(self._source.load(checked(limit)), None)
 
     def scan_polars(self) -> "polars.LazyFrame":
         """A lazy frame. Only the columns that it uses are read, and the leaves that its key allows."""

@@ -13,6 +13,7 @@ from ._errors import InputError, warn
 from ._handle import Handle
 
 Ids = tuple[str | None, str | None]
+Parameter = int | float | str | None
 
 
 def resolve(view: Callable[[], _native.View], rev: str, public: bool) -> _native.Revision:
@@ -48,7 +49,8 @@ class Opened(NamedTuple):
     rows: _native.Rows
     num_rows: int
     withheld: int
-    key: list[str]
+    # Each column of the key, and whether it has text.
+    key: list[tuple[str, bool]]
 
 
 def scan(version: Version, type: str, columns: list[str] | None, survey: bool) -> Opened:
@@ -57,7 +59,7 @@ def scan(version: Version, type: str, columns: list[str] | None, survey: bool) -
     if withheld:
         warn([f"this leaves out {withheld:,} of the records of {type}, which are withheld"])
     rows = revision.scan(type, columns, (None, None), survey, version.private)
-    return Opened(rows, count - withheld, withheld, [name for name, _ in revision.key(type)])
+    return Opened(rows, count - withheld, withheld, revision.key(type))
 
 
 class Scan:
@@ -68,18 +70,28 @@ class Scan:
     ) -> None:
         self.version, self.type, self.columns, self.survey = version, type, columns, survey
         self.handle = Handle(partial(scan, version, type, columns, survey), mark=version.mark)
-        self.key = self.handle.get().key
+        self.key = [name for name, _ in self.handle.get().key]
 
     def rows(self) -> _native.Rows:
         return self.handle.get().rows
+
+    def load(self, limit: int | None) -> _native.Rows:
+        """The first so many rows by id, or all, in the order of their keys' values."""
+        rows = self.rows()
+        if [is_text for _, is_text in self.handle.get().key] in ([], [True]):
+            return rows.load(limit)
+        names = [name for name, _ in rows.columns()]
+        if lacking := [name for name in self.key if name not in names]:
+            rows = self.narrowed(names + lacking, (None, None))
+        return rows.load(limit).ordered(self.key, len(names))
 
     def narrowed(self, columns: list[str] | None, ids: Ids) -> _native.Rows:
         """Some of its rows and columns, which need not have the mark of the private ones."""
         return self.version.native.scan(self.type, columns or self.columns, ids, self.survey, True)
 
 
-def run(version: Version, sql: str) -> _native.Rows:
-    rows, notes = version.native.sql(sql, version.private)
+def run(version: Version, sql: str, parameters: list[tuple[str, Parameter]]) -> _native.Rows:
+    rows, notes = version.native.sql(sql, parameters, version.private)
     warn(notes)
     return rows
 
@@ -87,9 +99,12 @@ def run(version: Version, sql: str) -> _native.Rows:
 class Query:
     """A query's result."""
 
-    def __init__(self, version: Version, sql: str) -> None:
-        self._handle = Handle(partial(run, version, sql), mark=version.mark)
+    def __init__(self, version: Version, sql: str, parameters: list[tuple[str, Parameter]]) -> None:
+        self._handle = Handle(partial(run, version, sql, parameters), mark=version.mark)
         self._handle.get()
 
     def rows(self) -> _native.Rows:
         return self._handle.get()
+
+    def load(self, limit: int | None) -> _native.Rows:
+        return self.rows().load(limit)

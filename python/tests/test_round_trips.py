@@ -26,7 +26,7 @@ def integers(bits, signed=True):
 
 
 def floats(width):
-    return st.floats(allow_nan=False, allow_infinity=False, width=width)
+    return st.floats(allow_nan=False, width=width)
 
 
 def decimals(precision, scale):
@@ -173,15 +173,16 @@ def test_a_named_index_is_data_and_the_key_and_a_plain_one_is_not(data):
     data.commit(frame.set_index(["day", "n"]), "named")
     pd.testing.assert_frame_equal(data.table("named").to_pandas(), frame.set_index(["day", "n"]))
     assert data.get("named", (dt.date(2020, 1, 1), 2))["tags"] == []
-    data.commit(frame.set_axis([7, 9]), "plain", key="n")
+    with pytest.raises(attestory.InputError, match="index with no name"):
+        data.commit(frame.set_axis([7, 9]), "plain", key="n")
+    data.commit(frame, "plain", key="n")
+    assert data.commit(frame.set_axis([7, 9]), "plain").commit is None
     pd.testing.assert_frame_equal(data.table("plain").to_pandas(), frame)
 
 
 @pytest.mark.parametrize(
     ("column", "message"),
     [
-        ([1.0, float("inf")], 'row 1, column "x": it has an infinity'),
-        ([[], [float("nan")]], 'row 1, column "x": it has NaN'),
         (pa.array([0, 2**31 - 1], pa.date32()), "row 1.*out of range"),
         (pa.array([None, (1, 1, 1)], pa.month_day_nano_interval()), 'column "x": its type'),
     ],
@@ -199,10 +200,11 @@ def test_later_values_of_the_same_type_need_no_flag(data):
     assert data.table().to_arrow().slice(1).equals(later)
 
 
-def test_a_column_loses_its_type_rather_than_a_value(data):
+def test_a_column_widens_rather_than_lose_a_value(data):
     data.commit(pa.table({"id": ["a"], "n": pa.array([1], pa.int8()), "d": [Decimal("1.50")]}), "t")
     data.execute("update t set n = 2, d = 2.5")
     assert data.table().to_arrow().schema.types[1:] == [pa.int8(), pa.decimal128(3, 2)]
-    with pytest.warns(attestory.Note, match="has lost that type"):
-        data.execute("update t set n = 300, d = 1.125")
-    assert data.table().to_arrow().to_pylist() == [{"id": "a", "n": 300, "d": 1.125}]
+    data.execute("update t set n = 300, d = 1.125")
+    table = data.table().to_arrow()
+    assert table.schema.types[1:] == [pa.int64(), pa.decimal128(38, 3)]
+    assert table.to_pylist() == [{"id": "a", "n": 300, "d": Decimal("1.125")}]

@@ -128,8 +128,7 @@ def test_a_table_that_is_committed_as_it_was_read_changes_nothing(data, tmp_path
     table = data.table()
     for frame in [table.to_pandas(), table.to_polars(), table.to_arrow()]:
         assert data.commit(frame).commit is None
-    with pytest.warns(attestory.Note, match="was Int64, and comes as Float64"):
-        data.commit(table.to_pandas().astype({"n": float}))
+    assert data.commit(table.to_pandas().astype({"n": float})).commit is None
 
 
 def test_a_decimal_widens(data):
