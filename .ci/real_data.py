@@ -21,7 +21,10 @@ ROW = re.compile(
 FLIGHT_FIGURES = {
     "select count(dep_delay), sum(dep_delay) from flights": [328_521, 4_152_200],
     "select count(*) from flights where carrier not in (select carrier from airlines)": [0],
-    "select count(*) from flights where tailnum not in (select tailnum from planes)": [50_094],
+    # Among other text, NA is text.
+    "select count(*) from flights where nullif(tailnum, 'NA') not in (select tailnum from planes)": [
+        50_094
+    ],
     "select count(*) from flights join weather using (origin, time_hour)": [335_220],
 }
 FLIGHT_TABLES = {
@@ -31,6 +34,7 @@ FLIGHT_TABLES = {
     "airports": 1_458,
     "airlines": 16,
 }
+RATES = "select count(*), sum(value is null), max(weekly_rate), sum(weekly_rate > 10) from t"
 Rows = dict[str, dict[str, object]]
 KEYS = {"airports": "icao", "cities15000": "geonameid"}
 
@@ -126,12 +130,24 @@ def check_archive(attestory: Path, files: list[Path], source: list[str | Path], 
 def check_flights(attestory: Path, source: Path, own: Path) -> None:
     keys = ["--key", "flights=time_hour,carrier,flight", "--key", "weather=origin,time_hour"]
     output(attestory, "init", own)
-    output(attestory, "-C", own, "import", source, "--null", "NA", *keys)
+    output(attestory, "-C", own, "import", source, *keys)
     counts = {f"select count(*) from {name}": [count] for name, count in FLIGHT_TABLES.items()}
     for query, figures in (counts | FLIGHT_FIGURES).items():
         _, row = output(attestory, "-C", own, "sql", query, "--format", "csv").splitlines()
         assert [int(cell) for cell in row.split(",")] == figures, query
     print(f"{source.name}: {len(counts)} types, with the stated figures")
+
+
+def check_influenza(attestory: Path, files: list[Path], own: Path) -> None:
+    """The last file gives its figures with only its key, and the whole series meets no question."""
+    for data_set, source in [(own / "last", [files[-1]]), (own / "all", ["--each", *files])]:
+        output(attestory, "init", data_set)
+        output(
+            attestory, "-C", data_set, "import", *source, "--type", "t", "--key", "date,location"
+        )
+        _, row = output(attestory, "-C", data_set, "sql", RATES, "--format", "csv").splitlines()
+        assert row == "12190,36,38.9911013503283,491", row
+    print(f"{files[-1].name}: the stated figures, alone and after {len(files) - 1} others")
 
 
 def main(attestory: Path, data: Path) -> None:
@@ -142,8 +158,11 @@ def main(attestory: Path, data: Path) -> None:
         for name, *stated in releases:
             check(attestory, data / name, stated, work)
         check_flights(attestory, data / "nycflights13.zip", work / "flights")
-        with tarfile.open(data / "country-codes.tar.xz") as archive:
-            archive.extractall(work, filter="data")
+        for name in ["country-codes.tar.xz", "flusight.tar.xz"]:
+            with tarfile.open(data / name) as archive:
+                archive.extractall(work, filter="data")
+        admissions = sorted(work.rglob("target-hospital-admissions*.csv"))
+        check_influenza(attestory, admissions, work / "influenza")
         files = sorted((work / "country-codes").glob("*.csv"))
         check_archive(attestory, files, ["--each", *files], work / "from-files")
         commit_to_git(files, work / "git")
