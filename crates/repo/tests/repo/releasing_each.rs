@@ -6,7 +6,7 @@ use attestory_formats::Rule;
 use attestory_repo::{
     Access, CloneOptions, Error, PublishOptions, Published, PullOptions, Result, View,
 };
-use attestory_store::storage::{Faulty, Memory, Storage};
+use attestory_store::storage::{Fault, Faulty, Memory, Storage};
 
 use crate::desk::{Desk, author, has, key};
 use crate::fixture::{at, export, policy, repo_in, sound_site};
@@ -159,4 +159,34 @@ fn a_pull_reads_only_what_is_new_of_the_log() {
     desk.publish();
     let (releases, paths) = pull();
     assert!(releases == 1 && !paths.contains(&"tile/entries/000".into()), "{paths:?}");
+}
+
+#[test]
+fn a_whole_hash_is_found_without_reading_the_history_before_it() {
+    let desk = Desk::new();
+    (0..258).for_each(|number| drop(desk.import(&format!("id,n\na,{number}\n"))));
+    publish_each(&desk).unwrap();
+    let site = Faulty::new(desk.site.clone(), |_, path: &str| {
+        (path == "tile/entries/000").then_some(Fault::Refused)
+    });
+    let (view, head) = (View::of_site(&at(site), &policy()).unwrap(), desk.commit());
+    for rev in [head.to_string(), desk.head().hash().to_string()] {
+        assert_eq!(view.resolve(&rev).unwrap().commit.id, head);
+    }
+    assert!(view.resolve(&format!("{head:.12}")).is_err());
+}
+
+#[test]
+fn a_whole_id_does_not_name_a_commit_that_is_on_no_branch() {
+    let desk = Desk::new();
+    desk.import("id,n\na,1\n");
+    desk.repo.create_branch("side", "HEAD").unwrap();
+    desk.repo.switch("side").unwrap();
+    desk.import("id,n\na,2\n");
+    let side = desk.commit();
+    desk.repo.switch("main").unwrap();
+    let resolve = || desk.repo.view().unwrap().resolve(&side.to_string()).map(|it| it.commit.id);
+    assert_eq!(resolve().unwrap(), side);
+    desk.repo.delete_branch("side", true).unwrap();
+    assert!(matches!(resolve(), Err(Error::NoRevision(_))));
 }

@@ -127,11 +127,7 @@ impl View {
 
     /// The release of this commit, if it has one.
     pub fn release_of(&self, commit: &Commit) -> Result<Option<Release>> {
-        // Each release descends from the one before, so their heights ascend.
-        let found = self.log.search_releases(|release| {
-            Ok(self.commit(release.commit)?.height.cmp(&commit.height))
-        })?;
-        Ok(found.filter(|release| release.commit == commit.id))
+        self.log.find_by_commit(commit, &self.objects)
     }
 
     /// A release's version, as a reader of the site has it.
@@ -141,7 +137,7 @@ impl View {
 
     /// The release with this number, if there is one.
     pub fn find_release(&self, semver: Semver) -> Result<Option<Release>> {
-        self.log.search_releases(|release| Ok(release.entry.semver.cmp(&semver)))
+        self.log.find_by_semver(semver)
     }
 
     /// Reads `HEAD`, a branch, a semver, `latest`, a day or an RFC 3339 time, or the start of a
@@ -198,6 +194,13 @@ impl View {
         if prefix.len() < SHORTEST_PREFIX || !prefix.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Ok(None);
         }
+        // A whole hash stands for one thing, so the rest of history need not be searched for another.
+        let whole = prefix.parse().ok();
+        if let Some(id) = whole.map(CommitId).filter(|_| version_only.is_none())
+            && self.has_in_history(id)?
+        {
+            return Ok(Some(id));
+        }
         let mut found = BTreeMap::new();
         let mut consider = |hash: attestory_tree::Hash, id| {
             if hash.to_string().starts_with(&prefix) {
@@ -206,6 +209,9 @@ impl View {
         };
         for release in self.releases().rev() {
             let release = release?;
+            if whole == Some(release.entry.version_hash.0) {
+                return Ok(Some(release.commit));
+            }
             consider(release.entry.version_hash.0, release.commit);
         }
         for commit in self.commits(self.heads()?) {
@@ -218,6 +224,13 @@ impl View {
         } else {
             Ok(found.into_values().next())
         }
+    }
+
+    /// A store can also hold the commits of a removed branch, and drafts that this view must not show.
+    fn has_in_history(&self, id: CommitId) -> Result<bool> {
+        Ok(Commit::is_held(&self.objects, id)?
+            && (self.release_of(&self.commit(id)?)?.is_some()
+                || self.descend(self.heads()?, id)?))
     }
 
     /// The commit before this one. Of several parents it is the one with the newest release behind

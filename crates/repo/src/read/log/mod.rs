@@ -10,12 +10,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use attestory_store::storage::Storage;
 use attestory_store::{Key, Kind, Objects};
 use attestory_tlog::{self as tlog, Note, Reader, TreeHead, merkle};
-use attestory_tree::Hash;
+use attestory_tree::{Hash, Semver};
 
 pub(crate) use self::chain::check_leaves;
 pub(crate) use self::tiles::Tiles;
 use self::tiles::TilesAt;
-use crate::model::{Error, LogLeaf, Release, Result, Withholdings, log_keys};
+use crate::model::{Commit, Error, LogLeaf, Release, Result, Withholdings, log_keys};
 
 pub(crate) struct Log {
     size: u64,
@@ -23,6 +23,8 @@ pub(crate) struct Log {
     pub(crate) checkpoint: Option<Note>,
     source: Source,
     read: Mutex<HashMap<u64, Arc<str>>>,
+    /// For each leaf that a search has passed, the height of its commit if it is a release.
+    heights: Mutex<HashMap<u64, Option<u64>>>,
 }
 
 enum Source {
@@ -51,6 +53,7 @@ impl Log {
             checkpoint,
             source: Source::Objects(objects.clone()),
             read: Mutex::default(),
+            heights: Mutex::default(),
         })
     }
 
@@ -69,6 +72,7 @@ impl Log {
             checkpoint: Some(checkpoint),
             source: Source::Tiles(reader.into(), site),
             read: Mutex::default(),
+            heights: Mutex::default(),
         })
     }
 
@@ -149,23 +153,46 @@ impl Log {
         Ok(Withholdings::new(withholdings.collect::<Result<Vec<_>>>()?))
     }
 
-    /// Finds a release by any value that ascends with the releases. It starts from the end, so
-    /// recent ones cost the fewest reads.
-    pub(crate) fn search_releases(
+    /// The release that has this number.
+    pub(crate) fn find_by_semver(&self, semver: Semver) -> Result<Option<Release>> {
+        self.search(|index| Ok(self.release(index)?.map(|it| it.entry.semver.cmp(&semver))))
+    }
+
+    /// The release of a commit. Each release descends from the one before, so their heights ascend.
+    pub(crate) fn find_by_commit(
         &self,
-        compare: impl Fn(&Release) -> Result<Ordering>,
+        commit: &Commit,
+        objects: &Objects,
     ) -> Result<Option<Release>> {
+        let heights = || self.heights.lock().unwrap_or_else(PoisonError::into_inner);
+        let height_at = |index| {
+            if let Some(&known) = heights().get(&index) {
+                return Ok(known);
+            }
+            let commit = self.release(index)?.map(|it| Commit::load(objects, it.commit));
+            let height = commit.transpose()?.map(|it| it.height);
+            heights().insert(index, height);
+            Ok::<_, Error>(height)
+        };
+        let found = self.search(|index| Ok(height_at(index)?.map(|it| it.cmp(&commit.height))))?;
+        Ok(found.filter(|release| release.commit == commit.id))
+    }
+
+    fn release(&self, index: u64) -> Result<Option<Release>> {
+        self.leaf(index).map(LogLeaf::into_release)
+    }
+
+    /// Finds a release by any value that ascends with the releases. `compare` is given a leaf's index,
+    /// and gives nothing if that is no release. It starts from the end, so recent ones cost the fewest reads.
+    fn search(&self, compare: impl Fn(u64) -> Result<Option<Ordering>>) -> Result<Option<Release>> {
         let (mut low, mut high, mut stride) = (0, self.size, 1_u64);
         while low < high {
             let probe = high.saturating_sub(stride).max(low.midpoint(high));
-            let mut below = (low..=probe)
-                .rev()
-                .filter_map(|index| self.leaf(index).map(LogLeaf::into_release).transpose());
-            let release = below.next().transpose()?;
-            match release.as_ref().map(&compare).transpose()? {
-                Some(Ordering::Equal) => return Ok(release),
-                Some(Ordering::Greater) => high = release.map_or(low, |release| release.index),
-                Some(Ordering::Less) | None => low = probe + 1,
+            let compared = |index| compare(index).map(|it| Some((index, it?))).transpose();
+            match (low..=probe).rev().find_map(compared).transpose()? {
+                Some((index, Ordering::Equal)) => return self.release(index),
+                Some((index, Ordering::Greater)) => high = index,
+                Some((_, Ordering::Less)) | None => low = probe + 1,
             }
             stride = stride.saturating_mul(2);
         }
