@@ -158,9 +158,8 @@ class DataSet(Reader):
             head = self._version("HEAD")
             types = head.facts["types"]
             known = type if type is not None else types[0] if len(types) == 1 else None
-            source, index = to_stream(
-                frame, head.native.json_columns(str(known)) if known in types else []
-            )
+            stored = head.native.empty_rows(str(known)) if known in types else None
+            source, index = to_stream(frame, stored)
             if known is None:
                 raise InputError("the frame's type has no name", ["give it one with type="])
             type = known
@@ -452,13 +451,13 @@ def open_repo(path: str) -> _native.Repo:
     return _native.Repo.open(path, signing_key_or_default(None))
 
 
-def to_stream(frame: object, json_columns: list[str]) -> tuple[object, list[str]]:
+def to_stream(frame: object, stored: _native.Rows | None) -> tuple[object, list[str]]:
     """Something with an Arrow stream, and the names of the columns that were a pandas index."""
     pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
     if any(it and isinstance(frame, it.Series) for it in [pandas, polars]):
         raise InputError("a Series is one column, and not a table", ["call its to_frame() first"])
     if pandas and isinstance(frame, pandas.DataFrame):
-        return _pandas.to_arrow(frame, json_columns)
+        return _pandas.to_arrow(frame, stored)
     if polars and isinstance(frame, polars.DataFrame):
         return _polars.to_arrow(frame), []
     if not hasattr(frame, "__arrow_c_stream__"):

@@ -16,13 +16,14 @@ if TYPE_CHECKING:
 
 NULLABLE = re.compile(r"U?Int(8|16|32|64)|Float(32|64)|boolean|string")
 INTERVALS = re.compile(r"interval\[[^\]]+\]?, (left|right|both|neither)\]")
+ZONED_CLOCKS = "times of day with a zone"
 EXTENSION_NAME = b"ARROW:extension:name"
 
 
-def to_arrow(frame: "pandas.DataFrame", json_columns: list[str]) -> tuple[Any, list[str]]:
+def to_arrow(frame: "pandas.DataFrame", stored: _native.Rows | None) -> tuple[Any, list[str]]:
     """The frame with its index as columns, and the names of those that had one.
 
-    The values of `json_columns` are kept as they are, whatever types they mix.
+    Python's objects have no type of their own, so they take that of the `stored` column if they fit it.
     """
     pa, pd = require("pyarrow"), require("pandas")
     index = [name for name in frame.index.names if name is not None]
@@ -37,9 +38,10 @@ def to_arrow(frame: "pandas.DataFrame", json_columns: list[str]) -> tuple[Any, l
     for at, level in enumerate(levels):
         if level.name is None and len(level) and not level.equals(pd.RangeIndex(len(level))):
             columns.append((f"__index_level_{at}__", level))
+    kinds = {} if stored is None else {it.name: it.type for it in pa.table(stored).schema}
     fields, arrays = [], []
     for position, (name, column) in enumerate(columns):
-        field, array = to_field(name, column, str(name) in json_columns)
+        field, array = to_field(name, column, kinds.get(str(name)))
         noted: dict[str, object] = {"index": position} if position < len(index) else {}
         if dtype := dtype_to_note(column.dtype, array):
             noted["dtype"] = dtype
@@ -51,7 +53,7 @@ def to_arrow(frame: "pandas.DataFrame", json_columns: list[str]) -> tuple[Any, l
     return pa.table(arrays, schema=pa.schema(fields)), [str(name) for name in index]
 
 
-def to_field(name: object, column: Any, is_json: bool) -> tuple[Any, Any]:
+def to_field(name: object, column: Any, stored: Any) -> tuple[Any, Any]:
     """A column's field and its array."""
     pa = require("pyarrow")
     if isinstance(name, tuple) or "\0" in str(name):
@@ -60,8 +62,8 @@ def to_field(name: object, column: Any, is_json: bool) -> tuple[Any, Any]:
         table = pa.table(require("geopandas").GeoDataFrame(geometry=column.array).to_arrow())
         return table.schema.field(0).with_name(str(name)), table.column(0)
     try:
-        is_plain = not is_json or column.dtype != object
-        array = to_array(name, column) if is_plain else to_json(column)
+        array = as_stored(column, stored) if column.dtype == object and stored is not None else None
+        array = to_array(name, column) if array is None else array
     except (pa.ArrowException, OverflowError, TypeError, ValueError) as error:
         if isinstance(error, InputError):
             raise
@@ -70,10 +72,25 @@ def to_field(name: object, column: Any, is_json: bool) -> tuple[Any, Any]:
     return pa.field(str(name), array.type), array
 
 
-def to_json(column: Any) -> Any:
-    pa, pairs = require("pyarrow"), zip(column, column.isna(), strict=True)
-    texts = [None if is_missing else json.dumps(it, allow_nan=False) for it, is_missing in pairs]
-    return pa.array(texts, pa.json_())
+def as_stored(column: Any, kind: Any) -> Any:
+    """Some objects as JSON or as a nested type, if that is the kind and they come back from it exactly."""
+    pa = require("pyarrow")
+    if kind != pa.json_() and not pa.types.is_nested(kind):
+        return None
+    values = [
+        None if is_missing else it for it, is_missing in zip(column, column.isna(), strict=True)
+    ]
+    if kind == pa.json_():
+        return pa.array(
+            [None if it is None else json.dumps(it, allow_nan=False) for it in values], kind
+        )
+    with contextlib.suppress(pa.ArrowException, OverflowError, TypeError, ValueError):
+        if all(isinstance(it, list | dict | None) for it in values):
+            array = pa.array(values, kind)
+            # NaN equals nothing, but prints as itself.
+            if (back := array.to_pylist()) == values or repr(back) == repr(values):
+                return array
+    return None
 
 
 def to_array(name: object, column: Any) -> Any:
@@ -86,6 +103,11 @@ def to_array(name: object, column: Any) -> Any:
     if column.dtype == object and re.search(r"date32|date64|time|binary", str(array.type)):
         kinds: dict[tuple[object, ...], str] = {}
         for path, kind in kinds_in(column.dropna(), ()):
+            if kind == ZONED_CLOCKS:
+                raise InputError(
+                    f"the column {name!r} has {kind}, which Arrow has no type for",
+                    ["give them a date, or make them text"],
+                )
             if kinds.setdefault(path, kind) != kind:
                 raise InputError(
                     f"the column {name!r} mixes {' and '.join(sorted([kinds[path], kind]))}"
@@ -103,6 +125,8 @@ def kinds_in(values: Iterable[Any], path: tuple[object, ...]) -> Iterator[tuple[
             yield from kinds_in(value, path)
         elif isinstance(value, datetime.datetime):
             yield path, "times with no zone" if value.tzinfo is None else "zoned times"
+        elif isinstance(value, datetime.time) and value.tzinfo is not None:
+            yield path, ZONED_CLOCKS
         elif isinstance(value, datetime.date | str):
             yield path, "text" if isinstance(value, str) else "dates"
         elif not require("pandas").isna(value):

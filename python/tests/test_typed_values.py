@@ -173,3 +173,54 @@ def test_an_index_that_is_only_in_a_files_metadata_is_a_column(data, tmp_path):
     data.commit(tmp_path / "t.parquet")
     pd.testing.assert_frame_equal(data.table().to_pandas(), frame)
     assert data.commit(frame).commit is None
+
+
+def test_values_that_sqlite_has_as_text_are_never_ordered_as_text(data):
+    long, hours = Decimal("1.123456789012345678"), dt.timedelta(hours=2)
+    table = {"id": [1, 2], "w": [long, Decimal(10)], "d": [hours, hours / 800], "b": [b"\xff", b""]}
+    data.commit(pa.table(table), "t")
+    for statement in [
+        "delete from t where coalesce(w, 0) > 100",
+        "select id from t order by coalesce(w, 0)",
+        "select min(w, 100) from t",
+        "select max(x) from (select 19.99 x union all select w from t)",
+        "select id from t order by coalesce(d, 'P0D')",
+        "select max(coalesce(d, 'P0D')) from t",
+        "select d * 2 from t",
+        "select id from t where b = x'ff'",
+    ]:
+        with pytest.raises(attestory.InputError, match="cast|COLLATE|hex"):
+            data.execute(statement) if statement.startswith("delete") else data.sql(statement)
+    assert rows(data, "select id from t order by coalesce(d, 'P0D') collate duration") == [
+        (2,),
+        (1,),
+    ]
+    assert rows(data, "select sum(cast(replace(d, 'PT', '') as real)) from t") == [(7209,)]
+
+
+def test_more_decimals_never_give_a_key_two_ids(data):
+    first = Decimal("12345678901234567890.1")
+    data.commit(pa.table({"id": [first]}), "t")
+    later = pa.table({"id": [first, Decimal("1.25")]})
+    with pytest.raises(attestory.InputError, match="another id"):
+        data.commit(later, update=True)
+    data.commit(later, retype="id")
+    assert data.commit(later, update=True).commit is None
+
+
+def test_nested_values_go_back_in_from_pandas_with_no_change(data):
+    singles = pa.array([[0.1, math.nan], None], pa.list_(pa.float32()))
+    pairs = pa.array([[("a", 1)], []], pa.map_(pa.string(), pa.int8()))
+    data.commit(pa.table({"id": [1, 2], "x": singles, "m": pairs}), "t")
+    frame = data.table().to_pandas()
+    assert data.commit(frame).commit is None
+    data.commit(frame.assign(x=[[1 / 3], None]))
+    assert data.get("t", 1)["x"] == [1 / 3]
+
+
+def test_a_value_that_would_mean_something_else_is_refused(data):
+    data.commit(pa.table({"id": [1], "x": [b"a"]}), "t")
+    with pytest.raises(attestory.InputError, match="retype"):
+        data.commit(pa.table({"id": [1], "x": ["cafe"]}))
+    with pytest.raises(attestory.InputError, match="zone"):
+        data.commit(pd.DataFrame({"id": [1], "x": [NOON.timetz()]}), "u")

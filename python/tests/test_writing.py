@@ -135,7 +135,7 @@ def test_a_decimal_widens(data):
     data.commit(pd.DataFrame({"id": ["a"], "price": [Decimal("9.5")]}), "t")
     data.commit(pd.DataFrame({"id": ["b"], "price": [Decimal("100.25")]}), update=True)
     assert data.table().to_pandas().price.tolist() == [Decimal("9.50"), Decimal("100.25")]
-    assert data.table().to_dask().price.sum().compute() == Decimal("109.75")
+    assert data.table().to_dask()[["price"]].sum().compute()["price"] == Decimal("109.75")
 
 
 def test_sql_has_the_numbers_that_a_frame_had(data):

@@ -17,7 +17,7 @@ pub struct Habits {
     pub(crate) decimals: BTreeMap<char, BTreeMap<String, Decimal>>,
     /// The order of day and month in each column.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub(crate) dates: BTreeMap<String, DateOrder>,
+    pub dates: BTreeMap<String, DateOrder>,
     /// The columns that the user has called numbers, so that leading zeros do not make them codes.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) declared: BTreeSet<String>,

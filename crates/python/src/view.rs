@@ -1,8 +1,9 @@
 //! Reading a data set or a site.
 
+use std::collections::BTreeSet;
 use std::ops::Bound;
 
-use attestory_formats::Kind;
+use attestory_formats::{Kind, arrow};
 use attestory_repo::{Error, Result, ScanOptions, SiteMemory, Version};
 use attestory_sql::{ArrowResults, NoUnmarkedPrivate, Parameters, Value, query_at};
 use attestory_tlog::Policy;
@@ -185,13 +186,11 @@ impl Revision {
         })
     }
 
-    /// The columns of a type whose values have no one Arrow type.
-    fn json_columns(&self, py: Python<'_>, slug: String) -> PyResult<Vec<String>> {
+    /// A type's columns, with no rows.
+    fn empty_rows(&self, py: Python<'_>, slug: String) -> PyResult<Rows> {
         self.read(py, move |version| {
-            let description = version.description(&slug)?;
-            let is_json =
-                |name: &&str| description.column_type(name).is_some_and(|it| it.kind == Kind::Json);
-            Ok(description.shape.columns().filter(is_json).map(String::from).collect())
+            let schema = arrow::schema(&version.description(&slug)?, None, &BTreeSet::new());
+            Ok(Rows(Source::Loaded(schema.into(), Vec::new())))
         })
     }
 

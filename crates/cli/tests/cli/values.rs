@@ -60,6 +60,11 @@ fn text_is_not_ordered_against_a_number_or_added_up_until_it_has_a_type() {
         "with c(n) as materialized (select id from t) select * from c where n < 9",
         "select v from t group by v having max(id) > 9",
         "select * from t where id < (select count(*) from t)",
+        "delete from t where coalesce(id, 0) > 50",
+        "select * from t where iif(v = 'a', id, 0) > 50",
+        "select * from t where nullif(id, '') > 50",
+        "select * from (select id from t union all select 5 limit 9) where id > 50",
+        "select * from (select id from t union select 5) where id > 50",
         "select sum(id) from t",
         "select v, avg(id) from t group by v",
         "select total(id) over (order by v) from t",
@@ -186,6 +191,7 @@ fn a_first_or_last_row_that_does_not_fit_the_others_is_asked_about() {
         ("id,name,n\n1,Mere,10\n2,Tarn,20\n© Water Board 2025,,\n", "--footer 1"),
         ("name,side,n\nMere,north,10\nTarn,south,20\n© Water Board 2025,,\n", "--footer 1"),
         ("name,n\nMere,10\nTarn,20\nTotal,30\n", "--footer 1"),
+        ("year,n\n2020,10\n2021,20\n2022,5\nAll years,35\n", "--footer 1"),
         ("name,n\na,1\nb,2\nc,3\nd,4\nGesamt,10\n", "--footer 1"),
         ("name,n\nMere,10\nTarn,20\nUpdated,yesterday\n", "--footer 1"),
         ("name,depth\n,m\nMere,10\nTarn,20\n", "--header-row 1-2"),
@@ -335,4 +341,77 @@ fn the_coordinate_system_of_geojson_is_kept() {
             .ends_with(1, "import t.geojson --update")
             .contains("coordinate system")
     );
+}
+
+#[test]
+fn a_date_is_compared_by_its_value() {
+    let shell = with("day,n\n12/31/2024,1\n10/13/2025,2\n", "--key day");
+    for (condition, expected) in [
+        ("day < '2024-12-31 00:00:00'", ""),
+        ("day = '2024-12-31T00:00'", "1"),
+        ("day >= '2024-12-31 00:00:01'", "2"),
+        ("day > '2024-12-31' and day <= '2025-10-13'", "2"),
+        ("day >= '2025'", "2"),
+        ("day in ('2024-12-31 00:00', '2025-10-13')", "1 2"),
+        ("coalesce(day, '9999') < '2025' and strftime('%Y', day) = '2024'", "1"),
+        ("julianday(day) - julianday('2024-12-31') > 200", "2"),
+    ] {
+        assert_eq!(
+            rows(&shell, &format!("select n from t where {condition}")),
+            expected,
+            "{condition}"
+        );
+    }
+    for (statement, cause) in [
+        ("delete from t where day > '12/31/2025'", "is not a time"),
+        ("select day - '2024-12-31' from t", "julianday"),
+        ("select n from t where strftime('%Y', day) > 2024", "cast"),
+        ("select n from t where n < '2019-01'", "cast"),
+    ] {
+        assert!(
+            shell.write("q.sql", statement).ends_with(2, "sql --file q.sql").contains(cause),
+            "{statement}"
+        );
+    }
+    assert_eq!(rows(&shell, "select count(*) from t"), "2");
+}
+
+#[test]
+fn a_column_that_was_text_earlier_is_not_ordered_against_a_number_in_its_history() {
+    let shell = with("id,v\na,5\nb,20\nc,100\n", "--text v");
+    shell.ok("column type t v integer");
+    for query in [
+        r#"select id from "t@*" where v > 10"#,
+        r#"select max(v) from "t@*""#,
+        r#"select _id from "t@HEAD~..HEAD" where old_v > 10"#,
+    ] {
+        assert!(
+            shell.write("q.sql", query).ends_with(2, "sql --file q.sql").contains("cast"),
+            "{query}"
+        );
+    }
+    assert_eq!(rows(&shell, r#"select max(cast(v as real)) from "t@*""#), "100");
+}
+
+#[test]
+fn a_source_cannot_swap_the_day_and_the_month_of_dates_whose_order_was_never_recorded() {
+    let shell = with("id,day\n1,2026-04-03\n", "");
+    assert_refuses(&shell, "id,day\n1,03/04/2026\n2,04/13/2026\n", "", &["--dates"]);
+    assert!(
+        shell
+            .import("id,day\n1,03/04/2026\n2,13/04/2026\n")
+            .contains("1 added, 0 removed, 0 changed")
+    );
+}
+
+#[test]
+fn an_update_does_not_repeat_an_instant_in_a_key_of_text() {
+    let shell = with("at,place,n\n2020-01-01T00:00:00+01:00,a,1\n", "--key at,place");
+    assert_refuses(
+        &shell,
+        "at,place,n\n2019-12-31T23:00:00Z,a,1\n",
+        "--update",
+        &["the same time"],
+    );
+    shell.write("t.csv", "at,place,n\n2019-12-31T23:00:00Z,b,1\n").ok("import t.csv --update");
 }

@@ -231,12 +231,15 @@ impl Evidence {
                 "{} {doubt}, and no other cell of its column settles it",
                 quoted(&example.cell)
             );
-            let remedy = advise!(
-                "say which with {} or {}, or keep the column as text with {}",
-                either,
-                or,
-                setting("text").of(name)
-            );
+            let remedy = match start.latitude {
+                Latitude::Declared => advise!("say which with {} or {}", either, or),
+                _ => advise!(
+                    "say which with {} or {}, or keep the column as text with {}",
+                    either,
+                    or,
+                    setting("text").of(name)
+                ),
+            };
             Fault::new("ambiguous", message)
                 .in_column(name)
                 .remedy(remedy)

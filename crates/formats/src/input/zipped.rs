@@ -61,6 +61,10 @@ pub(super) fn tables(name: &Arc<str>, file: &File, options: &ReadOptions) -> Res
         let (member, is_file) =
             (entry.name().map_err(damaged(name))?.into_owned(), entry.is_file());
         drop(entry);
+        // A database's write-ahead log is read with it.
+        if member.strip_suffix("-wal").and_then(|it| archive.index_for_name(it)).is_some() {
+            continue;
+        }
         let log = archive.index_for_name(&format!("{member}-wal"));
         let mut unpack = |index| {
             let mut entry = archive.by_index(index).map_err(damaged(name))?;

@@ -8,8 +8,9 @@ use crate::input::{Header, SplitRow, Splitter};
 use crate::{Chunk, Fault, advise};
 
 const TOTALS: [&str; 5] = ["total", "totals", "total:", "grand total", "sum"];
-/// With fewer terms, a number can be their sum by chance.
-const MIN_TERMS: usize = 4;
+/// With fewer terms, or with a smaller sum, a number can be their sum by chance.
+const MIN_TERMS: usize = 3;
+const MIN_SUM: f64 = 10.0;
 
 /// One row of a chunk, to be compared with the others.
 pub(super) struct EdgeRow<'a> {
@@ -137,7 +138,10 @@ impl EdgeRow<'_> {
         });
         let is_sum =
             |&(_, own, sum, _): &(usize, f64, f64, usize)| (own - sum).abs() <= 1e-9 * own.abs();
-        sums.iter().all(is_sum) && sums.iter().any(|it| it.3 >= MIN_TERMS && it.1 != 0.0)
+        sums.iter().all(is_sum)
+            && sums
+                .iter()
+                .any(|it| it.3 >= MIN_TERMS && (it.1.abs() >= MIN_SUM || it.1.fract() != 0.0))
     }
 
     /// Why it may not be data, if it is the last row.

@@ -57,11 +57,17 @@ impl Targets {
         let kind = match known {
             Some(known) if is_fixed(known, name, options) => {
                 let own = known.receiving_kind(name);
-                let message = || {
-                    format!(
-                        "it comes as {}, and cannot be kept as the {own} that the column has",
-                        given.kind
-                    )
+                let message = || match (&own, &given.kind) {
+                    (Kind::Extension { name, .. }, Kind::Extension { name: its, .. })
+                        if name == its =>
+                    {
+                        format!(
+                            "it comes as {name} with other metadata than the column has, such as another coordinate system or frequency"
+                        )
+                    }
+                    (_, kind) => format!(
+                        "it comes as {kind}, and cannot be kept as the {own} that the column has"
+                    ),
                 };
                 // A schema that was set judges the values as they come.
                 let is_converted = known.inferred

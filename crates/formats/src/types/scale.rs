@@ -12,7 +12,7 @@ use super::{Kind, time};
 pub enum Scale {
     /// Numbers of any length.
     Number,
-    /// Dates with times of day. One with no offset is taken to be in UTC.
+    /// Dates, with or without times of day. One with no offset is taken to be in UTC.
     Moment,
     /// Times of day.
     Clock,
@@ -24,10 +24,10 @@ impl Scale {
     /// Every scale.
     pub const ALL: [Self; 4] = [Self::Number, Self::Moment, Self::Clock, Self::Duration];
 
-    /// The scale of a kind of times or durations.
+    /// The scale of a kind of dates, times or durations.
     pub fn of_time(kind: &Kind) -> Option<Self> {
         match kind.plain()? {
-            DataType::Timestamp(..) => Some(Self::Moment),
+            DataType::Timestamp(..) | DataType::Date32 => Some(Self::Moment),
             DataType::Time32(_) | DataType::Time64(_) => Some(Self::Clock),
             DataType::Duration(_) => Some(Self::Duration),
             _ => None,
@@ -44,7 +44,8 @@ impl Scale {
         if self == Self::Number { text.parse().ok() } else { Some(self.nanos(text)? as f64) }
     }
 
-    fn nanos(self, text: &str) -> Option<i128> {
+    /// A time or a duration in nanoseconds.
+    pub fn nanos(self, text: &str) -> Option<i128> {
         match self {
             Self::Number => None,
             Self::Moment => start_of_period(text),

@@ -75,6 +75,7 @@ impl Kind {
                 Self::Struct(members(own, other, Self::receiving)?)
             }
             _ if is_bytes(source) && self.plain().is_some_and(DataType::is_numeric) => return None,
+            _ if is_bytes(self) && *source == Self::TEXT => return None,
             _ => self.clone(),
         })
     }

@@ -9,82 +9,37 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use attestory_formats::Scale;
-use attestory_repo::{Error, Result};
+use attestory_repo::Result;
 use rusqlite::Connection;
 
+use super::origin::{ColumnOf, Origin, refusal};
 use super::shared::Shared;
 use crate::row::{Parameters, Value};
-use crate::tables::{Column, Kind, Table, collation};
+use crate::tables::{Kind, Table, collation};
 
 /// The bits of a comparison's last operand that give its affinity, and the affinities of text and of numbers.
 const AFFINITY: i64 = 0x47;
 const TEXT: i64 = 0x42;
 const NUMERIC: i64 = 0x43;
-
-/// A table's column, by its position.
-#[derive(Clone)]
-pub(super) struct ColumnOf(pub(super) Arc<Table>, pub(super) usize);
-
-impl ColumnOf {
-    pub(super) fn column(&self) -> &Column {
-        &self.0.columns[self.1]
-    }
-
-    fn place(&self) -> (String, usize) {
-        (self.0.name.clone(), self.1)
-    }
-
-    fn is_long_number(&self) -> bool {
-        self.column().types.kind == Kind::Scaled(Scale::Number)
-    }
-
-    fn is_text(&self) -> bool {
-        matches!(self.column().types.kind, Kind::Text | Kind::Scaled(_)) && !self.is_long_number()
-    }
-
-    fn misuse(&self, what: &'static str) -> Error {
-        let Column { name, types, .. } = self.column();
-        let own = types.own.as_ref().map(|it| it.kind.to_string()).filter(|it| it != "text");
-        let member = self.column().member().filter(|_| own.is_none());
-        match member {
-            Some(member) => Error::TextAsNumber { slug: self.0.slug.clone(), column: member.into(), what },
-            None => Error::Query {
-                problem: format!("the column {name:?} of {} is {}, so it cannot be {what}", self.0.name, own.unwrap_or("text".into())),
-                hint: Some("put a date, a time or an id in single quotes, or convert the column with cast()".into()),
-            },
-        }
-    }
-}
-
-/// What a register has.
-#[derive(Clone, Default)]
-enum Origin {
-    #[default]
-    Other,
-    /// A number, and its value if the program has that.
-    Number(Option<i64>),
-    /// A double that was worked out from a number which no double holds.
-    Rounded(ColumnOf),
-    /// A parameter that is text, by its number.
-    TextParameter(usize),
-    Column(ColumnOf),
-    /// The least or the greatest of a column's values.
-    Extreme(ColumnOf),
-    Record(Arc<[Origin]>),
-}
-
-impl Origin {
-    fn column(&self) -> Option<&ColumnOf> {
-        if let Self::Column(it) | Self::Extreme(it) = self { Some(it) } else { None }
-    }
-
-    fn is_number(&self) -> bool {
-        let is_numeric = |it: &ColumnOf| {
-            matches!(it.column().types.kind, Kind::Integer | Kind::Real) || it.is_long_number()
-        };
-        matches!(self, Self::Number(_) | Self::Rounded(_)) || self.column().is_some_and(is_numeric)
-    }
-}
+/// An instruction's detail can be a whole literal.
+const DETAIL_CHARACTERS: usize = 400;
+const TEXT_FUNCTIONS: [&str; 15] = [
+    "concat",
+    "date",
+    "datetime",
+    "format",
+    "lower",
+    "ltrim",
+    "printf",
+    "replace",
+    "rtrim",
+    "strftime",
+    "substr",
+    "substring",
+    "time",
+    "trim",
+    "upper",
+];
 
 /// What a statement does with its columns.
 #[derive(Default)]
@@ -121,6 +76,14 @@ struct Machine {
     /// The cursors that read another's table, and those that read a register.
     twins: HashMap<i64, i64>,
     pseudo: HashMap<i64, i64>,
+    /// For an address that is jumped to, what some registers have on the paths that jump there.
+    arriving: HashMap<i64, Vec<(i64, Origin)>>,
+    /// What the registers had each time that the current coroutine gave a row.
+    yielded: Vec<(i64, Origin)>,
+    last_written: i64,
+    /// The collation of the next `min` or `max`, and those of the keys of each temporary table.
+    collation: String,
+    key_collations: HashMap<i64, Vec<String>>,
     /// The number of each of the statement's parameters that is a number.
     numeric_parameters: BTreeSet<i64>,
 }
@@ -141,8 +104,10 @@ pub(super) fn follow(
         machine.numeric_parameters =
             (1..=statement.parameter_count()).filter(is_number).map(|at| at as i64).collect();
         let instruction = |row: &rusqlite::Row<'_>| {
-            let detail =
-                row.get_ref(5)?.as_str().map_or(String::new(), |it| it.chars().take(40).collect());
+            let detail = row
+                .get_ref(5)?
+                .as_str()
+                .map_or(String::new(), |it| it.chars().take(DETAIL_CHARACTERS).collect());
             Ok(Instruction {
                 name: row.get(1)?,
                 operands: [row.get(2)?, row.get(3)?, row.get(4)?],
@@ -156,10 +121,11 @@ pub(super) fn follow(
     let program = list().unwrap_or_default();
     // The first instruction jumps to the end, where the constants are set.
     let constants = program.first().map_or(0, |it| it.operands[1] as usize).min(program.len());
-    program[constants..]
-        .iter()
-        .chain(&program[..constants])
-        .try_for_each(|it| machine.step(it, shared))?;
+    for address in (constants..program.len()).chain(0..constants) {
+        let arriving = machine.arriving.remove(&(address as i64));
+        machine.join(arriving.unwrap_or_default());
+        machine.step(&program[address], shared)?;
+    }
     Ok(machine.flow)
 }
 
@@ -170,6 +136,28 @@ impl Machine {
 
     fn set(&mut self, register: i64, origin: Origin) {
         self.registers.insert(register, origin);
+        self.last_written = register;
+    }
+
+    fn join(&mut self, others: Vec<(i64, Origin)>) {
+        for (register, other) in others {
+            self.set(register, self.get(register).joined(other));
+        }
+    }
+
+    /// Refuses to sort by a column that has lost its collation on the way.
+    fn check_keys(&self, cursor: i64, record: &Origin) -> Result<()> {
+        let (Origin::Record(cells), Some(collations)) = (record, self.key_collations.get(&cursor))
+        else {
+            return Ok(());
+        };
+        cells.iter().zip(collations).try_for_each(|(cell, used)| match cell {
+            Origin::Blend(column) if column.is_long_number() => Err(column.compared_as_text()),
+            Origin::Blend(column) if column.time_scale() == Some(Scale::Duration) => {
+                column.check_order(used)
+            }
+            _ => Ok(()),
+        })
     }
 
     fn table_of(&self, cursor: i64) -> i64 {
@@ -219,16 +207,48 @@ impl Machine {
                     Origin::TextParameter(p1 as usize)
                 },
             ),
-            "String" | "String8" | "Blob" | "Not" | "BitNot" | "IsTrue" | "ZeroOrNull"
-            | "Rowid" | "IdxRowid" | "NewRowid" | "Sequence" => {
+            "String" | "String8" if instruction.detail.trim().parse::<f64>().is_err() => {
+                self.set(p2, Origin::Words)
+            }
+            "Blob" => self.set(p2, Origin::Blob),
+            "NotNull" | "Goto" => {
+                let register = if instruction.name == "Goto" { self.last_written } else { p1 };
+                let origin = self.get(register);
+                self.arriving.entry(p2).or_default().push((register, origin));
+            }
+            "Yield" => {
+                let columns = self.registers.iter().filter(|(_, it)| it.column().is_some());
+                self.yielded.extend(columns.map(|(at, it)| (*at, it.clone())));
+            }
+            "InitCoroutine" => self.yielded.clear(),
+            "EndCoroutine" => {
+                let yielded = std::mem::take(&mut self.yielded);
+                self.join(yielded);
+            }
+            "CollSeq" => self.collation.clone_from(&instruction.detail),
+            "SorterOpen" | "OpenEphemeral" => {
+                let keys = instruction.detail.trim_end_matches(')').split(',').skip(1);
+                let name = |key: &str| key.trim_start_matches('-').trim_start_matches("N.").into();
+                self.key_collations.insert(p1, keys.map(name).collect());
+            }
+            "String" | "String8" | "Not" | "BitNot" | "IsTrue" | "ZeroOrNull" | "Rowid"
+            | "IdxRowid" | "NewRowid" | "Sequence" => {
                 self.set(p2, Origin::Other);
             }
             "And" | "Or" | "Concat" => {
                 self.compute([p1, p2]);
-                self.set(p3, Origin::Other);
+                self.set(
+                    p3,
+                    if instruction.name == "Concat" { Origin::Text } else { Origin::Other },
+                );
             }
             "Add" | "Subtract" | "Multiply" | "Divide" | "Remainder" | "BitAnd" | "BitOr"
             | "ShiftLeft" | "ShiftRight" => {
+                for operand in [p1, p2].map(|it| self.get(it)) {
+                    if let Some(column) = operand.column().filter(|it| it.time_scale().is_some()) {
+                        return Err(column.misuse("used in arithmetic"));
+                    }
+                }
                 let result = self.compute([p1, p2]).unwrap_or(number);
                 self.set(p3, result);
             }
@@ -244,7 +264,10 @@ impl Machine {
                 self.set(p3, Origin::Record((p1..p1 + p2).map(|it| self.get(it)).collect()))
             }
             "Insert" | "IdxInsert" | "SorterInsert" => {
-                drop(self.records.insert(self.table_of(p1), self.get(p2)))
+                let (table, record) = (self.table_of(p1), self.get(p2));
+                self.check_keys(table, &record)?;
+                let earlier = self.records.remove(&table).unwrap_or_default();
+                self.records.insert(table, record.joined(earlier));
             }
             "OpenDup" => drop(self.twins.insert(p1, self.table_of(p2))),
             "OpenPseudo" => drop(self.pseudo.insert(p1, p2)),
@@ -292,12 +315,10 @@ impl Machine {
                         "the column {:?} has numbers that no double holds, and SQLite would round them to compute this",
                         source.column().name
                     );
-                    return Err(Error::Query {
+                    return Err(refusal(
                         problem,
-                        hint: Some(
-                            "work the value out elsewhere, and give it in single quotes".into(),
-                        ),
-                    });
+                        "work the value out elsewhere, and give it in single quotes",
+                    ));
                 }
             }
             _ => {}
@@ -321,7 +342,19 @@ impl Machine {
             ("sum" | "total" | "avg", Some(column)) if column.is_text() => {
                 return Err(column.misuse("added up"));
             }
-            ("min" | "max", Some(column)) if name == "AggStep" => Origin::Extreme(column.clone()),
+            ("min" | "max", Some(column)) => {
+                let is_alone = name == "AggStep" && matches!(argument, Origin::Column(_));
+                let types = &column.column().types;
+                if column.is_long_number() && !is_alone {
+                    return Err(column.compared_as_text());
+                } else if column.is_text() && types.has_any(&["integer", "number"]) {
+                    return Err(column.misuse("ordered against its numbers"));
+                }
+                column.check_order(&self.collation)?;
+                (if name == "AggStep" { Origin::Extreme } else { Origin::Blend })(column.clone())
+            }
+            ("nullif", Some(column)) => Origin::Blend(column.clone()),
+            _ if TEXT_FUNCTIONS.contains(&function) => Origin::Text,
             ("count" | "length", _) => Origin::Number(None),
             ("sum" | "total" | "avg" | "abs" | "round", _) => {
                 rounded.unwrap_or(Origin::Number(None))
@@ -345,27 +378,41 @@ impl Machine {
             {
                 self.flow.parameters_among_numbers.insert(*at);
             }
+            let is_ordered = !["Eq", "Ne"].contains(&name.as_str());
+            let stays_text = match own {
+                Origin::Text => flags & AFFINITY < NUMERIC,
+                Origin::Words => is_ordered && flags & AFFINITY != TEXT,
+                _ => false,
+            };
+            if stays_text && other.is_number() {
+                let problem =
+                    "this compares text with a number, and SQLite takes any text for the greater"
+                        .into();
+                return Err(refusal(
+                    problem,
+                    "write cast(… as real) around the text, or put the number in single quotes",
+                ));
+            }
             let Some(column) = own.column() else { continue };
-            if column.is_text() && other.is_number() && !["Eq", "Ne"].contains(&name.as_str()) {
+            if column.has_bytes() && matches!(other, Origin::Blob) {
+                let problem =
+                    format!("the column {:?} has its bytes as text in hex", column.column().name);
+                return Err(refusal(problem, "write 'ff' in place of x'ff'"));
+            } else if is_ordered && column.time_scale().is_some() && !other.is_number() {
+                column.check_order(detail)?;
+            }
+            if column.is_text() && other.is_number() && is_ordered {
                 return Err(column.misuse("ordered against a number"));
             }
             self.flow.reads_text_as_number |= column.is_text() && flags & AFFINITY >= NUMERIC;
             self.flow.compares_long_numbers |= column.is_long_number();
-            let are_both_text =
-                flags & AFFINITY == TEXT || other.column().is_some_and(ColumnOf::is_long_number);
+            let are_both_text = flags & AFFINITY == TEXT
+                || other.column().is_some_and(ColumnOf::is_long_number)
+                    && !matches!(own, Origin::Blend(_));
             let is_by_value = flags & AFFINITY >= NUMERIC
                 || are_both_text && detail.starts_with(&collation(Scale::Number));
             if column.is_long_number() && !is_by_value {
-                let problem = format!(
-                    "the column {:?} has numbers that no double holds, and here SQLite would compare those as text",
-                    column.column().name
-                );
-                return Err(Error::Query {
-                    problem,
-                    hint: Some(
-                        "compare the column itself, or write cast(… as real) around it".into(),
-                    ),
-                });
+                return Err(column.compared_as_text());
             }
         }
         Ok(())

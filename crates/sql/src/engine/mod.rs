@@ -3,6 +3,7 @@
 mod edits;
 mod flow;
 mod index;
+mod origin;
 mod pending;
 mod plan;
 mod reader;

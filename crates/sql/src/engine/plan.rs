@@ -95,9 +95,11 @@ impl Plan {
             let name = info.collation(position)?;
             let scale = Scale::ALL.into_iter().find(|it| collation(*it).eq_ignore_ascii_case(name));
             let term = Term { column, test, is_literal, is_binary, scale };
+            let is_of_days = scale == Some(Scale::Moment) && table.columns[column].types.is_date();
+            let is_in_order_of_ids = (is_binary || is_of_days) && table.is_id(column);
             if info.is_in_constraint(position)? {
                 lists.push((position, Term { is_literal: false, ..term }));
-            } else if term.is_equality() || is_literal && is_binary && table.is_id(column) {
+            } else if term.is_equality() || is_literal && is_in_order_of_ids {
                 terms.push((position, term));
             }
         }
@@ -203,7 +205,11 @@ impl Plan {
         }
         let bounds = |test: Test| {
             of_id.clone().filter_map(move |&(term, value)| match value {
-                Value::Text(text) if term.test == test => Some(text.to_owned()),
+                _ if term.test != test => None,
+                Value::Text(text) if term.is_binary => Some(text.to_owned()),
+                Value::Text(_) => {
+                    Some(table.columns[term.column].types.spelled(value)?.as_str()?.into())
+                }
                 _ => None,
             })
         };

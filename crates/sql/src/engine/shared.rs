@@ -7,7 +7,8 @@ use std::time::Instant;
 use attestory_repo::{Error, Result};
 
 use super::edits::Edits;
-use super::flow::{ColumnOf, Flow};
+use super::flow::Flow;
+use super::origin::ColumnOf;
 use super::plan::Plan;
 use super::reader::Access;
 use crate::tables::{Catalog, PRIVATE, Sightings, Table};

@@ -12,7 +12,7 @@ pub(crate) enum Kind {
     Integer,
     Real,
     Text,
-    /// Text that a collation compares by value: times, durations, and numbers that SQLite's own cannot hold.
+    /// Text that a collation compares by value: dates, times, durations, and numbers that SQLite's own cannot hold.
     Scaled(Scale),
     /// Arrays and objects, as JSON text.
     Nested,
@@ -38,7 +38,8 @@ impl Types {
             ["boolean"] => Kind::Boolean,
             ["integer"] => Kind::Integer,
             ["number"] => Kind::Real,
-            ["string" | "date"] => Kind::Text,
+            ["string"] => Kind::Text,
+            ["date"] => Kind::Scaled(Scale::Moment),
             ["array" | "object"] | ["array", "object"] => Kind::Nested,
             _ => Kind::Mixed,
         };
@@ -75,6 +76,12 @@ impl Types {
             (is_spelled && description.inferred).then(|| description.receiving_kind(name));
         let receiving = receiving.filter(|it| *it != attestory_formats::Kind::Json);
         Self { kind, own: description.column_type(name), receiving, ..plain }
+    }
+
+    /// Whether it has dates alone, whose text sorts as their values do.
+    pub(crate) fn is_date(&self) -> bool {
+        let kind = self.own.as_ref().and_then(|it| it.kind.plain());
+        self.kind == Kind::Scaled(Scale::Moment) && kind == Some(&DataType::Date32)
     }
 
     pub(crate) fn has_any(&self, wanted: &[&str]) -> bool {

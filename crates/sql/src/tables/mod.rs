@@ -199,6 +199,7 @@ impl Table {
     /// Whether the column at this position has the record's id, as text.
     pub(crate) fn is_id(&self, position: usize) -> bool {
         let Column { holds, types, .. } = &self.columns[position];
-        *holds == Holds::Id || types.kind == Kind::Text && self.key() == [position]
+        *holds == Holds::Id
+            || (types.kind == Kind::Text || types.is_date()) && self.key() == [position]
     }
 }

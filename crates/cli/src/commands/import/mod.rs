@@ -57,7 +57,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE")]
     rejects: Option<PathBuf>,
 
-    /// Accept a snapshot that is empty, or removes more than half of 100 or more records
+    /// Accept a source that looks cut short, or that would remove most records, a column or a table
     #[arg(long)]
     force: bool,
 

@@ -131,8 +131,9 @@ fn digit_mask(style: &Style) -> String {
 
 pub(super) fn spell_number(number: f64, mask: &str, decimal: Option<Decimal>) -> String {
     let mut text = String::new();
-    // A spreadsheet keeps 15 digits of a fraction. Any more are the noise of its arithmetic.
-    let shown = format!("{number:.14e}").parse().ok().filter(|_| number.fract() != 0.0);
+    // A sheet shows 15 digits. If the last three of those are zeros, any more are the noise of its arithmetic.
+    let [shown, shorter] = [14, 11].map(|digits| format!("{number:.digits$e}").parse::<f64>().ok());
+    let shown = shown.filter(|_| shown == shorter && number.fract() != 0.0);
     write_number(&mut text, shown.unwrap_or(number));
     if !text.bytes().all(|byte| byte.is_ascii_digit()) {
         return if decimal == Some(Decimal::Comma) { text.replace('.', ",") } else { text };

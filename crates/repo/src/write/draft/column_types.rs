@@ -10,12 +10,52 @@ use attestory_tree::Schema;
 use super::Draft;
 use crate::model::{Error, Result, Trees, value_of};
 use crate::read::load_schema;
-use crate::table::Records;
+use crate::table::{Records, rows_of};
 use crate::write::guard::Origin;
 
 /// Widens each column's type until it holds the column's values. If none can, an edit is refused. A
 /// merge or a revert has no value to refuse, so there the column goes by its JSON from then on.
 pub(super) fn widen_types(draft: &mut Draft) -> Result<()> {
+    widen_each_type(draft)?;
+    draft.changed_types()?.iter().try_for_each(|slug| check_ids_keep_their_spelling(draft, slug))
+}
+
+/// A long decimal is spelled with all its type's decimals, so more of those would give its record another id.
+fn check_ids_keep_their_spelling(draft: &Draft, slug: &str) -> Result<()> {
+    let (Some(new), Some(_)) = (draft.types.description(slug)?, draft.base.version.find_type(slug))
+    else {
+        return Ok(());
+    };
+    let old = draft.base.version.description(slug)?;
+    for name in new.key.columns().iter().filter(|name| new.has_text(name)) {
+        let mut kind = new.receiving_kind(name);
+        if !kind.plain().is_some_and(|it| it.is_numeric()) || kind == old.receiving_kind(name) {
+            continue;
+        }
+        let records = draft.records(slug)?;
+        for rows in [&records.tables.public, &records.tables.private].into_iter().flat_map(rows_of)
+        {
+            for row in rows?.iter() {
+                let data = draft.base.version.data(records.table(), row)?;
+                let own = data.map(|it| value_of(&it)[name].clone()).unwrap_or_default();
+                let mut spelled = own.clone();
+                if own.is_string() && kind.take(&mut spelled).is_some() && spelled != own {
+                    let fault = Fault::new(
+                        "type_change",
+                        format!("the key would become {kind}, which gives this record another id"),
+                    )
+                    .in_column(name)
+                    .remedy(advise!("import the whole table with {}", setting("retype").of(name)));
+                    let place = Place::new(&format!("{slug} {:?}", row.id).into(), 0);
+                    return Err(Error::Refused([fault.at(place)].into_iter().collect()));
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+fn widen_each_type(draft: &mut Draft) -> Result<()> {
     for slug in Vec::from_iter(draft.types.slugs().cloned()) {
         let Some(state) = draft.types.get(&slug) else { continue };
         let (before, trees) = (draft.base.version.find_type(&slug), draft.types.trees(&slug));

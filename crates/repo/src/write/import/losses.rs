@@ -1,17 +1,18 @@
 //! Refuses an import that looks as if it would lose something by accident. `force` allows each of these.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use attestory_formats::advice::{Advice, setting};
-use attestory_formats::{Description, Fault, Input, Place, advise};
+use attestory_formats::{Description, Fault, Input, Kind, Place, Scale, advise};
 use attestory_store::Row;
 use attestory_tree::json::canonical;
+use attestory_tree::schema::has_format;
 use serde_json::Value;
 
 use super::ImportOptions;
 use super::of_type::TypeImport;
 use crate::model::{Error, Result, Stat, value_of};
-use crate::table::{Records, Slot};
+use crate::table::{Records, Slot, rows_of};
 use crate::write::draft::Draft;
 use crate::write::edit::drop_type;
 
@@ -51,7 +52,13 @@ pub(super) fn check_losses(
     let records = [draft.base.records(import.slug)?, draft.records(import.slug)?];
     let written = Written { draft, import, records, stat };
     let mut problem = written.shrinking(before);
-    for check in [Written::cut_row, Written::erased_column, Written::shifted_row_numbers] {
+    for check in [
+        Written::cut_row,
+        Written::erased_column,
+        Written::shifted_row_numbers,
+        Written::swapped_dates,
+        Written::respelled_times,
+    ] {
         problem = if problem.is_none() && before > 0 { check(&written, old)? } else { problem };
     }
     refuse(draft, import.options, problem)
@@ -157,6 +164,69 @@ impl Written<'_> {
         }))
     }
 
+    /// The first source to show an order of day and month, if it swaps those in a stored date. An
+    /// earlier version did not record the order.
+    fn swapped_dates(&self, _: &Description) -> Result<Option<Error>> {
+        let TypeImport { slug, reading, survey, options, .. } = self.import;
+        let earlier = self.draft.rules.habits.get(*slug).cloned().unwrap_or_default();
+        if options.read.dates.is_some() || reading.habits(slug, survey).dates == earlier.dates {
+            return Ok(None);
+        }
+        let swapped =
+            |date: &str| Some(format!("{}-{}-{}", date.get(..4)?, date.get(8..)?, date.get(5..7)?));
+        let found = self.in_changes(|old, new| {
+            let is_swapped = |(name, was): &(&String, &Value)| {
+                let date = was.as_str().filter(|it| has_format("date", it));
+                new[name] != **was && date.and_then(swapped).is_some_and(|it| new[name] == it)
+            };
+            old.as_object()?.iter().find(is_swapped).map(|(name, was)| (name.clone(), was.clone()))
+        })?;
+        Ok(found.map(|(name, was)| {
+            let message =
+                format!("its dates would swap the day and the month of {was} in {name:?}");
+            let remedy = advise!(
+                "say which comes first with {} or {}",
+                setting("dates").of("dmy"),
+                setting("dates").of("mdy")
+            );
+            refusal("ambiguous", message, remedy, self.place())
+        }))
+    }
+
+    /// An update that adds an id which differs from one that is there only in how it spells a time.
+    fn respelled_times(&self, old: &Description) -> Result<Option<Error>> {
+        let is_text = |name: &String| old.receiving_kind(name) == Kind::TEXT;
+        if !self.import.options.is_update()
+            || self.stat.added == 0
+            || !old.key.columns().iter().any(is_text)
+        {
+            return Ok(None);
+        }
+        let mut added = HashMap::new();
+        for change in self.records[0].changes(&self.records[1], None) {
+            let change = change?;
+            let Some(instant) = with_instants(&change.id) else { return Ok(None) };
+            added.extend(change.old.borrowed().body().is_none().then_some((instant, change.id)));
+        }
+        let tables = &self.records[0].tables;
+        for rows in [&tables.public, &tables.private].into_iter().flat_map(rows_of) {
+            for row in rows?.iter() {
+                if let Some(new) = with_instants(row.id).and_then(|it| added.get(&it)) {
+                    let message = format!(
+                        "the new id {new:?} has the same time as {:?}, and the type has its key as text",
+                        row.id
+                    );
+                    let remedy = advise!(
+                        "give the times as they were spelled before, or import the whole table as a snapshot; to keep both, add {}",
+                        setting("force")
+                    );
+                    return Ok(Some(refusal("duplicate_id", message, remedy, self.place())));
+                }
+            }
+        }
+        Ok(None)
+    }
+
     /// An unnamed column that counts the rows, and has given a record another number.
     fn shifted_row_numbers(&self, old: &Description) -> Result<Option<Error>> {
         let Some(name) =
@@ -172,6 +242,13 @@ impl Written<'_> {
             refusal("row_numbers", message, remedy, self.place())
         }))
     }
+}
+
+/// An id with each of its times of day in one spelling. There is none if it has no such time.
+fn with_instants(id: &str) -> Option<String> {
+    let instant = |text: &str| Scale::Moment.nanos(text).filter(|_| text.contains(':'));
+    let parts = id.split('"').map(|part| instant(part).map_or(part.into(), |it| it.to_string()));
+    Some(Vec::from_iter(parts).join("\"")).filter(|it| it != id)
 }
 
 /// A source of many tables is a snapshot of them all, so one that it no longer has is asked about, or
