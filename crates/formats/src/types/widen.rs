@@ -54,6 +54,7 @@ impl Kind {
 
     /// This kind, with what it leaves open taken from a source's. There is none if the source's values
     /// would mean something else in it, however they are spelled.
+    #[cfg(feature = "parquet")]
     pub(crate) fn receiving(&self, source: &Self) -> Option<Self> {
         let is_bytes =
             |it: &Self| matches!(it.plain(), Some(DataType::Binary | DataType::FixedSizeBinary(_)));
