@@ -140,7 +140,9 @@ def check_flights(attestory: Path, source: Path, own: Path) -> None:
 
 def check_influenza(attestory: Path, files: list[Path], own: Path) -> None:
     """The last file gives its figures with only its key, and the whole series meets no question."""
-    for data_set, source in [(own / "last", [files[-1]]), (own / "all", ["--each", *files])]:
+    sources: dict[str, list[Path | str]] = {"last": [files[-1]], "all": ["--each", *files]}
+    for name, source in sources.items():
+        data_set = own / name
         output(attestory, "init", data_set)
         output(
             attestory, "-C", data_set, "import", *source, "--type", "t", "--key", "date,location"
