@@ -61,7 +61,8 @@ pub fn read_source(
         let mut survey = Survey::default();
         for chunk in reading.chunks() {
             survey.absorb(reading.convert(&chunk?, &mut |record| {
-                assert_eq!(canonical(&parse(record.data, Rules::Stored).unwrap()), record.data);
+                let data = record.body.text();
+                assert_eq!(canonical(&parse(&data, Rules::Stored).unwrap()), data);
                 Ok(())
             }));
         }

@@ -2,6 +2,7 @@
 
 import { canonical, parseCanonical } from "./json.js";
 import { MAX_LEAF_BYTES, takeIntegers, takeTexts } from "./lists.js";
+import { takeFloats, takeItems, takeMoments } from "./numbers.js";
 import { ensure } from "./problem.js";
 
 /** @import { Cursor } from "./bytes.js" */
@@ -11,7 +12,7 @@ import { ensure } from "./problem.js";
  * @typedef {string | undefined} Cell
  */
 
-const Tag = { kept: 0, number: 5, text: 6, json: 7, fromId: 8 };
+const Tag = { kept: 0, number: 5, text: 6, json: 7, fromId: 8, double: 9, single: 10, moment: 11, doubles: 12, singles: 13 };
 /** What the tags from 1 to 4 stand for. */
 const CONSTANT_CELLS = [undefined, "null", "false", "true"];
 
@@ -31,7 +32,13 @@ export function setCells(cursor, ids, column) {
   const integers = takeIntegers(cursor, numbers);
   const pattern = tags.includes(Tag.fromId) ? takePattern(cursor) : String;
   const texts = takeTexts(cursor, textual.length, (at) => sharedText(column[textual[at]]));
-  ensure(cursor.isDone);
+  const spelled = new Map([
+    [Tag.double, takeFloats(cursor, rowsWith(Tag.double).length, 8).values()],
+    [Tag.single, takeFloats(cursor, rowsWith(Tag.single).length, 4).values()],
+    [Tag.moment, takeMoments(cursor, rowsWith(Tag.moment).length).values()],
+  ]);
+  const lengths = takeIntegers(cursor, rowsWith(Tag.doubles, Tag.singles).length).values();
+  const list = (/** @type {number} */ width) => `[${takeItems(cursor, lengths.next().value ?? 0, width).join(",")}]`;
 
   let [nextInteger, nextText, added] = [0, 0, 0];
   for (const [row, tag] of tags.entries()) {
@@ -40,10 +47,13 @@ export function setCells(cursor, ids, column) {
     else if (tag === Tag.text) column[row] = JSON.stringify(texts[nextText++]);
     else if (tag === Tag.json) column[row] = canonical(parseCanonical(texts[nextText++]));
     else if (tag === Tag.fromId) column[row] = pattern(ids[row]);
+    else if (tag >= Tag.doubles) column[row] = list(tag === Tag.doubles ? 8 : 4);
+    else if (spelled.has(tag)) column[row] = spelled.get(tag)?.next().value;
     else column[row] = CONSTANT_CELLS[tag - 1];
     added += column[row]?.length ?? 0;
     ensure(added <= MAX_LEAF_BYTES);
   }
+  ensure(cursor.isDone);
   return added;
 }
 
@@ -57,7 +67,7 @@ function takeTags(cursor, rows) {
   let next = 0;
   for (const run of cursor.list(rows, () => cursor.number())) {
     const [tag, end] = [run % 16, next + Math.floor(run / 16)];
-    ensure(tag <= Tag.fromId && end <= rows);
+    ensure(tag <= Tag.singles && end <= rows);
     tags.fill(tag, next, (next = end));
   }
   return tags;

@@ -21,7 +21,7 @@ import { ensure } from "./problem.js";
  */
 
 export const MAX_LEAF_ROWS = 8192;
-const MAX_LEAF_CELLS = 1 << 21;
+const MAX_LEAF_CELLS = 1 << 25;
 const Action = { keep: 0, skip: 1, insert: 2, insertWhole: 3 };
 
 /**
@@ -90,7 +90,7 @@ function followSteps(cursor, bases) {
     }
   }
   const names = [...new Set(bases.flatMap((base) => [...base.cells.keys()]))];
-  ensure(names.length * total <= 8 * MAX_LEAF_CELLS);
+  ensure(names.length * total <= MAX_LEAF_CELLS);
   const kept = (/** @type {string} */ name) =>
     rows.map(({ from }) => from?.base.cells.get(name)?.[from.row]);
   return {

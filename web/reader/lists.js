@@ -5,7 +5,7 @@ import { ensure } from "./problem.js";
 
 /** @import { Bytes, Cursor } from "./bytes.js" */
 
-export const MAX_LEAF_BYTES = 64 << 20;
+export const MAX_LEAF_BYTES = 288 << 20;
 const Form = { plain: 0, afterPrevious: 1, afterOld: 2, dictionary: 3 };
 
 /**

@@ -26,7 +26,7 @@ pub static WORKER_SCRIPT: LazyLock<String> = LazyLock::new(|| {
     join(&modules! {
         "reader": "problem" "bytes" "note" "keys" "json" "cache" "merkle" "tiles" "log" "nodes" "spans"
             "store" "proof" "description" "table" "diff" "fields" "history" "audit" "host"
-            "lists" "cells" "columns" "patches" "chains" "objects" "pack" "version" "site";
+            "lists" "numbers" "cells" "columns" "patches" "chains" "objects" "pack" "version" "site";
         "worker": "context" "marks" "query" "scan" "changes" "records" "releases" "selection"
             "saving" "session" "tables" "jobs" "main";
     })

@@ -1,7 +1,7 @@
 //! What gives a row its id.
 
 use attestory_tree::Hash;
-use attestory_tree::json::{Json, View};
+use attestory_tree::json::{Cell, Json, View};
 
 use crate::advice::setting;
 use crate::advise;
@@ -70,18 +70,33 @@ pub(crate) fn no_such_column(name: &str, columns: &[String]) -> Fault {
 
 pub(crate) fn write_id(columns: &[String], data: Json<'_>, id: &mut String) -> Result<(), Fault> {
     for (position, column) in columns.iter().enumerate() {
-        let has_value = |value: &Json<'_>| !matches!(value.view(), View::Null | View::String(""));
-        let value = data.get(column).filter(has_value).ok_or_else(|| no_key(column))?;
-        match (value.as_str(), columns.len()) {
-            (Some(text), 1) => id.push_str(text),
-            (None, 1) => value.write_canonical(id),
-            _ => {
-                id.push(if position == 0 { '[' } else { ',' });
-                value.write_canonical(id);
-            }
+        let value = data.get(column).filter(|it| !matches!(it.view(), View::Null));
+        let other = value.filter(|it| it.as_str().is_none()).map(Json::canonical);
+        let cell =
+            value.and_then(Json::as_str).map(Cell::Text).or(other.as_deref().map(Cell::Json));
+        write_id_part(columns, position, cell.unwrap_or(Cell::Absent), id)?;
+    }
+    Ok(())
+}
+
+/// Appends what the key's column at `position` gives an id.
+#[inline]
+pub(crate) fn write_id_part(
+    columns: &[String],
+    position: usize,
+    cell: Cell<'_>,
+    id: &mut String,
+) -> Result<(), Fault> {
+    match (cell, columns.len()) {
+        (Cell::Absent | Cell::Null | Cell::Text(""), _) => return Err(no_key(&columns[position])),
+        (Cell::Text(text), 1) => id.push_str(text),
+        (_, 1) => cell.write(id),
+        (_, count) => {
+            id.push(if position == 0 { '[' } else { ',' });
+            cell.write(id);
+            id.extend((position + 1 == count).then_some(']'));
         }
     }
-    id.extend((columns.len() > 1).then_some(']'));
     Ok(())
 }
 

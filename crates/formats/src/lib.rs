@@ -15,7 +15,7 @@
 //! let (mut survey, mut records) = (Survey::default(), Vec::new());
 //! for chunk in reading.chunks() {
 //!     survey.absorb(reading.convert(&chunk?, &mut |record| {
-//!         records.push(record.data.to_owned());
+//!         records.push(record.body.text().into_owned());
 //!         Ok(())
 //!     }));
 //! }
@@ -69,7 +69,8 @@ pub mod arrow {
 
     pub use crate::types::first_row;
     pub use crate::write::arrow::{
-        Misfit, Rows, encode, has_integers, in_key_order, is_wide, schema, table_schema,
+        BatchEncoder, Misfit, Rows, has_integers, is_wide, schema, table_schema,
         with_offsets_as_utc,
     };
+    pub use crate::write::key_order::in_key_order;
 }

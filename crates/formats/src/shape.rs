@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use attestory_tree::json::{Json, MAX_SAFE_INTEGER, View};
+#[cfg(feature = "parquet")]
+use attestory_tree::json::{Cell, Parser, Rules};
+use attestory_tree::json::{Json, View, safe_integer};
 use attestory_tree::schema::has_format;
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
@@ -102,6 +104,57 @@ impl Shape {
         self.observe_up_to(data, place, MAX_COLUMNS);
     }
 
+    /// Takes in the value of one of a record's columns.
+    #[cfg(feature = "parquet")]
+    #[inline]
+    pub(crate) fn observe_cell(&mut self, cell: Cell<'_>, place: &Place, parser: &mut Parser) {
+        match cell {
+            Cell::Absent => {}
+            Cell::Null => self.see(NULL, place),
+            Cell::Bool(_) => self.see(BOOLEAN, place),
+            Cell::Number(_) | Cell::Single(_) if self.types & NUMBER != 0 => {}
+            Cell::Number(_) | Cell::Single(_) => {
+                self.see_number(cell.as_f64().unwrap_or(f64::NAN), place)
+            }
+            Cell::Text(text) => self.see_text(text, place),
+            Cell::Json(json) => parser
+                .parse(json, Rules::Stored)
+                .into_iter()
+                .for_each(|it| self.observe_up_to(it, place, MAX_NESTED_FIELDS)),
+            Cell::Doubles(items) => {
+                self.see_list(items.iter().map(|it| Cell::Number(f64::from_le_bytes(*it))), place)
+            }
+            Cell::Singles(items) => {
+                self.see_list(items.iter().map(|it| Cell::Single(f32::from_le_bytes(*it))), place)
+            }
+        }
+    }
+
+    #[cfg(feature = "parquet")]
+    fn see_list<'a>(&mut self, numbers: impl Iterator<Item = Cell<'a>>, place: &Place) {
+        self.see(ARRAY, place);
+        for number in numbers {
+            let items = self.items.get_or_insert_default();
+            if items.types & NUMBER != 0 {
+                break;
+            }
+            items.see_number(number.as_f64().unwrap_or(f64::NAN), place);
+        }
+    }
+
+    /// Past 2^53 every double is whole, so that is no sign of an integer.
+    #[inline]
+    fn see_number(&mut self, number: f64, place: &Place) {
+        self.see(if safe_integer(number).is_some() { INTEGER } else { NUMBER }, place);
+    }
+
+    #[inline]
+    fn see_text(&mut self, text: &str, place: &Place) {
+        if self.types & STRING == 0 {
+            self.see(if has_format("date", text) { DATE } else { STRING }, place);
+        }
+    }
+
     fn observe_up_to(&mut self, value: Json<'_>, place: &Place, most_fields: usize) {
         let is_short_integer = |it: &str| it.len() < 16 && it.bytes().all(|it| it.is_ascii_digit());
         if value.number_literal().is_some_and(|it| self.types & NUMBER != 0 || is_short_integer(it))
@@ -111,15 +164,8 @@ impl Shape {
         match value.view() {
             View::Null => self.see(NULL, place),
             View::Bool(_) => self.see(BOOLEAN, place),
-            View::Number(number) => {
-                // Past 2^53 every double is whole, so that is no sign of an integer.
-                let is_integer = number.fract() == 0.0 && number.abs() <= MAX_SAFE_INTEGER as f64;
-                self.see(if is_integer { INTEGER } else { NUMBER }, place)
-            }
-            View::String(_) if self.types & STRING != 0 => {}
-            View::String(text) => {
-                self.see(if has_format("date", text) { DATE } else { STRING }, place)
-            }
+            View::Number(number) => self.see_number(number, place),
+            View::String(text) => self.see_text(text, place),
             View::Array(items) => {
                 self.see(ARRAY, place);
                 for item in items {

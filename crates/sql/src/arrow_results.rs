@@ -4,10 +4,11 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use attestory_formats::arrow::types::{DataType, Field};
-use attestory_formats::arrow::{self, RecordBatch, SchemaRef};
+use attestory_formats::arrow::{self, BatchEncoder, RecordBatch, SchemaRef};
 use attestory_formats::{ColumnType, Kind};
 use attestory_repo::{Error, Result};
-use attestory_tree::json::{Cell, canonical};
+use attestory_store::Column as Cells;
+use attestory_tree::json::{Cell, MAX_SAFE_INTEGER, canonical};
 
 use crate::row::{Results, Row, Value};
 use crate::spool::Spool;
@@ -64,17 +65,27 @@ impl Column {
         self.declared.as_ref().map_or_else(plain, |it| it.field(&self.name))
     }
 
-    /// A value in canonical form, as a record of this column would have it.
-    fn spell(&self, value: Value<'_>) -> String {
+    /// Adds a value as a record of this column would have it.
+    fn push(&self, value: Value<'_>, cells: &mut Cells) {
         let is_text = self.declared.is_none() && self.seen == Some(DataType::Utf8);
         match value {
-            Value::Null => String::new(),
-            _ if is_text => canonical(&value.to_string().into()),
+            Value::Null => cells.push(Cell::Absent),
+            Value::Text(text) => cells.push(Cell::Text(text)),
+            _ if is_text => cells.push(Cell::Text(&value.to_string())),
             Value::Json(text) if self.declared.as_ref().is_some_and(|it| it.kind != Kind::TEXT) => {
-                text.into()
+                cells.push(Cell::Json(text))
             }
-            Value::Json(text) => canonical(&text.into()),
-            _ => canonical(&value.to_record_value()),
+            Value::Json(text) => cells.push(Cell::Text(text)),
+            Value::Bool(flag) => cells.push(Cell::Bool(flag)),
+            Value::Integer(number) if number.unsigned_abs() <= MAX_SAFE_INTEGER => {
+                cells.push(Cell::Number(number as f64))
+            }
+            Value::Real(number) if number.is_finite() => cells.push(Cell::Number(number + 0.0)),
+            _ => {
+                let (spelled, mut buffer) = (canonical(&value.to_record_value()), String::new());
+                cells
+                    .push(Cell::take(&spelled, &mut buffer).map_or(Cell::Absent, |(cell, _)| cell));
+            }
         }
     }
 }
@@ -123,28 +134,24 @@ impl ArrowResults {
     pub fn batches_of(
         this: impl Deref<Target = Self>,
     ) -> impl Iterator<Item = Result<RecordBatch>> {
-        let (schema, mut offset) = (this.schema(), 0);
+        let (encoder, mut offset) = (BatchEncoder::new(&this.schema()), 0);
         std::iter::from_fn(move || {
-            (offset < this.rows.end()).then(|| this.batch(&schema, &mut offset))
+            (offset < this.rows.end()).then(|| this.batch(&encoder, &mut offset))
         })
     }
 
-    fn batch(&self, schema: &SchemaRef, offset: &mut u64) -> Result<RecordBatch> {
+    fn batch(&self, encoder: &BatchEncoder, offset: &mut u64) -> Result<RecordBatch> {
         let (end, mut row) = (self.rows.end().min(*offset + BATCH_BYTES), Row::default());
-        // For each column and row, a value's canonical form, and room to unescape it.
-        let (mut texts, mut count) = (vec![Vec::new(); self.columns.len()], 0);
+        let (mut columns, mut count) = (vec![Cells::default(); self.columns.len()], 0);
         while *offset < end {
             *offset = self.rows.read(std::mem::replace(offset, u64::MAX), &mut row)?;
-            for ((texts, column), value) in texts.iter_mut().zip(&self.columns).zip(row.values()) {
-                texts.push((column.spell(value), String::new()));
+            for ((cells, column), value) in columns.iter_mut().zip(&self.columns).zip(row.values())
+            {
+                column.push(value, cells);
             }
             count += 1;
         }
-        let cells = Vec::from_iter(texts.iter_mut().map(|column| {
-            let cells = column.iter_mut().map(|(text, buffer)| Cell::take(text, buffer));
-            Vec::from_iter(cells.map(|taken| taken.map_or(Cell::Absent, |(cell, _)| cell)))
-        }));
-        let rows = arrow::encode(schema, count, |at| cells[at].iter().copied());
+        let rows = encoder.encode(count, |at| columns[at].cells(0..count));
         Ok(rows.map_err(|misfit| Error::Query { problem: misfit.to_string(), hint: None })?.batch)
     }
 }

@@ -66,13 +66,16 @@ pub use cancel::Cancel;
 pub use error::{Error, Result};
 pub use layout::{FORMAT, Layout};
 pub use objects::Objects;
-pub use rows::{Body, MAX_INLINE_BYTES, Row, Rows, Stub};
+pub use rows::{Body, Row, Rows, Stub};
 pub use staging::Staging;
 pub use store::{Snapshot, Store};
-pub use table::{Changed, Leaf, Table, TableWriter};
+pub use table::{Changed, Edits, Leaf, Table, TableWriter};
 pub use transaction::Transaction;
 
-pub use columns::{Column, Columns, ColumnsBuilder, Selection};
+pub use columns::{
+    BodyRef, Column, Columns, ColumnsBuilder, MAX_INLINE_BYTES, Moment, Picks, Selection, Spelling,
+    fits_in_leaf,
+};
 pub use marks::Marks;
 pub use parcel::Parcel;
 pub use salvage::Salvage;

@@ -4,10 +4,7 @@ use std::ops::Range;
 use attestory_tree::json::{Parser, Rules};
 use attestory_tree::{Hash, record};
 
-/// The most data that stands in a leaf. A larger record is stored apart, and its row holds a
-/// [`Stub`]. So a leaf is small whatever its records are, and a commit reads no large record that
-/// it does not change.
-pub const MAX_INLINE_BYTES: usize = 4096;
+use crate::MAX_INLINE_BYTES;
 
 /// An id and its [`Body`], as text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -185,31 +182,9 @@ impl Rows {
         Some(())
     }
 
-    /// Frees the room that is not in use.
-    pub fn shrink_to_fit(&mut self) {
-        self.text.shrink_to_fit();
-        self.spans.shrink_to_fit();
-    }
-
     /// All the ids and bodies, one after another.
     pub fn text(&self) -> &str {
         &self.text
-    }
-
-    /// The rows that were [pushed](Self::push) to make `text`, from the lengths of their ids and bodies.
-    pub fn from_text(text: String, lengths: impl Iterator<Item = (u32, u32)>) -> Option<Self> {
-        let (mut spans, mut start) = (Vec::with_capacity(lengths.size_hint().0), 0_u32);
-        for (id, body) in lengths {
-            let span = Span {
-                start,
-                body: start.checked_add(id)?,
-                end: start.checked_add(id)?.checked_add(body)?,
-            };
-            (text.is_char_boundary(span.body as usize) && text.is_char_boundary(span.end as usize))
-                .then(|| spans.push(span))?;
-            start = span.end;
-        }
-        Some(Self { text, spans })
     }
 
     /// How many rows there are.
@@ -245,7 +220,7 @@ impl Rows {
     }
 
     /// The rows in order.
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = Row<'_>> + DoubleEndedIterator {
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Row<'_>> + DoubleEndedIterator + Clone {
         self.spans.iter().map(|&span| self.at(span))
     }
 

@@ -44,12 +44,23 @@ pub fn canonical(id: &str, slug: &str, data: &str) -> String {
 /// Appends the canonical form of the record whose canonical data is `data`.
 #[inline]
 pub fn write_canonical(out: &mut String, id: &str, slug: &str, data: &str) {
+    write_canonical_with(out, id, slug, |out| out.push_str(data));
+}
+
+/// The same, for canonical data that `write_data` appends.
+#[inline]
+pub fn write_canonical_with(
+    out: &mut String,
+    id: &str,
+    slug: &str,
+    write_data: impl FnOnce(&mut String),
+) {
     out.push_str("{\"id\":");
     write_string(out, id);
     out.push_str(",\"type\":");
     write_string(out, slug);
     out.push_str(",\"data\":");
-    out.push_str(data);
+    write_data(out);
     out.push('}');
 }
 

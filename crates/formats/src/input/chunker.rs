@@ -30,6 +30,11 @@ pub struct Chunk {
 }
 
 impl Chunk {
+    /// How much text it has. A typed source's chunk has none.
+    pub fn text_bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
     /// Some rows of text, or none.
     pub(crate) fn of_text(input: usize, bytes: Vec<u8>, first_line: u64) -> Self {
         Self {

@@ -18,6 +18,7 @@ mod typed;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+use attestory_store::BodyRef;
 use attestory_tree::json::Json;
 
 pub use self::objects::check_privacy_is_spelled;
@@ -48,8 +49,8 @@ pub struct Record<'a> {
     pub slug: &'a str,
     /// Its id. The repeats of a keyless row all have the first one's.
     pub id: &'a str,
-    /// Its canonical data.
-    pub data: &'a str,
+    /// Its canonical data, or from a typed source its cells, if those are sure to fit in a leaf.
+    pub body: BodyRef<'a>,
     /// The same, parsed, if the input was JSON.
     pub json: Option<Json<'a>>,
     /// Whether the input says that it is private, or that it is public.
@@ -406,6 +407,11 @@ impl Reading {
     /// Whether any input can have records of this type.
     pub fn may_have(&self, slug: &str) -> bool {
         self.sources.iter().any(|source| source.slug.as_deref().is_none_or(|own| own == slug))
+    }
+
+    /// Whether an input is a table of text, such as CSV or a sheet.
+    pub fn is_table_of_text(&self, input: usize) -> bool {
+        self.sources.get(input).is_some_and(|source| source.header().is_some())
     }
 
     /// Whether the type's records came as record lines alone.

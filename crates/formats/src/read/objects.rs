@@ -7,6 +7,7 @@ use attestory_tree::record::{Line, check_id, check_size};
 
 use super::plan::TypePlan;
 use super::rewrite::Rewriter;
+use super::source::Source;
 use super::survey::{Identity, RefusedRow, may_be_private};
 use super::targets::admit;
 use super::{Reading, Record, Sink, Survey, TypeSurvey};
@@ -68,7 +69,7 @@ fn for_each_value(
 }
 
 /// A refused row's text. If any column is ignored, it has only what is known to be of the others.
-fn without_ignored(reading: &Reading, slug: Option<&str>, bytes: &[u8]) -> String {
+pub(super) fn without_ignored(reading: &Reading, slug: Option<&str>, bytes: &[u8]) -> String {
     let (text, shaping) = (String::from_utf8_lossy(bytes), reading.options.shaping_of(slug));
     let could_be_any =
         slug.is_none() && reading.options.remembered.values().any(Shaping::ignores_any);
@@ -191,7 +192,7 @@ pub(super) fn convert_lines(
         sink(Record {
             slug,
             id,
-            data: &data,
+            body: data.as_str().into(),
             json: Some(json),
             private,
             input: chunk.input,
@@ -241,6 +242,16 @@ fn check_none_is_ignored(reading: &Reading, slug: &str, data: Json<'_>) -> Resul
     }
 }
 
+impl Source {
+    /// The shape of no rows with the columns of data that it lists.
+    pub(super) fn empty_shape(&self, plan: &TypePlan) -> Shape {
+        let id_column = plan.id_column.as_ref().filter(|_| plan.key == Key::Given);
+        let is_data =
+            |name: &&String| ![id_column, plan.private_column.as_ref()].contains(&Some(name));
+        Shape::of_columns(self.columns.iter().filter(is_data).cloned())
+    }
+}
+
 pub(super) fn convert_rows(
     reading: &Reading,
     (slug, plan): (&String, &TypePlan),
@@ -249,14 +260,12 @@ pub(super) fn convert_rows(
     sink: &mut Sink<'_>,
 ) {
     let source = &reading.sources[chunk.input];
-    let mut rewriter = Rewriter::new(source, plan, &reading.options, reading.targets.get(slug));
+    let mut rewriter =
+        Some(Rewriter::new(source, plan, &reading.options, reading.targets.get(slug)))
+            .filter(Rewriter::is_needed);
     let (mut parser, mut seen, mut data) =
         (Parser::default(), TypeSurvey::default(), String::new());
-    let is_data = |name: &&String| {
-        let id_column = plan.id_column.as_ref().filter(|_| plan.key == Key::Given);
-        ![id_column, plan.private_column.as_ref()].contains(&Some(name))
-    };
-    seen.shape = Shape::of_columns(source.columns.iter().filter(is_data).cloned());
+    seen.shape = source.empty_shape(plan);
     let mut convert = |text: &str, place: &Place, seen: &mut TypeSurvey, current: &mut Current| {
         let (Current { id, identity, is_private, .. }, mut privacy) = (current, Ok(None));
         let text = match &mut rewriter {
@@ -276,7 +285,10 @@ pub(super) fn convert_rows(
             _ => locate(error, text),
         })?;
         check_object(json)?;
-        check_is_not_private_line(json)?;
+        check_is_not_private_line(
+            json.get("private").is_some_and(|it| matches!(it.view(), View::Bool(true))),
+            || json.get("data").is_some(),
+        )?;
         data.clear();
         json.write_canonical(&mut data);
         let identified = match &plan.key {
@@ -291,7 +303,7 @@ pub(super) fn convert_rows(
         let record = Record {
             slug,
             id,
-            data: &data,
+            body: data.as_str().into(),
             json: Some(json),
             private: privacy?,
             input: chunk.input,
@@ -314,10 +326,12 @@ pub(super) fn convert_rows(
     survey.types.insert(slug.clone(), seen);
 }
 
-fn check_is_not_private_line(row: Json<'_>) -> Result<(), Fault> {
-    if !row.get("private").is_some_and(|it| matches!(it.view(), View::Bool(true)))
-        || row.get("data").is_none()
-    {
+/// Refuses a row that has both `"private": true` and a member called `data`.
+pub(super) fn check_is_not_private_line(
+    says_private: bool,
+    has_data: impl FnOnce() -> bool,
+) -> Result<(), Fault> {
+    if !(says_private && has_data()) {
         return Ok(());
     }
     let fault = Fault::new(

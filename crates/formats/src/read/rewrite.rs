@@ -15,11 +15,62 @@ use crate::{Fault, Key, MAX_COLUMNS, ReadOptions};
 
 /// What becomes of a member.
 #[derive(Clone)]
-enum Fate<'a> {
+pub(super) enum Fate<'a> {
     Ignored,
     Id,
     Privacy,
-    Data { name: String, is_text: bool, nulls: Vec<&'a str> },
+    Data(DataColumn<'a>),
+}
+
+#[derive(Clone)]
+pub(super) struct DataColumn<'a> {
+    pub(super) name: String,
+    is_text: bool,
+    /// The texts that stand for no value.
+    nulls: Vec<&'a str>,
+}
+
+impl DataColumn<'_> {
+    /// Whether each value is kept as it stands.
+    #[cfg(feature = "parquet")]
+    pub(super) fn is_verbatim(&self, kinds: &Kinds) -> bool {
+        !self.is_text && self.nulls.is_empty() && !kinds.contains_key(&self.name)
+    }
+
+    pub(super) fn is_null(&self, value: Json<'_>) -> bool {
+        self.nulls.iter().any(|null| is_spelled(value, null))
+    }
+
+    /// Appends a value as the column is to have it.
+    pub(super) fn write(
+        &self,
+        value: Json<'_>,
+        kinds: &mut Kinds,
+        out: &mut String,
+    ) -> Result<(), Fault> {
+        match kinds.get_mut(&self.name) {
+            _ if self.is_text && !matches!(value.view(), View::Null) => {
+                write_string(out, &as_text(value))
+            }
+            Some(kind) => out.push_str(&respelled(&self.name, kind, value)?),
+            None => value.write_as_typed(out),
+        }
+        Ok(())
+    }
+}
+
+/// The id that a column of ids gives, which is empty for a null.
+pub(super) fn read_id(value: Json<'_>) -> String {
+    if matches!(value.view(), View::Null) { String::new() } else { as_text(value) }
+}
+
+/// What the column that marks private rows says.
+pub(super) fn read_mark(column: &str, value: Json<'_>) -> Privacy {
+    let unclear =
+        || Fault::new("bad_envelope", "this must be true, false or null").in_column(column);
+    (!matches!(value.view(), View::Null))
+        .then(|| read_privacy(&as_text(value)).ok_or_else(unclear))
+        .transpose()
 }
 
 pub(super) struct Rewriter<'a> {
@@ -65,28 +116,30 @@ fn is_spelled(value: Json<'_>, text: &str) -> bool {
 }
 
 impl<'a> Rewriter<'a> {
-    /// There is none if every row is read as it stands.
     pub(super) fn new(
         source: &'a Source,
         plan: &'a TypePlan,
         options: &'a ReadOptions,
         targets: Option<&Targets>,
-    ) -> Option<Self> {
+    ) -> Self {
         let kinds = source.kinds_to_take(targets);
-        let rewriter =
-            Self { source, plan, options, fates: HashMap::new(), kinds, out: String::new() };
-        let is_needed = source.has_features
+        Self { source, plan, options, fates: HashMap::new(), kinds, out: String::new() }
+    }
+
+    /// Whether any row may be read otherwise than as it stands.
+    pub(super) fn is_needed(&self) -> bool {
+        let Self { source, plan, options, .. } = self;
+        source.has_features
             || plan.shaping.changes_rows()
             || source.input.columns != source.columns
-            || !rewriter.kinds.is_empty()
+            || !self.kinds.is_empty()
             || options.all_text
             || !options.text.is_empty()
             || plan.private_column.is_some()
-            || plan.key == Key::Given;
-        is_needed.then_some(rewriter)
+            || plan.key == Key::Given
     }
 
-    fn fate(&self, member: &str) -> Fate<'a> {
+    pub(super) fn fate(&self, member: &str) -> Fate<'a> {
         let (plan, source) = (self.plan, self.source);
         let Some(name) = plan.shaping.name_for(member) else { return Fate::Ignored };
         // A table's columns are read by the type's spelling of their names.
@@ -102,7 +155,7 @@ impl<'a> Rewriter<'a> {
         } else {
             plan.shaping.nulls_in(&name)
         };
-        Fate::Data { is_text: self.options.keeps_as_text(&name), name, nulls }
+        Fate::Data(DataColumn { is_text: self.options.keeps_as_text(&name), name, nulls })
     }
 
     /// Sets `out`, and `id` if a member has it. Gives what the row says of its privacy.
@@ -120,29 +173,17 @@ impl<'a> Rewriter<'a> {
             if !self.fates.contains_key(member) {
                 self.fates.insert(member.into(), self.fate(member));
             }
-            let (out, is_null) = (&mut self.out, matches!(value.view(), View::Null));
+            let out = &mut self.out;
             match &self.fates[member] {
                 Fate::Ignored => {}
-                Fate::Id => id.extend((!is_null).then(|| as_text(value))),
-                Fate::Privacy => {
-                    let unclear = || {
-                        Fault::new("bad_envelope", "this must be true, false or null")
-                            .in_column(member)
-                    };
-                    private = (!is_null)
-                        .then(|| read_privacy(&as_text(value)).ok_or_else(unclear))
-                        .transpose();
-                }
-                Fate::Data { nulls, .. } if nulls.iter().any(|null| is_spelled(value, null)) => {}
-                Fate::Data { name, is_text, .. } => {
+                Fate::Id => id.push_str(&read_id(value)),
+                Fate::Privacy => private = read_mark(member, value),
+                Fate::Data(column) if column.is_null(value) => {}
+                Fate::Data(column) => {
                     out.push(if out.is_empty() { '{' } else { ',' });
-                    write_string(out, name);
+                    write_string(out, &column.name);
                     out.push(':');
-                    match self.kinds.get_mut(name) {
-                        _ if *is_text && !is_null => write_string(out, &as_text(value)),
-                        Some(kind) => out.push_str(&respelled(name, kind, value)?),
-                        None => value.write_as_typed(out),
-                    }
+                    column.write(value, &mut self.kinds, out)?;
                 }
             }
         }

@@ -23,9 +23,9 @@ pub(super) struct Sample {
 
 impl Sample {
     pub(super) fn push(&mut self, record: &Record<'_>) {
-        let mut parser = Parser::default();
+        let (mut parser, data) = (Parser::default(), record.body.text());
         for (name, value) in
-            parser.parse(record.data, Rules::Stored).iter().flat_map(|it| it.sorted_members())
+            parser.parse(&data, Rules::Stored).iter().flat_map(|it| it.sorted_members())
         {
             if !matches!(value.view(), View::Null | View::String("")) {
                 let text = value.as_str().map_or_else(|| value.canonical(), String::from);

@@ -96,7 +96,15 @@ pub(super) fn convert(
         let outcome = converted.and_then(|private| {
             let Converter { id, data, .. } = &converter;
             check_id(id).and_then(|()| check_size(id, slug, data))?;
-            sink(Record { slug, id, data, json: None, private, input: chunk.input, line })
+            sink(Record {
+                slug,
+                id,
+                body: data.as_str().into(),
+                json: None,
+                private,
+                input: chunk.input,
+                line,
+            })
         });
         if is_open && outcome.is_ok() && bytes.as_ptr_range().end == chunk.bytes.as_ptr_range().end
         {

@@ -11,6 +11,8 @@
 //! | Compare two values that JSON has as text | [`Scale`] |
 
 #[cfg(feature = "parquet")]
+mod cells;
+#[cfg(feature = "parquet")]
 mod decode;
 mod described;
 #[cfg(feature = "parquet")]
@@ -21,7 +23,7 @@ mod kind;
 mod number;
 mod scale;
 mod take;
-mod time;
+pub(crate) mod time;
 mod widen;
 
 use arrow_schema::Field;

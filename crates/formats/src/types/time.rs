@@ -4,6 +4,7 @@
 use std::fmt::Write;
 
 use arrow_schema::{DataType, TimeUnit};
+use attestory_store::{Moment, Spelling};
 use jiff::SignedDuration;
 use jiff::civil::{DateTime, Time, date};
 use jiff::fmt::temporal::Pieces;
@@ -13,7 +14,7 @@ const DAY: i128 = 86_400 * SECOND;
 const EPOCH: DateTime = date(1970, 1, 1).at(0, 0, 0, 0);
 
 /// How many nanoseconds one step of a type is.
-pub(super) fn step(kind: &DataType) -> i128 {
+pub(crate) fn step(kind: &DataType) -> i128 {
     use DataType::*;
     match kind {
         Timestamp(unit, _) | Time32(unit) | Time64(unit) | Duration(unit) => match unit {
@@ -71,16 +72,18 @@ pub(super) fn write(kind: &DataType, nanos: i128, out: &mut String) -> Option<()
             write!(out, "{}PT{seconds}S", if nanos < 0 { "-" } else { "" }).ok()
         }
         _ => {
-            let seconds = (nanos.div_euclid(DAY) * 86_400).try_into().ok()?;
-            let day = EPOCH.date().checked_add(SignedDuration::from_secs(seconds)).ok();
-            write!(out, "{}", day.filter(|it| it.year() >= 0)?).ok()?;
-            let DataType::Timestamp(_, zone) = kind else { return Some(()) };
-            // A time with no zone is as spreadsheets and databases write it. Any other is in UTC.
-            out.push(if zone.is_some() { 'T' } else { ' ' });
-            write_clock(nanos.rem_euclid(DAY), out)?;
-            out.extend(zone.as_ref().map(|_| 'Z'));
-            Some(())
+            let seconds = nanos.div_euclid(SECOND).try_into().ok()?;
+            Moment { seconds, nanos: nanos.rem_euclid(SECOND) as u32 }.write(spelling(kind), out)
         }
+    }
+}
+
+/// A time with no zone is as spreadsheets and databases write it. Any other is in UTC.
+pub(crate) fn spelling(kind: &DataType) -> Spelling {
+    match kind {
+        DataType::Timestamp(_, None) => Spelling::Spaced,
+        DataType::Timestamp(_, Some(_)) => Spelling::Utc,
+        _ => Spelling::Date,
     }
 }
 

@@ -103,7 +103,12 @@ impl CsvEncoder {
                 plain => {
                     self.scratch.clear();
                     plain.write(&mut self.scratch);
-                    self.writer.write_field(&self.scratch)?;
+                    match plain {
+                        Cell::Number(number) if number.abs() < 1e15 => {
+                            self.writer.write_field(&self.scratch)?
+                        }
+                        _ => self.writer.write_field(&*acceptable(&self.scratch))?,
+                    }
                 }
             }
         }

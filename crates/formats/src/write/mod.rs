@@ -1,8 +1,12 @@
 //! Writes records out again.
 
 #[cfg(feature = "parquet")]
+mod arrays;
+#[cfg(feature = "parquet")]
 pub(crate) mod arrow;
 mod delimited;
+#[cfg(feature = "parquet")]
+pub(crate) mod key_order;
 #[cfg(feature = "parquet")]
 mod parquet;
 

@@ -25,7 +25,7 @@ fn read_all(inputs: Result<Vec<Input>>, options: ReadOptions) -> Result<Vec<Stri
         (Reading::new(inputs?, BTreeMap::new(), options)?, Survey::default(), Vec::new());
     for chunk in reading.chunks() {
         survey.absorb(reading.convert(&chunk?, &mut |it| {
-            lines.push(format!("{} {} {}", it.slug, it.id, it.data));
+            lines.push(format!("{} {} {}", it.slug, it.id, it.body.text()));
             Ok(())
         }));
     }

@@ -25,7 +25,7 @@ fn read(bytes: &[u8], known: BTreeMap<String, Description>) -> Result<Vec<String
     let (mut survey, mut rows) = (Survey::default(), Vec::new());
     for chunk in reading.chunks() {
         survey.absorb(reading.convert(&chunk?, &mut |record| {
-            rows.push(record.data.to_owned());
+            rows.push(record.body.text().into_owned());
             Ok(())
         }));
     }

@@ -27,7 +27,7 @@ impl Table {
             let (mut survey, mut records) = (Survey::default(), BTreeMap::new());
             for chunk in reading.chunks() {
                 survey.absorb(reading.convert(&chunk?, &mut |record| {
-                    records.insert(record.id.into(), record.data.into());
+                    records.insert(record.id.into(), record.body.text().into());
                     Ok(())
                 }));
             }

@@ -1,6 +1,9 @@
 //! Cuts a sorted stream of rows at the leaves of the records that they will be compared with, so
 //! that each comparison is a job of its own and reads at most one leaf of each tree.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use attestory_store::{Row, Rows, pipeline};
 
 use super::records::{Loaded, Records, Span};
@@ -60,72 +63,84 @@ pub(crate) enum Coverage {
     Sparse,
 }
 
-struct Aligner<T, I> {
+/// Some rows in order of id.
+pub(crate) trait Ids: Default + Send + Sync + 'static {
+    /// The rows, which need not have their bodies.
+    fn ids(&self) -> &Rows;
+
+    /// About how much memory each row takes.
+    fn row_bytes(&self) -> usize;
+}
+
+impl<T> Default for Batch<T> {
+    fn default() -> Self {
+        Self::with_capacity(0)
+    }
+}
+
+impl<T: Send + Sync + 'static> Ids for Batch<T> {
+    fn ids(&self) -> &Rows {
+        &self.rows
+    }
+
+    fn row_bytes(&self) -> usize {
+        self.rows.bytes() / self.rows.len().max(1)
+    }
+}
+
+/// The rows at some positions of a batch, and the span that they are in.
+type Job<B> = (Span, Arc<B>, Range<usize>);
+
+struct Aligner<B, I> {
     records: Records,
     coverage: Coverage,
     batches: I,
-    current: Batch<T>,
+    current: Arc<B>,
     taken: usize,
     /// The id after which the next span starts, if any. The outer option is empty after the last
     /// span.
     after: Option<Option<String>>,
 }
 
-impl<T: Clone, I: Iterator<Item = Result<Batch<T>>>> Aligner<T, I> {
-    /// Makes sure that `current` has a row left, unless the stream has ended.
-    fn refill(&mut self) -> Result<bool> {
-        while self.taken == self.current.rows.len() {
-            let Some(batch) = self.batches.next() else { return Ok(false) };
-            (self.current, self.taken) = (batch?, 0);
+impl<B: Ids, I: Iterator<Item = Result<B>>> Aligner<B, I> {
+    fn next_job(&mut self, after: Option<String>) -> Result<Option<Job<B>>> {
+        while self.taken == self.current.ids().len()
+            && let Some(batch) = self.batches.next()
+        {
+            (self.current, self.taken) = (batch?.into(), 0);
         }
-        Ok(true)
-    }
-
-    fn next_job(&mut self, after: Option<String>) -> Result<Option<(Span, Batch<T>)>> {
-        self.refill()?;
-        let mut span = match (self.coverage, self.current.rows.get(self.taken)) {
+        let ids = self.current.ids();
+        let mut span = match (self.coverage, ids.get(self.taken)) {
             (Coverage::Whole, _) => self.records.span_after(after)?,
             (Coverage::Sparse, Some(row)) => self.records.span_from(after, row.id)?,
             (Coverage::Sparse, None) => return Ok(None),
         };
-        let is_within =
-            |row: &Row<'_>| span.through.as_deref().is_none_or(|through| row.id <= through);
-        let mut batch = Batch::with_capacity(0);
-        if self.taken == 0 && self.current.rows.last().is_some_and(|row| is_within(&row)) {
-            std::mem::swap(&mut batch, &mut self.current);
-        } else if self.coverage == Coverage::Whole {
-            batch = Batch::with_capacity(span.bytes().min(BATCH_BYTES));
-        }
-        while batch.rows.bytes() < BATCH_BYTES
-            && self.refill()?
-            && let Some(row) = self.current.rows.get(self.taken).filter(is_within)
-        {
-            batch.push(row, self.current.extras[self.taken].clone());
-            self.taken += 1;
-        }
-        if batch.rows.bytes() >= BATCH_BYTES {
-            span.through = batch.rows.last().map(|row| row.id.into());
+        let end = ids.positions(None, span.through.as_deref()).end.max(self.taken);
+        // The next batch may have more of the span's ids.
+        if self.taken < end && end == ids.len() {
+            span.through = ids.last().map(|row| row.id.into());
         }
         self.after = span.through.clone().map(Some);
-        Ok(Some((span, batch)))
+        Ok(Some((span, self.current.clone(), std::mem::replace(&mut self.taken, end)..end)))
     }
 }
 
 impl Records {
-    /// Runs `work` on every core over the rows of `batches` and the old records that they cover.
-    pub(crate) fn compare<T, U, I, W>(
+    /// Runs `work` on every core over some positions of one of `batches` at a time, with the old
+    /// records that those cover.
+    pub(crate) fn align<B, U, I, W>(
         &self,
         batches: I,
         coverage: Coverage,
         work: W,
-    ) -> impl Iterator<Item = Result<U>> + use<T, U, I, W>
+    ) -> impl Iterator<Item = Result<U>> + use<B, U, I, W>
     where
-        T: Clone + Send + 'static,
+        B: Ids,
         U: Send + 'static,
-        I: Iterator<Item = Result<Batch<T>>>,
-        W: Fn(&Records, &Loaded, &Batch<T>) -> Result<U> + Send + Sync + 'static,
+        I: Iterator<Item = Result<B>>,
+        W: Fn(&Records, Loaded, &B, Range<usize>) -> Result<U> + Send + Sync + 'static,
     {
-        let (records, current) = (self.clone(), Batch::with_capacity(0));
+        let (records, current) = (self.clone(), Arc::default());
         let mut aligner = Aligner {
             records: self.clone(),
             coverage,
@@ -137,12 +152,32 @@ impl Records {
         let jobs = std::iter::from_fn(move || {
             aligner.after.take().and_then(|after| aligner.next_job(after).transpose())
         });
-        let bytes = |(span, batch): &(Span, Batch<T>)| span.bytes() + 2 * batch.rows.bytes();
-        pipeline::try_map(jobs, bytes, move |(span, batch)| {
-            let loaded = records.load(span)?;
+        let bytes =
+            |(span, batch, positions): &Job<B>| span.bytes() + batch.row_bytes() * positions.len();
+        pipeline::try_map(jobs, bytes, move |(span, batch, positions)| {
+            work(&records, records.load(span)?, &batch, positions)
+        })
+    }
+
+    /// The same, for work on rows of text.
+    pub(crate) fn compare<T, U, I, W>(
+        &self,
+        batches: I,
+        coverage: Coverage,
+        work: W,
+    ) -> impl Iterator<Item = Result<U>> + use<T, U, I, W>
+    where
+        T: Clone + Send + Sync + 'static,
+        U: Send + 'static,
+        I: Iterator<Item = Result<Batch<T>>>,
+        W: Fn(&Records, &Loaded, &Batch<T>) -> Result<U> + Send + Sync + 'static,
+    {
+        self.align(batches, coverage, move |records, loaded, all, positions| {
+            let rows = positions.clone().filter_map(|at| all.rows.get(at)).collect();
+            let batch = Batch { rows, extras: all.extras[positions].into() };
             let loaded =
                 if coverage == Coverage::Sparse { loaded.only(&batch.rows) } else { loaded };
-            work(&records, &loaded, &batch)
+            work(records, &loaded, &batch)
         })
     }
 }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use attestory_store::{Row, Rows};
+use attestory_store::{BodyRef, Edits, Picks, Row, Rows};
 use attestory_tree::Hash;
 
 use super::records::Records;
-use super::slot::{REMEMBERED, Slot};
+use super::slot::{AnyBody, REMEMBERED, Slot};
 use crate::model::{Access, Change, Stat, Trees};
 
 /// How many records of each set reference a file, or by how many that changes.
@@ -49,23 +49,34 @@ pub(crate) struct ReferenceChanges {
 
 impl ReferenceChanges {
     pub(crate) fn add(&mut self, slug: &str, row: Row<'_>, access: Access, step: i64) {
-        for file in row.files() {
+        self.add_files(slug, row.id, row.files(), access, step);
+    }
+
+    #[inline]
+    fn add_files(&mut self, slug: &str, id: &str, files: Vec<Hash>, access: Access, step: i64) {
+        for file in files {
             let references = self.counts.entry(file).or_default();
             match access {
                 Access::Public => references.public += step,
                 Access::Private => references.private += step,
             }
             if step > 0 {
-                self.referrers.entry(file).or_insert_with(|| format!("{slug} {:?}", row.id));
+                self.referrers.entry(file).or_insert_with(|| format!("{slug} {id:?}"));
             }
         }
     }
 
     #[inline]
-    pub(crate) fn replace(&mut self, slug: &str, id: &str, old: Slot<&str>, new: Slot<&str>) {
-        for (slot, step) in [(old, -1), (new, 1)] {
+    pub(crate) fn replace<'a, B: AnyBody<'a>>(
+        &mut self,
+        slug: &str,
+        id: &str,
+        old: Slot<B>,
+        new: Slot<B>,
+    ) {
+        for (slot, step) in [(old.by_ref(), -1), (new.by_ref(), 1)] {
             if let Slot::Held(access, body) = slot {
-                self.add(slug, Row::new(id, body), access, step);
+                self.add_files(slug, id, body.files(), access, step);
             }
         }
     }
@@ -83,7 +94,7 @@ impl ReferenceChanges {
 /// Changes to some of a type's records, as any thread can work them out.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Changes {
-    pub(crate) rows: Trees<Rows>,
+    pub(crate) rows: Trees<Edits>,
     pub(crate) references: ReferenceChanges,
     pub(crate) stat: Stat,
     /// The ids that became private, and those that ceased to be.
@@ -93,57 +104,59 @@ pub(crate) struct Changes {
     /// is empty unless the id is new.
     pub(crate) unsaid: Rows,
     /// The rows that are replaced or removed, as they were.
-    pub(crate) left_public: Rows,
-    pub(crate) left_private: Rows,
+    pub(crate) left_public: Picks,
+    pub(crate) left_private: Picks,
     /// How many ids were looked at.
     pub(crate) seen: u64,
 }
 
 impl Changes {
-    /// With room for so many bytes of public rows.
-    pub(crate) fn with_capacity(bytes: usize) -> Self {
-        Self {
-            rows: Trees { public: Rows::with_capacity(bytes), ..Trees::default() },
-            ..Self::default()
-        }
-    }
-
     /// Gives the next id, in order, its new slot. A private id stays private, whatever `new` says.
     #[inline]
-    pub(crate) fn set(&mut self, records: &Records, id: &str, old: Slot<&str>, new: Slot<&str>) {
+    pub(crate) fn set<'a, B: AnyBody<'a>>(
+        &mut self,
+        records: &Records,
+        id: &str,
+        old: Slot<B>,
+        new: Slot<B>,
+    ) {
         let new = if old.is_private() { Slot::new(new.body(), true) } else { new };
-        let known = self.rows.public.len();
-        self.record(records, id, old, new);
-        if self.rows.public.len() > known && matches!(new, Slot::Held(Access::Public, _)) {
-            self.unsaid.push(Row::new(id, if old == Slot::Empty { REMEMBERED } else { "" }));
+        let known = self.rows.public.rows().len();
+        self.record(records, id, old.by_ref(), new.by_ref());
+        if self.rows.public.rows().len() > known && matches!(new, Slot::Held(Access::Public, _)) {
+            self.unsaid.push(Row::new(id, if old.is_empty() { REMEMBERED } else { "" }));
         }
     }
 
     /// Like [`set`](Self::set), where someone has said which set the id is to be in. Nothing else
     /// makes a private id public.
     #[inline]
-    pub(crate) fn set_as_told(
+    pub(crate) fn set_as_told<'a, B: AnyBody<'a>>(
         &mut self,
         records: &Records,
         id: &str,
-        old: Slot<&str>,
-        new: Slot<&str>,
+        old: Slot<B>,
+        new: Slot<B>,
     ) {
-        self.record(records, id, old, new);
+        self.record(records, id, old.by_ref(), new.by_ref());
     }
 
     #[inline]
-    fn record(&mut self, records: &Records, id: &str, old: Slot<&str>, new: Slot<&str>) {
+    fn record<'a>(
+        &mut self,
+        records: &Records,
+        id: &str,
+        old: Slot<BodyRef<'a>>,
+        new: Slot<BodyRef<'a>>,
+    ) {
         self.seen += 1;
-        if new.body() == Some(KEPT_OUT) {
+        if new.body().is_some_and(|body| body.is(KEPT_OUT)) {
             return;
         }
         let mut differs = false;
         for ((rows, old), new) in self.rows.each_mut().zip(old.bodies()).zip(new.bodies()) {
-            if !(old.is_empty() && new.is_empty()
-                || records.table().same(Row::new(id, old), Row::new(id, new)))
-            {
-                rows.push(Row::new(id, new));
+            if !records.table().same_body(id, old, new) {
+                rows.push(id, new);
                 differs = true;
             }
         }
@@ -153,8 +166,8 @@ impl Changes {
         self.stat.count(Change::between(old.body().is_some(), new.body().is_some()));
         self.references.replace(records.slug(), id, old, new);
         match old {
-            Slot::Held(Access::Public, body) => self.left_public.push(Row::new(id, body)),
-            Slot::Held(Access::Private, body) => self.left_private.push(Row::new(id, body)),
+            Slot::Held(Access::Public, body) => self.left_public.push(id, body),
+            Slot::Held(Access::Private, body) => self.left_private.push(id, body),
             _ => {}
         }
         match (old.is_private(), new) {

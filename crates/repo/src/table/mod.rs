@@ -1,18 +1,18 @@
 //! Sorted streams of rows: aligning them with leaves, sorting them, and the changes between them.
 
 mod align;
+mod block;
 mod changes;
 mod differences;
 mod entries;
 mod matcher;
 mod parts;
 mod records;
-mod run;
 mod slot;
 mod sort;
 mod sorted;
 
-pub(crate) use self::align::{BATCH_BYTES, Batch, Coverage, batches};
+pub(crate) use self::align::{BATCH_BYTES, Batch, Coverage, Ids, batches};
 pub(crate) use self::changes::{Changes, KEPT_OUT, ReferenceChanges, References};
 pub(crate) use self::differences::SlotChange;
 pub(crate) use self::entries::{
@@ -22,7 +22,6 @@ pub(crate) use self::entries::{
 pub(crate) use self::matcher::Matcher;
 pub(crate) use self::parts::{IdRange, Stretch};
 pub(crate) use self::records::{Loaded, Records, Span, ids_between, rows_among};
-pub(crate) use self::run::RowSource;
 pub(crate) use self::slot::{REMEMBERED, Slot};
 pub(crate) use self::sort::Sorter;
-pub(crate) use self::sorted::Sorted;
+pub(crate) use self::sorted::{REMOVAL, RowSource, Sorted, Unsorted};

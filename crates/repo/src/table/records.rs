@@ -4,11 +4,11 @@ use std::collections::{BTreeSet, HashSet};
 use std::ops::Bound;
 use std::sync::Arc;
 
-use attestory_store::{Leaf, Objects, Row, Rows, Table, pipeline};
+use attestory_store::{BodyRef, Leaf, Objects, Row, Rows, Table, pipeline};
 use attestory_tree::{Cursor, Subtree, Tree, leaf_for};
 
 use super::parts::IdRange;
-use super::slot::Slot;
+use super::slot::{AnyBody, Slot};
 use crate::model::{Access, Error, Result, Trees};
 
 /// The public records, the private ones, and the remembered ids of one type.
@@ -179,17 +179,26 @@ impl Loaded {
 
     /// Every id in the span whose slot is not empty.
     pub(crate) fn slots(&self) -> impl Iterator<Item = (&str, Slot<&str>)> {
-        let mut trees = self.rows().map(Iterator::peekable);
-        std::iter::from_fn(move || {
-            let id = trees.each_mut().into_iter().filter_map(|rows| Some(rows.peek()?.id)).min()?;
-            let is_it = |row: &Row<'_>| std::ptr::eq(row.id, id) || row.id == id;
-            Some((
-                id,
-                Slot::of(
-                    trees.each_mut().map(|rows| rows.next_if(is_it).map_or("", |row| row.body)),
-                ),
-            ))
-        })
+        merge_slots(self.rows().map(|rows| rows.map(|row| (row.id, row.body))))
+    }
+
+    /// Like [`slot`](Self::slot), but it writes no row out.
+    pub(crate) fn slot_ref(&self, id: &str) -> Slot<BodyRef<'_>> {
+        Slot::of(
+            self.leaves
+                .each_ref()
+                .map(|leaf| leaf.as_ref().map_or(BodyRef::ABSENT, |it| it.body(id))),
+        )
+    }
+
+    /// Like [`slots`](Self::slots), but it writes no row out.
+    pub(crate) fn slot_refs(&self) -> impl Iterator<Item = (&str, Slot<BodyRef<'_>>)> {
+        let (after, through) = (self.span.after.as_deref(), self.span.through.as_deref());
+        merge_slots(
+            self.leaves
+                .each_ref()
+                .map(|leaf| leaf.iter().flat_map(move |it| it.bodies(after, through))),
+        )
     }
 
     /// The records in the span.
@@ -207,4 +216,21 @@ impl Loaded {
             .filter(|(a, b)| a.is_present() && b.is_present())
             .map(|(row, _)| row.id)
     }
+}
+
+/// Joins the ids and bodies that each tree has, in order of id.
+fn merge_slots<'a, B: AnyBody<'a>>(
+    trees: Trees<impl Iterator<Item = (&'a str, B)>>,
+) -> impl Iterator<Item = (&'a str, Slot<B>)> {
+    let mut trees = trees.map(Iterator::peekable);
+    std::iter::from_fn(move || {
+        let id = trees.each_mut().into_iter().filter_map(|rows| Some(rows.peek()?.0)).min()?;
+        let is_it = |row: &(&str, B)| std::ptr::eq(row.0, id) || row.0 == id;
+        Some((
+            id,
+            Slot::of(
+                trees.each_mut().map(|rows| rows.next_if(is_it).map_or("".into(), |row| row.1)),
+            ),
+        ))
+    })
 }

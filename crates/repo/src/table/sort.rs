@@ -1,207 +1,186 @@
-//! Sorts any amount of input by type and id, in runs on disk once it outgrows its share of memory.
+//! Sorts any amount of input by type and id, in temporary files once it outgrows its share of memory.
+//!
+//! Rows come in blocks that are sorted already. Samples of their ids cut them all into ranges, and each
+//! range is merged by itself on any core. So no step on one thread goes through the rows.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io;
 use std::sync::{Arc, Mutex};
-use std::thread::{self, JoinHandle};
 
 use attestory_formats::ReadOptions;
 use attestory_store::pipeline;
 
-use super::align::Batch;
-use super::run::{Packing, RowSource, Run, scratch_error, sort_run, spill_run};
-use super::sorted::Sorted;
+use super::block::{Block, SAMPLE_BYTES, SortKey, scratch_error};
+use super::sorted::{Sorted, Unsorted};
 use crate::model::Result;
 
-/// One run of this size fills while the last is written out.
-const RUN_BYTES: usize = 64 << 20;
-/// So many runs are merged into one longer run, since a merge holds a batch of each.
-const FAN_IN: usize = 512;
-/// The first so many runs stay in memory, so most tables need no temporary file.
-const HELD_RUNS: usize = 2;
-/// Once there are so many runs those are written out too, since merging many needs their memory.
-const MANY_RUNS: usize = 8;
-/// Later runs are compressed on disk.
-const PLAIN_RUNS: usize = 16;
+/// Rows stay in memory until they take so much, so most tables need no temporary file.
+const MEMORY_BYTES: usize = 288 << 20;
+/// So many spills are merged into one, since a merge holds a block of each.
+const FAN_IN: usize = 256;
+/// A range has about so many bytes, or more if its rows are wide.
+const RANGE_BYTES: usize = 2 << 20;
+const MAX_RANGE_BYTES: usize = 8 << 20;
 
-/// The runs that have been sorted.
-struct Runs {
-    options: ReadOptions,
-    fan_in: usize,
-    count: usize,
-    /// Each is a run of each type.
-    held: Vec<BTreeMap<String, Run>>,
-    /// Those that have been written out, the shortest first.
-    tiers: Vec<Option<Tier>>,
-}
-
-/// Runs of about one length, in one temporary file that goes when they have been read.
-struct Tier {
-    file: Arc<Mutex<File>>,
-    /// How many times a run of each type has been added.
-    count: usize,
-    runs: BTreeMap<String, Vec<Run>>,
-}
-
-impl Runs {
-    fn add(&mut self, runs: impl Iterator<Item = (String, Run)>) -> io::Result<()> {
-        self.count += 1;
-        if self.count <= HELD_RUNS {
-            self.held.push(runs.collect());
-            return Ok(());
-        }
-        while let Some(held) = self.held.pop_if(|_| self.count >= MANY_RUNS) {
-            self.write(0, &mut held.into_iter().map(Ok))?;
-        }
-        self.write(0, &mut runs.map(Ok))
-    }
-
-    fn take(&mut self, slug: &str) -> impl Iterator<Item = Run> {
-        let held = self.held.iter_mut().filter_map(|runs| runs.remove(slug));
-        held.chain(self.tiers.iter_mut().flatten().filter_map(|it| it.runs.remove(slug)).flatten())
-    }
-
-    /// Writes a run of each type. A tier that this fills is merged into the next.
-    fn write(
-        &mut self,
-        level: usize,
-        runs: &mut dyn Iterator<Item = io::Result<(String, Run)>>,
-    ) -> io::Result<()> {
-        self.tiers.resize_with(self.tiers.len().max(level + 1), || None);
-        let mut tier = match self.tiers[level].take() {
-            Some(tier) => tier,
-            None => Tier {
-                file: Arc::new(self.options.scratch_file()?.into()),
-                count: 0,
-                runs: BTreeMap::new(),
-            },
-        };
-        let packing = if self.count < PLAIN_RUNS { Packing::Plain } else { Packing::Lz4 };
-        for run in runs {
-            let (slug, run) = run?;
-            tier.runs.entry(slug).or_default().push(spill_run(run, &tier.file, packing)?);
-        }
-        tier.count += 1;
-        if tier.count < self.fan_in {
-            self.tiers[level] = Some(tier);
-            return Ok(());
-        }
-        let merge = |(slug, runs)| Ok((slug, Sorted::new(runs)?.into_run()));
-        self.write(level + 1, &mut tier.runs.into_iter().map(merge))
-    }
-}
+/// Blocks by type.
+type Blocks = BTreeMap<String, Vec<Block>>;
 
 pub(crate) struct Sorter {
-    run_bytes: usize,
-    waiting: BTreeMap<String, Vec<Batch<RowSource>>>,
-    waiting_bytes: usize,
+    options: ReadOptions,
+    memory_bytes: usize,
+    fan_in: usize,
     count: u64,
-    runs: Arc<Mutex<Runs>>,
-    spilling: Option<JoinHandle<io::Result<()>>>,
-}
-
-fn lock(runs: &Mutex<Runs>) -> std::sync::MutexGuard<'_, Runs> {
-    runs.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    held: Blocks,
+    held_bytes: usize,
+    /// The blocks that are in files, with the count of their spills. Each tier's spills are longer than the last's.
+    tiers: Vec<(Blocks, usize)>,
 }
 
 impl Sorter {
     pub(crate) fn new(options: ReadOptions) -> Self {
-        let runs = Arc::new(Mutex::new(Runs {
-            options,
-            fan_in: FAN_IN,
-            count: 0,
-            held: Vec::new(),
-            tiers: Vec::new(),
-        }));
-        let waiting = BTreeMap::new();
-        Self { run_bytes: RUN_BYTES, waiting, waiting_bytes: 0, count: 0, runs, spilling: None }
+        let (count, held, held_bytes, tiers) = Default::default();
+        Self { options, memory_bytes: MEMORY_BYTES, fan_in: FAN_IN, count, held, held_bytes, tiers }
     }
 
     pub(crate) fn count(&self) -> u64 {
         self.count
     }
 
-    pub(crate) fn push(&mut self, slug: String, batch: Batch<RowSource>) -> Result<()> {
-        self.count += batch.rows.len() as u64;
-        // With each row's source and its sort key.
-        self.waiting_bytes += batch.rows.bytes() + 40 * batch.rows.len() + 256;
-        self.waiting.entry(slug).or_default().push(batch);
-        if self.waiting_bytes > self.run_bytes {
-            self.spill()?;
+    pub(crate) fn push(&mut self, slug: String, rows: Sorted) -> Result<()> {
+        self.count += rows.len() as u64;
+        self.held_bytes += rows.bytes() + 256;
+        self.held.entry(slug).or_default().extend(Block::new(rows));
+        if self.held_bytes > self.memory_bytes { self.spill_held() } else { Ok(()) }
+    }
+
+    fn spill_held(&mut self) -> Result<()> {
+        let held = std::mem::take(&mut self.held);
+        self.held_bytes = 0;
+        self.spill(held, 0)
+    }
+
+    /// Merges blocks into a file of a tier. A tier that this fills is merged into the next.
+    fn spill(&mut self, blocks: Blocks, level: usize) -> Result<()> {
+        let file = Arc::new(Mutex::new(self.options.scratch_file().map_err(scratch_error)?));
+        self.tiers.resize_with(self.tiers.len().max(level + 1), Default::default);
+        let (tier, spills) = &mut self.tiers[level];
+        for (slug, blocks) in blocks {
+            let written = tier.entry(slug).or_default();
+            for packed in merge(blocks, Block::pack) {
+                packed?
+                    .into_iter()
+                    .try_for_each(|it| it.write(&file).map(|block| written.push(block)))?;
+            }
         }
-        Ok(())
+        *spills += 1;
+        if *spills < self.fan_in {
+            return Ok(());
+        }
+        let (full, _) = std::mem::take(&mut self.tiers[level]);
+        self.spill(full, level + 1)
     }
 
-    fn spill(&mut self) -> Result<()> {
-        self.finish_spilling()?;
-        let (waiting, runs) = (std::mem::take(&mut self.waiting), self.runs.clone());
-        let sort = |(slug, batches)| (slug, sort_run(batches));
-        let spill = move || lock(&runs).add(waiting.into_iter().map(sort));
-        self.spilling = Some(thread::Builder::new().spawn(spill).map_err(scratch_error)?);
-        self.waiting_bytes = 0;
-        Ok(())
-    }
-
-    fn finish_spilling(&mut self) -> Result<()> {
-        let Some(thread) = self.spilling.take() else { return Ok(()) };
-        pipeline::join(thread)?.map_err(scratch_error)
-    }
-
-    /// The rows of one type.
-    pub(crate) fn take(&mut self, slug: &str) -> Result<Sorted> {
-        let last = sort_run(self.waiting.remove(slug).unwrap_or_default());
-        self.finish_spilling()?;
-        Sorted::new(lock(&self.runs).take(slug).chain([last])).map_err(scratch_error)
+    /// The rows of one type, in order.
+    pub(crate) fn take(
+        &mut self,
+        slug: &str,
+    ) -> Result<impl Iterator<Item = Result<Sorted>> + Send + use<>> {
+        // The blocks that are read back need the memory.
+        if !self.tiers.is_empty() && self.held_bytes > self.memory_bytes / 2 {
+            self.spill_held()?;
+        }
+        let all = self.tiers.iter_mut().map(|(blocks, _)| blocks).chain([&mut self.held]);
+        Ok(merge(all.filter_map(|it| it.remove(slug)).flatten().collect(), Ok))
     }
 }
 
-impl Drop for Sorter {
-    /// No thread outlives the work that started it.
-    fn drop(&mut self) {
-        let _ = self.finish_spilling();
+/// The rows above one key and up to another, and the blocks that may have any. `None` is no bound.
+struct KeyRange {
+    after: Option<SortKey>,
+    through: Option<SortKey>,
+    blocks: Vec<Arc<Block>>,
+}
+
+impl KeyRange {
+    fn merge(&self) -> Result<Sorted> {
+        let mut parts = Vec::with_capacity(self.blocks.len());
+        for block in &self.blocks {
+            let rows = block.rows()?;
+            let start = self.after.as_ref().map_or(0, |key| rows.count_through(key));
+            let end = self.through.as_ref().map_or(rows.len(), |key| rows.count_through(key));
+            parts.push((rows, start..end));
+        }
+        let count = parts.iter().map(|(_, positions)| positions.len()).sum();
+        let mut all = Unsorted::with_capacity(count, 16 * count);
+        for (rows, positions) in &parts {
+            rows.rows(positions.clone()).for_each(|(id, body, source)| all.push(id, body, source));
+        }
+        Ok(all.sort())
     }
+}
+
+/// Merges blocks a range at a time, and runs `work` over the rows of each, on every core.
+fn merge<T: Send + 'static>(
+    mut blocks: Vec<Block>,
+    work: fn(Sorted) -> Result<T>,
+) -> impl Iterator<Item = Result<T>> + Send {
+    let row_bytes = blocks.first().map_or(0, |block| block.row_bytes);
+    let range_bytes = (1024 * row_bytes).clamp(RANGE_BYTES, MAX_RANGE_BYTES);
+    let mut samples =
+        Vec::from_iter(blocks.iter_mut().flat_map(|it| std::mem::take(&mut it.samples)));
+    samples.sort();
+    let step = range_bytes / SAMPLE_BYTES;
+    let ends = Vec::from_iter(samples.into_iter().skip(step).step_by(step).map(Some).chain([None]));
+    blocks.sort_by(|a, b| a.first.cmp(&b.first));
+
+    let (mut waiting, mut open, mut after) =
+        (blocks.into_iter().peekable(), Vec::<Arc<Block>>::new(), None);
+    let ranges = ends.into_iter().map(move |through: Option<SortKey>| {
+        open.retain(|block| Some(&block.last) > after.as_ref());
+        let has_begun = |block: &Block| through.as_ref().is_none_or(|end| block.first <= *end);
+        open.extend(std::iter::from_fn(|| waiting.next_if(has_begun)).map(Arc::new));
+        let blocks = if through.is_some() { open.clone() } else { std::mem::take(&mut open) };
+        Ok(KeyRange { after: std::mem::replace(&mut after, through.clone()), through, blocks })
+    });
+    pipeline::try_map(ranges, move |_| 3 * range_bytes, move |range| work(range.merge()?))
 }
 
 #[cfg(test)]
 mod tests {
-    use attestory_store::Row;
-
     use super::*;
+    use crate::table::RowSource;
 
-    /// No input that a test can afford reaches the real size of a run.
+    /// No input that a test can afford outgrows the real share of memory.
     #[test]
-    fn runs_on_disk_merge_into_the_order_of_a_plain_sort() {
+    fn spilled_rows_merge_into_the_order_of_a_plain_sort() {
         let mut sorter = Sorter::new(ReadOptions::default());
-        (sorter.run_bytes, lock(&sorter.runs).fan_in) = (200_000, 3);
+        (sorter.memory_bytes, sorter.fan_in) = (1_000_000, 3);
         let mut expected = BTreeMap::<_, Vec<_>>::new();
-        for first_line in (0..60_000_u64).step_by(500) {
-            let (slug, mut batch) =
-                (["a", "b"][first_line as usize / 500 % 2], Batch::with_capacity(0));
+        for first_line in (0..120_000_u64).step_by(500) {
+            let (slug, mut rows) = (["a", "b"][first_line as usize / 500 % 2], Unsorted::default());
             for line in first_line..first_line + 500 {
-                let id = format!(
-                    "é/{}{}",
-                    ["", "long shared prefix "][line as usize % 2],
-                    line * 7919 % 20_011
-                );
-                batch.push(Row::new(&id, &line.to_string()), RowSource::new(1, line, Some(true)));
-                expected.entry(slug).or_default().push((id, line));
+                let start = ["", "long shared prefix ", "\0"][line as usize % 3];
+                // A quarter of the rows have one id, so that ranges must end among them.
+                let id =
+                    format!("é/{start}{}", if line % 4 == 0 { 7 } else { line * 7919 % 20_011 });
+                let body = match line % 7 {
+                    0 => line.to_string(),
+                    _ => format!(r#"{{"line":{line},"text":"{id:>80}"}}"#).replace('\0', ""),
+                };
+                let source = RowSource::new(1, line, Some(true));
+                rows.push(&id, body.as_str().into(), source);
+                expected.entry(slug).or_default().push((id, source, body));
             }
-            sorter.push(slug.into(), batch).unwrap();
+            sorter.push(slug.into(), rows.sort()).unwrap();
         }
-        assert_eq!(lock(&sorter.runs).tiers.len(), 3);
+        assert_eq!(sorter.tiers.len(), 3);
         for (slug, mut rows) in expected {
             rows.sort();
-            let mut sorted = sorter.take(slug).unwrap();
-            for (id, line) in rows {
-                let (row, source) = sorted.peek().unwrap();
-                assert_eq!(
-                    (row, source.line(), source.input(), source.private()),
-                    (Row::new(&id, &line.to_string()), line, 1, Some(true))
-                );
-                sorted.advance().unwrap();
-            }
-            assert!(sorted.peek().is_none());
+            let ranges = sorter.take(slug).unwrap().collect::<Result<Vec<_>>>().unwrap();
+            assert!(ranges.len() > 2);
+            let sorted = ranges.iter().flat_map(Sorted::iter);
+            assert!(
+                sorted.map(|(id, body, source)| (id.into(), source, body.text().into())).eq(rows)
+            );
         }
     }
 }

@@ -1,119 +1,157 @@
-//! Merges sorted runs.
+//! Rows in order of id, in memory and by column.
 
-use std::cmp::Ordering;
-use std::collections::BinaryHeap;
-use std::collections::binary_heap::PeekMut;
-use std::io;
+use std::ops::Range;
+use std::sync::Arc;
 
-use attestory_store::Row;
+use attestory_store::{BodyRef, Columns, Picks, Rows};
 
-use super::align::Batch;
-use super::run::{BATCH_BYTES, RowSource, Run, first_bytes, scratch_error};
-use crate::model::Result;
+use super::align::Ids;
+
+/// Where a row came from and what it said of its privacy. Sources sort in the order of the input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct RowSource(pub(super) u64);
+
+impl RowSource {
+    pub(crate) fn new(input: usize, line: u64, private: Option<bool>) -> Self {
+        Self((input as u64) << 42 | line << 2 | private.map_or(0, |private| 2 | u64::from(private)))
+    }
+
+    pub(crate) fn input(self) -> usize {
+        (self.0 >> 42) as usize
+    }
+
+    pub(crate) fn line(self) -> u64 {
+        self.0 << 22 >> 24
+    }
+
+    pub(crate) fn private(self) -> Option<bool> {
+        (self.0 & 2 != 0).then_some(self.0 & 1 != 0)
+    }
+}
+
+/// Stands for the removal of a record, since every row that is sorted must have a body.
+pub(crate) const REMOVAL: &str = "-";
+
+/// Rows in any order.
+#[derive(Default)]
+pub(crate) struct Unsorted {
+    rows: Picks,
+    sources: Vec<RowSource>,
+}
 
 /// Rows in order of id, and of source where ids are equal.
-pub(crate) struct Sorted(BinaryHeap<Box<Cursor>>);
+#[derive(Clone, Default)]
+pub(crate) struct Sorted {
+    pub(super) columns: Arc<Columns>,
+    pub(super) sources: Vec<RowSource>,
+    /// Whether any two have the same id.
+    pub(crate) has_repeats: bool,
+}
+
+impl Unsorted {
+    /// With room for so many rows, and so many bytes of ids and texts.
+    pub(crate) fn with_capacity(rows: usize, bytes: usize) -> Self {
+        Self { rows: Picks::with_capacity(rows, bytes), sources: Vec::with_capacity(rows) }
+    }
+
+    #[inline]
+    pub(crate) fn push(&mut self, id: &str, body: BodyRef<'_>, source: RowSource) {
+        self.rows.push(id, body);
+        self.sources.push(source);
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.sources.len()
+    }
+
+    /// Sorts references to the rows, and then gathers their cells.
+    pub(crate) fn sort(&self) -> Sorted {
+        let ids = Vec::from_iter(self.rows.heads().iter().map(|head| head.id.as_bytes()));
+        let mut order = Vec::from_iter((0..ids.len()).map(|position| (0, position)));
+        let has_repeats = sort_by_id(&mut order, &ids, &self.sources, 0);
+        let positions = order.iter().map(|&(_, position)| position);
+        let sources = positions.clone().map(|position| self.sources[position]).collect();
+        Sorted { columns: self.rows.gather(positions), sources, has_repeats }
+    }
+}
+
+/// Sorts positions by the eight bytes of their ids that follow those which all share, and then does
+/// the same to each group that this leaves tied. Says whether any id repeats.
+fn sort_by_id(
+    order: &mut [(u64, usize)],
+    ids: &[&[u8]],
+    sources: &[RowSource],
+    depth: usize,
+) -> bool {
+    if order.len() < 16 || depth == 4 {
+        order.sort_unstable_by_key(|&(_, at)| (ids[at], sources[at]));
+        return order.windows(2).any(|pair| ids[pair[0].1] == ids[pair[1].1]);
+    }
+    let first = ids[order[0].1];
+    let shared = order.iter().fold(first.len(), |shared, &(_, at)| {
+        match ids[at].starts_with(&first[..shared]) {
+            true => shared,
+            false => first.iter().zip(ids[at]).take_while(|(a, b)| a == b).count(),
+        }
+    });
+    for (key, at) in order.iter_mut() {
+        let rest = &ids[*at][shared..];
+        *key = match rest.first_chunk() {
+            Some(bytes) => u64::from_be_bytes(*bytes),
+            None => rest
+                .iter()
+                .zip((0..8).rev())
+                .map(|(&byte, place)| u64::from(byte) << (8 * place))
+                .sum(),
+        };
+    }
+    order.sort_unstable_by_key(|&(key, _)| key);
+    let ties = order.chunk_by_mut(|a, b| a.0 == b.0).filter(|ties| ties.len() > 1);
+    ties.fold(false, |found, ties| sort_by_id(ties, ids, sources, depth + 1) | found)
+}
 
 impl Sorted {
-    pub(super) fn new(runs: impl IntoIterator<Item = Run>) -> io::Result<Self> {
-        let mut heap = BinaryHeap::new();
-        for mut run in runs {
-            heap.extend(run.next().transpose()?.map(|batch| {
-                Box::new(Cursor { prefix: prefix(&batch, 0), batch, position: 0, run })
-            }));
-        }
-        Ok(Self(heap))
+    pub(crate) fn len(&self) -> usize {
+        self.sources.len()
     }
 
-    /// The rows as one run.
-    pub(super) fn into_run(mut self) -> Run {
-        Box::new(std::iter::from_fn(move || {
-            let mut batch = Batch::with_capacity(BATCH_BYTES);
-            while batch.rows.text().len() < BATCH_BYTES
-                && let Some((row, source)) = self.peek()
-            {
-                batch.push(row, source);
-                if let Err(error) = self.step() {
-                    return Some(Err(error));
-                }
-            }
-            (!batch.rows.is_empty()).then_some(Ok(batch))
-        }))
+    /// About how much memory it takes.
+    pub(super) fn bytes(&self) -> usize {
+        self.columns.bytes() + size_of_val(&self.sources[..])
     }
 
+    /// The rows at these positions.
     #[inline]
-    pub(crate) fn peek(&self) -> Option<(Row<'_>, RowSource)> {
-        self.0.peek()?.current()
-    }
-
-    #[inline]
-    pub(crate) fn advance(&mut self) -> Result<()> {
-        self.step().map_err(scratch_error)
-    }
-
-    #[inline]
-    fn step(&mut self) -> io::Result<()> {
-        let Some(mut first) = self.0.peek_mut() else { return Ok(()) };
-        first.position += 1;
-        if first.position == first.batch.rows.len() {
-            match first.run.next().transpose()? {
-                Some(batch) => (first.batch, first.position) = (batch, 0),
-                None => {
-                    PeekMut::pop(first);
-                    return Ok(());
-                }
-            }
-        }
-        first.prefix = prefix(&first.batch, first.position);
-        Ok(())
-    }
-}
-
-/// The first 16 bytes of a row's id, as a number that sorts as they do.
-#[inline]
-fn prefix(batch: &Batch<RowSource>, position: usize) -> u128 {
-    let id = batch.rows.get(position).map_or("", |row| row.id);
-    u128::from_be_bytes(first_bytes(id.as_bytes()))
-}
-
-struct Cursor {
-    /// The start of the current id. It settles most comparisons, and a merge of many runs makes
-    /// about ten for each row.
-    prefix: u128,
-    batch: Batch<RowSource>,
-    position: usize,
-    run: Run,
-}
-
-impl Cursor {
-    #[inline]
-    fn current(&self) -> Option<(Row<'_>, RowSource)> {
-        Some((self.batch.rows.get(self.position)?, self.batch.extras[self.position]))
-    }
-}
-
-impl Ord for Cursor {
-    /// Reversed, since the heap gives its greatest.
-    #[inline]
-    fn cmp(&self, other: &Self) -> Ordering {
-        other.prefix.cmp(&self.prefix).then_with(|| {
-            let [own, other] =
-                [self, other].map(|cursor| cursor.current().map(|(row, source)| (row.id, source)));
-            other.cmp(&own)
+    pub(crate) fn rows(
+        &self,
+        positions: Range<usize>,
+    ) -> impl Iterator<Item = (&str, BodyRef<'_>, RowSource)> {
+        positions.filter_map(|at| {
+            Some((self.ids().get(at)?.id, self.columns.body(at), self.sources[at]))
         })
     }
-}
 
-impl PartialOrd for Cursor {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, BodyRef<'_>, RowSource)> {
+        self.rows(0..self.len())
+    }
+
+    /// How many rows come no later than one with this id and source.
+    pub(super) fn count_through(&self, (id, source): &(String, RowSource)) -> usize {
+        let before = self.ids().count_before(id);
+        if self.ids().get(before).is_none_or(|row| row.id != id) {
+            return before;
+        }
+        let end = self.ids().positions(None, Some(id)).end;
+        before + self.sources[before..end].partition_point(|it| it <= source)
     }
 }
 
-impl PartialEq for Cursor {
-    fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
+impl Ids for Sorted {
+    fn ids(&self) -> &Rows {
+        self.columns.heads()
+    }
+
+    fn row_bytes(&self) -> usize {
+        self.bytes() / self.len().max(1)
     }
 }
-
-impl Eq for Cursor {}

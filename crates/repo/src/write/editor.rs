@@ -2,7 +2,7 @@
 //!
 //! Each step goes through an import, as record lines, so every rule of an import holds for it.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
 
@@ -16,9 +16,11 @@ use serde_json::Value;
 use super::import::{Import, ImportOptions};
 use crate::model::{Access, Authorship, Commit, Content, Error, Refs, Result, id_table, retry};
 use crate::read::{DataSet, Revision, Version, View};
-use crate::table::{Batch, Changes, Coverage, RowSource, Sorter, batches};
+use crate::table::{Changes, Coverage, REMOVAL, RowSource, Sorted, Sorter, Unsorted};
 use crate::write::draft::{Author, Draft, Edited, conclude, describe};
 use crate::write::guard::Origin;
+
+const REMOVALS_PER_BLOCK: usize = 16_384;
 
 /// What a record is to be.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -125,7 +127,7 @@ impl Editor {
         let failed = || Error::io("a temporary file");
         let file = self.data_set.scratch_file()?;
         let (mut lines, mut removals) = (BufWriter::new(&file), Sorter::new(options.read.clone()));
-        let (mut shrinking, mut moved) = (BTreeSet::new(), Vec::new());
+        let (mut shrinking, mut moved) = (BTreeMap::<_, Unsorted>::new(), Vec::new());
         for edit in edits {
             let edit = edit?;
             self.now.version.type_info(&edit.slug)?;
@@ -141,10 +143,11 @@ impl Editor {
             match record_line(&edit)? {
                 Some(line) => lines.write_all(line.as_bytes()).map_err(failed())?,
                 None => {
-                    let mut batch = Batch::with_capacity(0);
-                    batch.push(Row::absent(&edit.id), RowSource::new(0, 0, None));
-                    removals.push(edit.slug.clone(), batch)?;
-                    shrinking.insert(edit.slug);
+                    let ids = shrinking.entry(edit.slug.clone()).or_default();
+                    ids.push(&edit.id, REMOVAL.into(), RowSource::new(0, 0, None));
+                    if ids.len() == REMOVALS_PER_BLOCK {
+                        removals.push(edit.slug, std::mem::take(ids).sort())?;
+                    }
                 }
             }
         }
@@ -164,7 +167,10 @@ impl Editor {
                 draft = new_draft()?;
             }
         }
-        shrinking.iter().try_for_each(|slug| remove(&mut draft, slug, &mut removals))?;
+        for (slug, ids) in shrinking {
+            removals.push(slug.clone(), ids.sort())?;
+            remove(&mut draft, &slug, &mut removals)?;
+        }
         let content = draft.finish()?;
         if let (Origin::Person, Some(row)) = (origin, draft.report.returned.first()) {
             return Err(Error::WithheldId { slug: row.slug.clone(), id: row.id.clone() });
@@ -276,19 +282,18 @@ pub(crate) fn set_record(
 }
 
 fn remove(draft: &mut Draft, slug: &str, removals: &mut Sorter) -> Result<()> {
-    let mut sorted = removals.take(slug)?;
-    let ids = std::iter::from_fn(move || {
-        let id = sorted.peek()?.0.id.to_owned();
-        Some(sorted.advance().map(|()| (id, (), 0)))
-    });
-    let changes =
-        draft.records(slug)?.compare(batches(ids), Coverage::Sparse, |records, loaded, batch| {
+    let changes = draft.records(slug)?.align(
+        removals.take(slug)?,
+        Coverage::Sparse,
+        |records, loaded, ids: &Sorted, positions| {
             let mut changes = Changes::default();
-            for (Row { id, .. }, ()) in batch.iter() {
-                changes.set(records, id, loaded.slot(id), loaded.slot(id).removed());
+            for (id, ..) in ids.rows(positions) {
+                let old = loaded.slot_ref(id);
+                changes.set(records, id, old, old.removed());
             }
             Ok(changes)
-        });
+        },
+    );
     draft.write(slug, changes).map(drop)
 }
 

@@ -7,7 +7,9 @@
 use std::io;
 use std::sync::Arc;
 
-use attestory_store::{Changed, Kind, Objects, Row, Rows, Staging, Table, pipeline};
+use attestory_store::{
+    BodyRef, Edits, Kind, MAX_INLINE_BYTES, Objects, Picks, Row, Staging, Table,
+};
 use attestory_tree::json::canonical;
 use attestory_tree::{Hash, Schema, Tree};
 
@@ -128,25 +130,31 @@ impl Transfer<'_> {
             staging: self.staging.clone(),
             withholdings: self.withholdings.clone(),
         };
-        let changes = base.diff(table).map(|changed| Ok(changed?));
-        for rows in
-            pipeline::try_map(changes, |_| 1 << 20, move |changed| admission.admit(&changed))
-        {
-            let rows = rows?;
-            for row in rows.iter() {
+        // The sizes of rows that are cells are not known, so each counts as the average.
+        let row_bytes = table.tree().bytes / table.tree().count.max(1);
+        for edits in base.diff_with(table, move |old, new| admission.admit(old, new)) {
+            let (edits, mut count) = (edits?, 0);
+            for (id, body) in edits.rows().iter() {
                 self.is_paused = self.budget == 0;
                 if self.is_paused {
-                    self.unfinished =
-                        Some(Unfinished { whole: table.tree(), part: writer.finish()? });
-                    return Ok(());
+                    break;
                 }
-                self.files_of(version, table, row)?;
-                writer.apply(row)?;
-                let size =
-                    if row.is_stub() { table.identity(row).1 } else { row.body.len() as u64 };
-                self.budget = self.budget.saturating_sub(size);
+                self.files_of(version, table, id, body)?;
+                self.budget = self.budget.saturating_sub(match body {
+                    BodyRef::Text(body) if body.starts_with('#') => {
+                        table.identity(Row::new(id, body)).1
+                    }
+                    BodyRef::Text(body) => body.len() as u64,
+                    BodyRef::Cells(..) => row_bytes.min(MAX_INLINE_BYTES as u64),
+                });
+                count += 1;
             }
-            self.progress.advance(rows.len() as u64);
+            writer.apply_first(edits, count)?;
+            if self.is_paused {
+                self.unfinished = Some(Unfinished { whole: table.tree(), part: writer.finish()? });
+                return Ok(());
+            }
+            self.progress.advance(count as u64);
         }
         if writer.finish()? != table.tree() {
             return Err(Error::damaged(
@@ -159,10 +167,16 @@ impl Transfer<'_> {
 
     /// A copy that leaves types out gets only the files that its own records reference.
     #[inline]
-    fn files_of(&self, version: &Version, table: &Table, row: Row<'_>) -> Result<()> {
+    fn files_of(
+        &self,
+        version: &Version,
+        table: &Table,
+        id: &str,
+        body: BodyRef<'_>,
+    ) -> Result<()> {
         let hashes = match (table.slug(), self.extent.types.is_empty()) {
-            (None, true) if row.is_present() => vec![table.identity(row).0],
-            (Some(_), false) => row.files(),
+            (None, true) if body.is_present() => vec![table.identity(Row::new(id, &body.text())).0],
+            (Some(_), false) => body.files(),
             _ => return Ok(()),
         };
         for hash in hashes {
@@ -209,18 +223,26 @@ struct Admission {
 
 impl Admission {
     /// The new rows as the destination must keep them, with large records copied beside them.
-    fn admit(&self, changed: &Changed) -> Result<Rows> {
-        let mut rows = Rows::default();
-        for (old, row) in changed.iter() {
-            let slug = self.table.slug().filter(|_| row.is_present());
-            let body = slug.map(|slug| self.other_body(slug, old, row)).transpose()?.flatten();
-            rows.push(Row::new(row.id, body.as_deref().unwrap_or(row.body)));
+    fn admit(&self, old: &Picks, new: &Picks) -> Result<Edits> {
+        let mut edits = Edits::default();
+        for ((_, earlier), (id, body)) in old.iter().zip(new.iter()) {
+            // Cells go as they are, unless they may be of a withheld record.
+            let may_change = |slug: &&str| match body {
+                BodyRef::Text(text) => !text.is_empty(),
+                BodyRef::Cells(..) => self.withholdings.names(slug, id),
+            };
+            let other = self
+                .table
+                .slug()
+                .filter(may_change)
+                .map(|slug| self.other_body(slug, earlier, Row::new(id, &body.text())));
+            edits.push(id, other.transpose()?.flatten().as_deref().map_or(body, BodyRef::Text));
         }
-        Ok(rows)
+        Ok(edits)
     }
 
     #[inline]
-    fn other_body(&self, slug: &str, old: Row<'_>, row: Row<'_>) -> Result<Option<String>> {
+    fn other_body(&self, slug: &str, old: BodyRef<'_>, row: Row<'_>) -> Result<Option<String>> {
         let stub = self.withholdings.stub_for(slug, row);
         if stub.is_some() || !row.is_stub() {
             return Ok(stub);
@@ -232,7 +254,7 @@ impl Admission {
             )
         };
         let data = self.version.data(&self.table, row)?.ok_or_else(unlisted)?;
-        let earlier = || Ok(Some(old.body.into()));
+        let earlier = || Ok(Some(old.text().into()));
         let stub = self.base.detach(&self.staging, Row::new(row.id, &data), earlier)?;
         Ok(Some(stub.unwrap_or_else(|| data.into())))
     }

@@ -2,7 +2,7 @@
 
 use attestory_formats::arrow::types::DataType;
 use attestory_formats::{ColumnType, Description, Scale, is_exact_double};
-use attestory_tree::json::{Cell, MAX_SAFE_INTEGER, Rules, canonical, parse};
+use attestory_tree::json::{Cell, MAX_SAFE_INTEGER, Rules, canonical, parse, safe_integer};
 
 use crate::row::Value;
 
@@ -204,10 +204,6 @@ impl Kind {
     /// A whole number in a column of fractions is a double, so that dividing it loses nothing.
     #[inline]
     pub(crate) fn value(self, cell: Cell<'_>) -> Value<'_> {
-        let number = |integer: Option<i64>, real: &dyn Fn() -> f64| match integer {
-            Some(integer) if self != Self::Real => Value::Integer(integer),
-            _ => Value::Real(real()),
-        };
         match cell {
             Cell::Absent | Cell::Null => Value::Null,
             Cell::Bool(flag) => Value::Bool(flag),
@@ -221,10 +217,19 @@ impl Kind {
                     .map_or(Value::Text(text), Value::Real),
                 _ => Value::Text(text),
             },
-            Cell::Decimal(decimal) if self == Self::Real => Value::Real(decimal.to_f64()),
-            Cell::Decimal(decimal) => number(decimal.digits_at(0), &|| decimal.to_f64()),
-            Cell::Json(text) if text.starts_with(['[', '{']) => Value::Json(text),
-            Cell::Json(text) => number(text.parse().ok(), &|| text.parse().unwrap_or(f64::NAN)),
+            Cell::Number(_) | Cell::Single(_) => {
+                let number = cell.as_f64().unwrap_or(f64::NAN);
+                // Past 2^53, the integer is the one that the record spells.
+                let spelled = || {
+                    (number.abs() > MAX_SAFE_INTEGER as f64)
+                        .then(|| cell.canonical().parse().ok())?
+                };
+                let integer = (self != Self::Real).then(|| safe_integer(number).or_else(spelled));
+                integer.flatten().map_or(Value::Real(number), Value::Integer)
+            }
+            Cell::Json(text) => Value::Json(text),
+            // A scan for SQL gives every array as text.
+            Cell::Doubles(_) | Cell::Singles(_) => Value::Null,
         }
     }
 

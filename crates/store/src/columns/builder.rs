@@ -26,16 +26,51 @@ struct Growing {
 impl Columns {
     /// The selected columns of `rows`, unless the rows have too many names among them.
     pub(crate) fn of(rows: &Rows, selection: &Selection) -> Option<Self> {
-        Self::of_at_most(rows, selection, MAX_CELLS)
+        Self::of_at_most(rows.iter(), selection, MAX_CELLS)
     }
 
-    pub(super) fn of_at_most(rows: &Rows, selection: &Selection, cells: usize) -> Option<Self> {
-        let mut builder = ColumnsBuilder::new(selection);
-        for row in rows.iter() {
+    /// The columns of rows that are a table, which they are not if they share few names.
+    pub(super) fn of_table<'r>(
+        rows: impl ExactSizeIterator<Item = Row<'r>> + Clone,
+    ) -> Option<Self> {
+        let bytes: usize = rows.clone().map(|row| row.id.len() + row.body.len() + 12).sum();
+        Self::of_at_most(rows, &Selection::default(), MAX_CELLS.min(bytes))
+    }
+
+    /// The rows by column if they are a table, and otherwise all whole.
+    pub(crate) fn split(rows: Arc<Rows>) -> Self {
+        Self::of_table(rows.iter()).unwrap_or_else(|| Self::unsplit(rows))
+    }
+
+    fn of_at_most<'r>(
+        rows: impl ExactSizeIterator<Item = Row<'r>>,
+        selection: &Selection,
+        cells: usize,
+    ) -> Option<Self> {
+        let (mut builder, count) = (ColumnsBuilder::new(selection), rows.len());
+        builder.heads.spans.reserve(count);
+        for row in rows {
             builder.push(row);
-            (builder.columns.len() * rows.len() <= cells).then_some(())?;
+            (builder.columns.len() * count <= cells).then_some(())?;
+            if builder.heads.len() == 1 {
+                builder.reserve(count);
+            }
         }
         Some(builder.finish())
+    }
+
+    /// So many rows, which have these cells and as yet no ids. There are none if a name repeats.
+    pub fn of_cells(
+        rows: usize,
+        columns: impl IntoIterator<Item = (Arc<str>, Column)>,
+    ) -> Option<Self> {
+        let mut columns = Vec::from_iter(columns.into_iter().map(|(name, mut column)| {
+            column.resize(rows);
+            Named { name, column: column.into() }
+        }));
+        columns.sort_by(|a, b| key_order(&a.name, &b.name));
+        let heads = Rows::from_iter(std::iter::repeat_n(Row::absent(""), rows)).into();
+        columns.is_sorted_by(|a, b| a.name != b.name).then_some(Self { heads, columns })
     }
 }
 
@@ -44,6 +79,15 @@ impl ColumnsBuilder {
     pub fn new(selection: &Selection) -> Self {
         let (heads, columns, unescaped) = Default::default();
         Self { selection: selection.clone(), heads, columns, unescaped }
+    }
+
+    /// Makes room for so many rows like the first.
+    fn reserve(&mut self, rows: usize) {
+        self.heads.text.reserve((rows * self.heads.text.len()).min(1 << 20));
+        for column in self.columns.iter_mut().filter_map(|it| it.column.as_mut()) {
+            column.slots.reserve(rows);
+            column.text.reserve(rows * column.text.len().min(128));
+        }
     }
 
     /// Adds a row. It is kept whole unless its body is an object that its cells would give back.

@@ -1,7 +1,8 @@
 //! The cells that a leaf sets in one column.
 //!
 //! ```text
-//! cells = count, runs; [u8 scale, integers]; [pattern]; [texts]
+//! cells = count, runs; [u8 scale, integers]; [pattern]; [texts]; [doubles]; [singles];
+//!         [moments]; [lengths, items]
 //! run   = 16 × rows + tag
 //! ```
 //!
@@ -11,12 +12,16 @@
 
 use std::ops::Range;
 
-use attestory_tree::json::{Cell, Decimal};
+use attestory_tree::json::{Cell, POWERS_OF_TEN};
 
 use super::MAX_LEAF_BYTES;
-use super::column::{Column, Slot};
-use super::id_pattern::IdPattern;
+use super::column::{Column, Extent, Slot};
+use super::id_pattern::{IdPattern, IdReader};
 use super::integers::{put_integers, take_integers};
+use super::moment::{Moment, Spelling, put_moments, take_moments};
+use super::numbers::{
+    INTEGER_LIMIT, best_scale, packed, put_floats, scaled, take_floats, take_items,
+};
 use super::part::Part;
 use super::texts::{Texts, put_texts};
 use crate::Rows;
@@ -35,86 +40,134 @@ enum Tag {
     Number = 5,
     /// The next text is a string.
     Text = 6,
-    /// The next text is an array, an object or a number, in canonical form.
+    /// The next text is an array or an object in canonical form, or in format 2 a number.
     Json = 7,
     /// The pattern gives it.
     FromId = 8,
+    Double = 9,
+    Single = 10,
+    /// The next moment, spelled out as a string.
+    Moment = 11,
+    /// An array of the next so many items.
+    Doubles = 12,
+    Singles = 13,
 }
 
 impl Tag {
     fn of_number(number: usize) -> Option<Self> {
         use Tag::*;
-        [Kept, Absent, Null, False, True, Number, Text, Json, FromId].get(number).copied()
+        [
+            Kept, Absent, Null, False, True, Number, Text, Json, FromId, Double, Single, Moment,
+            Doubles, Singles,
+        ]
+        .get(number)
+        .copied()
     }
 }
 
-/// A cell to set.
-pub(super) struct Change<'a> {
-    /// Its row's position in the leaf.
-    pub(super) position: usize,
-    pub(super) id: &'a str,
-    pub(super) new: Cell<'a>,
-}
-
+/// The text that a new one can share its ends with. A list must have been [spelled](Column::with_lists_as_text).
 fn text_of(cell: Cell<'_>) -> &str {
     if let Cell::Text(text) | Cell::Json(text) = cell { text } else { "" }
 }
 
-/// What a new text can share its ends with. A number has none, however it is stored.
-fn old_text(cell: Cell<'_>) -> &str {
-    match cell {
-        Cell::Json(text) if !text.starts_with(['[', '{']) => "",
-        cell => text_of(cell),
-    }
+/// The values of the cells that are set, each in its section.
+#[derive(Default)]
+struct Sections<'a> {
+    scale: Option<u8>,
+    integers: Vec<i64>,
+    texts: Vec<&'a str>,
+    doubles: Vec<[u8; 8]>,
+    singles: Vec<[u8; 4]>,
+    spelling: Option<Spelling>,
+    moments: Vec<Moment>,
+    lengths: Vec<i64>,
+    items: Vec<u8>,
 }
 
-/// The scale at which these numbers take the fewest bits. Any that need a greater one become text.
-fn best_scale(changes: &[Change<'_>]) -> u8 {
-    let mut counts = [0; Decimal::MAX_DIGITS as usize + 1];
-    for change in changes {
-        if let Cell::Decimal(decimal) = change.new {
-            counts[usize::from(decimal.scale())] += 1;
+impl<'a> Sections<'a> {
+    #[inline(always)]
+    fn add(&mut self, cell: Cell<'a>) -> Tag {
+        if let Some(integer) = self.scale.and_then(|scale| scaled(cell, scale)) {
+            self.integers.push(integer);
+            return Tag::Number;
         }
-    }
-    let bits = |&scale: &u8| -> usize {
-        let of_one = |own: u8| if own <= scale { scale * 10 / 3 } else { 32 + 4 * own };
-        (0..).zip(counts).map(|(own, count)| count * usize::from(of_one(own))).sum()
-    };
-    (0..=Decimal::MAX_DIGITS).min_by_key(bits).unwrap_or(0)
-}
-
-/// Encodes changes that are in order of position. `old` has the cells that they replace, or is empty.
-pub(super) fn encode(changes: &[Change<'_>], old: &[Cell<'_>]) -> Part {
-    let samples = [0, changes.len() / 2, changes.len().saturating_sub(1)];
-    let samples = samples.iter().filter_map(|&at| changes.get(at)).map(|it| (it.id, it.new));
-    let (pattern, scale) = (IdPattern::find(&Vec::from_iter(samples)), best_scale(changes));
-
-    let (mut runs, mut next, mut buffer) = (Vec::<(Tag, usize)>::new(), 0, String::new());
-    let (mut integers, mut texts, mut old_texts) = (Vec::new(), Vec::new(), Vec::new());
-    let mut spelled = Vec::new();
-    for (at, &Change { position, id, new }) in changes.iter().enumerate() {
-        let tag = match new {
-            _ if pattern.is_some_and(|it| it.gives(id, new, &mut buffer)) => Tag::FromId,
+        match cell {
             Cell::Absent => Tag::Absent,
             Cell::Null => Tag::Null,
             Cell::Bool(false) => Tag::False,
             Cell::Bool(true) => Tag::True,
-            Cell::Text(_) => Tag::Text,
-            Cell::Json(_) => Tag::Json,
-            Cell::Decimal(decimal) => match decimal.digits_at(scale) {
-                Some(digits) => {
-                    integers.push(digits);
-                    Tag::Number
+            Cell::Number(number) => {
+                self.doubles.push(number.to_le_bytes());
+                Tag::Double
+            }
+            Cell::Single(number) => {
+                self.singles.push(number.to_le_bytes());
+                Tag::Single
+            }
+            Cell::Text(text) => {
+                match self.spelling.and_then(|own| Moment::parse(text).filter(|it| it.1 == own)) {
+                    Some((moment, _)) => {
+                        self.moments.push(moment);
+                        Tag::Moment
+                    }
+                    None => {
+                        self.texts.push(text);
+                        Tag::Text
+                    }
                 }
-                None => {
-                    decimal.write(&mut spelled.push_mut((texts.len(), String::new())).1);
+            }
+            Cell::Json(text) => packed(text, &mut Vec::new())
+                .and_then(|it| self.add_list(it))
+                .unwrap_or_else(|| {
+                    self.texts.push(text);
                     Tag::Json
-                }
-            },
+                }),
+            Cell::Doubles(_) | Cell::Singles(_) => self.add_list(cell).unwrap_or(Tag::Absent),
+        }
+    }
+
+    fn add_list(&mut self, cell: Cell<'_>) -> Option<Tag> {
+        let (tag, length, items) = match cell {
+            Cell::Doubles(items) => (Tag::Doubles, items.len(), items.as_flattened()),
+            Cell::Singles(items) => (Tag::Singles, items.len(), items.as_flattened()),
+            _ => return None,
         };
+        self.lengths.push(length as i64);
+        self.items.extend_from_slice(items);
+        Some(tag)
+    }
+}
+
+/// Encodes the cells that `new` has at these positions, which ascend. `heads` has the rows' ids, and
+/// the leaf's first row is at `first`. `old` has the cells that they replace, or is empty.
+pub(super) fn encode(
+    heads: &Rows,
+    first: usize,
+    new: &Column,
+    positions: &[usize],
+    old: &[Cell<'_>],
+) -> Part {
+    let id = |position| heads.get(position).map_or("", |head| head.id);
+    let samples = [0, positions.len() / 2, positions.len().saturating_sub(1)];
+    let samples = Vec::from_iter(
+        samples.iter().filter_map(|&at| positions.get(at)).map(|&it| (id(it), new.cell(it))),
+    );
+    let pattern = IdPattern::find(&samples);
+    let mut spellings = samples.iter().map(|it| Some(Moment::parse(text_of(it.1))?.1));
+    let mut sections = Sections {
+        scale: best_scale(positions.iter().map(|&it| new.cell(it))),
+        spelling: spellings.next().flatten().filter(|&first| spellings.all(|it| it == Some(first))),
+        ..Sections::default()
+    };
+
+    let (mut runs, mut next, mut old_texts) = (Vec::<(Tag, usize)>::new(), first, Vec::new());
+    let mut from_id = pattern.map(IdReader::new);
+    for (at, &position) in positions.iter().enumerate() {
+        let cell = new.cell(position);
+        let is_from_id = from_id.as_mut().is_some_and(|it| it.cell(id(position)) == Some(cell));
+        let tag = if is_from_id { Tag::FromId } else { sections.add(cell) };
         if matches!(tag, Tag::Text | Tag::Json) {
-            texts.push(text_of(new));
-            old_texts.extend(old.get(at).copied().map(old_text));
+            old_texts.extend(old.get(at).copied().map(text_of));
         }
         runs.extend((position > next).then(|| (Tag::Kept, position - next)));
         match runs.last_mut() {
@@ -123,17 +176,28 @@ pub(super) fn encode(changes: &[Change<'_>], old: &[Cell<'_>]) -> Part {
         }
         next = position + 1;
     }
-    spelled.iter().for_each(|(at, number)| texts[*at] = number);
+    if old.iter().any(|cell| matches!(cell, Cell::Doubles(_) | Cell::Singles(_))) {
+        old_texts.clear();
+    }
 
     let mut part = Part::default();
     let json_rows: usize = runs.iter().filter(|run| run.0 == Tag::Json).map(|run| run.1).sum();
-    part.is_json = 2 * json_rows > texts.len();
+    part.is_json = 2 * json_rows > sections.texts.len();
     put_count(&mut part.bytes, runs.len());
     runs.iter().for_each(|&(tag, rows)| put_count(&mut part.bytes, 16 * rows + tag as usize));
-    part.bytes.extend((!integers.is_empty()).then_some(scale));
-    put_integers(&mut part, &integers);
+    part.bytes.extend(sections.scale.filter(|_| !sections.integers.is_empty()));
+    put_integers(&mut part, &sections.integers);
     pattern.inspect(|pattern| pattern.put(&mut part.bytes));
-    put_texts(&mut part, &texts, &old_texts);
+    put_texts(&mut part, &sections.texts, &old_texts);
+    put_floats(&mut part, &sections.doubles);
+    put_floats(&mut part, &sections.singles);
+    sections.spelling.inspect(|&it| put_moments(&mut part, it, &sections.moments));
+    put_integers(&mut part, &sections.lengths);
+    if !sections.items.is_empty() {
+        part.cut();
+        part.is_binary = true;
+        part.bytes.extend(sections.items);
+    }
     part
 }
 
@@ -167,13 +231,22 @@ pub(super) fn apply(
     };
     let count = |tags| rows_of(tags).map(|rows| rows.len()).sum::<usize>();
     let (numbers, textual) = (count(&[Tag::Number]), &[Tag::Text, Tag::Json]);
-    let scale = if numbers > 0 { reader.byte()? } else { 0 };
-    let mut integers = take_integers(&mut reader, numbers)?.into_iter();
+    let divisor = *POWERS_OF_TEN.get(if numbers > 0 { reader.byte()?.into() } else { 0 })?;
+    let integers = take_integers(&mut reader, numbers)?;
+    integers.iter().fold(true, |all, it| all & (it.unsigned_abs() < INTEGER_LIMIT)).then_some(())?;
     let pattern =
         if count(&[Tag::FromId]) > 0 { Some(IdPattern::take(&mut reader)?) } else { None };
-    let old = rows_of(textual).flatten().map(|position| old_text(column.cell(position)));
+    let spelled = (count(textual) > 0 && Texts::need_old(reader))
+        .then(|| column.with_lists_as_text())
+        .flatten();
+    let old = rows_of(textual)
+        .flatten()
+        .map(|position| text_of(spelled.as_ref().unwrap_or(column).cell(position)));
     let Texts { text, extents } = Texts::take(&mut reader, count(textual), old)?;
-    reader.finish()?;
+    let mut doubles = take_floats(&mut reader, count(&[Tag::Double]))?.into_iter();
+    let mut singles = take_floats(&mut reader, count(&[Tag::Single]))?.into_iter();
+    let (spelling, moments) = take_moments(&mut reader, count(&[Tag::Moment]))?;
+    let mut lengths = take_integers(&mut reader, count(&[Tag::Doubles, Tag::Singles]))?.into_iter();
 
     let shift = column.text.len();
     if shift == 0 {
@@ -181,13 +254,11 @@ pub(super) fn apply(
     } else {
         column.text.push_str(&text);
     }
-    if let Some(IdPattern::Within { before, after }) = pattern {
-        let around = (before.len() + after.len()).min(64) * count(&[Tag::FromId]);
-        column.text.reserve(
-            around + heads.text().len() / heads.len() * count(&[Tag::FromId]) + heads.len(),
-        );
-    }
-    let (mut extents, mut buffer) = (extents.iter().map(|it| it.shifted(shift)), String::new());
+    column.text.reserve(20 * moments.len());
+    column.lists.reserve(reader.0.len());
+    let (mut integers, mut moments) = (integers.into_iter(), moments.into_iter());
+    let (mut extents, mut from_id) =
+        (extents.iter().map(|it| it.shifted(shift)), pattern.map(IdReader::new));
     for Run { tag, rows } in runs {
         let slots = &mut column.slots[rows.clone()];
         match tag {
@@ -195,34 +266,60 @@ pub(super) fn apply(
             Tag::Absent => slots.fill(Slot::Absent),
             Tag::Null => slots.fill(Slot::Null),
             Tag::False | Tag::True => slots.fill(Slot::Bool(*tag == Tag::True)),
+            Tag::Number if divisor == 1.0 => {
+                fill(slots, &mut integers, |it| Slot::Number((it as f64).to_le_bytes()))
+            }
             Tag::Number => {
-                for (slot, digits) in slots.iter_mut().zip(&mut integers) {
-                    *slot = Slot::Decimal(Decimal::new(digits, scale)?);
-                }
+                fill(slots, &mut integers, |it| Slot::Number((it as f64 / divisor).to_le_bytes()))
             }
-            Tag::Text => {
-                slots.iter_mut().zip(&mut extents).for_each(|(it, at)| *it = Slot::Text(at))
-            }
+            Tag::Double => fill(slots, &mut doubles, Slot::Number),
+            Tag::Single => fill(slots, &mut singles, Slot::Single),
+            Tag::Text => fill(slots, &mut extents, Slot::Text),
             Tag::Json => {
                 for (slot, extent) in slots.iter_mut().zip(&mut extents) {
                     let json = &column.text[extent.range()];
-                    json.starts_with(|c| matches!(c, '[' | '{' | '-' | '0'..='9')).then_some(())?;
-                    *slot = Decimal::parse(json).map_or(Slot::Json(extent), Slot::Decimal);
+                    *slot = match json.starts_with(['[', '{']) {
+                        true => Slot::Json(extent),
+                        false => match Cell::take(json, &mut String::new())? {
+                            (Cell::Number(number), "") => Slot::Number(number.to_le_bytes()),
+                            _ => return None,
+                        },
+                    };
+                }
+            }
+            Tag::Moment => {
+                let mut last = None;
+                for (slot, moment) in slots.iter_mut().zip(&mut moments) {
+                    if last.is_none_or(|(same, _)| same != moment) {
+                        let start = column.text.len();
+                        moment.write(spelling, &mut column.text)?;
+                        last = Some((moment, Extent::new(start..column.text.len())));
+                    }
+                    *slot = Slot::Text(last?.1);
+                }
+            }
+            Tag::Doubles | Tag::Singles => {
+                for (position, length) in rows.clone().zip(&mut lengths) {
+                    let length = usize::try_from(length).ok()?;
+                    column.slots[position] = column.store(match tag {
+                        Tag::Doubles => Cell::Doubles(take_items(&mut reader, length)?),
+                        _ => Cell::Singles(take_items(&mut reader, length)?),
+                    });
                 }
             }
             Tag::FromId => {
+                let from_id = from_id.as_mut()?;
                 for position in rows.clone() {
-                    let id = heads.get(position)?.id;
-                    column.slots[position] = match pattern? {
-                        IdPattern::Within { before, after } => {
-                            Slot::Text(column.append([before, id, after]))
-                        }
-                        pattern => column.store(pattern.cell(id, &mut buffer)?),
-                    };
+                    column.slots[position] = from_id.slot(heads.get(position)?.id, column)?;
                     (column.text.len() - shift <= MAX_LEAF_BYTES).then_some(())?;
                 }
             }
         }
     }
-    Some(())
+    reader.finish()
+}
+
+#[inline]
+fn fill<T>(slots: &mut [Slot], values: &mut impl Iterator<Item = T>, slot: impl Fn(T) -> Slot) {
+    slots.iter_mut().zip(values).for_each(|(it, value)| *it = slot(value));
 }

@@ -1,11 +1,12 @@
-//! One column of a leaf, in memory.
+//! One column of some rows, in memory.
 
 use std::ops::Range;
 
-use attestory_tree::json::{Cell, Decimal};
+use attestory_tree::json::Cell;
 
-/// A range of a column's text.
+/// A range of a column's text, or of its lists' bytes.
 #[derive(Clone, Copy, Debug, Default)]
+#[repr(C, packed)]
 pub(super) struct Extent {
     pub(super) start: u32,
     pub(super) end: u32,
@@ -28,15 +29,18 @@ impl Extent {
     }
 }
 
-/// A [`Cell`] whose text is in its column.
+/// A [`Cell`] whose text or list is in its column. Nothing in it is aligned, so it takes nine bytes.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Slot {
     Absent,
     Null,
     Bool(bool),
-    Decimal(Decimal),
+    Number([u8; 8]),
+    Single([u8; 4]),
     Text(Extent),
     Json(Extent),
+    Doubles(Extent),
+    Singles(Extent),
 }
 
 /// A cell for each row.
@@ -45,37 +49,63 @@ pub struct Column {
     pub(super) slots: Vec<Slot>,
     /// Slots can share a part of it, and a patch can leave parts that no slot uses.
     pub(super) text: String,
+    /// The items of its lists of numbers.
+    pub(super) lists: Vec<u8>,
 }
 
 impl Column {
-    /// The cell of the row at `position`. It is absent past the last row.
-    #[inline(always)]
-    pub fn cell(&self, position: usize) -> Cell<'_> {
-        self.read(*self.slots.get(position).unwrap_or(&Slot::Absent))
-    }
-
-    #[inline(always)]
-    pub(super) fn read(&self, slot: Slot) -> Cell<'_> {
-        match slot {
-            Slot::Absent => Cell::Absent,
-            Slot::Null => Cell::Null,
-            Slot::Bool(flag) => Cell::Bool(flag),
-            Slot::Decimal(decimal) => Cell::Decimal(decimal),
-            Slot::Text(extent) => Cell::Text(&self.text[extent.range()]),
-            Slot::Json(extent) => Cell::Json(&self.text[extent.range()]),
+    /// An empty column with room for so many cells, and so many bytes of text.
+    pub fn with_capacity(cells: usize, text: usize) -> Self {
+        Self {
+            slots: Vec::with_capacity(cells),
+            text: String::with_capacity(text),
+            lists: Vec::new(),
         }
     }
 
-    /// A slot for `cell`, whose text joins the column's.
+    /// The cell of the row at `position`. It is absent past the last row.
+    #[inline(always)]
+    pub fn cell(&self, position: usize) -> Cell<'_> {
+        self.read(self.slots.get(position).unwrap_or(&Slot::Absent))
+    }
+
+    /// The cells of the rows at these positions.
     #[inline]
+    pub fn cells(
+        &self,
+        positions: Range<usize>,
+    ) -> impl ExactSizeIterator<Item = Cell<'_>> + Clone {
+        self.slots.get(positions).unwrap_or(&[]).iter().map(|slot| self.read(slot))
+    }
+
+    #[inline(always)]
+    pub(super) fn read(&self, slot: &Slot) -> Cell<'_> {
+        match *slot {
+            Slot::Absent => Cell::Absent,
+            Slot::Null => Cell::Null,
+            Slot::Bool(flag) => Cell::Bool(flag),
+            Slot::Number(bytes) => Cell::Number(f64::from_le_bytes(bytes)),
+            Slot::Single(bytes) => Cell::Single(f32::from_le_bytes(bytes)),
+            Slot::Text(extent) => Cell::Text(&self.text[extent.range()]),
+            Slot::Json(extent) => Cell::Json(&self.text[extent.range()]),
+            Slot::Doubles(extent) => Cell::Doubles(self.lists[extent.range()].as_chunks().0),
+            Slot::Singles(extent) => Cell::Singles(self.lists[extent.range()].as_chunks().0),
+        }
+    }
+
+    /// A slot for `cell`, whose text or list joins the column's.
+    #[inline(always)]
     pub(super) fn store(&mut self, cell: Cell<'_>) -> Slot {
         match cell {
             Cell::Absent => Slot::Absent,
             Cell::Null => Slot::Null,
             Cell::Bool(flag) => Slot::Bool(flag),
-            Cell::Decimal(decimal) => Slot::Decimal(decimal),
+            Cell::Number(number) => Slot::Number(number.to_le_bytes()),
+            Cell::Single(number) => Slot::Single(number.to_le_bytes()),
             Cell::Text(text) => Slot::Text(self.append([text])),
             Cell::Json(text) => Slot::Json(self.append([text])),
+            Cell::Doubles(items) => Slot::Doubles(self.append_list(items.as_flattened())),
+            Cell::Singles(items) => Slot::Singles(self.append_list(items.as_flattened())),
         }
     }
 
@@ -90,14 +120,25 @@ impl Column {
         Extent::new(start..self.text.len())
     }
 
+    fn append_list(&mut self, items: &[u8]) -> Extent {
+        self.lists.extend_from_slice(items);
+        Extent::new(self.lists.len() - items.len()..self.lists.len())
+    }
+
+    /// Adds the next row's cell.
+    #[inline(always)]
+    pub fn push(&mut self, cell: Cell<'_>) {
+        let slot = self.store(cell);
+        self.slots.push(slot);
+    }
+
     /// Adds the cell of the row at `position`. The rows that it passes over are absent.
     #[inline]
     pub(super) fn push_at(&mut self, position: usize, cell: Cell<'_>) {
-        let slot = self.store(cell);
         if self.slots.len() != position {
             self.resize(position);
         }
-        self.slots.push(slot);
+        self.push(cell);
     }
 
     #[inline]
@@ -105,13 +146,40 @@ impl Column {
         self.slots.resize(rows, Slot::Absent);
     }
 
+    #[inline]
+    pub(super) fn slot(&self, position: usize) -> Slot {
+        *self.slots.get(position).unwrap_or(&Slot::Absent)
+    }
+
+    /// Copies in the texts and the lists of its slots, each of which is from the next of `sources`.
+    pub(super) fn adopt<'a>(&mut self, sources: impl Iterator<Item = &'a Self>) {
+        let (mut text, mut lists, mut slots) = (0, 0, std::mem::take(&mut self.slots));
+        for slot in &slots {
+            match slot {
+                Slot::Text(extent) | Slot::Json(extent) => text += extent.range().len(),
+                Slot::Doubles(extent) | Slot::Singles(extent) => lists += extent.range().len(),
+                _ => {}
+            }
+        }
+        self.text.reserve_exact(text);
+        self.lists.reserve_exact(lists);
+        slots
+            .iter_mut()
+            .zip(sources)
+            .for_each(|(slot, source)| *slot = self.store(source.read(slot)));
+        self.slots = slots;
+    }
+
     /// Adds all the cells of `more`. Those that share a text there share it here too.
     pub(super) fn extend(&mut self, more: &Self) {
-        let shift = self.text.len();
+        let (text, lists) = (self.text.len(), self.lists.len());
         self.text.push_str(&more.text);
+        self.lists.extend_from_slice(&more.lists);
         self.slots.extend(more.slots.iter().map(|&slot| match slot {
-            Slot::Text(extent) => Slot::Text(extent.shifted(shift)),
-            Slot::Json(extent) => Slot::Json(extent.shifted(shift)),
+            Slot::Text(extent) => Slot::Text(extent.shifted(text)),
+            Slot::Json(extent) => Slot::Json(extent.shifted(text)),
+            Slot::Doubles(extent) => Slot::Doubles(extent.shifted(lists)),
+            Slot::Singles(extent) => Slot::Singles(extent.shifted(lists)),
             slot => slot,
         }));
     }
@@ -120,26 +188,49 @@ impl Column {
         self.slots.iter().any(|slot| !matches!(slot, Slot::Absent))
     }
 
+    /// The same cells with each list of numbers as its JSON text, if it has any such list.
+    pub fn with_lists_as_text(&self) -> Option<Self> {
+        let is_list = |slot: &Slot| matches!(slot, Slot::Doubles(_) | Slot::Singles(_));
+        self.slots.iter().any(is_list).then(|| {
+            let mut spelled =
+                Self { lists: Vec::new(), slots: self.slots.clone(), text: self.text.clone() };
+            for slot in spelled.slots.iter_mut().filter(|slot| is_list(slot)) {
+                let start = spelled.text.len();
+                self.read(slot).write(&mut spelled.text);
+                *slot = Slot::Json(Extent::new(start..spelled.text.len()));
+            }
+            spelled
+        })
+    }
+
     /// About how many bytes its cells take in their rows, each with a label of this length.
     pub(super) fn written_bytes(&self, label: usize) -> usize {
         let bytes = |slot: &Slot| match slot {
             Slot::Absent => 0,
-            Slot::Text(extent) | Slot::Json(extent) => label + 3 + extent.range().len(),
-            _ => label + 6,
+            Slot::Text(extent)
+            | Slot::Json(extent)
+            | Slot::Doubles(extent)
+            | Slot::Singles(extent) => label + 3 + extent.range().len(),
+            _ => label + 2,
         };
         self.slots.iter().map(bytes).sum()
     }
 
-    /// How much memory it takes.
-    pub(super) fn bytes(&self) -> usize {
-        self.text.len() + size_of_val(&self.slots[..])
+    /// How many bytes its texts and its lists take.
+    pub(super) fn buffer_bytes(&self) -> usize {
+        self.text.len() + self.lists.len()
     }
 
-    /// Frees the text that no slot uses, once that is most of it.
+    /// How much memory it takes.
+    pub(super) fn bytes(&self) -> usize {
+        self.buffer_bytes() + size_of_val(&self.slots[..])
+    }
+
+    /// Frees the texts and lists that no slot uses, once those are most of them.
     pub(super) fn trim(&mut self) {
-        if self.text.len() > 2 * self.written_bytes(0) {
+        if self.buffer_bytes() > 0 && self.buffer_bytes() > 2 * self.written_bytes(0) {
             let mut trimmed = Self::default();
-            trimmed.slots = self.slots.iter().map(|&slot| trimmed.store(self.read(slot))).collect();
+            self.slots.iter().for_each(|slot| trimmed.push(self.read(slot)));
             *self = trimmed;
         }
     }

@@ -1,20 +1,15 @@
 //! Writes a leaf by column, in full or as a patch.
 
-use std::collections::BTreeSet;
+use std::ops::Range;
 
 use attestory_tree::Hash;
 use attestory_tree::json::{Cell, key_order};
 
-use super::cells::{self, Change};
 use super::part::Part;
 use super::patch::{Action, MARK, Step};
 use super::texts::put_texts;
-use super::{Column, Columns, MAX_CELLS, MAX_LEAF_BYTES, Selection};
+use super::{Column, Columns, MAX_CELLS, MAX_LEAF_BYTES, cells};
 use crate::wire::{put_count, put_text};
-use crate::{Row, Rows};
-
-/// A larger leaf is stored by row, since a reader's estimate of its size could pass the limit.
-const MAX_ROW_BYTES: usize = MAX_LEAF_BYTES / 4 * 3;
 
 /// A leaf that has been encoded, and not yet compressed.
 pub(crate) struct Draft {
@@ -31,82 +26,66 @@ struct Written {
     old: Option<usize>,
 }
 
-/// What happens to a row of the bases, or to a new one.
-enum Move {
-    Keep,
-    Skip,
-    Write,
-}
-
-fn is_object(row: Row<'_>) -> bool {
-    row.body.starts_with('{')
-}
-
 impl Draft {
     /// There is none if the rows are not a table: none is an object, or they share few names.
-    pub(crate) fn full(rows: &Rows) -> Option<Self> {
-        (rows.bytes() <= MAX_ROW_BYTES && rows.iter().any(is_object)).then_some(())?;
-        let new = Columns::of_at_most(rows, &Selection::default(), MAX_CELLS.min(rows.bytes()))?;
-        let written =
-            Vec::from_iter((0..rows.len()).map(|position| Written { position, old: None }));
-        Self::new(rows.iter().map(|_| Move::Write), &written, &new, &Columns::default())
+    pub(crate) fn full(new: &Columns) -> Option<Self> {
+        let cells = new.columns.len() * new.heads.len();
+        (new.has_split_rows() && cells <= new.row_bytes()).then_some(())?;
+        Self::of_range(new, 0..new.heads.len())
     }
 
-    /// Encodes `rows` against `old`, which has the rows of some bases. Those that `are_kept` are known
-    /// to be the same there, so they need not be split and compared.
-    pub(crate) fn patch(rows: &Rows, are_kept: &[bool], old: &Columns) -> Option<Self> {
-        let fits = rows.bytes() <= MAX_ROW_BYTES && old.bytes() <= MAX_LEAF_BYTES;
-        (fits && rows.iter().any(is_object)).then_some(())?;
-        let (mut moves, mut written, mut changed) = (Vec::new(), Vec::new(), Rows::default());
-        let mut heads = old.heads.iter().enumerate().peekable();
-        for (position, row) in rows.iter().enumerate() {
-            let is_alike =
-                |head: Row<'_>| head == row || head == Row::absent(row.id) && is_object(row);
-            while heads.next_if(|(_, head)| head.id < row.id).is_some() {
-                moves.push(Move::Skip);
-            }
-            match heads.next_if(|&(_, head)| is_alike(head)) {
-                Some((_, head)) if head.is_present() || are_kept.get(position) == Some(&true) => {
-                    moves.push(Move::Keep);
+    /// Some of the rows in full, whatever they are.
+    pub(super) fn of_range(new: &Columns, positions: Range<usize>) -> Option<Self> {
+        let written =
+            Vec::from_iter(positions.clone().map(|position| Written { position, old: None }));
+        Self::new(
+            positions.clone().map(|it| new.insertion(it)),
+            positions,
+            &written,
+            new,
+            &Columns::default(),
+        )
+    }
+
+    /// Encodes `new` against `old`, which has the rows of some bases. Those that `are_kept` are known
+    /// to be the same there, so they need not be compared.
+    pub(crate) fn patch(new: &Columns, are_kept: &[bool], old: &Columns) -> Option<Self> {
+        (old.bytes() <= MAX_LEAF_BYTES && new.has_split_rows()).then_some(())?;
+        let (mut actions, mut written) = (Vec::with_capacity(new.heads.len()), Vec::new());
+        let mut old_heads = old.heads.iter().enumerate().peekable();
+        for (position, head) in new.heads.iter().enumerate() {
+            let alike = loop {
+                match old_heads.next_if(|(_, old)| old.id <= head.id) {
+                    Some((at, old)) if old == head => break Some(at),
+                    Some(_) => actions.push(Action::Skip),
+                    None => break None,
                 }
-                old => {
-                    moves.push(Move::Write);
-                    written.push(Written { position, old: old.map(|(at, _)| at) });
-                    changed.push(row);
-                }
+            };
+            actions.push(alike.map_or_else(|| new.insertion(position), |_| Action::Keep));
+            if !(head.is_present() || alike.is_some() && are_kept.get(position) == Some(&true)) {
+                written.push(Written { position, old: alike });
             }
         }
-        let new = Columns::of(&changed, &Selection::default())?;
-        let names = BTreeSet::from_iter(old.names().chain(new.names()));
-        (names.len() * rows.len() <= MAX_CELLS).then_some(())?;
-        Self::new(moves.into_iter(), &written, &new, old)
+        Self::new(actions.into_iter(), 0..new.heads.len(), &written, new, old)
     }
 
-    /// `new` has the rows that are `written`.
+    /// The leaf has the rows of `new` at these positions.
     fn new(
-        moves: impl Iterator<Item = Move>,
+        actions: impl Iterator<Item = Action>,
+        positions: Range<usize>,
         written: &[Written],
         new: &Columns,
         old: &Columns,
     ) -> Option<Self> {
         let (mut steps, mut ids, mut wholes) = (Vec::<Step>::new(), Vec::new(), Vec::new());
-        let mut new_rows = written.iter().zip(new.heads.iter());
-        for next in moves {
-            let action = match next {
-                Move::Keep => Action::Keep,
-                Move::Skip => Action::Skip,
-                Move::Write => match new_rows.next()? {
-                    // An object that is not in canonical form is whole, and cannot be edited.
-                    (Written { old: Some(_), .. }, head) => {
-                        (!head.is_present()).then_some(Action::Keep)?
-                    }
-                    (_, head) => {
-                        ids.push(head.id);
-                        wholes.extend(head.is_present().then_some(head.body));
-                        if head.is_present() { Action::InsertWhole } else { Action::Insert }
-                    }
-                },
-            };
+        let mut next = positions.start;
+        for action in actions {
+            if let Action::Insert | Action::InsertWhole = action {
+                let head = new.heads.get(next)?;
+                ids.push(head.id);
+                wholes.extend(head.is_present().then_some(head.body));
+            }
+            next += usize::from(action != Action::Skip);
             match steps.last_mut() {
                 Some(last) if last.action == action => last.rows += 1,
                 _ => steps.push(Step { action, rows: 1 }),
@@ -115,8 +94,26 @@ impl Draft {
         let mut names = Vec::from_iter(old.names().chain(new.names()));
         names.sort_by(|a, b| key_order(a, b));
         names.dedup();
+        (names.len() * positions.len() <= MAX_CELLS).then_some(())?;
+        let (nothing, mut changed, mut replaced) = (Column::default(), Vec::new(), Vec::new());
         let column = |name: &str| {
-            Some((name.into(), changes(written, new, new.column(name), old.column(name))?))
+            let (after, before) = (new.column(name).unwrap_or(&nothing), old.column(name));
+            changed.clear();
+            replaced.clear();
+            for row in written {
+                let old_cell =
+                    before.zip(row.old).map_or(Cell::Absent, |(column, at)| column.cell(at));
+                if after.cell(row.position) != old_cell {
+                    changed.push(row.position);
+                    replaced.extend(before.map(|_| old_cell));
+                }
+            }
+            (!changed.is_empty()).then(|| {
+                (
+                    name.into(),
+                    cells::encode(&new.heads, positions.start, after, &changed, &replaced),
+                )
+            })
         };
         let columns = names.into_iter().filter_map(column).collect();
         let [ids, wholes] = [ids, wholes].map(|texts| {
@@ -166,29 +163,31 @@ impl Draft {
     }
 }
 
-/// The cells that differ in one column, if any do.
-fn changes(
-    written: &[Written],
-    rows: &Columns,
-    new: Option<&Column>,
-    old: Option<&Column>,
-) -> Option<Part> {
-    let (mut changes, mut replaced) = (Vec::with_capacity(written.len()), Vec::new());
-    for (at, (row, head)) in written.iter().zip(rows.heads.iter()).enumerate() {
-        let after = new.map_or(Cell::Absent, |column| column.cell(at));
-        let before = old.zip(row.old).map_or(Cell::Absent, |(column, at)| column.cell(at));
-        if after != before {
-            changes.push(Change { position: row.position, id: head.id, new: after });
-            replaced.extend(old.map(|_| before));
+impl Columns {
+    fn has_split_rows(&self) -> bool {
+        self.heads.iter().any(|head| !head.is_present())
+    }
+
+    fn insertion(&self, position: usize) -> Action {
+        match self.heads.get(position).is_some_and(|head| head.is_present()) {
+            true => Action::InsertWhole,
+            false => Action::Insert,
         }
     }
-    (!changes.is_empty()).then(|| cells::encode(&changes, &replaced))
-}
 
-impl Columns {
     /// About how large these rows would be as a full [`Draft`].
     pub(crate) fn draft_bytes(&self) -> usize {
-        let columns = self.columns.iter().map(|it| it.column.text.len() + 2 * self.heads.len());
-        self.heads.text.len() + columns.sum::<usize>()
+        let of_column = |column: &Column| match column.cell(0) {
+            cell @ (Cell::Number(_) | Cell::Single(_)) if cell.canonical().len() > 8 => {
+                6 * self.heads.len()
+            }
+            _ => column.buffer_bytes() + 2 * self.heads.len(),
+        };
+        self.heads.text.len() + self.columns.iter().map(|it| of_column(&it.column)).sum::<usize>()
+    }
+
+    /// Up to 8,192 of its rows, which need not be a table or be fit for a leaf, for a temporary file.
+    pub fn to_bytes(&self, positions: Range<usize>) -> Option<Vec<u8>> {
+        Draft::of_range(self, positions).map(|draft| draft.to_plain(&[]))
     }
 }

@@ -8,6 +8,7 @@
 
 use attestory_tree::json::Cell;
 
+use super::column::{Column, Slot};
 use crate::wire::{Reader, put_count, put_text};
 
 /// An id of 1,024 bytes has no more items.
@@ -42,29 +43,10 @@ impl<'a> IdPattern<'a> {
         let within = within.map(|(before, after)| Self::Within { before, after });
         let mut candidates =
             within.into_iter().chain([Self::Value]).chain((0..items(id).count()).map(Self::Item));
-        let mut buffer = String::new();
-        candidates.find(|it| samples.iter().all(|&(id, cell)| it.gives(id, cell, &mut buffer)))
-    }
-
-    #[inline]
-    pub(super) fn gives(self, id: &str, cell: Cell<'_>, buffer: &mut String) -> bool {
-        self.cell(id, buffer) == Some(cell)
-    }
-
-    /// The cell that it gives for `id`, which may be put together in `buffer`.
-    #[inline]
-    pub(super) fn cell<'b>(self, id: &'b str, buffer: &'b mut String) -> Option<Cell<'b>> {
-        let json = match self {
-            Self::Within { before: "", after: "" } => return Some(Cell::Text(id)),
-            Self::Within { before, after } => {
-                buffer.clear();
-                buffer.extend([before, id, after]);
-                return Some(Cell::Text(buffer));
-            }
-            Self::Value => id,
-            Self::Item(position) => items(id).nth(position)?,
-        };
-        Cell::take(json, buffer).filter(|(_, rest)| rest.is_empty()).map(|(cell, _)| cell)
+        candidates.find(|&pattern| {
+            let mut reader = IdReader::new(pattern);
+            samples.iter().all(|&(id, cell)| reader.cell(id) == Some(cell))
+        })
     }
 
     pub(super) fn put(self, out: &mut Vec<u8>) {
@@ -85,5 +67,70 @@ impl<'a> IdPattern<'a> {
             1 => Self::Value,
             number => Self::Item(number - 2),
         })
+    }
+}
+
+/// Gives the cells of one pattern for a leaf's ids. Those ascend, so each mostly starts like the last.
+pub(super) struct IdReader<'a, 'i> {
+    pattern: IdPattern<'a>,
+    buffer: String,
+    /// All that came before the item in the last id, if the pattern is of an item.
+    before_item: Option<&'i str>,
+    /// The start of the last id, up to the comma after the item, and the slot that it gave.
+    last: Option<(&'i str, Slot)>,
+}
+
+impl<'a, 'i> IdReader<'a, 'i> {
+    pub(super) fn new(pattern: IdPattern<'a>) -> Self {
+        Self { pattern, buffer: String::new(), before_item: None, last: None }
+    }
+
+    #[inline]
+    pub(super) fn cell<'b>(&'b mut self, id: &'i str) -> Option<Cell<'b>>
+    where
+        'i: 'b,
+    {
+        self.read(id).map(|(cell, _)| cell)
+    }
+
+    /// The cell, and what comes after it in the id.
+    #[inline]
+    fn read<'b>(&'b mut self, id: &'i str) -> Option<(Cell<'b>, &'i str)>
+    where
+        'i: 'b,
+    {
+        match self.pattern {
+            IdPattern::Within { before: "", after: "" } => Some((Cell::Text(id), "")),
+            IdPattern::Within { before, after } => {
+                self.buffer.clear();
+                self.buffer.extend([before, id, after]);
+                Some((Cell::Text(&self.buffer), ""))
+            }
+            IdPattern::Value => {
+                Cell::take(id, &mut self.buffer).filter(|(_, rest)| rest.is_empty())
+            }
+            IdPattern::Item(position) => {
+                let start = match self.before_item.filter(|it| id.starts_with(it)) {
+                    Some(before) => before.len(),
+                    None => items(id).nth(position)?.as_ptr().addr() - id.as_ptr().addr(),
+                };
+                self.before_item = Some(&id[..start]);
+                Cell::take(&id[start..], &mut self.buffer)
+            }
+        }
+    }
+
+    /// A slot of `column` for the cell.
+    #[inline]
+    pub(super) fn slot(&mut self, id: &'i str, column: &mut Column) -> Option<Slot> {
+        if let IdPattern::Within { before, after } = self.pattern {
+            return Some(Slot::Text(column.append([before, id, after])));
+        } else if let Some((_, slot)) = self.last.filter(|(start, _)| id.starts_with(start)) {
+            return Some(slot);
+        }
+        let (cell, rest) = self.read(id)?;
+        let slot = column.store(cell);
+        self.last = rest.starts_with(',').then(|| (&id[..=id.len() - rest.len()], slot));
+        Some(slot)
     }
 }

@@ -10,7 +10,7 @@
 use super::part::Part;
 use crate::wire::{Reader, put_number};
 
-/// The widest offset. Every integer that is stored is less than 2⁵⁰ from zero.
+/// The widest offset. Every integer that is stored is less than 2⁵² from zero.
 const MAX_WIDTH: u8 = 7;
 
 pub(super) fn put_integers(part: &mut Part, integers: &[i64]) {

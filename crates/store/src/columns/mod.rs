@@ -1,14 +1,19 @@
 //! A leaf's rows by column: in memory, and as they are stored. `docs/design.md` has the bytes.
 
+mod body;
 mod builder;
 mod cells;
 mod column;
 mod compare;
 mod encode;
+mod fit;
 mod id_pattern;
 mod integers;
+mod moment;
+mod numbers;
 mod part;
 mod patch;
+mod picks;
 mod row_writer;
 mod texts;
 
@@ -17,17 +22,21 @@ use std::sync::Arc;
 
 use attestory_tree::json::{key_order, write_string};
 
+pub use self::body::BodyRef;
 pub use self::builder::ColumnsBuilder;
 pub use self::column::Column;
 pub(crate) use self::encode::Draft;
+pub use self::fit::{MAX_INLINE_BYTES, fits_in_leaf};
+pub use self::moment::{Moment, Spelling};
 pub(crate) use self::patch::ColumnPatch;
+pub use self::picks::Picks;
 pub(crate) use self::row_writer::RowWriter;
 use crate::Rows;
 
 /// The most rows times columns. A leaf with more is stored by row.
-const MAX_CELLS: usize = 2 << 20;
+const MAX_CELLS: usize = 32 << 20;
 /// The most that a leaf's parts may hold, and that its rows may take when they are written out.
-const MAX_LEAF_BYTES: usize = 64 << 20;
+const MAX_LEAF_BYTES: usize = 288 << 20;
 
 /// The columns that a reader wants. The default is all of them.
 #[derive(Clone, Debug, Default)]
@@ -105,7 +114,7 @@ impl Columns {
     }
 
     /// How much memory it takes.
-    pub(crate) fn bytes(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         let columns = self.columns.iter().map(|named| named.name.len() + named.column.bytes());
         self.heads.bytes() + columns.sum::<usize>()
     }
@@ -133,7 +142,8 @@ impl Columns {
 
     /// All the rows, written out in a buffer of about so many bytes.
     pub(crate) fn rows(&self, bytes: usize) -> Rows {
-        let (writer, mut rows) = (self.row_writer().for_many(), Rows::with_capacity(bytes));
+        let (writer, mut rows) =
+            (self.row_writer().for_many(), Rows::with_capacity(bytes + bytes / 4));
         rows.spans.reserve(self.heads.len());
         (0..self.heads.len()).for_each(|position| writer.push(position, &mut rows));
         rows

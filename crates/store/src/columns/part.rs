@@ -14,6 +14,8 @@ use crate::wire::{Reader, put_count};
 
 /// A shorter stretch does not pay for a frame of its own.
 const MIN_FRAME_BYTES: usize = 256;
+/// So much of a long run of binary numbers is tried first.
+const SAMPLE_BYTES: usize = 16 << 10;
 /// Arrays and objects repeat short pieces, which the usual level does not look for.
 const ZSTD_LEVEL_FOR_JSON: i32 = 3;
 
@@ -25,6 +27,8 @@ pub(super) struct Part {
     cuts: Vec<usize>,
     /// Whether it is mostly JSON text.
     pub(super) is_json: bool,
+    /// Whether it has numbers in binary, which seldom shrink by enough to repay the time.
+    pub(super) is_binary: bool,
 }
 
 impl From<Vec<u8>> for Part {
@@ -55,6 +59,11 @@ impl Part {
 
     fn frames(&self) -> Option<Vec<u8>> {
         (self.bytes.len() >= MIN_FRAME_BYTES / 4).then_some(())?;
+        let is_worth_it = |packed, raw| packed + if self.is_binary { raw / 8 } else { 0 } < raw;
+        if self.is_binary && self.bytes.len() > 4 * SAMPLE_BYTES {
+            let sample = &self.bytes[self.bytes.len() - SAMPLE_BYTES..];
+            is_worth_it(zstd(sample, ZSTD_LEVEL)?.len(), SAMPLE_BYTES).then_some(())?;
+        }
         let (mut frames, mut start) = (Vec::new(), 0);
         let level = if self.is_json { ZSTD_LEVEL_FOR_JSON } else { ZSTD_LEVEL };
         for &end in self.cuts.iter().chain([&self.bytes.len()]) {
@@ -63,7 +72,7 @@ impl Part {
             }
             start = end;
         }
-        (frames.len() < self.bytes.len()).then_some(frames)
+        is_worth_it(frames.len(), self.bytes.len()).then_some(frames)
     }
 }
 

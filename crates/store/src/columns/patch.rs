@@ -29,7 +29,7 @@ use crate::{Row, Rows, Stub};
 /// A leaf that is stored by row starts with its count of bases, which is less.
 pub(super) const MARK: u8 = 32;
 /// The most memory that a leaf may take while it is read, unused text included.
-const MAX_MEMORY: usize = 4 * MAX_LEAF_BYTES;
+const MAX_MEMORY: usize = 2 * MAX_LEAF_BYTES;
 
 /// The numbers are part of the format.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,6 +56,8 @@ pub(crate) struct ColumnPatch<'a> {
     ids: StoredPart<'a>,
     wholes: StoredPart<'a>,
     columns: Vec<(&'a str, StoredPart<'a>)>,
+    /// Whether it is from a temporary file, where a whole row can be anything.
+    is_temporary: bool,
 }
 
 impl<'a> ColumnPatch<'a> {
@@ -80,7 +82,7 @@ impl<'a> ColumnPatch<'a> {
             .collect::<Option<_>>()?;
         reader.finish()?;
 
-        let patch = Self { bases, steps, ids, wholes, columns };
+        let patch = Self { bases, steps, ids, wholes, columns, is_temporary: false };
         let raw_bytes = patch.parts().fold(0, |sum, it| it.raw_length.saturating_add(sum));
         let is_sound = (1..=LEAF_MAX_ENTRIES).contains(&patch.len())
             && raw_bytes <= MAX_LEAF_BYTES
@@ -163,7 +165,7 @@ impl<'a> ColumnPatch<'a> {
             leaf = self.rearrange(leaf)?;
         }
         for (name, _) in new_names {
-            let column = Column { slots: vec![Slot::Absent; rows], text: String::new() };
+            let column = Column { slots: vec![Slot::Absent; rows], ..Column::default() };
             leaf.columns.push(Named { name: (*name).into(), column: column.into() });
         }
         leaf.columns.sort_by(|a, b| key_order(&a.name, &b.name));
@@ -181,9 +183,9 @@ impl<'a> ColumnPatch<'a> {
             };
             (!runs.iter().any(|run| has_whole(&run.rows))).then_some(())?;
             let column = Arc::make_mut(&mut leaf.columns[at].column);
-            let before = column.text.len();
+            let before = column.buffer_bytes();
             cells::apply(&runs, reader, &leaf.heads, column)?;
-            memory += column.text.len() - before;
+            memory += column.buffer_bytes() - before;
             (memory <= MAX_MEMORY).then_some(())?;
             if before > 0 {
                 column.trim();
@@ -215,9 +217,8 @@ impl<'a> ColumnPatch<'a> {
             for _ in 0..rows {
                 let id = ids.next().filter(|id| (1..=MAX_ID_BYTES).contains(&id.len()))?;
                 heads.push(match action {
-                    Action::InsertWhole => {
-                        Some(Row::new(id, bodies.next()?)).filter(Row::is_storable)?
-                    }
+                    Action::InsertWhole => Some(Row::new(id, bodies.next()?))
+                        .filter(|it| self.is_temporary || it.is_storable())?,
                     _ => Row::absent(id),
                 });
                 (heads.text.len() <= MAX_LEAF_BYTES).then_some(())?;
@@ -230,8 +231,7 @@ impl<'a> ColumnPatch<'a> {
                 slots.extend_from_slice(&column.slots[range.clone()]);
             }
             slots.resize(rows, Slot::Absent);
-            let text = Arc::get_mut(column).map(|own| std::mem::take(&mut own.text));
-            let mut moved = Column { slots, text: text.unwrap_or_else(|| column.text.clone()) };
+            let mut moved = Column { slots, ..Arc::unwrap_or_clone(std::mem::take(column)) };
             moved.trim();
             *column = moved.into();
         }
@@ -240,6 +240,12 @@ impl<'a> ColumnPatch<'a> {
 }
 
 impl Columns {
+    /// Reads what [`to_bytes`](Self::to_bytes) gave.
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let patch = ColumnPatch { is_temporary: true, ..ColumnPatch::parse(bytes)? };
+        patch.apply(Self::default(), &Selection::default())
+    }
+
     fn whole_positions(&self) -> Vec<usize> {
         let spans = self.heads.spans.iter().enumerate();
         spans.filter(|(_, span)| span.body < span.end).map(|(position, _)| position).collect()

@@ -26,6 +26,11 @@ fn is_plain(text: &str) -> bool {
 }
 
 impl<'a> RowWriter<'a> {
+    /// A writer of rows that are all whole.
+    pub(crate) fn of_rows(rows: &'a Rows) -> Self {
+        Self { heads: rows, columns: Vec::new() }
+    }
+
     pub(super) fn new(leaf: &'a Columns) -> Self {
         let labelled = |Named { name, column }: &'a Named| Labelled {
             label: format!(",{}\"", label(name)),
@@ -41,6 +46,11 @@ impl<'a> RowWriter<'a> {
         self
     }
 
+    /// Each row's id, with its body if it is whole.
+    pub(crate) fn heads(&self) -> &'a Rows {
+        self.heads
+    }
+
     /// Adds the row at `position` to `rows`.
     #[inline]
     pub(crate) fn push(&self, position: usize, rows: &mut Rows) {
@@ -52,8 +62,9 @@ impl<'a> RowWriter<'a> {
         }
     }
 
+    /// Appends the data of a row that is split.
     #[inline]
-    fn write_object(&self, position: usize, out: &mut String) {
+    pub(crate) fn write_object(&self, position: usize, out: &mut String) {
         out.push('{');
         // The first label is written from after its comma.
         let mut from = 1;

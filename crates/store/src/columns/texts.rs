@@ -8,6 +8,8 @@
 //! plain = lengths, bytes
 //! ```
 
+use std::hash::Hash;
+
 use foldhash::HashMap;
 
 use super::MAX_LEAF_BYTES;
@@ -34,16 +36,19 @@ pub(super) fn put_texts(part: &mut Part, texts: &[&str], old: &[&str]) {
     put_integers(part, &positions);
 }
 
-/// The different texts, and where each text is among them, if at least half are repeats.
-fn dictionary<'a>(texts: &[&'a str]) -> Option<(Vec<&'a str>, Vec<i64>)> {
-    let (mut words, mut positions) = (Vec::new(), Vec::with_capacity(texts.len()));
-    let mut known = HashMap::with_capacity_and_hasher(texts.len() / 2 + 1, Default::default());
-    for &text in texts {
-        positions.push(*known.entry(text).or_insert_with(|| {
-            words.push(text);
+/// The different values, and where each value is among them, if at least half are repeats.
+pub(super) fn dictionary<T: Copy + Eq + Hash>(values: &[T]) -> Option<(Vec<T>, Vec<i64>)> {
+    let (mut words, mut positions) = (Vec::new(), Vec::with_capacity(values.len()));
+    let mut known = HashMap::with_capacity_and_hasher(values.len() / 2 + 1, Default::default());
+    for &value in values {
+        positions.push(*known.entry(value).or_insert_with(|| {
+            words.push(value);
             words.len() as i64 - 1
         }));
-        (2 * words.len() <= texts.len()).then_some(())?;
+        // If the first quarter has no repeat at all, the rest is most unlikely to have enough.
+        let has_hope =
+            words.len() < positions.len() || positions.len() <= 128.max(values.len() / 4);
+        (has_hope && 2 * words.len() <= values.len()).then_some(())?;
     }
     Some((words, positions))
 }
@@ -91,6 +96,11 @@ pub(super) struct Texts {
 }
 
 impl Texts {
+    /// Whether the list that `reader` is at takes the ends of the texts that it replaces.
+    pub(super) fn need_old(mut reader: Reader<'_>) -> bool {
+        reader.byte() == Some(AFTER_OLD)
+    }
+
     /// Reads so many texts, which replace the `old` ones. The caller must have put a limit on `count`.
     pub(super) fn take<'a>(
         reader: &mut Reader<'_>,

@@ -1,6 +1,7 @@
 use attestory_tree::{Cursor, LeafDiff, LeafRun, Subtree};
 
-use crate::{Columns, MAX_INLINE_BYTES, Result, Row, Rows, Table, pipeline};
+use super::stored::Contents;
+use crate::{BodyRef, Columns, Error, MAX_INLINE_BYTES, Picks, Result, Row, Rows, Table, pipeline};
 
 /// How much of a changed row a diff gives.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -53,15 +54,43 @@ impl Table {
         new: &Self,
         after: Option<String>,
     ) -> impl Iterator<Item = Result<Changed>> + Send + use<> {
+        self.differences(detail, new, after, |[old, new], detail| {
+            Ok(Changed { old: old.into_rows(), new: new.into_rows(), detail })
+        })
+    }
+
+    /// Runs `work` on every core over the old and the new rows that differ, which are not written out.
+    pub fn diff_with<T: Send + 'static, E: From<Error> + Send + 'static, W>(
+        &self,
+        new: &Self,
+        work: W,
+    ) -> impl Iterator<Item = Result<T, E>> + Send + use<T, E, W>
+    where
+        W: Fn(&Picks, &Picks) -> Result<T, E> + Send + Sync + 'static,
+    {
+        self.differences(Detail::Whole, new, None, move |[old, new], _| work(&old, &new))
+    }
+
+    fn differences<T: Send + 'static, E: From<Error> + Send + 'static, W>(
+        &self,
+        detail: Detail,
+        new: &Self,
+        after: Option<String>,
+        work: W,
+    ) -> impl Iterator<Item = Result<T, E>> + Send + use<T, E, W>
+    where
+        W: Fn([Picks; 2], Detail) -> Result<T, E> + Send + Sync + 'static,
+    {
         let (old, new) = (self.clone(), new.clone());
         let start = after.clone();
         let runs = old.differing_runs(&new).filter(move |run| {
             run.as_ref().map_or(true, |run| Some(&run.through) > start.as_ref())
         });
         let bytes = |run: &LeafRun| run.old.iter().chain(&run.new).map(Self::leaf_bytes).sum();
-        pipeline::try_map(runs, bytes, move |run| {
+        pipeline::try_map(runs.map(|run| Ok(run?)), bytes, move |run| {
             let after = run.after.as_deref().max(after.as_deref());
-            old.diff_run(detail, &new, &run, after)
+            let (rows, detail) = old.diff_run(detail, &new, &run, after)?;
+            work(rows, detail)
         })
     }
 
@@ -71,42 +100,39 @@ impl Table {
         new: &Self,
         run: &LeafRun,
         after: Option<&str>,
-    ) -> Result<Changed> {
-        let through = Some(run.through.as_str());
-        let differences = |[old, new]: [&Columns; 2]| {
-            let [from, to] = [old, new].map(|it| it.heads().positions(after, through));
-            old.differences(from, new, to)
+    ) -> Result<([Picks; 2], Detail)> {
+        let (through, mut changed) = (Some(run.through.as_str()), <[Picks; 2]>::default());
+        let mut add = |id: &str, bodies: [BodyRef<'_>; 2]| {
+            changed.iter_mut().zip(bodies).for_each(|(rows, body)| rows.push(id, body));
         };
+        let positions = |leaf: &Columns| leaf.heads().positions(after, through);
         if detail == Detail::Touched
             && self.objects.are(&new.objects)
             && let (Some(from), Some(to)) = (&run.old, &run.new)
-            && let Some(leaves) = self.touched_columns(from, to)
+            && let Some([old, new]) = self.touched_columns(from, to)
         {
-            let [old, new] = differences(leaves.each_ref());
-            return Ok(Changed { old, new, detail });
+            old.differences(positions(&old), &new, positions(&new), add);
+            return Ok((changed, detail));
         }
 
         let read = |table: &Self, place: &Option<Subtree>| {
             place.as_ref().map(|it| table.leaf(it)).transpose()
         };
-        let (leaves, mut changed) =
-            ([read(self, &run.old)?, read(new, &run.new)?], Changed::default());
-        let add = |(before, after): (Row<'_>, Row<'_>)| {
-            if !new.same(before, after) {
-                changed.old.push(before);
-                changed.new.push(after);
+        let leaves = [read(self, &run.old)?, read(new, &run.new)?];
+        let [from, to] =
+            leaves.map(|leaf| match leaf.map(|it| it.contents.clone()).unwrap_or_default() {
+                Contents::Rows(rows) => Columns::unsplit(rows).into(),
+                Contents::Columns(columns) => columns,
+            });
+        from.differences(positions(&from), &to, positions(&to), |id, [before, after]| {
+            // Cells that differ are of different records, but one row may be whole or a stub.
+            if matches!([before, after], [BodyRef::Cells(..), BodyRef::Cells(..)])
+                || !new.same_body(id, before, after)
+            {
+                add(id, [before, after]);
             }
-        };
-        if let [Some(old), Some(new)] = leaves.each_ref().map(|leaf| leaf.as_ref()?.columns()) {
-            let [old, new] = differences([old, new]);
-            old.iter().zip(new.iter()).for_each(add);
-        } else {
-            let [old, new] = leaves
-                .each_ref()
-                .map(|leaf| leaf.iter().flat_map(|it| it.rows().between(after, through)));
-            Rows::join(old, new).for_each(add);
-        }
-        Ok(changed)
+        });
+        Ok((changed, Detail::Whole))
     }
 
     fn differing_runs(&self, new: &Self) -> impl Iterator<Item = Result<LeafRun>> + Send + use<> {

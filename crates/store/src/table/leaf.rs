@@ -9,13 +9,13 @@ use super::stored::{Base, Contents, Stored, malformed};
 use crate::block::Block;
 use crate::objects::unpack;
 use crate::read_ahead::Weigh;
-use crate::{Columns, Error, Kind, Layout, Objects, Result, Rows, Selection};
+use crate::{BodyRef, Columns, Error, Kind, Layout, Objects, Result, Rows, Selection};
 
 /// Racing writers can leave a chain longer than either of them meant, though never by this much.
 const MAX_READS: usize = 4 * MAX_COST;
 
-/// The most memory for the bases that wait while others are read. Eight of the largest leaves fit.
-const MAX_WAITING_BYTES: usize = 384 << 20;
+/// The most memory for the bases that wait while others are read. The largest leaf fits.
+const MAX_WAITING_BYTES: usize = 640 << 20;
 
 /// A leaf's rows.
 #[derive(Clone, Debug, Default)]
@@ -67,12 +67,36 @@ impl Leaf {
     }
 
     /// Its columns, unless its rows are at hand.
-    pub(super) fn unwritten_columns(&self) -> Option<&Columns> {
+    fn unwritten_columns(&self) -> Option<&Columns> {
         self.columns().filter(|_| self.written_out.get().is_none())
     }
 
     pub(super) fn columns(&self) -> Option<&Columns> {
-        if let Contents::Columns(columns) = &self.contents { Some(columns) } else { None }
+        self.contents.columns().map(|it| &**it)
+    }
+
+    /// The ids above `after`, up to and including `through`, with their bodies. None is written out.
+    pub fn bodies(
+        &self,
+        after: Option<&str>,
+        through: Option<&str>,
+    ) -> impl Iterator<Item = (&str, BodyRef<'_>)> + use<'_> {
+        let positions = self.ids().positions(after, through);
+        positions
+            .filter_map(|position| Some((self.ids().get(position)?.id, self.body_at(position))))
+    }
+
+    /// The body of `id`, which may be absent. It is not written out.
+    pub fn body(&self, id: &str) -> BodyRef<'_> {
+        self.ids().position(id).map_or(BodyRef::ABSENT, |position| self.body_at(position))
+    }
+
+    #[inline]
+    fn body_at(&self, position: usize) -> BodyRef<'_> {
+        match &self.contents {
+            Contents::Rows(rows) => BodyRef::Text(rows.get(position).map_or("", |row| row.body)),
+            Contents::Columns(columns) => columns.body(position),
+        }
     }
 
     /// About how much memory its rows take.

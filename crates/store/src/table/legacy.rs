@@ -3,6 +3,7 @@
 use attestory_tree::Hash;
 
 use super::row_patch::{RowPatch, Step};
+use crate::columns::RowWriter;
 use crate::{Kind, Result, Row, Rows, Table};
 
 /// How many combinations of stubs are tried for one leaf.
@@ -37,7 +38,9 @@ impl Table {
             }
             Rows::from_iter(rows.iter().zip(bodies).map(|(row, body)| Row::new(row.id, body)))
         };
-        Ok((0..count.min(MAX_GUESSES)).map(guess).find(|rows| self.summary(rows).hash == hash))
+        Ok((0..count.min(MAX_GUESSES))
+            .map(guess)
+            .find(|rows| self.summary(&RowWriter::of_rows(rows)).hash == hash))
     }
 }
 

@@ -4,7 +4,7 @@ use attestory_tree::Hash;
 
 use super::MAX_COST;
 use super::new_leaf::NewLeaf;
-use super::stored::Stored;
+use super::stored::{Contents, Stored};
 use crate::{Kind, Result, Rows, Staging, Table};
 
 impl Table {
@@ -26,7 +26,9 @@ impl Table {
 
     /// Stages `rows` as the leaf under `hash`, in place of any that is stored. They must have that hash.
     pub fn restore_leaf(&self, staging: &Staging, hash: Hash, rows: &Rows) -> Result<()> {
-        self.verify(&hash, rows, None)?;
+        let contents = Contents::Rows(rows.clone().into());
+        self.verify(&hash, &contents)?;
+        let rows = &contents.to_columns();
         NewLeaf { staging, slug: self.slug(), hash, rows }.store_in_full()
     }
 }

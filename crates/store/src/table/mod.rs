@@ -1,10 +1,13 @@
 //! Underlay trees whose leaves are stored by column or by row, in full or as patches.
 
 mod diff;
+mod edits;
+mod identity;
 mod leaf;
 mod legacy;
 mod mend;
 mod new_leaf;
+mod range;
 mod record;
 mod rewrite;
 mod row_patch;
@@ -15,18 +18,16 @@ mod writer;
 
 use std::sync::Arc;
 
-use attestory_tree::record::write_canonical;
-use attestory_tree::{
-    Child, Cursor, Entry, Hash, LeafEncoder, Node, Nodes, Subtree, Tree, TreeKind,
-};
+use attestory_tree::{Cursor, Entry, Hash, Node, Nodes, Subtree, Tree, TreeKind};
 
 pub use diff::{Changed, Detail};
+pub use edits::Edits;
 pub use leaf::Leaf;
 pub use new_leaf::AddedLeaf;
 pub use writer::TableWriter;
 
 use self::stored::Contents;
-use crate::{Body, Columns, Error, Kind, Objects, Result, Row, Rows, Selection};
+use crate::{Columns, Error, Kind, Objects, Result, Rows, Selection};
 
 /// The most leaves that one can be a patch to.
 pub(crate) const MAX_BASES: usize = 8;
@@ -144,7 +145,7 @@ impl Table {
         };
         Ok(match leaf.contents.clone() {
             Contents::Rows(rows) => Columns::unsplit(rows),
-            Contents::Columns(columns) => columns,
+            Contents::Columns(columns) => Arc::unwrap_or_clone(columns),
         })
     }
 
@@ -153,7 +154,7 @@ impl Table {
         let read = self.objects.leaves().get_or_insert_with(hash, || {
             let leaf = Leaf::load(&self.objects, hash)?;
             if !self.objects.is_trusted() {
-                self.verify(hash, leaf.rows(), leaf.columns())?;
+                self.verify(hash, &leaf.contents)?;
             }
             Ok(leaf)
         });
@@ -163,74 +164,6 @@ impl Table {
             }
             (read, _) => read,
         }
-    }
-
-    /// Whether the leaf under `hash` holds records of this table's type. A stored leaf does not
-    /// name its type, but no other type gives its rows that hash.
-    pub fn is_type_of(&self, hash: &Hash, leaf: &Leaf) -> bool {
-        self.summary(leaf.rows()).hash == *hash
-    }
-
-    /// A row's hash and size in its leaf's node.
-    #[inline]
-    fn identify(&self, row: Row<'_>, scratch: &mut String) -> (Hash, u64) {
-        if let Body::Stub(stub) = row.read() {
-            return (stub.hash, stub.size);
-        }
-        scratch.clear();
-        write_canonical(scratch, row.id, self.slug().unwrap_or(""), row.body);
-        (Hash::of(&scratch), scratch.len() as u64)
-    }
-
-    /// Gives `take` each row with its hash and size. Records are hashed two at a time.
-    #[inline]
-    fn identify_each(&self, rows: &Rows, mut take: impl FnMut(Row<'_>, Hash, u64)) {
-        let mut texts = [String::new(), String::new()];
-        for spans in rows.spans.chunks(2) {
-            if let [first, second] = *spans
-                && let pair = [rows.at(first), rows.at(second)]
-                && !pair.iter().any(Row::is_stub)
-            {
-                for (text, row) in texts.iter_mut().zip(pair) {
-                    text.clear();
-                    write_canonical(text, row.id, self.slug().unwrap_or(""), row.body);
-                }
-                let hashes = Hash::of_two(texts.each_ref().map(String::as_bytes));
-                (0..2).for_each(|at| take(pair[at], hashes[at], texts[at].len() as u64));
-                continue;
-            }
-            for row in spans.iter().map(|&span| rows.at(span)) {
-                let (hash, size) = self.identify(row, &mut texts[0]);
-                take(row, hash, size);
-            }
-        }
-    }
-
-    /// The hash and size of a row's record or file.
-    pub fn identity(&self, row: Row<'_>) -> (Hash, u64) {
-        self.identify(row, &mut String::new())
-    }
-
-    /// Whether two rows of one id hold the same record, though one may be a stub of it.
-    #[inline]
-    pub fn same(&self, a: Row<'_>, b: Row<'_>) -> bool {
-        a.body == b.body
-            || (a.is_stub() || b.is_stub())
-                && a.is_present()
-                && b.is_present()
-                && self.identity(a) == self.identity(b)
-    }
-
-    /// What a parent says of the leaf of these rows.
-    fn summary(&self, rows: &Rows) -> Child {
-        let last_key: String = rows.last().map_or("", |row| row.id).into();
-        let (mut encoder, mut bytes) = (LeafEncoder::default(), 0_u64);
-        encoder.reserve(rows.len(), last_key.len());
-        self.identify_each(rows, |row, hash, size| {
-            encoder.push(row.id, self.slug.is_some().then_some(&hash), size);
-            bytes = bytes.saturating_add(size);
-        });
-        Child { last_key, hash: Hash::of(encoder.finish()), count: rows.len() as u64, bytes }
     }
 }
 
@@ -265,7 +198,7 @@ impl Nodes for Table {
             return Ok(node);
         }
         let mut entries = Vec::new();
-        self.identify_each(self.leaf_by_hash(hash)?.rows(), |row, hash, size| {
+        self.identify_each(&self.leaf_by_hash(hash)?.contents.row_writer(), |row, hash, size| {
             entries.push(Entry {
                 key: row.id.into(),
                 hash: self.slug.is_some().then_some(hash),

@@ -8,12 +8,13 @@ use super::stored::{Base, Encoded, Stored};
 use super::{MAX_BASES, MAX_COST};
 use crate::block::Block;
 use crate::objects::unpack;
-use crate::{Kind, Leaf, Objects, Result, Row, Rows, Staging};
+use crate::{BodyRef, Columns, Kind, Leaf, Objects, Result, Rows, Staging};
 
 impl Staging {
     /// Adds the rows of a leaf that are only said to have this hash. Such a transaction is for
     /// [verified](Objects::verified) reading, and must not be committed.
     pub fn put_unchecked_leaf(&self, hash: Hash, rows: &Rows) -> Result<()> {
+        let rows = &Columns::split(rows.clone().into()).into();
         NewLeaf { staging: self, slug: None, hash, rows }.store_in_full()
     }
 }
@@ -26,7 +27,7 @@ pub struct AddedLeaf<'a> {
     /// Its records' type. A leaf of files has none.
     pub slug: Option<&'a str>,
     /// The rows that its bytes hold, whole or in part. It takes its other rows from its bases.
-    pub rows: Vec<Row<'a>>,
+    pub rows: Vec<(&'a str, BodyRef<'a>)>,
 }
 
 /// A leaf to be stored.
@@ -34,7 +35,7 @@ pub(super) struct NewLeaf<'a> {
     pub(super) staging: &'a Staging,
     pub(super) slug: Option<&'a str>,
     pub(super) hash: Hash,
-    pub(super) rows: &'a Rows,
+    pub(super) rows: &'a Arc<Columns>,
 }
 
 impl NewLeaf<'_> {
@@ -99,11 +100,7 @@ impl NewLeaf<'_> {
     fn store(&self, encoded: Encoded, cost: u8) -> Result<()> {
         let (key, (bytes, codec)) =
             (Kind::Leaf.key(self.hash), encoded.finish(self.staging.layout));
-        let written = || match Stored::parse(key, &bytes).ok().and_then(|it| it.written()) {
-            Some(positions) => positions.into_iter().filter_map(|at| self.rows.get(at)).collect(),
-            None => self.rows.iter().collect(),
-        };
-        if self.passes(written) {
+        if self.passes(|| Stored::parse(key, &bytes).ok()?.written()) {
             self.staging.put_blocks(key, cost, &Block::pack_object(&key, &bytes, codec)?)?;
         }
         Ok(())
@@ -113,7 +110,7 @@ impl NewLeaf<'_> {
     pub(super) fn store_like(&self, twin: &Leaf) -> Result<()> {
         let (key, layout) = (Kind::Leaf.key(self.hash), self.staging.layout);
         if twin.layouts.contains(&layout) {
-            if self.passes(|| self.rows.iter().collect()) {
+            if self.passes(|| None) {
                 self.staging.put_blocks(key, 1, &twin.blocks)?;
             }
             return Ok(());
@@ -127,9 +124,15 @@ impl NewLeaf<'_> {
         self.store_in_full()
     }
 
-    fn passes<'r>(&'r self, written: impl FnOnce() -> Vec<Row<'r>>) -> bool {
-        self.staging.inspector.as_ref().is_none_or(|inspect| {
-            inspect(&AddedLeaf { hash: self.hash, slug: self.slug, rows: written() })
+    /// `written` gives the positions of the rows that its bytes hold, unless they may hold all.
+    fn passes(&self, written: impl FnOnce() -> Option<Vec<usize>>) -> bool {
+        let Some(inspect) = &self.staging.inspector else { return true };
+        let positions = written().unwrap_or_else(|| (0..self.rows.heads().len()).collect());
+        let row = |at| Some((self.rows.heads().get(at)?.id, self.rows.body(at)));
+        inspect(&AddedLeaf {
+            hash: self.hash,
+            slug: self.slug,
+            rows: positions.into_iter().filter_map(row).collect(),
         })
     }
 }

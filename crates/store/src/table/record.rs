@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::verify::Canonical;
-use crate::{Body, Error, Kind, MAX_INLINE_BYTES, Result, Row, Staging, Stub, Table};
+use crate::{Body, Error, Kind, Result, Row, Staging, Stub, Table, fits_in_leaf};
 
 impl Table {
     /// A record's canonical data. There is none if the row is absent, or is a stub whose data is
@@ -34,7 +34,7 @@ impl Table {
         Row { id, body: data }: Row<'_>,
         earlier: impl FnOnce() -> Result<Option<String>>,
     ) -> Result<Option<String>> {
-        if data.len() <= MAX_INLINE_BYTES {
+        if fits_in_leaf(data) {
             return Ok(None);
         }
         let stub = Stub::of_record(self.slug().unwrap_or(""), id, data);

@@ -47,7 +47,7 @@ impl Table {
                 .iter()
                 .zip(&bases)
                 .map(|(&hash, rows)| Base { hash, contents: Contents::Rows(rows.clone()) });
-            self.store_again(staging, hash, &rows, &Vec::from_iter(bases))?;
+            self.store_again(staging, hash, &Contents::Rows(rows), &Vec::from_iter(bases))?;
         }
         Ok(has_erased)
     }
@@ -59,7 +59,7 @@ impl Table {
         let bases = self.bases_of(hash)?.into_iter().map(load).collect::<Result<Vec<_>>>()?;
         let bases = Vec::from_iter(bases.iter().map(|(hash, leaf)| leaf.as_base(*hash)));
         let (key, leaf) = (Kind::Leaf.key(hash), self.leaf_by_hash(&hash)?);
-        self.store_again(staging, hash, leaf.rows(), &bases)?;
+        self.store_again(staging, hash, &leaf.contents, &bases)?;
 
         // The old bytes are about to go, so the new ones are read back.
         let (bytes, bases) =
@@ -75,11 +75,12 @@ impl Table {
         &self,
         staging: &Staging,
         hash: Hash,
-        rows: &Rows,
+        contents: &Contents,
         bases: &[Base],
     ) -> Result<()> {
         let cost = self.objects.cost(&Kind::Leaf.key(hash))?.unwrap_or(1);
-        NewLeaf { staging, slug: self.slug(), hash, rows }.store_against(bases, cost)
+        NewLeaf { staging, slug: self.slug(), hash, rows: &contents.to_columns() }
+            .store_against(bases, cost)
     }
 
     /// The stubs in the bytes stored under `hash`. The leaf's other stubs are in its bases.
@@ -111,7 +112,8 @@ impl Table {
             stored.stubs().ok_or_else(|| malformed(key))?
         } else {
             let leaf = self.leaf_by_hash(&hash)?;
-            let new = NewLeaf { staging, slug: self.slug(), hash, rows: leaf.rows() };
+            let rows = &leaf.contents.to_columns();
+            let new = NewLeaf { staging, slug: self.slug(), hash, rows };
             if !(are_live(&leaf.origins)?
                 && new.store_against_origins(&self.objects, [&*leaf].into_iter())?)
             {

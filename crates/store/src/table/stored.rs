@@ -6,7 +6,7 @@ use attestory_tree::Hash;
 
 use super::row_patch::{self, RowPatch};
 use crate::block::Block;
-use crate::columns::{ColumnPatch, Draft};
+use crate::columns::{ColumnPatch, Draft, RowWriter};
 use crate::compression::Codec;
 use crate::{Columns, Error, Key, Layout, Result, Rows, Selection, Stub};
 
@@ -17,7 +17,7 @@ const MIN_BYTES_TO_COMPRESS_APART: usize = 8 << 10;
 #[derive(Clone, Debug)]
 pub(super) enum Contents {
     Rows(Arc<Rows>),
-    Columns(Columns),
+    Columns(Arc<Columns>),
 }
 
 impl Default for Contents {
@@ -35,6 +35,26 @@ impl Contents {
         }
     }
 
+    pub(super) fn columns(&self) -> Option<&Arc<Columns>> {
+        if let Self::Columns(columns) = self { Some(columns) } else { None }
+    }
+
+    /// Its rows by column if they are a table, and otherwise all whole.
+    pub(super) fn to_columns(&self) -> Arc<Columns> {
+        match self {
+            Self::Rows(rows) => Columns::split(rows.clone()).into(),
+            Self::Columns(columns) => columns.clone(),
+        }
+    }
+
+    /// A writer of all its rows.
+    pub(super) fn row_writer(&self) -> RowWriter<'_> {
+        match self {
+            Self::Rows(rows) => RowWriter::of_rows(rows),
+            Self::Columns(columns) => columns.row_writer().for_many(),
+        }
+    }
+
     pub(super) fn into_rows(self) -> Option<Arc<Rows>> {
         match self {
             Self::Rows(rows) => Some(rows),
@@ -48,7 +68,7 @@ impl Contents {
     fn join_columns(leaves: Vec<Self>, selection: &Selection) -> Option<Columns> {
         let split = |leaf| match leaf {
             Self::Rows(rows) => Columns::of(&rows, selection),
-            Self::Columns(columns) => Some(columns),
+            Self::Columns(columns) => Some(Arc::unwrap_or_clone(columns)),
         };
         Columns::join(leaves.into_iter().map(split).collect::<Option<_>>()?)
     }
@@ -117,7 +137,7 @@ impl<'a> Stored<'a> {
             }
             Self::ByColumn(patch) => patch
                 .apply(Contents::join_columns(bases, selection)?, selection)
-                .map(Contents::Columns),
+                .map(|columns| Contents::Columns(columns.into())),
         }
     }
 
@@ -155,7 +175,7 @@ enum Form {
 impl Encoded {
     /// Encodes `rows` by column if they are a table. With no bases, it is in full.
     /// The rows that `are_kept` are known to be the same in the bases.
-    pub(super) fn new(rows: &Rows, are_kept: &[bool], bases: &[Base]) -> Self {
+    pub(super) fn new(rows: &Columns, are_kept: &[bool], bases: &[Base]) -> Self {
         let by_column = || {
             if bases.is_empty() {
                 return Draft::full(rows).map(|draft| (draft.bytes(), Form::ByColumn(draft)));
@@ -163,9 +183,13 @@ impl Encoded {
             let contents = bases.iter().map(|base| base.contents.clone()).collect();
             let old = Contents::join_columns(contents, &Selection::default())?;
             let draft = Draft::patch(rows, are_kept, &old)?;
-            Some((old.draft_bytes() * rows.len() / old.heads().len(), Form::ByColumn(draft)))
+            Some((
+                old.draft_bytes() * rows.heads().len() / old.heads().len(),
+                Form::ByColumn(draft),
+            ))
         };
         let by_row = || {
+            let rows = &rows.rows(rows.row_bytes());
             // A base has been read, so it is within the limit.
             let old = Vec::from_iter(
                 bases.iter().map(|it| it.contents.clone().into_rows().unwrap_or_default()),

@@ -1,6 +1,7 @@
 //! Reads two versions of a leaf with only the columns that the patches between them touch.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use attestory_tree::{Hash, Subtree};
 
@@ -45,7 +46,11 @@ impl Table {
     ///
     /// This is a shortcut, so it gives `None` for anything unexpected. Only the full read that
     /// follows can say that a leaf is damaged.
-    pub(super) fn touched_columns(&self, old: &Subtree, new: &Subtree) -> Option<[Columns; 2]> {
+    pub(super) fn touched_columns(
+        &self,
+        old: &Subtree,
+        new: &Subtree,
+    ) -> Option<[Arc<Columns>; 2]> {
         let objects = &self.objects;
         // A leaf's hash needs all its columns.
         if !objects.is_trusted() || old.child.count != new.child.count {
@@ -65,6 +70,6 @@ impl Table {
         let climb = |descent: Descent, place| {
             descent.climb(base.columns()?, &selection).filter(|leaf| fits(leaf.heads(), place))
         };
-        Some([climb(from, old)?, climb(to, new)?])
+        Some([climb(from, old)?.into(), climb(to, new)?.into()])
     }
 }

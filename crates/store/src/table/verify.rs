@@ -3,13 +3,15 @@
 use attestory_tree::json::{Parser, Rules, View};
 use attestory_tree::{Hash, record};
 
-use crate::{Body, Columns, Error, Kind, Result, Row, Rows, Table};
+use super::stored::Contents;
+use crate::{Body, Error, Kind, Result, Row, Table};
 
 /// Tells whether texts are canonical JSON.
 #[derive(Default)]
 pub(super) struct Canonical {
     parser: Parser,
     scratch: String,
+    wrapped: String,
 }
 
 impl Canonical {
@@ -21,37 +23,39 @@ impl Canonical {
 
     /// A cell is one value, one level down in its record's data.
     fn is_cell(&mut self, cell: &str) -> bool {
-        let wrapped = ["[", cell, "]"].concat();
+        let wrapped = &mut self.wrapped;
+        wrapped.clear();
+        wrapped.extend(["[", cell, "]"]);
         self.scratch.clear();
-        self.parser.parse(&wrapped, Rules::StoredData).is_ok_and(|json| {
+        self.parser.parse(wrapped, Rules::StoredData).is_ok_and(|json| {
             json.write_canonical(&mut self.scratch);
-            matches!(json.view(), View::Array(items) if items.len() == 1) && self.scratch == wrapped
+            matches!(json.view(), View::Array(items) if items.len() == 1)
+                && self.scratch == *wrapped
         })
     }
 }
 
 impl Table {
-    /// `columns` is what `rows` were written out from, if they were. Each cell of those must be one
-    /// whole value, or a scan would give other cells than the hashed rows have.
-    pub(super) fn verify(&self, hash: &Hash, rows: &Rows, columns: Option<&Columns>) -> Result<()> {
-        let mut canonical = Canonical::default();
+    /// Each cell must be one whole value, or a scan would give other cells than the hashed rows have.
+    pub(super) fn verify(&self, hash: &Hash, contents: &Contents) -> Result<()> {
+        let (mut canonical, rows) = (Canonical::default(), contents.row_writer());
         // A row is canonical if its cells are, so only those that are JSON text need parsing.
+        let columns = contents.columns();
         let are_cells_sound =
             columns.is_none_or(|it| it.json_cells().all(|cell| canonical.is_cell(cell)));
-        let heads = columns.map_or(rows, Columns::heads);
-        let is_sound = |(row, head): (Row<'_>, Row<'_>)| match (row.read(), self.slug.is_some()) {
-            (Body::Data(data), true) => {
-                row.is_storable() && (!head.is_present() || canonical.is_data(data))
-            }
+        let is_sound = |head: Row<'_>| match (head.read(), self.slug.is_some()) {
+            (Body::Absent, true) => columns.is_some(),
+            (Body::Data(data), true) => head.is_storable() && canonical.is_data(data),
             (Body::Stub(stub), true) => stub.size <= record::MAX_RECORD_BYTES as u64,
-            (Body::Stub(stub), false) => row.id.parse() == Ok(stub.hash),
+            (Body::Stub(stub), false) => head.id.parse() == Ok(stub.hash),
             _ => false,
         };
-        let problem = if self.summary(rows).hash != *hash {
+        let summary = self.summary_if_storable(&rows);
+        let problem = if summary.as_ref().is_ok_and(|it| it.hash != *hash) {
             "does not match its hash"
-        } else if !rows.iter().is_sorted_by(|a, b| a.id < b.id) {
+        } else if !rows.heads().iter().is_sorted_by(|a, b| a.id < b.id) {
             "has keys out of order"
-        } else if !are_cells_sound || !rows.iter().zip(heads.iter()).all(is_sound) {
+        } else if summary.is_err() || !are_cells_sound || !rows.heads().iter().all(is_sound) {
             "has a row that is not in canonical form"
         } else {
             return Ok(());

@@ -1,89 +1,38 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use attestory_tree::{Builder, Child, Cursor, Hash, Step, Subtree, Tree, shape};
+use attestory_tree::shape::LEAF_MAX_ENTRIES;
+use attestory_tree::{Builder, Child, Cursor, Step, Subtree, Tree};
 
-use super::MAX_BASES;
-use super::new_leaf::NewLeaf;
+use super::Edits;
+use super::edits::{is_boundary, unsound};
+use super::range::{LeafBuilder, LeafRange};
 use crate::pipeline::Pipeline;
-use crate::{Error, Kind, Leaf, Result, Row, Rows, Staging, Table};
+use crate::{Kind, Result, Row, Staging, Table};
+
+/// Single rows wait until they have so many bytes.
+const WAITING_BYTES: usize = 256 << 10;
 
 /// Makes a new tree from an old one and a stream of changes.
 ///
-/// This thread finds where the new leaves end. Putting them together, hashing them and compressing
-/// them uses every core.
+/// This thread only finds the ranges of ids whose leaves must be built again, for which it reads no
+/// leaf. Each range is then built on any core.
 pub struct TableWriter {
-    old: Table,
-    staging: Staging,
-    original: Option<Table>,
+    leaves: LeafBuilder,
     cursor: Cursor,
-    /// The old leaf being rewritten, and the position of its next row.
-    rewriting: Option<(Hash, Arc<Leaf>, usize)>,
-    open: OpenLeaf,
+    /// The old leaf that the last edit was in.
+    rewriting: Option<Subtree>,
+    open: LeafRange,
+    /// The id of the last edit that has been given to a range.
     last_id: String,
+    waiting: Edits,
     pieces: Pipeline<Result<Piece>>,
     builder: Builder,
 }
 
-/// A new leaf so far.
-#[derive(Default)]
-struct OpenLeaf {
-    /// The rows that were put in it.
-    new: Rows,
-    /// The rows that it keeps of old leaves.
-    kept: Vec<Kept>,
-    len: usize,
-    /// The old leaves that it has drawn on.
-    replaced: Vec<(Hash, Arc<Leaf>)>,
-}
-
-struct Kept {
-    /// How many of the new rows come before these.
-    after: usize,
-    leaf: Arc<Leaf>,
-    positions: Range<usize>,
-}
-
-impl OpenLeaf {
-    fn draw_on(&mut self, hash: Hash, leaf: &Arc<Leaf>) {
-        if self.replaced.len() <= MAX_BASES && self.replaced.last().is_none_or(|it| it.0 != hash) {
-            self.replaced.push((hash, leaf.clone()));
-        }
-    }
-
-    /// About how much memory its rows take.
-    fn bytes(&self) -> usize {
-        let of_kept = |it: &Kept| it.leaf.row_bytes() / it.leaf.ids().len() * it.positions.len();
-        self.new.bytes() + self.kept.iter().map(of_kept).sum::<usize>()
-    }
-
-    /// Its rows, and which of them are kept.
-    fn take_rows(&mut self) -> (Rows, Vec<bool>) {
-        if self.kept.is_empty() {
-            return (std::mem::take(&mut self.new), Vec::new());
-        }
-        let (mut rows, mut next) = (Rows::with_capacity(self.bytes() + (8 << 10)), 0);
-        let mut are_kept = vec![false; self.len];
-        for stretches in self.kept.chunk_by(|a, b| Arc::ptr_eq(&a.leaf, &b.leaf)) {
-            let columns = stretches[0].leaf.unwritten_columns();
-            let writer = columns.map(|columns| columns.row_writer().for_many());
-            for Kept { after, leaf, positions } in stretches {
-                rows.extend_from(&self.new, std::mem::replace(&mut next, *after)..*after);
-                are_kept[rows.len()..][..positions.len()].fill(true);
-                match &writer {
-                    Some(writer) => positions.clone().for_each(|at| writer.push(at, &mut rows)),
-                    None => rows.extend_from(leaf.rows(), positions.clone()),
-                }
-            }
-        }
-        rows.extend_from(&self.new, next..self.new.len());
-        (rows, are_kept)
-    }
-}
-
 enum Piece {
     Kept(Subtree),
-    Leaf(Child),
+    Leaves(Vec<Child>),
 }
 
 impl Table {
@@ -91,13 +40,12 @@ impl Table {
     /// It can be read from elsewhere, such as a local copy of a remote store.
     pub fn writer(&self, staging: &Staging) -> Result<TableWriter> {
         Ok(TableWriter {
-            old: self.clone(),
-            staging: staging.clone(),
-            original: None,
+            leaves: LeafBuilder { old: self.clone(), staging: staging.clone(), original: None },
             cursor: Cursor::new(self, &self.tree)?,
             rewriting: None,
-            open: OpenLeaf::default(),
+            open: LeafRange::default(),
             last_id: String::new(),
+            waiting: Edits::default(),
             pieces: Pipeline::new(),
             builder: Builder::default(),
         })
@@ -108,95 +56,106 @@ impl TableWriter {
     /// Says that the result should be a copy of `original`, whose leaves then need not be hashed
     /// or compressed again.
     #[must_use]
-    pub fn copying(self, original: &Table) -> Self {
-        Self { original: Some(original.clone()), ..self }
+    pub fn copying(mut self, original: &Table) -> Self {
+        self.leaves.original = Some(original.clone());
+        self
     }
 
-    /// Puts a row, or removes its id if it is absent. Ids must ascend, and data that is too large
-    /// for a leaf must have been [detached](Staging::detach).
+    /// Makes one [edit](Edits::push).
     pub fn apply(&mut self, row: Row<'_>) -> Result<()> {
-        if row.id <= self.last_id.as_str() || row.is_present() && !row.is_storable() {
-            return Err(Error::damaged(
-                format_args!("the row {:?}", row.id),
-                "is out of order, or too large for a leaf",
-            ));
+        self.check_order(row.id)?;
+        self.waiting.push(row.id, row.body.into());
+        self.waiting.check()?;
+        if self.waiting.rows.heads().bytes() >= WAITING_BYTES {
+            self.apply_waiting()
+        } else {
+            Ok(())
         }
-        row.id.clone_into(&mut self.last_id);
-        self.carry_over(Some(row.id))?;
-        if let Some((hash, leaf, next)) = &mut self.rewriting
-            && leaf.ids().get(*next).is_some_and(|old| old.id == row.id)
-        {
-            *next += 1;
-            if row.is_present() {
-                self.open.draw_on(*hash, leaf);
-            }
-        }
-        if row.is_present() {
-            self.open.new.push(row);
-            self.open.len += 1;
-            if shape::ends_node(0, row.id, self.open.len) {
-                self.end_leaf()?;
+    }
+
+    /// Makes some edits, whose ids come after all those so far.
+    pub fn apply_all(&mut self, edits: Edits) -> Result<()> {
+        let count = edits.rows.len();
+        self.apply_first(edits, count)
+    }
+
+    /// Makes only the first so many of them.
+    pub fn apply_first(&mut self, edits: Edits, count: usize) -> Result<()> {
+        self.apply_waiting()?;
+        self.place(edits.into(), 0..count)
+    }
+
+    fn check_order(&self, id: &str) -> Result<()> {
+        if id <= self.last_id.as_str() { Err(unsound(id)) } else { Ok(()) }
+    }
+
+    fn apply_waiting(&mut self) -> Result<()> {
+        let waiting = std::mem::take(&mut self.waiting);
+        let count = waiting.rows.len();
+        self.place(waiting.into(), 0..count)
+    }
+
+    /// Gives the edits at these positions to their ranges.
+    fn place(&mut self, edits: Arc<Edits>, mut positions: Range<usize>) -> Result<()> {
+        edits.check()?;
+        let (ids, mut boundaries) = (edits.rows.heads(), edits.boundaries.iter().peekable());
+        while let Some(first) = ids.get(positions.start).filter(|_| !positions.is_empty()) {
+            self.check_order(first.id)?;
+            self.pass_over(Some(first.id))?;
+            let last_in_leaf = self.rewriting.as_ref().map(|leaf| leaf.child.last_key.as_str());
+            let end = positions.end.min(ids.positions(None, last_in_leaf).end);
+            let boundary = boundaries.next_if(|&&at| at < end);
+            let end = boundary.map_or(end, |at| at + 1);
+            self.open
+                .edits
+                .push((edits.clone(), std::mem::replace(&mut positions.start, end)..end));
+            edits.rows.at(end - 1).0.clone_into(&mut self.last_id);
+            match boundary {
+                Some(_) => self.end_range(Some(self.last_id.clone()))?,
+                None => self.shorten_range(self.last_id.clone())?,
             }
         }
         Ok(())
     }
 
-    /// Carries over everything before `id`, or all that is left.
-    fn carry_over(&mut self, id: Option<&str>) -> Result<()> {
+    /// Passes over the old leaves that end before `id`, or over all that are left.
+    fn pass_over(&mut self, id: Option<&str>) -> Result<()> {
         loop {
-            if let Some((hash, leaf, next)) = self.rewriting.take() {
-                let ids = leaf.ids();
-                let end = id.map_or(ids.len(), |id| ids.count_before(id)).max(next);
-                self.keep(hash, &leaf, next..end)?;
-                if end < ids.len() {
-                    self.rewriting = Some((hash, leaf, end));
-                    return Ok(());
+            if let Some(leaf) =
+                self.rewriting.take_if(|it| id.is_none_or(|id| *id > *it.child.last_key))
+            {
+                let last_key = leaf.child.last_key;
+                match last_key > self.last_id {
+                    true if is_boundary(&last_key) => self.end_range(Some(last_key))?,
+                    true => self.shorten_range(last_key)?,
+                    // An edit has put or removed that id.
+                    false => {}
                 }
+            } else if self.rewriting.is_some() {
+                return Ok(());
             }
-            match self.cursor.step(&self.old, id, self.open.len > 0)? {
+            match self.cursor.step(&self.leaves.old, id, !self.open.is_empty())? {
                 Some(Step::Keep(subtree)) => self.pieces.push(Ok(Piece::Kept(subtree))),
                 Some(Step::Rewrite(leaf)) => {
-                    self.rewriting = Some((leaf.child.hash, self.old.leaf(&leaf)?, 0))
+                    self.open.old.push(self.rewriting.insert(leaf).clone())
                 }
                 None => return Ok(()),
             }
         }
     }
 
-    /// Carries over the rows at these positions of an old leaf.
-    fn keep(&mut self, hash: Hash, leaf: &Arc<Leaf>, mut positions: Range<usize>) -> Result<()> {
-        while !positions.is_empty() {
-            let count = positions.len().min(shape::LEAF_MAX_ENTRIES - self.open.len);
-            let taken = positions.start..positions.start + count;
-            positions.start += count;
-            self.open.draw_on(hash, leaf);
-            self.open.len += count;
-            self.open.kept.push(Kept {
-                after: self.open.new.len(),
-                leaf: leaf.clone(),
-                positions: taken,
-            });
-            // No row but a leaf's last can be a boundary, which saves hashing the others.
-            let last = leaf.ids().last().filter(|_| positions.start == leaf.ids().len());
-            if self.open.len == shape::LEAF_MAX_ENTRIES
-                || last.is_some_and(|row| shape::ends_node(0, row.id, self.open.len))
-            {
-                self.end_leaf()?;
-            }
-        }
-        Ok(())
+    /// Takes the open range, and starts one after `through`.
+    fn take_range(&mut self, through: Option<String>) -> LeafRange {
+        let goes_on = |leaf: &Subtree| through.as_ref().is_some_and(|id| leaf.child.last_key > *id);
+        let old = self.rewriting.clone().filter(goes_on).into_iter().collect();
+        std::mem::replace(&mut self.open, LeafRange { after: through, old, edits: Vec::new() })
     }
 
-    fn end_leaf(&mut self) -> Result<()> {
-        if self.open.len > 0 {
-            // The next leaf is likely to be as new as this one.
-            let room = if self.open.kept.is_empty() { 1 << 19 } else { 0 };
-            let next = OpenLeaf { new: Rows::with_capacity(room), ..OpenLeaf::default() };
-            let open = std::mem::replace(&mut self.open, next);
-            let (old, staging, original) =
-                (self.old.clone(), self.staging.clone(), self.original.clone());
-            self.pieces.spawn(4 * open.bytes(), move || {
-                store_leaf(&old, &staging, original, open).map(Piece::Leaf)
+    fn end_range(&mut self, through: Option<String>) -> Result<()> {
+        let (range, leaves) = (self.take_range(through.clone()), self.leaves.clone());
+        if !range.is_empty() {
+            self.pieces.spawn(3 * range.bytes(), move || {
+                leaves.build(&range, through.as_deref()).map(Piece::Leaves)
             });
         }
         while let Some(piece) = self.pieces.pop_if_full() {
@@ -205,53 +164,45 @@ impl TableWriter {
         Ok(())
     }
 
+    /// Keeps a range that has no end in sight from taking ever more memory. The leaves that its rows
+    /// fill are stored, and the rest of those rows start the range again.
+    fn shorten_range(&mut self, through: String) -> Result<()> {
+        if !self.open.is_long() {
+            return Ok(());
+        }
+        let range = self.take_range(Some(through.clone()));
+        let merged = self.leaves.merge(&range, Some(&through))?;
+        let (count, mut rest) = (merged.rows.len(), Edits::default());
+        let full = count - count % LEAF_MAX_ENTRIES;
+        self.pieces.push(Ok(Piece::Leaves(self.leaves.store_leaves(&merged, full)?)));
+        let rows = merged.rows.gather(full..count);
+        rows.heads().iter().enumerate().for_each(|(at, head)| rest.push(head.id, rows.body(at)));
+        self.open.edits.extend((full < count).then(|| (rest.into(), 0..count - full)));
+        Ok(())
+    }
+
     fn build(&mut self, piece: Piece) -> Result<()> {
         match piece {
-            Piece::Kept(subtree) => self.builder.keep(&self.old, subtree)?,
-            Piece::Leaf(leaf) => self.builder.push_leaf(leaf),
+            Piece::Kept(subtree) => self.builder.keep(&self.leaves.old, subtree)?,
+            Piece::Leaves(leaves) => {
+                leaves.into_iter().for_each(|leaf| self.builder.push_leaf(leaf))
+            }
         }
         Ok(())
     }
 
     /// Stores what remains, and gives the new tree.
     pub fn finish(mut self) -> Result<Tree> {
-        self.carry_over(None)?;
-        self.end_leaf()?;
+        self.apply_waiting()?;
+        self.pass_over(None)?;
+        self.end_range(None)?;
         while let Some(piece) = self.pieces.pop() {
             self.build(piece??)?;
         }
-        let built = self.builder.finish(&self.old)?;
+        let built = self.builder.finish(&self.leaves.old)?;
         for (hash, node) in built.nodes {
-            self.staging.put(Kind::Node.key(hash), node.encode().as_bytes())?;
+            self.leaves.staging.put(Kind::Node.key(hash), node.encode().as_bytes())?;
         }
         Ok(built.tree)
     }
-}
-
-fn store_leaf(
-    old: &Table,
-    staging: &Staging,
-    original: Option<Table>,
-    mut open: OpenLeaf,
-) -> Result<Child> {
-    let (rows, are_kept) = open.take_rows();
-    let twin = original.map(|table| twin_in(&table, &rows)).transpose()?.flatten();
-    let child = twin.as_ref().map_or_else(|| old.summary(&rows), |(child, _)| child.clone());
-    let leaf = NewLeaf { staging, slug: old.slug(), hash: child.hash, rows: &rows };
-    if !staging.objects().contains(&Kind::Leaf.key(child.hash))?
-        && !leaf.store_as_patch(&old.objects, &open.replaced, &are_kept)?
-    {
-        twin.map_or_else(|| leaf.store_in_full(), |(_, twin)| leaf.store_like(&twin))?;
-    }
-    Ok(child)
-}
-
-/// The leaf of `table` that has just these rows.
-fn twin_in(table: &Table, rows: &Rows) -> Result<Option<(Child, Arc<Leaf>)>> {
-    let last_id = rows.last().map_or("", |row| row.id);
-    let Some(place) = attestory_tree::leaf_for(table, &table.tree, last_id)? else {
-        return Ok(None);
-    };
-    let leaf = table.leaf(&place)?;
-    Ok((leaf.rows() == rows).then_some((place.child, leaf)))
 }

@@ -2,6 +2,8 @@ use std::cmp::Ordering;
 
 use serde_json::Value;
 
+use super::number::write_number;
+
 /// The JCS form of `value`. Every number is taken as a double.
 pub fn canonical(value: &Value) -> String {
     let mut out = String::new();
@@ -53,15 +55,6 @@ pub fn key_order(a: &str, b: &str) -> Ordering {
         Some((a @ 0xEE.., b @ 0xEE..)) if (a >= 0xF0) != (b >= 0xF0) => b.cmp(&a),
         Some((a, b)) => a.cmp(&b),
         None => a.len().cmp(&b.len()),
-    }
-}
-
-/// Appends `number` as ECMAScript's `JSON.stringify` does, so `null` if it is not finite.
-pub fn write_number(out: &mut String, number: f64) {
-    if number.is_finite() {
-        out.push_str(ryu_js::Buffer::new().format_finite(number));
-    } else {
-        out.push_str("null");
     }
 }
 

@@ -1,10 +1,13 @@
 //! One member's value, as a column of a table holds it.
 
-use super::canonical::{plain_length, write_number, write_string};
+use super::canonical::{plain_length, write_list, write_string};
+use super::number::{read_canonical, single_to_double, write_number, write_single};
 use super::{Parser, Rules};
 
-/// The value that a record has in one column.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// The value that a record has in one column. Two cells are equal if their canonical forms are.
+///
+/// Every number in it is finite, and none is a negative zero.
+#[derive(Clone, Copy, Debug)]
 pub enum Cell<'a> {
     /// The record has no such member.
     Absent,
@@ -12,12 +15,39 @@ pub enum Cell<'a> {
     Null,
     /// `true` or `false`.
     Bool(bool),
-    /// A number of up to 15 digits.
-    Decimal(Decimal),
+    /// A number.
+    Number(f64),
+    /// The number that has the fewest digits among those that round to this single.
+    Single(f32),
     /// A string, unescaped.
     Text(&'a str),
-    /// The canonical form of an array, an object, or any other number.
+    /// The canonical form of an array or an object.
     Json(&'a str),
+    /// An array of [numbers](Self::Number), each in little-endian bytes.
+    Doubles(&'a [[u8; 8]]),
+    /// An array of [singles](Self::Single), each in little-endian bytes.
+    Singles(&'a [[u8; 4]]),
+}
+
+impl PartialEq for Cell<'_> {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        use Cell::*;
+        match (*self, *other) {
+            (Absent, Absent) | (Null, Null) => true,
+            (Bool(a), Bool(b)) => a == b,
+            (Number(a), Number(b)) => a == b,
+            (Single(a), Single(b)) => a == b,
+            (Number(a), Single(b)) | (Single(b), Number(a)) => a == single_to_double(b),
+            (Text(a), Text(b)) | (Json(a), Json(b)) => a == b,
+            (Doubles(a), Doubles(b)) => a == b,
+            (Singles(a), Singles(b)) => a == b,
+            (Json(_) | Doubles(_) | Singles(_), Json(_) | Doubles(_) | Singles(_)) => {
+                self.canonical() == other.canonical()
+            }
+            _ => false,
+        }
+    }
 }
 
 impl<'a> Cell<'a> {
@@ -47,9 +77,7 @@ impl<'a> Cell<'a> {
             b't' => word("true", Self::Bool(true)),
             b'f' => word("false", Self::Bool(false)),
             b'-' | b'0'..=b'9' => {
-                let in_number = |byte: &u8| matches!(byte, b'0'..=b'9' | b'.' | b'e' | b'+' | b'-');
-                let (literal, rest) = text.split_at(text.bytes().take_while(in_number).count());
-                Some((Decimal::parse(literal).map_or(Self::Json(literal), Self::Decimal), rest))
+                read_canonical(text).map(|(number, rest)| (Self::Number(number), rest))
             }
             _ => None,
         }
@@ -62,9 +90,33 @@ impl<'a> Cell<'a> {
             Self::Absent => {}
             Self::Null => out.push_str("null"),
             Self::Bool(flag) => out.push_str(if flag { "true" } else { "false" }),
-            Self::Decimal(decimal) => decimal.write(out),
+            Self::Number(number) => write_number(out, number),
+            Self::Single(number) => write_single(out, number),
             Self::Text(text) => write_string(out, text),
             Self::Json(text) => out.push_str(text),
+            Self::Doubles(items) => write_list(out, ['[', ']'], items, |out, item| {
+                write_number(out, f64::from_le_bytes(*item));
+            }),
+            Self::Singles(items) => write_list(out, ['[', ']'], items, |out, item| {
+                write_single(out, f32::from_le_bytes(*item));
+            }),
+        }
+    }
+
+    /// Its canonical form, which is empty if it is absent.
+    pub fn canonical(self) -> String {
+        let mut out = String::new();
+        self.write(&mut out);
+        out
+    }
+
+    /// Its value, if it is a number.
+    #[inline]
+    pub fn as_f64(self) -> Option<f64> {
+        match self {
+            Self::Number(number) => Some(number),
+            Self::Single(number) => Some(single_to_double(number)),
+            _ => None,
         }
     }
 }
@@ -105,115 +157,4 @@ fn unescape(literal: &str, out: &mut String) -> Option<()> {
     out.clear();
     write_string(out, text);
     (out == literal).then(|| text.clone_into(out))
-}
-
-/// A whole number of up to 15 digits, divided by a power of ten. A double holds both exactly, so
-/// their quotient is the double that prints as these digits.
-#[derive(Clone, Copy, Debug)]
-pub struct Decimal(i64);
-
-const POWERS_OF_TEN: [i64; 16] = {
-    let (mut powers, mut at) = ([1; 16], 1);
-    while at < powers.len() {
-        powers[at] = 10 * powers[at - 1];
-        at += 1;
-    }
-    powers
-};
-
-impl Decimal {
-    /// The most digits that it has, and the most that can come after the point.
-    pub const MAX_DIGITS: u8 = 15;
-
-    /// `digits` with so many of them after the point, if both are within the limit.
-    #[inline]
-    pub fn new(digits: i64, scale: u8) -> Option<Self> {
-        let fits = digits.unsigned_abs() < POWERS_OF_TEN[15] as u64 && scale <= Self::MAX_DIGITS;
-        fits.then(|| Self(digits << 4 | i64::from(scale)))
-    }
-
-    /// Reads a number in canonical form that has no exponent.
-    #[inline]
-    pub fn parse(literal: &str) -> Option<Self> {
-        let unsigned = literal.strip_prefix('-').unwrap_or(literal).as_bytes();
-        (unsigned.len() <= usize::from(Self::MAX_DIGITS) + 2).then_some(())?;
-        let (mut digits, mut point) = (0, None);
-        for (at, &byte) in unsigned.iter().enumerate() {
-            match byte {
-                b'0'..=b'9' => digits = 10 * digits + i64::from(byte - b'0'),
-                b'.' if point.is_none() => point = Some(at),
-                _ => return None,
-            }
-        }
-        let is_canonical = match unsigned {
-            [b'0'] => literal == "0",
-            [.., b'0' | b'.'] if point.is_some() => false,
-            [b'0', b'.', fraction @ ..] => !fraction.starts_with(b"000000"),
-            [first, ..] => matches!(first, b'1'..=b'9'),
-            [] => false,
-        };
-        let scale = point.map_or(0, |at| unsigned.len() - at - 1) as u8;
-        Self::new(if unsigned.len() < literal.len() { -digits } else { digits }, scale)
-            .filter(|_| is_canonical)
-    }
-
-    #[inline]
-    fn digits(self) -> i64 {
-        self.0 >> 4
-    }
-
-    /// How many of its digits come after the point. The last of them may be zeros.
-    #[inline]
-    pub fn scale(self) -> u8 {
-        (self.0 & 15) as u8
-    }
-
-    /// The digits that give the same number at another scale, if there are any.
-    #[inline]
-    pub fn digits_at(self, scale: u8) -> Option<i64> {
-        let factor = || POWERS_OF_TEN.get(usize::from(scale.abs_diff(self.scale()))).copied();
-        match scale.cmp(&self.scale()) {
-            std::cmp::Ordering::Equal => Some(self.digits()),
-            std::cmp::Ordering::Greater => {
-                Self::new(self.digits().checked_mul(factor()?)?, scale).map(Self::digits)
-            }
-            std::cmp::Ordering::Less => {
-                factor().filter(|it| self.digits() % it == 0).map(|it| self.digits() / it)
-            }
-        }
-    }
-
-    /// The number.
-    #[inline]
-    pub fn to_f64(self) -> f64 {
-        self.digits() as f64 / POWERS_OF_TEN[usize::from(self.scale())] as f64
-    }
-
-    /// Appends its canonical form.
-    #[inline]
-    pub fn write(self, out: &mut String) {
-        let (mut digits, mut scale) = (self.digits(), usize::from(self.scale()));
-        while scale > 0 && digits % 10 == 0 {
-            (digits, scale) = (digits / 10, scale - 1);
-        }
-        let mut buffer = itoa::Buffer::new();
-        let text = buffer.format(digits);
-        if scale == 0 {
-            out.push_str(text);
-        } else if text.len() - usize::from(digits < 0) > scale {
-            let (whole, fraction) = text.split_at(text.len() - scale);
-            out.push_str(whole);
-            out.push('.');
-            out.push_str(fraction);
-        } else {
-            write_number(out, self.to_f64());
-        }
-    }
-}
-
-impl PartialEq for Decimal {
-    #[inline]
-    fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0 || self.scale() != other.scale() && self.to_f64() == other.to_f64()
-    }
 }

@@ -6,13 +6,15 @@
 mod canonical;
 mod cell;
 mod error;
+mod number;
 mod parse;
 mod scan;
 mod value;
 
-pub use canonical::{canonical, key_order, write_number, write_string};
-pub use cell::{Cell, Decimal};
+pub use canonical::{canonical, key_order, write_string};
+pub use cell::Cell;
 pub use error::{Code, InputError};
+pub use number::{POWERS_OF_TEN, safe_integer, write_number};
 pub use parse::{Parser, Rules};
 pub use value::{Items, Json, Members, View};
 

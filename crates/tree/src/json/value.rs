@@ -1,7 +1,8 @@
 use serde_json::Value;
 
 use super::MAX_SAFE_INTEGER;
-use super::canonical::{key_order, write_list, write_number, write_string};
+use super::canonical::{key_order, write_list, write_string};
+use super::number::write_number;
 use super::parse::{Kind, Parser, Token};
 
 /// A parsed value, borrowed from its text and its [`Parser`].

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use attestory_formats::{Rule, Shaping};
-use attestory_store::{Row, Table};
+use attestory_store::{BodyRef, Row, Table};
 use attestory_tree::json::{Parser, Rules};
 
 use crate::model::Result;
@@ -25,7 +25,7 @@ pub(super) fn newly_named(
 /// The ignored columns in which these rows have a cell that the release before does not.
 pub(super) fn newly_filled(
     shaping: &Shaping,
-    rows: &[Row<'_>],
+    rows: &[(&str, BodyRef<'_>)],
     previous: &Table,
 ) -> Result<BTreeSet<String>> {
     let (mut found, mut is_ignored) = (BTreeSet::new(), HashMap::<String, bool>::new());
@@ -33,7 +33,9 @@ pub(super) fn newly_filled(
         return Ok(found);
     }
     let (mut parser, mut old_parser) = (Parser::default(), Parser::default());
-    for &row in rows {
+    for &(id, body) in rows {
+        let text = body.text();
+        let row = Row::new(id, &text);
         let data = previous.data(row)?.unwrap_or_default();
         let Ok(json) = parser.parse(&data, Rules::Stored) else { continue };
         for (name, cell) in json.sorted_members() {

@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use attestory_formats::{ColumnMap, Key, Shaping};
-use attestory_store::{AddedLeaf, Body, Kind, Objects, Row, Staging, Table};
+use attestory_store::{AddedLeaf, Body, BodyRef, Kind, Objects, Row, Staging, Table};
 use attestory_tree::json::{Parser, Rules};
 use attestory_tree::{Hash, Nodes, record};
 
@@ -133,7 +133,8 @@ impl Gate {
         for (slug, rules) in self.rules_by_type(commit, &version, previous, Some(head))? {
             for changed in rules.previous.diff(&version.table(&slug, Access::Public)) {
                 let changed = changed?;
-                let added = Vec::from_iter(changed.iter().map(|it| it.1).filter(Row::is_present));
+                let added = changed.iter().map(|it| it.1).filter(Row::is_present);
+                let added = Vec::from_iter(added.map(|row| (row.id, row.body.into())));
                 let refusals = self.refusals(&slug, &added, &rules)?;
                 self.findings().refusals.extend(refusals);
             }
@@ -278,14 +279,16 @@ impl Gate {
             None => Ok(Vec::new()),
         };
         let mut needed = vec![Kind::Leaf.key(leaf.hash)];
-        for row in &leaf.rows {
+        for &(id, body) in &leaf.rows {
             // In a new release, only a public record makes a file public.
-            match (row.read(), leaf.slug) {
-                (Body::Stub(stub), Some(_)) => needed.push(Kind::Record.key(stub.hash)),
-                (Body::Stub(stub), None) if !is_new => needed.push(Kind::File.key(stub.hash)),
-                _ => {}
+            if let BodyRef::Text(text) = body {
+                match (Row::new(id, text).read(), leaf.slug) {
+                    (Body::Stub(stub), Some(_)) => needed.push(Kind::Record.key(stub.hash)),
+                    (Body::Stub(stub), None) if !is_new => needed.push(Kind::File.key(stub.hash)),
+                    _ => {}
+                }
             }
-            needed.extend(row.files().into_iter().map(|file| Kind::File.key(file)));
+            needed.extend(body.files().into_iter().map(|file| Kind::File.key(file)));
         }
         let mut findings = self.findings();
         let has_passed = refusals.as_ref().is_ok_and(Vec::is_empty);
@@ -299,13 +302,20 @@ impl Gate {
         has_passed
     }
 
-    fn refusals(&self, slug: &str, rows: &[Row<'_>], rules: &TypeRules) -> Result<Vec<String>> {
-        let mut refusals = Vec::new();
-        for &row in rows.iter().filter(|_| !rules.withheld_ids.is_empty()) {
-            let closed = rules.withheld_ids.get(row.id);
+    fn refusals(
+        &self,
+        slug: &str,
+        rows: &[(&str, BodyRef<'_>)],
+        rules: &TypeRules,
+    ) -> Result<Vec<String>> {
+        let (mut refusals, ids) = (Vec::new(), Vec::from_iter(rows.iter().map(|row| row.0)));
+        for &(id, body) in rows.iter().filter(|_| !rules.withheld_ids.is_empty()) {
+            let closed = rules.withheld_ids.get(id);
             if closed.is_none() && rules.other_keys.is_empty() {
                 continue;
             }
+            let text = body.text();
+            let row = Row::new(id, &text);
             let Some(data) = rules.previous.data(row)? else { continue };
             let is_this_row = |key: &Option<Key>| {
                 let other =
@@ -334,26 +344,25 @@ impl Gate {
                 ));
             }
         }
-        for row in rows_under_ids_of(&rules.hidden, rows)? {
-            refusals.push(format!("{slug} {:?} is private", row.id));
+        for id in ids_among(&rules.hidden, &ids)? {
+            refusals.push(format!("{slug} {id:?} is private"));
         }
         let is_added = |id: &str| {
-            let row = rows.binary_search_by(|row| row.id.cmp(id)).ok().map(|at| rows[at].body);
-            Ok::<_, Error>(rules.previous.get(id)?.as_deref() != row)
+            let row = ids.binary_search(&id).ok().map(|at| rows[at].1.text());
+            Ok::<_, Error>(rules.previous.get(id)?.as_deref() != row.as_deref())
         };
-        for id in if rules.is_new { self.listed_among(slug, rows)? } else { Vec::new() } {
+        for id in if rules.is_new { self.listed_among(slug, &ids)? } else { Vec::new() } {
             if rules.is_of_head {
                 refusals.push(format!("{slug} {id:?} is private"));
             } else if is_added(&id)? {
                 self.findings().private_since.insert(format!("{slug} {id:?} is private now"));
             }
         }
-        for (secret, &row) in
+        for (secret, &(id, body)) in
             rules.secret_data.iter().flat_map(|it| rows.iter().map(move |row| (it, row)))
         {
-            if secret.is_in(row)? && is_added(row.id)? {
-                let problem =
-                    format!("{slug} {:?} has the data of a record that is secret now", row.id);
+            if secret.is_in(id, body)? && is_added(id)? {
+                let problem = format!("{slug} {id:?} has the data of a record that is secret now");
                 self.findings().private_since.insert(problem);
             }
         }
@@ -438,9 +447,9 @@ fn public_objects(
 }
 
 /// Those of some rows, which are in order, whose ids are in any of the tables.
-fn rows_under_ids_of<'r>(tables: &[Table], rows: &[Row<'r>]) -> Result<Vec<Row<'r>>> {
+fn ids_among<'r>(tables: &[Table], ids: &[&'r str]) -> Result<Vec<&'r str>> {
     let mut found = Vec::new();
-    let (Some(first), Some(last)) = (rows.first(), rows.last()) else { return Ok(found) };
+    let (Some(first), Some(last)) = (ids.first(), ids.last()) else { return Ok(found) };
     for table in tables.iter().filter(|table| table.tree().count > 0) {
         if !table.is_held()? {
             return Err(Error::NotHeld(format!(
@@ -448,13 +457,11 @@ fn rows_under_ids_of<'r>(tables: &[Table], rows: &[Row<'r>]) -> Result<Vec<Row<'
                 table.slug().unwrap_or("")
             )));
         }
-        for place in table.leaves_from(first.id) {
+        for place in table.leaves_from(first) {
             let place = place?;
-            let row_of = |private: Row<'_>| {
-                Some(rows[rows.binary_search_by(|row| row.id.cmp(private.id)).ok()?])
-            };
-            found.extend(table.leaf(&place)?.ids().between(None, Some(last.id)).filter_map(row_of));
-            if place.child.last_key.as_str() >= last.id {
+            let id_of = |private: Row<'_>| Some(ids[ids.binary_search(&private.id).ok()?]);
+            found.extend(table.leaf(&place)?.ids().between(None, Some(last)).filter_map(id_of));
+            if place.child.last_key.as_str() >= *last {
                 break;
             }
         }

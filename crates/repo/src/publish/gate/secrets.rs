@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use attestory_formats::Key;
-use attestory_store::{Row, Table};
+use attestory_store::{BodyRef, Row, Table};
 
 use super::Gate;
 use crate::model::{Access, Entry, Fingerprint, Layout, Mark, Result, Trace, id_table};
@@ -22,9 +22,12 @@ pub(super) struct SecretData {
 }
 
 impl SecretData {
-    pub(super) fn is_in(&self, row: Row<'_>) -> Result<bool> {
+    pub(super) fn is_in(&self, id: &str, body: BodyRef<'_>) -> Result<bool> {
         Ok(!self.fingerprints.is_empty()
-            && self.of_row(row)?.iter().any(|it| self.fingerprints.contains(it)))
+            && self
+                .of_row(Row::new(id, &body.text()))?
+                .iter()
+                .any(|it| self.fingerprints.contains(it)))
     }
 
     fn of_row(&self, row: Row<'_>) -> Result<Vec<Fingerprint>> {
@@ -40,16 +43,16 @@ impl Gate {
     }
 
     /// Those of some ids that the list says are private.
-    pub(super) fn listed_among(&self, slug: &str, rows: &[Row<'_>]) -> Result<Vec<String>> {
+    pub(super) fn listed_among(&self, slug: &str, ids: &[&str]) -> Result<Vec<String>> {
         let (marks, mut listed) = (self.marks(slug), Vec::new());
-        let (Some(first), Some(last)) = (rows.first(), rows.last()) else { return Ok(listed) };
-        for place in marks.leaves_from(first.id) {
+        let (Some(first), Some(last)) = (ids.first(), ids.last()) else { return Ok(listed) };
+        for place in marks.leaves_from(first) {
             let place = place?;
-            let leaf = marks.leaf(&place)?.only(rows.iter().map(|row| row.id));
+            let leaf = marks.leaf(&place)?.only(ids.iter().copied());
             for row in leaf.rows().iter() {
                 listed.extend(Mark::read(row.body)?.secret.then(|| row.id.to_owned()));
             }
-            if place.child.last_key.as_str() >= last.id {
+            if place.child.last_key.as_str() >= *last {
                 break;
             }
         }

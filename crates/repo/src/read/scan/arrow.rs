@@ -187,14 +187,13 @@ impl Scan {
     pub fn batches(&self) -> Result<impl Iterator<Item = Result<Scanned>> + Send + use<>> {
         let Partition { slug, ids, schema, sources, has_all_data, withheld: planned, .. } =
             self.plan.clone();
-        let left_out = AtomicU64::new(0);
+        let (left_out, encoder) = (AtomicU64::new(0), arrow::BatchEncoder::new(&schema));
         let projection = Projection::new(&self.version, &slug, sources, ids)?;
         let projection = if has_all_data { projection.of_all_data() } else { projection };
         Ok(projection.read(move |part, columns| {
-            let rows =
-                arrow::encode(&schema, part.len(), |at| columns[at].clone()).map_err(|misfit| {
-                    Error::Misfit { slug: slug.clone(), problem: misfit.to_string() }
-                })?;
+            let rows = encoder.encode(part.len(), |at| columns[at].clone()).map_err(|misfit| {
+                Error::Misfit { slug: slug.clone(), problem: misfit.to_string() }
+            })?;
             let (withheld, private) = (part.withheld, part.private_count());
             if planned.is_some_and(|it| left_out.fetch_add(withheld, Relaxed) + withheld > it) {
                 return Err(Error::WithheldMeanwhile(slug.clone()));

@@ -29,7 +29,10 @@ impl Version {
         let (sources, names) =
             (columns.iter().cloned().map(Source::Member).collect(), columns.to_vec());
         Ok(Projection::new(self, slug, sources, IdRange { start, end })?.parts(move |_, part| {
-            let columns = names.iter().map(|name| part.columns.shared_column(name)).collect();
+            let spelled =
+                |column: Arc<Column>| column.with_lists_as_text().map_or(column, Arc::new);
+            let columns =
+                names.iter().map(|name| part.columns.shared_column(name).map(spelled)).collect();
             Ok(CellRows { part, columns })
         }))
     }
@@ -58,7 +61,7 @@ impl CellRows {
         self.part.are_private.get(row) == Some(&true)
     }
 
-    /// A row's cell in the column at this position among those that were asked for.
+    /// A row's cell in the column at this position among those that were asked for. Every array is JSON text.
     #[inline]
     pub fn cell(&self, row: usize, column: usize) -> Cell<'_> {
         match self.columns.get(column) {

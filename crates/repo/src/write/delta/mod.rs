@@ -7,7 +7,7 @@ use std::io::Read;
 use std::sync::Arc;
 
 use attestory_formats::{Description, ReadOptions};
-use attestory_store::{Row, pipeline};
+use attestory_store::pipeline;
 use attestory_tree::{Hash, Schema};
 use serde_json::{Map, Value};
 
@@ -17,7 +17,7 @@ use crate::model::{
 };
 use crate::read::{DataSet, Version};
 use crate::table::{
-    BATCH_BYTES, Batch, Changes, Coverage, KEPT_OUT, RowSource, Slot, Sorted, Sorter,
+    Changes, Coverage, Ids, KEPT_OUT, REMOVAL, RowSource, Slot, Sorted, Sorter, Unsorted,
 };
 use crate::write::draft::{Author, Draft, file_size};
 use crate::write::edit::check_metadata;
@@ -151,19 +151,21 @@ fn apply_delta(
     let (shared, intake) = (Arc::new(delta.clone()), Intake::new(draft, key_of)?);
     let numbered = uploads.batches().enumerate().map(|(number, upload)| Ok((number, upload?)));
     let read = move |(number, upload): (usize, Upload)| {
-        let mut batches = BTreeMap::<_, Batch<RowSource>>::new();
+        let mut batches = BTreeMap::<_, Unsorted>::new();
         let changes = shared
             .read(&upload)
             .map_err(|_| Error::damaged("an upload", "is not what was accepted"))?;
         for (change, line) in changes.into_iter().zip(1..) {
             let stub = intake.stub(&change.slug, &change.id, &change.data)?;
-            let row = Row::new(&change.id, stub.as_deref().unwrap_or(&change.data));
-            batches
-                .entry(change.slug)
-                .or_insert_with(|| Batch::with_capacity(0))
-                .push(row, RowSource::new(number, line, change.private));
+            let body = Some(stub.as_deref().unwrap_or(&change.data)).filter(|it| !it.is_empty());
+            let source = RowSource::new(number, line, change.private);
+            batches.entry(change.slug).or_default().push(
+                &change.id,
+                body.unwrap_or(REMOVAL).into(),
+                source,
+            );
         }
-        Ok::<_, Error>(batches)
+        Ok::<_, Error>(Vec::from_iter(batches.into_iter().map(|(slug, rows)| (slug, rows.sort()))))
     };
     for batches in pipeline::try_map(numbered, |(_, upload)| 3 * upload.bytes().len(), read) {
         batches?.into_iter().try_for_each(|(slug, batch)| sorter.push(slug, batch))?;
@@ -184,27 +186,23 @@ fn apply_delta(
             move_all(draft, slug, Access::Public)?;
         }
         let is_new = !draft.types.has(slug);
-        let changes = draft.records(slug)?.compare(
+        let changes = draft.records(slug)?.align(
             last_of_each(sorter.take(slug)?),
             Coverage::Sparse,
-            move |records, loaded, batch| {
+            move |records, loaded, rows: &Sorted, positions| {
                 let mut changes = Changes::default();
-                for (row, source) in batch.iter() {
+                for (id, body, source) in rows.rows(positions) {
                     let (old, told) =
-                        (loaded.slot(row.id), is_private.then_some(true).or(source.private()));
-                    let new = Slot::Held(Access::private_if(told == Some(true)), row.body);
+                        (loaded.slot_ref(id), is_private.then_some(true).or(source.private()));
+                    let new = Slot::Held(Access::private_if(told == Some(true)), body);
                     match told {
-                        _ if !row.is_present() => changes.set(records, row.id, old, old.removed()),
-                        Some(_) => changes.set_as_told(records, row.id, old, new),
+                        _ if body.is(REMOVAL) => changes.set(records, id, old, old.removed()),
+                        Some(_) => changes.set_as_told(records, id, old, new),
                         // To Underlay such a line is public, and here it would stay private. Neither is safe to assume.
-                        None if old.is_private() && row.body != KEPT_OUT => {
-                            return Err(Error::PrivacyUnsaid(format!(
-                                "{} {:?}",
-                                records.slug(),
-                                row.id
-                            )));
+                        None if old.is_private() && !body.is(KEPT_OUT) => {
+                            return Err(Error::PrivacyUnsaid(format!("{} {id:?}", records.slug())));
                         }
-                        None => changes.set(records, row.id, old, new),
+                        None => changes.set(records, id, old, new),
                     }
                 }
                 Ok(changes)
@@ -239,21 +237,25 @@ fn take_files(draft: &mut Draft, delta: &Delta, uploads: &impl Uploads) -> Resul
     if missing.is_empty() { Ok(()) } else { Err(Error::FilesNeeded(missing)) }
 }
 
-/// Batches of the last row of each id.
-fn last_of_each(mut sorted: Sorted) -> impl Iterator<Item = Result<Batch<RowSource>>> {
-    let mut fill = move || {
-        let (mut batch, mut id, mut body) = (Batch::with_capacity(0), String::new(), String::new());
-        while batch.rows.bytes() < BATCH_BYTES
-            && let Some((row, source)) = sorted.peek()
-        {
-            row.id.clone_into(&mut id);
-            row.body.clone_into(&mut body);
-            sorted.advance()?;
-            if sorted.peek().is_none_or(|(next, _)| next.id != id) {
-                batch.push(Row::new(&id, &body), source);
+/// Only the last row of each id.
+fn last_of_each(
+    sorted: impl Iterator<Item = Result<Sorted>>,
+) -> impl Iterator<Item = Result<Sorted>> {
+    let mut sorted = sorted.filter(|rows| !rows.as_ref().is_ok_and(|it| it.len() == 0)).peekable();
+    std::iter::from_fn(move || {
+        Some(sorted.next()?.map(|rows| {
+            let next = sorted.peek().and_then(|it| it.as_ref().ok()?.ids().get(0));
+            if !rows.has_repeats && next.map(|it| it.id) != rows.ids().last().map(|it| it.id) {
+                return rows;
             }
-        }
-        Ok((!batch.rows.is_empty()).then_some(batch))
-    };
-    std::iter::from_fn(move || fill().transpose())
+            let (later_ids, mut kept) =
+                (rows.ids().iter().skip(1).map(Some).chain([next]), Unsorted::default());
+            for ((id, body, source), later) in rows.iter().zip(later_ids) {
+                if later.is_none_or(|it| it.id != id) {
+                    kept.push(id, body, source);
+                }
+            }
+            kept.sort()
+        }))
+    })
 }

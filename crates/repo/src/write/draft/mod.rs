@@ -135,13 +135,15 @@ impl Draft {
         let mut moves = self.moves.writer(slug, self.watch(slug)?)?;
         for changes in all_changes {
             let changes = changes?;
-            for (writer, rows) in writers.each_mut().zip(changes.rows.each_ref()) {
-                rows.iter().try_for_each(|row| writer.apply(row))?;
-            }
             stat += changes.stat;
             self.view.progress.advance(changes.seen);
             moves.add(&changes, &table)?;
             self.files.references.absorb(changes.references);
+            writers
+                .each_mut()
+                .zip(changes.rows)
+                .into_iter()
+                .try_for_each(|(writer, edits)| writer.apply_all(edits))?;
         }
         self.moves.add(slug, moves)?;
         self.types.trees.insert(slug.into(), writers.map(|writer| writer.finish()).transpose()?);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use attestory_formats::advice::step;
 use attestory_formats::{Key, advise};
-use attestory_store::{Row, Rows, Staging, Table, TableWriter};
+use attestory_store::{Picks, Row, Staging, Table, TableWriter};
 use attestory_tree::{Semver, Subtree, Tree};
 
 use super::report::Report;
@@ -69,19 +69,19 @@ impl MovesWriter {
         *has_unsaid_ids = *has_unsaid_ids || changes.unsaid.iter().any(|row| row.is_present());
         changes.made_private.iter().try_for_each(|row| add(&mut ids.made_private, row))?;
         changes.made_public.iter().try_for_each(|row| add(&mut ids.made_public, row))?;
-        let mut unsaid = changes
-            .unsaid
-            .iter()
-            .filter(|row| watch.new_ids && (watch.every_id || row.is_present()));
+        let unsaid = changes.unsaid.iter().take_while(|_| watch.new_ids);
+        let mut unsaid = unsaid.filter(|row| watch.every_id || row.is_present());
         unsaid.try_for_each(|row| add(&mut ids.unsaid, row))?;
         if let Some(key) = &watch.data {
-            let of_rows = |rows: &Rows| {
-                let data = rows.iter().map(|row| {
-                    Ok(table.data(row)?.and_then(|it| Fingerprint::of(key, row.id, &it)))
+            let of_rows = |rows: &Picks| {
+                let data = rows.iter().map(|(id, body)| {
+                    Ok(table
+                        .data(Row::new(id, &body.text()))?
+                        .and_then(|it| Fingerprint::of(key, id, &it)))
                 });
                 data.filter_map(Result::transpose).collect::<Result<Vec<_>>>()
             };
-            fingerprints.arrived.extend(of_rows(&changes.rows.public)?);
+            fingerprints.arrived.extend(of_rows(changes.rows.public.rows())?);
             fingerprints.left_public.extend(of_rows(&changes.left_public)?);
             fingerprints.left_private.extend(of_rows(&changes.left_private)?);
         }

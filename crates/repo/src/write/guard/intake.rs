@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use attestory_formats::{ColumnMap, Reject, Shaping};
-use attestory_store::{MAX_INLINE_BYTES, Row, Staging};
+use attestory_store::{BodyRef, Row, Staging, fits_in_leaf};
 
 use super::fingerprints::{Fingerprinter, FormerData, key_of};
 use super::former_names::former_names;
@@ -239,6 +239,22 @@ impl Intake {
         }
     }
 
+    /// Like [`stub`](Self::stub), for a body that may be cells. Those fit in a leaf.
+    #[inline]
+    pub(crate) fn stub_of_body(
+        &self,
+        slug: &str,
+        id: &str,
+        body: BodyRef<'_>,
+    ) -> Result<Option<String>> {
+        match body {
+            BodyRef::Cells(..) if self.withheld.get(slug).is_none_or(|it| !it.may_cover(id)) => {
+                Ok(None)
+            }
+            _ => self.stub(slug, id, &body.text()),
+        }
+    }
+
     /// What to keep in place of the data, if that is withheld or too large for a leaf.
     #[inline]
     pub(crate) fn stub(&self, slug: &str, id: &str, data: &str) -> Result<Option<String>> {
@@ -255,7 +271,7 @@ impl Intake {
                 return Ok(Some(KEPT_OUT.into()));
             }
         }
-        if data.len() <= MAX_INLINE_BYTES {
+        if fits_in_leaf(data) {
             return Ok(None);
         }
         let Some(records) = self.earlier.get(slug) else {

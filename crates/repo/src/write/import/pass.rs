@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use attestory_formats::{Chunk, Description, Fault, Reading, Record, Reject, Survey};
-use attestory_store::{Row, pipeline};
+use attestory_store::{BodyRef, pipeline};
 use attestory_tree::Schema;
-use attestory_tree::json::{Parser, Rules};
+use attestory_tree::json::{Json, Parser, Rules};
 
 use super::ImportOptions;
 use super::rejects::{LateFaults, Rejects};
 use crate::model::{Error, Result, RowKey, Unit};
-use crate::table::{Batch, KEPT_OUT, RowSource, Sorter};
+use crate::table::{KEPT_OUT, RowSource, Sorted, Sorter, Unsorted};
 use crate::write::draft::Draft;
 use crate::write::edit::violation;
 use crate::write::guard::Intake;
@@ -30,9 +30,8 @@ pub(super) struct Pass {
     late: BTreeMap<String, BTreeMap<String, Fault>>,
 }
 
-#[derive(Default)]
 struct Converted {
-    batches: Vec<(String, Batch<RowSource>)>,
+    batches: Vec<(String, Sorted)>,
     survey: Survey,
     rejects: Vec<Reject>,
     progress: u64,
@@ -107,61 +106,65 @@ impl Pass {
     }
 
     fn convert(&self, chunk: &Chunk) -> Result<Converted> {
-        let (mut converted, mut parser, mut failure) =
-            (Converted::default(), Parser::default(), None);
+        let (mut rows, mut parser) =
+            (ByType { batches: Vec::new(), bytes: chunk.text_bytes() }, Parser::default());
+        let (mut gave_up, mut failure) = (false, None);
         let mut survey = self.reading.convert(chunk, &mut |record| {
-            if !converted.gave_up && failure.is_none() {
-                self.check_alone(&record)?;
-                self.validate(&record, &mut parser, &mut converted.gave_up)?;
-                failure = self.take(&record, chunk, &mut converted).err();
+            if !gave_up && failure.is_none() {
+                self.check(&record, &mut parser, &mut gave_up)?;
+                failure = self.take(&record, &mut rows).err();
             }
             Ok(())
         });
         let mut rejects = survey.take_rejects();
         for Reject { slug, id, problem, .. } in &rejects {
             if let (Some(slug), Some(id)) = (slug, id) {
-                let source = RowSource::new(chunk.input(), problem.place.line, None);
-                converted.batch(slug, chunk).push(Row::new(id, KEPT_OUT), source);
+                rows.of_type(slug).push(
+                    id,
+                    KEPT_OUT.into(),
+                    RowSource::new(chunk.input(), problem.place.line, None),
+                );
             }
         }
         rejects.retain_mut(|reject| self.intake.screen(reject));
-        converted.batches.iter_mut().for_each(|(_, batch)| batch.rows.shrink_to_fit());
-        failure
-            .map_or(Ok(Converted { survey, rejects, progress: chunk.progress(), ..converted }), Err)
+        let batches = rows.batches.into_iter().map(|(slug, rows)| (slug, rows.sort())).collect();
+        failure.map_or(
+            Ok(Converted { batches, survey, rejects, progress: chunk.progress(), gave_up }),
+            Err,
+        )
     }
 
-    /// Finds the faults that would otherwise refuse all the rows together.
+    /// A record is written out and parsed only if a schema or a type must judge it.
     #[inline]
-    fn check_alone(&self, record: &Record<'_>) -> Result<(), Fault> {
-        if let Some(fault) = self.late.get(record.slug).and_then(|faults| faults.get(record.id)) {
-            return Err(fault.clone());
-        }
-        let change = self
-            .inferred
-            .get(record.slug)
-            .zip(record.json)
-            .and_then(|(known, json)| known.type_change(json));
-        change.map_or(Ok(()), |message| Err(Fault::new("type_change", message)))
-    }
-
-    fn validate(
+    fn check(
         &self,
         record: &Record<'_>,
         parser: &mut Parser,
         gave_up: &mut bool,
     ) -> Result<(), Fault> {
-        let Some(schema) = self
+        if let Some(fault) = self.late.get(record.slug).and_then(|faults| faults.get(record.id)) {
+            return Err(fault.clone());
+        }
+        let schema = self
             .given
             .as_deref()
             .or_else(|| self.enforced.get(record.slug))
-            .filter(|_| !self.is_patch)
-        else {
+            .filter(|_| !self.is_patch);
+        // A table of text has had its cells checked against their types as it was read.
+        let inferred =
+            self.inferred.get(record.slug).filter(|_| !self.reading.is_table_of_text(record.input));
+        if schema.is_none() && inferred.is_none() {
             return Ok(());
-        };
-        let json = record.json.map_or_else(|| parser.parse(record.data, Rules::Stored), Ok)?;
-        match schema.validate(json) {
+        }
+        let data = record.body.text();
+        let json: Json<'_> = record.json.map_or_else(|| parser.parse(&data, Rules::Stored), Ok)?;
+        // This fault would otherwise refuse all the rows together.
+        if let Some(message) = inferred.and_then(|known| known.type_change(json)) {
+            return Err(Fault::new("type_change", message));
+        }
+        match schema.map_or(Ok(()), |schema| schema.validate(json)) {
             // A withheld version is left out, so it need not pass the schema.
-            Err(failure) if !self.intake.is_erased(record.slug, record.id, record.data) => {
+            Err(failure) if !self.intake.is_erased(record.slug, record.id, &data) => {
                 *gave_up = failure.gave_up;
                 Err(violation(failure))
             }
@@ -169,22 +172,30 @@ impl Pass {
         }
     }
 
-    fn take(&self, record: &Record<'_>, chunk: &Chunk, converted: &mut Converted) -> Result<()> {
-        let &Record { slug, id, data, .. } = record;
-        let stub = if self.is_patch { None } else { self.intake.stub(slug, id, data)? };
+    #[inline]
+    fn take(&self, record: &Record<'_>, rows: &mut ByType) -> Result<()> {
+        let &Record { slug, id, body, .. } = record;
+        let stub = if self.is_patch { None } else { self.intake.stub_of_body(slug, id, body)? };
         let source = RowSource::new(record.input, record.line, record.private);
-        converted.batch(slug, chunk).push(Row::new(id, stub.as_deref().unwrap_or(data)), source);
+        rows.of_type(slug).push(id, stub.as_deref().map_or(body, BodyRef::Text), source);
         Ok(())
     }
 }
 
-impl Converted {
+/// A chunk's rows so far.
+struct ByType {
+    batches: Vec<(String, Unsorted)>,
+    /// The size of the chunk's text.
+    bytes: usize,
+}
+
+impl ByType {
     #[inline]
-    fn batch(&mut self, slug: &str, chunk: &Chunk) -> &mut Batch<RowSource> {
+    fn of_type(&mut self, slug: &str) -> &mut Unsorted {
         let position =
             self.batches.iter().rposition(|(known, _)| known == slug).unwrap_or_else(|| {
-                let room = if self.batches.is_empty() { 2 * chunk.size().min(4 << 20) } else { 0 };
-                self.batches.push((slug.into(), Batch::with_capacity(room)));
+                let room = if self.batches.is_empty() { 2 * self.bytes.min(4 << 20) } else { 0 };
+                self.batches.push((slug.into(), Unsorted::with_capacity(room / 256, room)));
                 self.batches.len() - 1
             });
         &mut self.batches[position].1

@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use attestory_formats::{Fault, Place, Problems, Reading};
-use attestory_store::Row;
+use attestory_store::{BodyRef, Row};
 use attestory_tree::Schema;
 use attestory_tree::json::{Parser, Rules, View, key_order, write_string};
 use attestory_tree::record::check_size;
 
 use super::rejects::LateFaults;
 use crate::model::{Error, Result};
-use crate::table::{Batch, KEPT_OUT, Loaded, Records, RowSource};
+use crate::table::{KEPT_OUT, Loaded, Records, RowSource, Sorted, Unsorted};
 use crate::write::edit::violation;
 use crate::write::guard::Intake;
 
@@ -25,20 +25,19 @@ pub(super) struct Patcher {
 }
 
 impl Patcher {
-    /// The rows of `batch` as whole records.
-    pub(super) fn complete(
+    /// The rows as whole records.
+    pub(super) fn complete<'a>(
         &self,
         records: &Records,
         loaded: &Loaded,
-        batch: &Batch<RowSource>,
-    ) -> Result<Batch<RowSource>> {
+        rows: impl Iterator<Item = (&'a str, BodyRef<'a>, RowSource)>,
+    ) -> Result<Sorted> {
         let (mut whole, mut problems, slug) =
-            (Batch::with_capacity(0), Problems::default(), records.slug());
-        for (row, &source) in batch.iter().filter(|(row, _)| row.body != KEPT_OUT) {
-            let old = match loaded.slot(row.id).body() {
-                Some(body) => records.table().data(Row::new(row.id, body))?,
-                None => Some("{}".into()),
-            };
+            (Unsorted::default(), Problems::default(), records.slug());
+        for (id, body, source) in rows.filter(|(_, body, _)| !body.is(KEPT_OUT)) {
+            let (new, old) =
+                (body.text(), loaded.slot_ref(id).body().map_or("{}".into(), BodyRef::text));
+            let (row, old) = (Row::new(id, &new), records.table().data(Row::new(id, &old))?);
             let withheld = || {
                 Fault::new("withheld", "the record is withheld, so it has no other columns to keep")
             };
@@ -47,14 +46,14 @@ impl Patcher {
             match (data.and_then(|data| self.checked(slug, row.id, data)), &self.late) {
                 (Ok(data), _) => {
                     let stub = self.intake.stub(slug, row.id, &data)?;
-                    whole.push(Row::new(row.id, stub.as_ref().unwrap_or(&data)), source);
+                    whole.push(id, stub.unwrap_or(data).as_str().into(), source);
                 }
                 (Err(fault), Some(late)) => late.add(slug, row.id, &fault),
                 (Err(fault), None) => problems
                     .push(fault.at(Place::new(&self.reading.name(source.input()), source.line()))),
             }
         }
-        if problems.total() > 0 { Err(Error::Refused(problems)) } else { Ok(whole) }
+        if problems.total() > 0 { Err(Error::Refused(problems)) } else { Ok(whole.sort()) }
     }
 
     fn checked(&self, slug: &str, id: &str, data: String) -> Result<String, Fault> {

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
+use attestory_store::BodyRef;
 use attestory_tree::Schema;
 
-use super::duplicates::Distinct;
 use super::of_type::TypeImport;
 use super::patch::Patcher;
 use crate::model::{Access, Result, RowKey, Stat};
-use crate::table::{Batch, Changes, Coverage, Loaded, Records, RowSource, Slot};
+use crate::table::{Changes, Coverage, Loaded, Records, RowSource, Slot, Sorted};
 use crate::write::draft::Draft;
 use crate::write::guard::Intake;
 
@@ -24,7 +24,7 @@ pub(super) enum AlsoPrivate {
 pub(super) fn write_rows(
     draft: &mut Draft,
     import: &TypeImport<'_>,
-    rows: Distinct,
+    rows: impl Iterator<Item = Result<Sorted>>,
     privacy: AlsoPrivate,
     enforced: Option<Arc<Schema>>,
 ) -> Result<Stat> {
@@ -37,46 +37,51 @@ pub(super) fn write_rows(
         enforced,
         late: import.late.cloned(),
     });
-    let changes = records.compare(rows, coverage, move |records, loaded, batch| {
-        let whole = patcher.as_ref().map(|it| it.complete(records, loaded, batch)).transpose()?;
-        Ok(compare(records, loaded, whole.as_ref().unwrap_or(batch), coverage, privacy))
-    });
+    let changes =
+        records.align(rows, coverage, move |records, loaded, sorted: &Sorted, positions| {
+            let rows = sorted.rows(positions);
+            Ok(match &patcher {
+                Some(patcher) => compare(
+                    records,
+                    &loaded,
+                    patcher.complete(records, &loaded, rows)?.iter(),
+                    coverage,
+                    privacy,
+                ),
+                None => compare(records, &loaded, rows, coverage, privacy),
+            })
+        });
     draft.write(import.slug, changes)
 }
 
 /// A row is private if it says so, and otherwise stays in the set that its id was last in.
-fn compare(
+fn compare<'a>(
     records: &Records,
-    loaded: &Loaded,
-    batch: &Batch<RowSource>,
+    loaded: &'a Loaded,
+    rows: impl Iterator<Item = (&'a str, BodyRef<'a>, RowSource)>,
     coverage: Coverage,
     privacy: AlsoPrivate,
 ) -> Changes {
-    let mut changes =
-        Changes::with_capacity(if records.count() == 0 { batch.rows.bytes() } else { 0 });
-    let mut old_slots = loaded.slots().take_while(|_| coverage == Coverage::Whole).peekable();
-    for (row, source) in batch.iter() {
-        while let Some((id, old)) = old_slots.next_if(|(id, _)| *id < row.id) {
-            changes.set(records, id, old, old.removed());
+    let mut changes = Changes::default();
+    let mut old_slots = loaded.slot_refs().take_while(|_| coverage == Coverage::Whole).peekable();
+    for (id, body, source) in rows {
+        while let Some((lost, old)) = old_slots.next_if(|(old_id, _)| *old_id < id) {
+            changes.set(records, lost, old, old.removed());
         }
         let old = match coverage {
             Coverage::Whole => {
-                old_slots.next_if(|(id, _)| *id == row.id).map_or(Slot::Empty, |(_, slot)| slot)
+                old_slots.next_if(|(old_id, _)| *old_id == id).map_or(Slot::Empty, |(_, slot)| slot)
             }
-            Coverage::Sparse => loaded.slot(row.id),
+            Coverage::Sparse => loaded.slot_ref(id),
         };
         let told = source.private().filter(|_| privacy != AlsoPrivate::All);
         let private = told.unwrap_or(
-            privacy == AlsoPrivate::All || privacy == AlsoPrivate::NewIds && old == Slot::Empty,
+            privacy == AlsoPrivate::All || privacy == AlsoPrivate::NewIds && old.is_empty(),
         );
-        let new = if row.is_present() {
-            Slot::Held(Access::private_if(private), row.body)
-        } else {
-            old.removed()
-        };
+        let new = Slot::Held(Access::private_if(private), body);
         match told {
-            Some(_) => changes.set_as_told(records, row.id, old, new),
-            None => changes.set(records, row.id, old, new),
+            Some(_) => changes.set_as_told(records, id, old, new),
+            None => changes.set(records, id, old, new),
         }
     }
     old_slots.for_each(|(id, old)| changes.set(records, id, old, old.removed()));

@@ -1,12 +1,12 @@
 //! Gives records the ids of another key, so that sides with different keys can be compared.
 
 use attestory_formats::{Key, ReadOptions};
-use attestory_store::Row;
+use attestory_store::Edits;
 use attestory_tree::json::{Parser, Rules};
 use attestory_tree::{Tree, record};
 
 use crate::model::{Access, Result, RowKey, Trees};
-use crate::table::{Batch, KEPT_OUT, Records, RowSource, Sorter};
+use crate::table::{KEPT_OUT, Records, RowSource, Sorter, Unsorted};
 use crate::write::draft::Draft;
 use crate::write::guard::Intake;
 
@@ -15,7 +15,7 @@ pub(super) fn under_key(draft: &Draft, records: &Records, key: &Key) -> Result<O
     let (version, intake, key) =
         (draft.base.version.clone(), Intake::new(draft, |_| RowKey(key.clone()))?, key.clone());
     let batches = records.scan(None, move |records, loaded| {
-        let (mut batch, mut parser) = (Batch::with_capacity(0), Parser::default());
+        let (mut batch, mut parser) = (Unsorted::default(), Parser::default());
         for (row, access) in loaded.records() {
             let Some(data) = version.data(records.table(), row)? else { continue };
             let id = match key {
@@ -30,9 +30,9 @@ pub(super) fn under_key(draft: &Draft, records: &Records, key: &Key) -> Result<O
                 continue;
             }
             let source = RowSource::new(0, 0, Some(access == Access::Private));
-            batch.push(Row::new(&id, stub.as_deref().unwrap_or(&data)), source);
+            batch.push(&id, stub.as_deref().unwrap_or(&data).into(), source);
         }
-        Ok(Some(batch))
+        Ok(Some(batch.sort()))
     });
     let mut read = ReadOptions::default();
     read.scratch.clone_from(&draft.view.folder);
@@ -44,15 +44,19 @@ pub(super) fn under_key(draft: &Draft, records: &Records, key: &Key) -> Result<O
 
     let empty = records.table().within(&draft.view.objects).at(Tree::EMPTY);
     let (mut public, mut private) = (empty.writer(&draft.staging)?, empty.writer(&draft.staging)?);
-    let (mut sorted, mut last_id) = (sorter.take(slug)?, String::new());
-    while let Some((row, source)) = sorted.peek() {
-        if row.id == last_id {
-            return Ok(None);
+    let mut last_id = String::new();
+    for rows in sorter.take(slug)? {
+        let (rows, [mut of_public, mut of_private]) = (rows?, <[Edits; 2]>::default());
+        for (id, body, source) in rows.iter() {
+            if id == last_id {
+                return Ok(None);
+            }
+            id.clone_into(&mut last_id);
+            if source.private() == Some(true) { &mut of_private } else { &mut of_public }
+                .push(id, body);
         }
-        row.id.clone_into(&mut last_id);
-        let writer = if source.private() == Some(true) { &mut private } else { &mut public };
-        writer.apply(row)?;
-        sorted.advance()?;
+        public.apply_all(of_public)?;
+        private.apply_all(of_private)?;
     }
 
     Records::new(

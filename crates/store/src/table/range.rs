@@ -1,0 +1,153 @@
+//! Builds the leaves of one range of ids. It needs nothing from any other range, so any thread can.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use attestory_tree::shape::LEAF_MAX_ENTRIES;
+use attestory_tree::{Child, Hash, Subtree};
+
+use super::edits::unsound;
+use super::new_leaf::NewLeaf;
+use super::{Edits, MAX_BASES};
+use crate::{Columns, Kind, Leaf, Picks, Result, Staging, Table};
+
+/// The ids from the end of one new leaf up to the next boundary, with what is to be in them.
+#[derive(Default)]
+pub(super) struct LeafRange {
+    /// The old rows up to this id belong to earlier ranges.
+    pub(super) after: Option<String>,
+    pub(super) old: Vec<Subtree>,
+    pub(super) edits: Vec<(Arc<Edits>, Range<usize>)>,
+}
+
+/// The rows of a range.
+#[derive(Default)]
+pub(super) struct Merged {
+    pub(super) rows: Picks,
+    /// For each row, which old leaf has its id.
+    origins: Vec<Option<u8>>,
+    /// For each row, whether it is as that leaf has it.
+    are_kept: Vec<bool>,
+    old: Vec<(Hash, Arc<Leaf>)>,
+}
+
+/// Where new leaves come from and go to.
+#[derive(Clone)]
+pub(super) struct LeafBuilder {
+    pub(super) old: Table,
+    pub(super) staging: Staging,
+    /// The tree that is being copied, if one is.
+    pub(super) original: Option<Table>,
+}
+
+impl LeafRange {
+    pub(super) fn is_empty(&self) -> bool {
+        self.old.is_empty() && self.edits.is_empty()
+    }
+
+    fn edit_count(&self) -> usize {
+        self.edits.iter().map(|(_, positions)| positions.len()).sum()
+    }
+
+    /// Whether it has gone on for longer than ids do by chance, as it does where many are removed.
+    pub(super) fn is_long(&self) -> bool {
+        self.old.len() > MAX_BASES || self.edit_count() > 2 * LEAF_MAX_ENTRIES
+    }
+
+    /// About how much memory its rows take.
+    pub(super) fn bytes(&self) -> usize {
+        let of_edits = self
+            .edits
+            .iter()
+            .map(|(it, positions)| it.rows.bytes() / it.rows.len() * positions.len());
+        of_edits.chain(self.old.iter().map(Table::leaf_bytes)).sum()
+    }
+}
+
+impl LeafBuilder {
+    /// Stores the leaves of a range, whose last id is `through` if it is not the tree's last range.
+    pub(super) fn build(&self, range: &LeafRange, through: Option<&str>) -> Result<Vec<Child>> {
+        let merged = self.merge(range, through)?;
+        self.store_leaves(&merged, merged.rows.len())
+    }
+
+    /// Applies a range's edits to its old rows.
+    pub(super) fn merge(&self, range: &LeafRange, through: Option<&str>) -> Result<Merged> {
+        let load = |place: &Subtree| Ok((place.child.hash, self.old.leaf(place)?));
+        let old = range.old.iter().map(load).collect::<Result<Vec<_>>>()?;
+        let count =
+            range.edit_count() + old.iter().map(|(_, leaf)| leaf.ids().len()).sum::<usize>();
+        let mut merged =
+            Merged { rows: Picks::with_capacity(count, 16 * count), ..Merged::default() };
+        let mut add = |(id, body): (&str, crate::BodyRef<'_>), origin, is_kept| {
+            if body.is_present() {
+                merged.rows.push(id, body);
+                merged.origins.push(origin);
+                merged.are_kept.push(is_kept);
+            }
+        };
+        let edits = range
+            .edits
+            .iter()
+            .flat_map(|(edits, positions)| positions.clone().map(|at| edits.rows.at(at)));
+        let mut edits = edits.peekable();
+        for ((_, leaf), origin) in old.iter().zip(0..) {
+            for row in leaf.bodies(range.after.as_deref(), through) {
+                while let Some(edit) = edits.next_if(|edit| edit.0 < row.0) {
+                    add(edit, None, false);
+                }
+                let edit = edits.next_if(|edit| edit.0 == row.0);
+                add(edit.unwrap_or(row), Some(origin), edit.is_none());
+            }
+        }
+        edits.for_each(|edit| add(edit, None, false));
+        Ok(Merged { old, ..merged })
+    }
+
+    /// Stores the first so many rows, as leaves that are full but for the last.
+    pub(super) fn store_leaves(&self, merged: &Merged, count: usize) -> Result<Vec<Child>> {
+        let starts = (0..count).step_by(LEAF_MAX_ENTRIES);
+        starts.map(|start| self.store(merged, start..count.min(start + LEAF_MAX_ENTRIES))).collect()
+    }
+
+    fn store(&self, merged: &Merged, positions: Range<usize>) -> Result<Child> {
+        let rows = merged.rows.gather(positions.clone());
+        let twin = self.original.as_ref().map(|table| twin_in(table, &rows)).transpose()?.flatten();
+        let child = match &twin {
+            Some((child, _)) => child.clone(),
+            None => self
+                .old
+                .summary_if_storable(&rows.row_writer().for_many())
+                .map_err(|id| unsound(&id))?,
+        };
+        let mut origins = Vec::from_iter(merged.origins[positions.clone()].iter().flatten());
+        origins.dedup();
+        let replaced =
+            Vec::from_iter(origins.into_iter().map(|&at| merged.old[usize::from(at)].clone()));
+
+        let leaf = NewLeaf {
+            staging: &self.staging,
+            slug: self.old.slug(),
+            hash: child.hash,
+            rows: &rows,
+        };
+        if !self.staging.objects().contains(&Kind::Leaf.key(child.hash))?
+            && !leaf.store_as_patch(&self.old.objects, &replaced, &merged.are_kept[positions])?
+        {
+            twin.map_or_else(|| leaf.store_in_full(), |(_, twin)| leaf.store_like(&twin))?;
+        }
+        Ok(child)
+    }
+}
+
+/// The leaf of `table` that has just these rows.
+fn twin_in(table: &Table, rows: &Arc<Columns>) -> Result<Option<(Child, Arc<Leaf>)>> {
+    let last_id = rows.heads().last().map_or("", |row| row.id);
+    let Some(place) = attestory_tree::leaf_for(table, &table.tree, last_id)? else {
+        return Ok(None);
+    };
+    let leaf = table.leaf(&place)?;
+    let (its, mut is_same) = (leaf.contents.to_columns(), true);
+    its.differences(0..its.heads().len(), rows, 0..rows.heads().len(), |_, _| is_same = false);
+    Ok(is_same.then_some((place.child, leaf)))
+}
