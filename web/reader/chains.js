@@ -34,18 +34,19 @@ export class Chains {
   /**
    * @param {string} hash
    * @param {{ reads: number }} spent
+   * @param {number} newest The layer of the patch that names it. A base is no newer than its patch.
    * @returns {Promise<Columns | Row[]>}
    */
-  async #leaf(hash, spent) {
+  async #leaf(hash, spent, newest = 0) {
     // Only finished leaves are kept, so a leaf that names itself as its base cannot wait for itself.
     const known = this.#rebuilt.peek(hash);
     if (known) return known;
     ensure(++spent.reads <= MAX_CHAIN_READS, TOO_LONG);
-    const { bytes } = await this.store.require(hash, Kind.leaf);
+    const { bytes, layer } = await this.store.require(hash, [Kind.leaf], newest);
     const isByColumn = bytes[0] === BY_COLUMN;
     const cursor = new Cursor(bytes.subarray(isByColumn ? 1 : 0));
     const hashes = cursor.list(MAX_BASES, () => cursor.hash());
-    const bases = await Promise.all(hashes.map((base) => this.#leaf(base, spent)));
+    const bases = await Promise.all(hashes.map((base) => this.#leaf(base, spent, layer)));
     const leaf = isByColumn
       ? applyColumnPatch(cursor, bases.map(asColumns))
       : applyRowPatch(cursor, bases.flatMap(asRows));
@@ -59,7 +60,7 @@ export class Chains {
    */
   async record(hash, reads = 0) {
     ensure(reads < MAX_CHAIN_READS, TOO_LONG);
-    const bytes = (await this.store.get(hash, Kind.record))?.bytes;
+    const bytes = (await this.store.get(hash, [Kind.record]))?.bytes;
     // A record that is stored in full is JSON, and so never starts with a zero.
     if (bytes?.[0] !== 0) return bytes;
     const cursor = new Cursor(bytes.subarray(1));

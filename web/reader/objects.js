@@ -66,7 +66,9 @@ export class Objects {
    */
   #documentUnlessLeaf(hash, ...kinds) {
     return this.#documents.get(hash, async () => {
-      const { kind, bytes } = await this.store.require(hash, ...kinds);
+      // A schema seldom changes, so it is likeliest to be in the oldest layer.
+      const layer = kinds[0] === Kind.schema ? this.store.layers.length - 1 : 0;
+      const { kind, bytes } = await this.store.require(hash, kinds, layer);
       if (kind === Kind.leaf) return undefined;
       const text = fromUtf8(await this.#check(hash, bytes));
       return { text, value: parseCanonical(text) };
@@ -108,7 +110,7 @@ export class Objects {
    * @param {string} hash
    */
   async file(hash) {
-    const found = await this.store.get(hash, Kind.file);
+    const found = await this.store.get(hash, [Kind.file]);
     return found && this.#check(hash, found.bytes);
   }
 }

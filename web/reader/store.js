@@ -69,12 +69,14 @@ export class Store {
    * The object under a hash that has one of these kinds. Only its checksum has been checked.
    * @param {string} hash
    * @param {number[]} kinds
+   * @param {number} likeliest The layer to try first, counting from the newest. Older ones come next.
    */
-  async get(hash, ...kinds) {
-    for (const layer of this.layers) {
+  async get(hash, kinds, likeliest = 0) {
+    for (let tried = 0; tried < this.layers.length; tried++) {
+      const layer = (likeliest + tried) % this.layers.length;
       for (const kind of kinds) {
-        const bytes = await this.#object(layer, hash, kind);
-        if (bytes) return { kind, bytes };
+        const bytes = await this.#object(this.layers[layer], hash, kind);
+        if (bytes) return { kind, bytes, layer };
       }
     }
     return undefined;
@@ -85,8 +87,8 @@ export class Store {
    * @param {string} hash
    * @param {number[]} kinds
    */
-  async require(hash, ...kinds) {
-    const found = await this.get(hash, ...kinds);
+  async require(hash, kinds, likeliest = 0) {
+    const found = await this.get(hash, kinds, likeliest);
     if (!found) throw new Problem("missing", `The site lacks a part of this release: ${hash}.`);
     return found;
   }

@@ -2,9 +2,7 @@
 
 use std::collections::BTreeSet;
 
-#[cfg(feature = "parquet")]
-use attestory_tree::json::{Cell, Parser, Rules};
-use attestory_tree::json::{Json, View, safe_integer};
+use attestory_tree::json::{Cell, Json, Parser, Rules, View, safe_integer};
 use attestory_tree::schema::has_format;
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
@@ -105,7 +103,6 @@ impl Shape {
     }
 
     /// Takes in the value of one of a record's columns.
-    #[cfg(feature = "parquet")]
     #[inline]
     pub(crate) fn observe_cell(&mut self, cell: Cell<'_>, place: &Place, parser: &mut Parser) {
         match cell {
@@ -130,7 +127,6 @@ impl Shape {
         }
     }
 
-    #[cfg(feature = "parquet")]
     fn see_list<'a>(&mut self, numbers: impl Iterator<Item = Cell<'a>>, place: &Place) {
         self.see(ARRAY, place);
         for number in numbers {
@@ -188,7 +184,7 @@ impl Shape {
 
     /// Rows mostly repeat their order of fields, so `guess` saves hashing the name.
     #[inline]
-    fn field_mut(&mut self, name: &str, guess: usize, most: usize) -> Option<&mut Self> {
+    pub(crate) fn field_mut(&mut self, name: &str, guess: usize, most: usize) -> Option<&mut Self> {
         let guessed = self.fields.get_index(guess).is_some_and(|(known, _)| known == name);
         if let Some(position) = guessed.then_some(guess).or_else(|| self.fields.get_index_of(name))
         {

@@ -182,7 +182,8 @@ impl<'a> Script<'a> {
             }
             // A run of plain insertions is taken in one step.
             let can_join = effect == Effect::OnlyInserts && !self.engine.edits().are_derived;
-            if starts_editing || !can_join && self.engine.edits().pending.is_some() {
+            let has_updates = self.engine.edits().updates.is_some();
+            if starts_editing || has_updates || !can_join && self.engine.edits().pending.is_some() {
                 self.apply_edits()?;
                 self.engine.examine(statement)?;
             }
@@ -198,6 +199,7 @@ impl<'a> Script<'a> {
         let Some(editor) = &mut self.editor else { return Ok(()) };
         let edits = std::mem::take(&mut *self.engine.edits());
         self.withheld.extend(self.engine.withheld());
+        edits.updates.map_or(Ok(()), |updates| editor.set_cells(updates.edits))?;
         if let Some(pending) = edits.pending {
             pending.give_to(|records| match edits.are_derived {
                 true => editor.apply_derived(records, self.new_rows),

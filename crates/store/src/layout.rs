@@ -18,6 +18,14 @@ pub enum Layout {
 impl Layout {
     pub(crate) const ALL: [Self; 2] = [Self::Columns, Self::WebColumns];
 
+    /// A lookup that misses tries each layer's index, and on a site each try is a round trip.
+    pub(crate) fn most_layers(self) -> usize {
+        match self {
+            Self::Columns => 8,
+            Self::WebColumns => 3,
+        }
+    }
+
     pub(crate) fn codec(self) -> Codec {
         match self {
             Self::Columns => Codec::Zstd,

@@ -34,6 +34,7 @@ mod cancel;
 mod columns;
 mod compression;
 mod error;
+mod hash_cache;
 mod index;
 mod layer;
 mod layer_reader;

@@ -6,23 +6,20 @@ use crate::layer_reader::{LayerReader, newest_entries};
 use crate::layers::Fixed;
 use crate::{Cancel, Key, Result};
 
-/// A lookup that misses tries each layer's index.
-const MAX_LAYERS: usize = 8;
-
-/// Where the layers that are due to be merged start, if there are too many.
+/// Where the layers that are due to be merged start, if there are more than `most`.
 ///
-/// A layer joins only if it is not much larger than those after it together, so each byte is
-/// copied a logarithmic number of times.
-pub(crate) fn due(layers: &[Layer]) -> Option<usize> {
+/// A layer joins only if it is not much larger than those after it together. How much is set so that
+/// the layers' sizes can span all the store, so each byte is copied few times.
+pub(crate) fn due(layers: &[Layer], most: usize) -> Option<usize> {
     let work = |layer: &Layer| {
         let small = layer.segments.iter().filter(|segment| segment.is_small());
         layer.shape().bytes() + small.map(|segment| segment.bytes).sum::<u64>()
     };
-    let mut start = layers.len().checked_sub(2).filter(|_| layers.len() > MAX_LAYERS)?;
-    let is_worth_it = |start: usize| {
-        work(&layers[start - 1]) <= 2 * layers[start..].iter().map(work).sum::<u64>()
-    };
-    while start > 0 && (start >= MAX_LAYERS || is_worth_it(start)) {
+    let mut start = layers.len().checked_sub(2).filter(|_| layers.len() > most)?;
+    let work_from = |start: usize| layers[start..].iter().map(work).sum::<u64>() as f64;
+    let ratio = (work_from(0) / work_from(start + 1)).powf(1.0 / most as f64).max(2.0);
+    let is_worth_it = |start: usize| work(&layers[start - 1]) as f64 <= ratio * work_from(start);
+    while start > 0 && (start >= most || is_worth_it(start)) {
         start -= 1;
     }
     Some(start)

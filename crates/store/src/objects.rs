@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use attestory_tree::{Hash, Node};
 
 use crate::block::{BLOCK_BYTES, Block, MAX_BLOCKS};
+use crate::hash_cache::HashCache;
 use crate::read_ahead::{SizedCache, Weigh, sized_cache};
 use crate::{Cancel, Error, Key, Kind, Leaf, Result, record_patch};
 
@@ -54,6 +55,9 @@ struct Reach {
     is_verified: bool,
     /// Tried for a leaf that cannot be read from `sources`.
     fallback: Option<Objects>,
+    /// Those among `sources` that need no verifying.
+    held: Option<Objects>,
+    hashes: Option<Arc<HashCache>>,
     cancel: Cancel,
 }
 
@@ -71,6 +75,10 @@ impl Objects {
         Self::of(Reach { sources, ..Reach::default() })
     }
 
+    pub(crate) fn with_hashes(&self, hashes: Option<HashCache>) -> Self {
+        Self::of(Reach { hashes: hashes.map(Arc::new), ..self.0.reach.clone() })
+    }
+
     fn of(reach: Reach) -> Self {
         let (leaves, bases, nodes) = Default::default();
         Self(Arc::new(Inner { reach, leaves, bases, nodes }))
@@ -78,7 +86,7 @@ impl Objects {
 
     pub(crate) fn under(&self, newer: Arc<dyn Source>) -> Self {
         let sources = [&[newer], &self.0.reach.sources[..]].concat();
-        Self::of(Reach { sources, fallback: None, ..self.0.reach.clone() })
+        Self::of(Reach { sources, fallback: None, held: None, ..self.0.reach.clone() })
     }
 
     /// These objects, whose rows, files and commits can no longer be read once `cancel` says so.
@@ -100,7 +108,8 @@ impl Objects {
     /// Otherwise a checksum is enough for those, and only interior nodes are hashed.
     #[must_use]
     pub fn verified(&self) -> Self {
-        Self::of(Reach { is_verified: true, fallback: None, ..self.0.reach.clone() })
+        let Reach { sources, cancel, .. } = self.0.reach.clone();
+        Self::of(Reach { sources, cancel, is_verified: true, ..Reach::default() })
     }
 
     /// Like [`verified`](Self::verified), but what `held` has is read from there, and not fetched.
@@ -109,7 +118,8 @@ impl Objects {
         let sources = [&held.0.reach.sources[..], &self.0.reach.sources].concat();
         // A patch from here can edit a row that `held` has withheld.
         let fallback = Some(self.verified());
-        Self::of(Reach { sources, is_verified: true, fallback, ..held.0.reach.clone() })
+        let (reach, held) = (held.0.reach.clone(), Some(held.clone()).filter(Self::is_trusted));
+        Self::of(Reach { sources, is_verified: true, fallback, held, ..reach })
     }
 
     /// These objects, with a cache of their own that keeps about so many bytes of leaves.
@@ -131,6 +141,14 @@ impl Objects {
 
     pub(crate) fn fallback(&self) -> Option<&Self> {
         self.0.reach.fallback.as_ref()
+    }
+
+    pub(crate) fn held(&self) -> Option<&Self> {
+        self.0.reach.held.as_ref()
+    }
+
+    pub(crate) fn hashes(&self) -> Option<&HashCache> {
+        self.0.reach.hashes.as_deref()
     }
 
     pub(crate) fn leaves(&self) -> &SizedCache<Hash, Leaf> {

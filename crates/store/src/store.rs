@@ -1,10 +1,12 @@
 use std::collections::HashSet;
 use std::marker::PhantomData;
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::hash_cache::HashCache;
 use crate::layers::Layers;
 use crate::state::State;
 use crate::storage::Storage;
@@ -16,12 +18,15 @@ pub struct Store<R> {
     pub(crate) cancel: Cancel,
     /// How new objects are written.
     pub(crate) layout: Layout,
+    cache_folder: Option<Arc<Path>>,
     refs: PhantomData<fn() -> R>,
 }
 
 impl<R> Clone for Store<R> {
     fn clone(&self) -> Self {
-        Self { storage: self.storage.clone(), cancel: self.cancel.clone(), ..*self }
+        let (storage, cancel, cache_folder) =
+            (self.storage.clone(), self.cancel.clone(), self.cache_folder.clone());
+        Self { storage, cancel, cache_folder, ..*self }
     }
 }
 
@@ -33,7 +38,8 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
 
     /// Like [`new`](Self::new), for storage that others use too.
     pub fn shared(storage: Arc<dyn Storage>) -> Self {
-        Self { storage, cancel: Cancel::default(), layout: Layout::default(), refs: PhantomData }
+        let (cancel, layout, cache_folder, refs) = Default::default();
+        Self { storage, cancel, layout, cache_folder, refs }
     }
 
     /// The same store, with new objects written in this layout.
@@ -47,6 +53,13 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
     #[must_use]
     pub fn with_cancel(self, cancel: &Cancel) -> Self {
         Self { cancel: cancel.clone(), ..self }
+    }
+
+    /// The same store, which keeps the hashes of recent records in `folder`, in at most 256 MiB.
+    /// The folder can be removed or damaged at any time with no change in any result.
+    #[must_use]
+    pub fn with_cache_in(self, folder: &Path) -> Self {
+        Self { cache_folder: Some(folder.into()), ..self }
     }
 
     /// Where it is kept.
@@ -72,7 +85,9 @@ impl<R: Clone + Serialize + DeserializeOwned> Store<R> {
     pub(crate) fn snapshot_of(&self, state: State<R>, tag: Option<String>) -> Snapshot<R> {
         let layers = Arc::new(Layers::new(self.storage.clone(), &state.layers));
         Snapshot {
-            objects: Objects::new(vec![layers.clone()]).with_cancel(&self.cancel),
+            objects: Objects::new(vec![layers.clone()])
+                .with_cancel(&self.cancel)
+                .with_hashes(self.cache_folder.as_deref().map(HashCache::new)),
             cancel: self.cancel.clone(),
             layout: self.layout,
             layers,

@@ -154,8 +154,8 @@ impl<R: Clone + Serialize + DeserializeOwned> Transaction<R> {
             return replace(&mut state.layers, 0, keep);
         }
         // This merge can wait, so failing at it must not cost the commit.
-        let _: Option<Result<()>> =
-            merge::due(&state.layers).map(|start| replace(&mut state.layers, start, &|_| Ok(true)));
+        let _: Option<Result<()>> = merge::due(&state.layers, self.store.layout.most_layers())
+            .map(|start| replace(&mut state.layers, start, &|_| Ok(true)));
         Ok(())
     }
 

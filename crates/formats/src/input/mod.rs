@@ -78,6 +78,8 @@ pub struct Input {
 #[derive(Clone)]
 enum Content {
     Text(Text),
+    /// Its owner gives its records to the reading.
+    Given,
     #[cfg(feature = "parquet")]
     Batches(Batches),
 }
@@ -141,6 +143,15 @@ impl Input {
         Stored { name, file, path: None, is_in_archive: false, log: None }.tables(options)
     }
 
+    /// Stands for records that the caller holds, and gives to [`convert_given`](crate::Reading::convert_given).
+    pub fn given(name: &str) -> Self {
+        Self { format: Some(Format::Records), ..Self::with(&name.into(), None, Content::Given) }
+    }
+
+    pub(crate) fn is_given(&self) -> bool {
+        matches!(self.content, Content::Given)
+    }
+
     /// Reads a stream of Arrow batches. An inferred schema keeps the type of each column. `name` is what messages
     /// call it, and its rows' type unless `options` names one.
     #[cfg(feature = "parquet")]
@@ -198,10 +209,7 @@ impl Input {
     fn text(&self) -> Result<&Text> {
         match &self.content {
             Content::Text(text) => Ok(text),
-            #[cfg(feature = "parquet")]
-            Content::Batches(_) => {
-                Err(Fault::new("format", "it is not text").at(Place::new(&self.name, 0)).into())
-            }
+            _ => Err(Fault::new("format", "it is not text").at(Place::new(&self.name, 0)).into()),
         }
     }
 
@@ -218,6 +226,7 @@ impl Input {
         framing: Framing,
     ) -> Result<Box<dyn Iterator<Item = Result<Chunk>> + Send>> {
         Ok(match &self.content {
+            Content::Given => Box::new(std::iter::empty()),
             Content::Text(_) => Box::new(chunker::Chunker::new(self, position, framing)?),
             #[cfg(feature = "parquet")]
             Content::Batches(batches) => Box::new(batches.chunks(position)?),
@@ -243,6 +252,7 @@ impl Input {
     pub fn size(&self) -> u64 {
         match &self.content {
             Content::Text(text) => text.size,
+            Content::Given => 0,
             #[cfg(feature = "parquet")]
             Content::Batches(batches) => batches.size,
         }

@@ -1,6 +1,7 @@
 //! Turns inputs into records.
 
 mod footer;
+mod given;
 mod key_choice;
 mod objects;
 mod odd_rows;

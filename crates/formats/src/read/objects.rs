@@ -143,7 +143,7 @@ pub(super) fn convert_lines(
     sink: &mut Sink<'_>,
 ) {
     let (mut parser, mut data) = (Parser::default(), String::new());
-    let mut kinds = BTreeMap::new();
+    let mut types = BTreeMap::<String, TypeSurvey>::new();
     let only_type = reading.sources[chunk.input].slug.as_deref();
     for_each_value(reading, chunk, survey, |text, place, survey, current| {
         let whole = parser.parse(text, Rules::Line).map_err(|error| locate(error, text))?;
@@ -162,8 +162,6 @@ pub(super) fn convert_lines(
         }
         data.clear();
         json.write_canonical(&mut data);
-        check_size(id, slug, &data)?;
-        check_none_is_ignored(reading, slug, json)?;
         if let Some(other) = only_type.filter(|&only| only != slug) {
             let fault = Fault::new(
                 "bad_type",
@@ -171,25 +169,7 @@ pub(super) fn convert_lines(
             );
             return Err(fault.remedy(advise!("record lines name their own types, so leave out {}, or add {} to read them as plain rows", setting("slug"), setting("key"))));
         }
-        if let Some(expected) =
-            reading.key(slug).id_of(json).transpose()?.filter(|expected| expected != id)
-        {
-            return Err(Fault::new(
-                "bad_id",
-                format!(
-                    "the type's key makes this record's id {}, not {}",
-                    quoted(&expected),
-                    quoted(id)
-                ),
-            ));
-        }
-        if let Some(targets) = reading.targets.get(slug).filter(|it| !it.kinds.is_empty()) {
-            if !kinds.contains_key(slug) {
-                kinds.insert(slug.to_owned(), targets.kinds.clone());
-            }
-            kinds.get_mut(slug).map_or(Ok(()), |kinds| admit(kinds, json))?;
-        }
-        sink(Record {
+        let record = Record {
             slug,
             id,
             body: data.as_str().into(),
@@ -197,16 +177,50 @@ pub(super) fn convert_lines(
             private,
             input: chunk.input,
             line: place.line,
-        })?;
-        match survey.types.get_mut(slug) {
-            Some(seen) => seen.shape.observe(json, place),
-            None => survey.types.entry(slug.into()).or_default().shape.observe(json, place),
+        };
+        match types.get_mut(slug) {
+            Some(seen) => take_as_it_is(reading, record, json, place, seen, sink),
+            None => take_as_it_is(
+                reading,
+                record,
+                json,
+                place,
+                types.entry(slug.to_owned()).or_default(),
+                sink,
+            ),
         }
-        Ok(())
     });
-    for (slug, kinds) in kinds {
-        survey.types.get_mut(&slug).into_iter().for_each(|seen| seen.add_kinds(kinds.clone()));
+    survey.types.extend(types.into_iter().filter(|(_, seen)| seen.shape.types != 0));
+}
+
+/// Checks a record that names its own type and id, and gives it to `sink`.
+pub(super) fn take_as_it_is(
+    reading: &Reading,
+    record: Record<'_>,
+    json: Json<'_>,
+    place: &Place,
+    seen: &mut TypeSurvey,
+    sink: &mut Sink<'_>,
+) -> Result<(), Fault> {
+    let Record { slug, id, .. } = record;
+    check_size(id, slug, &record.body.text())?;
+    check_none_is_ignored(reading, slug, json.sorted_members().map(|(name, _)| name))?;
+    reading
+        .key(slug)
+        .id_of(json)
+        .transpose()?
+        .map_or(Ok(()), |expected| check_id_is(&expected, id))?;
+    for (name, kind) in reading.kinds_so_far(slug, seen) {
+        json.get(name).map_or(Ok(()), |value| admit(name, kind, value))?;
     }
+    sink(record).map(|()| seen.shape.observe(json, place))
+}
+
+pub(super) fn check_id_is(expected: &str, id: &str) -> Result<(), Fault> {
+    let problem = || {
+        format!("the type's key makes this record's id {}, not {}", quoted(expected), quoted(id))
+    };
+    if expected == id { Ok(()) } else { Err(Fault::new("bad_id", problem())) }
 }
 
 /// Refuses a record line that spells its member `private` in another way, which would be passed over.
@@ -226,10 +240,14 @@ pub fn check_privacy_is_spelled(line: Json<'_>) -> Result<(), Fault> {
 
 /// A record line is taken as it stands, so it must not bring in what its type leaves out.
 #[inline]
-fn check_none_is_ignored(reading: &Reading, slug: &str, data: Json<'_>) -> Result<(), Fault> {
+pub(super) fn check_none_is_ignored<'a>(
+    reading: &Reading,
+    slug: &str,
+    mut names: impl Iterator<Item = &'a str>,
+) -> Result<(), Fault> {
     let Some(shaping) = reading.options.remembered.get(slug) else { return Ok(()) };
-    match data.sorted_members().find(|(name, _)| shaping.ignores(name)) {
-        Some((name, _)) => Err(Fault::new(
+    match names.find(|name| shaping.ignores(name)) {
+        Some(name) => Err(Fault::new(
             "ignored_column",
             "this type leaves the column out, and a record line is never changed",
         )

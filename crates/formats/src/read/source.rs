@@ -71,7 +71,9 @@ impl Source {
             typed: Vec::new(),
             found_rule: None,
         };
-        if source.input.is_table {
+        if source.input.is_given() {
+            source.layout = Layout::RecordLines;
+        } else if source.input.is_table {
             source.find_header(known, &shaping, options)?;
         } else if source.input.columns.is_empty() {
             source.find_rows(known, &shaping, options)?;

@@ -122,23 +122,29 @@ pub(super) fn respelled(name: &str, kind: &mut Kind, value: Json<'_>) -> Result<
 }
 
 /// Widens the kinds to hold a record line's data, which is never respelled.
-pub(super) fn admit(kinds: &mut Kinds, data: Json<'_>) -> Result<(), Fault> {
-    for (name, kind) in kinds {
-        let Some(value) = data.get(name).map(Json::to_value) else { continue };
-        let mut wider = kind.clone();
-        let mut respelled = value.clone();
-        if wider.take(&mut respelled).is_none()
-            || canonical(&respelled) != canonical(&value)
-                && wider.admit(&value).is_none_or(|()| !respelled.is_string())
-        {
-            return Err(misfit(name, kind, &value));
-        }
-        *kind = wider;
+pub(super) fn admit(name: &str, kind: &mut Kind, value: Json<'_>) -> Result<(), Fault> {
+    let (value, mut wider) = (value.to_value(), kind.clone());
+    let mut respelled = value.clone();
+    if wider.take(&mut respelled).is_none()
+        || canonical(&respelled) != canonical(&value)
+            && wider.admit(&value).is_none_or(|()| !respelled.is_string())
+    {
+        return Err(misfit(name, kind, &value));
     }
+    *kind = wider;
     Ok(())
 }
 
 impl Reading {
+    /// The kinds that a type's columns have, as the records that have been `seen` leave them.
+    pub(super) fn kinds_so_far<'a>(&self, slug: &str, seen: &'a mut TypeSurvey) -> &'a mut Kinds {
+        if let Some(targets) = self.targets.get(slug).filter(|it| seen.kinds.len() < it.kinds.len())
+        {
+            seen.kinds = targets.kinds.clone();
+        }
+        &mut seen.kinds
+    }
+
     /// The type's description after the surveyed rows have joined it, or `replace` all it had.
     pub fn describe(&self, slug: &str, survey: &Survey, replace: bool) -> Result<Inferred> {
         let (nothing, no_type) =

@@ -24,7 +24,7 @@ pub use crate::sync::{Cause, Offer, PUSH_BRANCHES, Receipt, ReleaseRequest, Rele
 use crate::write;
 use crate::write::Author;
 pub use crate::write::{
-    BadLine, CommittedPush, Delta, Transit, Upload, Uploads, new_collection_id,
+    BadLine, CellEdits, CommittedPush, Delta, Transit, Upload, Uploads, new_collection_id,
 };
 
 /// Where temporary files belong: on the data set's own disk, and as private as it is.

@@ -75,6 +75,9 @@ fn check_returned_rows(checker: &mut Checker) -> Result<()> {
 
 fn check_log(checker: &mut Checker) -> Result<()> {
     let (view, log) = (&checker.view, &checker.view.log);
+    if view.withholdings.admitted()?.hash_count() < view.withholdings.get()?.hash_count() {
+        return Err(Error::damaged("the state", "does not point to every withholding in the log"));
+    }
     let texts = log.texts(0..log.size())?;
     let mut previous = None;
     for leaf in check_leaves(view, 0, &texts, None)? {
@@ -83,6 +86,19 @@ fn check_log(checker: &mut Checker) -> Result<()> {
                 checker.report.releases += 1;
                 view.check_release(&release, previous.as_ref())?;
                 let version = view.version_if_held(release.entry.version_hash)?;
+                if let Some(version) = version.as_ref().filter(|_| !release.integer_ids.is_empty())
+                {
+                    let found = view.integer_ids_after(previous.as_ref(), version)?;
+                    let is_untrue =
+                        |(slug, said)| found.get(slug).map_or(!view.is_partial, |it| it != said);
+                    if release.integer_ids.iter().any(is_untrue) {
+                        let what = format_args!("the release {}", release.entry.semver);
+                        return Err(Error::damaged(
+                            what,
+                            "names other least and greatest ids than it has",
+                        ));
+                    }
+                }
                 if !view.is_partial && version.is_some_and(|it| it.misses_private_records()) {
                     checker.report.notes.push(format!(
                         "{} came from the site, without its private records; a pull from a copy that has them brings them",

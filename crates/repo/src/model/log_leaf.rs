@@ -1,5 +1,6 @@
 //! The leaves of the release log.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use attestory_dag::B64Hash;
@@ -26,13 +27,15 @@ pub struct Release {
     pub entry: LogEntry,
     /// When its data was true, if the publisher has said.
     pub as_of: Option<AsOf>,
+    /// The least and the greatest id of each type whose public ids are all integers.
+    pub(crate) integer_ids: BTreeMap<String, [i64; 2]>,
 }
 
 /// A leaf of the release log.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum LogLeaf {
-    /// `{"asOf"?, "commit": B64Hash, "release": entry}`
+    /// `{"asOf"?, "commit": B64Hash, "integerIds"?, "release": entry}`
     Release(Box<Release>),
     /// `{"withheld": {…}}`
     Withheld(Withholding),
@@ -53,7 +56,13 @@ impl LogLeaf {
                 let entry =
                     LogEntry::deserialize(release).ok().filter(|entry| json!(entry) == *release)?;
                 let as_of = members.get("asOf").map(AsOf::deserialize).transpose().ok()?;
-                Self::Release(Release { index, commit, entry, as_of }.into())
+                let integer_ids = members
+                    .get("integerIds")
+                    .map(BTreeMap::deserialize)
+                    .transpose()
+                    .ok()?
+                    .unwrap_or_default();
+                Self::Release(Release { index, commit, entry, as_of, integer_ids }.into())
             } else if let Some(withheld) = members.get("withheld") {
                 Self::Withheld(Withholding::deserialize(withheld).ok()?)
             } else if let Some(change) = members.get("keyChange") {
@@ -107,6 +116,9 @@ impl Release {
         let mut leaf = json!({"commit": B64Hash::from(self.commit), "release": self.entry});
         if let Some(date) = &self.as_of {
             leaf["asOf"] = json!(date);
+        }
+        if !self.integer_ids.is_empty() {
+            leaf["integerIds"] = json!(self.integer_ids);
         }
         canonical(&leaf)
     }

@@ -1,5 +1,6 @@
 //! What a site keeps in its state file.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use attestory_store::storage::Storage;
@@ -31,6 +32,9 @@ pub(crate) struct SiteRefs {
     /// Whether those erasures reached every stored leaf. If not, the next publish applies them all again.
     #[serde(default)]
     pub(crate) is_swept: bool,
+    /// The bundles of the log that have withholdings, so that a reader need not fetch the others.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) withheld_in: Option<BTreeSet<u64>>,
     /// Whether its last release was made under any checks or shaping rules, which a clone of it lacks.
     #[serde(default)]
     pub(crate) is_made_under_rules: bool,

@@ -1,5 +1,6 @@
 //! Compares a site's log with a data set's, and stores what the site lacks.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use attestory_store::{Snapshot, Staging};
@@ -11,7 +12,7 @@ use crate::model::{
     Commit, CommitId, Error, LogLeaf, Release, Result, Role, SiteRefs, Unit, Withholdings,
     open_seal,
 };
-use crate::read::{FOLDER, Log, Version, View, head_of, read_checkpoint};
+use crate::read::{BUNDLE_LEAVES, FOLDER, Log, Version, View, head_of, read_checkpoint};
 use crate::write::{Transfer, stage_leaves};
 
 /// A log's leaves, and how many of them a site has.
@@ -65,6 +66,13 @@ impl Leaves {
     pub(super) fn withholdings_from(&self, start: u64) -> Withholdings {
         let leaves = self.parsed.iter().skip(start as usize).cloned();
         Withholdings::new(leaves.filter_map(LogLeaf::into_withholding))
+    }
+
+    /// The bundles that have withholdings.
+    fn withheld_in(&self) -> BTreeSet<u64> {
+        let withheld =
+            (0..).zip(&self.parsed).filter(|(_, leaf)| matches!(leaf, LogLeaf::Withheld(_)));
+        withheld.map(|(index, _)| index / BUNDLE_LEAVES).collect()
     }
 
     pub(super) fn head(&self) -> TreeHead {
@@ -170,6 +178,7 @@ impl Site {
             seal: None,
             erased: leaves.texts.len() as u64,
             is_swept: true,
+            withheld_in: Some(leaves.withheld_in()),
             is_made_under_rules: false,
         }
     }
@@ -213,6 +222,7 @@ impl Site {
             }
             if !is_done {
                 (refs.seal, refs.is_home) = (Some(seal.to_string()), is_home);
+                refs.withheld_in = Some(leaves.withheld_in());
                 (refs.key_changes, refs.is_made_under_rules) =
                     (leaves.keys.texts(), is_made_under_rules);
             }

@@ -400,6 +400,13 @@ impl Plan {
             sig: String::new(),
         };
         entry.sign(signer.seed());
-        Ok(Some(Release { index, commit: self.commit, entry, as_of: self.as_of.clone() }))
+        let integer_ids = view.integer_ids_after(previous, &view.version(entry.version_hash)?)?;
+        Ok(Some(Release {
+            index,
+            commit: self.commit,
+            entry,
+            as_of: self.as_of.clone(),
+            integer_ids,
+        }))
     }
 }

@@ -1,15 +1,15 @@
 //! Checks versions: every tree, record and file against its hash, and every record against its schema.
 
-use attestory_store::{Kind, Table, pipeline};
+use attestory_store::{Kind, Row, Table, pipeline};
 use attestory_tree::json::{Parser, Rules};
-use attestory_tree::{Cursor, Hash, Schema, Subtree};
+use attestory_tree::{Cursor, Hash, Schema, Subtree, Tree};
 use serde_json::json;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::version::Version;
 use super::view::View;
-use crate::model::{Content, Error, Result, Unit, Withholdings};
+use crate::model::{Access, Content, Error, Result, Unit, Withholdings};
 
 /// What a check found.
 #[derive(Debug, Default)]
@@ -42,6 +42,8 @@ pub(crate) struct Checker {
     pub(crate) erased: Arc<Withholdings>,
     /// Whether it only notes the leaves that it meets, and does not read them.
     is_trusting: bool,
+    /// In a check of copies, the last tree to pass each schema, by type and by whether it is the public one.
+    passed: Option<HashMap<(String, Hash, bool), Tree>>,
 }
 
 /// The hashes that were seen last. Forgetting one only means checking something again.
@@ -75,6 +77,17 @@ impl View {
             files,
             erased,
             is_trusting: false,
+            passed: None,
+        }
+    }
+
+    /// A checker of versions whose trees were built here from verified rows. It hashes nothing again,
+    /// and validates only the records that differ from those that it has passed.
+    pub(crate) fn checker_of_copies(&self) -> Checker {
+        Checker {
+            view: self.clone(),
+            passed: Some(HashMap::new()),
+            ..self.checker(Checked::default())
         }
     }
 }
@@ -157,6 +170,34 @@ impl Checker {
     }
 
     fn tree(&mut self, version: &Version, table: &Table, schema: Option<Schema>) -> Result<()> {
+        let (Some(passed), Some(slug), Some(own)) = (&mut self.passed, table.slug(), &schema)
+        else {
+            return self.leaves(version, table, schema);
+        };
+        let is_public = version.set(Access::Public).tree(slug) == table.tree();
+        let base = table.at(passed
+            .insert((slug.into(), own.hash(), is_public), table.tree())
+            .unwrap_or(Tree::EMPTY));
+        if self.is_trusting {
+            return Ok(());
+        }
+        let (owner, source, erased) = (version.clone(), table.clone(), self.erased.clone());
+        let check = move |_: &_, new: &attestory_store::Picks| {
+            let rows = new.clone().into_rows();
+            check_rows(
+                &owner,
+                &source,
+                rows.iter().filter(Row::is_present),
+                schema.as_ref(),
+                &erased,
+            )
+        };
+        base.diff_with(table, check)
+            .try_for_each(|files| files?.into_iter().try_for_each(|file| self.file(version, file)))
+    }
+
+    /// Checks each leaf that it has not met.
+    fn leaves(&mut self, version: &Version, table: &Table, schema: Option<Schema>) -> Result<()> {
         let (mut cursor, schema) = (Cursor::new(table, &table.tree())?, Arc::new(schema));
         let (progress, mut nodes) = (self.view.progress.clone(), std::mem::take(&mut self.nodes));
         let schema_hash = schema.as_ref().as_ref().map(Schema::hash);
@@ -180,7 +221,14 @@ impl Checker {
         };
         let (owner, source, erased) = (version.clone(), table.clone(), self.erased.clone());
         let check = move |leaf: Subtree| {
-            check_leaf(&owner, &source, &leaf, schema.as_ref().as_ref(), &erased)
+            leaf.check_boundaries(&*leaf.open(&source)?)?;
+            check_rows(
+                &owner,
+                &source,
+                source.leaf(&leaf)?.rows().iter(),
+                schema.as_ref().as_ref(),
+                &erased,
+            )
         };
         let leaves = std::iter::from_fn(|| next_leaf().transpose());
         let checked = pipeline::try_map(leaves, Table::leaf_bytes, check).try_for_each(|files| {
@@ -206,18 +254,16 @@ impl Checker {
     }
 }
 
-/// Gives the files that the leaf lists or references.
-fn check_leaf(
+/// Gives the files that the rows list or reference.
+fn check_rows<'a>(
     version: &Version,
     table: &Table,
-    place: &Subtree,
+    rows: impl Iterator<Item = Row<'a>>,
     schema: Option<&Schema>,
     erased: &Withholdings,
 ) -> Result<Vec<Hash>> {
-    place.check_boundaries(&*place.open(table)?)?;
-    let (leaf, mut parser, mut files) = (table.leaf(place)?, Parser::default(), Vec::new());
-
-    for row in leaf.rows().iter() {
+    let (mut parser, mut files) = (Parser::default(), Vec::new());
+    for row in rows {
         let Some(slug) = table.slug() else {
             files.push(table.identity(row).0);
             continue;

@@ -84,7 +84,8 @@ impl DataSet {
 
     pub(crate) fn in_folder(folder: PathBuf) -> Self {
         let storage = Arc::new(Folder::private(&folder).keeping_spares());
-        Self { folder: Some(folder), ..Self::in_storage(storage) }
+        let store = Store::shared(storage.clone()).with_cache_in(&folder.join("cache"));
+        Self { store, folder: Some(folder), ..Self::in_storage(storage) }
     }
 
     pub(crate) fn scratch_file(&self) -> Result<fs::File> {

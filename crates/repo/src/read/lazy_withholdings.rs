@@ -13,13 +13,20 @@ pub(crate) struct LazyWithholdings {
     list: Arc<RwLock<Option<Arc<Withholdings>>>>,
     load: Load,
     load_newest: Load,
+    shortcut: Option<Arc<Self>>,
     has_moved_on: Arc<AtomicBool>,
 }
 
 impl LazyWithholdings {
     pub(crate) fn new(load: impl Fn() -> Result<Withholdings> + Send + Sync + 'static) -> Self {
         let load: Load = Arc::new(load);
-        Self { list: Arc::default(), load_newest: load.clone(), load, has_moved_on: Arc::default() }
+        Self {
+            list: Arc::default(),
+            load_newest: load.clone(),
+            load,
+            shortcut: None,
+            has_moved_on: Arc::default(),
+        }
     }
 
     /// An erasure reaches a reader that is under way. `load_newest` lets it learn why data has gone.
@@ -28,6 +35,21 @@ impl LazyWithholdings {
         load_newest: impl Fn() -> Result<Withholdings> + Send + Sync + 'static,
     ) -> Self {
         Self { load_newest: Arc::new(load_newest), ..self }
+    }
+
+    /// `load` reads only the parts of the log that a site's state points to.
+    pub(crate) fn with_shortcut(
+        self,
+        load: impl Fn() -> Result<Withholdings> + Send + Sync + 'static,
+    ) -> Self {
+        Self { shortcut: Some(Self::new(load).into()), ..self }
+    }
+
+    /// The list at a cost that does not grow with the log. A dishonest host can make it lack some, so it
+    /// serves only to account for data that the host has left out, which that host could as well have kept.
+    pub(crate) fn admitted(&self) -> Result<Arc<Withholdings>> {
+        let is_unread = self.list.read().unwrap_or_else(PoisonError::into_inner).is_none();
+        self.shortcut.as_deref().filter(|_| is_unread).unwrap_or(self).get()
     }
 
     pub(crate) fn get(&self) -> Result<Arc<Withholdings>> {

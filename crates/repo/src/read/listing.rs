@@ -97,7 +97,7 @@ impl Version {
     /// The ids of a type's records that are withheld.
     pub fn withheld_ids(&self, slug: &str) -> Result<std::collections::BTreeSet<String>> {
         let mut ids = std::collections::BTreeSet::new();
-        for id in self.withholdings.get()?.ids(slug) {
+        for id in self.withholdings.admitted()?.ids(slug) {
             ids.extend(self.get(slug, &id)?.filter(|record| record.data.is_none()).map(|_| id));
         }
         Ok(ids)

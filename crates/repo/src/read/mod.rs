@@ -6,6 +6,7 @@ mod data_set;
 mod diff;
 mod export;
 mod history;
+mod integer_ids;
 mod lazy_withholdings;
 mod listing;
 mod location;
@@ -34,7 +35,9 @@ pub use self::export::{ExportOptions, Exported};
 pub use self::history::{Event, Revision, TypeStep};
 pub(crate) use self::lazy_withholdings::LazyWithholdings;
 pub use self::location::Location;
-pub(crate) use self::log::{Log, Tiles, check_leaves, head_of, leaf_hashes, leaf_key};
+pub(crate) use self::log::{
+    BUNDLE_LEAVES, Log, Tiles, check_leaves, head_of, leaf_hashes, leaf_key,
+};
 pub(crate) use self::peer::{Peer, storage_at};
 pub use self::proof::{Proof, Proved};
 pub(crate) use self::references::REFERENCES;

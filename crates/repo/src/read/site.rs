@@ -10,7 +10,7 @@ use attestory_tlog::{KeyChain, Note, Policy};
 
 use super::lazy_withholdings::LazyWithholdings;
 use super::location::Location;
-use super::log::{Log, head_of};
+use super::log::{BUNDLE_LEAVES, Log, head_of};
 use super::view::View;
 use crate::model::{Error, Result, Role, Silent, SiteRefs};
 
@@ -52,7 +52,11 @@ fn site_view(
     }
     let (log, place) = (Arc::new(log), storage.clone());
     let (known, policy) = (log.clone(), Policy::of_log(keys.signer().clone()));
-    let withholdings = LazyWithholdings::new(move || known.withholdings()).following(move || {
+    let mut withholdings = LazyWithholdings::new(move || known.withholdings());
+    if let Some((bundles, log)) = snapshot.refs().withheld_in.clone().zip(Some(log.clone())) {
+        withholdings = withholdings.with_shortcut(move || log.withholdings_in(&bundles));
+    }
+    let withholdings = withholdings.following(move || {
         let newest = View::of_site(&Location::Storage(place.clone()), &policy)?;
         // A checkpoint from before an erasure cannot explain it.
         if newest.erased_leaves > Some(newest.log.size()) && is_stale(&place) {
@@ -86,7 +90,7 @@ fn site_view(
         erased_leaves: Some(snapshot.refs().erased),
     };
     // The last bundle has been read already, and a clone or a check reads the rest.
-    view.check_keys_from((view.log.size() - 1) / 256 * 256).map(|()| view)
+    view.check_keys_from((view.log.size() - 1) / BUNDLE_LEAVES * BUNDLE_LEAVES).map(|()| view)
 }
 
 /// A site's signed checkpoint, unverified, and the file's tag.

@@ -297,7 +297,7 @@ impl Version {
 
     /// Whether missing data is withheld, which it may have been since this reader began.
     fn is_withheld_by_now(&self, hash: &Hash) -> Result<bool> {
-        Ok(self.withholdings.get()?.find(hash).is_some()
+        Ok(self.withholdings.admitted()?.find(hash).is_some()
             || self.withholdings.refresh()?.find(hash).is_some())
     }
 
@@ -313,7 +313,7 @@ impl Version {
     /// How many of a type's records are withheld. It reads only the leaves that have those.
     pub fn count_withheld(&self, slug: &str) -> Result<u64> {
         let (withholdings, Trees { public, private, .. }, mut count) =
-            (self.withholdings.get()?, self.records(slug)?.tables, 0);
+            (self.withholdings.admitted()?, self.records(slug)?.tables, 0);
         for rows in rows_among([public.clone(), private], withholdings.ids(slug))? {
             count += rows?
                 .iter()
@@ -330,7 +330,7 @@ impl Version {
 
     /// Why the record or file with this hash is withheld, if it is.
     pub fn withheld_reason(&self, hash: &Hash) -> Result<Option<String>> {
-        Ok(self.withholdings.get()?.find(hash).map(|withholding| withholding.reason.clone()))
+        Ok(self.withholdings.admitted()?.find(hash).map(|withholding| withholding.reason.clone()))
     }
 
     /// The files, in order of hash.

@@ -72,8 +72,7 @@ impl<'a> Job<'a> {
             is_pull,
             has_salt: refs.salt.is_some(),
             staging: staging.clone(),
-            checker: matches!(direction, Direction::Offered)
-                .then(|| here.checker(Checked::default())),
+            checker: matches!(direction, Direction::Offered).then(|| here.checker_of_copies()),
             here,
             there,
             transfer,

@@ -26,7 +26,7 @@ pub(super) fn scratch_error(error: io::Error) -> Error {
     Error::io("a temporary file")(error)
 }
 
-pub(super) struct Block {
+pub(crate) struct Block {
     pub(super) first: SortKey,
     pub(super) last: SortKey,
     pub(super) samples: Vec<SortKey>,
@@ -86,14 +86,23 @@ impl Block {
     /// Its rows, which are read once and then stay in memory.
     pub(super) fn rows(&self) -> Result<Arc<Sorted>> {
         let mut place = self.rows.lock().unwrap_or_else(PoisonError::into_inner);
-        let rows = match &*place {
-            Place::Memory(rows) => return Ok(rows.clone()),
-            Place::File { file, offset, length } => {
-                Arc::new(read(file, *offset, *length).map_err(scratch_error)?)
+        place.read().inspect(|rows| *place = Place::Memory(rows.clone()))
+    }
+
+    /// Its rows, which it does not keep.
+    pub(crate) fn read(&self) -> Result<Arc<Sorted>> {
+        self.rows.lock().unwrap_or_else(PoisonError::into_inner).read()
+    }
+}
+
+impl Place {
+    fn read(&self) -> Result<Arc<Sorted>> {
+        match self {
+            Self::Memory(rows) => Ok(rows.clone()),
+            Self::File { file, offset, length } => {
+                Ok(read(file, *offset, *length).map_err(scratch_error)?.into())
             }
-        };
-        *place = Place::Memory(rows.clone());
-        Ok(rows)
+        }
     }
 }
 

@@ -11,8 +11,10 @@ mod records;
 mod slot;
 mod sort;
 mod sorted;
+mod stash;
 
 pub(crate) use self::align::{BATCH_BYTES, Batch, Coverage, Ids, batches};
+pub(crate) use self::block::Block;
 pub(crate) use self::changes::{Changes, KEPT_OUT, ReferenceChanges, References};
 pub(crate) use self::differences::SlotChange;
 pub(crate) use self::entries::{
@@ -25,3 +27,4 @@ pub(crate) use self::records::{Loaded, Records, Span, ids_between, rows_among};
 pub(crate) use self::slot::{REMEMBERED, Slot};
 pub(crate) use self::sort::Sorter;
 pub(crate) use self::sorted::{REMOVAL, RowSource, Sorted, Unsorted};
+pub(crate) use self::stash::Stash;

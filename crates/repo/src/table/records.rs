@@ -27,6 +27,11 @@ pub(crate) struct Span {
 }
 
 impl Span {
+    /// The id after which its leaves all have ids, unless each is the first of its tree.
+    pub(crate) fn starts_after(&self) -> Option<String> {
+        self.leaves.iter().flatten().filter_map(|leaf| leaf.after.clone()).max()
+    }
+
     /// About how much memory its leaves take.
     pub(crate) fn bytes(&self) -> usize {
         self.leaves.iter().flatten().map(Table::leaf_bytes).sum()

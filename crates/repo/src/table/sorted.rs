@@ -42,8 +42,8 @@ pub(crate) struct Unsorted {
 /// Rows in order of id, and of source where ids are equal.
 #[derive(Clone, Default)]
 pub(crate) struct Sorted {
-    pub(super) columns: Arc<Columns>,
-    pub(super) sources: Vec<RowSource>,
+    pub(crate) columns: Arc<Columns>,
+    pub(crate) sources: Vec<RowSource>,
     /// Whether any two have the same id.
     pub(crate) has_repeats: bool,
 }

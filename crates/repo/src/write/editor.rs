@@ -1,19 +1,18 @@
 //! Edits to single records, made in any number of steps and committed as one.
 //!
-//! Each step goes through an import, as record lines, so every rule of an import holds for it.
+//! Each step goes through an import, so every rule of an import holds for it.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fs::File;
-use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
 
 use attestory_formats::advice::step;
-use attestory_formats::{Format, Input, Place, Problem, Problems, advise, write_record_line};
+use attestory_formats::{Fault, Input, Place, Problem, Problems, advise};
 use attestory_store::{Row, Transaction};
 use attestory_tree::Tree;
 use attestory_tree::json::{InputError, Parser, Rules, canonical};
+use attestory_tree::record::check_id;
 use serde_json::Value;
 
-use super::import::{Import, ImportOptions};
+use super::import::{CellEdits, GivenRecords, Import, ImportOptions, PART_BYTES, record_name};
 use crate::model::{Access, Authorship, Commit, Content, Error, Refs, Result, id_table, retry};
 use crate::read::{DataSet, Revision, Version, View};
 use crate::table::{Changes, Coverage, REMOVAL, RowSource, Sorted, Sorter, Unsorted};
@@ -21,6 +20,9 @@ use crate::write::draft::{Author, Draft, Edited, conclude, describe};
 use crate::write::guard::Origin;
 
 const REMOVALS_PER_BLOCK: usize = 16_384;
+
+/// The ids of one type that are to go: those that wait to be a block, and the others.
+type Removals = (Unsorted, Sorter);
 
 /// What a record is to be.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -98,6 +100,11 @@ impl Editor {
         self.step(edits, Origin::Source, new_rows)
     }
 
+    /// Takes a step that sets some cells of records that are there, each at most once.
+    pub fn set_cells(&mut self, edits: CellEdits) -> Result<()> {
+        self.take(&edits.finish()?, BTreeMap::new(), Origin::Person, None)
+    }
+
     /// Takes a step that changes no record.
     pub(super) fn prepare(&mut self, change: impl FnOnce(&mut Draft) -> Result<()>) -> Result<()> {
         let mut draft = self.whole.successor(self.now.clone())?;
@@ -122,13 +129,11 @@ impl Editor {
         origin: Origin,
         new_rows: Option<Access>,
     ) -> Result<()> {
-        let mut options = ImportOptions::default().in_folder_of(&self.data_set);
-        (options.update, options.read.format) = (true, Some(Format::Records));
-        let failed = || Error::io("a temporary file");
-        let file = self.data_set.scratch_file()?;
-        let (mut lines, mut removals) = (BufWriter::new(&file), Sorter::new(options.read.clone()));
-        let (mut shrinking, mut moved) = (BTreeMap::<_, Unsorted>::new(), Vec::new());
-        for edit in edits {
+        let (mut given, mut moved) = (GivenRecords::new(&self.whole.view), Vec::new());
+        // By type, the records that wait to be a part, with their bytes.
+        let (mut growing, mut removals) =
+            (BTreeMap::<_, (Unsorted, u64)>::new(), BTreeMap::<_, Removals>::new());
+        for (edit, line) in edits.into_iter().zip(1..) {
             let edit = edit?;
             self.now.version.type_info(&edit.slug)?;
             if let Some(former) = &edit.former_id {
@@ -140,42 +145,25 @@ impl Editor {
                     edit.id.clone(),
                 ));
             }
-            match record_line(&edit)? {
-                Some(line) => lines.write_all(line.as_bytes()).map_err(failed())?,
-                None => {
-                    let ids = shrinking.entry(edit.slug.clone()).or_default();
-                    ids.push(&edit.id, REMOVAL.into(), RowSource::new(0, 0, None));
-                    if ids.len() == REMOVALS_PER_BLOCK {
-                        removals.push(edit.slug, std::mem::take(ids).sort())?;
-                    }
+            let Some(data) = checked_data(&edit)? else {
+                let start = || (Unsorted::default(), Sorter::new(self.options().read));
+                let (ids, sorter) = removals.entry(edit.slug.clone()).or_insert_with(start);
+                ids.push(&edit.id, REMOVAL.into(), RowSource::new(0, 0, None));
+                if ids.len() == REMOVALS_PER_BLOCK {
+                    sorter.push(edit.slug, std::mem::take(ids).sort())?;
                 }
+                continue;
+            };
+            let (rows, bytes) = growing.entry(edit.slug.clone()).or_default();
+            rows.push(&edit.id, data.as_str().into(), RowSource::new(0, line, edit.private));
+            *bytes += data.len() as u64 + 64;
+            if *bytes >= PART_BYTES {
+                *bytes = 0;
+                given.add(&edit.slug, &std::mem::take(rows), None)?;
             }
         }
-        lines.flush().map_err(failed())?;
-
-        let new_draft = || {
-            let mut draft = self.whole.successor(self.now.clone())?;
-            (draft.guard.origin, draft.guard.answer) = (origin, new_rows);
-            Ok::<_, Error>(draft)
-        };
-        let mut draft = new_draft()?;
-        if file.metadata().map_err(failed())?.len() > 0 {
-            let source = file.try_clone().map_err(failed())?;
-            let inputs = Input::all_from_file("the edit", source, &options.read)?;
-            let mut import = Import::new(&inputs, &options);
-            while import.attempt(&mut draft).map_err(|it| naming_records(it, &file))?.is_none() {
-                draft = new_draft()?;
-            }
-        }
-        for (slug, ids) in shrinking {
-            removals.push(slug.clone(), ids.sort())?;
-            remove(&mut draft, &slug, &mut removals)?;
-        }
-        let content = draft.finish()?;
-        if let (Origin::Person, Some(row)) = (origin, draft.report.returned.first()) {
-            return Err(Error::WithheldId { slug: row.slug.clone(), id: row.id.clone() });
-        }
-        self.advance(draft, content)?;
+        growing.iter().try_for_each(|(slug, (rows, _))| given.add(slug, rows, None))?;
+        self.take(&given, removals, origin, new_rows)?;
         for (slug, former, ..) in &moved {
             self.links.entry(slug.clone()).or_default().remove(former);
         }
@@ -183,6 +171,43 @@ impl Editor {
             self.links.entry(slug).or_default().insert(id, in_head);
         }
         Ok(())
+    }
+
+    fn options(&self) -> ImportOptions {
+        ImportOptions { update: true, ..ImportOptions::default() }.in_folder_of(&self.data_set)
+    }
+
+    /// Makes the next version, with the records that are `given` and without those of `removals`.
+    fn take(
+        &mut self,
+        given: &GivenRecords,
+        removals: BTreeMap<String, Removals>,
+        origin: Origin,
+        new_rows: Option<Access>,
+    ) -> Result<()> {
+        let new_draft = || {
+            let mut draft = self.whole.successor(self.now.clone())?;
+            (draft.guard.origin, draft.guard.answer) = (origin, new_rows);
+            Ok::<_, Error>(draft)
+        };
+        let (mut draft, inputs, options) =
+            (new_draft()?, [Input::given("the edit")], self.options());
+        let mut import = Import::new(&inputs, &options);
+        import.given = &given.parts;
+        while !given.parts.is_empty()
+            && import.attempt(&mut draft).map_err(|it| naming_records(it, given))?.is_none()
+        {
+            draft = new_draft()?;
+        }
+        for (slug, (ids, mut sorter)) in removals {
+            sorter.push(slug.clone(), ids.sort())?;
+            remove(&mut draft, &slug, &mut sorter)?;
+        }
+        let content = draft.finish()?;
+        if let (Origin::Person, Some(row)) = (origin, draft.report.returned.first()) {
+            return Err(Error::WithheldId { slug: row.slug.clone(), id: row.id.clone() });
+        }
+        self.advance(draft, content)
     }
 
     /// Commits all the steps, unless they have changed nothing. It fails if the branch has moved.
@@ -234,20 +259,18 @@ impl Editor {
     }
 }
 
-/// The line that sets the record, unless it is to be removed.
-fn record_line(RecordEdit { slug, id, data, private, .. }: &RecordEdit) -> Result<Option<String>> {
+/// The record's canonical data, unless it is to be removed.
+fn checked_data(RecordEdit { slug, id, data, .. }: &RecordEdit) -> Result<Option<String>> {
     let Some(data) = data else { return Ok(None) };
-    let data = canonical_data(data).map_err(|problem| Error::BadRecord {
+    let place = || Place::new(&record_name(slug, id).into(), 0);
+    check_id(id).map_err(|problem| {
+        Error::Refused([Fault::from(problem).at(place())].into_iter().collect())
+    })?;
+    canonical_data(data).map(Some).map_err(|problem| Error::BadRecord {
         slug: slug.clone(),
         id: id.clone(),
         problem: problem.to_string(),
-    })?;
-    let mut line = String::new();
-    write_record_line(&mut line, slug, id, &data, *private == Some(true));
-    if *private == Some(false) {
-        line.insert_str(1, r#""private":false,"#);
-    }
-    Ok(Some(line))
+    })
 }
 
 /// The canonical form of one JSON value. Text that is not in that form already must pass the input
@@ -297,15 +320,9 @@ fn remove(draft: &mut Draft, slug: &str, removals: &mut Sorter) -> Result<()> {
     draft.write(slug, changes).map(drop)
 }
 
-/// No user has seen the record lines, so a refusal names each record, and no flag of an import.
-fn naming_records(error: Error, mut file: &File) -> Error {
+/// An edit has no lines and no flags of an import, so a refusal names each record.
+fn naming_records(error: Error, given: &GivenRecords) -> Error {
     let Error::Refused(problems) = error else { return error };
-    let mut name = |line: u64| {
-        file.rewind().ok()?;
-        let text = BufReader::new(file).lines().nth(line.checked_sub(1)? as usize)?.ok()?;
-        let record: Value = text.parse().ok()?;
-        Some(format!("{} {}", record["type"].as_str()?, record["id"]))
-    };
     Error::Refused(Problems::map(problems, |Problem { place, mut fault, .. }| {
         if fault.code == "type_change" {
             fault = fault.remedy(advise!(
@@ -313,6 +330,6 @@ fn naming_records(error: Error, mut file: &File) -> Error {
                 step("set_column_type")
             ));
         }
-        fault.at(name(place.line).map_or(place, |name| Place::new(&name.into(), 0)))
+        fault.at(given.name(place.line).map_or(place, |name| Place::new(&name.into(), 0)))
     }))
 }

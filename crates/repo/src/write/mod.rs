@@ -39,6 +39,7 @@ pub use self::erase::{OtherId, Transit};
 pub(crate) use self::guard::{
     Listing, guard_received_version, hear_secrets, listings_for, secrets_of, take_listings,
 };
+pub use self::import::CellEdits;
 pub(crate) use self::import::import;
 pub use self::import::{ImportOptions, Imported, ImportedType, open_source};
 pub use self::init::{InitOptions, new_collection_id};

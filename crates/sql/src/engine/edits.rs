@@ -9,6 +9,7 @@ use attestory_tree::record::check_id;
 
 use super::flow::Flow;
 use super::pending::Pending;
+use super::updates::Updates;
 use crate::row::Value;
 use crate::tables::{Column, Holds, Kind, Source, Table};
 
@@ -36,6 +37,8 @@ pub(super) struct Change<'a> {
 #[derive(Default)]
 pub(crate) struct Edits {
     pub(crate) pending: Option<Pending>,
+    /// There are never both these and pending ones.
+    pub(crate) updates: Option<Updates>,
     /// Whether they insert rows that were worked out from tables.
     pub(crate) are_derived: bool,
     /// Whether a text that looks like a number or a boolean is one, in any column that can take it.
@@ -70,12 +73,7 @@ impl Edits {
         {
             return Ok(());
         }
-        let refusal = |fault: Fault| {
-            let subject = change
-                .old_id
-                .map_or_else(|| format!("a new row of {slug}"), |id| format!("{slug} {id:?}"));
-            Error::Refused([fault.at(Place::new(&subject.into(), 0))].into_iter().collect())
-        };
+        let refusal = |fault| refusal_of(slug, change.old_id, fault);
         let new =
             new_row(table, old.as_ref(), values, change.flow, self.reads_text).map_err(refusal)?;
         let is_same = old.as_ref().is_some_and(|old| old.data.as_ref() == Some(&new.data))
@@ -139,7 +137,61 @@ impl Edits {
     }
 }
 
-/// A cell whose value in SQL stays the same keeps its bytes, and so does one that has no column.
+/// A fault in the row that has this id, or in a new one.
+pub(super) fn refusal_of(slug: &str, id: Option<&str>, fault: Fault) -> Error {
+    let subject = id.map_or_else(|| format!("a new row of {slug}"), |id| format!("{slug} {id:?}"));
+    Error::Refused([fault.at(Place::new(&subject.into(), 0))].into_iter().collect())
+}
+
+/// What a statement makes of a cell.
+pub(super) enum NewCell {
+    Same,
+    Absent,
+    /// With its canonical form.
+    Set(String),
+}
+
+fn bad_value(column: &Column, problem: String) -> Fault {
+    Fault::new("bad_value", problem).in_column(&column.name)
+}
+
+fn read<'a>(
+    column: &Column,
+    value: Option<Value<'a>>,
+    reads_text: bool,
+) -> Result<Value<'a>, Fault> {
+    let value = value
+        .ok_or_else(|| bad_value(column, "JSON has no blobs, and its text is UTF-8".into()))?;
+    Ok(if reads_text { column.types.read(value) } else { value })
+}
+
+/// What becomes of a cell in the column at a position, whose canonical form was `before`. It keeps
+/// its bytes if its value in SQL stays the same.
+pub(super) fn new_cell(
+    table: &Table,
+    at: usize,
+    before: &str,
+    value: Option<Value<'_>>,
+    flow: &Flow,
+    reads_text: bool,
+) -> Result<NewCell, Fault> {
+    let column @ Column { types, .. } = &table.columns[at];
+    let value = read(column, value, reads_text)?;
+    let was_given_as_null = || {
+        types.kind == Kind::Real
+            && before == r#""NaN""#
+            && flow.computed.contains(&(table.name.clone(), at))
+    };
+    Ok(match value {
+        _ if types.kind.is_given_as(before, value) => NewCell::Same,
+        Value::Null if was_given_as_null() => NewCell::Same,
+        // An inferred schema needs no null, and one that was set may require the field.
+        Value::Null if table.description.inferred || !types.has_any(&["null"]) => NewCell::Absent,
+        _ => NewCell::Set(types.encode(value).map_err(|problem| bad_value(column, problem))?),
+    })
+}
+
+/// A cell that has no column keeps its bytes.
 fn new_row(
     table: &Table,
     old: Option<&Record>,
@@ -152,43 +204,26 @@ fn new_row(
         parser.parse(old.and_then(|it| it.data.as_deref()).unwrap_or("{}"), Rules::Stored)?;
     let mut cells =
         BTreeMap::from_iter(old_data.sorted_members().map(|(name, it)| (name, it.canonical())));
-    for (at, (Column { name, holds, types, .. }, value)) in
-        table.columns.iter().zip(values).enumerate()
-    {
-        let refuse = |problem: String| Fault::new("bad_value", problem).in_column(name);
-        let value =
-            value.ok_or_else(|| refuse("JSON has no blobs, and its text is UTF-8".into()))?;
-        let value = if reads_text { types.read(value) } else { value };
-        match (holds, value) {
+    for (at, (column, &given)) in table.columns.iter().zip(values).enumerate() {
+        let value = read(column, given, reads_text)?;
+        match (&column.holds, value) {
             (Holds::Id | Holds::Private, Value::Null) => {}
             (Holds::Id, _) => {
                 new.id = Some(value.to_string()).filter(|id| old.is_none_or(|old| old.id != *id))
             }
             (Holds::Private, _) => {
-                let is_private = types.encode(value).ok().and_then(|it| it.parse().ok());
-                let is_private =
-                    is_private.ok_or_else(|| refuse("it must be true or false".into()))?;
+                let is_private = column.types.encode(value).ok().and_then(|it| it.parse().ok());
+                let is_private = is_private
+                    .ok_or_else(|| bad_value(column, "it must be true or false".into()))?;
                 new.private = Some(is_private)
                     .filter(|it| old.is_none_or(|old| *it != (old.access == Access::Private)));
             }
             (Holds::Data(_, Some(member)), _) => {
                 let before = cells.get(member.as_str()).map_or("", String::as_str);
-                let was_given_as_null = || {
-                    types.kind == Kind::Real
-                        && before == r#""NaN""#
-                        && flow.computed.contains(&(table.name.clone(), at))
-                };
-                if types.kind.is_given_as(before, value)
-                    || value == Value::Null && was_given_as_null()
-                {
-                    continue;
-                }
-                // An inferred schema needs no null, and one that was set may require the field.
-                if value == Value::Null && (table.description.inferred || !types.has_any(&["null"]))
-                {
-                    cells.remove(member.as_str());
-                } else {
-                    cells.insert(member.as_str(), types.encode(value).map_err(refuse)?);
+                match new_cell(table, at, before, given, flow, reads_text)? {
+                    NewCell::Same => {}
+                    NewCell::Absent => drop(cells.remove(member.as_str())),
+                    NewCell::Set(canonical) => drop(cells.insert(member.as_str(), canonical)),
                 }
             }
             _ => {}

@@ -56,6 +56,10 @@ pub(super) struct Flow {
     pub(super) reads_text_as_number: bool,
     /// Whether it compares any column of numbers that no double holds.
     pub(super) compares_long_numbers: bool,
+    /// The tables that it goes through without reading any value.
+    pub(super) counted: BTreeSet<String>,
+    /// Whether it goes through one table, and only to find the least or the greatest of an integer key.
+    pub(super) needs_only_extremes: bool,
 }
 
 struct Instruction {
@@ -126,7 +130,28 @@ pub(super) fn follow(
         machine.join(arriving.unwrap_or_default());
         machine.step(&program[address], shared)?;
     }
-    Ok(machine.flow)
+    let named = |name: &'static str| program.iter().filter(move |it| it.name == name);
+    let is_read = |table: &Table| {
+        named("VColumn")
+            .any(|it| machine.tables.get(&it.operands[0]).is_some_and(|own| own.name == table.name))
+    };
+    let counted =
+        machine.tables.values().filter(|it| !is_read(it)).map(|it| it.name.clone()).collect();
+    let finds_extreme = |it: &Instruction| match it.name.as_str() {
+        "VColumn" => {
+            machine.tables.get(&it.operands[0]).and_then(|it| it.integer_key())
+                == Some(it.operands[1] as usize)
+        }
+        "AggStep" => ["min(1)", "max(1)"].contains(&it.detail.as_str()),
+        name => name == "CollSeq",
+    };
+    let mut each_row = program
+        .iter()
+        .skip_while(|it| it.name != "VFilter")
+        .skip(1)
+        .take_while(|it| it.name != "VNext");
+    let needs_only_extremes = named("VFilter").count() == 1 && each_row.all(finds_extreme);
+    Ok(Flow { counted, needs_only_extremes, ..machine.flow })
 }
 
 impl Machine {

@@ -10,6 +10,7 @@ mod reader;
 mod refusals;
 mod results;
 mod shared;
+mod updates;
 mod vtab;
 
 use std::sync::{Arc, MutexGuard};
@@ -25,12 +26,12 @@ use rusqlite::{Connection, Statement};
 pub(crate) use self::edits::Edits;
 use self::flow::Flow;
 use self::refusals::{Unknown, explain, not_allowed};
-use self::shared::Shared;
 pub(crate) use self::shared::{Limits, past_limit};
+use self::shared::{Shared, State};
 pub(crate) use self::vtab::limit_heap;
 use crate::row::{Parameters, Results, Value};
 use crate::statements::real_literals;
-use crate::tables::{Catalog, PRIVATE, collation};
+use crate::tables::{Catalog, MORE_COLUMNS, collation};
 
 /// SQLite is asked whether to stop after each so many of its steps.
 const STEPS_BETWEEN_CHECKS: i32 = 2000;
@@ -73,6 +74,14 @@ impl Engine {
     /// Finds the tables and columns that a statement names, and says what it does. Gives `None` if
     /// the text has no statement.
     pub(crate) fn examine(&self, sql: &str) -> Result<Option<Effect>> {
+        self.shared.state().text = sql.to_ascii_lowercase();
+        let narrowed = Vec::from_iter(
+            self.shared.state().tables.extract_if(.., |_, table| table.left_out > 0),
+        );
+        for (_, table) in narrowed {
+            vtab::register(&self.connection, &self.shared, &table.name)
+                .map_err(|it| explain(&self.shared, it))?;
+        }
         loop {
             let table = match self.prepare(sql) {
                 Err(rusqlite::Error::Empty) => return Ok(None),
@@ -115,7 +124,16 @@ impl Engine {
     }
 
     fn effect(&self, statement: &Statement<'_>) -> Result<Effect> {
-        let seen = &self.shared.state().statement;
+        let State { statement: seen, tables, .. } = &*self.shared.state();
+        let needs_all = |name: &String| {
+            seen.reads.contains(&(name.clone(), MORE_COLUMNS.into()))
+                || seen.inserts && seen.writes.as_ref() == Some(name)
+        };
+        if let Some(table) =
+            tables.values().find(|table| table.left_out > 0 && needs_all(&table.name))
+        {
+            return Err(table.too_wide());
+        }
         Ok(match seen.writes {
             None if statement.readonly() => Effect::Reads,
             None => return Err(not_allowed()),
@@ -234,8 +252,9 @@ fn authorize(shared: &Shared, action: AuthAction<'_>) -> Authorization {
         {
             statement.writes = Some(table_name.into());
             statement.inserts = matches!(action, AuthAction::Insert { .. });
-            statement.assigns_private |=
-                matches!(action, AuthAction::Update { column_name: PRIVATE, .. });
+            if let AuthAction::Update { column_name, .. } = action {
+                statement.assigned.insert(column_name.into());
+            }
         }
         _ => return Authorization::Deny,
     }

@@ -3,15 +3,16 @@
 //! SQLite tests every condition again on each row, so a table need only give at least the right rows.
 
 use std::ffi::CStr;
-use std::ops::Bound;
+use std::ops::{Bound, RangeInclusive};
 
 use attestory_formats::Scale;
-use attestory_tree::json::canonical;
+use attestory_tree::json::{MAX_SAFE_INTEGER, canonical};
 use rusqlite::vtab::{IndexConstraintOp as Operator, IndexInfo};
 
 use super::flow::Flow;
+use super::shared::Statement;
 use crate::row::Value;
-use crate::tables::{Ids, Kind, Source, Table, collation};
+use crate::tables::{Holds, Ids, Kind, Source, Table, collation};
 
 /// About how many rows a leaf has. Reading one by its key costs as much as scanning these.
 pub(super) const LEAF_ROWS: u64 = 1024;
@@ -72,7 +73,11 @@ impl Term {
 
 impl Plan {
     /// Tells SQLite which conditions it wants the values of, and what it would cost.
-    pub(super) fn choose(table: &Table, info: &mut IndexInfo) -> rusqlite::Result<Self> {
+    pub(super) fn choose(
+        table: &Table,
+        statement: &Statement,
+        info: &mut IndexInfo,
+    ) -> rusqlite::Result<Self> {
         let (mask, mut terms, mut lists) = (info.col_used(), Vec::new(), Vec::new());
         let offered = Vec::from_iter(
             info.constraints().map(|it| (it.column(), it.operator(), it.is_usable())),
@@ -99,7 +104,10 @@ impl Plan {
             let is_in_order_of_ids = (is_binary || is_of_days) && table.is_id(column);
             if info.is_in_constraint(position)? {
                 lists.push((position, Term { is_literal: false, ..term }));
-            } else if term.is_equality() || is_literal && is_in_order_of_ids {
+            } else if term.is_equality()
+                || is_literal && is_in_order_of_ids
+                || table.integer_key() == Some(column)
+            {
                 terms.push((position, term));
             }
         }
@@ -113,9 +121,16 @@ impl Plan {
             .into_iter()
             .zip(1..)
             .for_each(|(at, number)| info.constraint_usage(at).set_argv_index(number));
-        // The last bit stands for every column from there on.
-        let is_used =
-            |at: &usize| mask >> (*at).min(63) & 1 == 1 || terms.iter().any(|it| it.column == *at);
+        // The last bit stands for every column from there on. SQLite asks for all of them in any update.
+        let is_plain_update = statement.plainly_assigned(table).is_some();
+        let is_used = |&at: &usize| {
+            let column = &table.columns[at];
+            let is_named =
+                || statement.reads.contains(&(table.name.clone(), column.sql_name.clone()));
+            mask >> at.min(63) & 1 == 1
+                && (!is_plain_update || column.holds == Holds::Id || is_named())
+                || terms.iter().any(|it| it.column == at)
+        };
         let plan = Self { used: (0..table.columns.len()).filter(is_used).collect(), terms };
         let (cost, rows) = plan.estimate(table);
         info.set_estimated_cost(cost);
@@ -143,12 +158,43 @@ impl Plan {
             (lookup.min(LEAF_ROWS as f64), 1.0)
         } else if self.terms.iter().any(|it| it.is_equality() && !it.is_literal) {
             (lookup, 2.0)
+        } else if [Test::AtLeast, Test::AtMost]
+            .iter()
+            .all(|test| self.terms.iter().any(|it| it.test == *test && !it.is_literal))
+        {
+            (lookup.min(8.0 * LEAF_ROWS as f64), 10.0)
         } else {
             (
                 count - self.terms.len().min(5) as f64,
                 if self.terms.is_empty() { count } else { count / 10.0 },
             )
         }
+    }
+
+    /// The integers that the key can be under these terms, if it is one column of them and they bound it.
+    pub(super) fn integers(
+        table: &Table,
+        given: &[(Term, Value<'_>)],
+    ) -> Option<RangeInclusive<i64>> {
+        let key = table.integer_key()?;
+        let bounds = |test: Test, round: fn(f64) -> f64| {
+            given
+                .iter()
+                .filter(move |(term, _)| term.column == key && term.test == test)
+                .filter_map(move |(_, value)| match *value {
+                    Value::Integer(number) => Some(number),
+                    Value::Real(number) => Some(round(number) as i64),
+                    _ => None,
+                })
+        };
+        let (least, greatest) =
+            (bounds(Test::AtLeast, f64::floor).max(), bounds(Test::AtMost, f64::ceil).min());
+        least.or(greatest)?;
+        let known = table.integer_ids.as_ref();
+        let least = least.into_iter().chain(known.map(|it| *it.start())).max()?;
+        let greatest = greatest.into_iter().chain(known.map(|it| *it.end())).min()?;
+        let is_safe = |number: i64| number.unsigned_abs() <= MAX_SAFE_INTEGER;
+        (least > greatest || is_safe(least) && is_safe(greatest)).then_some(least..=greatest)
     }
 
     /// A range that has the ids of all the rows which pass these terms, given their values.

@@ -98,10 +98,51 @@ enum State {
 
 enum Stretch {
     Ids(Ids),
+    /// All the rows, none of whose values is wanted.
+    Blank,
     Entries(Range<usize>),
 }
 
 impl Access {
+    /// What to read, last first, where no value is wanted, or only some of an integer key's.
+    fn shortcut(
+        &self,
+        given: &[(Term, Value<'_>)],
+        shared: &Shared,
+    ) -> Result<Option<Vec<Stretch>>> {
+        let (Table { source: Source::Records(version), slug, name, .. }, flow) =
+            (&*self.table, self.flow(shared))
+        else {
+            return Ok(None);
+        };
+        if given.is_empty() && flow.counted.contains(name) {
+            return Ok(Some(vec![Stretch::Blank]));
+        }
+        if let Some(ids) =
+            self.table.integer_ids.as_ref().filter(|_| given.is_empty() && flow.needs_only_extremes)
+            && version.count_withheld(slug)? == 0
+        {
+            let only = |id: &i64| {
+                Stretch::Ids((Bound::Included(id.to_string()), Bound::Included(id.to_string())))
+            };
+            return Ok(Some([ids.start(), ids.end()].map(only).into()));
+        }
+        let has_better = given.iter().any(|(term, _)| {
+            term.is_equality() && (!term.is_literal || self.table.is_in_key(term.column))
+        });
+        let Some(integers) = Plan::integers(&self.table, given).filter(|_| !has_better) else {
+            return Ok(None);
+        };
+        Ok(Some(
+            version
+                .ranges_of_integers(slug, integers)?
+                .into_iter()
+                .rev()
+                .map(Stretch::Ids)
+                .collect(),
+        ))
+    }
+
     /// What to read for these values of the terms. With a `list`, the first term has each of its values.
     /// The first reading scans. So do later ones by key, while they are few. Any others use an index.
     fn stretches(
@@ -111,6 +152,11 @@ impl Access {
         shared: &Shared,
     ) -> Result<Vec<Stretch>> {
         let given = Vec::from_iter(self.plan.terms.iter().copied().zip(values.iter().copied()));
+        if let Some(stretches) =
+            list.is_none().then(|| self.shortcut(&given, shared)).transpose()?.flatten()
+        {
+            return Ok(stretches);
+        }
         let choices = || {
             let listed = list
                 .into_iter()
@@ -194,6 +240,9 @@ impl Reader {
             self.state = match (self.waiting.pop(), &self.access) {
                 (Some(Stretch::Ids(ids)), Some(it)) => {
                     State::Scanning(it.table.rows(&it.plan.used, ids)?, 0)
+                }
+                (Some(Stretch::Blank), Some(it)) => {
+                    it.table.blank_rows()?.map_or(State::Done, |rows| State::Scanning(rows, 0))
                 }
                 (Some(Stretch::Entries(entries)), _) => State::Indexed(entries),
                 _ => break,

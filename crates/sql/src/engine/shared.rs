@@ -43,6 +43,8 @@ pub(super) struct State {
     /// The cause of the failure that SQLite is about to report.
     pub(super) failure: Option<Error>,
     pub(super) statement: Statement,
+    /// The text of the statement that is being examined, in lower case.
+    pub(super) text: String,
     /// The columns that SQLite has been told of. The declared type of each ends with its position here.
     pub(super) declared: Vec<ColumnOf>,
 }
@@ -57,8 +59,8 @@ pub(super) struct Statement {
     pub(super) inserts: bool,
     /// Whether it has a query in it. An update with none reads each row only to change that row.
     pub(super) has_query: bool,
-    /// Whether it is an update that assigns to `_private`.
-    pub(super) assigns_private: bool,
+    /// The columns that it assigns to, if it is an update.
+    pub(super) assigned: BTreeSet<String>,
     /// A type of which it has read a private record.
     pub(super) private_type: Option<String>,
     pub(super) flow: Arc<Flow>,
@@ -96,7 +98,8 @@ impl Shared {
     }
 
     pub(super) fn load(&self, name: &str, surveys: bool) -> Result<Arc<Table>> {
-        let table = Arc::new(self.catalog.table(name, surveys)?);
+        let table = self.catalog.table(name, surveys)?;
+        let table = Arc::new(table.narrowed_for(&self.state().text)?);
         self.state().tables.insert(name.to_ascii_lowercase(), table.clone());
         Ok(table)
     }

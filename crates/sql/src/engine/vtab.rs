@@ -21,8 +21,9 @@ use super::flow::Flow;
 use super::plan::{HAS_LIST, Plan, UNKNOWN};
 use super::reader::{MAX_LISTED, Reader};
 use super::shared::Shared;
+use super::updates;
 use crate::row::{Row, Value};
-use crate::tables::{Column, Kind, Table};
+use crate::tables::{Column, Kind, PRIVATE, Table};
 
 const READABLE: Module<Virtual> = Module::eponymous_only_module().without_rowid();
 const WRITABLE: Module<Virtual> = Module::update_module().without_rowid();
@@ -113,7 +114,7 @@ unsafe impl VTab for Virtual {
     }
 
     fn best_index(&self, info: &mut IndexInfo) -> Result<bool> {
-        let plan = Plan::choose(&self.table, info)?;
+        let plan = Plan::choose(&self.table, &self.shared.state().statement, info)?;
         info.set_idx_num(self.shared.add_access(&self.table, plan) as c_int);
         Ok(true)
     }
@@ -144,6 +145,25 @@ fn value_of(value: ValueRef<'_>) -> Option<Value<'_>> {
 }
 
 impl Virtual {
+    /// Takes a row of an update that changes only cells, and says whether the statement is one.
+    fn update_cells(&self, arguments: &Values<'_>) -> attestory_repo::Result<bool> {
+        let mut edits = self.shared.edits();
+        if edits.updates.is_none() {
+            edits.updates = updates::Updates::of(
+                self.shared.catalog.view(),
+                &self.table,
+                &self.shared.state().statement,
+            )?;
+        }
+        let (reads_text, Some(updates)) = (edits.reads_text, &mut edits.updates) else {
+            return Ok(false);
+        };
+        // The row's old id and its new one come before its columns.
+        let argument = |at: usize| arguments.iter().nth(at).unwrap_or(ValueRef::Null);
+        let id = argument(0).as_str().unwrap_or("");
+        updates.take(&self.table, id, |at| value_of(argument(2 + at)), reads_text).map(|()| true)
+    }
+
     fn change(
         &self,
         old_id: ValueRef<'_>,
@@ -161,7 +181,7 @@ impl Virtual {
             let statement = &self.shared.state().statement;
             (
                 statement.has_query && statement.private_type.is_some(),
-                statement.assigns_private,
+                statement.assigned.contains(PRIVATE),
                 statement.flow.clone(),
             )
         };
@@ -190,6 +210,9 @@ impl UpdateVTab for Virtual {
     }
 
     fn update(&mut self, arguments: &Updates<'_>) -> Result<()> {
+        if self.update_cells(arguments).map_err(|error| self.shared.fail(error))? {
+            return Ok(());
+        }
         // SAFETY: this is the connection that is running the statement.
         let mode = unsafe { arguments.on_conflict(self.connection) };
         self.change(arguments.iter().next().unwrap_or(ValueRef::Null), Some(arguments), mode)

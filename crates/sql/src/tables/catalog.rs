@@ -82,7 +82,7 @@ impl Catalog {
     pub(crate) fn of_type(&self, slug: &str) -> Result<Table> {
         self.version().type_info(slug)?;
         let found = self.types.iter().find(|(_, own)| own == slug);
-        records(found.map_or(slug, |(name, _)| name), slug, self.version(), false)
+        self.records(found.map_or(slug, |(name, _)| name), slug, &self.at, false)
     }
 
     /// With `surveys`, it reads every record if that is the only way to know all the columns.
@@ -93,13 +93,14 @@ impl Catalog {
         }
         let (base, rev) = match (find_type(name, [self.version()]), self.split(name)) {
             (Err(_), Some(parts)) => parts,
-            (slug, _) => return records(name, &slug?, self.version(), surveys),
+            (slug, _) => return self.records(name, &slug?, &self.at, surveys),
         };
         match self.view.resolve_range(rev, |rev| self.resolve(rev))? {
             Some(ends) => diff(name, base, &ends, surveys),
             None if rev == "*" => self.history(name, base, surveys),
             None => {
-                let version = self.resolve(rev)?.version;
+                let revision = self.resolve(rev)?;
+                let version = revision.version.clone();
                 let is_alias = self.aliases.iter().any(|(alias, _)| *alias == rev);
                 // To a check, a type that the last release lacks had no records then.
                 if is_alias && find_type(base, [&version]).is_err() {
@@ -109,10 +110,11 @@ impl Catalog {
                         name: name.into(),
                         source,
                         may_lack_columns: false,
+                        integer_ids: None,
                         ..table
                     });
                 }
-                records(name, &find_type(base, [&version])?, &version, surveys)
+                self.records(name, &find_type(base, [&version])?, &revision, surveys)
             }
         }
     }
@@ -152,24 +154,29 @@ impl Catalog {
         columns.has_all |= surveys;
         columns.into_table(name, &slug, Source::History(steps))
     }
-}
 
-fn records(name: &str, slug: &str, version: &Version, surveys: bool) -> Result<Table> {
-    let (mut description, count) = (version.description(slug)?, version.type_info(slug)?.count());
-    version.check_has_nothing_private_now(slug)?;
-    let is_open = !lists_all(version, slug)?;
-    let surveys = surveys || description.shape.columns().len() == 0;
-    if is_open && surveys {
-        description.shape = with_columns_of(&description.shape, &version.shape(slug)?);
+    fn records(&self, name: &str, slug: &str, revision: &Revision, surveys: bool) -> Result<Table> {
+        let version = &revision.version;
+        let (mut description, count) =
+            (version.description(slug)?, version.type_info(slug)?.count());
+        version.check_has_nothing_private_now(slug)?;
+        let is_open = !lists_all(version, slug)?;
+        let surveys = surveys || description.shape.columns().len() == 0;
+        if is_open && surveys {
+            description.shape = with_columns_of(&description.shape, &version.shape(slug)?);
+        }
+        let source = match description.shape.is_tabular() {
+            true => Source::Records(version.clone()),
+            false => Source::Wholes(version.emptied().diff(version)),
+        };
+        let table = Table::new(name, slug, source, description, count)?;
+        let integer_ids = table
+            .integer_key()
+            .map(|_| self.view.integer_ids(revision, slug))
+            .transpose()?
+            .flatten();
+        Ok(Table { may_lack_columns: is_open && !surveys, integer_ids, ..table })
     }
-    let source = match description.shape.is_tabular() {
-        true => Source::Records(version.clone()),
-        false => Source::Wholes(version.emptied().diff(version)),
-    };
-    Ok(Table {
-        may_lack_columns: is_open && !surveys,
-        ..Table::new(name, slug, source, description, count)?
-    })
 }
 
 fn diff(name: &str, base: &str, [old, new]: &[Revision; 2], surveys: bool) -> Result<Table> {

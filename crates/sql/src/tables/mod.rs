@@ -4,6 +4,8 @@ mod catalog;
 mod kind;
 mod rows;
 
+use std::ops::RangeInclusive;
+
 use attestory_formats::{Description, Key};
 use attestory_repo::internal::TypeStep;
 use attestory_repo::{CommitId, Diff, Error, Result, Version, View};
@@ -18,6 +20,9 @@ const MAX_COLUMNS: usize = 2000;
 /// The column that says whether a record is private.
 pub(crate) const PRIVATE: &str = "_private";
 
+/// The column that stands for those which a narrowed table lacks, so that `*` is noticed.
+pub(crate) const MORE_COLUMNS: &str = "(more columns)";
+
 pub(crate) struct Table {
     /// What the query calls it.
     pub(crate) name: String,
@@ -30,6 +35,10 @@ pub(crate) struct Table {
     pub(crate) count: u64,
     /// Whether its records may have columns that it lacks, which only reading them all can tell.
     pub(crate) may_lack_columns: bool,
+    /// How many columns it lacks because SQLite takes no more.
+    pub(crate) left_out: usize,
+    /// The least and the greatest of its ids, if they are known to be integers.
+    pub(crate) integer_ids: Option<RangeInclusive<i64>>,
 }
 
 pub(crate) enum Source {
@@ -137,20 +146,53 @@ impl Table {
                 all
             }
         };
-        if columns.len() > MAX_COLUMNS {
-            let problem = format!(
-                "{name} would have {} columns, and SQLite takes {MAX_COLUMNS}",
-                columns.len()
-            );
-            return Err(Error::Query { problem, hint: Some("export it instead".into()) });
-        }
         let own = columns.iter().position(|it| matches!(it.holds, Holds::Data(..)));
         let (own, data) = columns.split_at_mut(own.unwrap_or_default());
         let reserved = Vec::from_iter(own.iter().map(|it| it.name.as_str()));
         let names = distinct(data.iter().map(|it| it.name.as_str()), &reserved);
         data.iter_mut().zip(names).for_each(|(column, name)| column.sql_name = name);
         let (name, slug) = (name.into(), slug.into());
-        Ok(Self { name, slug, source, columns, description, count, may_lack_columns: false })
+        Ok(Self {
+            name,
+            slug,
+            source,
+            columns,
+            description,
+            count,
+            may_lack_columns: false,
+            left_out: 0,
+            integer_ids: None,
+        })
+    }
+
+    /// If it has more columns than SQLite takes, the same with only those that a statement in lower case may name.
+    pub(crate) fn narrowed_for(mut self, statement: &str) -> Result<Self> {
+        let count = self.columns.len();
+        if count <= MAX_COLUMNS {
+            return Ok(self);
+        }
+        self.columns.retain(|Column { holds, sql_name, .. }| {
+            // A quote in a name is written twice.
+            let start = sql_name.split(['"', '\'', '`']).next().unwrap_or("");
+            !matches!(holds, Holds::Data(..)) || statement.contains(&start.to_ascii_lowercase())
+        });
+        self.left_out = count - self.columns.len();
+        self.columns.push(Column::new(MORE_COLUMNS, Holds::Commit, Vec::new()));
+        // A natural join compares columns that it does not name.
+        if self.columns.len() > MAX_COLUMNS || statement.contains("natural") {
+            Err(self.too_wide())
+        } else {
+            Ok(self)
+        }
+    }
+
+    /// The refusal of a statement that needs all the columns of a table which has been narrowed.
+    pub(crate) fn too_wide(&self) -> Error {
+        let (name, count) = (&self.name, self.columns.len() - 1 + self.left_out);
+        Error::Query {
+            problem: format!("{name} would have {count} columns, and SQLite takes {MAX_COLUMNS}"),
+            hint: Some("name the ones that you need, or export it instead".into()),
+        }
     }
 
     /// SQLite tells rows apart by the primary key when it joins the parts of an `OR`.
@@ -189,6 +231,12 @@ impl Table {
             .then_some(at)
         };
         names.iter().map(position).collect::<Option<_>>().unwrap_or_default()
+    }
+
+    /// The position of the key, if that is one column of integers.
+    pub(crate) fn integer_key(&self) -> Option<usize> {
+        let [at] = self.key()[..] else { return None };
+        (self.columns[at].types.kind == Kind::Integer).then_some(at)
     }
 
     /// Whether the column at this position has the record's id, or a part of it.

@@ -45,6 +45,18 @@ pub(crate) enum Wanted {
 }
 
 impl Table {
+    /// As many rows as it has, with no values, if it is a type's records. It reads only the leaves that have withheld ids.
+    pub(crate) fn blank_rows(&self) -> Result<Option<Rows>> {
+        let Source::Records(version) = &self.source else { return Ok(None) };
+        let Some(info) = version.find_type(&self.slug) else { return Ok(None) };
+        version.check_is_whole()?;
+        let withheld = version.count_withheld(&self.slug)?;
+        let blanks =
+            (withheld..info.count()).map(move |_| Some((Row::default(), info.private.count > 0)));
+        let rows = (withheld > 0).then_some(None).into_iter().chain(blanks);
+        Ok(Some(Rows::Built { rows: Box::new(rows.map(Ok)), row: Row::default() }))
+    }
+
     /// The rows with at least these ids. They are in order of id, unless they are a history or the log.
     pub(crate) fn rows(&self, used: &[usize], ids: Ids) -> Result<Rows> {
         let (columns, slug) =

@@ -74,6 +74,17 @@ impl Columns {
     }
 }
 
+impl Columns {
+    /// The same rows with the cells that `other` has for them in the named columns.
+    #[must_use]
+    pub fn with_cells_of(mut self, other: &Self, names: &[String]) -> Self {
+        self.columns.retain(|it| !names.iter().any(|name| **name == *it.name));
+        self.columns.extend(other.columns.iter().cloned());
+        self.columns.sort_by(|a, b| key_order(&a.name, &b.name));
+        self
+    }
+}
+
 impl ColumnsBuilder {
     /// A builder that keeps only the selected columns.
     pub fn new(selection: &Selection) -> Self {

@@ -16,14 +16,36 @@ fn cell(column: Option<&Column>, position: usize) -> Cell<'_> {
 impl Columns {
     /// Gives `take` each id whose cells or whole body differ between a range of these rows and a
     /// range of `new`, with its old and its new body.
-    ///
-    /// A leaf and a patch to it share the columns that the patch does not touch. Those are not read.
     pub(crate) fn differences<'a>(
         self: &'a Arc<Self>,
-        mut old_rows: Range<usize>,
+        old_rows: Range<usize>,
         new: &'a Arc<Self>,
-        mut new_rows: Range<usize>,
+        new_rows: Range<usize>,
         mut take: impl FnMut(&'a str, [BodyRef<'a>; 2]),
+    ) {
+        self.pair_rows(old_rows, new, new_rows, |id, [from, to], is_same| {
+            if !is_same {
+                take(
+                    id,
+                    [
+                        from.map_or(BodyRef::ABSENT, |at| self.body(at)),
+                        to.map_or(BodyRef::ABSENT, |at| new.body(at)),
+                    ],
+                );
+            }
+        });
+    }
+
+    /// Gives `take` each id of either range, with its old and its new position, and whether its rows are the same.
+    ///
+    /// A leaf and a patch to it share the columns that the patch does not touch. Those are not read.
+    #[inline]
+    pub(crate) fn pair_rows<'a>(
+        &'a self,
+        mut old_rows: Range<usize>,
+        new: &'a Self,
+        mut new_rows: Range<usize>,
+        mut take: impl FnMut(&'a str, [Option<usize>; 2], bool),
     ) {
         let has_same_ids = Arc::ptr_eq(&self.heads, &new.heads) && old_rows == new_rows;
         let names = BTreeSet::from_iter(self.names().chain(new.names()));
@@ -48,10 +70,7 @@ impl Columns {
             let is_same = order.is_eq()
                 && (has_same_ids || old_head == new_head)
                 && pairs.iter().all(|&[old, new]| cell(old, at) == cell(new, to));
-            if !is_same {
-                let before = if order.is_le() { self.body(at) } else { BodyRef::ABSENT };
-                take(id, [before, if order.is_ge() { new.body(to) } else { BodyRef::ABSENT }]);
-            }
+            take(id, [order.is_le().then_some(at), order.is_ge().then_some(to)], is_same);
         }
     }
 

@@ -130,11 +130,11 @@ impl Columns {
         row_bytes <= MAX_LEAF_BYTES
     }
 
-    /// The cells that are stored as JSON text, which nothing has checked.
-    pub(crate) fn json_cells(&self) -> impl Iterator<Item = &str> {
+    /// The cells that are stored as JSON text, which nothing has checked, each with its row's position.
+    pub(crate) fn json_cells(&self) -> impl Iterator<Item = (usize, &str)> {
         self.columns.iter().flat_map(|Named { column, .. }| {
-            column.slots.iter().filter_map(|slot| match slot {
-                column::Slot::Json(extent) => Some(&column.text[extent.range()]),
+            column.slots.iter().enumerate().filter_map(|(position, slot)| match slot {
+                column::Slot::Json(extent) => Some((position, &column.text[extent.range()])),
                 _ => None,
             })
         })

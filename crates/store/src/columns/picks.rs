@@ -194,9 +194,9 @@ fn all_names<'a>(sources: impl Iterator<Item = &'a Columns>) -> Vec<&'a Arc<str>
 impl Column {
     fn gather(sources: &[&Self], places: &[Place]) -> Self {
         // The slots are copied first, since those reads do not wait for one another.
-        let mut column = Self::default();
-        column.slots =
+        let slots =
             places.iter().map(|it| sources[it.source as usize].slot(it.row as usize)).collect();
+        let mut column = Self { slots, ..Self::default() };
         if sources.iter().any(|it| it.buffer_bytes() > 0) {
             column.adopt(places.iter().map(|it| sources[it.source as usize]));
         }

@@ -71,6 +71,15 @@ impl Table {
         self.differences(Detail::Whole, new, None, move |[old, new], _| work(&old, &new))
     }
 
+    /// The leaves of `new` that this table lacks, in order and unread.
+    pub fn new_leaves(&self, new: &Self) -> impl Iterator<Item = Result<Subtree>> + Send + use<> {
+        let mut last = None;
+        let leaves = self.differing_runs(new).filter_map(|run| run.map(|it| it.new).transpose());
+        leaves.filter(move |leaf| {
+            leaf.as_ref().map_or(true, |it| last.replace(it.child.hash) != Some(it.child.hash))
+        })
+    }
+
     fn differences<T: Send + 'static, E: From<Error> + Send + 'static, W>(
         &self,
         detail: Detail,

@@ -63,7 +63,12 @@ impl Leaf {
             Some(writer) => positions.for_each(|position| writer.push(position, &mut rows)),
             None => rows.extend(positions.filter_map(|position| self.rows().get(position))),
         }
-        Self { contents: Contents::Rows(rows.into()), ..Self::default() }
+        Self::of(Contents::Rows(rows.into()))
+    }
+
+    /// A leaf that is not from a store.
+    pub(super) fn of(contents: Contents) -> Self {
+        Self { contents, ..Self::default() }
     }
 
     /// Its columns, unless its rows are at hand.

@@ -40,7 +40,7 @@ impl Table {
         };
         Ok((0..count.min(MAX_GUESSES))
             .map(guess)
-            .find(|rows| self.summary(&RowWriter::of_rows(rows)).hash == hash))
+            .find(|rows| self.summarise(&RowWriter::of_rows(rows), &[]).child.hash == hash))
     }
 }
 

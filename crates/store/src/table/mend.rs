@@ -5,7 +5,7 @@ use attestory_tree::Hash;
 use super::MAX_COST;
 use super::new_leaf::NewLeaf;
 use super::stored::{Contents, Stored};
-use crate::{Kind, Result, Rows, Staging, Table};
+use crate::{Kind, Leaf, Result, Rows, Staging, Table};
 
 impl Table {
     /// The leaves that the one stored under `hash` is a patch to.
@@ -27,7 +27,7 @@ impl Table {
     /// Stages `rows` as the leaf under `hash`, in place of any that is stored. They must have that hash.
     pub fn restore_leaf(&self, staging: &Staging, hash: Hash, rows: &Rows) -> Result<()> {
         let contents = Contents::Rows(rows.clone().into());
-        self.verify(&hash, &contents)?;
+        self.verify(&hash, &Leaf::of(contents.clone()))?;
         let rows = &contents.to_columns();
         NewLeaf { staging, slug: self.slug(), hash, rows }.store_in_full()
     }

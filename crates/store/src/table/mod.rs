@@ -11,6 +11,7 @@ mod range;
 mod record;
 mod rewrite;
 mod row_patch;
+mod short_chains;
 mod stored;
 mod touched;
 mod verify;
@@ -27,7 +28,7 @@ pub use new_leaf::AddedLeaf;
 pub use writer::TableWriter;
 
 use self::stored::Contents;
-use crate::{Columns, Error, Kind, Objects, Result, Rows, Selection};
+use crate::{Columns, Error, Kind, Objects, Result, Row, Rows, Selection};
 
 /// The most leaves that one can be a patch to.
 pub(crate) const MAX_BASES: usize = 8;
@@ -154,7 +155,7 @@ impl Table {
         let read = self.objects.leaves().get_or_insert_with(hash, || {
             let leaf = Leaf::load(&self.objects, hash)?;
             if !self.objects.is_trusted() {
-                self.verify(hash, &leaf.contents)?;
+                self.verify(hash, &leaf)?;
             }
             Ok(leaf)
         });
@@ -197,15 +198,14 @@ impl Nodes for Table {
             self.objects.nodes().insert(*hash, node.clone());
             return Ok(node);
         }
-        let mut entries = Vec::new();
-        self.identify_each(&self.leaf_by_hash(hash)?.contents.row_writer(), |row, hash, size| {
-            entries.push(Entry {
-                key: row.id.into(),
-                hash: self.slug.is_some().then_some(hash),
-                size,
-            });
-        });
-        let node = Arc::new(Node::Leaf(entries));
+        let leaf = self.leaf_by_hash(hash)?;
+        let entry = |(row, (hash, size)): (Row<'_>, _)| Entry {
+            key: row.id.into(),
+            hash: self.slug.is_some().then_some(hash),
+            size,
+        };
+        let identities = self.identities(&leaf.contents.row_writer(), &[]);
+        let node = Arc::new(Node::Leaf(leaf.ids().iter().zip(identities).map(entry).collect()));
         // A small table is one leaf, and every lookup in it starts from that node.
         if self.tree.root == Some(*hash) {
             self.objects.nodes().insert(*hash, node.clone());

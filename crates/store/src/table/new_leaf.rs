@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use attestory_tree::Hash;
 
+use super::short_chains::{deeper_bases, read_base};
 use super::stored::{Base, Encoded, Stored};
 use super::{MAX_BASES, MAX_COST};
 use crate::block::Block;
 use crate::objects::unpack;
-use crate::{BodyRef, Columns, Kind, Leaf, Objects, Result, Rows, Staging};
+use crate::{BodyRef, Columns, Kind, Layout, Leaf, Objects, Result, Rows, Staging, Table};
 
 impl Staging {
     /// Adds the rows of a leaf that are only said to have this hash. Such a transaction is for
@@ -30,6 +31,10 @@ pub struct AddedLeaf<'a> {
     pub rows: Vec<(&'a str, BodyRef<'a>)>,
 }
 
+fn as_bases(leaves: &[(Hash, Arc<Leaf>)]) -> Vec<Base> {
+    leaves.iter().map(|(hash, leaf)| leaf.as_base(*hash)).collect()
+}
+
 /// A leaf to be stored.
 pub(super) struct NewLeaf<'a> {
     pub(super) staging: &'a Staging,
@@ -39,17 +44,36 @@ pub(super) struct NewLeaf<'a> {
 }
 
 impl NewLeaf<'_> {
-    /// Stores it as a patch to the leaves that it replaces, or if their chains are too long, to
-    /// those chains' origins. `objects` has the rows of both. Says whether either was worth it.
+    /// Stores it as a patch to the leaves of `old` that it replaces, or if their chains are too long, to
+    /// leaves further down those. Says whether that was worth it.
     /// The rows that `are_kept` come from those leaves unchanged.
     pub(super) fn store_as_patch(
         &self,
-        objects: &Objects,
+        old: &Table,
         replaced: &[(Hash, Arc<Leaf>)],
         are_kept: &[bool],
     ) -> Result<bool> {
-        Ok(self.store_if_worth_it(replaced, are_kept)?
-            || self.store_against_origins(objects, replaced.iter().map(|(_, leaf)| &**leaf))?)
+        if self.staging.layout == Layout::Columns {
+            return Ok(self.store_if_worth_it(replaced, are_kept)?
+                || self.store_against_origins(
+                    &old.objects,
+                    replaced.iter().map(|(_, leaf)| &**leaf),
+                )?);
+        }
+        let (site, hashes) =
+            (self.staging.objects(), replaced.iter().map(|(hash, _)| *hash).collect());
+        let own_bytes = || Encoded::new(self.rows, are_kept, &as_bases(replaced)).bytes();
+        match deeper_bases(site, hashes, own_bytes)? {
+            None => self.store_if_worth_it(replaced, are_kept),
+            Some(bases) if self.cost_of(bases.iter())?.is_none() => Ok(false),
+            Some(bases) => {
+                let read = |hash| Ok((hash, read_base(old, site, &hash)?));
+                self.store_if_worth_it(
+                    &bases.into_iter().map(read).collect::<Result<Vec<_>>>()?,
+                    &[],
+                )
+            }
+        }
     }
 
     pub(super) fn store_against_origins<'l>(
@@ -82,8 +106,7 @@ impl NewLeaf<'_> {
         let Some(cost) = self.cost_of(bases.iter().map(|(hash, _)| hash))? else {
             return Ok(false);
         };
-        let bases = Vec::from_iter(bases.iter().map(|(hash, leaf)| leaf.as_base(*hash)));
-        let encoded = Encoded::new(self.rows, are_kept, &bases);
+        let encoded = Encoded::new(self.rows, are_kept, &as_bases(bases));
         let Some(cost) = super::patch_cost(cost, encoded.share(MAX_COST)) else { return Ok(false) };
         self.store(encoded, cost).map(|()| true)
     }

@@ -9,6 +9,7 @@ use attestory_tree::{Child, Hash, Subtree};
 use super::edits::unsound;
 use super::new_leaf::NewLeaf;
 use super::{Edits, MAX_BASES};
+use crate::hash_cache::Identity;
 use crate::{Columns, Kind, Leaf, Picks, Result, Staging, Table};
 
 /// The ids from the end of one new leaf up to the next boundary, with what is to be in them.
@@ -28,6 +29,8 @@ pub(super) struct Merged {
     origins: Vec<Option<u8>>,
     /// For each row, whether it is as that leaf has it.
     are_kept: Vec<bool>,
+    /// For each row, its identity if it is kept and the cache has that.
+    known: Vec<Option<Identity>>,
     old: Vec<(Hash, Arc<Leaf>)>,
 }
 
@@ -79,11 +82,12 @@ impl LeafBuilder {
             range.edit_count() + old.iter().map(|(_, leaf)| leaf.ids().len()).sum::<usize>();
         let mut merged =
             Merged { rows: Picks::with_capacity(count, 16 * count), ..Merged::default() };
-        let mut add = |(id, body): (&str, crate::BodyRef<'_>), origin, is_kept| {
+        let mut add = |(id, body): (&str, crate::BodyRef<'_>), origin, is_kept, known| {
             if body.is_present() {
                 merged.rows.push(id, body);
                 merged.origins.push(origin);
                 merged.are_kept.push(is_kept);
+                merged.known.push(known);
             }
         };
         let edits = range
@@ -91,16 +95,26 @@ impl LeafBuilder {
             .iter()
             .flat_map(|(edits, positions)| positions.clone().map(|at| edits.rows.at(at)));
         let mut edits = edits.peekable();
-        for ((_, leaf), origin) in old.iter().zip(0..) {
-            for row in leaf.bodies(range.after.as_deref(), through) {
+        for ((hash, leaf), origin) in old.iter().zip(0..) {
+            let after = range.after.as_deref();
+            let identities = self
+                .original
+                .is_none()
+                .then(|| self.old.recall(hash))
+                .flatten()
+                .unwrap_or_default();
+            for (row, position) in
+                leaf.bodies(after, through).zip(leaf.ids().positions(after, through))
+            {
                 while let Some(edit) = edits.next_if(|edit| edit.0 < row.0) {
-                    add(edit, None, false);
+                    add(edit, None, false, None);
                 }
                 let edit = edits.next_if(|edit| edit.0 == row.0);
-                add(edit.unwrap_or(row), Some(origin), edit.is_none());
+                let known = identities.get(position).copied().filter(|_| edit.is_none());
+                add(edit.unwrap_or(row), Some(origin), edit.is_none(), known);
             }
         }
-        edits.for_each(|edit| add(edit, None, false));
+        edits.for_each(|edit| add(edit, None, false, None));
         Ok(Merged { old, ..merged })
     }
 
@@ -115,10 +129,14 @@ impl LeafBuilder {
         let twin = self.original.as_ref().map(|table| twin_in(table, &rows)).transpose()?.flatten();
         let child = match &twin {
             Some((child, _)) => child.clone(),
-            None => self
-                .old
-                .summary_if_storable(&rows.row_writer().for_many())
-                .map_err(|id| unsound(&id))?,
+            None => {
+                let summary = self
+                    .old
+                    .summarise(&rows.row_writer().for_many(), &merged.known[positions.clone()]);
+                summary.too_large.as_deref().map_or(Ok(()), |id| Err(unsound(id)))?;
+                self.old.remember(&summary);
+                summary.child
+            }
         };
         let mut origins = Vec::from_iter(merged.origins[positions.clone()].iter().flatten());
         origins.dedup();
@@ -132,7 +150,7 @@ impl LeafBuilder {
             rows: &rows,
         };
         if !self.staging.objects().contains(&Kind::Leaf.key(child.hash))?
-            && !leaf.store_as_patch(&self.old.objects, &replaced, &merged.are_kept[positions])?
+            && !leaf.store_as_patch(&self.old, &replaced, &merged.are_kept[positions])?
         {
             twin.map_or_else(|| leaf.store_in_full(), |(_, twin)| leaf.store_like(&twin))?;
         }

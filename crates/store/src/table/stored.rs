@@ -209,13 +209,17 @@ impl Encoded {
         Some(Self { bases: Vec::new(), full_bytes: draft.bytes(), form: Form::ByColumn(draft) })
     }
 
+    /// About how large it is, without the hashes of its bases.
+    pub(super) fn bytes(&self) -> usize {
+        match &self.form {
+            Form::ByRow(bytes) => bytes.len() - size_of_val(&self.bases[..]),
+            Form::ByColumn(draft) => draft.bytes(),
+        }
+    }
+
     /// Its size relative to the full leaf's, on a scale where the full leaf is `whole`.
     pub(super) fn share(&self, whole: usize) -> usize {
-        let bytes = match &self.form {
-            Form::ByRow(bytes) => bytes.len(),
-            Form::ByColumn(draft) => draft.bytes() + size_of_val(&self.bases[..]),
-        };
-        whole * bytes / self.full_bytes.max(1)
+        whole * (self.bytes() + size_of_val(&self.bases[..])) / self.full_bytes.max(1)
     }
 
     /// Its bytes, and how its blocks are to be compressed.

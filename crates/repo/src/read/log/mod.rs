@@ -4,7 +4,7 @@ mod chain;
 mod tiles;
 
 use std::cmp::Ordering;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use attestory_store::storage::Storage;
@@ -16,6 +16,9 @@ pub(crate) use self::chain::check_leaves;
 pub(crate) use self::tiles::Tiles;
 use self::tiles::TilesAt;
 use crate::model::{Commit, Error, LogLeaf, Release, Result, Withholdings, log_keys};
+
+/// How many leaves a full bundle of a tiled log has.
+pub(crate) const BUNDLE_LEAVES: u64 = 256;
 
 pub(crate) struct Log {
     size: u64,
@@ -92,7 +95,9 @@ impl Log {
         }
         let (first, entries) = match &self.source {
             Source::Objects(objects) => (index, vec![objects.require(&leaf_key(index))?]),
-            Source::Tiles(reader, _) => (index / 256 * 256, reader.bundle(index / 256)?),
+            Source::Tiles(reader, _) => {
+                (index - index % BUNDLE_LEAVES, reader.bundle(index / BUNDLE_LEAVES)?)
+            }
         };
         let not_text =
             |index| Error::damaged(format_args!("leaf {index} of the log"), "is not text");
@@ -146,10 +151,19 @@ impl Log {
 
     /// The withholdings among the first `count` leaves.
     pub(crate) fn withholdings_before(&self, count: u64) -> Result<Withholdings> {
-        let withholdings = self
-            .leaves()
-            .take(count as usize)
-            .filter_map(|leaf| leaf.map(LogLeaf::into_withholding).transpose());
+        self.withholdings_among(0..count)
+    }
+
+    /// The withholdings in these bundles.
+    pub(crate) fn withholdings_in(&self, bundles: &BTreeSet<u64>) -> Result<Withholdings> {
+        let bundles = bundles.range(..=self.size / BUNDLE_LEAVES);
+        self.withholdings_among(bundles.flat_map(|it| it * BUNDLE_LEAVES..(it + 1) * BUNDLE_LEAVES))
+    }
+
+    fn withholdings_among(&self, indexes: impl Iterator<Item = u64>) -> Result<Withholdings> {
+        let leaves = indexes.take_while(|&index| index < self.size).map(|index| self.leaf(index));
+        let withholdings =
+            leaves.filter_map(|leaf| leaf.map(LogLeaf::into_withholding).transpose());
         Ok(Withholdings::new(withholdings.collect::<Result<Vec<_>>>()?))
     }
 

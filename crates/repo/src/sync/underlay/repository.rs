@@ -260,7 +260,13 @@ fn receive_release(
     };
     let commit = Commit::stage(staging, &[view.commit(parent)?], &content, Some(authorship))?;
     check_for_withheld_ids(data_set, &view, commit, erased)?;
-    let release = Release { index: refs.log_size, commit, entry, as_of: None };
+    let release = Release {
+        index: refs.log_size,
+        commit,
+        entry,
+        as_of: None,
+        integer_ids: Default::default(),
+    };
     let leaf = [release.encode().into()];
     check_leaves(&view, release.index, &leaf, previous.cloned())?;
     view.check_release(&release, previous)?;

@@ -1,6 +1,7 @@
 //! `import`: read, sort, compare with what is there, and write what differs.
 
 mod duplicates;
+mod given;
 mod losses;
 mod of_type;
 mod pass;
@@ -23,6 +24,9 @@ use attestory_formats::{
 use attestory_tree::Schema;
 
 use self::duplicates::{Distinct, are_repeats};
+pub use self::given::CellEdits;
+use self::given::Given;
+pub(super) use self::given::{GivenRecords, PART_BYTES, record_name};
 use self::of_type::TypeImport;
 use self::pass::Pass;
 use self::rejects::{LateFaults, Rejects};
@@ -192,6 +196,8 @@ fn file_name(path: &str) -> &str {
 /// An import of some inputs, which can take several passes over them.
 pub(super) struct Import<'a> {
     inputs: &'a [Input],
+    /// The records of an input that is [given](Input::given).
+    pub(super) given: &'a [Arc<Given>],
     options: &'a ImportOptions,
     /// What the last pass learned, and the commit that it holds for.
     planned: Option<(CommitId, Reading)>,
@@ -202,7 +208,7 @@ pub(super) struct Import<'a> {
 
 impl<'a> Import<'a> {
     pub(super) fn new(inputs: &'a [Input], options: &'a ImportOptions) -> Self {
-        Self { inputs, options, planned: None, late: None, rejected: 0 }
+        Self { inputs, given: &[], options, planned: None, late: None, rejected: 0 }
     }
 
     /// Gives `None` if the inputs must be read again, into a new draft.
@@ -268,6 +274,7 @@ impl<'a> Import<'a> {
         let mut rejects = options.rejects.as_deref().map(open).transpose()?;
         let (mut sorter, survey) = Pass::new(draft, reading, options, late)?.run(
             draft,
+            self.given,
             Sorter::new(options.read.clone()),
             rejects.as_mut(),
         )?;

@@ -9,8 +9,10 @@ use attestory_tree::Schema;
 use attestory_tree::json::{Json, Parser, Rules};
 
 use super::ImportOptions;
+use super::given::{Given, PART_BYTES};
 use super::rejects::{LateFaults, Rejects};
 use crate::model::{Error, Result, RowKey, Unit};
+use crate::read::Version;
 use crate::table::{KEPT_OUT, RowSource, Sorted, Sorter, Unsorted};
 use crate::write::draft::Draft;
 use crate::write::edit::violation;
@@ -28,6 +30,13 @@ pub(super) struct Pass {
     inferred: BTreeMap<String, Description>,
     /// The faults that an earlier pass found, by type and id.
     late: BTreeMap<String, BTreeMap<String, Fault>>,
+}
+
+/// One job's share of the inputs.
+enum Piece {
+    Chunk(Chunk),
+    /// With the version that it edits.
+    Given(Arc<Given>, Box<Version>),
 }
 
 struct Converted {
@@ -77,17 +86,21 @@ impl Pass {
     pub(super) fn run(
         self,
         draft: &mut Draft,
+        given: &[Arc<Given>],
         mut sorter: Sorter,
         mut rejects: Option<&mut Rejects>,
     ) -> Result<(Sorter, Survey)> {
         draft.view.progress.start("Reading", self.reading.size(), Unit::Bytes);
         let mut survey = Survey::default();
-        let chunks = self.reading.chunks().map(|chunk| Ok(chunk?));
-        for converted in pipeline::try_map(
-            chunks,
-            |chunk: &Chunk| 3 * chunk.size(),
-            move |chunk| self.convert(&chunk),
-        ) {
+        let chunks = self.reading.chunks().map(|chunk| Ok(Piece::Chunk(chunk?)));
+        let given =
+            given.iter().map(|it| Ok(Piece::Given(it.clone(), draft.base.version.clone().into())));
+        let bytes = |piece: &Piece| {
+            3 * if let Piece::Chunk(chunk) = piece { chunk.size() } else { PART_BYTES as usize }
+        };
+        for converted in
+            pipeline::try_map(chunks.chain(given), bytes, move |piece| self.convert(&piece))
+        {
             let converted: Converted = converted?;
             for reject in converted.rejects {
                 rejects.iter_mut().try_for_each(|rejects| rejects.add(reject.clone()))?;
@@ -105,33 +118,42 @@ impl Pass {
         Ok((sorter, survey))
     }
 
-    fn convert(&self, chunk: &Chunk) -> Result<Converted> {
-        let (mut rows, mut parser) =
-            (ByType { batches: Vec::new(), bytes: chunk.text_bytes() }, Parser::default());
+    fn convert(&self, piece: &Piece) -> Result<Converted> {
+        let (input, bytes, progress) = match piece {
+            Piece::Chunk(chunk) => (chunk.input(), chunk.text_bytes(), chunk.progress()),
+            Piece::Given(..) => (0, 0, 0),
+        };
+        let (mut rows, mut parser) = (ByType { batches: Vec::new(), bytes }, Parser::default());
         let (mut gave_up, mut failure) = (false, None);
-        let mut survey = self.reading.convert(chunk, &mut |record| {
+        let sink = &mut |record: Record<'_>| {
             if !gave_up && failure.is_none() {
                 self.check(&record, &mut parser, &mut gave_up)?;
                 failure = self.take(&record, &mut rows).err();
             }
             Ok(())
-        });
+        };
+        let mut survey = match piece {
+            Piece::Chunk(chunk) => self.reading.convert(chunk, sink),
+            Piece::Given(given, version) => {
+                let records = given.records(version)?;
+                let origin =
+                    |at: usize| (records.sources[at].line(), records.sources[at].private());
+                self.reading.convert_given(&given.slug, &records.columns, origin, sink)
+            }
+        };
         let mut rejects = survey.take_rejects();
         for Reject { slug, id, problem, .. } in &rejects {
             if let (Some(slug), Some(id)) = (slug, id) {
                 rows.of_type(slug).push(
                     id,
                     KEPT_OUT.into(),
-                    RowSource::new(chunk.input(), problem.place.line, None),
+                    RowSource::new(input, problem.place.line, None),
                 );
             }
         }
         rejects.retain_mut(|reject| self.intake.screen(reject));
         let batches = rows.batches.into_iter().map(|(slug, rows)| (slug, rows.sort())).collect();
-        failure.map_or(
-            Ok(Converted { batches, survey, rejects, progress: chunk.progress(), gave_up }),
-            Err,
-        )
+        failure.map_or(Ok(Converted { batches, survey, rejects, progress, gave_up }), Err)
     }
 
     /// A record is written out and parsed only if a schema or a type must judge it.
