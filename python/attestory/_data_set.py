@@ -182,6 +182,7 @@ class DataSet(Reader):
             retype=names(retype, "retype"),
             rejects=None if rejects is None else place_text(rejects),
             exact=exact,
+            is_in_memory=is_in_memory(frame),
             hidden=hidden,
             decimal=decimal,
             dates=dates,
@@ -449,6 +450,12 @@ class DataSet(Reader):
 
 def open_repo(path: str) -> _native.Repo:
     return _native.Repo.open(path, signing_key_or_default(None))
+
+
+def is_in_memory(frame: object) -> bool:
+    """Whether all of a frame's rows are there already, as those of a query or a reader are not."""
+    kinds = [("pyarrow", "Table"), ("pandas", "DataFrame"), ("polars", "DataFrame")]
+    return any(isinstance(frame, getattr(sys.modules.get(module), name, ())) for module, name in kinds)
 
 
 def to_stream(frame: object, stored: _native.Rows | None) -> tuple[object, list[str]]:

@@ -13,6 +13,9 @@ const profiler = new inspector.Session();
 profiler.connect();
 await profiler.post("Profiler.enable");
 await profiler.post("Profiler.startPreciseCoverage", { callCount: true, detailed: true });
+const { Cursor } = await import("../reader/bytes.js");
+const { takeItems } = await import("../reader/numbers.js");
+const { Kind, Store } = await import("../reader/store.js");
 const { Diff } = await import("../reader/diff.js");
 const { historyOf } = await import("../reader/history.js");
 const { prove, verifyProof } = await import("../reader/proof.js");
@@ -129,6 +132,31 @@ test("the random data sets have run every branch of the decoders", async () => {
       .map((it) => source.slice(it.startOffset, it.endOffset));
   });
   assert.deepEqual(unused, []);
+});
+
+test("they give any single the same digits", async () => {
+  const [workshop, random] = [new Workshop(), seeded(1)];
+  // Besides any bits: powers of two and their neighbours, the least numbers, and those half-way between two spellings.
+  const kinds = [
+    () => random(0x7f800000),
+    () => ((1 + random(254)) << 23) + random(3) - 1,
+    () => random(2 ** random(24)),
+    () => new Uint32Array(Float32Array.of((2 ** 23 + random(2 ** 23)) / 2 ** random(12)).buffer)[0],
+  ];
+  const lists = Array.from({ length: 40 }, () => {
+    const bits = Uint32Array.from({ length: 1000 }, (_, at) => kinds[at % 4]());
+    return new Uint8Array(bits.buffer);
+  });
+  const rows = lists.map((bytes, id) => `{"id":"r${id}","v":[${takeItems(new Cursor(bytes), 1000, 4)}]}`);
+  workshop.run("import --type t", workshop.write("singles.ndjson", rows.join("\n")));
+  workshop.run("publish site");
+
+  // A list is stored as singles only if those give back its text.
+  const files = filesOf(workshop.path("site"));
+  const { layers } = JSON.parse(workshop.read("site/state"));
+  const { root } = JSON.parse(workshop.run("show --json")).root.public.types.t;
+  const { bytes } = await new Store(sourceOf(files), layers).require(root, [Kind.leaf]);
+  assert.ok(lists.every((list) => Buffer.from(bytes).includes(list)));
 });
 
 test("they agree on a log of several tiles, and each earlier checkpoint is found to be its start", async () => {

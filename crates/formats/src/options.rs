@@ -149,6 +149,8 @@ pub struct ReadOptions {
     pub may_lack_columns: bool,
     /// Whether a refused row is kept as a [`Reject`](crate::Reject), and does not stop the reading.
     pub keeps_rejects: bool,
+    /// Whether the caller has all of a stream's batches in memory, so that none need go to a temporary file.
+    pub batches_are_held: bool,
     /// Where temporary files go, if not in the system's folder for them. The copy of a SQLite
     /// database always goes in the system's.
     pub scratch: Option<PathBuf>,

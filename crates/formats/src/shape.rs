@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use attestory_store::Column;
 use attestory_tree::json::{Cell, Json, Parser, Rules, View, safe_integer};
 use attestory_tree::schema::has_format;
 use indexmap::IndexMap;
@@ -102,9 +103,32 @@ impl Shape {
         self.observe_up_to(data, place, MAX_COLUMNS);
     }
 
-    /// Takes in the value of one of a record's columns.
-    #[inline]
-    pub(crate) fn observe_cell(&mut self, cell: Cell<'_>, place: &Place, parser: &mut Parser) {
+    /// Takes in a column's cells in the rows that `are_observed`. `line_of` gives a row's line in the input of `place`.
+    pub(crate) fn observe_column(
+        &mut self,
+        column: &Column,
+        are_observed: &[bool],
+        place: &Place,
+        line_of: impl Fn(usize) -> u64,
+    ) {
+        let (mut place, mut parser) = (place.clone(), Parser::default());
+        for (row, cell) in column.cells(0..are_observed.len()).enumerate() {
+            let is_nothing_new = match cell {
+                Cell::Number(number) => {
+                    self.types & NUMBER != 0
+                        || self.types & INTEGER != 0 && safe_integer(number).is_some()
+                }
+                Cell::Text(_) => self.types & STRING != 0,
+                _ => false,
+            };
+            if !is_nothing_new && are_observed[row] {
+                place.line = line_of(row);
+                self.observe_cell(cell, &place, &mut parser);
+            }
+        }
+    }
+
+    fn observe_cell(&mut self, cell: Cell<'_>, place: &Place, parser: &mut Parser) {
         match cell {
             Cell::Absent => {}
             Cell::Null => self.see(NULL, place),

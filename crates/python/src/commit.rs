@@ -50,6 +50,7 @@ pub(crate) struct Arguments {
     rejects: Option<PathBuf>,
     via: Option<String>,
     exact: bool,
+    is_in_memory: bool,
     hidden: Option<Hidden>,
     decimal: Option<String>,
     dates: Option<String>,
@@ -62,6 +63,7 @@ impl Arguments {
         let mut options = ImportOptions::default();
         options.read = spelling(self.decimal, self.dates)?;
         let read = &mut options.read;
+        read.batches_are_held = self.is_in_memory;
         read.header_row = self.header_row.filter(|it| *it > 0);
         read.shaping.extend(self.footer.map(Rule::Footer));
         read.key = self.keyless.then_some(Key::Keyless).or(self.key.map(Key::Columns));

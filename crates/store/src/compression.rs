@@ -3,20 +3,19 @@
 use std::borrow::Cow;
 use std::cell::RefCell;
 
-use flate2::{Compress, Compression, Decompress, FlushCompress, FlushDecompress, Status};
+use libdeflater::{CompressionLvl, Compressor, Decompressor};
 use zstd::zstd_safe::{self, CCtx, DCtx};
 
 pub(crate) const ZSTD_LEVEL: i32 = 1;
-const DEFLATE_LEVEL: u32 = 3;
+const DEFLATE_LEVEL: i32 = 1;
 /// Anything shorter is left as it is.
 const MIN_BYTES: usize = 128;
 
 thread_local! {
     static ZSTD: RefCell<CCtx<'static>> = RefCell::new(CCtx::create());
     static UNZSTD: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
-    static DEFLATE: RefCell<Compress> =
-        RefCell::new(Compress::new(Compression::new(DEFLATE_LEVEL), false));
-    static INFLATE: RefCell<Decompress> = RefCell::new(Decompress::new(false));
+    static DEFLATE: RefCell<Compressor> = RefCell::new(Compressor::new(CompressionLvl::new(DEFLATE_LEVEL).unwrap_or_default()));
+    static INFLATE: RefCell<Decompressor> = RefCell::new(Decompressor::new());
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +50,13 @@ impl Codec {
                 UNZSTD.with_borrow_mut(|zstd| zstd.decompress(&mut raw, packed)).ok()?;
                 raw.into()
             }
-            Self::Deflate => inflate(packed, length).filter(|it| it.1 == packed.len())?.0.into(),
+            Self::Deflate => {
+                let mut raw = vec![0; length];
+                let count =
+                    INFLATE.with_borrow_mut(|it| it.deflate_decompress(packed, &mut raw)).ok()?;
+                raw.truncate(count);
+                raw.into()
+            }
         };
         (raw.len() == length).then_some(raw)
     }
@@ -61,7 +66,14 @@ impl Codec {
         match self {
             Self::None => Some(length),
             Self::Zstd => zstd_safe::find_frame_compressed_size(bytes).ok(),
-            Self::Deflate => inflate(bytes, length).map(|(_, used)| used),
+            // The quicker library does not say where a stream ends.
+            Self::Deflate => {
+                let (mut stream, mut raw) =
+                    (flate2::Decompress::new(false), Vec::with_capacity(length));
+                let status =
+                    stream.decompress_vec(bytes, &mut raw, flate2::FlushDecompress::Finish).ok()?;
+                (status == flate2::Status::StreamEnd).then_some(stream.total_in() as usize)
+            }
         }
     }
 }
@@ -74,20 +86,8 @@ pub(crate) fn zstd(raw: &[u8], level: i32) -> Option<Vec<u8>> {
 }
 
 fn deflate(raw: &[u8], room: usize) -> Option<Vec<u8>> {
-    DEFLATE.with_borrow_mut(|deflate| {
-        let mut packed = Vec::with_capacity(room);
-        deflate.reset();
-        let status = deflate.compress_vec(raw, &mut packed, FlushCompress::Finish).ok()?;
-        (status == Status::StreamEnd).then_some(packed)
-    })
-}
-
-/// Gives the raw bytes, and how many of `bytes` held them.
-fn inflate(bytes: &[u8], length: usize) -> Option<(Vec<u8>, usize)> {
-    INFLATE.with_borrow_mut(|inflate| {
-        let mut raw = Vec::with_capacity(length);
-        inflate.reset(false);
-        let status = inflate.decompress_vec(bytes, &mut raw, FlushDecompress::Finish).ok()?;
-        (status == Status::StreamEnd).then_some((raw, inflate.total_in() as usize))
-    })
+    let mut packed = vec![0; room];
+    let length = DEFLATE.with_borrow_mut(|it| it.deflate_compress(raw, &mut packed)).ok()?;
+    packed.truncate(length);
+    Some(packed)
 }

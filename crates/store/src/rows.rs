@@ -214,6 +214,11 @@ impl Rows {
         self.spans.get(position).map(|&span| self.at(span))
     }
 
+    /// Whether any of the rows at these positions has a body.
+    pub fn has_bodies(&self, positions: Range<usize>) -> bool {
+        self.spans.get(positions).unwrap_or(&[]).iter().any(|span| span.body < span.end)
+    }
+
     /// The last row.
     pub fn last(&self) -> Option<Row<'_>> {
         self.spans.last().map(|&span| self.at(span))

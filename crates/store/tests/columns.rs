@@ -78,6 +78,11 @@ fn column(table: &Table, name: &str) -> Model {
 
 const NAMES: [&str; 7] = ["", "a", "b", "a\"\n", "é", "\u{e000}", "😀"];
 
+/// Dates and times in every spelling, and texts that are nearly such.
+fn moment() -> impl Strategy<Value = String> {
+    r"(0000|1969|2024|9999)-(02|12)-(01|29|31)([ T](00|23|24):(00|59):(00|59|60)(\.(000|5|120|000001|123456789))?Z?)?"
+}
+
 fn value() -> impl Strategy<Value = Value> {
     let texts = [
         "",
@@ -99,6 +104,11 @@ fn value() -> impl Strategy<Value = Value> {
         }),
         prop::num::f64::NORMAL.prop_map(Value::from),
         prop::sample::select(Vec::from(texts)).prop_map(Value::from),
+        moment().prop_map(Value::from),
+        prop::collection::vec(prop::num::f64::NORMAL, 0..9).prop_map(Value::from),
+        prop::collection::vec(-1.0..1.0_f32, 6..20).prop_map(|singles| {
+            singles.iter().map(|it| it.to_string().parse::<f64>().unwrap()).collect()
+        }),
         (0..9_u8).prop_map(|n| json!(format!("{}{n}", "a large record ".repeat(300)))),
     ];
     plain.prop_recursive(2, 6, 3, |inner| {
@@ -126,6 +136,9 @@ fn edit() -> impl Strategy<Value = Edit> {
     let name = || prop::sample::select(Vec::from(NAMES));
     prop_oneof![
         8 => (name(), prop::collection::vec(value(), 1..12)).prop_map(|(name, it)| Edit::Set(name, it)),
+        2 => (name(), moment(), prop::collection::vec(1000..9999, 1..12)).prop_map(|(name, moment, years)| {
+            Edit::Set(name, years.iter().map(|year| json!(format!("{year}{}", &moment[4..]))).collect())
+        }),
         2 => name().prop_map(Edit::Unset),
         3 => (name(), 0..4_u8).prop_map(|(name, way)| Edit::SetFromId(name, way)),
         1 => value().prop_map(Edit::Replace),

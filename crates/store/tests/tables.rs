@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use attestory_store::storage::{Faulty, Memory};
-use attestory_store::{Detail, Error, Row, Snapshot, Store, Table};
+use attestory_store::{Detail, Error, Layout, Row, Snapshot, Store, Table};
 use attestory_tree::{Change, MemoryNodes, Record, Tree, shape};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -174,4 +174,65 @@ fn a_long_history_stays_small_and_quick_to_read() {
     assert_eq!(newest.get("01500").unwrap().as_ref(), model.get("01500"));
     assert!(reads.load(SeqCst) < 32 + 32, "{reads:?} reads of patches and index pages");
     assert_eq!(contents(&newest), model);
+}
+
+/// Changes one cell in every so many rows, from a row that depends on the edition.
+fn scattered(ids: &[String], step: usize, edition: usize) -> Model {
+    let chosen = ids.iter().skip(edition * 7 % step).step_by(step);
+    chosen.map(|id| (id.clone(), data(id, 5 * edition))).collect()
+}
+
+#[test]
+fn a_cache_that_is_deleted_stale_or_damaged_changes_no_tree() {
+    let (folder, ids) = (tempfile::tempdir().unwrap(), ids());
+    let cache = folder.path().join("cache");
+    let files = || Vec::from_iter(std::fs::read_dir(&cache).unwrap().map(|it| it.unwrap().path()));
+    let (store, mut model) = (Store::new(Memory::default()).with_cache_in(&cache), Model::new());
+    for round in 0..24 {
+        let mut changes = scattered(&ids, if round == 0 { 1 } else { 211 }, round);
+        // A row that comes or goes moves the others in its leaf.
+        changes.values_mut().skip(round).step_by(3).filter(|_| round > 0).for_each(String::clear);
+        model.extend(changes.clone());
+        model.retain(|_, data| !data.is_empty());
+        assert_eq!(*commit(&store, &changes).refs(), expected_tree(&model), "round {round}");
+        assert!((1..=4).contains(&files().len()));
+
+        for path in files() {
+            let mut bytes = std::fs::read(&path).unwrap();
+            let spot = round * 7919 % bytes.len().max(1);
+            match round % 6 {
+                1 => bytes.iter_mut().skip(spot % 997).step_by(40_009).for_each(|byte| *byte ^= 1),
+                2 => bytes.truncate(spot),
+                3 => bytes.rotate_left(spot),
+                _ => {}
+            }
+            std::fs::write(path, bytes).unwrap();
+        }
+        if round % 6 == 4 {
+            std::fs::remove_dir_all(&cache).unwrap();
+        } else if round % 12 == 5 {
+            // Another store has the same ids, with other data.
+            commit(&Store::new(Memory::default()).with_cache_in(&cache), &scattered(&ids, 1, 99));
+        }
+    }
+}
+
+#[test]
+fn a_leaf_of_a_site_is_at_most_two_patches_from_a_full_one() {
+    let (store, ids) =
+        (Store::new(Memory::default()).with_layout(Layout::WebColumns), &ids()[..3000]);
+    let mut model = scattered(ids, 1, 0);
+    let first = commit(&store, &model).size().1;
+    for edition in 1..=80 {
+        let changes = scattered(ids, 100, edition);
+        let table = table(&commit(&store, &changes));
+        model.extend(changes);
+        let mut level = Vec::from_iter(table.leaves().map(|it| it.unwrap().child.hash));
+        for _ in 0..3 {
+            level = level.iter().flat_map(|&hash| table.bases_of(hash).unwrap()).collect();
+        }
+        assert!(level.is_empty() && contents(&table) == model, "edition {edition}");
+    }
+    let added = store.snapshot().unwrap().unwrap().size().1 - first;
+    assert!(added < 80 * 2500, "{added}");
 }

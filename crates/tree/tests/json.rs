@@ -3,7 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 use attestory_tree::Record;
-use attestory_tree::json::{Code, Parser, Rules, canonical, key_order, parse};
+use attestory_tree::json::{Cell, Code, Parser, Rules, canonical, key_order, parse};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
@@ -46,6 +46,22 @@ proptest! {
     fn a_literal_prints_as_its_double_does(literal in r"-?(0|[1-9][0-9]{0,14})(\.0{0,8}[0-9]{1,12})?") {
         let expected = canonical(&literal.parse::<f64>().unwrap().into());
         prop_assert_eq!(Parser::default().parse(&literal, Rules::Data).unwrap().canonical(), expected);
+    }
+
+    #[test]
+    fn a_double_or_a_single_prints_as_ecmascript_does(bits in any::<u64>(), power in -25..25, digits in 0..18_usize) {
+        let near_one = f64::from_bits(bits >> 12 | 1_f64.to_bits()) * 10_f64.powi(power);
+        for double in [f64::from_bits(bits), near_one, format!("{near_one:.digits$e}").parse().unwrap(), 10_f64.powi(power)] {
+            let single = double as f32;
+            let shortest: f64 = ryu_js::Buffer::new().format(single).parse().unwrap();
+            for (cell, number) in [(Cell::Number(double), double), (Cell::Single(single), shortest)] {
+                if number.is_finite() {
+                    let (expected, mut buffer) = (ryu_js::Buffer::new().format(number).to_owned(), String::new());
+                    prop_assert_eq!(&cell.canonical(), &expected);
+                    prop_assert_eq!(Cell::take(&expected, &mut buffer), Some((cell, "")));
+                }
+            }
+        }
     }
 
     #[test]

@@ -46,6 +46,7 @@ function generators(random) {
       "",
     );
   const prose = (words) => Array.from({ length: words }, word).join(" ");
+  const moment = () => new Date((random(2e6) - 1e6) * 36e6 + random(3) * 1001).toISOString();
   const flat = (n) => ({
     n,
     url: `https://example.org/${n}/page`,
@@ -57,6 +58,11 @@ function generators(random) {
     name: word(),
     path: `/a/long/shared/start/${word()}/and/the/same/end`,
     essay: prose(8),
+    exact: Math.log(2 + random(1e6)),
+    day: moment().slice(0, 10),
+    time: moment().replace(".000", ""),
+    local: moment().slice(0, 19),
+    spaced: `${moment().slice(0, 17).replace("T", " ")}00.${pick(["000001", "123456789"])}`,
     "\uffff": 1,
     "😀": 2,
     ["__proto__"]: "own",
@@ -65,6 +71,8 @@ function generators(random) {
     a: n % 7,
     b: `${pick(["k", "😀", "\uffff"])}${n}`,
     list: [word(), n, { deep: prose(4) }],
+    doubles: Array.from({ length: 5 }, () => Math.log(2 + random(1e6))),
+    singles: Array.from({ length: 9 + random(3) }, () => (100001 + 10 * random(89999)) / 1e7),
     place: { x: random(9), y: word() },
     long: n % 40 === 0 ? prose(900) : word(),
   });
@@ -114,6 +122,7 @@ export function randomSite(seed, rows = 2500) {
     if (release === 3) data.flat = data.flat.filter(({ n }) => !endsLeaf(String(n)));
     churn(data.flat, flat(rows + release));
     sometimes(data.nested, 10, (row) => row.list.push(release));
+    sometimes(data.nested, 20, (row) => row.singles.push(pick([0.123456, "text"])));
     data.nested.forEach(
       (row) => row.long.length > 99 && (row.long = row.long.replace(" ", ` ${word()} `)),
     );

@@ -11,9 +11,15 @@ use crate::{Fault, Place, Result};
 
 /// The longest line, row or array item. It leaves room for the largest record, all escaped.
 pub const MAX_ROW_BYTES: usize = 64 << 20;
-const CHUNK_BYTES: usize = 512 << 10;
+
 /// The last chunk of a table has at least so much of it, so that it has all of any footer.
 const FOOTER_BYTES: usize = 64 << 10;
+
+/// How large an input's chunk is to be, after so many bytes. The first are small, so that a sample
+/// is, and so that every core has one. Later ones are larger, since a sort then has fewer to merge.
+pub(super) fn chunk_bytes(done: u64) -> usize {
+    if done < 2 << 20 { 512 << 10 } else { 3 << 20 }
+}
 
 /// Some whole rows of one input.
 pub struct Chunk {
@@ -115,6 +121,8 @@ pub(crate) struct Chunker {
     rest: Vec<u8>,
     line: u64,
     reported: u64,
+    /// How much text it has given.
+    done: u64,
 }
 
 impl Chunker {
@@ -133,6 +141,7 @@ impl Chunker {
             rest: Vec::new(),
             line,
             reported: 0,
+            done: 0,
         })
     }
 
@@ -140,7 +149,7 @@ impl Chunker {
         let (mut bytes, mut items) = (std::mem::take(&mut self.rest), Vec::new());
         let (end, has_more) = loop {
             // Doubling keeps the rescans of a long row linear.
-            let count = bytes.len().clamp(CHUNK_BYTES, MAX_ROW_BYTES / 4);
+            let count = bytes.len().clamp(chunk_bytes(self.done), MAX_ROW_BYTES / 4);
             let has_more = reader.fill(&mut bytes, count)?;
             let (offset, fault) = match self.cut(&bytes, !has_more, &mut items) {
                 Ok(0) if bytes.len() > MAX_ROW_BYTES => {
@@ -162,6 +171,7 @@ impl Chunker {
                 .into());
         };
         self.rest = bytes.split_off(end);
+        self.done += end as u64;
         let first_line = self.line;
         self.line += match self.framing {
             Framing::Lines => memchr::memchr_iter(b'\n', &bytes).count() as u64,

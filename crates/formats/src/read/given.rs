@@ -69,22 +69,12 @@ impl Reading {
                 survey.problems.push(fault.at(place.clone()));
             }
         }
-        let observed = || {
-            are_cells
-                .iter()
-                .enumerate()
-                .filter(|(_, is_cells)| **is_cells)
-                .map(|(position, _)| position)
-        };
-        if let Some(first) = observed().next() {
+        if let Some(first) = are_cells.iter().position(|&it| it) {
             place.line = origin(first).0;
             seen.shape.see(OBJECT, &place);
             for (name, column) in rows.names().filter_map(|name| Some((name, rows.column(name)?))) {
                 let Some(shape) = seen.shape.field_mut(name, 0, MAX_COLUMNS) else { break };
-                for position in observed() {
-                    place.line = origin(position).0;
-                    shape.observe_cell(column.cell(position), &place, &mut parser);
-                }
+                shape.observe_column(column, &are_cells, &place, |row| origin(row).0);
             }
         }
         survey.types.insert(slug.into(), seen);

@@ -105,7 +105,8 @@ impl Source {
     /// The kinds that its values must be brought into. A typed source writes most in those already.
     pub(super) fn kinds_to_take(&self, targets: Option<&Targets>) -> Kinds {
         let mut kinds = targets.map(|it| it.kinds.clone()).unwrap_or_default();
-        kinds.retain(|name, _| self.input.columns.is_empty() || self.columns.contains(name));
+        let listed = HashSet::<&String>::from_iter(&self.columns);
+        kinds.retain(|name, _| self.input.columns.is_empty() || listed.contains(name));
         #[cfg(feature = "parquet")]
         for column in &self.typed {
             if kinds.get(&column.name).is_some_and(|it| it.stored() == column.kind.stored()) {

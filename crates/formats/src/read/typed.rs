@@ -1,6 +1,6 @@
 //! Turns a typed source's batches into records.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
@@ -40,12 +40,13 @@ impl Source {
     ) -> Result<()> {
         let Some(batches) = self.input.batches() else { return Ok(()) };
         let shaping = options.shaping_of(self.slug.as_deref());
+        let listed = HashSet::<&str>::from_iter(self.columns.iter().map(String::as_str));
         for (position, field) in batches.fields.iter().enumerate() {
             let name = shaping
                 .name_for(field.name())
                 .map(|it| self.respelled.get(it).map_or(it, String::as_str));
             // A column that is left out can have anything in it.
-            let Some(name) = name.filter(|name| self.columns.iter().any(|it| it == name)) else {
+            let Some(name) = name.filter(|name| listed.contains(name)) else {
                 continue;
             };
             let given = batches.column_type(position)?;
@@ -314,19 +315,14 @@ impl<'a> Rows<'a> {
 
     fn observe(&self, are_observed: &[bool], seen: &mut TypeSurvey) {
         let Some(first) = are_observed.iter().position(|&it| it) else { return };
-        let (mut place, mut parser) = (self.place(first), Parser::default());
+        let place = self.place(first);
         seen.shape.see(OBJECT, &place);
         for (name, shape) in &mut seen.shape.fields {
-            let cells =
-                self.cells.column(name).into_iter().flat_map(|it| it.cells(0..are_observed.len()));
-            cells.zip(are_observed).zip(self.first_line..).for_each(
-                |((cell, &is_observed), line)| {
-                    if is_observed {
-                        place.line = line;
-                        shape.observe_cell(cell, &place, &mut parser);
-                    }
-                },
-            );
+            if let Some(column) = self.cells.column(name) {
+                shape.observe_column(column, are_observed, &place, |row| {
+                    self.first_line + row as u64
+                });
+            }
         }
     }
 }

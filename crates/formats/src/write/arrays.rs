@@ -93,7 +93,7 @@ fn null_fields(value: Json<'_>) -> u64 {
 }
 
 /// A record has a number as text if JSON cannot hold it.
-#[inline]
+#[inline(always)]
 fn integer(cell: Cell<'_>) -> Option<i64> {
     match cell {
         Cell::Number(number) => safe_integer(number).or_else(|| cell.canonical().parse().ok()),
@@ -103,12 +103,12 @@ fn integer(cell: Cell<'_>) -> Option<i64> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn double(cell: Cell<'_>) -> Option<f64> {
     if let Cell::Text(text) = cell { text.parse().ok() } else { cell.as_f64() }
 }
 
-#[inline]
+#[inline(always)]
 fn single(cell: Cell<'_>) -> Option<f32> {
     match cell {
         Cell::Single(number) => Some(number),
@@ -121,6 +121,17 @@ fn single(cell: Cell<'_>) -> Option<f32> {
         Cell::Number(_) => cell.canonical().parse().ok().filter(|it: &f32| it.is_finite()),
         _ => None,
     }
+}
+
+/// Appends some items, all of which must be there. It has no early exit, so that it is vectorised.
+#[inline]
+fn extend<T: Default>(values: &mut Vec<T>, items: impl Iterator<Item = Option<T>>) -> Option<()> {
+    let mut are_all_there = true;
+    values.extend(items.map(|item| {
+        are_all_there &= item.is_some();
+        item.unwrap_or_default()
+    }));
+    are_all_there.then_some(())
 }
 
 /// Encodes cells with no JSON value between.
@@ -276,31 +287,28 @@ impl<'a, C: Iterator<Item = Cell<'a>> + Clone> Encoder<C> {
     ) -> Option<(ArrayRef, Vec<usize>, Option<NullBuffer>)> {
         let (mut values, mut lengths) =
             (Vec::with_capacity(self.rows * size.unwrap_or(1)), Vec::with_capacity(self.rows));
-        let (mut nulls, mut fits) = (NullBufferBuilder::new(self.rows), true);
+        let mut nulls = NullBufferBuilder::new(self.rows);
         for cell in self.cells {
             let start = values.len();
-            let mut item = |cell: Option<Cell<'_>>| {
-                let item = cell.and_then(&value);
-                fits &= item.is_some();
-                item.unwrap_or_default()
-            };
             match cell {
                 Cell::Absent | Cell::Null => {
                     values.resize(start + size.unwrap_or(0), T::Native::default())
                 }
-                Cell::Doubles(items) => values.extend(
-                    items.iter().map(|it| item(Some(Cell::Number(f64::from_le_bytes(*it))))),
-                ),
-                Cell::Singles(items) => values.extend(
-                    items.iter().map(|it| item(Some(Cell::Single(f32::from_le_bytes(*it))))),
-                ),
+                Cell::Doubles(items) => extend(
+                    &mut values,
+                    items.iter().map(|it| value(Cell::Number(f64::from_le_bytes(*it)))),
+                )?,
+                Cell::Singles(items) => extend(
+                    &mut values,
+                    items.iter().map(|it| value(Cell::Single(f32::from_le_bytes(*it)))),
+                )?,
                 Cell::Json(text) => {
                     let literals = text.strip_prefix('[')?.strip_suffix(']')?.split_terminator(',');
-                    values.extend(literals.map(|it| item(it.parse().ok().map(Cell::Number))));
+                    extend(&mut values, literals.map(|it| value(Cell::Number(it.parse().ok()?))))?;
                 }
                 _ => return None,
             }
-            (fits && size.is_none_or(|size| values.len() - start == size)).then_some(())?;
+            size.is_none_or(|size| values.len() - start == size).then_some(())?;
             lengths.push(values.len() - start);
             nulls.append(!matches!(cell, Cell::Absent | Cell::Null));
         }

@@ -2,7 +2,7 @@
 
 use std::ops::{Bound, Range};
 
-use attestory_store::{Body, Columns, Row, Rows, Selection};
+use attestory_store::{Body, BodyRef, Columns, MAX_INLINE_BYTES, Row, Rows, Selection};
 use serde::{Deserialize, Serialize};
 
 use super::records::{Records, Span};
@@ -78,36 +78,48 @@ impl Records {
     }
 
     /// Spans whose data fits in memory many times over, each with about the memory that it needs.
-    /// A row is taken to need `row_bytes` besides its data.
+    /// A row is taken to need `row_bytes` besides its data. A span of small records that needs up to `whole_bytes` is not cut.
     pub(crate) fn parts(
         &self,
         ids: &IdRange,
         row_bytes: u64,
+        whole_bytes: u64,
     ) -> impl Iterator<Item = Result<(Span, usize)>> + Send + use<> {
         let records = self.clone();
         self.spans(ids).flat_map(move |span| {
-            match span.and_then(|span| records.split(span, row_bytes)) {
+            match span.and_then(|span| records.split(span, row_bytes, whole_bytes)) {
                 Ok(parts) => parts.into_iter().map(Ok).collect(),
                 Err(error) => vec![Err(error)],
             }
         })
     }
 
-    fn split(&self, span: Span, row_bytes: u64) -> Result<Vec<(Span, usize)>> {
-        let leaves = span.leaves.iter().flatten().map(|leaf| &leaf.child);
+    fn split(&self, span: Span, row_bytes: u64, whole_bytes: u64) -> Result<Vec<(Span, usize)>> {
+        let leaves = || span.leaves.iter().flatten().map(|leaf| &leaf.child);
         let of_leaves =
-            leaves.map(|it| it.count.saturating_mul(row_bytes).saturating_add(it.bytes));
+            leaves().map(|it| it.count.saturating_mul(row_bytes).saturating_add(it.bytes));
         let whole = of_leaves.fold(0, u64::saturating_add);
-        if whole <= 2 * PART_BYTES {
+        let mean_bytes = leaves().map(|it| it.bytes / it.count.max(1)).max().unwrap_or(0);
+        if whole <= 2 * PART_BYTES || whole <= whole_bytes && mean_bytes <= MAX_INLINE_BYTES as u64
+        {
             return Ok(vec![(span, 2 * whole as usize)]);
         }
         let (mut parts, mut after, mut bytes) = (Vec::new(), span.after.clone(), 0);
-        for (row, _) in self.load(span.clone())?.records() {
+        for (id, slot) in self.load(span.clone())?.slot_refs() {
             bytes += row_bytes
-                + if let Body::Stub(stub) = row.read() { stub.size } else { row.body.len() as u64 };
+                + match slot.body() {
+                    Some(BodyRef::Text(body)) => {
+                        if let Body::Stub(stub) = Row::new(id, body).read() {
+                            stub.size
+                        } else {
+                            body.len() as u64
+                        }
+                    }
+                    _ => mean_bytes.min(MAX_INLINE_BYTES as u64),
+                };
             if bytes >= PART_BYTES {
-                let through = Some(row.id.to_owned());
-                let part = Span { after: after.replace(row.id.into()), through, ..span.clone() };
+                let through = Some(id.to_owned());
+                let part = Span { after: after.replace(id.into()), through, ..span.clone() };
                 parts.push((part, 2 * std::mem::take(&mut bytes) as usize));
             }
         }

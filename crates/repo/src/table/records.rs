@@ -107,7 +107,7 @@ impl Records {
     where
         W: Fn(&Records, &Loaded) -> Result<T> + Send + Sync + 'static,
     {
-        let (parts, records) = (self.parts(&IdRange::above(after), 0), self.clone());
+        let (parts, records) = (self.parts(&IdRange::above(after), 0, 0), self.clone());
         pipeline::try_map(
             parts,
             |(_, bytes)| *bytes,

@@ -14,11 +14,11 @@ use super::sorted::{Sorted, Unsorted};
 use crate::model::Result;
 
 /// Rows stay in memory until they take so much, so most tables need no temporary file.
-const MEMORY_BYTES: usize = 288 << 20;
+const MEMORY_BYTES: usize = 312 << 20;
 /// So many spills are merged into one, since a merge holds a block of each.
 const FAN_IN: usize = 256;
 /// A range has about so many bytes, or more if its rows are wide.
-const RANGE_BYTES: usize = 2 << 20;
+const RANGE_BYTES: usize = 4 << 20;
 const MAX_RANGE_BYTES: usize = 8 << 20;
 
 /// Blocks by type.
@@ -141,7 +141,7 @@ fn merge<T: Send + 'static>(
         let blocks = if through.is_some() { open.clone() } else { std::mem::take(&mut open) };
         Ok(KeyRange { after: std::mem::replace(&mut after, through.clone()), through, blocks })
     });
-    pipeline::try_map(ranges, move |_| 3 * range_bytes, move |range| work(range.merge()?))
+    pipeline::try_map(ranges, move |_| 2 * range_bytes, move |range| work(range.merge()?))
 }
 
 #[cfg(test)]

@@ -94,3 +94,44 @@ fn a_diff_of_changed_fields_that_began_before_an_erasure_gives_none_of_the_recor
     let seen = format!("{:?}", differences(unread));
     assert!(seen.contains("r7") && !seen.contains("NAME"), "{seen}");
 }
+
+#[test]
+fn withholding_erases_numbers_times_and_lists_that_are_stored_in_binary() {
+    let row = |id: &str, seed: u32| {
+        let double = |at: u32| f64::from(seed * 7 + at + 2).ln() / 7.0;
+        let singles =
+            (0..12).map(|at| f64::from(100_001 + (seed * 977 + at * 31) % 89_999 * 10) / 1e7);
+        serde_json::json!({
+            "id": id,
+            "double": double(0),
+            "word": f64::from(seed.max(5000) + seed % 3).sqrt() / 3.0,
+            "time": format!("{}-03-04T05:06:07.{:03}Z", 1000 + seed, 1 + seed % 999),
+            "doubles": Vec::from_iter((1..6).map(double)),
+            "singles": Vec::from_iter(singles),
+        })
+    };
+    let desk = Desk::new();
+    let victims = [row("v", 7001), row("v", 8002)];
+    for victim in &victims {
+        let rows = (0..1500).map(|n| row(&format!("f{n}"), n)).chain([victim.clone()]);
+        desk.import(&String::from_iter(rows.map(|it| format!("{it}\n"))));
+        desk.publish();
+    }
+    let cells = victims.iter().flat_map(|it| {
+        ["double", "word", "time", "doubles", "singles"].map(|name| it[name].to_string())
+    });
+    let (cells, raw) = (
+        Vec::from_iter(cells),
+        victims.each_ref().map(|it| it["double"].as_f64().unwrap().to_le_bytes()),
+    );
+    let count_found = |place| {
+        cells.iter().filter(|it| has(place, it)).count()
+            + raw.iter().filter(|it| has(place, it)).count()
+    };
+    assert!(count_found(&desk.store) >= 10 && count_found(&desk.site) >= 10);
+
+    desk.withhold("v", "A court order");
+    desk.publish();
+    assert_eq!([count_found(&desk.store), count_found(&desk.site)], [0, 0]);
+    desk.assert_is_sound();
+}

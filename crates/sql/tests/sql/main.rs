@@ -7,3 +7,4 @@ mod desk;
 mod edits;
 mod model;
 mod queries;
+mod reading_less;

@@ -1,12 +1,11 @@
 //! Names, types, and what a query may and may not read.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use attestory_formats::arrow::types::DataType;
-use attestory_repo::{Cancel, CloneOptions, ErrorKind, Location, MergeOptions, Repo, View};
+use attestory_repo::{Cancel, CloneOptions, ErrorKind, Location, MergeOptions, Repo};
 use attestory_sql::{ArrowResults, query};
-use attestory_store::storage::{Faulty, Memory};
+use attestory_store::storage::Memory;
 use attestory_tree::Schema;
 use serde_json::json;
 
@@ -174,33 +173,6 @@ fn nothing_but_the_data_set_can_be_reached() {
         ),
         r#"a ";" name "id""#
     );
-}
-
-#[test]
-fn a_condition_on_the_key_reads_only_its_leaves() {
-    let text = String::from_iter(
-        (0..20_000_u64).map(|n| format!("{n},{:x}\n", n.wrapping_mul(0x9e37_79b9_7f4a_7c15))),
-    );
-    let desk = Desk::with(&format!("id,v\n{text}"));
-    desk.publish().unwrap();
-    let reads = |sql: &str| {
-        let count = Arc::new(AtomicUsize::new(0));
-        let counter = count.clone();
-        let site = Faulty::new(desk.site.clone(), move |_, _: &str| {
-            counter.fetch_add(1, Ordering::Relaxed);
-            None
-        });
-        let view = View::of_site(&Location::Storage(Arc::new(site)), &Default::default()).unwrap();
-        let before = count.load(Ordering::Relaxed);
-        assert!(try_rows(&view, sql).unwrap().len() > 1);
-        count.load(Ordering::Relaxed) - before
-    };
-    let all = reads("select v from t where +id = 777");
-    for condition in
-        ["id = 777", "_id = '777'", "id in ('12', '777')", "_id between '777' and '7775'"]
-    {
-        assert!(reads(&format!("select v from t where {condition}")) < all, "{condition}");
-    }
 }
 
 #[test]

@@ -64,7 +64,10 @@ impl<'a> BodyRef<'a> {
             name == "$file" || matches!(cell, Cell::Json(json) if json.contains('$'))
         };
         match self {
-            Self::Cells(columns, position) if !columns.members(position).any(may_be_one) => {
+            Self::Cells(columns, position)
+                if !(columns.traits().may_reference_files
+                    && columns.members(position).any(may_be_one)) =>
+            {
                 Vec::new()
             }
             _ => Row::new("", &self.text()).files(),
@@ -83,9 +86,9 @@ impl Columns {
     /// The body of the row at `position`.
     #[inline]
     pub fn body<'a>(self: &'a Arc<Self>, position: usize) -> BodyRef<'a> {
-        match self.heads.get(position) {
-            Some(head) if !head.is_present() => BodyRef::Cells(self, position),
-            whole => BodyRef::Text(whole.map_or("", |row| row.body)),
+        match self.heads.spans.get(position) {
+            Some(span) if span.body == span.end => BodyRef::Cells(self, position),
+            whole => BodyRef::Text(whole.map_or("", |&span| self.heads.at(span).body)),
         }
     }
 

@@ -70,7 +70,7 @@ impl Columns {
         }));
         columns.sort_by(|a, b| key_order(&a.name, &b.name));
         let heads = Rows::from_iter(std::iter::repeat_n(Row::absent(""), rows)).into();
-        columns.is_sorted_by(|a, b| a.name != b.name).then_some(Self { heads, columns })
+        columns.is_sorted_by(|a, b| a.name != b.name).then(|| Self::new(heads, columns))
     }
 }
 
@@ -81,7 +81,7 @@ impl Columns {
         self.columns.retain(|it| !names.iter().any(|name| **name == *it.name));
         self.columns.extend(other.columns.iter().cloned());
         self.columns.sort_by(|a, b| key_order(&a.name, &b.name));
-        self
+        Self::new(self.heads, self.columns)
     }
 }
 
@@ -168,9 +168,6 @@ impl ColumnsBuilder {
             column.resize(rows);
             Some(Named { name, column: column.into() })
         };
-        Columns {
-            heads: self.heads.into(),
-            columns: self.columns.into_iter().filter_map(named).collect(),
-        }
+        Columns::new(self.heads.into(), self.columns.into_iter().filter_map(named).collect())
     }
 }

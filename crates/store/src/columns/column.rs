@@ -23,6 +23,14 @@ impl Extent {
         self.start as usize..self.end as usize
     }
 
+    /// Takes it into a stretch that it starts in or just after, and gives where it is once that has been copied to `start`.
+    #[inline]
+    fn within(self, stretch: &mut Range<usize>, start: usize) -> Self {
+        let own = self.range();
+        stretch.end = stretch.end.max(own.end);
+        Self::new(start + own.start - stretch.start..start + own.end - stretch.start)
+    }
+
     #[inline]
     pub(super) fn shifted(self, by: usize) -> Self {
         Self { start: self.start + by as u32, end: self.end + by as u32 }
@@ -93,6 +101,18 @@ impl Column {
         }
     }
 
+    /// Whether one of its cells is the same as one of another column's.
+    #[inline]
+    pub(super) fn has_at(&self, position: usize, other: &Self, its_position: usize) -> bool {
+        match (self.slot(position), other.slot(its_position)) {
+            (Slot::Number(own), Slot::Number(its)) if own == its => true,
+            (Slot::Text(own), Slot::Text(its)) => {
+                self.text.as_bytes()[own.range()] == other.text.as_bytes()[its.range()]
+            }
+            (own, its) => self.read(&own) == other.read(&its),
+        }
+    }
+
     /// A slot for `cell`, whose text or list joins the column's.
     #[inline(always)]
     pub(super) fn store(&mut self, cell: Cell<'_>) -> Slot {
@@ -153,8 +173,8 @@ impl Column {
 
     /// Copies in the texts and the lists of its slots, each of which is from the next of `sources`.
     pub(super) fn adopt<'a>(&mut self, sources: impl Iterator<Item = &'a Self>) {
-        let (mut text, mut lists, mut slots) = (0, 0, std::mem::take(&mut self.slots));
-        for slot in &slots {
+        let (mut text, mut lists) = (0, 0);
+        for slot in &self.slots {
             match slot {
                 Slot::Text(extent) | Slot::Json(extent) => text += extent.range().len(),
                 Slot::Doubles(extent) | Slot::Singles(extent) => lists += extent.range().len(),
@@ -163,15 +183,58 @@ impl Column {
         }
         self.text.reserve_exact(text);
         self.lists.reserve_exact(lists);
-        slots
-            .iter_mut()
-            .zip(sources)
-            .for_each(|(slot, source)| *slot = self.store(source.read(slot)));
-        self.slots = slots;
+        for (slot, source) in self.slots.iter_mut().zip(sources) {
+            match slot {
+                Slot::Text(extent) | Slot::Json(extent) => {
+                    let start = self.text.len();
+                    self.text.push_str(&source.text[extent.range()]);
+                    *extent = Extent::new(start..self.text.len());
+                }
+                Slot::Doubles(extent) | Slot::Singles(extent) => {
+                    let start = self.lists.len();
+                    self.lists.extend_from_slice(&source.lists[extent.range()]);
+                    *extent = Extent::new(start..self.lists.len());
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Adds the cells that `more` has at these positions. Texts and lists that lie together there are copied together.
+    pub(super) fn extend(&mut self, more: &Self, positions: Range<usize>) {
+        let (first, count) = (self.slots.len(), positions.len());
+        self.slots.extend_from_slice(more.slots.get(positions).unwrap_or(&[]));
+        self.resize(first + count);
+        // What is yet to be copied of each buffer.
+        let (mut text, mut lists) = (0..0, 0..0);
+        for slot in
+            self.slots[first..].iter_mut().take(if more.buffer_bytes() > 0 { count } else { 0 })
+        {
+            match slot {
+                Slot::Text(extent) | Slot::Json(extent) => {
+                    if !(text.start..=text.end).contains(&extent.range().start) {
+                        self.text
+                            .push_str(&more.text[std::mem::replace(&mut text, extent.range())]);
+                    }
+                    *extent = extent.within(&mut text, self.text.len());
+                }
+                Slot::Doubles(extent) | Slot::Singles(extent) => {
+                    if !(lists.start..=lists.end).contains(&extent.range().start) {
+                        self.lists.extend_from_slice(
+                            &more.lists[std::mem::replace(&mut lists, extent.range())],
+                        );
+                    }
+                    *extent = extent.within(&mut lists, self.lists.len());
+                }
+                _ => {}
+            }
+        }
+        self.text.push_str(&more.text[text]);
+        self.lists.extend_from_slice(&more.lists[lists]);
     }
 
     /// Adds all the cells of `more`. Those that share a text there share it here too.
-    pub(super) fn extend(&mut self, more: &Self) {
+    pub(super) fn extend_with_all(&mut self, more: &Self) {
         let (text, lists) = (self.text.len(), self.lists.len());
         self.text.push_str(&more.text);
         self.lists.extend_from_slice(&more.lists);

@@ -82,6 +82,10 @@ impl Columns {
         other: &Self,
         its_position: usize,
     ) -> bool {
+        if self.traits().names == other.traits().names {
+            let mut pairs = self.columns.iter().zip(&other.columns);
+            return pairs.all(|(own, its)| own.column.has_at(position, &its.column, its_position));
+        }
         let (mut own, mut its) = (self.members(position), other.members(its_position));
         own.all(|member| its.next() == Some(member)) && its.next().is_none()
     }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use attestory_tree::Hash;
 use attestory_tree::json::{Cell, key_order};
 
+use super::column::Slot;
 use super::part::Part;
 use super::patch::{Action, MARK, Step};
 use super::texts::put_texts;
@@ -30,7 +31,8 @@ impl Draft {
     /// There is none if the rows are not a table: none is an object, or they share few names.
     pub(crate) fn full(new: &Columns) -> Option<Self> {
         let cells = new.columns.len() * new.heads.len();
-        (new.has_split_rows() && cells <= new.row_bytes()).then_some(())?;
+        (new.has_split_rows() && (cells <= new.heads.bytes() || cells <= new.row_bytes()))
+            .then_some(())?;
         Self::of_range(new, 0..new.heads.len())
     }
 
@@ -101,11 +103,14 @@ impl Draft {
             changed.clear();
             replaced.clear();
             for row in written {
-                let old_cell =
-                    before.zip(row.old).map_or(Cell::Absent, |(column, at)| column.cell(at));
-                if after.cell(row.position) != old_cell {
+                let is_changed = match before.zip(row.old) {
+                    Some((before, at)) => !after.has_at(row.position, before, at),
+                    None => !matches!(after.slot(row.position), Slot::Absent),
+                };
+                if is_changed {
                     changed.push(row.position);
-                    replaced.extend(before.map(|_| old_cell));
+                    replaced
+                        .extend(before.map(|it| row.old.map_or(Cell::Absent, |at| it.cell(at))));
                 }
             }
             (!changed.is_empty()).then(|| {

@@ -18,8 +18,9 @@ mod row_writer;
 mod texts;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use attestory_tree::Hash;
 use attestory_tree::json::{key_order, write_string};
 
 pub use self::body::BodyRef;
@@ -62,6 +63,16 @@ pub struct Columns {
     heads: Arc<Rows>,
     /// In canonical order. Each has a slot for every row.
     columns: Vec<Named>,
+    /// Whatever changes `columns` must start this afresh.
+    traits: OnceLock<Traits>,
+}
+
+/// What is found out once for all the rows, to spare each row a look at every column.
+#[derive(Clone, Copy, Debug)]
+struct Traits {
+    /// The hash of the columns' names.
+    names: Hash,
+    may_reference_files: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -78,9 +89,22 @@ fn label(name: &str) -> String {
 }
 
 impl Columns {
+    fn new(heads: Arc<Rows>, columns: Vec<Named>) -> Self {
+        Self { heads, columns, traits: OnceLock::new() }
+    }
+
+    #[inline]
+    fn traits(&self) -> &Traits {
+        self.traits.get_or_init(|| Traits {
+            names: Hash::of(String::from_iter(self.names().map(label))),
+            may_reference_files: self.column("$file").is_some()
+                || self.json_cells().any(|(_, json)| json.contains('$')),
+        })
+    }
+
     /// These rows, all kept whole.
     pub(crate) fn unsplit(rows: Arc<Rows>) -> Self {
-        Self { heads: rows, columns: Vec::new() }
+        Self::new(rows, Vec::new())
     }
 
     /// Each row's id, with its body if it is whole. A row that is split has no body here.
@@ -106,7 +130,7 @@ impl Columns {
     /// The same rows without the columns that are not selected.
     pub(crate) fn select(mut self, selection: &Selection) -> Self {
         self.columns.retain(|named| selection.has(&named.name));
-        self
+        Self::new(self.heads, self.columns)
     }
 
     fn find(&self, name: &str) -> Result<usize, usize> {
@@ -132,12 +156,14 @@ impl Columns {
 
     /// The cells that are stored as JSON text, which nothing has checked, each with its row's position.
     pub(crate) fn json_cells(&self) -> impl Iterator<Item = (usize, &str)> {
-        self.columns.iter().flat_map(|Named { column, .. }| {
-            column.slots.iter().enumerate().filter_map(|(position, slot)| match slot {
-                column::Slot::Json(extent) => Some((position, &column.text[extent.range()])),
-                _ => None,
-            })
-        })
+        self.columns.iter().filter(|it| !it.column.text.is_empty()).flat_map(
+            |Named { column, .. }| {
+                column.slots.iter().enumerate().filter_map(|(position, slot)| match slot {
+                    column::Slot::Json(extent) => Some((position, &column.text[extent.range()])),
+                    _ => None,
+                })
+            },
+        )
     }
 
     /// All the rows, written out in a buffer of about so many bytes.

@@ -103,18 +103,16 @@ pub(super) fn take_items<'a, const N: usize>(
     let bytes = reader.bytes(count.checked_mul(N)?)?;
     // These have no early exit, so that they are vectorised.
     let are_sound = match N {
-        4 => bytes
-            .as_chunks()
-            .0
-            .iter()
-            .map(|it| f32::from_le_bytes(*it))
-            .fold(true, |all, it| all & it.is_finite() & (it.to_bits() != (-0.0_f32).to_bits())),
-        _ => bytes
-            .as_chunks()
-            .0
-            .iter()
-            .map(|it| f64::from_le_bytes(*it))
-            .fold(true, |all, it| all & it.is_finite() & (it.to_bits() != (-0.0_f64).to_bits())),
+        4 => {
+            bytes.as_chunks().0.iter().map(|it| u32::from_le_bytes(*it)).fold(true, |all, bits| {
+                all & (bits << 1 < f32::INFINITY.to_bits() << 1) & (bits != (-0.0_f32).to_bits())
+            })
+        }
+        _ => {
+            bytes.as_chunks().0.iter().map(|it| u64::from_le_bytes(*it)).fold(true, |all, bits| {
+                all & (bits << 1 < f64::INFINITY.to_bits() << 1) & (bits != (-0.0_f64).to_bits())
+            })
+        }
     };
     are_sound.then_some(bytes.as_chunks().0)
 }

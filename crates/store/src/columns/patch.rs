@@ -196,7 +196,7 @@ impl<'a> ColumnPatch<'a> {
     }
 
     /// Follows the steps.
-    fn rearrange(&self, Columns { heads: old, mut columns }: Columns) -> Option<Columns> {
+    fn rearrange(&self, Columns { heads: old, mut columns, .. }: Columns) -> Option<Columns> {
         let ids = Self::texts(self.ids, self.count(&[Action::Insert, Action::InsertWhole]))?;
         let (bodies, rows) = (self.whole_bodies()?, self.len());
         let mut heads = Rows::with_capacity(old.text.len() + ids.text.len() + bodies.text.len());
@@ -235,7 +235,7 @@ impl<'a> ColumnPatch<'a> {
             moved.trim();
             *column = moved.into();
         }
-        Some(Columns { heads: heads.into(), columns })
+        Some(Columns::new(heads.into(), columns))
     }
 }
 
@@ -267,11 +267,11 @@ impl Columns {
             for Named { name, column } in &mut joined.columns {
                 let column = Arc::make_mut(column);
                 column.resize(start);
-                leaf.column(name).into_iter().for_each(|more| column.extend(more));
+                leaf.column(name).into_iter().for_each(|more| column.extend_with_all(more));
                 column.resize(rows);
             }
             Arc::make_mut(&mut joined.heads).extend(leaf.heads.iter());
         }
-        Some(joined)
+        Some(Self::new(joined.heads, joined.columns))
     }
 }

@@ -153,6 +153,10 @@ impl Picks {
         let cells: usize = used().map(|(source, count)| source.columns.len() * count).sum();
         (names.len() * places.len() <= MAX_CELLS.min(4 * cells + 4096)).then_some(())?;
 
+        // Where most rows follow the one before in its source, they are copied a run at a time.
+        let runs = places.chunk_by(|a, b| (a.source, a.row + 1) == (b.source, b.row));
+        let runs = Some(Vec::from_iter(runs.take(places.len() / 4 + 1)))
+            .filter(|it| it.len() <= places.len() / 4);
         let nothing = Column::default();
         let mut rests = Vec::from_iter(
             sources
@@ -163,18 +167,20 @@ impl Picks {
         let mut columns = Vec::with_capacity(names.len());
         for name in names {
             let from = Vec::from_iter(rests.iter_mut().map(|rest| match rest.split_first() {
-                Some((first, later)) if first.name == *name => {
+                Some((first, later)) if Arc::ptr_eq(&first.name, name) || first.name == *name => {
                     *rest = later;
                     &*first.column
                 }
                 _ => &nothing,
             }));
-            let column = Column::gather(&from, &places);
+            let column = runs
+                .as_ref()
+                .map_or_else(|| Column::gather(&from, &places), |it| Column::of_runs(&from, it));
             columns.extend(
                 column.has_cells().then(|| Named { name: name.clone(), column: column.into() }),
             );
         }
-        Some(Columns { heads: heads.into(), columns })
+        Some(Columns::new(heads.into(), columns))
     }
 }
 
@@ -192,6 +198,19 @@ fn all_names<'a>(sources: impl Iterator<Item = &'a Columns>) -> Vec<&'a Arc<str>
 }
 
 impl Column {
+    fn of_runs(sources: &[&Self], runs: &[&[Place]]) -> Self {
+        let rows = runs.iter().map(|run| run.len()).sum();
+        let source = |run: &[Place]| sources[run[0].source as usize];
+        let text = runs
+            .iter()
+            .map(|run| source(run).text.len() * run.len() / source(run).slots.len().max(1));
+        let mut column = Self::with_capacity(rows, text.sum::<usize>() * 9 / 8);
+        for run in runs {
+            column.extend(source(run), run[0].row as usize..run[0].row as usize + run.len());
+        }
+        column
+    }
+
     fn gather(sources: &[&Self], places: &[Place]) -> Self {
         // The slots are copied first, since those reads do not wait for one another.
         let slots =

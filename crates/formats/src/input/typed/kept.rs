@@ -38,7 +38,7 @@ impl Batches {
                 let fault = Fault::new("format", "a batch has other columns than the stream");
                 return Err(fault.at(Place::new(name, 0)).into());
             }
-            if size > MEMORY_BYTES && spilled.is_none() {
+            if size > MEMORY_BYTES && !options.batches_are_held && spilled.is_none() {
                 let file = options.scratch_file().map_err(Error::io("a temporary file"))?;
                 spilled =
                     Some(StreamWriter::try_new_buffered(file, schema).map_err(scratch_error)?);

@@ -11,18 +11,19 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow_array::{Array, ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow_schema::{Field, FieldRef, Schema};
 use serde_json::Value;
 
 pub(super) use self::parquet::ParquetFile;
 use super::Chunk;
+use super::chunker::chunk_bytes;
 use super::damage::guarded;
 use crate::types::{Encoder, geo};
 use crate::{ColumnType, Error, Fault, MAX_COLUMNS, Place, Result};
 
-/// A chunk has about so many bytes of Arrow data.
-const CHUNK_BYTES: usize = 512 << 10;
+/// A batch is cut into slices of about so many bytes, of which chunks are made.
+const SLICE_BYTES: usize = 512 << 10;
 /// An ordered column's categories are kept in its schema, which no erasure reaches.
 const MAX_LEVELS: usize = 200;
 
@@ -158,15 +159,17 @@ impl Batches {
             Err(error) => vec![Err(error)],
         });
         let (name, rows, size) = (self.name.clone(), self.rows, self.size);
-        let (mut done, mut is_over) = (0, false);
+        let (mut done, mut done_bytes, mut is_over) = (0, 0, false);
         let mut next = move || {
-            let (mut batches, mut bytes, first) = (Vec::new(), 0, done);
-            while bytes < CHUNK_BYTES
+            let (mut batches, mut bytes, first, wanted) =
+                (Vec::new(), 0, done, chunk_bytes(done_bytes));
+            while bytes < wanted
                 && let Some((slice, its_bytes)) = slices.next().transpose()?
             {
                 (bytes, done) = (bytes + its_bytes, done + slice.num_rows() as u64);
                 batches.push(slice);
             }
+            done_bytes += bytes as u64;
             let share = |count: u64| {
                 (u128::from(size) * u128::from(count.min(rows)) / u128::from(rows.max(1))) as u64
             };
@@ -175,7 +178,7 @@ impl Batches {
                 (batches, bytes),
                 first + 1,
                 share(done) - share(first),
-                bytes < CHUNK_BYTES,
+                bytes < wanted,
             ))
         };
         Ok(std::iter::from_fn(move || {
@@ -199,8 +202,14 @@ fn batch_of(name: &Arc<str>, arrays: Vec<ArrayRef>, rows: usize) -> Result<Recor
 /// A batch in parts that each fit a chunk, with about how many bytes each has.
 fn slices(batch: &RecordBatch) -> impl Iterator<Item = (RecordBatch, usize)> {
     let rows = batch.num_rows();
-    let row_bytes = (batch.get_array_memory_size() / rows.max(1)).clamp(32, CHUNK_BYTES / 64);
-    let step = CHUNK_BYTES.div_ceil(row_bytes);
+    // A slice of a larger batch shares its buffers, and only its own part of those counts.
+    let own_bytes = |array: &ArrayRef| {
+        array.to_data().get_slice_memory_size().unwrap_or_else(|_| array.get_array_memory_size())
+    };
+    let row_bytes = (batch.columns().iter().map(own_bytes).sum::<usize>() / rows.max(1))
+        .clamp(48, SLICE_BYTES / 64);
+    // Each slice costs a little for each column.
+    let step = SLICE_BYTES.div_ceil(row_bytes).max(batch.num_columns().min(384));
     (0..rows).step_by(step).map(move |start| {
         let count = step.min(rows - start);
         (batch.slice(start, count), count * row_bytes)

@@ -11,7 +11,9 @@ use crate::read::version::Version;
 use crate::table::{IdRange, Records, Span, Stretch};
 
 /// About how much memory a cell takes while it is read, besides its text.
-const CELL_BYTES: u64 = 32;
+const CELL_BYTES: u64 = 16;
+/// A leaf is read in one part if its JSON and its cells take no more than this. Its cells are far smaller.
+const WHOLE_LEAF_BYTES: u64 = 96 << 20;
 
 /// What a column of the table holds.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -84,19 +86,19 @@ impl Projection {
         T: Send + 'static,
         W: Fn(&Self, Part) -> Result<T> + Send + Sync + 'static,
     {
-        let parts = self.records.parts(&self.ids, CELL_BYTES * self.sources.len() as u64);
+        let parts =
+            self.records.parts(&self.ids, CELL_BYTES * self.sources.len() as u64, WHOLE_LEAF_BYTES);
         pipeline::try_map(
             parts,
-            |(_, bytes)| *bytes,
+            |(_, bytes)| *bytes / 4,
             move |(span, _)| work(&self, self.part(&span)?),
         )
     }
 
     fn part(&self, span: &Span) -> Result<Part> {
         let stretches = self.records.stretches(span, &self.ids, &self.selection)?;
-        let is_split = |Stretch { columns, rows, .. }: &Stretch| {
-            rows.clone().filter_map(|at| columns.heads().get(at)).all(|row| !row.is_present())
-        };
+        let is_split =
+            |Stretch { columns, rows, .. }: &Stretch| !columns.heads().has_bodies(rows.clone());
         let part = match <[_; 1]>::try_from(stretches) {
             Ok([only]) if is_split(&only) && !self.version.withholdings.has_moved_on() => {
                 let are_private = vec![only.access == Access::Private; only.rows.len()];

@@ -62,6 +62,43 @@ impl Bytes {
         Some(integers)
     }
 
+    /// Doubles or singles, by their width.
+    fn items(&mut self, count: usize, width: usize) -> Option<Vec<Value>> {
+        let item = |bytes: &[u8]| match <[u8; 4]>::try_from(bytes) {
+            Ok(single) => json!(f32::from_le_bytes(single).to_string().parse::<f64>().unwrap()),
+            Err(_) => json!(f64::from_le_bytes(bytes.try_into().unwrap())),
+        };
+        Some(self.take(count.checked_mul(width)?)?.chunks(width).map(item).collect())
+    }
+
+    fn floats(&mut self, count: usize, width: usize, figures: &mut Vec<u8>) -> Option<Vec<Value>> {
+        if count == 0 || self.number()? == 0 {
+            return self.items(count, width);
+        }
+        let words = self.number().and_then(|words| self.items(words, width))?;
+        figures.extend(canonical(&json!(words)).bytes());
+        self.integers(count, &mut Vec::new())?
+            .iter()
+            .map(|&at| words.get(at as usize).cloned())
+            .collect()
+    }
+
+    fn moments(&mut self, count: usize) -> Option<Vec<Value>> {
+        let (spelling, step) =
+            if count > 0 { (self.number()?, self.number()? as i64) } else { (0, 0) };
+        let pattern = ["%F", "%F %T", "%FT%T", "%FT%T"].get(spelling)?;
+        let (steps, nanos) =
+            (self.integers(count, &mut Vec::new())?, self.integers(count, &mut Vec::new())?);
+        let spell = |(steps, nanos): (i64, i64)| {
+            let start =
+                jiff::Timestamp::from_second(steps.checked_mul(step)?).ok()?.strftime(pattern);
+            let fraction = format!(".{nanos:09}");
+            let fraction = fraction.trim_end_matches("000").trim_end_matches('.');
+            Some(json!(format!("{start}{fraction}{}", if spelling == 2 { "Z" } else { "" })))
+        };
+        steps.into_iter().zip(nanos).map(spell).collect()
+    }
+
     /// Of a text that is put between the ends of its cell's old text, it gives only the middle.
     fn texts(&mut self, count: usize, figures: &mut Vec<u8>) -> Option<Vec<Vec<u8>>> {
         if count == 0 {
@@ -131,6 +168,10 @@ impl Leaf {
         let [before, after] =
             if pattern == 0 { [part.text()?, part.text()?] } else { Default::default() };
         let mut texts = part.texts(count(&[6, 7]), &mut self.figures)?.into_iter();
+        let mut doubles = part.floats(count(&[9]), 8, &mut self.figures)?.into_iter();
+        let mut singles = part.floats(count(&[10]), 4, &mut self.figures)?.into_iter();
+        let mut moments = part.moments(count(&[11]))?.into_iter();
+        let mut lengths = part.integers(count(&[12, 13]), &mut Vec::new())?.into_iter();
         for (tag, (id, body)) in tags.into_iter().zip(&mut self.rows) {
             let of_id = || serde_json::from_str::<Value>(id).unwrap_or_default();
             let value = match tag {
@@ -140,6 +181,12 @@ impl Leaf {
                 5 => canonical(&json!(integers.next()? as f64 / 10_f64.powi(scale as i32))),
                 6 => canonical(&json!(String::from_utf8_lossy(&texts.next()?))),
                 7 => String::from_utf8_lossy(&texts.next()?).into(),
+                9 => canonical(&doubles.next()?),
+                10 => canonical(&singles.next()?),
+                11 => canonical(&moments.next()?),
+                12 | 13 => canonical(&json!(
+                    part.items(lengths.next()? as usize, if tag == 12 { 8 } else { 4 })?
+                )),
                 _ if pattern == 0 => canonical(&json!(format!("{before}{id}{after}"))),
                 _ if pattern == 1 => canonical(&of_id()),
                 _ => canonical(&of_id()[pattern - 2]),
