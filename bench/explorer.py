@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measure what the explorer moves to show the million rows, and the size of a long history's page.
 
-    bench/explorer.py WORKLOAD SCRATCH
+    [NIGHTS=363] bench/explorer.py WORKLOAD SCRATCH
 
 It needs nginx and chromium on the path, and the package playwright. Each visit has a new browser
 profile, and nginx counts all that it moves, uncompressed and with the headers.
@@ -16,16 +16,17 @@ from datetime import date, timedelta
 from pathlib import Path
 
 from hosts import free_port, nginx, running
-from measuring import ATTESTORY, empty_folder, measure, prepare
+from measuring import ATTESTORY, empty_folder, measure, megabytes, prepare
 from playwright.sync_api import Browser, sync_playwright
 
-NIGHTS = 30
+NIGHTS = int(os.environ.get("NIGHTS", "363"))
 RELEASES = 2000
 IS_SETTLED = ".verdict.checked"
 HAS_NO_PROGRESS = "!document.querySelector('.progress:not([hidden])')"
 
 
-def visit(browser: Browser, log: Path, label: str, address: str) -> None:
+def visit(browser: Browser, log: Path, label: str, address: str) -> tuple[int, float]:
+    """Gives the count of requests, and the megabytes."""
     page = browser.new_page()
     log.write_text("")
     start = time.perf_counter()
@@ -37,6 +38,7 @@ def visit(browser: Browser, log: Path, label: str, address: str) -> None:
     page.close()
     sizes = [sum(map(int, line.split())) for line in log.read_text().splitlines()]
     print(f"  {label:24} {seconds:6.2f} s {len(sizes):4} requests {sum(sizes) / 1e6:6.2f} MB")
+    return len(sizes), sum(sizes) / 1e6
 
 
 def publish_nights(data: Path, owner: list[str | Path], nights: range) -> None:
@@ -68,11 +70,20 @@ def visit_million(browser: Browser, data: Path, work: Path, host: str) -> None:
     print("With 2 releases:")
     for label, view in (views | scans).items():
         visit(browser, work / "log", label, f"{host}/site/#view={view}")
-    for night in range(0, NIGHTS, 10):
-        publish_nights(data, owner, range(night, night + 10))
-        print(f"With {night + 12} releases:")
+    before, costs = megabytes(work / "site"), dict[str, list[tuple[int, float]]]()
+    for night in range(0, NIGHTS, 11):
+        publish_nights(data, owner, range(night, min(night + 11, NIGHTS)))
+        print(f"With {min(night + 11, NIGHTS) + 2} releases:")
         for label, view in views.items():
-            visit(browser, work / "log", label, f"{host}/site/#view={view}")
+            cost = visit(browser, work / "log", label, f"{host}/site/#view={view}")
+            costs.setdefault(label.split()[0], []).append(cost)
+    for label, visits in costs.items():
+        print(
+            "At worst, {}: {} requests, and {:.2f} MB".format(
+                label, *map(max, zip(*visits, strict=True))
+            )
+        )
+    print(f"A release adds {(megabytes(work / 'site') - before) / NIGHTS:.2f} MB on average.")
 
 
 def visit_long_history(browser: Browser, work: Path, host: str) -> None:

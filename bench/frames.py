@@ -19,14 +19,16 @@ from measuring import empty_folder, megabytes, prepare
 
 import attestory
 
-# Each of our steps, and the peer's step that it is compared with.
+# Each of our steps, and the step that it is compared with.
 PEERS = {
     "write": "lance-write",
-    "upsert": "delta-upsert",
+    "upsert": "lance-upsert",
     "snapshot": "lance-snapshot",
     "read": "lance-read-old",
     "read verified": "lance-read-old",
     "query": "parquet-query",
+    "publish": "write",
+    "update all": "write",
 }
 
 
@@ -45,7 +47,7 @@ def one_round(tables: list[object], work: Path) -> dict[str, tuple[float, float]
         results[name] = time.perf_counter() - start, megabytes(work) - before
 
     step("write", lambda: data.commit(v1, "Work"))
-    data.publish(work / "site")
+    step("publish", lambda: data.publish(work / "site"))
     step("snapshot", lambda: data.commit(v2))
     # The snapshot has stored the very leaves that the upsert would make, so that has a copy.
     fresh = attestory.clone(work / "site", work / "copy", key=data.key)
@@ -54,6 +56,7 @@ def one_round(tables: list[object], work: Path) -> dict[str, tuple[float, float]
     step("read", lambda: attestory.open(work / "own").table(at="v1.0.0").to_arrow())
     step("read verified", lambda: attestory.open(work / "site", key=data.key).table().to_arrow())
     step("query", lambda: query(data))
+    step("update all", lambda: data.execute("update Work set citations = citations + 1"))
     return results
 
 
@@ -65,6 +68,7 @@ def main() -> None:
     peers = {step: float(seconds) for step, seconds, _ in map(str.split, lines)}
     tables = [pyarrow.csv.read_csv(scratch / f"{name}.csv") for name in ["v1", "v2", "d2"]]
     rounds = [one_round(tables, scratch / "frames") for _ in range(3)]
+    peers["write"] = min(results["write"][0] for results in rounds)
     for step, peer in PEERS.items():
         seconds, added = min(results[step] for results in rounds)
         print(

@@ -40,7 +40,9 @@ def measure(*command: str | Path) -> Measure:
 
 
 def megabytes(folder: Path) -> float:
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 1e6
+    """A data set's cache does not count."""
+    files = (path for path in folder.rglob("*") if path.is_file() and path.parent.name != "cache")
+    return sum(path.stat().st_size for path in files) / 1e6
 
 
 def empty_folder(folder: Path) -> Path:

@@ -455,7 +455,9 @@ def open_repo(path: str) -> _native.Repo:
 def is_in_memory(frame: object) -> bool:
     """Whether all of a frame's rows are there already, as those of a query or a reader are not."""
     kinds = [("pyarrow", "Table"), ("pandas", "DataFrame"), ("polars", "DataFrame")]
-    return any(isinstance(frame, getattr(sys.modules.get(module), name, ())) for module, name in kinds)
+    return any(
+        isinstance(frame, getattr(sys.modules.get(module), name, ())) for module, name in kinds
+    )
 
 
 def to_stream(frame: object, stored: _native.Rows | None) -> tuple[object, list[str]]:

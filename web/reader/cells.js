@@ -12,7 +12,18 @@ import { ensure } from "./problem.js";
  * @typedef {string | undefined} Cell
  */
 
-const Tag = { kept: 0, number: 5, text: 6, json: 7, fromId: 8, double: 9, single: 10, moment: 11, doubles: 12, singles: 13 };
+const Tag = {
+  kept: 0,
+  number: 5,
+  text: 6,
+  json: 7,
+  fromId: 8,
+  double: 9,
+  single: 10,
+  moment: 11,
+  doubles: 12,
+  singles: 13,
+};
 /** What the tags from 1 to 4 stand for. */
 const CONSTANT_CELLS = [undefined, "null", "false", "true"];
 
@@ -38,7 +49,8 @@ export function setCells(cursor, ids, column) {
     [Tag.moment, takeMoments(cursor, rowsWith(Tag.moment).length).values()],
   ]);
   const lengths = takeIntegers(cursor, rowsWith(Tag.doubles, Tag.singles).length).values();
-  const list = (/** @type {number} */ width) => `[${takeItems(cursor, lengths.next().value ?? 0, width).join(",")}]`;
+  const list = (/** @type {number} */ width) =>
+    `[${takeItems(cursor, lengths.next().value ?? 0, width).join(",")}]`;
 
   let [nextInteger, nextText, added] = [0, 0, 0];
   for (const [row, tag] of tags.entries()) {

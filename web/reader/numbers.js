@@ -116,7 +116,10 @@ export function takeMoments(cursor, count) {
     const [day, clock] = time.toISOString().slice(0, 19).split("T");
     if (spelling === Spelling.date) return `"${day}"`;
     const fraction = `.${String(nanos[at]).padStart(9, "0")}`.replace(/\.?(000)+$/, "");
-    const [middle, end] = [spelling === Spelling.spaced ? " " : "T", spelling === Spelling.utc ? "Z" : ""];
+    const [middle, end] = [
+      spelling === Spelling.spaced ? " " : "T",
+      spelling === Spelling.utc ? "Z" : "",
+    ];
     return `"${day}${middle}${clock}${fraction}${end}"`;
   });
 }

@@ -147,7 +147,9 @@ test("they give any single the same digits", async () => {
     const bits = Uint32Array.from({ length: 1000 }, (_, at) => kinds[at % 4]());
     return new Uint8Array(bits.buffer);
   });
-  const rows = lists.map((bytes, id) => `{"id":"r${id}","v":[${takeItems(new Cursor(bytes), 1000, 4)}]}`);
+  const rows = lists.map(
+    (bytes, id) => `{"id":"r${id}","v":[${takeItems(new Cursor(bytes), 1000, 4)}]}`,
+  );
   workshop.run("import --type t", workshop.write("singles.ndjson", rows.join("\n")));
   workshop.run("publish site");
 
