@@ -89,7 +89,11 @@ def edited(table: pa.Table, first: int) -> pa.Table:
 
 
 def writes(table: pa.Table, work: Path) -> Iterator[Step]:
-    own, site, data = work / "own", work / "site", attestory.init(work / "own")
+    own, site, data = (
+        work / "own",
+        work / "site",
+        attestory.init(work / "own", origin="example.org/own"),
+    )
     second, third = edited(table, 0), edited(table, 1)
     pq.write_table(table, work / "t.parquet")
     yield "Python: commit", partial(data.commit, table, "t", key="id")
@@ -128,7 +132,7 @@ def reads(table: pa.Table, work: Path) -> Iterator[Step]:
     data, site = attestory.open(own), attestory.open(work / "site", key=attestory.open(own).key)
     yield "Python: to_arrow", lambda: data.table(at="v1.0.0").to_arrow()
     yield "Python: one column", lambda: data.table(at="v1.0.0", columns=["n"]).to_arrow()
-    yield "Python: diff", lambda: data.diff("v1.0.0", "v1.1.0").to_arrow()
+    yield "Python: diff", lambda: data.diff("t", "v1.0.0", "v1.1.0").to_arrow()
     yield "Python: get", partial(data.get, "t", first)
     yield "SQL: count", lambda: data.sql("select count(*) from t").to_arrow()
     yield "SQL: group", lambda: data.sql("select m, count(*) from t group by m").to_arrow()

@@ -9,7 +9,7 @@ use crate::hash_cache::HashCache;
 use crate::read_ahead::{SizedCache, Weigh, sized_cache};
 use crate::{Cancel, Error, Key, Kind, Leaf, Result, record_patch};
 
-const LEAF_CACHE_BYTES: u64 = 80 << 20;
+const LEAF_CACHE_BYTES: u64 = 48 << 20;
 const BASE_CACHE_BYTES: u64 = 12 << 20;
 const NODE_CACHE_BYTES: u64 = 16 << 20;
 

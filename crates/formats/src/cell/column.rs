@@ -2,7 +2,7 @@
 
 use arrow_schema::DataType;
 use attestory_tree::json::{
-    MAX_SAFE_INTEGER, Parser, Rules, canonical, parse, write_number, write_string,
+    Cell, MAX_SAFE_INTEGER, Parser, Rules, canonical, parse, write_number, write_string,
 };
 use serde_json::Value;
 
@@ -83,6 +83,28 @@ impl Column {
             _ => Syntax::Text,
         };
         Self { kept: Some(kind.clone()), ..Self::new(syntax, Latitude::Known) }
+    }
+
+    /// Like [`read`](Self::read), but it gives the value as a cell, which may be in either buffer.
+    #[inline]
+    pub(crate) fn read_cell<'a>(
+        &mut self,
+        cell: &'a str,
+        place: &Place,
+        evidence: &mut Evidence,
+        [json, unescaped]: &'a mut [String; 2],
+    ) -> Option<(u8, Cell<'a>)> {
+        if self.syntax == Syntax::Text && self.kept.is_none() {
+            if self.is_surveyed {
+                evidence.weigh(cell, number::plain_decimals(cell), self.latitude, place);
+            }
+            return Some((STRING, Cell::Text(cell)));
+        }
+        json.clear();
+        match self.read(cell, place, evidence, json)? {
+            0 => Some((0, Cell::Absent)),
+            types => Cell::take(json, unescaped).map(|(value, _)| (types, value)),
+        }
     }
 
     /// Appends the value of a cell that is not empty. Gives its type, or 0 if there is no value.

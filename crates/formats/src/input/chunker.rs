@@ -18,7 +18,7 @@ const FOOTER_BYTES: usize = 64 << 10;
 /// How large an input's chunk is to be, after so many bytes. The first are small, so that a sample
 /// is, and so that every core has one. Later ones are larger, since a sort then has fewer to merge.
 pub(super) fn chunk_bytes(done: u64) -> usize {
-    if done < 2 << 20 { 512 << 10 } else { 3 << 20 }
+    if done < 2 << 20 { 512 << 10 } else { 2 << 20 }
 }
 
 /// Some whole rows of one input.

@@ -22,11 +22,11 @@ pub(crate) struct Splitter<'a> {
     cells: Vec<Cow<'a, str>>,
 }
 
-pub(crate) struct SplitRow<'r> {
+pub(crate) struct SplitRow<'a, 'r> {
     /// The line on which it starts.
     pub(crate) line: u64,
     /// As it stands in the text, without its line end.
-    pub(crate) bytes: &'r [u8],
+    pub(crate) bytes: &'a [u8],
     /// There are none if it is not UTF-8.
     pub(crate) cells: Option<&'r [Cow<'r, str>]>,
 }
@@ -43,7 +43,7 @@ impl<'a> Splitter<'a> {
         Self { dialect, bytes, text, at: 0, line: first_line, fields, cells }
     }
 
-    pub(crate) fn next_row(&mut self) -> Option<SplitRow<'_>> {
+    pub(crate) fn next_row(&mut self) -> Option<SplitRow<'a, '_>> {
         let (start, line) = (self.at, self.line);
         self.bytes.get(start)?;
         self.fields.clear();

@@ -1,8 +1,10 @@
 //! Turns rows of delimited text into records.
 
-use std::ops::Range;
+use std::collections::HashSet;
+use std::sync::Arc;
 
-use attestory_tree::json::{Parser, Rules, key_order, write_string};
+use attestory_store::{BodyRef, Columns};
+use attestory_tree::json::{Cell, Parser, Rules};
 use attestory_tree::record::{check_id, check_size};
 
 use super::footer::{self, Footer};
@@ -14,40 +16,52 @@ use crate::advise;
 use crate::cell::{Column, Evidence, Syntax, read_privacy};
 use crate::error::quoted;
 use crate::input::{Header, SplitRow, Splitter, bad_encoding};
-use crate::key::{no_key, no_such_column, write_keyless_id};
+use crate::key::{no_such_column, write_id_part, write_keyless_id};
 use crate::options::same_name;
 use crate::shape::OBJECT;
 use crate::{Chunk, CsvEncoder, Fault, Key, MAX_COLUMNS, Place, Shape};
+
+/// Rows wait to be given together until they have so many cells.
+const MAX_WAITING_CELLS: usize = 1 << 20;
 
 /// A column that becomes a field.
 struct Field<'a> {
     name: &'a str,
     position: usize,
-    /// Its name in JSON, with the colon.
-    label: String,
     column: Column,
     /// The texts that stand for no value.
     nulls: Vec<&'a str>,
     evidence: Evidence,
     shape: Shape,
-    /// Where its value is in the current row's data.
-    value: Range<usize>,
+    /// Its value in each row so far.
+    cells: attestory_store::Column,
 }
 
 struct Converter<'a> {
     header: &'a Header,
     plan: &'a TypePlan,
     short_rows: bool,
-    /// In canonical order.
     fields: Vec<Field<'a>>,
     /// The key's columns, as positions in `fields`.
     key: Vec<usize>,
     unnamed: Vec<usize>,
     id_cell: Option<usize>,
     private_cell: Option<usize>,
-    id: String,
+    buffers: [String; 2],
+    /// The ids of the rows so far, one after another. A keyless row's is not there.
+    ids: String,
+    rows: Vec<Read<'a>>,
+}
+
+/// A row whose cells have been read.
+struct Read<'a> {
+    line: u64,
+    bytes: &'a [u8],
+    /// Where its id ends.
+    id_end: usize,
     identity: Identity,
-    data: String,
+    /// What it says of its privacy, or its fault.
+    outcome: Result<Option<bool>, Box<Fault>>,
 }
 
 pub(super) fn convert(
@@ -77,6 +91,48 @@ pub(super) fn convert(
         && !header.dialect.is_sheet
         && !chunk.bytes.ends_with(b"\n")
         && !chunk.bytes.ends_with(b"\r");
+    let private_cell = converter.private_cell;
+    let place_of = |line| Place::new(&reading.name(chunk.input), line);
+    let mut joined = Vec::new();
+    let mut take =
+        |Read { line, bytes, identity, outcome, .. }: Read<'_>, id: &str, body: BodyRef<'_>| {
+            let outcome = outcome.map_err(|fault| *fault).and_then(|private| {
+                check_id(id).and_then(|()| {
+                    check_size(id, slug, if let BodyRef::Text(data) = body { data } else { "" })
+                })?;
+                sink(Record { slug, id, body, json: None, private, input: chunk.input, line })
+            });
+            let is_last_and_open =
+                is_open && bytes.as_ptr_range().end == chunk.bytes.as_ptr_range().end;
+            if outcome.is_ok() && !is_last_and_open {
+                return;
+            }
+            let mut again = Splitter::new(header.dialect, bytes, line);
+            let cells = again.next_row().and_then(|row| row.cells);
+            let Err(fault) = outcome else {
+                let last = header.names.len().saturating_sub(1);
+                let (column, cell) = (
+                    header.names.get(last).cloned().unwrap_or_default(),
+                    cell_of(cells.unwrap_or(&[]))(last).into(),
+                );
+                return seen.open_rows.push(OpenRow {
+                    place: place_of(line),
+                    id: id.into(),
+                    column,
+                    cell,
+                });
+            };
+            seen.has_bad_ids |= fault.code == "bad_id";
+            let row = RefusedRow {
+                slug: Some(slug),
+                id,
+                identity,
+                is_private: cells
+                    .is_some_and(|it| may_be_private(&privacy(header, private_cell, cell_of(it)))),
+                text: &|| without_ignored(header, bytes, cells),
+            };
+            survey.refuse(&reading.options, row, fault.at(place_of(line)));
+        };
     while let Some(SplitRow { line, bytes, cells }) = rows.next_row().filter(|row| row.line < end) {
         if cells.is_some_and(|cells| cells.iter().all(|cell| cell.trim_ascii().is_empty())) {
             continue;
@@ -86,52 +142,16 @@ pub(super) fn convert(
             && plan.shaping.quoting().is_none()
             && joins_rows(bytes, header)
         {
-            survey.problems.push(joined_rows().at(place.clone()));
+            joined.push(joined_rows().at(place.clone()));
             continue;
         }
-        converter.identity = Identity::Unknown;
-        let converted = cells
-            .ok_or_else(|| bad_encoding("UTF-8"))
-            .and_then(|cells| converter.row(cells.len(), cell_of(cells), &place));
-        let outcome = converted.and_then(|private| {
-            let Converter { id, data, .. } = &converter;
-            check_id(id).and_then(|()| check_size(id, slug, data))?;
-            sink(Record {
-                slug,
-                id,
-                body: data.as_str().into(),
-                json: None,
-                private,
-                input: chunk.input,
-                line,
-            })
-        });
-        if is_open && outcome.is_ok() && bytes.as_ptr_range().end == chunk.bytes.as_ptr_range().end
-        {
-            let last = header.names.len().saturating_sub(1);
-            let (column, cell) = (
-                header.names.get(last).cloned().unwrap_or_default(),
-                cell_of(cells.unwrap_or(&[]))(last).into(),
-            );
-            seen.open_rows.push(OpenRow {
-                place: place.clone(),
-                id: converter.id.clone(),
-                column,
-                cell,
-            });
-        }
-        if let Err(fault) = outcome {
-            seen.has_bad_ids |= fault.code == "bad_id";
-            let row = RefusedRow {
-                slug: Some(slug),
-                id: &converter.id,
-                identity: converter.identity,
-                is_private: cells.is_some_and(|it| may_be_private(&converter.privacy(cell_of(it)))),
-                text: &|| without_ignored(header, bytes, cells),
-            };
-            survey.refuse(&reading.options, row, fault.at(place.clone()));
+        converter.read(bytes, cells, &place);
+        if converter.rows.len() * converter.fields.len() >= MAX_WAITING_CELLS {
+            converter.give(&mut take);
         }
     }
+    converter.give(take);
+    joined.into_iter().for_each(|problem| survey.problems.push(problem));
     if let Some(Footer { line, outcome }) = footer {
         let place = Place { line, ..place.clone() };
         match outcome {
@@ -145,7 +165,6 @@ pub(super) fn convert(
     }
 
     seen.shape.see(OBJECT, &place);
-    converter.fields.sort_by_key(|field| field.position);
     for Field { name, column, evidence, shape, .. } in converter.fields {
         seen.shape.fields.insert(name.into(), shape);
         seen.add_kinds(column.kept.map(|kind| (name.into(), kind)));
@@ -215,25 +234,16 @@ impl<'a> Converter<'a> {
             !name.is_empty() && ![private_cell, id_cell].contains(&Some(position))
         };
         let field = |(position, name): (usize, &'a String)| {
-            let mut label = String::new();
-            write_string(&mut label, name);
             let (column, evidence, shape) =
                 (plan.column(name), Evidence::default(), Shape::default());
             let is_key = plan.key.columns().contains(name);
             let nulls = if is_key { Vec::new() } else { plan.shaping.nulls_in(name) };
-            Field {
-                name,
-                position,
-                label: label + ":",
-                column,
-                nulls,
-                evidence,
-                shape,
-                value: 0..0,
-            }
+            Field { name, position, column, nulls, evidence, shape, cells: Default::default() }
         };
-        let mut fields: Vec<_> = names.iter().enumerate().filter(is_data).map(field).collect();
-        fields.sort_by(|a, b| key_order(a.name, b.name));
+        let fields: Vec<_> = names.iter().enumerate().filter(is_data).map(field).collect();
+        if HashSet::<&str>::from_iter(fields.iter().map(|it| it.name)).len() < fields.len() {
+            return Err(Fault::new("header", "two columns have the same name"));
+        }
         let in_fields = |name: &String| {
             fields.iter().position(|it| it.name == name).ok_or_else(|| no_such_column(name, names))
         };
@@ -243,9 +253,9 @@ impl<'a> Converter<'a> {
                 .filter(|&position| header.source_names[position].is_empty())
                 .collect(),
             short_rows: reading.options.short_rows || header.dialect.is_sheet,
-            id: String::new(),
-            identity: Identity::Unknown,
-            data: String::new(),
+            buffers: Default::default(),
+            ids: String::new(),
+            rows: Vec::new(),
             header,
             plan,
             fields,
@@ -255,67 +265,111 @@ impl<'a> Converter<'a> {
     }
 
     /// The ids of a chunk's rows from `start` on, where those could be records.
-    fn ids_from(mut self, chunk: &Chunk, start: Place) -> Vec<(String, Place)> {
-        let mut rows = Splitter::new(self.header.dialect, &chunk.bytes, chunk.first_line);
-        let mut ids = Vec::new();
-        while let Some(SplitRow { line, cells, .. }) = rows.next_row() {
-            let Some(cells) = cells.filter(|_| line >= start.line) else { continue };
-            let place = Place { line, ..start.clone() };
-            if self.row(cells.len(), cell_of(cells), &place).is_ok() {
-                ids.push((self.id.clone(), place));
+    fn ids_from(mut self, chunk: &'a Chunk, start: Place) -> Vec<(String, Place)> {
+        let (mut rows, mut ids) =
+            (Splitter::new(self.header.dialect, &chunk.bytes, chunk.first_line), Vec::new());
+        while let Some(SplitRow { line, bytes, cells }) = rows.next_row() {
+            if line >= start.line {
+                self.read(bytes, cells, &Place { line, ..start.clone() });
             }
         }
+        self.give(|row, id, _| {
+            ids.extend(
+                row.outcome.is_ok().then(|| (id.into(), Place { line: row.line, ..start.clone() })),
+            )
+        });
         ids
     }
 
-    /// Sets `id` and `data`, and gives what the row says of its privacy.
-    fn row<'c>(&mut self, width: usize, cell: impl Fn(usize) -> &'c str, place: &Place) -> Privacy {
-        self.check_width(width, &cell)?;
-        let (data, mut misfit) = (&mut self.data, None);
-        data.clear();
+    /// Adds a row. It has no `cells` if it is not UTF-8.
+    #[inline]
+    fn read(&mut self, bytes: &'a [u8], cells: Option<&[impl AsRef<str>]>, place: &Place) {
+        let mut identity = Identity::Unknown;
+        let cells = cells.ok_or_else(|| bad_encoding("UTF-8"));
+        let outcome =
+            match cells.and_then(|it| self.check_width(it.len(), cell_of(it)).map(|()| it)) {
+                Ok(cells) => self.read_cells(cell_of(cells), place, &mut identity),
+                Err(fault) => {
+                    self.fields.iter_mut().for_each(|field| field.cells.push(Cell::Absent));
+                    Err(fault)
+                }
+            };
+        self.rows.push(Read {
+            line: place.line,
+            bytes,
+            id_end: self.ids.len(),
+            identity,
+            outcome: outcome.map_err(Box::new),
+        });
+    }
+
+    /// Adds a row's cells and its id, and gives what it says of its privacy.
+    fn read_cells<'c>(
+        &mut self,
+        cell: impl Fn(usize) -> &'c str,
+        place: &Place,
+        identity: &mut Identity,
+    ) -> Privacy {
+        let mut misfit = None;
         for field in &mut self.fields {
-            let (cell, before) = (cell(field.position), data.len());
-            field.value = 0..0;
-            if cell.is_empty() || field.nulls.iter().any(|null| *null == cell.trim()) {
-                continue;
-            }
-            data.push(if before == 0 { '{' } else { ',' });
-            data.push_str(&field.label);
-            let start = data.len();
+            let cell = cell(field.position);
+            let is_null = cell.is_empty() || field.nulls.iter().any(|null| *null == cell.trim());
             // The other cells are still read, so that the evidence of every column is whole.
-            match field.column.read(cell, place, &mut field.evidence, data) {
-                Some(0) => data.truncate(before),
-                Some(types) => field.take(types, start, data, place),
-                None => drop(misfit.get_or_insert_with(|| field.column.misfit(field.name, cell))),
-            }
+            let read = if is_null {
+                Some((0, Cell::Absent))
+            } else {
+                field.column.read_cell(cell, place, &mut field.evidence, &mut self.buffers)
+            };
+            let (types, value) = read.unwrap_or_else(|| {
+                misfit.get_or_insert_with(|| field.column.misfit(field.name, cell));
+                (0, Cell::Absent)
+            });
+            field.take(types, value, place);
         }
-        data.push_str(if data.is_empty() { "{}" } else { "}" });
-        let identified = self.write_id(&cell);
-        self.identity = match (&identified, &misfit) {
+        self.ids.push_str(self.id_cell.map_or("", &cell));
+        let identified = self.key.iter().enumerate().try_for_each(|(part, &at)| {
+            write_id_part(
+                self.plan.key.columns(),
+                part,
+                self.fields[at].cells.cell(self.rows.len()),
+                &mut self.ids,
+            )
+        });
+        *identity = match (&identified, &misfit) {
             _ if self.plan.key == Key::Keyless => Identity::Unknown,
             (Ok(()), _) => Identity::Known,
             (Err(_), None) => Identity::None,
             (Err(_), Some(_)) => Identity::Unknown,
         };
         misfit.map_or(identified, Err)?;
-        self.privacy(cell)
+        privacy(self.header, self.private_cell, cell)
     }
 
-    #[inline]
-    fn privacy<'c>(&self, cell: impl Fn(usize) -> &'c str) -> Privacy {
-        let Some(position) = self.private_cell.filter(|&at| !cell(at).trim().is_empty()) else {
-            return Ok(None);
-        };
-        let unclear = || {
-            Fault::new(
-                "bad_envelope",
-                format!("{} does not say whether the row is private", quoted(cell(position))),
-            )
-        };
-        let hint = "write true or false there, or nothing to leave the row as it is";
-        read_privacy(cell(position).trim())
-            .map(Some)
-            .ok_or_else(|| unclear().in_column(&self.header.names[position]).hint(hint))
+    /// Gives `take` each row that has been read, with its id and its body.
+    fn give(&mut self, mut take: impl FnMut(Read<'a>, &str, BodyRef<'_>)) {
+        let named =
+            self.fields.iter_mut().map(|it| (it.name.into(), std::mem::take(&mut it.cells)));
+        // No name repeats, as `new` has checked.
+        let columns = Arc::new(Columns::of_cells(self.rows.len(), named).unwrap_or_default());
+        let (mut id_start, mut keyless) = (0, String::new());
+        for ((position, row), surely_fits) in
+            self.rows.drain(..).enumerate().zip(columns.surely_fit())
+        {
+            let cells = BodyRef::Cells(&columns, position);
+            // A row that leaves out most of its cells takes less memory as text.
+            let data =
+                (!surely_fits || row.bytes.len() < self.fields.len() / 2).then(|| cells.text());
+            let (body, mut id) =
+                (data.as_deref().map_or(cells, BodyRef::Text), &self.ids[id_start..row.id_end]);
+            id_start = row.id_end;
+            if self.plan.key == Key::Keyless {
+                keyless.clear();
+                write_keyless_id(&body.text(), &mut keyless);
+                id = &keyless;
+            }
+            take(row, id, body);
+        }
+        self.ids.clear();
     }
 
     fn check_width<'c>(&self, width: usize, cell: impl Fn(usize) -> &'c str) -> Result<(), Fault> {
@@ -355,39 +409,37 @@ impl<'a> Converter<'a> {
             ))),
         }
     }
+}
 
-    fn write_id<'c>(&mut self, cell: impl Fn(usize) -> &'c str) -> Result<(), Fault> {
-        self.id.clear();
-        match self.id_cell {
-            Some(position) => self.id.push_str(cell(position)),
-            None if self.plan.key == Key::Keyless => write_keyless_id(&self.data, &mut self.id),
-            None => {}
-        }
-        for (part, field) in self.key.iter().map(|&at| &self.fields[at]).enumerate() {
-            let value = Some(&self.data[field.value.clone()])
-                .filter(|it| !it.is_empty())
-                .ok_or_else(|| no_key(field.name))?;
-            match self.key.len() {
-                // Only text can have a character that JSON escapes, and text is kept as it is typed.
-                1 if value.starts_with('"') && value.contains('\\') => {
-                    self.id.push_str(cell(field.position))
-                }
-                1 => self.id.push_str(value.trim_matches('"')),
-                _ => self.id.extend([if part == 0 { "[" } else { "," }, value]),
-            }
-        }
-        self.id.extend((self.key.len() > 1).then_some(']'));
-        Ok(())
-    }
+/// What a row says in the cell that marks private rows, if there is one.
+#[inline]
+fn privacy<'c>(
+    header: &Header,
+    private_cell: Option<usize>,
+    cell: impl Fn(usize) -> &'c str,
+) -> Privacy {
+    let Some(position) = private_cell.filter(|&at| !cell(at).trim().is_empty()) else {
+        return Ok(None);
+    };
+    let unclear = || {
+        Fault::new(
+            "bad_envelope",
+            format!("{} does not say whether the row is private", quoted(cell(position))),
+        )
+    };
+    let hint = "write true or false there, or nothing to leave the row as it is";
+    read_privacy(cell(position).trim())
+        .map(Some)
+        .ok_or_else(|| unclear().in_column(&header.names[position]).hint(hint))
 }
 
 impl Field<'_> {
     #[inline]
-    fn take(&mut self, types: u8, start: usize, data: &str, place: &Place) {
-        self.value = start..data.len();
-        if !matches!(self.column.syntax, Syntax::Json(_)) {
+    fn take(&mut self, types: u8, value: Cell<'_>, place: &Place) {
+        self.cells.push(value);
+        if types == 0 || !matches!(self.column.syntax, Syntax::Json(_)) {
             self.shape.see(types, place);
-        } else if let Ok(json) = Parser::default().parse(&data[start..], Rules::Stored) {
+        } else if let Ok(json) = Parser::default().parse(&value.canonical(), Rules::Stored) {
             let mut shape = Shape::default();
             shape.observe(json, place);
             self.shape.absorb_nested(&shape);

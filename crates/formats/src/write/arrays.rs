@@ -213,12 +213,13 @@ impl<'a, C: Iterator<Item = Cell<'a>> + Clone> Encoder<C> {
 
     #[inline]
     fn primitives<T: ArrowPrimitiveType>(
-        self,
+        mut self,
         mut value: impl FnMut(Cell<'a>) -> Option<T::Native>,
     ) -> Option<ArrayRef> {
         let (mut values, mut nulls) =
             (vec![T::Native::default(); self.rows], NullBufferBuilder::new(self.rows));
-        for (position, (slot, cell)) in values.iter_mut().zip(self.cells).enumerate() {
+        for (position, slot) in values.iter_mut().enumerate() {
+            let cell = self.cells.next()?;
             if let Cell::Absent | Cell::Null = cell {
                 nulls.append_n_non_nulls(position - nulls.len());
                 nulls.append_null();
@@ -273,16 +274,25 @@ impl<'a, C: Iterator<Item = Cell<'a>> + Clone> Encoder<C> {
         size: Option<usize>,
     ) -> Option<(ArrayRef, Vec<usize>, Option<NullBuffer>)> {
         match kind {
-            DataType::Float64 => self.numbers::<Float64Type>(double, size),
-            DataType::Float32 => self.numbers::<Float32Type>(single, size),
-            DataType::Int64 => self.numbers::<Int64Type>(integer, size),
+            DataType::Float64 => {
+                self.numbers::<Float64Type>(Some, |it| double(Cell::Single(it)), size)
+            }
+            DataType::Float32 => {
+                self.numbers::<Float32Type>(|it| single(Cell::Number(it)), Some, size)
+            }
+            DataType::Int64 => self.numbers::<Int64Type>(
+                |it| integer(Cell::Number(it)),
+                |it| integer(Cell::Single(it)),
+                size,
+            ),
             _ => None,
         }
     }
 
     fn numbers<T: ArrowPrimitiveType>(
         self,
-        value: impl Fn(Cell<'_>) -> Option<T::Native>,
+        of_double: impl Fn(f64) -> Option<T::Native>,
+        of_single: impl Fn(f32) -> Option<T::Native>,
         size: Option<usize>,
     ) -> Option<(ArrayRef, Vec<usize>, Option<NullBuffer>)> {
         let (mut values, mut lengths) =
@@ -294,17 +304,15 @@ impl<'a, C: Iterator<Item = Cell<'a>> + Clone> Encoder<C> {
                 Cell::Absent | Cell::Null => {
                     values.resize(start + size.unwrap_or(0), T::Native::default())
                 }
-                Cell::Doubles(items) => extend(
-                    &mut values,
-                    items.iter().map(|it| value(Cell::Number(f64::from_le_bytes(*it)))),
-                )?,
-                Cell::Singles(items) => extend(
-                    &mut values,
-                    items.iter().map(|it| value(Cell::Single(f32::from_le_bytes(*it)))),
-                )?,
+                Cell::Doubles(items) => {
+                    extend(&mut values, items.iter().map(|it| of_double(f64::from_le_bytes(*it))))?
+                }
+                Cell::Singles(items) => {
+                    extend(&mut values, items.iter().map(|it| of_single(f32::from_le_bytes(*it))))?
+                }
                 Cell::Json(text) => {
                     let literals = text.strip_prefix('[')?.strip_suffix(']')?.split_terminator(',');
-                    extend(&mut values, literals.map(|it| value(Cell::Number(it.parse().ok()?))))?;
+                    extend(&mut values, literals.map(|it| of_double(it.parse().ok()?)))?;
                 }
                 _ => return None,
             }

@@ -196,6 +196,17 @@ impl Loaded {
         )
     }
 
+    /// Gives the [`slot_ref`](Self::slot_ref) of each of about so many ids, which must ascend.
+    pub(crate) fn finder<'a>(&'a self, count: usize) -> impl FnMut(&str) -> Slot<BodyRef<'a>> {
+        // Past so many, going through a leaf is quicker than searching it for each.
+        let mut slots = (count > 100).then(|| self.slot_refs().peekable());
+        move |id| {
+            let Some(slots) = &mut slots else { return self.slot_ref(id) };
+            while slots.next_if(|(passed, _)| *passed < id).is_some() {}
+            slots.next_if(|(next, _)| *next == id).map_or(Slot::Empty, |(_, slot)| slot)
+        }
+    }
+
     /// Like [`slots`](Self::slots), but it writes no row out.
     pub(crate) fn slot_refs(&self) -> impl Iterator<Item = (&str, Slot<BodyRef<'_>>)> {
         let (after, through) = (self.span.after.as_deref(), self.span.through.as_deref());

@@ -13,7 +13,9 @@ use attestory_tree::record::check_id;
 use serde_json::Value;
 
 use super::import::{CellEdits, GivenRecords, Import, ImportOptions, PART_BYTES, record_name};
-use crate::model::{Access, Authorship, Commit, Content, Error, Refs, Result, id_table, retry};
+use crate::model::{
+    Access, Authorship, Commit, Content, Error, Refs, Result, Stat, id_table, retry,
+};
 use crate::read::{DataSet, Revision, Version, View};
 use crate::table::{Changes, Coverage, REMOVAL, RowSource, Sorted, Sorter, Unsorted};
 use crate::write::draft::{Author, Draft, Edited, conclude, describe};
@@ -50,6 +52,8 @@ pub struct Editor {
     now: Revision,
     /// By type, each record's new id and the one that it has in the head.
     links: BTreeMap<String, BTreeMap<String, String>>,
+    /// What each step has changed, by type.
+    stats: Vec<BTreeMap<String, Stat>>,
 }
 
 impl Editor {
@@ -66,6 +70,7 @@ impl Editor {
             now: whole.base.clone(),
             whole,
             links: BTreeMap::new(),
+            stats: Vec::new(),
         };
         // Whoever reads the records to edit them must see as private what another branch has made so.
         if !editor.whole.guard.agrees_with_list(&editor.now, &editor.whole.view)? {
@@ -119,6 +124,7 @@ impl Editor {
         self.now = Revision { version, content, commit: self.now.commit.clone() };
         self.whole.guard.list = draft.guard.list;
         self.whole.links.extend(draft.links);
+        self.stats.push(draft.report.stats.clone());
         self.whole.report.absorb(draft.report);
         Ok(())
     }
@@ -228,7 +234,7 @@ impl Editor {
     }
 
     fn finish(self, authorship: Option<Authorship>) -> Result<Edited> {
-        let Self { data_set, transaction, refs, mut whole, mut now, links } = self;
+        let Self { data_set, transaction, refs, mut whole, mut now, links, stats } = self;
         now.content.links.clone_from(&whole.links);
         for (slug, links) in links {
             let mut writer = id_table(&whole.view.objects, Tree::EMPTY).writer(&whole.staging)?;
@@ -239,7 +245,10 @@ impl Editor {
         }
         let (diff, mut noted) = (whole.base.version.diff(&now.version), HashSet::new());
         for change in diff.types() {
-            whole.report.stats.insert(change.slug.clone(), diff.stat(&change.slug)?);
+            // Two steps may have changed the same record, so their counts cannot be added.
+            let of_steps = Vec::from_iter(stats.iter().filter_map(|it| it.get(&change.slug)));
+            let stat = if let [&only] = of_steps[..] { only } else { diff.stat(&change.slug)? };
+            whole.report.stats.insert(change.slug, stat);
         }
         whole.report.notes.retain(|note| noted.insert(note.clone()));
         if authorship.is_none() {

@@ -5,13 +5,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use attestory_tree::json::Cell;
-
 use super::{BodyRef, Column, Columns};
-
-fn cell(column: Option<&Column>, position: usize) -> Cell<'_> {
-    column.map_or(Cell::Absent, |column| column.cell(position))
-}
 
 impl Columns {
     /// Gives `take` each id whose cells or whole body differ between a range of these rows and a
@@ -48,12 +42,12 @@ impl Columns {
         mut take: impl FnMut(&'a str, [Option<usize>; 2], bool),
     ) {
         let has_same_ids = Arc::ptr_eq(&self.heads, &new.heads) && old_rows == new_rows;
+        let nothing = Column::default();
         let names = BTreeSet::from_iter(self.names().chain(new.names()));
-        let mut pairs =
-            Vec::from_iter(names.iter().map(|name| [self, new].map(|it| it.column(name))));
-        pairs.retain(|[old, new]| {
-            !(has_same_ids && old.zip(*new).is_some_and(|(old, new)| std::ptr::eq(old, new)))
-        });
+        let mut pairs = Vec::from_iter(
+            names.iter().map(|name| [self, new].map(|it| it.column(name).unwrap_or(&nothing))),
+        );
+        pairs.retain(|[old, new]| !(has_same_ids && std::ptr::eq(*old, *new)));
         loop {
             let (at, to) = (old_rows.start, new_rows.start);
             let old_head = self.heads.get(at).filter(|_| !old_rows.is_empty());
@@ -69,7 +63,7 @@ impl Columns {
             new_rows.start += usize::from(order.is_ge());
             let is_same = order.is_eq()
                 && (has_same_ids || old_head == new_head)
-                && pairs.iter().all(|&[old, new]| cell(old, at) == cell(new, to));
+                && pairs.iter().all(|[old, new]| old.has_at(at, new, to));
             take(id, [order.is_le().then_some(at), order.is_ge().then_some(to)], is_same);
         }
     }

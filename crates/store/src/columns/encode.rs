@@ -1,6 +1,7 @@
 //! Writes a leaf by column, in full or as a patch.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use attestory_tree::Hash;
 use attestory_tree::json::{Cell, key_order};
@@ -53,7 +54,21 @@ impl Draft {
     /// to be the same there, so they need not be compared.
     pub(crate) fn patch(new: &Columns, are_kept: &[bool], old: &Columns) -> Option<Self> {
         (old.bytes() <= MAX_LEAF_BYTES && new.has_split_rows()).then_some(())?;
-        let (mut actions, mut written) = (Vec::with_capacity(new.heads.len()), Vec::new());
+        let count = new.heads.len();
+        if Arc::ptr_eq(&new.heads, &old.heads) {
+            let edited = (0..count)
+                .filter(|&it| are_kept.get(it) != Some(&true) && !new.heads.has_bodies(it..it + 1));
+            let written =
+                Vec::from_iter(edited.map(|position| Written { position, old: Some(position) }));
+            return Self::new(
+                std::iter::repeat_n(Action::Keep, count),
+                0..count,
+                &written,
+                new,
+                old,
+            );
+        }
+        let (mut actions, mut written) = (Vec::with_capacity(count), Vec::new());
         let mut old_heads = old.heads.iter().enumerate().peekable();
         for (position, head) in new.heads.iter().enumerate() {
             let alike = loop {
@@ -170,11 +185,11 @@ impl Draft {
 
 impl Columns {
     fn has_split_rows(&self) -> bool {
-        self.heads.iter().any(|head| !head.is_present())
+        self.heads.spans.iter().any(|span| span.body == span.end)
     }
 
     fn insertion(&self, position: usize) -> Action {
-        match self.heads.get(position).is_some_and(|head| head.is_present()) {
+        match self.heads.has_bodies(position..position + 1) {
             true => Action::InsertWhole,
             false => Action::Insert,
         }

@@ -14,6 +14,7 @@ mod numbers;
 mod part;
 mod patch;
 mod picks;
+mod replace;
 mod row_writer;
 mod texts;
 
@@ -147,6 +148,14 @@ impl Columns {
     pub(crate) fn row_bytes(&self) -> usize {
         let columns = self.columns.iter().map(|it| it.column.written_bytes(it.name.len() + 3));
         self.heads.bytes() + 2 * self.heads.len() + columns.sum::<usize>()
+    }
+
+    /// A bound on [`row_bytes`](Self::row_bytes) that needs no look at any cell.
+    pub(crate) fn most_row_bytes(&self) -> usize {
+        let of_row = self.columns.iter().map(|it| it.name.len() + 6 + it.column.buffer_bytes());
+        self.heads
+            .bytes()
+            .saturating_add((2 + of_row.sum::<usize>()).saturating_mul(self.heads.len()))
     }
 
     /// Whether its rows are small enough to write out. Shared text can make them far larger than it is.

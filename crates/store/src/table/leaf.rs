@@ -159,7 +159,10 @@ impl Loader<'_> {
             Err(Error::Damaged { .. }) => attempt(),
             first => first,
         }?;
-        if leaf.columns().is_some() && !Columns::is_within_limit(leaf.row_bytes()) {
+        let may_be_too_large = |it: &Columns| !Columns::is_within_limit(it.most_row_bytes());
+        if leaf.columns().is_some_and(may_be_too_large)
+            && !Columns::is_within_limit(leaf.row_bytes())
+        {
             return Err(Error::damaged(Kind::Leaf.key(*hash), "is too large"));
         }
         Ok(leaf)

@@ -10,7 +10,7 @@ use super::edits::unsound;
 use super::new_leaf::NewLeaf;
 use super::{Edits, MAX_BASES};
 use crate::hash_cache::Identity;
-use crate::{Columns, Kind, Leaf, Picks, Result, Staging, Table};
+use crate::{BodyRef, Columns, Kind, Leaf, Picks, Result, Staging, Table};
 
 /// The ids from the end of one new leaf up to the next boundary, with what is to be in them.
 #[derive(Default)]
@@ -48,6 +48,12 @@ impl LeafRange {
         self.old.is_empty() && self.edits.is_empty()
     }
 
+    fn edits(&self) -> impl Iterator<Item = (&str, BodyRef<'_>)> {
+        self.edits
+            .iter()
+            .flat_map(|(edits, positions)| positions.clone().map(|at| edits.rows.at(at)))
+    }
+
     fn edit_count(&self) -> usize {
         self.edits.iter().map(|(_, positions)| positions.len()).sum()
     }
@@ -70,8 +76,45 @@ impl LeafRange {
 impl LeafBuilder {
     /// Stores the leaves of a range, whose last id is `through` if it is not the tree's last range.
     pub(super) fn build(&self, range: &LeafRange, through: Option<&str>) -> Result<Vec<Child>> {
+        if let Some(leaf) = self.edit_in_place(range, through)? {
+            return Ok(vec![leaf]);
+        }
         let merged = self.merge(range, through)?;
         self.store_leaves(&merged, merged.rows.len())
+    }
+
+    /// Stores the range's leaf, if that is an old one with a few of its rows replaced. The others then need no work.
+    fn edit_in_place(&self, range: &LeafRange, through: Option<&str>) -> Result<Option<Child>> {
+        let (count, [place]) = (range.edit_count(), &range.old[..]) else { return Ok(None) };
+        if count as u64 > place.child.count / 8 {
+            return Ok(None);
+        }
+        let (hash, leaf) = (place.child.hash, self.old.leaf(place)?);
+        let (ids, mut new, mut positions) = (leaf.ids(), Picks::default(), Vec::new());
+        for (id, body) in range.edits() {
+            positions.extend(ids.position(id).filter(|_| body.is_present()));
+            new.push(id, body);
+        }
+        let is_same_leaf = positions.len() == count
+            && ids.positions(range.after.as_deref(), through).len() == ids.len();
+        let old = leaf.columns().filter(|_| is_same_leaf);
+        let Some(rows) =
+            old.and_then(|it| it.with_rows_replaced(&positions, &new.gather(0..count)))
+        else {
+            return Ok(None);
+        };
+        let (mut are_kept, mut known) =
+            (vec![true; ids.len()], Vec::from_iter(self.recall(&hash).into_iter().map(Some)));
+        for position in positions {
+            are_kept[position] = false;
+            known.get_mut(position).map(Option::take);
+        }
+        self.store_rows(&rows.into(), &[(hash, leaf)], &are_kept, &known).map(Some)
+    }
+
+    /// What the cache has of an old leaf's records. A copy needs none of it.
+    fn recall(&self, leaf: &Hash) -> Vec<Identity> {
+        self.original.is_none().then(|| self.old.recall(leaf)).flatten().unwrap_or_default()
     }
 
     /// Applies a range's edits to its old rows.
@@ -82,7 +125,7 @@ impl LeafBuilder {
             range.edit_count() + old.iter().map(|(_, leaf)| leaf.ids().len()).sum::<usize>();
         let mut merged =
             Merged { rows: Picks::with_capacity(count, 16 * count), ..Merged::default() };
-        let mut add = |(id, body): (&str, crate::BodyRef<'_>), origin, is_kept, known| {
+        let mut add = |(id, body): (&str, BodyRef<'_>), origin, is_kept, known| {
             if body.is_present() {
                 merged.rows.push(id, body);
                 merged.origins.push(origin);
@@ -90,19 +133,10 @@ impl LeafBuilder {
                 merged.known.push(known);
             }
         };
-        let edits = range
-            .edits
-            .iter()
-            .flat_map(|(edits, positions)| positions.clone().map(|at| edits.rows.at(at)));
-        let mut edits = edits.peekable();
+        let mut edits = range.edits().peekable();
         for ((hash, leaf), origin) in old.iter().zip(0..) {
             let after = range.after.as_deref();
-            let identities = self
-                .original
-                .is_none()
-                .then(|| self.old.recall(hash))
-                .flatten()
-                .unwrap_or_default();
+            let identities = self.recall(hash);
             for (row, position) in
                 leaf.bodies(after, through).zip(leaf.ids().positions(after, through))
             {
@@ -125,32 +159,46 @@ impl LeafBuilder {
     }
 
     fn store(&self, merged: &Merged, positions: Range<usize>) -> Result<Child> {
+        let mut origins = Vec::from_iter(merged.origins[positions.clone()].iter().flatten());
+        origins.dedup();
+        let replaced =
+            Vec::from_iter(origins.into_iter().map(|&at| merged.old[usize::from(at)].clone()));
         let rows = merged.rows.gather(positions.clone());
-        let twin = self.original.as_ref().map(|table| twin_in(table, &rows)).transpose()?.flatten();
+        self.store_rows(
+            &rows,
+            &replaced,
+            &merged.are_kept[positions.clone()],
+            &merged.known[positions],
+        )
+    }
+
+    /// Stores one leaf. Its rows that `are_kept` are as the `replaced` leaves have them.
+    fn store_rows(
+        &self,
+        rows: &Arc<Columns>,
+        replaced: &[(Hash, Arc<Leaf>)],
+        are_kept: &[bool],
+        known: &[Option<Identity>],
+    ) -> Result<Child> {
+        let twin = self.original.as_ref().map(|table| twin_in(table, rows)).transpose()?.flatten();
         let child = match &twin {
             Some((child, _)) => child.clone(),
             None => {
-                let summary = self
-                    .old
-                    .summarise(&rows.row_writer().for_many(), &merged.known[positions.clone()]);
+                let writer = if known.iter().any(Option::is_some) {
+                    rows.row_writer()
+                } else {
+                    rows.row_writer().for_many()
+                };
+                let summary = self.old.summarise(&writer, known);
                 summary.too_large.as_deref().map_or(Ok(()), |id| Err(unsound(id)))?;
                 self.old.remember(&summary);
                 summary.child
             }
         };
-        let mut origins = Vec::from_iter(merged.origins[positions.clone()].iter().flatten());
-        origins.dedup();
-        let replaced =
-            Vec::from_iter(origins.into_iter().map(|&at| merged.old[usize::from(at)].clone()));
-
-        let leaf = NewLeaf {
-            staging: &self.staging,
-            slug: self.old.slug(),
-            hash: child.hash,
-            rows: &rows,
-        };
+        let leaf =
+            NewLeaf { staging: &self.staging, slug: self.old.slug(), hash: child.hash, rows };
         if !self.staging.objects().contains(&Kind::Leaf.key(child.hash))?
-            && !leaf.store_as_patch(&self.old, &replaced, &merged.are_kept[positions])?
+            && !leaf.store_as_patch(&self.old, replaced, are_kept)?
         {
             twin.map_or_else(|| leaf.store_in_full(), |(_, twin)| leaf.store_like(&twin))?;
         }

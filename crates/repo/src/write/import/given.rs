@@ -8,7 +8,7 @@ use attestory_tree::json::Cell;
 
 use crate::model::{Error, Result};
 use crate::read::{Version, View};
-use crate::table::{Block, Ids, Loaded, RowSource, Sorted, Stash, Unsorted};
+use crate::table::{Block, Ids, RowSource, Sorted, Stash, Unsorted};
 
 /// A part has about so many bytes of whole records.
 pub(crate) const PART_BYTES: u64 = 512 << 10;
@@ -65,29 +65,27 @@ impl Given {
         let Some(names) = &self.only else { return Ok(own) };
         let (records, mut old) =
             (version.records(&self.slug)?, ColumnsBuilder::new(&Selection::default()));
-        let mut leaves = None::<(Option<String>, Loaded)>;
-        for Row { id, .. } in own.ids().iter() {
-            let loaded = match &mut leaves {
-                Some((through, loaded)) if through.as_deref().is_none_or(|last| id <= last) => {
-                    loaded
+        let (ids, mut next) = (own.ids(), 0);
+        while let Some(first) = ids.get(next) {
+            let span = records.span_from(None, first.id)?;
+            let positions = next..ids.positions(None, span.through.as_deref()).end;
+            let loaded = records.load(span)?;
+            let mut find = loaded.finder(positions.len());
+            next = positions.end;
+            for Row { id, .. } in positions.filter_map(|at| ids.get(at)) {
+                let missing = || Error::NoRecord { slug: self.slug.clone(), id: id.into() };
+                match find(id).body().ok_or_else(missing)? {
+                    BodyRef::Cells(columns, position) => old.push_from(columns, position),
+                    BodyRef::Text(body) => old.push(Row::new(
+                        id,
+                        &version.data(records.table(), Row::new(id, body))?.ok_or_else(missing)?,
+                    )),
                 }
-                _ => {
-                    let span = records.span_from(None, id)?;
-                    &leaves.insert((span.through.clone(), records.load(span)?)).1
-                }
-            };
-            let missing = || Error::NoRecord { slug: self.slug.clone(), id: id.into() };
-            match loaded.slot_ref(id).body().ok_or_else(missing)? {
-                BodyRef::Cells(columns, position) => old.push_from(columns, position),
-                BodyRef::Text(body) => old.push(Row::new(
-                    id,
-                    &version.data(records.table(), Row::new(id, body))?.ok_or_else(missing)?,
-                )),
             }
         }
         let columns = old.finish().with_cells_of(&own.columns, names).into();
         let whole = Sorted { columns, ..Sorted::clone(&own) };
-        if whole.ids().iter().any(|row| row.is_present()) {
+        if whole.ids().has_bodies(0..ids.len()) {
             Err(Error::NotTabular(self.slug.clone()))
         } else {
             Ok(whole.into())

@@ -216,7 +216,7 @@ impl ByType {
     fn of_type(&mut self, slug: &str) -> &mut Unsorted {
         let position =
             self.batches.iter().rposition(|(known, _)| known == slug).unwrap_or_else(|| {
-                let room = if self.batches.is_empty() { 2 * self.bytes.min(4 << 20) } else { 0 };
+                let room = if self.batches.is_empty() { self.bytes.min(4 << 20) } else { 0 };
                 self.batches.push((slug.into(), Unsorted::with_capacity(room / 256, room)));
                 self.batches.len() - 1
             });

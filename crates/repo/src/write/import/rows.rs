@@ -64,6 +64,7 @@ fn compare<'a>(
 ) -> Changes {
     let mut changes = Changes::default();
     let mut old_slots = loaded.slot_refs().take_while(|_| coverage == Coverage::Whole).peekable();
+    let mut find = loaded.finder(rows.size_hint().1.unwrap_or(0));
     for (id, body, source) in rows {
         while let Some((lost, old)) = old_slots.next_if(|(old_id, _)| *old_id < id) {
             changes.set(records, lost, old, old.removed());
@@ -72,7 +73,7 @@ fn compare<'a>(
             Coverage::Whole => {
                 old_slots.next_if(|(old_id, _)| *old_id == id).map_or(Slot::Empty, |(_, slot)| slot)
             }
-            Coverage::Sparse => loaded.slot_ref(id),
+            Coverage::Sparse => find(id),
         };
         let told = source.private().filter(|_| privacy != AlsoPrivate::All);
         let private = told.unwrap_or(
