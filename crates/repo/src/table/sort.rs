@@ -14,7 +14,7 @@ use super::sorted::{Sorted, Unsorted};
 use crate::model::Result;
 
 /// Rows stay in memory until they take so much, so most tables need no temporary file.
-const MEMORY_BYTES: usize = 312 << 20;
+const MEMORY_BYTES: usize = 200 << 20;
 /// So many spills are merged into one, since a merge holds a block of each.
 const FAN_IN: usize = 256;
 /// A range has about so many bytes, or more if its rows are wide.
@@ -29,16 +29,32 @@ pub(crate) struct Sorter {
     memory_bytes: usize,
     fan_in: usize,
     count: u64,
-    held: Blocks,
+    /// The blocks that are in memory, each with its type and its size.
+    held: Vec<(String, Block, usize)>,
     held_bytes: usize,
+    spilled_bytes: usize,
     /// The blocks that are in files, with the count of their spills. Each tier's spills are longer than the last's.
     tiers: Vec<(Blocks, usize)>,
 }
 
 impl Sorter {
     pub(crate) fn new(options: ReadOptions) -> Self {
-        let (count, held, held_bytes, tiers) = Default::default();
-        Self { options, memory_bytes: MEMORY_BYTES, fan_in: FAN_IN, count, held, held_bytes, tiers }
+        let (count, held, held_bytes, spilled_bytes, tiers) = Default::default();
+        Self {
+            options,
+            memory_bytes: MEMORY_BYTES,
+            fan_in: FAN_IN,
+            count,
+            held,
+            held_bytes,
+            spilled_bytes,
+            tiers,
+        }
+    }
+
+    /// The same, with room for so many more bytes in memory.
+    pub(crate) fn with_more_memory(self, bytes: usize) -> Self {
+        Self { memory_bytes: self.memory_bytes.saturating_add(bytes), ..self }
     }
 
     pub(crate) fn count(&self) -> u64 {
@@ -47,15 +63,29 @@ impl Sorter {
 
     pub(crate) fn push(&mut self, slug: String, rows: Sorted) -> Result<()> {
         self.count += rows.len() as u64;
-        self.held_bytes += rows.bytes() + 256;
-        self.held.entry(slug).or_default().extend(Block::new(rows));
-        if self.held_bytes > self.memory_bytes { self.spill_held() } else { Ok(()) }
+        let bytes = rows.bytes() + 256;
+        let Some(block) = Block::new(rows) else { return Ok(()) };
+        self.held_bytes += bytes;
+        self.held.push((slug, block, bytes));
+        // The first spills are small, so that a table which nearly fits pays only for what does not.
+        if self.held_bytes > self.memory_bytes {
+            self.spill_held(self.spilled_bytes.max(self.memory_bytes / 5))
+        } else {
+            Ok(())
+        }
     }
 
-    fn spill_held(&mut self) -> Result<()> {
-        let held = std::mem::take(&mut self.held);
-        self.held_bytes = 0;
-        self.spill(held, 0)
+    /// Spills the newest blocks, until those have so many bytes.
+    fn spill_held(&mut self, bytes: usize) -> Result<()> {
+        let (mut blocks, left) = (Blocks::new(), self.held_bytes.saturating_sub(bytes));
+        while self.held_bytes > left
+            && let Some((slug, block, size)) = self.held.pop()
+        {
+            (self.held_bytes, self.spilled_bytes) =
+                (self.held_bytes - size, self.spilled_bytes + size);
+            blocks.entry(slug).or_default().push(block);
+        }
+        self.spill(blocks, 0)
     }
 
     /// Merges blocks into a file of a tier. A tier that this fills is merged into the next.
@@ -85,11 +115,15 @@ impl Sorter {
         slug: &str,
     ) -> Result<impl Iterator<Item = Result<Sorted>> + Send + use<>> {
         // The blocks that are read back need the memory.
-        if !self.tiers.is_empty() && self.held_bytes > self.memory_bytes / 2 {
-            self.spill_held()?;
+        if self.spilled_bytes > 8 * self.memory_bytes && self.held_bytes > self.memory_bytes / 2 {
+            self.spill_held(self.held_bytes)?;
         }
-        let all = self.tiers.iter_mut().map(|(blocks, _)| blocks).chain([&mut self.held]);
-        Ok(merge(all.filter_map(|it| it.remove(slug)).flatten().collect(), Ok))
+        let held = self.held.extract_if(.., |(own, ..)| own == slug).map(|(_, block, size)| {
+            self.held_bytes -= size;
+            block
+        });
+        let spilled = self.tiers.iter_mut().filter_map(|(blocks, _)| blocks.remove(slug)).flatten();
+        Ok(merge(spilled.chain(held).collect(), Ok))
     }
 }
 
@@ -153,7 +187,7 @@ mod tests {
     #[test]
     fn spilled_rows_merge_into_the_order_of_a_plain_sort() {
         let mut sorter = Sorter::new(ReadOptions::default());
-        (sorter.memory_bytes, sorter.fan_in) = (1_000_000, 3);
+        (sorter.memory_bytes, sorter.fan_in) = (2_000_000, 3);
         let mut expected = BTreeMap::<_, Vec<_>>::new();
         for first_line in (0..120_000_u64).step_by(500) {
             let (slug, mut rows) = (["a", "b"][first_line as usize / 500 % 2], Unsorted::default());
@@ -164,7 +198,7 @@ mod tests {
                     format!("é/{start}{}", if line % 4 == 0 { 7 } else { line * 7919 % 20_011 });
                 let body = match line % 7 {
                     0 => line.to_string(),
-                    _ => format!(r#"{{"line":{line},"text":"{id:>80}"}}"#).replace('\0', ""),
+                    _ => format!(r#"{{"line":{line},"text":"{id:>260}"}}"#).replace('\0', ""),
                 };
                 let source = RowSource::new(1, line, Some(true));
                 rows.push(&id, body.as_str().into(), source);

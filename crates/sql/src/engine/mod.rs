@@ -28,6 +28,7 @@ use self::flow::Flow;
 use self::refusals::{Unknown, explain, not_allowed};
 pub(crate) use self::shared::{Limits, past_limit};
 use self::shared::{Shared, State};
+use self::updates::PlainUpdate;
 pub(crate) use self::vtab::limit_heap;
 use crate::row::{Parameters, Results, Value};
 use crate::statements::real_literals;
@@ -150,6 +151,8 @@ impl Engine {
         parameters: &Parameters,
         results: &mut dyn Results,
     ) -> Result<bool> {
+        let plain_update = PlainUpdate::of(&self.shared.state());
+        self.shared.state().plain_update = plain_update;
         let has_reads = !self.shared.state().statement.reads.is_empty();
         let flow = has_reads
             .then(|| flow::follow(&self.connection, &self.shared, sql, parameters))

@@ -10,9 +10,9 @@ use attestory_tree::json::{MAX_SAFE_INTEGER, canonical};
 use rusqlite::vtab::{IndexConstraintOp as Operator, IndexInfo};
 
 use super::flow::Flow;
-use super::shared::Statement;
+use super::updates::PlainUpdate;
 use crate::row::Value;
-use crate::tables::{Holds, Ids, Kind, Source, Table, collation};
+use crate::tables::{Ids, Kind, Source, Table, collation};
 
 /// About how many rows a leaf has. Reading one by its key costs as much as scanning these.
 pub(super) const LEAF_ROWS: u64 = 1024;
@@ -75,7 +75,7 @@ impl Plan {
     /// Tells SQLite which conditions it wants the values of, and what it would cost.
     pub(super) fn choose(
         table: &Table,
-        statement: &Statement,
+        update: Option<&PlainUpdate>,
         info: &mut IndexInfo,
     ) -> rusqlite::Result<Self> {
         let (mask, mut terms, mut lists) = (info.col_used(), Vec::new(), Vec::new());
@@ -122,14 +122,9 @@ impl Plan {
             .zip(1..)
             .for_each(|(at, number)| info.constraint_usage(at).set_argv_index(number));
         // The last bit stands for every column from there on. SQLite asks for all of them in any update.
-        let is_plain_update = statement.plainly_assigned(table).is_some();
-        let is_used = |&at: &usize| {
-            let column = &table.columns[at];
-            let is_named =
-                || statement.reads.contains(&(table.name.clone(), column.sql_name.clone()));
-            mask >> at.min(63) & 1 == 1
-                && (!is_plain_update || column.holds == Holds::Id || is_named())
-                || terms.iter().any(|it| it.column == at)
+        let is_used = |at: &usize| {
+            update.map_or(mask >> (*at).min(63) & 1 == 1, |it| it.read.contains(at))
+                || terms.iter().any(|it| it.column == *at)
         };
         let plan = Self { used: (0..table.columns.len()).filter(is_used).collect(), terms };
         let (cost, rows) = plan.estimate(table);

@@ -11,6 +11,7 @@ use super::flow::Flow;
 use super::origin::ColumnOf;
 use super::plan::Plan;
 use super::reader::Access;
+use super::updates::PlainUpdate;
 use crate::tables::{Catalog, PRIVATE, Sightings, Table};
 
 /// The rows of a statement's indexes stay in memory up to this, in all.
@@ -43,6 +44,8 @@ pub(super) struct State {
     /// The cause of the failure that SQLite is about to report.
     pub(super) failure: Option<Error>,
     pub(super) statement: Statement,
+    /// It is settled before a statement is compiled to run, since its plan and its edits must agree on it.
+    pub(super) plain_update: Option<PlainUpdate>,
     /// The text of the statement that is being examined, in lower case.
     pub(super) text: String,
     /// The columns that SQLite has been told of. The declared type of each ends with its position here.

@@ -11,9 +11,9 @@ use attestory_tree::json::Cell;
 
 use super::edits::{NewCell, new_cell, refusal_of};
 use super::flow::Flow;
-use super::shared::Statement;
+use super::shared::State;
 use crate::row::Value;
-use crate::tables::{Source, Table};
+use crate::tables::{Column, Holds, Source, Table};
 
 /// A scan is started again, rather than taken through more parts than this for one row.
 const MAX_PARTS_PASSED: usize = 4;
@@ -37,13 +37,19 @@ struct OldCells {
     row: usize,
 }
 
-impl Statement {
-    /// The positions of the columns of `table` that it assigns, if it is such an update of that table.
-    pub(super) fn plainly_assigned(&self, table: &Table) -> Option<Vec<usize>> {
-        let key = &table.description.key;
-        let is_plain = !self.has_query
-            && !self.assigned.is_empty()
-            && self.writes.as_ref() == Some(&table.name);
+/// The columns of such an update, by their positions.
+pub(super) struct PlainUpdate {
+    assigned: Vec<usize>,
+    /// The id, and those that it names. SQLite is given null for the others, so nothing may take those for the row's.
+    pub(super) read: Vec<usize>,
+}
+
+impl PlainUpdate {
+    /// There is none unless the statement that has been examined is such an update.
+    pub(super) fn of(State { statement, tables, .. }: &State) -> Option<Self> {
+        let table = tables.get(&statement.writes.as_ref()?.to_ascii_lowercase())?;
+        let (key, is_plain) =
+            (&table.description.key, !statement.has_query && !statement.assigned.is_empty());
         (is_plain && matches!(table.source, Source::Records(_)) && *key != Key::Keyless)
             .then_some(())?;
         let position = |name: &String| {
@@ -53,15 +59,24 @@ impl Statement {
                 .filter(|member| !key.columns().iter().any(|it| it == member))
                 .map(|_| at)
         };
-        self.assigned.iter().map(position).collect()
+        let is_read = |&at: &usize| {
+            let Column { holds, sql_name, .. } = &table.columns[at];
+            *holds == Holds::Id || statement.reads.iter().any(|(_, name)| name == sql_name)
+        };
+        let assigned = statement.assigned.iter().map(position).collect::<Option<_>>()?;
+        Some(Self { assigned, read: (0..table.columns.len()).filter(is_read).collect() })
     }
 }
 
 impl Updates {
-    /// There are none unless the statement is such an update.
-    pub(super) fn of(view: &View, table: &Table, statement: &Statement) -> Result<Option<Self>> {
-        let (Source::Records(version), Some(assigned)) =
-            (&table.source, statement.plainly_assigned(table))
+    /// There are none unless the statement that is running is such an update.
+    pub(super) fn of(
+        view: &View,
+        table: &Table,
+        State { statement, plain_update, .. }: &State,
+    ) -> Result<Option<Self>> {
+        let (Source::Records(version), Some(PlainUpdate { assigned, .. })) =
+            (&table.source, plain_update)
         else {
             return Ok(None);
         };
@@ -79,7 +94,7 @@ impl Updates {
                 row: 0,
             },
             flow: statement.flow.clone(),
-            assigned,
+            assigned: assigned.clone(),
         }))
     }
 

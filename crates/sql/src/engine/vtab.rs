@@ -114,7 +114,7 @@ unsafe impl VTab for Virtual {
     }
 
     fn best_index(&self, info: &mut IndexInfo) -> Result<bool> {
-        let plan = Plan::choose(&self.table, &self.shared.state().statement, info)?;
+        let plan = Plan::choose(&self.table, self.shared.state().plain_update.as_ref(), info)?;
         info.set_idx_num(self.shared.add_access(&self.table, plan) as c_int);
         Ok(true)
     }
@@ -152,7 +152,7 @@ impl Virtual {
             edits.updates = updates::Updates::of(
                 self.shared.catalog.view(),
                 &self.table,
-                &self.shared.state().statement,
+                &self.shared.state(),
             )?;
         }
         let (reads_text, Some(updates)) = (edits.reads_text, &mut edits.updates) else {

@@ -134,7 +134,7 @@ impl Picks {
         let sources = Vec::from_iter(self.sources.iter().map(|it| &**it).chain([&split]));
 
         let mut heads =
-            Rows::with_capacity(self.heads.text.len() / self.len().max(1) * order.len());
+            Rows::with_capacity((self.heads.text.len() * order.len()).div_ceil(self.len().max(1)));
         heads.spans.reserve(order.len());
         let (mut places, mut counts) = (Vec::with_capacity(order.len()), vec![0; sources.len()]);
         for position in order {

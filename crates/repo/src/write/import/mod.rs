@@ -272,12 +272,16 @@ impl<'a> Import<'a> {
         let (options, late) = (self.options, self.late.as_ref());
         let open = |path| Rejects::new(path, self.inputs, options.private);
         let mut rejects = options.rejects.as_deref().map(open).transpose()?;
-        let (mut sorter, survey) = Pass::new(draft, reading, options, late)?.run(
-            draft,
-            self.given,
-            Sorter::new(options.read.clone()),
-            rejects.as_mut(),
-        )?;
+        let (mut sorter, survey) =
+            Pass::new(draft, reading, options, late)?.run(
+                draft,
+                self.given,
+                // Whoever holds a whole frame has the memory for about as much again.
+                Sorter::new(options.read.clone()).with_more_memory(
+                    if options.read.batches_are_held { reading.size() as usize } else { 0 },
+                ),
+                rejects.as_mut(),
+            )?;
         match reading.revise(&survey) {
             Ok(true) => return Ok(None),
             Ok(false) => {}
