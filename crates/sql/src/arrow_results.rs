@@ -26,6 +26,8 @@ struct Column {
     name: String,
     /// The type of the table's column that it comes from, unless a value has not fitted that.
     declared: Option<ColumnType>,
+    /// Whether all its values are known to fit that.
+    is_stored: bool,
     /// The type that its values have by themselves, once it has had one.
     seen: Option<DataType>,
 }
@@ -40,6 +42,7 @@ impl Column {
     fn add(&mut self, value: Value<'_>) {
         let own = match value {
             Value::Null => return,
+            _ if self.is_stored && self.declared.is_some() => return,
             Value::Bool(_) => DataType::Boolean,
             Value::Integer(_) => DataType::Int64,
             Value::Real(_) => DataType::Float64,
@@ -100,7 +103,7 @@ impl Results for ArrowResults {
         }
         self.columns = columns
             .iter()
-            .map(|name| Column { name: name.clone(), declared: None, seen: None })
+            .map(|name| Column { name: name.clone(), declared: None, is_stored: false, seen: None })
             .collect();
         Ok(())
     }
@@ -110,6 +113,10 @@ impl Results for ArrowResults {
             .iter_mut()
             .zip(types)
             .for_each(|(column, own)| column.declared.clone_from(own));
+    }
+
+    fn mark_stored(&mut self, are_stored: &[bool]) {
+        self.columns.iter_mut().zip(are_stored).for_each(|(column, &it)| column.is_stored = it);
     }
 
     fn row(&mut self, row: &Row) -> Result<()> {
@@ -141,16 +148,14 @@ impl ArrowResults {
     }
 
     fn batch(&self, encoder: &BatchEncoder, offset: &mut u64) -> Result<RecordBatch> {
-        let (end, mut row) = (self.rows.end().min(*offset + BATCH_BYTES), Row::default());
         let (mut columns, mut count) = (vec![Cells::default(); self.columns.len()], 0);
-        while *offset < end {
-            *offset = self.rows.read(std::mem::replace(offset, u64::MAX), &mut row)?;
+        *offset = self.rows.read_many(std::mem::replace(offset, u64::MAX), BATCH_BYTES, |row| {
             for ((cells, column), value) in columns.iter_mut().zip(&self.columns).zip(row.values())
             {
                 column.push(value, cells);
             }
             count += 1;
-        }
+        })?;
         let rows = encoder.encode(count, |at| columns[at].cells(0..count));
         Ok(rows.map_err(|misfit| Error::Query { problem: misfit.to_string(), hint: None })?.batch)
     }

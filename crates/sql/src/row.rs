@@ -100,6 +100,9 @@ pub trait Results {
     /// Before its rows, the type of each column that comes straight from a table.
     fn declare(&mut self, _types: &[Option<ColumnType>]) {}
 
+    /// Follows [`declare`](Self::declare). It says of each column whether all its values are stored ones, which fit its type.
+    fn mark_stored(&mut self, _are_stored: &[bool]) {}
+
     /// Its next row.
     fn row(&mut self, row: &Row) -> Result<()>;
 
@@ -210,6 +213,10 @@ impl Results for NoUnmarkedPrivate<'_> {
 
     fn declare(&mut self, types: &[Option<ColumnType>]) {
         self.0.declare(types);
+    }
+
+    fn mark_stored(&mut self, are_stored: &[bool]) {
+        self.0.mark_stored(are_stored);
     }
 
     fn row(&mut self, row: &Row) -> Result<()> {

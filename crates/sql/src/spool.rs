@@ -87,14 +87,41 @@ impl Spool {
                 read_row(&mut file, offset, &mut copy).map_err(scratch_error)?;
                 Some(&copy[..])
             }
-            (start, _) => self.buffer[start.unwrap_or(0) as usize..]
-                .split_first_chunk()
-                .and_then(|(length, rest)| rest.get(..u64::from_le_bytes(*length) as usize)),
+            (start, _) => first_row(&self.buffer[start.unwrap_or(0) as usize..]),
         };
         let end =
             bytes.and_then(|bytes| decode(bytes, row).map(|()| offset + 8 + bytes.len() as u64));
         end.ok_or_else(|| scratch_error(io::ErrorKind::InvalidData.into()))
     }
+
+    /// Gives `take` the rows from `offset` on, for about so many bytes and at least one. Gives where the next one starts.
+    pub(crate) fn read_many(
+        &self,
+        offset: u64,
+        bytes: u64,
+        mut take: impl FnMut(&Row),
+    ) -> Result<u64> {
+        let (mut window, mut row, mut next) = (Vec::new(), Row::default(), offset);
+        if let Some(file) = self.file.as_ref().filter(|_| offset < self.written) {
+            let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
+            file.seek(SeekFrom::Start(offset)).map_err(scratch_error)?;
+            (&*file).take(bytes).read_to_end(&mut window).map_err(scratch_error)?;
+        }
+        while next < self.end().min(offset + bytes) {
+            next = match window.get((next - offset) as usize..).and_then(first_row) {
+                Some(bytes) if decode(bytes, &mut row).is_some() => next + 8 + bytes.len() as u64,
+                _ => self.read(next, &mut row)?,
+            };
+            take(&row);
+        }
+        Ok(next)
+    }
+}
+
+/// The values of the row that `bytes` start with, if they have all of it.
+fn first_row(bytes: &[u8]) -> Option<&[u8]> {
+    let (length, rest) = bytes.split_first_chunk()?;
+    rest.get(..u64::from_le_bytes(*length) as usize)
 }
 
 fn read_row(file: &mut File, offset: u64, bytes: &mut Vec<u8>) -> io::Result<()> {

@@ -7,7 +7,7 @@ use arrow_array::types::{ArrowPrimitiveType, Date32Type, Float32Type, Float64Typ
 use arrow_array::{
     Array, ArrayRef, FixedSizeListArray, ListArray, PrimitiveArray, new_empty_array,
 };
-use arrow_buffer::{NullBuffer, NullBufferBuilder, OffsetBuffer};
+use arrow_buffer::{BooleanBuffer, NullBuffer, NullBufferBuilder, OffsetBuffer, bit_util};
 use arrow_cast::parse::Parser as _;
 use arrow_schema::{DataType, FieldRef};
 use attestory_store::Moment;
@@ -216,19 +216,17 @@ impl<'a, C: Iterator<Item = Cell<'a>> + Clone> Encoder<C> {
         mut self,
         mut value: impl FnMut(Cell<'a>) -> Option<T::Native>,
     ) -> Option<ArrayRef> {
-        let (mut values, mut nulls) =
-            (vec![T::Native::default(); self.rows], NullBufferBuilder::new(self.rows));
+        let (mut values, mut valid) =
+            (vec![T::Native::default(); self.rows], vec![u8::MAX; self.rows.div_ceil(8)]);
         for (position, slot) in values.iter_mut().enumerate() {
-            let cell = self.cells.next()?;
-            if let Cell::Absent | Cell::Null = cell {
-                nulls.append_n_non_nulls(position - nulls.len());
-                nulls.append_null();
-            } else {
-                *slot = value(cell)?;
+            match self.cells.next()? {
+                Cell::Absent | Cell::Null => bit_util::unset_bit(&mut valid, position),
+                cell => *slot = value(cell)?,
             }
         }
-        nulls.append_n_non_nulls(self.rows - nulls.len());
-        Some(Arc::new(PrimitiveArray::<T>::new(values.into(), nulls.finish())))
+        let nulls = Some(NullBuffer::new(BooleanBuffer::new(valid.into(), 0, self.rows)))
+            .filter(|it| it.null_count() > 0);
+        Some(Arc::new(PrimitiveArray::<T>::new(values.into(), nulls)))
     }
 
     fn booleans(self) -> Option<ArrayRef> {

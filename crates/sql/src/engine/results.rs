@@ -9,10 +9,11 @@ use rusqlite::Statement;
 use rusqlite::types::ValueRef;
 
 use super::explain;
+use super::origin::ColumnOf;
 use super::shared::Shared;
 use crate::names::numbered;
 use crate::row::{Results, Row, Value};
-use crate::tables::{Kind, Types};
+use crate::tables::{Kind, Source, Types};
 
 /// Runs a statement to its end. Says whether it has a result, which an edit does not.
 pub(super) fn give(
@@ -25,9 +26,19 @@ pub(super) fn give(
     let flow = shared.state().statement.flow.clone();
     let source = |(at, column): (usize, rusqlite::Column<'_>)| {
         let declared = column.decl_type().and_then(|it| shared.declared_as(it));
-        declared.or_else(|| flow.extremes.get(&at).cloned()).map(|it| it.column().types.clone())
+        declared.or_else(|| flow.extremes.get(&at).cloned())
     };
-    let types = Vec::from_iter(statement.columns().enumerate().map(source));
+    let sources = Vec::from_iter(statement.columns().enumerate().map(source));
+    let types =
+        Vec::from_iter(sources.iter().map(|it| it.as_ref().map(|it| it.column().types.clone())));
+    // Only a compound query can put other values under a column's type.
+    let may_be_compound =
+        ["union", "intersect", "except", "values"].iter().any(|word| shared.state().text.contains(word));
+    let is_stored = |ColumnOf(table, _): ColumnOf| {
+        table.description.inferred && matches!(table.source, Source::Records(_))
+    };
+    let are_stored =
+        Vec::from_iter(sources.into_iter().map(|it| !may_be_compound && it.is_some_and(is_stored)));
     let kinds = Vec::from_iter(types.iter().map(|it| it.as_ref().map(|it| it.kind)));
     let (mut rows, mut row, mut parser) =
         (statement.raw_query(), Row::default(), Parser::default());
@@ -46,6 +57,7 @@ pub(super) fn give(
             .then(|| attestory_formats::Kind::Plain(DataType::Boolean).into()))
     };
     results.declare(&Vec::from_iter(types.into_iter().map(|it| own(it?))));
+    results.mark_stored(&are_stored);
     while let Some(values) = next {
         check()?;
         row.clear();
@@ -73,7 +85,8 @@ pub(super) fn give(
                     let is_json = matches!(kind, Some(Kind::Nested | Kind::Mixed))
                         && text.starts_with(['[', '{'])
                         && !text.contains('\n')
-                        && parser.parse(&text, Rules::Stored).is_ok();
+                        && (are_stored[position] && *kind == Some(Kind::Nested)
+                            || parser.parse(&text, Rules::Stored).is_ok());
                     row.push(if is_json { Value::Json(&text) } else { Value::Text(&text) });
                 }
             }

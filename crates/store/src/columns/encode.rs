@@ -32,7 +32,7 @@ impl Draft {
     /// There is none if the rows are not a table: none is an object, or they share few names.
     pub(crate) fn full(new: &Columns) -> Option<Self> {
         let cells = new.columns.len() * new.heads.len();
-        (new.has_split_rows() && (cells <= new.heads.bytes() || cells <= new.row_bytes()))
+        (new.has_split_rows() && (cells <= new.heads.bytes() || cells <= 4 * new.row_bytes()))
             .then_some(())?;
         Self::of_range(new, 0..new.heads.len())
     }
