@@ -72,7 +72,8 @@ pub(super) fn merge_versions(
             continue;
         }
         let is_held = sides.base.holds(&slug)? && sides.theirs.holds(&slug)?;
-        if ours == base && !is_held {
+        // The list of secrets has any ids that our side has come to remember, so none is lost by this.
+        if ours.0 == base.0 && !is_held {
             draft.types.take(&slug, sides.theirs);
         } else {
             TypeMerge::new(draft, &terms, &mut |conflict| report(conflict), &slug, sides)?.run()?;
