@@ -19,6 +19,14 @@ def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def selected(own: list[str], columns: str | Iterable[str] | None, prefixes: list[str]) -> str:
+    """What a query selects: a table's own columns, and these of its type's under each prefix."""
+    if columns is None:
+        return "*"
+    chosen = [prefix + name for name in names(columns, "columns") for prefix in prefixes]
+    return ", ".join(map(quoted, own + chosen))
+
+
 class Reader(ABC):
     """A site or a data set.
 
@@ -98,13 +106,14 @@ class Reader(ABC):
         old: Rev,
         new: Rev | None = None,
         *,
+        columns: str | Iterable[str] | None = None,
         public: bool = False,
         private: bool = False,
     ) -> Table:
         """A row for each record that differs: `_id`, `_change`, and each `old_COL` and `new_COL`.
 
         `new` is the head unless it is given. `old` alone can be a range: "A..B", or "A...B" for
-        what B has changed since the two parted.
+        what B has changed since the two parted. `columns` keeps only some of the type's.
         """
         start = rev_text(old)
         if new is None and ".." in start:
@@ -112,21 +121,23 @@ class Reader(ABC):
         else:
             end = "HEAD" if new is None else rev_text(new)
             span = f"{start}..{end}"
-        return self.sql(
-            f"select * from {quoted(f'{type}@{span}')}", at=end, public=public, private=private
-        )
+        shown = selected(["_id", "_change"], columns, ["old_", "new_"])
+        query = f"select {shown} from {quoted(f'{type}@{span}')}"
+        return self.sql(query, at=end, public=public, private=private)
 
     def history(
         self,
         type: str,
         id: Id | None = None,
         *,
+        columns: str | Iterable[str] | None = None,
         at: Rev = "HEAD",
         public: bool = False,
         private: bool = False,
     ) -> Table:
         """A row for each change that any record has had, or that one has, oldest first."""
-        query = f"select * from {quoted(f'{type}@*')}"
+        shown = selected(["_id", "_change", "_commit", "_semver", "_as_of"], columns, [""])
+        query = f"select {shown} from {quoted(f'{type}@*')}"
         ids = [] if id is None else [self._id(type, id, at)]
         return self.sql(
             query + " where _id = ?" * len(ids), ids, at=at, public=public, private=private

@@ -30,6 +30,31 @@ pub(crate) fn statements(mut text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// A statement's words and other characters, without what is in quotes or in comments.
+pub(crate) fn words(mut rest: &str) -> impl Iterator<Item = &str> {
+    let next = move || {
+        let first = rest.chars().next()?;
+        let word;
+        (word, rest) = match QUOTES.iter().chain(&COMMENTS).find(|(open, _)| rest.starts_with(open))
+        {
+            Some((open, close)) => ("", rest[open.len()..].split_once(close).map_or("", |it| it.1)),
+            None => rest.split_at(
+                rest.find(|c: char| !c.is_alphanumeric() && c != '_')
+                    .unwrap_or(rest.len())
+                    .max(first.len_utf8()),
+            ),
+        };
+        Some(word)
+    };
+    std::iter::from_fn(next).filter(|word| !word.trim().is_empty())
+}
+
+/// Whether an insertion, in lower case, names the columns that it gives values for.
+pub(crate) fn names_its_columns(insertion: &str) -> bool {
+    let mut after_into = words(insertion).skip_while(|word| *word != "into");
+    after_into.find(|word| ["(", "values", "select", "with"].contains(word)) == Some("(")
+}
+
 /// The numbers that a statement spells out, other than the integers that SQLite holds exactly.
 pub(crate) fn real_literals(statement: &str) -> Vec<&str> {
     let (mut rest, mut literals) = (statement, Vec::new());

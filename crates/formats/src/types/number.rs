@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use arrow_schema::DataType;
-use attestory_tree::json::{MAX_SAFE_INTEGER, canonical, write_number};
+use attestory_tree::json::{Cell, MAX_SAFE_INTEGER, canonical, write_number};
 use serde_json::Value;
 
 pub(crate) const NOT_FINITE: [&str; 3] = ["NaN", "inf", "-inf"];
@@ -181,10 +181,16 @@ fn holds_integer(kind: &DataType, integer: i128) -> bool {
     range.contains(&integer)
 }
 
-/// A record has the shortest digits that tell a single from its neighbours.
+/// A record has the shortest digits that tell a single from its neighbours. Where two such spellings
+/// are as near, ours ends in the even digit, and other programs' may not.
 fn holds_double(kind: &DataType, number: f64) -> bool {
-    let single = number as f32;
-    let is_single = || single.to_string().parse() == Ok(number);
+    if *kind == DataType::Float64 {
+        return true;
+    }
+    // Rounding the double could go the other way than rounding its digits.
+    let single: f32 = Cell::Number(number).canonical().parse().unwrap_or(f32::NAN);
+    let is_single =
+        || Cell::Single(single) == Cell::Number(number) || single.to_string().parse() == Ok(number);
     let is_half = || {
         single.abs() <= 65_504.0
             && single.to_bits().trailing_zeros() >= 13

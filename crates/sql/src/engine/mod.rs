@@ -31,7 +31,7 @@ use self::shared::{Shared, State};
 use self::updates::PlainUpdate;
 pub(crate) use self::vtab::limit_heap;
 use crate::row::{Parameters, Results, Value};
-use crate::statements::real_literals;
+use crate::statements::{names_its_columns, real_literals};
 use crate::tables::{Catalog, MORE_COLUMNS, collation};
 
 /// SQLite is asked whether to stop after each so many of its steps.
@@ -77,7 +77,7 @@ impl Engine {
     pub(crate) fn examine(&self, sql: &str) -> Result<Option<Effect>> {
         self.shared.state().text = sql.to_ascii_lowercase();
         let narrowed = Vec::from_iter(
-            self.shared.state().tables.extract_if(.., |_, table| table.left_out > 0),
+            self.shared.state().tables.extract_if(.., |_, table| !table.left_out.is_empty()),
         );
         for (_, table) in narrowed {
             vtab::register(&self.connection, &self.shared, &table.name)
@@ -125,13 +125,13 @@ impl Engine {
     }
 
     fn effect(&self, statement: &Statement<'_>) -> Result<Effect> {
-        let State { statement: seen, tables, .. } = &*self.shared.state();
+        let State { statement: seen, tables, text, .. } = &*self.shared.state();
         let needs_all = |name: &String| {
             seen.reads.contains(&(name.clone(), MORE_COLUMNS.into()))
-                || seen.inserts && seen.writes.as_ref() == Some(name)
+                || seen.inserts && seen.writes.as_ref() == Some(name) && !names_its_columns(text)
         };
         if let Some(table) =
-            tables.values().find(|table| table.left_out > 0 && needs_all(&table.name))
+            tables.values().find(|table| !table.left_out.is_empty() && needs_all(&table.name))
         {
             return Err(table.too_wide());
         }

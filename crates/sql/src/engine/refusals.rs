@@ -4,11 +4,14 @@
 //! in its message. So this module reads that text. SQLite is compiled in,
 //! and the tests have a statement for each phrase.
 
+use std::collections::HashSet;
+
 use attestory_repo::Error;
 use rusqlite::ErrorCode;
 
 use super::shared::{Shared, past_limit};
 use crate::names::suggestion;
+use crate::tables::MORE_COLUMNS;
 
 /// Words in SQLite's messages, and what to try then.
 const HINTS: [(&str, &str); 3] = [
@@ -59,13 +62,13 @@ pub(super) fn explain(shared: &Shared, error: rusqlite::Error) -> Error {
     let problem = message(&error).map_or_else(|| error.to_string(), String::from);
     match (Unknown::of(&error), error.sqlite_error_code()) {
         (Some(Unknown::Column(name)), _) => {
-            let columns = state
-                .tables
-                .values()
-                .flat_map(|table| &table.columns)
-                .map(|it| it.sql_name.clone());
-            let mut known = Vec::new();
-            columns.for_each(|it| known.extend((!known.contains(&it)).then_some(it)));
+            let tables = state.tables.values();
+            let names = tables.flat_map(|table| {
+                table.columns.iter().map(|it| &it.sql_name).chain(&table.left_out)
+            });
+            let mut seen = HashSet::new();
+            let known =
+                Vec::from_iter(names.filter(|it| *it != MORE_COLUMNS && seen.insert(*it)).cloned());
             let hint = suggestion(name.split_once('.').map_or(name, |it| it.1), &known);
             let quotes =
                 problem.contains("single-quotes").then_some("text goes in single quotes".into());

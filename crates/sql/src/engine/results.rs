@@ -13,6 +13,7 @@ use super::origin::ColumnOf;
 use super::shared::Shared;
 use crate::names::numbered;
 use crate::row::{Results, Row, Value};
+use crate::statements::words;
 use crate::tables::{Kind, Source, Types};
 
 /// Runs a statement to its end. Says whether it has a result, which an edit does not.
@@ -32,8 +33,8 @@ pub(super) fn give(
     let types =
         Vec::from_iter(sources.iter().map(|it| it.as_ref().map(|it| it.column().types.clone())));
     // Only a compound query can put other values under a column's type.
-    let may_be_compound =
-        ["union", "intersect", "except", "values"].iter().any(|word| shared.state().text.contains(word));
+    let may_be_compound = words(&shared.state().text)
+        .any(|word| ["union", "intersect", "except", "values"].contains(&word));
     let is_stored = |ColumnOf(table, _): ColumnOf| {
         table.description.inferred && matches!(table.source, Source::Records(_))
     };

@@ -14,6 +14,7 @@ pub(crate) use self::catalog::Catalog;
 pub(crate) use self::kind::{Kind, Types, collation};
 pub(crate) use self::rows::{Ids, Rows, Sightings};
 use crate::names::{distinct, quoted};
+use crate::statements::words;
 
 /// SQLite's own limit.
 const MAX_COLUMNS: usize = 2000;
@@ -35,8 +36,8 @@ pub(crate) struct Table {
     pub(crate) count: u64,
     /// Whether its records may have columns that it lacks, which only reading them all can tell.
     pub(crate) may_lack_columns: bool,
-    /// How many columns it lacks because SQLite takes no more.
-    pub(crate) left_out: usize,
+    /// The names of the columns that it lacks because SQLite takes no more.
+    pub(crate) left_out: Vec<String>,
     /// The least and the greatest of its ids, if they are known to be integers.
     pub(crate) integer_ids: Option<RangeInclusive<i64>>,
 }
@@ -160,26 +161,25 @@ impl Table {
             description,
             count,
             may_lack_columns: false,
-            left_out: 0,
+            left_out: Vec::new(),
             integer_ids: None,
         })
     }
 
     /// If it has more columns than SQLite takes, the same with only those that a statement in lower case may name.
     pub(crate) fn narrowed_for(mut self, statement: &str) -> Result<Self> {
-        let count = self.columns.len();
-        if count <= MAX_COLUMNS {
+        if self.columns.len() <= MAX_COLUMNS {
             return Ok(self);
         }
-        self.columns.retain(|Column { holds, sql_name, .. }| {
+        let unnamed = self.columns.extract_if(.., |Column { holds, sql_name, .. }| {
             // A quote in a name is written twice.
             let start = sql_name.split(['"', '\'', '`']).next().unwrap_or("");
-            !matches!(holds, Holds::Data(..)) || statement.contains(&start.to_ascii_lowercase())
+            matches!(holds, Holds::Data(..)) && !statement.contains(&start.to_ascii_lowercase())
         });
-        self.left_out = count - self.columns.len();
+        self.left_out = unnamed.map(|column| column.sql_name).collect();
         self.columns.push(Column::new(MORE_COLUMNS, Holds::Commit, Vec::new()));
         // A natural join compares columns that it does not name.
-        if self.columns.len() > MAX_COLUMNS || statement.contains("natural") {
+        if self.columns.len() > MAX_COLUMNS || words(statement).any(|it| it == "natural") {
             Err(self.too_wide())
         } else {
             Ok(self)
@@ -188,10 +188,10 @@ impl Table {
 
     /// The refusal of a statement that needs all the columns of a table which has been narrowed.
     pub(crate) fn too_wide(&self) -> Error {
-        let (name, count) = (&self.name, self.columns.len() - 1 + self.left_out);
+        let (name, count) = (&self.name, self.columns.len() - 1 + self.left_out.len());
         Error::Query {
             problem: format!("{name} would have {count} columns, and SQLite takes {MAX_COLUMNS}"),
-            hint: Some("name the ones that you need, or export it instead".into()),
+            hint: Some("name only the columns that you need".into()),
         }
     }
 

@@ -149,3 +149,13 @@ fn a_table_too_wide_for_sqlite_has_the_columns_that_a_statement_names() {
     assert_eq!(desk.rows(&statements), "n 1 old_c0|new_c1199 0|1199");
     assert!(desk.refusal(&format!("select * from {changes}")).contains("would have 2405 columns"));
 }
+
+#[test]
+fn a_type_too_wide_for_sqlite_can_be_edited_by_naming_its_columns() {
+    let names = Vec::from_iter((0..2100).map(|at| format!("c{at}"))).join(",");
+    let desk = Desk::with(&format!("id,natural_gas,{names}\na,1{}\n", ",2".repeat(2100)));
+    desk.run("insert into t(id, c7) values ('b', 3); update t set natural_gas = c7 + 1").unwrap();
+    assert_eq!(desk.rows("select natural_gas n, c2099 from t"), "n|c2099 3|2 4|null");
+    assert!(desk.refusal("insert into t values ('c', 1)").contains("would have 2104 columns"));
+    assert!(desk.refusal("select naturel_gas from t").contains("natural_gas"));
+}
