@@ -48,9 +48,9 @@ export function setCells(cursor, ids, column) {
     [Tag.single, takeFloats(cursor, rowsWith(Tag.single).length, 4).values()],
     [Tag.moment, takeMoments(cursor, rowsWith(Tag.moment).length).values()],
   ]);
-  const lengths = takeIntegers(cursor, rowsWith(Tag.doubles, Tag.singles).length).values();
+  const lengths = takeIntegers(cursor, rowsWith(Tag.doubles, Tag.singles).length).toReversed();
   const list = (/** @type {number} */ width) =>
-    `[${takeItems(cursor, lengths.next().value ?? 0, width).join(",")}]`;
+    `[${takeItems(cursor, Number(lengths.pop()), width).join(",")}]`;
 
   let [nextInteger, nextText, added] = [0, 0, 0];
   for (const [row, tag] of tags.entries()) {

@@ -23,7 +23,7 @@ const MAX_BLOCKS = 256;
 const [MORE_BLOCKS, DEFLATED] = [2, 4];
 
 /** How much a request asks for. A scan reads on through its files, and a lookup does not. */
-const GRAIN = { lookup: 32 << 10, index: 64 << 10, scan: 1 << 20 };
+const GRAIN = { lookup: 16 << 10, index: 32 << 10, scan: 1 << 20 };
 
 /**
  * Reads the state. Nothing in it is trusted: it only says where bytes are.

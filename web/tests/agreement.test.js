@@ -147,9 +147,9 @@ test("they give any single the same digits", async () => {
     const bits = Uint32Array.from({ length: 1000 }, (_, at) => kinds[at % 4]());
     return new Uint8Array(bits.buffer);
   });
-  const rows = lists.map(
-    (bytes, id) => `{"id":"r${id}","v":[${takeItems(new Cursor(bytes), 1000, 4)}]}`,
-  );
+  const spelled = (bytes) =>
+    takeItems(new Cursor(bytes), 1000, 4).map((it) => Number(it).toExponential());
+  const rows = lists.map((bytes, id) => `{"id":"r${id}","v":[${spelled(bytes)}]}`);
   workshop.run("import --type t", workshop.write("singles.ndjson", rows.join("\n")));
   workshop.run("publish site");
 

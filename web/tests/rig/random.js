@@ -91,6 +91,12 @@ export function randomSite(seed, rows = 2500) {
     nested: make(300, nested),
     loose: make(200, (n) => ({ id: `r${n}`, type: "loose", data: loose(n) })),
     lists: make(200, (n) => ({ id: `l${n}`, type: "lists", data: [word(), n, word()] })),
+    // Its rows share few names, until those with names of their own go.
+    thinned: make(300, (n) => ({
+      id: `t${n}`,
+      type: "thinned",
+      data: { [n < 200 ? `k${n}` : "k"]: word() },
+    })),
     mixed: make(150, (n) => ({
       id: `m${n}`,
       type: "mixed",
@@ -100,7 +106,7 @@ export function randomSite(seed, rows = 2500) {
   const publish = () => {
     workshop.import("flat", data.flat, "--key=n");
     workshop.import("nested", data.nested, "--key=a,b");
-    for (const type of ["loose", "lists", "mixed"]) {
+    for (const type of ["loose", "lists", "mixed", "thinned"]) {
       workshop.write("lines.ndjson", data[type].map((line) => JSON.stringify(line)).join("\n"));
       workshop.run("import lines.ndjson --format records --force");
     }
@@ -122,7 +128,7 @@ export function randomSite(seed, rows = 2500) {
     if (release === 3) data.flat = data.flat.filter(({ n }) => !endsLeaf(String(n)));
     churn(data.flat, flat(rows + release));
     sometimes(data.nested, 10, (row) => row.list.push(release));
-    sometimes(data.nested, 20, (row) => row.singles.push(pick([0.123456, "text"])));
+    sometimes(data.nested, 20, (row) => row.singles.push(pick([0.123456, 0.1234567890123])));
     data.nested.forEach(
       (row) => row.long.length > 99 && (row.long = row.long.replace(" ", ` ${word()} `)),
     );
@@ -130,9 +136,10 @@ export function randomSite(seed, rows = 2500) {
       Array.isArray(data) ? data.push(1) : (data[Object.keys(data)[0]] += "é"),
     );
     churn(data.loose, { id: `new${release}`, type: "loose", data: loose(release) });
-    sometimes(data.lists, 20, ({ data }) => data[1]++);
+    sometimes(data.lists, 20, ({ data }) => Array.isArray(data) && data[1]++);
     churn(data.lists, { id: `l${release}x`, type: "lists", data: release === 3 ? { a: 1 } : "" });
     churn(data.mixed, { id: `new${release}`, type: "mixed", data: release });
+    if (release === 1) data.thinned = data.thinned.slice(200);
     if (release === 4) {
       workshop.run("column rename nested place where");
       data.nested = data.nested.map(({ place, ...rest }) => ({ ...rest, where: place }));
