@@ -182,7 +182,7 @@ def calls_on_history(releases: int, work: Path) -> dict[str, float]:
     command(own, "import", "--type=t", "--key=id", "--each", days)()
     command(own, "publish", site, "--each")()
     reader = attestory.open(site, key=data.key)
-    calls = {
+    calls: dict[str, Callable[[], object]] = {
         "Python: get": partial(data.get, "t", "7"),
         "Python: table": lambda: data.table().to_arrow(),
         "Python: table, by date": lambda: data.table(at="2030-01-01").to_arrow(),

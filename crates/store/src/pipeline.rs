@@ -83,7 +83,8 @@ impl<T: Send + 'static> Pipeline<T> {
     /// Waits for the oldest result, if there are jobs enough to keep the cores busy.
     pub(crate) fn pop_if_full(&mut self) -> Option<Result<T, Error>> {
         let is_full = self.jobs.len() > 4 * pool().map_or(1, ThreadPool::current_num_threads)
-            || self.jobs.len() > 2 && self.bytes > MAX_BYTES_IN_FLIGHT;
+            || self.jobs.len() > 2 && self.bytes > MAX_BYTES_IN_FLIGHT
+            || self.jobs.len() > 1 && self.bytes > 2 * MAX_BYTES_IN_FLIGHT;
         if is_full { self.pop() } else { None }
     }
 }

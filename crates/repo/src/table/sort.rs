@@ -114,8 +114,8 @@ impl Sorter {
         &mut self,
         slug: &str,
     ) -> Result<impl Iterator<Item = Result<Sorted>> + Send + use<>> {
-        // The blocks that are read back need the memory.
-        if self.spilled_bytes > 8 * self.memory_bytes && self.held_bytes > self.memory_bytes / 2 {
+        // The blocks that are read back need the memory, and beside so many the rest cost little to spill.
+        if self.spilled_bytes > 2 * self.memory_bytes && self.held_bytes > 0 {
             self.spill_held(self.held_bytes)?;
         }
         let held = self.held.extract_if(.., |(own, ..)| own == slug).map(|(_, block, size)| {
