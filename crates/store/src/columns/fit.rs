@@ -2,6 +2,8 @@
 //!
 //! So a leaf is bounded whatever its records are, and a commit reads no long text that it does not change.
 
+use std::cell::OnceCell;
+
 use attestory_tree::json::{Cell, safe_integer};
 
 use super::numbers::is_list_of_numbers;
@@ -48,6 +50,8 @@ fn most_bytes(cell: Cell<'_>) -> usize {
     match cell {
         Cell::Number(number) if number.abs() < 1e5 && safe_integer(number).is_some() => 7,
         Cell::Absent | Cell::Null | Cell::Bool(_) => 6,
+        // It has at most a sign, 17 digits, a point and two zeros.
+        Cell::Number(number) if (0.01..1e15).contains(&number.abs()) => 22,
         Cell::Number(_) => DOUBLE_BYTES,
         Cell::Single(_) => SINGLE_BYTES,
         Cell::Text(text) => 6 * text.len() + 3,
@@ -69,8 +73,16 @@ impl Columns {
                 }
             }
         }
-        sums.into_iter()
-            .map(|(all, long)| all <= MAX_INLINE_BYTES && long <= MAX_LONG_BYTES)
-            .collect()
+        let (writer, mut data) = (OnceCell::new(), String::new());
+        let mut exact_bytes = |position| {
+            data.clear();
+            writer.get_or_init(|| self.row_writer()).write_object(position, &mut data);
+            data.len()
+        };
+        let fits = |(position, (all, long)): (usize, (usize, usize))| {
+            long <= MAX_LONG_BYTES
+                && (all <= MAX_INLINE_BYTES || exact_bytes(position) <= MAX_INLINE_BYTES)
+        };
+        sums.into_iter().enumerate().map(fits).collect()
     }
 }
