@@ -91,11 +91,11 @@ impl Engine {
                         self.shared.load(name, false)?
                     }
                     (Some(Unknown::Column(_)), Some(name)) => self.shared.load(&name, true)?,
-                    _ => return Err(explain(&self.shared, error)),
+                    _ => return self.check_width().and(Err(explain(&self.shared, error))),
                 },
                 Ok(statement) => match self.table_to_survey(false) {
                     Some(name) => self.shared.load(&name, true)?,
-                    None => return self.effect(&statement).map(Some),
+                    None => return self.check_width().and(self.effect(&statement)).map(Some),
                 },
             };
             vtab::register(&self.connection, &self.shared, &table.name)
@@ -124,17 +124,20 @@ impl Engine {
         found.map(|table| table.name.clone())
     }
 
-    fn effect(&self, statement: &Statement<'_>) -> Result<Effect> {
+    /// Refuses a statement that needs all the columns of a table which has more than SQLite takes.
+    fn check_width(&self) -> Result<()> {
         let State { statement: seen, tables, text, .. } = &*self.shared.state();
         let needs_all = |name: &String| {
             seen.reads.contains(&(name.clone(), MORE_COLUMNS.into()))
                 || seen.inserts && seen.writes.as_ref() == Some(name) && !names_its_columns(text)
         };
-        if let Some(table) =
-            tables.values().find(|table| !table.left_out.is_empty() && needs_all(&table.name))
-        {
-            return Err(table.too_wide());
-        }
+        let too_wide =
+            tables.values().find(|table| !table.left_out.is_empty() && needs_all(&table.name));
+        too_wide.map_or(Ok(()), |table| Err(table.too_wide()))
+    }
+
+    fn effect(&self, statement: &Statement<'_>) -> Result<Effect> {
+        let seen = &self.shared.state().statement;
         Ok(match seen.writes {
             None if statement.readonly() => Effect::Reads,
             None => return Err(not_allowed()),

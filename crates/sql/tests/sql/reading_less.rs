@@ -128,7 +128,7 @@ fn an_update_of_cells_gives_the_version_that_one_with_a_query_does() {
             desks.each_ref().map(|it| it.repo.view().unwrap().head().unwrap().version.hash());
         assert_eq!(plain, queried, "{assignments}");
     }
-    assert_eq!(desks[0].rows("select v, length(w) n from t where id = 2999"), "v|n 4.0|3");
+    assert_eq!(desks[0].rows("select v, length(w) n from t where id = 2999"), "v|n 4|3");
 }
 
 #[test]
