@@ -8,8 +8,8 @@ use crate::{Cancel, Key, Result};
 
 /// Where the layers that are due to be merged start, if there are more than `most`.
 ///
-/// A layer joins only if it is not much larger than those after it together. How much is set so that
-/// the layers' sizes can span all the store, so each byte is copied few times.
+/// A layer joins only if it is not much larger than those after it together. The allowed ratio
+/// grows with the store, so that `most` layers can hold it all and each byte is copied few times.
 pub(crate) fn due(layers: &[Layer], most: usize) -> Option<usize> {
     let work = |layer: &Layer| {
         let small = layer.segments.iter().filter(|segment| segment.is_small());

@@ -45,8 +45,8 @@ impl LazyWithholdings {
         Self { shortcut: Some(Self::new(load).into()), ..self }
     }
 
-    /// The list at a cost that does not grow with the log. A dishonest host can make it lack some, so it
-    /// serves only to account for data that the host has left out, which that host could as well have kept.
+    /// The list at a cost that does not grow with the log. A dishonest host can hide some
+    /// withholdings from it. So use it only to explain or count missing data, and never to decide what to erase.
     pub(crate) fn admitted(&self) -> Result<Arc<Withholdings>> {
         let is_unread = self.list.read().unwrap_or_else(PoisonError::into_inner).is_none();
         self.shortcut.as_deref().filter(|_| is_unread).unwrap_or(self).get()

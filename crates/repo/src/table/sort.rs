@@ -114,7 +114,7 @@ impl Sorter {
         &mut self,
         slug: &str,
     ) -> Result<impl Iterator<Item = Result<Sorted>> + Send + use<>> {
-        // The blocks that are read back need the memory, and beside so many the rest cost little to spill.
+        // Reading spilled blocks back needs memory. Once most rows have spilled, spilling the rest adds little time.
         if self.spilled_bytes > 2 * self.memory_bytes && self.held_bytes > 0 {
             self.spill_held(self.held_bytes)?;
         }

@@ -23,7 +23,8 @@ impl Extent {
         self.start as usize..self.end as usize
     }
 
-    /// Takes it into a stretch that it starts in or just after, and gives where it is once that has been copied to `start`.
+    /// Lengthens `stretch` to cover this extent, which must start in it or at its end. Gives the
+    /// range that the extent will have once the stretch has been copied to the offset `start`.
     #[inline]
     fn within(self, stretch: &mut Range<usize>, start: usize) -> Self {
         let own = self.range();

@@ -64,7 +64,7 @@ pub struct Columns {
     heads: Arc<Rows>,
     /// In canonical order. Each has a slot for every row.
     columns: Vec<Named>,
-    /// Whatever changes `columns` must start this afresh.
+    /// These are worked out from `columns`, so code that changes the columns must build a new value.
     traits: OnceLock<Traits>,
 }
 

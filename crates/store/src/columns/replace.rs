@@ -8,7 +8,8 @@ use super::column::Slot;
 use super::{Column, Columns, MAX_CELLS, Named};
 
 impl Columns {
-    /// The same rows, with those of `new` at these positions. There are none unless all of those are split, on both sides.
+    /// These rows, with the rows of `new` in place of the ones at `positions`. It gives `None` if any
+    /// replaced or new row is kept whole, and so has no cells.
     pub(crate) fn with_rows_replaced(&self, positions: &[usize], new: &Self) -> Option<Self> {
         let is_whole = |&at: &usize| self.heads.has_bodies(at..at + 1);
         (!positions.iter().any(is_whole) && !new.heads.has_bodies(0..positions.len()))
