@@ -9,6 +9,9 @@ use crate::advice::{Setting, Step, setting, step};
 use crate::options::same_name;
 use crate::{ColumnMap, Shape};
 
+/// The label in a [`Rule::Total`] for a table that has no row of totals.
+pub(crate) const NO_TOTAL: &str = "none";
+
 /// What a quote means in delimited text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -70,6 +73,9 @@ pub enum Rule {
     },
     /// So many rows at the end of a table, blank ones included, are not data.
     Footer(u64),
+    /// A table's row whose first filled cell has this text is a total, and is left out. The text
+    /// `none` says that a row which looks like a total is data.
+    Total(String),
     /// How a table is quoted.
     Quote(Quoting),
     /// An apostrophe before a formula is part of its cell, and was not put there for spreadsheets.
@@ -95,6 +101,7 @@ impl Rule {
                 setting("header_row").of(format_args!("{first}-{last}"))
             }
             Self::Footer(rows) => setting("footer").of(rows),
+            Self::Total(label) => setting("total").of(label),
             Self::Exact => setting("exact"),
             Self::Hidden(fate) => setting("hidden").of(format!("{fate:?}").to_lowercase()),
             Self::Quote(quoting) => setting("quote").of(format!("{quoting:?}").to_lowercase()),
@@ -270,6 +277,11 @@ impl Shaping {
 
     pub(crate) fn footer(&self) -> Option<u64> {
         self.pick(|rule| if let Rule::Footer(rows) = *rule { Some(rows) } else { None })
+    }
+
+    pub(crate) fn total_label(&self) -> Option<&str> {
+        self.pick(|rule| if let Rule::Total(label) = rule { Some(label.trim()) } else { None })
+            .filter(|label| *label != NO_TOTAL)
     }
 
     pub(crate) fn quoting(&self) -> Option<Quoting> {

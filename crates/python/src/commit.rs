@@ -55,6 +55,7 @@ pub(crate) struct Arguments {
     decimal: Option<String>,
     dates: Option<String>,
     footer: Option<u64>,
+    total: Option<String>,
     header_row: Option<u64>,
 }
 
@@ -66,6 +67,7 @@ impl Arguments {
         read.batches_are_held = self.is_in_memory;
         read.header_row = self.header_row.filter(|it| *it > 0);
         read.shaping.extend(self.footer.map(Rule::Footer));
+        read.shaping.extend(self.total.map(Rule::Total));
         read.key = self.keyless.then_some(Key::Keyless).or(self.key.map(Key::Columns));
         (read.slug, read.private_column, read.text, read.retype) =
             (self.slug, self.private_column, self.text, self.retype);

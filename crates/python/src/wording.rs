@@ -30,7 +30,8 @@ impl Wording for InPython {
                 None,
             ) => format!("{name}="),
             (
-                "private_column" | "branch" | "at" | "new_rows" | "hidden" | "decimal" | "dates",
+                "private_column" | "branch" | "at" | "new_rows" | "hidden" | "decimal" | "dates"
+                | "total",
                 Some(value),
             ) => {
                 format!("{name}={}", json!(value))

@@ -213,6 +213,29 @@ fn a_first_or_last_row_that_does_not_fit_the_others_is_asked_about() {
 }
 
 #[test]
+fn a_total_above_the_rows_is_left_out_by_its_label_or_kept() {
+    let years = String::from_iter((2001..=2030).map(|year| format!("{year},10\n")));
+    let places = "Mere,100\nTarn,150\nPool,50\n";
+    for (label, n, rows) in
+        [("Total", 300, &*years), ("Mean", 10, &years), ("Total", 7, places), ("Alle", 300, places)]
+    {
+        let (shell, clean) = (Shell::new(), format!("id,n\n{rows}"));
+        let csv = format!("id,n\n{label},{n}\n{rows}");
+        assert_refuses(&shell, &csv, "", &[&format!("--total {label}"), "--total none"]);
+        shell.ok(&format!("import t.csv --total {label}"));
+        assert_eq!(shell.ok("export"), with(&clean, "").ok("export"));
+        for later in [&csv, &clean, &format!("{clean}{label},{n}\n")] {
+            assert!(shell.import(later).contains("Nothing changed"), "{later}");
+        }
+        let kept = with(&csv, "--total none");
+        kept.ok(&format!("get t {label}"));
+        assert!(kept.import(&csv).contains("Nothing changed"));
+    }
+    let shell = with(&format!("id,n\n{places}"), "");
+    assert_refuses(&shell, &format!("id,n\nTotal,300\n{places}"), "", &["--total Total"]);
+}
+
+#[test]
 fn objects_that_each_have_another_name_still_have_their_key() {
     let shell = Shell::new();
     shell.write(

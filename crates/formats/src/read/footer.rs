@@ -1,6 +1,6 @@
 //! The rows at the end of a table that are not data.
 
-use super::odd_rows::EdgeRow;
+use super::odd_rows::{EdgeRow, is_passed_over};
 use super::plan::TypePlan;
 use crate::advice::setting;
 use crate::advise;
@@ -29,7 +29,7 @@ struct Outline {
 /// Finds the footer in a table's last chunk. One that the user has not stated is refused, since it
 /// could be data.
 pub(super) fn find(header: &Header, plan: &TypePlan, chunk: &Chunk) -> Option<Footer> {
-    let (rows, last_cells) = outline(header, chunk);
+    let (rows, last_cells) = outline(header, plan, chunk);
     let Some(count) = plan.shaping.footer() else {
         let odd_last = || {
             let last = rows.iter().rposition(|row| !row.text.is_empty())?;
@@ -63,14 +63,16 @@ pub(super) fn find(header: &Header, plan: &TypePlan, chunk: &Chunk) -> Option<Fo
 }
 
 /// Every row but the empty lines at the very end, and the cells of the last that has any text.
-fn outline(header: &Header, chunk: &Chunk) -> (Vec<Outline>, Vec<String>) {
+fn outline(header: &Header, plan: &TypePlan, chunk: &Chunk) -> (Vec<Outline>, Vec<String>) {
     let mut last = Vec::<String>::new();
     let end = chunk.bytes.iter().rposition(|byte| !b"\r\n".contains(byte)).map_or(0, |at| at + 1);
     let (mut splitter, mut rows) =
         (Splitter::new(header.dialect, &chunk.bytes[..end], chunk.first_line), Vec::new());
     while let Some(SplitRow { line, cells, .. }) = splitter.next_row() {
         let cells = cells.unwrap_or(&[]);
-        let filled = || cells.iter().map(|cell| cell.trim()).filter(|cell| !cell.is_empty());
+        let is_data = !is_passed_over(cells, plan.shaping.total_label());
+        let filled =
+            || cells.iter().map(|cell| cell.trim()).filter(|cell| is_data && !cell.is_empty());
         let is_short = cells.len() < header.names.len() && !header.dialect.is_sheet;
         let is_narrow = is_short || cells.iter().skip(1).all(|cell| cell.trim().is_empty());
         let text = Vec::from_iter(filled().take(if is_narrow { 8 } else { 1 })).join(", ");

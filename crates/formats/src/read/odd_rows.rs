@@ -5,7 +5,8 @@ use crate::advice::setting;
 use crate::cell::{is_mark, is_typed};
 use crate::error::quoted;
 use crate::input::{Header, SplitRow, Splitter};
-use crate::{Chunk, Fault, advise};
+use crate::shaping::NO_TOTAL;
+use crate::{Chunk, Fault, Rule, advise};
 
 const TOTALS: [&str; 5] = ["total", "totals", "total:", "grand total", "sum"];
 /// With fewer terms, or with a smaller sum, a number can be their sum by chance.
@@ -22,23 +23,40 @@ pub(super) struct EdgeRow<'a> {
     pub(super) cells: Vec<String>,
 }
 
-/// Refuses a new type's first row if it does not fit the others.
+/// Whether a row is blank, or is the total that has this label.
+pub(super) fn is_passed_over(cells: &[impl AsRef<str>], total: Option<&str>) -> bool {
+    let mut filled =
+        cells.iter().map(|cell| cell.as_ref().trim_ascii()).filter(|it| !it.is_empty());
+    filled.next().is_none_or(|label| total.is_some_and(|total| total.eq_ignore_ascii_case(label)))
+}
+
+/// Refuses a table's first row if it does not fit the others.
 pub(super) fn check_first(header: &Header, plan: &TypePlan, chunk: &Chunk) -> Option<(u64, Fault)> {
-    (chunk.first_line == header.next_line() && !header.is_stated).then_some(())?;
+    (chunk.first_line == header.next_line()).then_some(())?;
     let mut rows = Splitter::new(header.dialect, &chunk.bytes, chunk.first_line);
     let first = loop {
         let SplitRow { line, cells, .. } = rows.next_row()?;
-        let cells = Vec::from_iter(cells?.iter().map(|cell| cell.trim().to_owned()));
-        if cells.iter().any(|cell| !cell.is_empty()) {
+        if !is_passed_over(cells?, plan.shaping.total_label()) {
+            let cells = Vec::from_iter(cells?.iter().map(|cell| cell.trim().to_owned()));
             break EdgeRow { header, plan, chunk, line, cells };
         }
     };
-    let fault =
-        Fault::new("header", format!("{}, as in a row of units", first.misfit()?)).remedy(advise!(
-            "if it is part of the header, add {}; if it is data, add {}",
-            setting("header_row").of(format_args!("{}-{}", header.line, first.line)),
-            setting("header_row").of(header.line)
-        ));
+    if first.is_total() {
+        let label = first.label();
+        let doubt = format!("the first row, {}, looks like a row of totals", quoted(label));
+        let remedy = advise!(
+            "leave it out with {}, or if it is data, add {}",
+            setting("total").of(label),
+            setting("total").of(NO_TOTAL)
+        );
+        return Some((first.line, Fault::new("total", doubt).remedy(remedy)));
+    }
+    let misfit = first.misfit().filter(|_| !header.is_stated)?;
+    let fault = Fault::new("header", format!("{misfit}, as in a row of units")).remedy(advise!(
+        "if it is part of the header, add {}; if it is data, add {}",
+        setting("header_row").of(format_args!("{}-{}", header.line, first.line)),
+        setting("header_row").of(header.line)
+    ));
     Some((first.line, fault))
 }
 
@@ -48,11 +66,16 @@ impl EdgeRow<'_> {
         let mut rows = Splitter::new(self.header.dialect, &self.chunk.bytes, self.chunk.first_line);
         while let Some(SplitRow { line, cells, .. }) = rows.next_row() {
             let cells = cells.unwrap_or(&[]);
-            let is_other = line != self.line && cells.iter().any(|cell| !cell.trim().is_empty());
+            let is_other =
+                line != self.line && !is_passed_over(cells, self.plan.shaping.total_label());
             if is_other && visit(&|at| cells.get(at).map_or("", |cell| cell.trim()).to_owned()) {
                 return;
             }
         }
+    }
+
+    fn label(&self) -> &str {
+        self.cells.iter().find(|cell| !cell.is_empty()).map_or("", String::as_str)
     }
 
     fn is_narrow(&self) -> bool {
@@ -109,18 +132,35 @@ impl EdgeRow<'_> {
         is_it && count > 0
     }
 
-    /// Whether it is called a total, or in a new type each of its numbers is the sum of those above.
+    /// Whether it is called a total. In a new type it is one too if it alone has a word in the
+    /// first column, or if each of its numbers is the sum of the others.
     fn is_total(&self) -> bool {
-        let label = self.cells.iter().find(|cell| !cell.is_empty()).map_or("", String::as_str);
-        if TOTALS.iter().any(|word| label.eq_ignore_ascii_case(word)) {
-            return self.cells.iter().any(|cell| is_typed(cell));
+        if self.plan.shaping.has(&Rule::Total(NO_TOTAL.into()))
+            || !self.cells.iter().any(|it| is_typed(it))
+        {
+            return false;
         }
         let is_new =
             self.header.names.iter().all(|name| name.is_empty() || self.plan.is_inferring(name));
-        if !is_new
-            || self.chunk.first_line != self.header.next_line()
-            || self.cells.first().is_some_and(|it| is_typed(it))
-        {
+        TOTALS.iter().any(|word| self.label().eq_ignore_ascii_case(word))
+            || is_new && !is_typed(&self.cells[0]) && (self.has_only_label() || self.has_sums())
+    }
+
+    /// Whether its first cell is words, where each other row has a number, a date or a boolean.
+    fn has_only_label(&self) -> bool {
+        let label = &self.cells[0];
+        let is_words = label.starts_with(char::is_alphabetic) && !label.contains(char::is_numeric);
+        let (mut is_it, mut count) = (is_words && !is_mark(label), 0);
+        self.others(|cell| {
+            count += 1;
+            is_it &= is_typed(&cell(0));
+            !is_it
+        });
+        is_it && count >= MIN_TERMS
+    }
+
+    fn has_sums(&self) -> bool {
+        if self.chunk.first_line != self.header.next_line() {
             return false;
         }
         let numbers = self
@@ -146,7 +186,7 @@ impl EdgeRow<'_> {
 
     /// Why it may not be data, if it is the last row.
     pub(super) fn doubt_as_last(&self) -> Option<String> {
-        let first = quoted(self.cells.iter().find(|cell| !cell.is_empty())?);
+        let first = quoted(self.label());
         match self.misfit() {
             _ if self.is_total() => {
                 Some(format!("the last row, {first}, looks like a row of totals"))

@@ -93,7 +93,7 @@ pub(super) fn convert(
         && !chunk.bytes.ends_with(b"\r");
     let private_cell = converter.private_cell;
     let place_of = |line| Place::new(&reading.name(chunk.input), line);
-    let mut joined = Vec::new();
+    let (mut joined, total) = (Vec::new(), plan.shaping.total_label());
     let mut take =
         |Read { line, bytes, identity, outcome, .. }: Read<'_>, id: &str, body: BodyRef<'_>| {
             let outcome = outcome.map_err(|fault| *fault).and_then(|private| {
@@ -134,7 +134,7 @@ pub(super) fn convert(
             survey.refuse(&reading.options, row, fault.at(place_of(line)));
         };
     while let Some(SplitRow { line, bytes, cells }) = rows.next_row().filter(|row| row.line < end) {
-        if cells.is_some_and(|cells| cells.iter().all(|cell| cell.trim_ascii().is_empty())) {
+        if cells.is_some_and(|cells| odd_rows::is_passed_over(cells, total)) {
             continue;
         }
         place.line = line;

@@ -108,6 +108,10 @@ struct ShapingArgs {
     #[arg(long, value_name = "N")]
     footer: Option<u64>,
 
+    /// Leave out each row that has this label, such as Total. With "none", such a row is data
+    #[arg(long, value_name = "LABEL")]
+    total: Option<String>,
+
     /// How the table is quoted [default: double]
     #[arg(long, value_name = "STYLE")]
     quote: Option<Quotes>,
@@ -150,6 +154,7 @@ impl ShapingArgs {
             (!names.is_empty()).then_some(Rule::Columns(names)),
             self.no_header.then_some(Rule::NoHeader),
             self.footer.map(Rule::Footer),
+            self.total.map(Rule::Total),
             quoting.map(Rule::Quote),
             self.exact.then_some(Rule::Exact),
             self.hidden.map(|it| {
