@@ -20,6 +20,18 @@ pub fn parent(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// Fills `bytes` from an offset of a file. Several threads can do so at once.
+pub fn read_at(file: &File, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+    #[cfg(unix)]
+    return std::os::unix::fs::FileExt::read_exact_at(file, bytes, offset);
+    #[cfg(windows)]
+    match std::os::windows::fs::FileExt::seek_read(file, bytes, offset)? {
+        count if count == bytes.len() => Ok(()),
+        0 => Err(ErrorKind::UnexpectedEof.into()),
+        count => read_at(file, offset + count as u64, &mut bytes[count..]),
+    }
+}
+
 /// Makes a file's bytes durable.
 pub fn sync(file: &File) -> io::Result<()> {
     match file.sync_all() {

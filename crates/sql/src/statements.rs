@@ -30,20 +30,20 @@ pub(crate) fn statements(mut text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// What follows the quotation or the comment that `text` starts with, if it starts with one.
+fn after_quoted(text: &str) -> Option<&str> {
+    let (open, close) = QUOTES.iter().chain(&COMMENTS).find(|(open, _)| text.starts_with(open))?;
+    Some(text[open.len()..].split_once(close).map_or("", |it| it.1))
+}
+
 /// A statement's words and other characters, without what is in quotes or in comments.
 pub(crate) fn words(mut rest: &str) -> impl Iterator<Item = &str> {
     let next = move || {
         let first = rest.chars().next()?;
+        let length = rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len());
         let word;
-        (word, rest) = match QUOTES.iter().chain(&COMMENTS).find(|(open, _)| rest.starts_with(open))
-        {
-            Some((open, close)) => ("", rest[open.len()..].split_once(close).map_or("", |it| it.1)),
-            None => rest.split_at(
-                rest.find(|c: char| !c.is_alphanumeric() && c != '_')
-                    .unwrap_or(rest.len())
-                    .max(first.len_utf8()),
-            ),
-        };
+        (word, rest) = after_quoted(rest)
+            .map_or(rest.split_at(length.max(first.len_utf8())), |after| ("", after));
         Some(word)
     };
     std::iter::from_fn(next).filter(|word| !word.trim().is_empty())
@@ -59,11 +59,10 @@ pub(crate) fn names_its_columns(insertion: &str) -> bool {
 pub(crate) fn real_literals(statement: &str) -> Vec<&str> {
     let (mut rest, mut literals) = (statement, Vec::new());
     while let Some(next) = rest.chars().next() {
-        let opened = QUOTES.iter().chain(&COMMENTS).find(|(open, _)| rest.starts_with(open));
         let word =
             rest.find(|c: char| !c.is_alphanumeric() && !"._".contains(c)).unwrap_or(rest.len());
-        rest = match opened {
-            Some((open, close)) => rest[open.len()..].split_once(close).map_or("", |it| it.1),
+        rest = match after_quoted(rest) {
+            Some(after) => after,
             None => {
                 let (word, after) = rest.split_at(word.max(next.len_utf8()));
                 let has_sign = word.ends_with(['e', 'E'])

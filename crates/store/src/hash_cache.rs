@@ -11,11 +11,12 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use attestory_disk::read_at;
 use attestory_tree::Hash;
 use attestory_tree::shape::LEAF_MAX_ENTRIES;
 
@@ -40,18 +41,13 @@ pub(crate) struct HashCache {
 }
 
 struct Entry {
-    file: Arc<Mutex<File>>,
+    file: Arc<File>,
     offset: u64,
     length: usize,
 }
 
 fn key(slug: &str, leaf: &Hash) -> Hash {
     Hash::of([slug.as_bytes(), &leaf.0].concat())
-}
-
-fn read_at(mut file: &File, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
-    file.seek(SeekFrom::Start(offset))?;
-    file.read_exact(bytes)
 }
 
 /// The folder's files with their sizes, the newest first.
@@ -79,7 +75,7 @@ impl HashCache {
         let key = key(slug, leaf);
         let Entry { file, offset, length } = self.entries.get_or_init(|| self.list()).get(&key)?;
         let mut bytes = vec![0; *length];
-        read_at(&file.lock().unwrap_or_else(PoisonError::into_inner), *offset, &mut bytes).ok()?;
+        read_at(file, *offset, &mut bytes).ok()?;
         let (covered, crc) = bytes.split_last_chunk()?;
         (covered.starts_with(&key.0) && crc32fast::hash(covered).to_le_bytes() == *crc)
             .then_some(())?;
@@ -92,12 +88,11 @@ impl HashCache {
     fn list(&self) -> HashMap<Hash, Entry> {
         let mut entries = HashMap::new();
         for (path, _) in files_in(&self.folder).into_iter().take(1 + MAX_OLDER_FILES) {
-            let Ok(file) = File::open(path).map(|file| Arc::new(Mutex::new(file))) else {
+            let Ok(file) = File::open(path).map(Arc::new) else {
                 continue;
             };
-            let (open, mut offset) = (file.lock().unwrap_or_else(PoisonError::into_inner), 0);
-            let mut header = [0; HEADER_BYTES];
-            while offset < MAX_BYTES && read_at(&open, offset, &mut header).is_ok() {
+            let (mut offset, mut header) = (0, [0; HEADER_BYTES]);
+            while offset < MAX_BYTES && read_at(&file, offset, &mut header).is_ok() {
                 let [key @ .., a, b, c, d] = header;
                 let count @ 1..=LEAF_MAX_ENTRIES = u32::from_le_bytes([a, b, c, d]) as usize else {
                     break;

@@ -40,6 +40,7 @@ impl Reading {
             return Ok(());
         };
         let is_new = self.known.get(slug).is_none_or(|known| known.is_new);
+        let is_guessed = wanted.is_none();
         let keys = match wanted {
             Some(key)
                 if !is_new
@@ -52,8 +53,8 @@ impl Reading {
         };
         // With no key, the pass still runs, since a broken row is the better thing to report.
         let key = keys.first().cloned().unwrap_or(Key::Keyless);
-        self.try_key(slug, key.clone(), &chunks);
-        if let ([column], true) = (key.columns(), is_new) {
+        self.take_key(slug, key.clone(), &chunks);
+        if let ([column], true) = (key.columns(), is_new && is_guessed) {
             self.judge_key(slug, &key, column, &chunks);
         }
         self.plans.entry(slug.into()).and_modify(|plan| plan.set_candidates(keys, place));
@@ -77,7 +78,7 @@ impl Reading {
         place: &Place,
     ) -> Result<Vec<Key>> {
         let plain = wanted.clone().filter(|key| *key == Key::Given).unwrap_or(Key::Keyless);
-        self.try_key(slug, plain.clone(), chunks);
+        self.take_key(slug, plain.clone(), chunks);
         let Trial { mut survey, rows, .. } = self.try_key(slug, plain, chunks);
         let is_empty =
             rows == 0 && survey.problems.total() == 0 && survey.take_rejects().is_empty();
@@ -126,6 +127,15 @@ impl Reading {
         keys
     }
 
+    /// Makes `key` the type's. Only a table of text has column types that the sample can revise.
+    fn take_key(&mut self, slug: &str, key: Key, chunks: &[Chunk]) {
+        if self.dialect(slug).is_some() {
+            self.try_key(slug, key, chunks);
+        } else {
+            self.plans.entry(slug.into()).and_modify(|plan| plan.set_key(key));
+        }
+    }
+
     /// Reads the sample with `key`, and revises the column types by it.
     fn try_key(&mut self, slug: &str, key: Key, chunks: &[Chunk]) -> Trial {
         self.plans.entry(slug.into()).and_modify(|plan| plan.set_key(key));
@@ -154,14 +164,13 @@ impl Reading {
         (survey, sample)
     }
 
-    /// Notes what may go wrong later with a new type's key of one column.
+    /// Notes what may go wrong later with a guessed key of one column.
     fn judge_key(&mut self, slug: &str, key: &Key, column: &str, chunks: &[Chunk]) {
         let (survey, sample) = self.sample(&chunks[..chunks.len().min(1)]);
         let (Some(plan), Some(seen)) = (self.plans.get_mut(slug), survey.types.get(slug)) else {
             return;
         };
-        let steadier =
-            sample.steadier_key(column, &seen.shape).filter(|_| plan.wanted_key.is_none());
+        let steadier = sample.steadier_key(column, &seen.shape);
         plan.key_notes.extend(steadier.map(|note| (key.clone(), note)));
     }
 }

@@ -53,7 +53,8 @@ fn site_view(
     let (log, place) = (Arc::new(log), storage.clone());
     let (known, policy) = (log.clone(), Policy::of_log(keys.signer().clone()));
     let mut withholdings = LazyWithholdings::new(move || known.withholdings());
-    if let Some((bundles, log)) = snapshot.refs().withheld_in.clone().zip(Some(log.clone())) {
+    if let Some(bundles) = snapshot.refs().withheld_in.clone() {
+        let log = log.clone();
         withholdings = withholdings.with_shortcut(move || log.withholdings_in(&bundles));
     }
     let withholdings = withholdings.following(move || {

@@ -1,7 +1,7 @@
 //! Some sorted rows, in memory or in a temporary file, with enough of their ids at hand to cut them into ranges.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -36,7 +36,7 @@ pub(crate) struct Block {
 
 enum Place {
     Memory(Arc<Sorted>),
-    File { file: Arc<Mutex<File>>, offset: u64, length: usize },
+    File { file: Arc<File>, offset: u64, length: usize },
 }
 
 /// A block that is ready to be written to a file.
@@ -107,10 +107,9 @@ impl Place {
 }
 
 impl Packed {
-    /// Appends it to a file.
-    pub(super) fn write(self, file: &Arc<Mutex<File>>) -> Result<Block> {
-        let (Self(block, bytes), mut out) =
-            (self, file.lock().unwrap_or_else(PoisonError::into_inner));
+    /// Appends it to a file, which no other thread may use meanwhile.
+    pub(super) fn write(self, file: &Arc<File>) -> Result<Block> {
+        let (Self(block, bytes), mut out) = (self, &**file);
         let offset = out.seek(SeekFrom::End(0)).map_err(scratch_error)?;
         out.write_all(&bytes).map_err(scratch_error)?;
         Ok(Block {
@@ -120,12 +119,9 @@ impl Packed {
     }
 }
 
-fn read(file: &Mutex<File>, offset: u64, length: usize) -> io::Result<Sorted> {
-    let (mut bytes, mut file) =
-        (vec![0; length], file.lock().unwrap_or_else(PoisonError::into_inner));
-    file.seek(SeekFrom::Start(offset))?;
-    file.read_exact(&mut bytes)?;
-    drop(file);
+fn read(file: &File, offset: u64, length: usize) -> io::Result<Sorted> {
+    let mut bytes = vec![0; length];
+    attestory_disk::read_at(file, offset, &mut bytes)?;
     unpack(&bytes).ok_or_else(|| io::Error::other("it did not read back as it was written"))
 }
 

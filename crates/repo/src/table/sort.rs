@@ -4,7 +4,7 @@
 //! range is merged by itself on any core. So no step on one thread goes through the rows.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use attestory_formats::ReadOptions;
 use attestory_store::pipeline;
@@ -90,7 +90,7 @@ impl Sorter {
 
     /// Merges blocks into a file of a tier. A tier that this fills is merged into the next.
     fn spill(&mut self, blocks: Blocks, level: usize) -> Result<()> {
-        let file = Arc::new(Mutex::new(self.options.scratch_file().map_err(scratch_error)?));
+        let file = Arc::new(self.options.scratch_file().map_err(scratch_error)?);
         self.tiers.resize_with(self.tiers.len().max(level + 1), Default::default);
         let (tier, spills) = &mut self.tiers[level];
         for (slug, blocks) in blocks {

@@ -1,7 +1,7 @@
 //! Keeps rows that may be read more than once: the first in memory, and the rest as columns in a temporary file.
 
 use std::fs::File;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use attestory_formats::ReadOptions;
 
@@ -14,7 +14,7 @@ const MEMORY_BYTES: usize = 64 << 20;
 pub(crate) struct Stash {
     options: ReadOptions,
     held_bytes: usize,
-    file: Option<Arc<Mutex<File>>>,
+    file: Option<Arc<File>>,
 }
 
 impl Stash {
@@ -27,7 +27,7 @@ impl Stash {
         if self.held_bytes <= MEMORY_BYTES {
             return Ok(Vec::from_iter(Block::new(rows)));
         }
-        let start = || self.options.scratch_file().map(|file| Mutex::new(file).into());
+        let start = || self.options.scratch_file().map(Arc::new);
         let file = self.file.take().map_or_else(start, Ok).map_err(scratch_error)?;
         let file = self.file.insert(file);
         Block::pack(rows)?.into_iter().map(|packed| packed.write(file)).collect()

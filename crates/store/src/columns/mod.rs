@@ -99,7 +99,8 @@ impl Columns {
         self.traits.get_or_init(|| Traits {
             names: Hash::of(String::from_iter(self.names().map(label))),
             may_reference_files: self.column("$file").is_some()
-                || self.json_cells().any(|(_, json)| json.contains('$')),
+                || self.columns.iter().any(|it| it.column.text.contains('$'))
+                    && self.json_cells().any(|(_, json)| json.contains('$')),
         })
     }
 

@@ -17,7 +17,16 @@ pub fn safe_integer(number: f64) -> Option<i64> {
 #[inline]
 pub fn write_number(out: &mut String, number: f64) {
     if let Some(integer) = safe_integer(number) {
-        out.push_str(itoa::Buffer::new().format(integer));
+        // A few digits are quicker to push than to copy.
+        let digit = |value: i64| char::from(b'0' + (value % 10) as u8);
+        match integer {
+            0..10 => out.push(digit(integer)),
+            10..100 => {
+                out.push(digit(integer / 10));
+                out.push(digit(integer));
+            }
+            _ => out.push_str(itoa::Buffer::new().format(integer)),
+        }
     } else if (1e-5..1e15).contains(&number.abs()) {
         // This library is the quicker one, and prints as ECMAScript does only in this range.
         out.push_str(zmij::Buffer::new().format_finite(number));
