@@ -14,7 +14,7 @@ use super::sorted::{Sorted, Unsorted};
 use crate::model::Result;
 
 /// Rows stay in memory until they take so much, so most tables need no temporary file.
-const MEMORY_BYTES: usize = 200 << 20;
+const MEMORY_BYTES: usize = 160 << 20;
 /// So many spills are merged into one, since a merge holds a block of each.
 const FAN_IN: usize = 256;
 /// A range has about so many bytes, or more if its rows are wide.

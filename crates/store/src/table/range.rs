@@ -75,12 +75,14 @@ impl LeafRange {
 
 impl LeafBuilder {
     /// Stores the leaves of a range, whose last id is `through` if it is not the tree's last range.
-    pub(super) fn build(&self, range: &LeafRange, through: Option<&str>) -> Result<Vec<Child>> {
-        if let Some(leaf) = self.edit_in_place(range, through)? {
+    pub(super) fn build(&self, range: LeafRange, through: Option<&str>) -> Result<Vec<Child>> {
+        if let Some(leaf) = self.edit_in_place(&range, through)? {
             return Ok(vec![leaf]);
         }
-        let merged = self.merge(range, through)?;
-        self.store_leaves(&merged, merged.rows.len())
+        let merged = self.merge(&range, through)?;
+        let count = merged.rows.len();
+        drop(range);
+        self.store_leaves(merged, count)
     }
 
     /// Stores the range's leaf, if that is an old one with a few of its rows replaced. The others then need no work.
@@ -153,19 +155,29 @@ impl LeafBuilder {
     }
 
     /// Stores the first so many rows, as leaves that are full but for the last.
-    pub(super) fn store_leaves(&self, merged: &Merged, count: usize) -> Result<Vec<Child>> {
+    pub(super) fn store_leaves(&self, mut merged: Merged, count: usize) -> Result<Vec<Child>> {
         let starts = (0..count).step_by(LEAF_MAX_ENTRIES);
-        starts.map(|start| self.store(merged, start..count.min(start + LEAF_MAX_ENTRIES))).collect()
+        let leaves = starts.map(|start| start..count.min(start + LEAF_MAX_ENTRIES));
+        let leaves = Vec::from_iter(
+            leaves.map(|positions| (merged.rows.gather(positions.clone()), positions)),
+        );
+        // The places that the rows came from are freed first, since a wide table's leaf can take 70 MB.
+        merged.rows = Picks::default();
+        leaves.into_iter().map(|(rows, positions)| self.store(&rows, &merged, positions)).collect()
     }
 
-    fn store(&self, merged: &Merged, positions: Range<usize>) -> Result<Child> {
+    fn store(
+        &self,
+        rows: &Arc<Columns>,
+        merged: &Merged,
+        positions: Range<usize>,
+    ) -> Result<Child> {
         let mut origins = Vec::from_iter(merged.origins[positions.clone()].iter().flatten());
         origins.dedup();
         let replaced =
             Vec::from_iter(origins.into_iter().map(|&at| merged.old[usize::from(at)].clone()));
-        let rows = merged.rows.gather(positions.clone());
         self.store_rows(
-            &rows,
+            rows,
             &replaced,
             &merged.are_kept[positions.clone()],
             &merged.known[positions],

@@ -155,7 +155,7 @@ impl TableWriter {
         let (range, leaves) = (self.take_range(through.clone()), self.leaves.clone());
         if !range.is_empty() {
             self.pieces.spawn(3 * range.bytes(), move || {
-                leaves.build(&range, through.as_deref()).map(Piece::Leaves)
+                leaves.build(range, through.as_deref()).map(Piece::Leaves)
             });
         }
         while let Some(piece) = self.pieces.pop_if_full() {
@@ -174,8 +174,8 @@ impl TableWriter {
         let merged = self.leaves.merge(&range, Some(&through))?;
         let (count, mut rest) = (merged.rows.len(), Edits::default());
         let full = count - count % LEAF_MAX_ENTRIES;
-        self.pieces.push(Ok(Piece::Leaves(self.leaves.store_leaves(&merged, full)?)));
         let rows = merged.rows.gather(full..count);
+        self.pieces.push(Ok(Piece::Leaves(self.leaves.store_leaves(merged, full)?)));
         rows.heads().iter().enumerate().for_each(|(at, head)| rest.push(head.id, rows.body(at)));
         self.open.edits.extend((full < count).then(|| (rest.into(), 0..count - full)));
         Ok(())
