@@ -128,6 +128,8 @@ class DataSet(Reader):
         hidden: Literal["skip", "keep"] | None = None,
         decimal: Literal["point", "comma"] | None = None,
         dates: Literal["dmy", "mdy"] | None = None,
+        unpivot: tuple[str, str] | None = None,
+        keep: str | Iterable[str] = (),
         footer: int | None = None,
         total: str | None = None,
         header_row: int | None = None,
@@ -148,8 +150,8 @@ class DataSet(Reader):
             raise InputError("type must be a name", ["the frame comes first: commit(frame, type)"])
         if keyless and key is not None:
             raise InputError("key and keyless cannot both be given")
-        if keep_corrections and via is None:
-            raise InputError("keep_corrections needs via, the branch of the source")
+        if unpivot is not None and len(names(unpivot, "unpivot")) != 2:
+            raise InputError("unpivot has two names: for the columns' names, and for their cells")
         source: object
         if isinstance(frame, str | os.PathLike):
             source = place_text(frame)
@@ -191,15 +193,13 @@ class DataSet(Reader):
             total=total,
             header_row=header_row,
             via=via,
+            keep_corrections=keep_corrections,
+            unpivot=unpivot,
+            keep=names(keep, "keep"),
             force=force,
             dry_run=dry_run,
         )
-        done = changes(self._repo.commit(source, arguments, self._stamp(message, date, new_rows)))
-        if via is None or dry_run:
-            return done
-        return self.merge(
-            via, keep_ours=keep_corrections, public_columns=public_columns, new_rows=new_rows
-        )
+        return changes(self._repo.commit(source, arguments, self._stamp(message, date, new_rows)))
 
     def execute(
         self,
@@ -448,6 +448,15 @@ class DataSet(Reader):
             without_rules=without_rules,
         )
         return str(reply(self._repo.publish(arguments, self._stamp(new_rows=new_rows)))["release"])
+
+    def retract(self, rev: Rev, reason: str, *, site: Place | None = None) -> str:
+        """Logs on the site that a release is wrong, and gives its number.
+
+        It stays readable by that, with a warning, and dates and "latest" pass over it.
+        """
+        home = None if site is None else destination_text(site)
+        done = self._repo.retract(rev_text(rev), text_of(reason, "reason"), home)
+        return str(reply(done)["release"])
 
 
 def open_repo(path: str) -> _native.Repo:

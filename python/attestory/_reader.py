@@ -43,12 +43,18 @@ class Reader(ABC):
     def _address(self) -> str:
         """Where a citation says that it is."""
 
-    def _version(self, at: Rev, public: bool = False, private: bool = False) -> Version:
-        return Version(self._view, self._address, rev_text(at), public, private)
+    def _version(
+        self, at: Rev, public: bool = False, private: bool = False, type: str | None = None
+    ) -> Version:
+        type = None if type is None else text_of(type, "type")
+        return Version(self._view, self._address, rev_text(at), public, private, type)
+
+    def _version_for_queries(self, at: Rev, public: bool = False, private: bool = False) -> Version:
+        return Version(self._view, self._address, rev_text(at), public, private, for_each_type=True)
 
     def _id(self, type: str, id: Id, at: Rev = "HEAD") -> str:
         text_of(type, "type")
-        return id if isinstance(id, str) else id_texts(self._version(at), type, [id])[0]
+        return id if isinstance(id, str) else id_texts(self._version(at, type=type), type, [id])[0]
 
     @property
     def key(self) -> str:
@@ -78,7 +84,8 @@ class Reader(ABC):
         With `survey`, every value is read first, and a column of integers that has a number too large
         for int64 becomes one of doubles.
         """
-        version = self._version(at, public, private)
+        version = self._version(at, public, private, type)
+        version.warn_if_retracted()
         chosen = None if columns is None else names(columns, "columns")
         if chosen and len(set(chosen)) < len(chosen):
             raise InputError(f"columns has a name twice: {chosen}")
@@ -97,7 +104,7 @@ class Reader(ABC):
 
         `params` has the value of each `:name` by its name, or of each `?` in order.
         """
-        version = self._version(at, public, private)
+        version = self._version_for_queries(at, public, private)
         return Table(version, Query(version, text_of(query, "query"), parameters(params)))
 
     def diff(
@@ -131,12 +138,20 @@ class Reader(ABC):
         id: Id | None = None,
         *,
         columns: str | Iterable[str] | None = None,
+        old: bool = False,
         at: Rev = "HEAD",
         public: bool = False,
         private: bool = False,
     ) -> Table:
-        """A row for each change that any record has had, or that one has, oldest first."""
-        shown = selected(["_id", "_change", "_commit", "_semver", "_as_of"], columns, [""])
+        """A row for each change that any record has had, or that one has, oldest first.
+
+        It stood from `_as_of` until `_until`. With `old`, each column's earlier value is in `old_COL`.
+        """
+        if old and columns is None:
+            own = self._version(at, type=type).native.empty_rows(type).columns()
+            columns = [name for name, _ in own]
+        facts = ["_id", "_change", "_commit", "_semver", "_as_of", "_until"]
+        shown = selected(facts, columns, ["", "old_"] if old else [""])
         query = f"select {shown} from {quoted(f'{type}@*')}"
         ids = [] if id is None else [self._id(type, id, at)]
         return self.sql(
@@ -145,14 +160,16 @@ class Reader(ABC):
 
     def log(self, at: Rev = "HEAD") -> list[dict[str, Any]]:
         """The commits, newest first. A site has those that were released."""
-        rows = self._version(at).native.sql("select * from _log", [], False)[0]
+        rows = self._version_for_queries(at).native.sql("select * from _log", [], False)[0]
         columns = ["commit" if name == "id" else name for name, _ in rows.columns()]
         commits = [dict(zip(columns, row, strict=True)) for row in rows.texts(None)]
         return [{**it, "parents": json.loads(it["parents"] or "[]")} for it in commits]
 
     def get(self, type: str, id: Id, *, at: Rev = "HEAD") -> Any:
         """A record's data as plain JSON values, or None if there is no such record."""
-        record = self._version(at).native.get(type, self._id(type, id, at))
+        version = self._version(at, type=type)
+        version.warn_if_retracted()
+        record = version.native.get(type, self._id(type, id, at))
         return None if record is None else json.loads(record)["data"]
 
     def prove(self, type: str, id: Id, *, at: Rev | None = None) -> str:

@@ -52,6 +52,11 @@ class Table:
         return cast(str | None, self._version.facts["as_of"])
 
     @property
+    def retracted(self) -> str | None:
+        """The publisher's reason, if its release has been retracted."""
+        return cast(str | None, (self._version.facts["retracted"] or {}).get("reason"))
+
+    @property
     def withheld(self) -> int | None:
         """How many records it leaves out because they are withheld. A query only notes that it did."""
         return self._source.handle.get().withheld if isinstance(self._source, Scan) else None
@@ -106,6 +111,7 @@ class Table:
 
     def _title(self) -> str:
         at = self.semver or f"commit {self.commit[:12]}"
+        at += "" if self.retracted is None else " (retracted)"
         if not isinstance(self._source, Scan):
             return f"a query at {at}"
         opened = self._source.handle.get()

@@ -17,7 +17,7 @@ Parameter = int | float | str | None
 
 
 def resolve(view: Callable[[], _native.View], rev: str, public: bool) -> _native.Revision:
-    return view().resolve(rev, public)
+    return view().resolve(rev, public, None, True)
 
 
 def withholdings(view: Callable[[], _native.View]) -> int:
@@ -32,13 +32,21 @@ class Version:
         rev: str,
         public: bool,
         private: bool = False,
+        type: str | None = None,
+        for_each_type: bool = False,
     ) -> None:
+        """A date is looked up for `type`, or for each type that a query names, or else for all."""
         if public and private:
             raise InputError("public and private cannot both be given")
         self.private = private
         self.view, self.address, self.mark = view, address, partial(withholdings, view)
-        self.facts: dict[str, Any] = json.loads(resolve(view, rev, public).describe())
-        self._resolve = partial(resolve, view, self.facts["commit"], public)
+        found = view().resolve(rev, public, type, for_each_type)
+        self.facts: dict[str, Any] = json.loads(found.describe())
+        self._resolve = partial(resolve, view, self.facts["date"] or self.facts["commit"], public)
+
+    def warn_if_retracted(self) -> None:
+        if self.facts["retracted"]:
+            warn([self.facts["retracted"]["notice"]])
 
     @property
     def native(self) -> _native.Revision:

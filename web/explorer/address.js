@@ -1,6 +1,10 @@
 // A view's address. It is all in the fragment, which no host ever sees.
 
+import { isDay } from "../reader/dates.js";
+
 /** @typedef {Record<string, string | number | string[] | undefined>} Settings */
+
+const RELEASE_SETTINGS = ["at", "from"];
 
 /** The address of the view that the page shows, or is about to. */
 let followed = location.hash;
@@ -61,11 +65,24 @@ export function go(address) {
 }
 
 /**
- * Puts what a default or a date stood for in the address, so that it can be cited.
+ * Puts what a default or a date stood for in the address, so that it can be cited. A date
+ * stays beside that, since it can stand for another release when another type is chosen.
  * @param {Settings} exact
  */
 export function pin(exact) {
-  const address = changed(exact);
+  const dated = RELEASE_SETTINGS.filter((name) => isDay(setting(name)));
+  const days = Object.fromEntries(dated.map((name) => [`${name}-day`, setting(name)]));
+  const address = changed({ ...exact, ...days });
   if (address !== location.hash) history.replaceState(history.state, "", address);
   followAddress();
+}
+
+/**
+ * The settings for another type, which is read at the same dates if the visitor gave any.
+ * @param {string} type
+ * @returns {Settings}
+ */
+export function forType(type) {
+  const releases = RELEASE_SETTINGS.map((it) => [it, setting(`${it}-day`) ?? setting(it)]);
+  return { type, ...Object.fromEntries(releases) };
 }

@@ -1,6 +1,6 @@
 // The view of what changed between two releases.
 
-import { addressOf, changed, go, offsetSetting, pin, setting } from "./address.js";
+import { addressOf, changed, forType, go, offsetSetting, pin, setting } from "./address.js";
 import { choice, element, fill, grouped, labelled } from "./dom.js";
 import { changeDetail, editList, kindLabel } from "./edits.js";
 import { newerNotice, present, releaseChoice } from "./frame.js";
@@ -75,7 +75,7 @@ export function showChanges(visit) {
 /** @param {ChangesPage} page */
 function changeChoices({ context, from, type, types, changedTypes }) {
   const list = choice(
-    { id: "type", onchange: () => go(changed({ type: list.value, offset: undefined })) },
+    { id: "type", onchange: () => go(changed({ ...forType(list.value), offset: undefined })) },
     types.map((it) => [it, changedTypes.includes(it) ? it : `${it} (no changes)`]),
     type,
   );

@@ -43,8 +43,8 @@ export function present({ name, release }, title, ...parts) {
 }
 
 /** @param {ReleaseSummary} release */
-function releaseName({ semver, asOf }) {
-  return `${semver} (${asOf})`;
+function releaseName({ semver, asOf, notice }) {
+  return `${semver} (${asOf}${notice ? ", retracted" : ""})`;
 }
 
 /**
@@ -64,7 +64,8 @@ export function datesOf({ asOf, published }) {
  */
 export function releaseChoice({ recent }, chosen, { name, label }) {
   const releases = recent.some((it) => it.seq === chosen.seq) ? recent : [...recent, chosen];
-  const choose = (/** @type {string} */ value) => go(changed({ [name]: value, offset: undefined }));
+  const choose = (/** @type {string} */ value) =>
+    go(changed({ [name]: value, [`${name}-day`]: undefined, offset: undefined }));
   const list = choice(
     { id: name, onchange: () => choose(list.value) },
     releases.map((it) => [it.semver, releaseName(it)]),
@@ -84,22 +85,25 @@ export function releaseChoice({ recent }, chosen, { name, label }) {
   );
 }
 
+/** @param {ReleaseSummary} release */
+export function retractionNotice({ notice }) {
+  return notice && element("p", { class: "notice" }, notice);
+}
+
 /**
- * Says that there are newer releases, if there are.
+ * Says so if the release is retracted, or if it is not the latest.
  * @param {Context} context
  */
-export function newerNotice({ release, recent: [latest] }) {
-  if (release.seq === latest.seq) return undefined;
-  const link = element(
-    "a",
-    { href: changed({ at: latest.semver, offset: undefined }) },
-    latest.semver,
-  );
+export function newerNotice({ release, recent }) {
+  const latest = recent.find((it) => !it.notice) ?? release;
+  if (release.seq === latest.seq) return retractionNotice(release);
+  const href = changed({ at: latest.semver, "at-day": undefined, offset: undefined });
   return element(
     "p",
     { class: "notice" },
-    `This is ${release.semver}. The latest release is `,
-    link,
+    release.notice ? `${release.notice} — ` : `This is ${release.semver}. `,
+    "The latest release is ",
+    element("a", { href }, latest.semver),
     ".",
   );
 }

@@ -3,7 +3,7 @@
 import { addressOf, pin, setting } from "./address.js";
 import { element, fill, save } from "./dom.js";
 import { changeDetail, kindLabel } from "./edits.js";
-import { datesOf, newerNotice, present, releaseChoice } from "./frame.js";
+import { datesOf, newerNotice, present, releaseChoice, retractionNotice } from "./frame.js";
 import { gapNote } from "./grid.js";
 import { ProgressBar, Region } from "./paging.js";
 
@@ -158,7 +158,15 @@ function eventList({ events, progress, type, id }) {
       { class: "semver", href: addressOf("record", { at: release.semver, type, id }) },
       release.semver,
     );
-    return element("li", {}, link, datesOf(release), kindLabel(change), changeDetail(change));
+    return element(
+      "li",
+      {},
+      link,
+      datesOf(release),
+      kindLabel(change),
+      retractionNotice(release),
+      changeDetail(change),
+    );
   });
   return element("ol", { class: "releases" }, items);
 }

@@ -2,7 +2,7 @@
 
 import { addressOf, offsetSetting } from "./address.js";
 import { counted, element, fill } from "./dom.js";
-import { datesOf, present } from "./frame.js";
+import { datesOf, present, retractionNotice } from "./frame.js";
 import { PAGE_ROWS, pageLinks, position, ProgressBar } from "./paging.js";
 
 /** @import { ReleaseSummary } from "../worker/context.js" */
@@ -14,7 +14,7 @@ export function showReleases(visit) {
     "releasesPage",
     { offset: offsetSetting(), count: PAGE_ROWS },
     ({ context, releases, offset }) => {
-      const total = context.release.seq;
+      const total = context.recent[0].seq;
       const audit =
         isSecureContext &&
         element(
@@ -52,6 +52,7 @@ function releaseItem(release) {
       { href: addressOf("changes", { at }), "aria-label": `Changes in ${at}` },
       "Changes",
     ),
+    retractionNotice(release),
     release.message && element("p", {}, release.message),
     element("code", { class: "faint" }, release.versionHash),
   );
@@ -83,7 +84,7 @@ export function showAudit(visit) {
     isPresented = true;
     bar.update(progress, work);
     where.ariaBusy = String(work.isRunning);
-    fill(where, `${progress.found} of ${counted(context.release.seq, "release")} read`);
+    fill(where, `${progress.found} of ${counted(context.recent[0].seq, "release")} read`);
     const all =
       "Every public record of every release is as the publisher signed it, or is withheld in the log.";
     return progress.isDone

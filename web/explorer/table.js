@@ -1,6 +1,6 @@
 // The view of one type's records in one release.
 
-import { addressOf, changed, go, offsetSetting, pin, setting } from "./address.js";
+import { addressOf, changed, forType, go, offsetSetting, pin, setting } from "./address.js";
 import {
   activeFilters,
   chosenColumns,
@@ -104,7 +104,7 @@ function typeChoice({ context: { types }, type }) {
   const list = choice(
     {
       id: "type",
-      onchange: () => go(changed({ ...NO_SELECTION, column: undefined, type: list.value })),
+      onchange: () => go(changed({ ...NO_SELECTION, column: undefined, ...forType(list.value) })),
     },
     types.map((it) => [it.type, `${it.type} (${grouped(it.count)})`]),
     type,

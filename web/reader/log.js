@@ -1,4 +1,4 @@
-// The leaves of a site's log: its releases and withholdings.
+// The leaves of a site's log: its releases, retractions and withholdings.
 
 import { fromBase64, fromUtf8, sha256 } from "./bytes.js";
 import { Recent } from "./cache.js";
@@ -25,9 +25,10 @@ import { TILE_WIDTH } from "./tiles.js";
  * @property {string} sig
  */
 
-/** @typedef {{ index: number, leaf: string, entry: Entry, asOf: string }} Release */
+/** @typedef {{ semver: string, createdAt: string, reason: string }} Retraction */
+/** @typedef {{ index: number, leaf: string, entry: Entry, asOf: string, retraction?: Retraction }} Release */
 /** @typedef {{ createdAt: string, reason: string, hashes: string[] }} Withholding */
-/** @typedef {{ release?: Release, withheld?: Withholding, keyChange?: string }} LogLeaf */
+/** @typedef {{ release?: Release, retracted?: Retraction, withheld?: Withholding, keyChange?: string }} LogLeaf */
 
 /**
  * @param {number} index
@@ -35,9 +36,10 @@ import { TILE_WIDTH } from "./tiles.js";
  * @returns {LogLeaf} A kind of leaf that a later version writes has no member.
  */
 export function parseLogLeaf(index, leaf) {
-  const { release: entry, asOf, withheld, keyChange } = parseCanonical(leaf) ?? {};
+  const { release: entry, asOf, retracted, withheld, keyChange } = parseCanonical(leaf) ?? {};
   return {
     release: entry && { index, leaf, entry, asOf: asOf ?? entry.createdAt },
+    retracted,
     withheld,
     keyChange,
   };
@@ -95,28 +97,33 @@ export class Log {
     }
   }
 
-  /** Newest first. */
+  /**
+   * Newest first. A retraction is later in the log than its release, and so is met before it.
+   * @returns {AsyncGenerator<Release>}
+   */
   async *releases() {
-    for await (const { release } of this.leaves()) if (release) yield release;
+    const retractions = new Map();
+    for await (const { release, retracted } of this.leaves()) {
+      if (retracted) retractions.set(retracted.semver, retracted);
+      if (release) yield { ...release, retraction: retractions.get(release.entry.semver) };
+    }
   }
 
   /**
-   * The release that a semver, a version hash or a day names, or by default the last.
+   * The release that a semver or a version hash names. The default is the last that has not been
+   * retracted, or if all have, the last.
    * @param {string} [name]
    */
   async find(name) {
-    const isDay = /^\d{4}-\d\d-\d\d$/.test(name ?? "");
-    let first;
+    const isLatest = !name || name === "latest";
+    let last;
     for await (const release of this.releases()) {
       const { semver, versionHash } = release.entry;
-      if (!name || ["latest", semver, semver.slice(1), versionHash].includes(name)) return release;
-      if (isDay && release.asOf.slice(0, 10) <= name) return release;
-      first = release;
+      last ??= release;
+      if (isLatest ? !release.retraction : [semver, semver.slice(1), versionHash].includes(name))
+        return release;
     }
-    if (isDay) {
-      const start = `The first release is as of ${first?.asOf.slice(0, 10)}.`;
-      throw new Problem("request", `There is no data as of ${name}. ${start}`);
-    }
+    if (isLatest && last) return last;
     const advice = "If it is only minutes old, a cache in front of the host may not have it yet.";
     throw new Problem("noRelease", `There is no release ${name}. ${advice}`);
   }

@@ -1,6 +1,7 @@
 // Opens a site, and decides whether to trust it.
 
 import { fromUtf8 } from "./bytes.js";
+import { isDay, versionOn } from "./dates.js";
 import { Host } from "./host.js";
 import { KeyChain } from "./keys.js";
 import { checkSignature, Log } from "./log.js";
@@ -141,9 +142,10 @@ export class Site {
   /**
    * The version of a semver, a version hash or a day, or by default of the last release.
    * @param {string} [name]
+   * @param {string} [type] The type for which a day is looked up.
    */
-  async at(name) {
-    return this.version(await this.log.find(name));
+  async at(name, type) {
+    return isDay(name) ? versionOn(this, name, type) : this.version(await this.log.find(name));
   }
 }
 

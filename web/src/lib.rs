@@ -16,6 +16,7 @@ macro_rules! modules {
 /// The script that runs in the page.
 pub static PAGE_SCRIPT: LazyLock<String> = LazyLock::new(|| {
     join(&modules! {
+        "reader": "problem" "dates";
         "explorer": "address" "dom" "grid" "edits" "place" "frame" "paging" "changes" "record" "verdict"
             "checker" "client" "front" "releases" "controls" "table" "memory" "visit" "main";
     })
@@ -26,7 +27,8 @@ pub static WORKER_SCRIPT: LazyLock<String> = LazyLock::new(|| {
     join(&modules! {
         "reader": "problem" "bytes" "note" "keys" "json" "cache" "merkle" "tiles" "log" "nodes" "spans"
             "store" "proof" "description" "table" "diff" "fields" "history" "audit" "host"
-            "lists" "numbers" "cells" "columns" "patches" "chains" "objects" "pack" "version" "site";
+            "lists" "numbers" "cells" "columns" "patches" "chains" "objects" "pack" "version" "dates"
+            "site";
         "worker": "context" "marks" "query" "scan" "changes" "records" "releases" "selection"
             "saving" "session" "tables" "jobs" "main";
     })

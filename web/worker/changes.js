@@ -1,5 +1,6 @@
 // One page of what changed between two releases.
 
+import { firstType, isDay } from "../reader/dates.js";
 import { Diff } from "../reader/diff.js";
 import { changedFields } from "../reader/fields.js";
 import { compareIds } from "../reader/json.js";
@@ -25,9 +26,10 @@ import { Scan, windowAt } from "./scan.js";
  */
 export async function changesPage(session, { from, at, type, kind, offset, count }, caller) {
   const { site } = session;
-  const now = await site.at(at);
+  if (isDay(at) || isDay(from)) type ??= await firstType(site, at);
+  const now = await site.at(at, type);
   const base = from ?? now.release.entry.baseSemver;
-  const old = base === null ? undefined : await site.at(base);
+  const old = base === null ? undefined : await site.at(base, type);
   const types = [...new Set([...(old?.types.keys() ?? []), ...now.types.keys()])].sort(compareIds);
   const changedTypes = types.filter((it) => old?.table(it).root !== now.table(it).root);
   type ??= changedTypes[0] ?? types[0] ?? "";

@@ -13,10 +13,13 @@ import { canonical } from "../reader/json.js";
 const RELEASES_OFFERED = 100;
 
 /** @param {Release} release */
-export function summaryOf({ entry, asOf }) {
+export function summaryOf({ entry, asOf, retraction }) {
   const { seq, semver, baseSemver, versionHash, message } = entry;
   const [published, day] = [entry.createdAt.slice(0, 10), asOf.slice(0, 10)];
-  return { seq, semver, baseSemver, versionHash, message, published, asOf: day };
+  const notice =
+    retraction &&
+    `${semver} was retracted on ${retraction.createdAt.slice(0, 10)}: ${retraction.reason}`;
+  return { seq, semver, baseSemver, versionHash, message, published, asOf: day, notice };
 }
 
 /** @param {Version} version */

@@ -21,7 +21,7 @@ import { Scan } from "./scan.js";
  */
 export async function recordPage(session, { at, type, id }, caller) {
   const { site } = session;
-  const version = await site.at(at);
+  const version = await site.at(at, type);
   const [table, description] = [version.table(type), await version.description(type)];
   const { row } = await table.locate(id);
   const record = row && (await table.record(row));
@@ -48,7 +48,7 @@ export async function recordPage(session, { at, type, id }, caller) {
  */
 export async function proofText({ site }, { at, type, id }) {
   if (!site.keys) throw new Problem("unsupported", "This browser cannot make a proof here.");
-  return prove(await site.at(at), type, id);
+  return prove(await site.at(at, type), type, id);
 }
 
 /**

@@ -19,7 +19,7 @@ import { selectionOf } from "./selection.js";
  * @param {Caller} caller
  */
 export async function savedTable({ site }, { at, type, query, only, format }, caller) {
-  const version = await site.at(at);
+  const version = await site.at(at, type);
   const layout = new Layout(await version.description(type), only);
   const writer = format === "csv" ? new CsvWriter(layout) : new NdjsonWriter(layout);
   const lines = selectionOf(version.table(type), query, (_, record) => {

@@ -1,5 +1,6 @@
 // One page of a table.
 
+import { firstType } from "../reader/dates.js";
 import { canonical } from "../reader/json.js";
 import { Problem } from "../reader/problem.js";
 import { columnsOf, contextOf } from "./context.js";
@@ -24,8 +25,8 @@ const CELL_CHARACTERS = 300;
  * @param {Caller} caller
  */
 export async function tablePage(session, { at, type, offset, count, jump, query }, caller) {
-  const version = await session.site.at(at);
-  type ??= [...version.types.keys()][0];
+  type ??= await firstType(session.site, at);
+  const version = await session.site.at(at, type);
   if (!type) throw new Problem("request", `${version.release.entry.semver} has no public data.`);
   version.requireType(type);
   const table = version.table(type);

@@ -140,7 +140,7 @@ pub(crate) struct SourceArgs {
     pub(crate) from: Option<String>,
 
     #[command(flatten)]
-    trust: TrustArgs,
+    pub(crate) trust: TrustArgs,
 }
 
 impl SourceArgs {

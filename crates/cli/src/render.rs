@@ -3,7 +3,7 @@
 use anstyle::Style;
 use attestory_repo::{
     Access, Change, Diff, Difference, Edited, Fetched, FieldChange, FileChange, Record,
-    RecordChange, Stat, Withholding,
+    RecordChange, Revision, Stat, View, Withholding,
 };
 use attestory_tree::json::{Rules, canonical, parse};
 use serde_json::{Value, json};
@@ -339,4 +339,20 @@ pub(crate) fn fetched_counts(fetched: &Fetched) -> String {
     } else {
         format!("and verified {releases}")
     }
+}
+
+/// The revision, for a reader of one type or of all, with a warning if it has been retracted.
+pub(crate) fn revision(
+    out: &mut Output,
+    view: &View,
+    rev: &str,
+    slug: Option<&str>,
+) -> Result<Revision> {
+    let revision = view.resolve_for(rev, slug)?;
+    warn_if_retracted(out, view, &revision).map(|()| revision)
+}
+
+pub(crate) fn warn_if_retracted(out: &mut Output, view: &View, revision: &Revision) -> Result {
+    view.retraction_of(&revision.commit)?.inspect(|notice| out.warn(notice));
+    Ok(())
 }

@@ -60,7 +60,17 @@ impl ColumnMap {
     /// The key with its columns' new names.
     pub fn key(&self, key: &Key) -> Key {
         let Key::Columns(names) = key else { return key.clone() };
-        Key::Columns(names.iter().map(|name| self.name_for(name).unwrap_or(name).into()).collect())
+        let renamed = |name: &String| {
+            let start = |end: usize| {
+                self.name_for(&name[..end])
+                    .filter(|new| **new != name[..end])
+                    .map(|new| format!("{new}{}", &name[end..]))
+            };
+            start(name.len())
+                .or_else(|| name.match_indices('.').find_map(|(at, _)| start(at)))
+                .unwrap_or(name.clone())
+        };
+        Key::Columns(names.iter().map(renamed).collect())
     }
 
     /// A record's canonical data with the new names.

@@ -92,12 +92,27 @@ impl Description {
         description
     }
 
+    /// The column that a name of the key leads into, unless there is a column of that very name.
+    fn column_with(&self, name: &str) -> Option<&str> {
+        self.shape
+            .columns()
+            .find(|column| crate::key::is_inside(name, column) && !self.shape.has(name))
+    }
+
+    /// Whether any of its key is inside an object.
+    pub fn has_inner_key(&self) -> bool {
+        self.key.columns().iter().any(|name| self.column_with(name).is_some())
+    }
+
     /// The inferred schema that says all this.
     pub fn to_schema(&self) -> Value {
         let write = |shape: &Shape| {
             let mut schema = shape.to_schema();
             if !self.key.columns().is_empty() {
-                schema["required"] = json!(self.key.columns());
+                let column_of = |name: &String| self.column_with(name).unwrap_or(name).to_owned();
+                let mut required = Vec::from_iter(self.key.columns().iter().map(column_of));
+                required.dedup();
+                schema["required"] = json!(required);
             }
             if self.private {
                 schema["private"] = true.into();

@@ -24,6 +24,9 @@ pub struct Habits {
     /// Whether its last table of text ended its last line, so that one which does not may be cut short.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub ends_last_line: bool,
+    /// For each ignored column of a table of text, whether it only counted the rows, and so is no secret.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub counts_rows: BTreeMap<String, bool>,
     /// If it came as one of several tables, the name of the first of those. The others have the same.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub came_with: Option<String>,

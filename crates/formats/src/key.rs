@@ -1,13 +1,13 @@
 //! What gives a row its id.
 
 use attestory_tree::Hash;
-use attestory_tree::json::{Cell, Json, View};
+use attestory_tree::json::{Cell, Json, Parser, Rules, View};
 
 use crate::advice::setting;
 use crate::advise;
 use crate::error::quoted;
 use crate::options::plain_name;
-use crate::shape::{DATE, INTEGER, STRING};
+use crate::shape::{DATE, INTEGER, OBJECT, STRING};
 use crate::{Fault, Shape};
 
 /// What gives the records of a type their ids.
@@ -19,6 +19,7 @@ pub enum Key {
     Given,
     /// A text key is the id as it stands. Any other key's id is its canonical JSON, and that of
     /// several columns is the canonical array of their values, so no two can collide.
+    /// A name that no column has can be a path into an object, such as `id.bioguide`.
     Columns(Vec<String>),
     /// The id is made from the row's hash, and repeated rows are numbered.
     Keyless,
@@ -28,6 +29,11 @@ impl Key {
     /// The key's columns.
     pub fn columns(&self) -> &[String] {
         if let Self::Columns(columns) = self { columns } else { &[] }
+    }
+
+    /// Whether a column is in the key, or has a part of the key inside it.
+    pub fn involves(&self, column: &str) -> bool {
+        self.columns().iter().any(|name| name == column || is_inside(name, column))
     }
 
     /// The id of the `number`th repeat of a keyless row, from 2. Ids sort in that order.
@@ -47,6 +53,22 @@ impl Key {
         let mut id = String::new();
         (!self.columns().is_empty()).then(|| write_id(self.columns(), data, &mut id).map(|()| id))
     }
+}
+
+/// Whether a name is a path that goes through this column.
+pub(crate) fn is_inside(name: &str, column: &str) -> bool {
+    name.strip_prefix(column).is_some_and(|rest| rest.starts_with('.'))
+}
+
+/// The member of this name, or else the value that its dots lead to.
+pub(crate) fn value_at<'a>(data: Json<'a>, name: &str) -> Option<Json<'a>> {
+    let inside = |(at, _)| value_at(data.get(&name[..at])?, &name[at + 1..]);
+    data.get(name).or_else(|| name.match_indices('.').find_map(inside))
+}
+
+/// Appends the id of a row whose key is inside its cells.
+pub(crate) fn write_inner_id(columns: &[String], data: &str, id: &mut String) -> Result<(), Fault> {
+    write_id(columns, Parser::default().parse(data, Rules::Stored)?, id)
 }
 
 pub(crate) fn write_keyless_id(data: &str, id: &mut String) {
@@ -70,7 +92,7 @@ pub(crate) fn no_such_column(name: &str, columns: &[String]) -> Fault {
 
 pub(crate) fn write_id(columns: &[String], data: Json<'_>, id: &mut String) -> Result<(), Fault> {
     for (position, column) in columns.iter().enumerate() {
-        let value = data.get(column).filter(|it| !matches!(it.view(), View::Null));
+        let value = value_at(data, column).filter(|it| !matches!(it.view(), View::Null));
         let other = value.filter(|it| it.as_str().is_none()).map(Json::canonical);
         let cell =
             value.and_then(Json::as_str).map(Cell::Text).or(other.as_deref().map(Cell::Json));
@@ -131,7 +153,12 @@ pub(crate) fn candidates(shape: &Shape) -> Vec<Key> {
     if let Some(name) =
         names.iter().find(|name| plain_name(name) == "id").or(shape.is_map.then_some(&"id"))
     {
-        return vec![key(&[name])];
+        // An object is no id, but may have several.
+        let inner =
+            shape.field(name).filter(|it| it.is_only(OBJECT)).into_iter().flat_map(|it| &it.fields);
+        let inner = inner.filter(|(_, it)| it.is_only(STRING | DATE | INTEGER)).take(10);
+        let inner = Vec::from_iter(inner.map(|(member, _)| key(&[&format!("{name}.{member}")])));
+        return if inner.is_empty() { vec![key(&[name])] } else { inner };
     }
     let holds = |name: &str, types: u8| shape.field(name).is_some_and(|it| it.is_only(types));
     let can_be_key = |name: &&str| holds(name, STRING | DATE | INTEGER);

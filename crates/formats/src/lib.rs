@@ -51,7 +51,8 @@ pub use input::{Chunk, Input, MAX_COLUMNS, MAX_ROW_BYTES, decode_text, is_hidden
 pub use key::Key;
 pub use options::{DateOrder, Decimal, Format, ReadOptions};
 pub use read::{
-    OpenRow, Reading, Record, Reject, SeriesSurvey, Sink, Survey, check_privacy_is_spelled,
+    OpenRow, Portion, Reading, Record, Reject, SeriesSurvey, Sink, Survey,
+    check_privacy_is_spelled, split_by,
 };
 pub use reconcile::Reconciliation;
 pub use shape::Shape;

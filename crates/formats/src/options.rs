@@ -23,6 +23,8 @@ pub enum Format {
     Xlsx,
     /// Apache Parquet.
     Parquet,
+    /// YAML 1.2, which is read as the JSON that it stands for. It is never written.
+    Yaml,
 }
 
 impl Format {
@@ -75,6 +77,7 @@ pub(crate) fn split_name(name: &str) -> (&str, Option<Format>) {
         "ndjson" | "jsonl" => Some(Format::Ndjson),
         "json" => Some(Format::Json),
         "xlsx" | "xlsm" => Some(Format::Xlsx),
+        "yaml" | "yml" => Some(Format::Yaml),
         "parquet" => Some(Format::Parquet),
         _ => None,
     };

@@ -82,6 +82,17 @@ pub enum Rule {
     Exact,
     /// What becomes of a sheet's hidden rows and columns.
     Hidden(Hidden),
+    /// Each cell of the columns that are not kept becomes a row.
+    Unpivot {
+        /// The column for the name of the cell's own.
+        name: String,
+        /// The column for the cell.
+        value: String,
+    },
+    /// The columns that each unpivoted row keeps.
+    Keep(Vec<String>),
+    /// The branch that has the source's rows without corrections. It has no effect on reading.
+    Via(String),
 }
 
 impl Rule {
@@ -102,6 +113,9 @@ impl Rule {
             }
             Self::Footer(rows) => setting("footer").of(rows),
             Self::Total(label) => setting("total").of(label),
+            Self::Unpivot { name, value } => setting("unpivot").of(format_args!("{name},{value}")),
+            Self::Keep(names) => setting("keep").of(names.join(",")),
+            Self::Via(branch) => setting("via").of(branch),
             Self::Exact => setting("exact"),
             Self::Hidden(fate) => setting("hidden").of(format!("{fate:?}").to_lowercase()),
             Self::Quote(quoting) => setting("quote").of(format!("{quoting:?}").to_lowercase()),
@@ -253,7 +267,8 @@ impl Shaping {
             .any(|it| matches!(it, Rule::Ignore(_) | Rule::Null { .. } | Rule::Rename { .. }))
     }
 
-    pub(crate) fn ignores_any(&self) -> bool {
+    /// Whether it leaves out any column.
+    pub fn ignores_any(&self) -> bool {
         self.rules().any(|it| matches!(it, Rule::Ignore(_)))
     }
 
@@ -282,6 +297,18 @@ impl Shaping {
     pub(crate) fn total_label(&self) -> Option<&str> {
         self.pick(|rule| if let Rule::Total(label) = rule { Some(label.trim()) } else { None })
             .filter(|label| *label != NO_TOTAL)
+    }
+
+    /// The names of the two columns that unpivoting makes.
+    pub(crate) fn unpivot(&self) -> Option<[&str; 2]> {
+        self.pick(|rule| {
+            if let Rule::Unpivot { name, value } = rule { Some([&**name, value]) } else { None }
+        })
+    }
+
+    pub(crate) fn kept(&self) -> &[String] {
+        self.pick(|rule| if let Rule::Keep(names) = rule { Some(&names[..]) } else { None })
+            .unwrap_or(&[])
     }
 
     pub(crate) fn quoting(&self) -> Option<Quoting> {

@@ -4,6 +4,7 @@
 //! data set. The crate serves Attestory's other crates, and is no part of the stable interface.
 
 mod about;
+mod citation;
 mod edits;
 mod frame;
 mod grid;
@@ -14,9 +15,11 @@ mod site;
 mod text;
 
 pub use about::About;
+pub use citation::Citation;
 pub use edits::{Edit, ShownChange};
 pub use frame::head;
 pub use grid::{Grid, Row};
+pub use overview::Notice;
 pub use overview::{
     Column, Download, Figures, OverviewPage, ReleaseSummary, TypeSummary, has_first_row,
 };

@@ -11,7 +11,7 @@ use attestory_formats::{
 };
 use attestory_repo::internal;
 use attestory_repo::{
-    Author, Edited, Error, ImportOptions, Progress, Repo, Result, Unit, open_source,
+    Author, Error, ImportOptions, Merged, Progress, Repo, Result, Unit, open_source,
 };
 use attestory_tree::Schema;
 use serde::Deserialize;
@@ -49,6 +49,9 @@ pub(crate) struct Arguments {
     retype: Vec<String>,
     rejects: Option<PathBuf>,
     via: Option<String>,
+    keep_corrections: bool,
+    unpivot: Option<(String, String)>,
+    keep: Vec<String>,
     exact: bool,
     is_in_memory: bool,
     hidden: Option<Hidden>,
@@ -68,6 +71,8 @@ impl Arguments {
         read.header_row = self.header_row.filter(|it| *it > 0);
         read.shaping.extend(self.footer.map(Rule::Footer));
         read.shaping.extend(self.total.map(Rule::Total));
+        read.shaping.extend(self.unpivot.map(|(name, value)| Rule::Unpivot { name, value }));
+        read.shaping.extend((!self.keep.is_empty()).then_some(Rule::Keep(self.keep)));
         read.key = self.keyless.then_some(Key::Keyless).or(self.key.map(Key::Columns));
         (read.slug, read.private_column, read.text, read.retype) =
             (self.slug, self.private_column, self.text, self.retype);
@@ -82,6 +87,7 @@ impl Arguments {
             (self.update, self.patch, self.force, self.dry_run);
         (options.private, options.public_columns) = (self.private, self.public_columns);
         (options.rejects, options.branch) = (self.rejects, self.via);
+        options.keep_corrections = self.keep_corrections;
         options.schema = self.schema.map(Schema::new).transpose()?.map(Into::into);
         Ok(options)
     }
@@ -115,7 +121,7 @@ pub(crate) fn commit(
     source: Source,
     arguments: Arguments,
     author: &Author,
-) -> Result<Edited> {
+) -> Result<Merged> {
     let mut options = arguments.into_options()?;
     options.read.scratch = internal::scratch_folder(repo).map(PathBuf::from);
     let import = |inputs: Vec<Input>| {
@@ -127,7 +133,13 @@ pub(crate) fn commit(
                 .notes
                 .extend(it.schema_changes.iter().map(|change| format!("{}: {change}", it.slug)))
         });
-        Ok(edited)
+        Ok(match imported.merged {
+            Some(Merged::Done(mut merged)) => {
+                merged.notes.splice(..0, edited.notes);
+                Merged::Done(merged)
+            }
+            other => other.unwrap_or(Merged::Done(edited.into())),
+        })
     };
     match source {
         Source::File(path) => import(open_source(&path, &options.read)?),

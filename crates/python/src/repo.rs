@@ -176,7 +176,10 @@ impl Repo {
             false => Source::File(source.extract()?),
         };
         self.run(source.py(), move |repo, job| {
-            Ok(edited(&commit(repo, job, read, options(&arguments)?, &author(stamp)?)?))
+            Ok(merged(
+                &commit(repo, job, read, options(&arguments)?, &author(stamp)?)?,
+                "the source",
+            ))
         })
     }
 
@@ -387,6 +390,20 @@ impl Repo {
                 format!("{place} may still have it; this call without local= erases it there")
             }));
             Ok(json!({"versions": withheld.hashes.len(), "notes": notes}))
+        })
+    }
+
+    fn retract(
+        &self,
+        py: Python<'_>,
+        rev: String,
+        reason: String,
+        site: Option<String>,
+    ) -> PyResult<String> {
+        self.run(py, move |repo, _| {
+            let site = site.map(|it| it.parse()).transpose()?;
+            let retracted = repo.retract(&rev, &reason, site.as_ref())?;
+            Ok(json!({"release": retracted.retraction.semver, "notes": retracted.notes}))
         })
     }
 

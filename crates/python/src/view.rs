@@ -5,7 +5,9 @@ use std::ops::Bound;
 
 use attestory_formats::{Kind, arrow};
 use attestory_repo::{Error, Result, ScanOptions, SiteMemory, Version};
-use attestory_sql::{ArrowResults, NoUnmarkedPrivate, Parameters, Value, query_at};
+use attestory_sql::{
+    ArrowResults, NoUnmarkedPrivate, Parameters, Results, Value, query_at, query_with,
+};
 use attestory_tlog::Policy;
 use pyo3::prelude::*;
 use serde_json::json;
@@ -20,6 +22,8 @@ pub(crate) struct View(pub(crate) attestory_repo::View);
 pub(crate) struct Revision {
     view: attestory_repo::View,
     revision: attestory_repo::Revision,
+    /// If it stands for a date that is yet to be looked up for each type, that date.
+    date: Option<String>,
 }
 
 /// It names no log if neither is given.
@@ -70,7 +74,11 @@ impl Revision {
         py: Python<'_>,
         work: impl FnOnce(Self, &Job) -> Result<T> + Send + 'static,
     ) -> PyResult<T> {
-        let copy = Self { view: self.view.clone(), revision: self.revision.clone() };
+        let copy = Self {
+            view: self.view.clone(),
+            revision: self.revision.clone(),
+            date: self.date.clone(),
+        };
         run(py, |job| work(copy, job))
     }
 
@@ -127,10 +135,25 @@ impl View {
         self.run(py, |view| Ok(view.withholdings()?.len()))
     }
 
-    fn resolve(&self, py: Python<'_>, rev: String, is_public: bool) -> PyResult<Revision> {
+    /// A date is looked up for the type, or with `for_each_type`, later for each that a query names.
+    fn resolve(
+        &self,
+        py: Python<'_>,
+        rev: String,
+        is_public: bool,
+        slug: Option<String>,
+        for_each_type: bool,
+    ) -> PyResult<Revision> {
         self.run(py, move |view| {
             let view = if is_public { view.public_only() } else { view };
-            Ok(Revision { revision: view.resolve(&rev)?, view })
+            Ok(match for_each_type.then(|| view.last_commit_by(&rev)).transpose()?.flatten() {
+                Some(revision) => Revision { revision, view, date: Some(rev) },
+                None => Revision {
+                    revision: view.resolve_for(&rev, slug.as_deref())?,
+                    view,
+                    date: None,
+                },
+            })
         })
     }
 
@@ -148,7 +171,7 @@ impl View {
         at: Option<String>,
     ) -> PyResult<String> {
         self.run(py, move |view| {
-            let at = at.map(|at| view.resolve(&at)).transpose()?;
+            let at = at.map(|at| view.resolve_for(&at, Some(&slug))).transpose()?;
             Ok(view.prove(&slug, &id, at.as_ref())?.to_json())
         })
     }
@@ -157,12 +180,14 @@ impl View {
 #[pymethods]
 impl Revision {
     fn describe(&self, py: Python<'_>) -> PyResult<String> {
-        self.run(py, |Self { view, revision }, _| {
+        self.run(py, |Self { view, revision, date }, _| {
             let facts = json!({
                 "commit": revision.commit.id,
                 "version": revision.version.hash(),
                 "as_of": view.as_of(&revision.commit)?,
                 "semver": view.release_of(&revision.commit)?.map(|it| it.entry.semver),
+                "date": date,
+                "retracted": view.retraction_of(&revision.commit)?.map(|it| json!({"reason": it.reason, "notice": it.to_string()})),
                 "types": Vec::from_iter(revision.version.types().into_iter().map(|it| it.slug)),
                 "metadata": revision.version.root().metadata,
                 "checks": serde_json::Value::from_iter(revision.checks().iter().map(|(name, it)| (name, it.to_json()))),
@@ -182,7 +207,9 @@ impl Revision {
             let is_text = |name: &str| {
                 description.column_type(name).is_some_and(|it| *it.kind.stored() == Kind::TEXT)
             };
-            Ok(description.key.columns().iter().map(|name| (name.clone(), is_text(name))).collect())
+            // The rows of a key that is inside an object stay in the order of their ids.
+            let columns = description.key.columns().iter().filter(|_| !description.has_inner_key());
+            Ok(columns.map(|name| (name.clone(), is_text(name))).collect())
         })
     }
 
@@ -251,19 +278,15 @@ impl Revision {
         given: Vec<(String, Option<Parameter>)>,
         private: bool,
     ) -> PyResult<(Rows, Vec<String>)> {
-        self.run(py, move |Self { view, revision }, job| {
+        self.run(py, move |Self { view, revision, date }, job| {
             let mut result = ArrowResults::default();
             let view = view.with_cancel(&job.cancel);
-            let ran = match private {
-                true => query_at(&view, &revision, &sql, &parameters(&given), &mut result)?,
-                false => query_at(
-                    &view,
-                    &revision,
-                    &sql,
-                    &parameters(&given),
-                    &mut NoUnmarkedPrivate(&mut result),
-                )?,
+            let run = |results: &mut dyn Results| match &date {
+                Some(date) => query_with(&view, date, &sql, &parameters(&given), results),
+                None => query_at(&view, &revision, &sql, &parameters(&given), results),
             };
+            let ran =
+                if private { run(&mut result)? } else { run(&mut NoUnmarkedPrivate(&mut result))? };
             if result.schema().fields().is_empty() {
                 return Err(Error::Query { problem: "there is no query".into(), hint: None });
             }

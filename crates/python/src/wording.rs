@@ -31,7 +31,7 @@ impl Wording for InPython {
             ) => format!("{name}="),
             (
                 "private_column" | "branch" | "at" | "new_rows" | "hidden" | "decimal" | "dates"
-                | "total",
+                | "total" | "via",
                 Some(value),
             ) => {
                 format!("{name}={}", json!(value))

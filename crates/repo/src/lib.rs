@@ -52,8 +52,8 @@ pub use maintain::{
 };
 pub use model::{
     Access, AsOf, Change, Check, Commit, CommitId, Error, ErrorKind, Fate, FieldChange, LogLeaf,
-    Offence, Progress, Question, Release, Result, Returned, Stat, Unit, Verdict, Withholding,
-    changed_fields,
+    Offence, Progress, Question, Release, Result, Retraction, Returned, Stat, Unit, Verdict,
+    Withholding, changed_fields,
 };
 pub use publish::{Inspected, KeyOptions, KeysChanged, Plan, PublishOptions, Published};
 pub use read::{
@@ -63,7 +63,7 @@ pub use read::{
 };
 #[cfg(feature = "parquet")]
 pub use read::{Partition, Scan, ScanOptions, Scanned};
-pub use sync::{CloneOptions, Fetched, PullOptions, Pulled, PushOptions, Pushed};
+pub use sync::{CloneOptions, Fetched, PullOptions, Pulled, PushOptions, Pushed, Retracted};
 pub use write::{
     AddedFile, Archive, ArchiveOptions, Author, Choice, Conflict, ConflictKind, Conflicts, Edited,
     Editor, ImportOptions, Imported, ImportedArchive, ImportedSnapshot, ImportedType, InitOptions,

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Instant;
 
-use attestory_repo::{Release, Version, View};
+use attestory_repo::{AsOf, Release, Version, View};
 use attestory_tree::{Hash, Semver, VersionHash};
 use axum::body::{Body, HttpBody, to_bytes};
 use axum::http::request::Parts;
@@ -204,7 +204,13 @@ impl<'a> Call<'a> {
 
     /// The release that the path names, and its version.
     pub(crate) fn release(&self, scene: &Scene) -> Answer<(Release, Version)> {
-        scene.release(self.parameter("v"))
+        scene.release_for(self.parameter("v"), self.slug()?.as_deref())
+    }
+
+    /// The one type that the call is about, if it is about one.
+    fn slug(&self) -> Answer<Option<String>> {
+        let in_path = Some(self.parameter("type")).filter(|it| !it.is_empty());
+        Ok(in_path.map(String::from).or(self.query("type")?))
     }
 
     /// The release that a query parameter names, if it is given.
@@ -217,12 +223,13 @@ impl<'a> Call<'a> {
         if selector != "latest"
             && selector.parse::<Semver>().is_err()
             && selector.parse::<VersionHash>().is_err()
+            && selector.parse::<AsOf>().is_err()
         {
             return Err(Refusal::bad_request(format!(
-                "The parameter {name} is a semver, a version hash or latest"
+                "The parameter {name} is a semver, a version hash, a date or latest"
             )));
         }
-        scene.release(&selector).map(Some)
+        scene.release_for(&selector, self.slug()?.as_deref()).map(Some)
     }
 
     /// Reads the body, which nothing does until the caller is known to be allowed to send one.
@@ -248,8 +255,13 @@ impl<'a> Call<'a> {
 }
 
 impl Scene {
-    /// Reads a semver, a version hash or `latest`.
+    /// Reads a semver, a version hash, a date or `latest`.
     pub(crate) fn release(&self, selector: &str) -> Answer<(Release, Version)> {
+        self.release_for(selector, None)
+    }
+
+    /// The same, with a date looked up for one type, if one is given.
+    fn release_for(&self, selector: &str, slug: Option<&str>) -> Answer<(Release, Version)> {
         let find = |view: &View| {
             let release = match (selector.parse::<Semver>(), selector.parse::<VersionHash>()) {
                 (Ok(semver), _) => view.find_release(semver)?,
@@ -258,7 +270,10 @@ impl Scene {
                     .rev()
                     .find(|it| it.as_ref().map_or(true, |it| it.entry.version_hash == hash))
                     .transpose()?,
-                _ if selector == "latest" => view.latest_release()?,
+                _ if selector == "latest" => view.standing_release()?,
+                _ if selector.parse::<AsOf>().is_ok() => {
+                    view.release_of(&view.releases_only().resolve_for(selector, slug)?.commit)?
+                }
                 _ => return Err(Refusal::not_found()),
             };
             Ok(release
@@ -288,7 +303,7 @@ impl Scene {
     pub(crate) fn latest_version(&self) -> Answer<Option<Version>> {
         Ok(self
             .view
-            .latest_release()?
+            .standing_release()?
             .map(|release| self.view.version(release.entry.version_hash))
             .transpose()?)
     }

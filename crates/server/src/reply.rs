@@ -131,6 +131,8 @@ impl From<Error> for Refusal {
             | Error::NoRecord { .. }
             | Error::NoFile(_)
             | Error::NotReleased(_) => Self::not_found(),
+            Error::NothingAsOf { .. } | Error::AllRetracted(_) => Self::new(StatusCode::NOT_FOUND, error),
+            Error::NoWholeVersion { .. } => Self::bad_request(error).with("hint", "Name one type, in the path or with the parameter type"),
             Error::NotHeld(_) => Self { is_left_out: true, ..Self::not_found() },
             Error::PrivateSetMissing => Self::new(
                 StatusCode::CONFLICT,

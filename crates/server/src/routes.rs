@@ -166,6 +166,8 @@ pub(crate) const ROUTES: &[Route] = &[
         "Pass on withholdings, and move branches forward to the commits in a parcel"),
     route("release", "POST", api!("/drafts/releases"), Collection(drafts::release), "",
         "Release a branch or a commit"),
+    route("retract", "POST", api!("/drafts/retractions"), Collection(drafts::retract), "",
+        "Log that a release is wrong"),
     route("withhold", "POST", api!("/drafts/withholdings"), Collection(drafts::withhold), "",
         "Erase records or files from the collection and its site"),
     route("getSiteFile", "GET", api!("/{*rest}"), Collection(site::file), "",

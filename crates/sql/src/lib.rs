@@ -37,7 +37,9 @@ mod tables;
 pub use arrow_results::ArrowResults;
 pub use checks::Checks;
 pub use row::{NoUnmarkedPrivate, Parameters, Results, Row, Value};
-pub use script::{ExecuteOptions, MAX_SCRIPT_BYTES, Ran, execute, query, query_at, set};
+pub use script::{
+    ExecuteOptions, MAX_SCRIPT_BYTES, Ran, execute, query, query_at, query_with, set,
+};
 pub use statements::is_complete;
 
 /// Runs the manual's examples as tests.

@@ -40,10 +40,21 @@ pub struct Ran {
 
 /// Runs queries on a data set or a site. A table whose name has no `@` is read at the `REV` `at`.
 pub fn query(view: &View, at: &str, sql: &str, results: &mut dyn Results) -> Result<Ran> {
-    query_at(view, &view.resolve(at)?, sql, &Parameters::default(), results)
+    query_with(view, at, sql, &Parameters::default(), results)
 }
 
-/// Like [`query`], for a revision that has been resolved, and with the values of any parameters.
+/// Like [`query`], with the values of any parameters.
+pub fn query_with(
+    view: &View,
+    at: &str,
+    sql: &str,
+    parameters: &Parameters,
+    results: &mut dyn Results,
+) -> Result<Ran> {
+    read_with(Engine::new(Catalog::at(view, at)?, None)?, sql, parameters, results)
+}
+
+/// Like [`query_with`], for a revision that has been resolved.
 pub fn query_at(
     view: &View,
     at: &Revision,
@@ -225,6 +236,7 @@ impl<'a> Script<'a> {
         withheld
             .into_iter()
             .map(|slug| format!("left out the withheld records of {slug}"))
+            .chain(self.engine.notices())
             .collect()
     }
 }

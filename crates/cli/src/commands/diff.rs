@@ -96,7 +96,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
 
 fn revisions(args: &Args, view: &View, out: &mut Output) -> Result<(Version, Revision)> {
     let Some(old) = &args.old else {
-        let new = view.head()?;
+        let new = render::revision(out, view, "HEAD", None)?;
         if let Some(parent) = view
             .parent(&new.commit)?
             .filter(|_| new.commit.parents.len() > 1 && view.branch().is_some())
@@ -105,15 +105,15 @@ fn revisions(args: &Args, view: &View, out: &mut Output) -> Result<(Version, Rev
         }
         return Ok((view.version_before(&new)?, new));
     };
+    let side = |rev: &str| view.resolve_side(rev, args.slug.as_deref());
     // A branch's name can have dots in it.
-    if args.new.is_none()
-        && view.resolve(old).is_err()
-        && let Some([old, new]) = view.resolve_range(old, |rev| view.resolve(rev))?
-    {
-        return Ok((old.version, new));
-    }
-    let new = view.resolve(args.new.as_deref().unwrap_or("HEAD"))?;
-    Ok((view.resolve(old)?.version, new))
+    let is_range = args.new.is_none() && side(old).is_err();
+    let [old, new] = match is_range.then(|| view.resolve_range(old, side)).transpose()?.flatten() {
+        Some(ends) => ends,
+        None => [side(old)?, side(args.new.as_deref().unwrap_or("HEAD"))?],
+    };
+    [&old, &new].into_iter().try_for_each(|it| render::warn_if_retracted(out, view, it))?;
+    Ok((old.version, new))
 }
 
 /// A misspelt name would show no changes.

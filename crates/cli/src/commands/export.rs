@@ -8,7 +8,7 @@ use crate::arguments::{CsvArgs, SourceArgs};
 use crate::context::Context;
 use crate::failure::{Failure, Result};
 use crate::output::Output;
-use crate::render::counted;
+use crate::render::{self, counted};
 
 /// Write a version's records
 #[derive(clap::Args)]
@@ -65,7 +65,8 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
         return export_underlay(&view, &args, &mut context.out);
     }
     let view = if args.public { view.public_only() } else { view };
-    let version = view.resolve(args.at.as_deref().unwrap_or("HEAD"))?.version;
+    let at = args.at.as_deref().unwrap_or("HEAD");
+    let version = render::revision(&mut context.out, &view, at, args.slug.as_deref())?.version;
     let implied = args.output.as_ref().and_then(|path| Format::of_name(&path.to_string_lossy()));
     let mut options = ExportOptions::default();
     options.format = match args.format {

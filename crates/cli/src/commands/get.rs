@@ -3,6 +3,7 @@ use attestory_repo::{Access, Error};
 use crate::arguments::SourceArgs;
 use crate::context::Context;
 use crate::failure::{Failure, Result};
+use crate::render;
 
 /// Print one record in its canonical form
 #[derive(clap::Args)]
@@ -25,7 +26,7 @@ pub(crate) struct Args {
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let view = args.source.view(context)?;
-    let version = view.resolve(&args.at)?.version;
+    let version = render::revision(&mut context.out, &view, &args.at, Some(&args.slug))?.version;
     let Some(record) = version.find_record(&args.slug, &args.id)? else {
         // A site would have to give all of its log to say why.
         let known = if args.source.from.is_none() { view.withholdings()? } else { Vec::new() };

@@ -4,7 +4,7 @@ use serde_json::json;
 use crate::arguments::SourceArgs;
 use crate::context::Context;
 use crate::failure::Result;
-use crate::output::{ADDED, CHANGED, FAINT, PLAIN};
+use crate::output::{ADDED, CHANGED, FAINT, PLAIN, REMOVED};
 use crate::render;
 
 /// Show when a record was added, changed or removed, oldest first
@@ -25,17 +25,20 @@ pub(crate) struct Args {
 
 pub(super) fn run(Args { slug, id, at, source }: Args, context: &mut Context) -> Result {
     let (view, out) = (source.view(context)?, &mut context.out);
-    let head = view.resolve(&at)?;
+    let head = view.resolve_for(&at, Some(&slug))?;
     let events = view.history(&slug, &id, head.commit.id)?;
     if events.is_empty() {
         head.version.type_info(&slug)?;
         return Err(Error::NoRecord { slug, id }.into());
     }
-    for Event { commit, semver, change, .. } in events {
+    let retractions = view.retractions()?;
+    for Event { commit, semver, as_of, until, change, .. } in events {
+        let retraction = retractions.iter().find(|it| Some(it.semver) == semver);
         if out.json {
             let mut line = render::record_json(&slug, &change);
             (line["commit"], line["semver"]) = (json!(commit.id), json!(semver));
-            line["asOf"] = json!(view.as_of(&commit)?);
+            (line["asOf"], line["until"]) = (json!(as_of), json!(until));
+            line["retracted"] = json!(retraction.map(|it| &it.reason));
             [line["author"], line["time"], line["message"]] =
                 [commit.author, commit.time, commit.message].map(|it| json!(it));
             out.data(line)?;
@@ -53,6 +56,9 @@ pub(super) fn run(Args { slug, id, at, source }: Args, context: &mut Context) ->
             (PLAIN, &text),
             (FAINT, &byline),
         ])?;
+        retraction
+            .iter()
+            .try_for_each(|notice| out.styled(&[(REMOVED, &format_args!("    {notice}"))]))?;
         if let (None, Some(added)) = (&change.old, &change.new) {
             out.line(format_args!("    {}", render::record_summary(added)))?;
         }

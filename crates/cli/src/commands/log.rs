@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::arguments::SourceArgs;
 use crate::context::Context;
 use crate::failure::Result;
-use crate::output::{ADDED, CHANGED, FAINT, PLAIN};
+use crate::output::{ADDED, CHANGED, FAINT, PLAIN, REMOVED};
 use crate::render::short_time;
 
 /// Shows where the graph leaves room for a commit's text.
@@ -33,7 +33,12 @@ pub(crate) struct Args {
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let (view, out) = (args.source.view(context)?, &mut context.out);
-    let heads = if args.all { view.heads()? } else { vec![view.resolve(&args.rev)?.commit.id] };
+    let heads = match args.rev.as_str() {
+        _ if args.all => view.heads()?,
+        // On a site, that name passes over the retracted releases.
+        "HEAD" => vec![view.head()?.commit.id],
+        rev => vec![view.last_commit_by(rev)?.map_or_else(|| view.resolve(rev), Ok)?.commit.id],
+    };
     let mut graph = GraphRowRenderer::new().output().with_min_row_height(1).build_box_drawing();
     for commit in view.commits(heads).take(args.max_count.unwrap_or(usize::MAX)) {
         let commit = commit?;
@@ -59,6 +64,10 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
                 (ADDED.bold(), &names),
                 (PLAIN, &text),
                 (FAINT, &byline),
+                (
+                    REMOVED,
+                    &view.retraction_of(&commit)?.map(|it| format!("  [{it}]")).unwrap_or_default(),
+                ),
             ])?;
             below.lines().skip(1).try_for_each(|line| out.styled(&[(FAINT, &line)]))?;
         }
@@ -109,7 +118,14 @@ pub(super) fn describe(
 /// The as-of date, if it says more than the time of the commit or of its release does.
 pub(super) fn claimed_date(commit: &Commit, release: Option<&Release>) -> Option<AsOf> {
     let published = release.filter(|_| commit.is_header_only()).and_then(Release::other_date);
-    commit.as_of.as_ref().or(published).cloned()
+    // A commit that changes no record has the very time of the one before as its date.
+    let is_other = |date: &&AsOf| {
+        commit
+            .time
+            .as_ref()
+            .is_none_or(|time| !time.starts_with(date.day()) || date.to_string() == date.day())
+    };
+    commit.as_of.as_ref().filter(is_other).or(published).cloned()
 }
 
 pub(super) fn commit_json(
@@ -126,5 +142,6 @@ pub(super) fn commit_json(
         "time": commit.time,
         "asOf": view.as_of(commit)?,
         "message": commit.message,
+        "retracted": view.retraction_of(commit)?.map(|it| it.reason),
     }))
 }

@@ -47,6 +47,7 @@ mod pull;
 mod push;
 mod remote;
 mod resolve;
+mod retract;
 mod revert;
 mod rm;
 mod schema;
@@ -92,6 +93,7 @@ commands! {
     revert => Revert,
     check => Check,
     publish => Publish,
+    retract => Retract,
     key => Key,
     prove => Prove,
     verify => Verify,

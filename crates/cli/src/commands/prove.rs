@@ -1,6 +1,7 @@
 use crate::arguments::SourceArgs;
 use crate::context::Context;
 use crate::failure::Result;
+use crate::render;
 
 /// Write a proof that a record is in a release, or that it is not
 ///
@@ -25,7 +26,10 @@ pub(crate) struct Args {
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let view = args.source.view(context)?;
-    let at = args.at.map(|at| view.resolve(&at)).transpose()?;
+    let at = args
+        .at
+        .map(|at| render::revision(&mut context.out, &view, &at, Some(&args.slug)))
+        .transpose()?;
     let proof = view.prove(&args.slug, &args.id, at.as_ref())?;
     context.out.data(proof.to_json())?;
     if proof.is_of_absence() {

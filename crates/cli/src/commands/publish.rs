@@ -169,7 +169,7 @@ fn list_withheld(
 }
 
 fn dry_run(repo: &Repo, options: &PublishOptions, out: &mut Output) -> Result {
-    let plans = if options.each { repo.plan_each_release()? } else { vec![repo.plan_release()?] };
+    let plans = repo.plan_releases(options)?;
     let refusals = Vec::from_iter(repo.objections(&plans, options)?.into_iter().map(Failure::from));
     refusals.iter().for_each(|refusal| refusal.foretell(out));
     if !options.offline && !repo.status()?.unpushed.is_empty() {
@@ -187,6 +187,7 @@ fn dry_run(repo: &Repo, options: &PublishOptions, out: &mut Output) -> Result {
         } else {
             show_plan(out, plan, options.each)?;
         }
+        plan.passed_over.iter().for_each(|note| out.note(note));
         plan.passing_notes().for_each(|note| out.note(note));
         base = plan.semver;
     }

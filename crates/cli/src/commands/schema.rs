@@ -77,7 +77,8 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
             render::edited(&mut context.out, &edited)
         }
         Action::Show(Show { slug, at, source }) => {
-            let (version, out) = (source.view(context)?.resolve(&at)?.version, &mut context.out);
+            let (view, out) = (source.view(context)?, &mut context.out);
+            let version = render::revision(out, &view, &at, slug.as_deref())?.version;
             let named = version
                 .types()
                 .into_iter()

@@ -14,7 +14,7 @@ use crate::wording::CommandLine;
 /// Show the flags that a type remembers for reading its sources, or forget some
 ///
 /// `import` remembers --rows, --ignore, --null, --rename, --columns, --no-header, --footer, --total,
-/// --quote, --hidden and a range in --header-row. They travel with push and clone, and never reach a site.
+/// --quote, --hidden, --unpivot, --keep, --via and a range in --header-row. They travel with push and clone, and never reach a site.
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// The type [default: all that remember any]

@@ -14,6 +14,10 @@ pub(crate) struct Args {
     #[arg(default_value = "HEAD")]
     rev: String,
 
+    /// The one type to show, for which a date is looked up
+    #[arg(long = "type", value_name = "TYPE")]
+    slug: Option<String>,
+
     /// Add the private set object, salt included, to the JSON
     #[arg(long)]
     private: bool,
@@ -24,7 +28,8 @@ pub(crate) struct Args {
 
 pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let (view, out) = (args.source.view(context)?, &mut context.out);
-    let Revision { commit, version, .. } = view.resolve(&args.rev)?;
+    let Revision { commit, version, .. } = view.resolve_for(&args.rev, args.slug.as_deref())?;
+    args.slug.iter().try_for_each(|slug| version.type_info(slug).map(drop))?;
     let release = view.release_of(&commit)?;
     if view.merging().is_some() {
         out.note("a merge has conflicts; `attestory conflicts` lists them");
@@ -45,16 +50,22 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     row(out, "version", &version.hash())?;
     row(out, "release", &release.as_ref().map_or("none".into(), |it| it.entry.semver.to_string()))?;
     let as_of = super::log::claimed_date(&commit, release.as_ref());
+    let notice = view.retraction_of(&commit)?.map(|it| it.to_string());
     let details = [
         ("author", commit.author),
         ("time", commit.time.as_deref().map(short_time)),
         ("as of", as_of.map(|date| format!("{date} (as claimed)"))),
         ("message", commit.message),
+        ("notice", notice),
     ];
     for (label, text) in details {
         text.iter().flat_map(|text| text.lines()).try_for_each(|line| row(out, label, &line))?;
     }
-    for info in version.types() {
+    for info in version
+        .types()
+        .into_iter()
+        .filter(|it| args.slug.as_ref().is_none_or(|only| *only == it.slug))
+    {
         let withheld = version.count_withheld(&info.slug).ok().filter(|&count| count > 0);
         let withheld = withheld.map(|count| format!(", of which {count} withheld"));
         row(out, "type", &(describe(&info) + &withheld.unwrap_or_default()))?;

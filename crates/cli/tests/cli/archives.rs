@@ -151,3 +151,26 @@ fn a_clone_of_the_site_does_not_import_the_archive_again() {
     let imported = shell.json("-C copy import --each old --type t");
     assert!(imported["committed"] == 1 && imported["older"] == 2, "{imported}");
 }
+
+#[test]
+fn several_files_in_git_make_one_timeline_through_returns_and_rewrites() {
+    let shell = shell_with_git();
+    in_git(
+        &shell,
+        r#"table() { (echo id,n; seq -f "row%g,$2" 20) > $1; }
+        table first.csv 1; table beds.csv 1; save 01 One
+        rm first.csv; table latest.csv 2000; save 02 'Rename, with every row changed'
+        cp latest.csv 2020-01-02.csv; rm latest.csv; table beds.csv 3; save 03 Delete
+        cp 2020-01-02.csv latest.csv; save 04 Restore
+        table latest.csv 5; table beds.csv 5; save 05 Both
+        rm beds.csv; printf 'code\nx\n' > wards.csv; save 06 Replace"#,
+    );
+    let import = "import --git scraper latest.csv beds.csv";
+    assert!(shell.ok(&format!("{import} --dry-run")).contains("would add 4 commits"));
+    shell.ok(import);
+    let messages = Vec::from_iter(log(&shell).into_iter().map(|it| it[19..22].to_owned()));
+    assert_eq!(messages, ["One", "Ren", "Del", "Bot"]);
+    assert!(shell.ok("get latest row1 --at 2020-01-01").contains(r#""n":1}"#));
+    let notes = String::from_utf8(shell.run("import --git scraper wards.csv").stderr).unwrap();
+    assert!(notes.contains("which also deleted beds.csv"), "{notes}");
+}

@@ -25,6 +25,7 @@ mod privacy;
 mod querying;
 mod reference;
 mod repair;
+mod reshaping;
 mod schemas;
 mod server;
 mod services;
@@ -37,6 +38,7 @@ mod spellings;
 mod stays_erased;
 #[path = "../../../repo/tests/repo/stored_bytes/mod.rs"]
 mod stored_bytes;
+mod timeline;
 mod tlog;
 mod trust;
 mod values;

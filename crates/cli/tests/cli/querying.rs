@@ -154,7 +154,6 @@ fn checks_and_a_source_that_changes_a_corrected_cell() {
         r#"import t.csv
            publish site
            import t.csv --via upstream
-           branch upstream
            set t a n=10
            import next.csv --type t --via upstream
            resolve --ours
@@ -189,14 +188,13 @@ fn a_dry_run_checks_each_release_that_it_plans() {
     let warning = |line| String::from_utf8(shell.run(line).stderr).unwrap();
     assert_eq!(warning("publish --dry-run"), "");
     let of_each = warning("publish --each --dry-run");
-    for text in ["would be v1.1.0, and in 1 of the later commits", "would be v1.4.0"] {
-        assert!(of_each.contains(text), "{of_each}");
-    }
+    assert_eq!(of_each.matches("which fails the check low").count(), 2, "{of_each}");
+    assert!(of_each.contains("up to v1.1.0, but not the newest"), "{of_each}");
     assert!(!warning("publish --each --dry-run --skip-checks").contains("warning"));
 
     let lines = shell.ok("publish --each --dry-run --json");
     let last: serde_json::Value = lines.lines().last().unwrap().parse().unwrap();
-    assert_eq!(last["base"], "v1.3.0");
+    assert_eq!(last["base"], "v1.1.0");
     let refused = shell.run("publish site --each --json").stdout;
     let refused: serde_json::Value = serde_json::from_slice(&refused).unwrap();
     assert_eq!(last["refusals"][0], refused["error"]);

@@ -108,6 +108,13 @@ impl Shell {
     }
 
     #[track_caller]
+    #[track_caller]
+    pub(crate) fn all_ok(&self, lines: &[&str]) {
+        for line in lines {
+            self.ok(line);
+        }
+    }
+
     pub(crate) fn json(&self, line: &str) -> Value {
         serde_json::from_str(&self.ok(&format!("--json {line}"))).unwrap()
     }

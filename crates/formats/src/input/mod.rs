@@ -16,6 +16,8 @@ mod text;
 mod typed;
 #[cfg(feature = "xlsx")]
 mod workbook;
+#[cfg(feature = "yaml")]
+mod yaml;
 #[cfg(feature = "archives")]
 mod zipped;
 
@@ -70,6 +72,10 @@ pub struct Input {
     /// What the user should know about how it was opened.
     pub(crate) notes: Vec<Advice>,
     pub(crate) hidden: Option<Arc<HiddenCells>>,
+    /// Whether it is only some rows of a source, with nothing around them.
+    pub(crate) is_portion: bool,
+    /// If those are of a table, the header that they were under.
+    pub(crate) header: Option<Arc<Header>>,
     content: Content,
     /// The line of its file on which its text starts.
     first_line: u64,
@@ -203,6 +209,8 @@ impl Input {
             content,
             first_line: 1,
             hidden: None,
+            header: None,
+            is_portion: false,
         }
     }
 
@@ -273,6 +281,28 @@ impl Input {
     pub(crate) fn is_array(&self) -> Result<bool> {
         Ok(self.format != Some(Format::Records)
             && self.text()?.start()?.trim_ascii_start().starts_with(b"["))
+    }
+
+    /// The same with other rows of text in place of its own, and no notes.
+    pub(crate) fn with_rows(&self, name: &str, rows: File) -> Result<Self> {
+        let (name, format) =
+            (Arc::from(name), if self.is_table { self.format } else { Some(Format::Ndjson) });
+        let content = Content::Text(Text::of_utf8(&name, rows)?);
+        Ok(Self {
+            is_table: self.is_table,
+            is_portion: true,
+            format,
+            ..Self::with(&name, self.stem.as_deref(), content)
+        })
+    }
+
+    /// The same with other rows and columns of a typed source.
+    #[cfg(feature = "parquet")]
+    pub(crate) fn with_batches(&self, batches: Batches) -> Self {
+        let columns = Vec::from_iter(batches.fields.iter().map(|it| it.name().clone()));
+        let key =
+            self.key.clone().filter(|key| key.columns().iter().all(|it| columns.contains(it)));
+        Self { columns, key, content: Content::Batches(batches), ..self.clone() }
     }
 
     /// Leaves only this array of its document to be read.
@@ -361,7 +391,12 @@ impl Stored<'_> {
                 })?;
                 Ok(vec![Input::of_batches(&name, stem, batches)?])
             }
-            _ if is_zip || is_sqlite || is_parquet || is_binary => {
+            #[cfg(feature = "yaml")]
+            _ if format == Some(Format::Yaml) => {
+                let json = yaml::to_json(&name, Text::open(&name, self.file, options)?, options)?;
+                Ok(vec![Input::of(&name, stem, format, json)?])
+            }
+            _ if is_zip || is_sqlite || is_parquet || is_binary || format == Some(Format::Yaml) => {
                 refuse("this build has no support for its format", "save it as CSV".into())
             }
             _ => Ok(vec![Input::of(&name, stem, format, Text::open(&name, self.file, options)?)?]),

@@ -10,7 +10,7 @@ use super::parts::{Part, as_tables};
 use crate::advice::setting;
 use crate::advise;
 use crate::options::{extension, split_name};
-use crate::{Error, Fault, Place, ReadOptions, Result};
+use crate::{Error, Fault, Format, Place, ReadOptions, Result};
 
 /// Each table keeps a file open.
 const MAX_TABLES: usize = 200;
@@ -22,7 +22,8 @@ const DOCUMENTS: [&str; 8] =
 pub fn may_be_table(name: &str) -> bool {
     let (stem, format) = split_name(name);
     let others = ["txt", "geojson", "ods", "db", "sqlite", "sqlite3"];
-    (format.is_some() || others.contains(&extension(name).as_str()))
+    // A YAML file beside tables is mostly their description, or a tool's settings.
+    (format.is_some_and(|it| it != Format::Yaml) || others.contains(&extension(name).as_str()))
         && !DOCUMENTS.contains(&stem.to_lowercase().as_str())
 }
 

@@ -29,7 +29,9 @@ impl Reading {
         let key_cells = Vec::from_iter(key.iter().map(|name| rows.column(name)));
         // The rows that are left as cells. Any other is written out, and looked at as JSON.
         let mut are_cells = rows.surely_fit();
-        if check_none_is_ignored(self, slug, rows.names()).is_err() {
+        if key_cells.iter().any(Option::is_none)
+            || check_none_is_ignored(self, slug, rows.names()).is_err()
+        {
             are_cells.fill(false);
         }
         for ((position, head), is_cells) in rows.heads().iter().enumerate().zip(&mut are_cells) {

@@ -91,7 +91,11 @@ impl Reading {
                         .iter()
                         .find(|it| *it == name)
                         .or_else(|| columns.iter().find(|it| same_name(it, name)));
-                    found.cloned().ok_or_else(|| no_such_column(name, &columns).at(place.clone()))
+                    let inner = columns.iter().any(|it| key::is_inside(name, it)).then_some(name);
+                    found
+                        .or(inner)
+                        .cloned()
+                        .ok_or_else(|| no_such_column(name, &columns).at(place.clone()))
                 };
                 Ok(vec![Key::Columns(names.iter().map(find).collect::<Result<_, _>>()?)])
             }
@@ -119,6 +123,9 @@ impl Reading {
 
     /// The keys to try, the likeliest first. A row's number changes whenever one above it goes, so it is last.
     pub(super) fn key_candidates(&self, slug: &str, shape: &Shape) -> Vec<Key> {
+        if let Some(unpivot) = self.sources_of(slug).find_map(|it| it.unpivot.as_ref()) {
+            return unpivot.keys(shape);
+        }
         let Some(numbers) = self.row_numbers(slug) else { return key::candidates(shape) };
         let mut others = shape.clone();
         others.fields.shift_remove(numbers);

@@ -10,11 +10,13 @@ mod rewrite;
 mod sample;
 mod series;
 mod source;
+mod split;
 mod survey;
 mod table;
 mod targets;
 #[cfg(feature = "parquet")]
 mod typed;
+mod unpivot;
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -26,6 +28,7 @@ pub use self::objects::check_privacy_is_spelled;
 use self::plan::TypePlan;
 pub use self::series::SeriesSurvey;
 use self::source::{Layout, Source};
+pub use self::split::{Portion, split_by};
 use self::survey::TypeSurvey;
 pub use self::survey::{OpenRow, Reject, Survey};
 use self::targets::Targets;
@@ -227,9 +230,14 @@ impl Reading {
         let plan = source.slug.as_ref().and_then(|slug| self.plans.get_key_value(slug));
         let mut survey = Survey::default();
         match (&source.layout, plan) {
-            (Layout::Table(header), Some(plan)) => {
-                table::convert(self, header, plan, chunk, &mut survey, sink)
-            }
+            (Layout::Table(header), Some(plan)) => table::convert(
+                self,
+                (header, source.long.as_deref()),
+                plan,
+                chunk,
+                &mut survey,
+                sink,
+            ),
             #[cfg(feature = "parquet")]
             (_, Some(plan)) if source.input.batches().is_some() => {
                 typed::convert(self, plan, chunk, &mut survey, sink)
@@ -314,6 +322,7 @@ impl Reading {
             let listed = self.sources.iter().flat_map(|it| {
                 it.header().map_or(&it.input.columns, |header| &header.source_names)
             });
+            let listed = listed.chain(self.sources.iter().flat_map(|it| &it.wide_columns));
             let in_sources = listed.chain(&survey.source_names).map(String::as_str);
             let remembered = self
                 .options
@@ -356,8 +365,8 @@ impl Reading {
     /// The columns that an input lists, by the type's names for them. JSON lists none.
     pub fn columns(&self, input: usize) -> Option<&[String]> {
         let source = self.sources.get(input)?;
-        Some(source.header().map_or(&source.columns[..], |header| &header.names))
-            .filter(|it| !it.is_empty())
+        let header = source.long.as_ref().map(|it| &it.header).or(source.header());
+        Some(header.map_or(&source.columns[..], |header| &header.names)).filter(|it| !it.is_empty())
     }
 
     /// The columns of a type that one of its tables does not list.
@@ -397,12 +406,22 @@ impl Reading {
         let has_it = |source: &Source| match source.header() {
             Some(header) => header.source_names.iter().any(|name| is_it(name)),
             None => {
-                let seen =
-                    source.input.columns.iter().chain(&survey.source_names).map(String::as_str);
+                let seen = source
+                    .input
+                    .columns
+                    .iter()
+                    .chain(&source.wide_columns)
+                    .chain(&survey.source_names)
+                    .map(String::as_str);
                 seen.chain(survey.columns(slug)).any(&is_it)
             }
         };
         !self.is_record_lines(slug) && self.sources_of(slug).all(has_it)
+    }
+
+    /// Whether a type's rows are unpivoted from its sources.
+    pub fn is_unpivoted(&self, slug: &str) -> bool {
+        self.sources_of(slug).any(|source| source.unpivot.is_some())
     }
 
     /// Whether any input can have records of this type.
@@ -425,6 +444,10 @@ impl Reading {
         match (self.plans.get(slug), survey.types.get(slug), self.dialect(slug)) {
             (Some(plan), Some(seen), Some(dialect)) => Habits {
                 ends_last_line: seen.open_rows.is_empty() && !dialect.is_sheet,
+                counts_rows: (self.options.habits.get(slug).into_iter())
+                    .flat_map(|it| it.counts_rows.clone())
+                    .chain(seen.counts_rows.clone())
+                    .collect(),
                 ..plan.habits(&seen.evidence, dialect)
             },
             _ => self.options.habits.get(slug).cloned().unwrap_or_default(),

@@ -1,6 +1,6 @@
 //! Turns JSON values into records: plain rows, and Underlay's record lines.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use attestory_tree::json::{InputError, Json, Parser, Rules, View, write_string};
 use attestory_tree::record::{Line, check_id, check_size};
@@ -20,7 +20,7 @@ use crate::options::same_name;
 use crate::{Chunk, Fault, Input, Key, MAX_COLUMNS, Place, Result, Shape, Shaping};
 
 /// The text of each value, and its line.
-fn values(chunk: &Chunk) -> impl Iterator<Item = (&[u8], u64)> {
+pub(super) fn values(chunk: &Chunk) -> impl Iterator<Item = (&[u8], u64)> {
     let (mut line, mut counted, mut start) = (chunk.first_line, 0, 0);
     let items = chunk.items.iter().flatten().map(move |item| {
         line += line_ends(&chunk.bytes[counted..item.start]);
@@ -335,10 +335,25 @@ pub(super) fn convert_rows(
         }
         outcome
     };
+    let (mut wide_parser, mut wide_names) = (Parser::default(), BTreeSet::new());
     for_each_value(reading, chunk, survey, |text, place, _, current| {
-        convert(text, place, &mut seen, current)
-            .inspect_err(|fault| seen.has_bad_ids |= fault.code == "bad_id")
+        let mut long = None;
+        if let Some(unpivot) = &source.unpivot {
+            let row = wide_parser.parse(text, Rules::StoredData).map_err(|it| locate(it, text))?;
+            wide_names.extend(row.sorted_members().map(|(name, _)| name.to_owned()));
+            long = unpivot.objects(row)?;
+        }
+        let mut take = |text: &str| {
+            current.id.clear();
+            convert(text, place, &mut seen, current)
+                .inspect_err(|fault| seen.has_bad_ids |= fault.code == "bad_id")
+        };
+        match long {
+            Some(rows) => rows.iter().try_for_each(|row| take(row)),
+            None => take(text),
+        }
     });
+    survey.source_names.extend(wide_names);
     seen.add_kinds(rewriter.iter().flat_map(|it| it.kinds.clone()));
     survey.source_names.extend(rewriter.into_iter().flat_map(Rewriter::source_names));
     survey.types.insert(slug.clone(), seen);

@@ -2,12 +2,13 @@
 
 use std::collections::HashSet;
 
-use attestory_tree::json::{Parser, Rules, View};
+use attestory_tree::json::{Json, Parser, Rules, View};
 use indexmap::IndexMap;
 
 use crate::advice::{Advice, Part, setting};
 use crate::advise;
 use crate::error::quoted;
+use crate::options::same_name;
 use crate::{Record, Shape};
 
 /// With fewer rows, a column can look like one of codes by chance.
@@ -27,12 +28,20 @@ impl Sample {
         for (name, value) in
             parser.parse(&data, Rules::Stored).iter().flat_map(|it| it.sorted_members())
         {
-            if !matches!(value.view(), View::Null | View::String("")) {
-                let text = value.as_str().map_or_else(|| value.canonical(), String::from);
-                self.columns.entry(name.into()).or_default().push((self.rows, text));
+            self.add(name.into(), value);
+            // These can be the key, where `id` is an object.
+            for (inner, value) in value.sorted_members().filter(|_| same_name(name, "id")) {
+                self.add(format!("{name}.{inner}"), value);
             }
         }
         self.rows += 1;
+    }
+
+    fn add(&mut self, name: String, value: Json<'_>) {
+        if !matches!(value.view(), View::Null | View::String("")) {
+            let text = value.as_str().map_or_else(|| value.canonical(), String::from);
+            self.columns.entry(name).or_default().push((self.rows, text));
+        }
     }
 
     pub(super) fn names(&self) -> impl Iterator<Item = &str> {

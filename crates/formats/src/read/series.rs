@@ -19,6 +19,8 @@ pub struct SeriesSurvey {
     last: Sample,
     /// The likeliest come first.
     keys: IndexMap<Vec<String>, Score>,
+    /// The column called `id`, if there is one.
+    id: Option<Key>,
     /// The sets of types that each column has had.
     types: BTreeMap<String, BTreeSet<u8>>,
     /// The columns that the options name, and that every snapshot has lacked.
@@ -48,12 +50,17 @@ impl SeriesSurvey {
         self.note_columns(&reading, &survey, &slug);
         let Some(shape) = survey.types.get(&slug).map(|seen| &seen.shape) else { return Ok(()) };
         let likely = reading.key_candidates(&slug, shape);
-        // A column that is called `id` is the key, whatever the others do.
-        let is_settled = crate::key::is_id(&likely);
         let could_be_key = |name: &&str| {
             let is_plain = shape.field(name).is_some_and(|it| it.is_only(STRING | DATE | INTEGER));
-            is_plain && !is_settled && reading.row_numbers(&slug) != Some(name)
+            is_plain && reading.row_numbers(&slug) != Some(name)
         };
+        if crate::key::is_id(&likely) {
+            self.id = Some(likely[0].clone());
+        }
+        // The keys that there would be with no column called `id`.
+        let mut without_id = shape.clone();
+        without_id.fields.retain(|name, _| self.id.as_ref().is_none_or(|id| !id.involves(name)));
+        let likely = [likely, reading.key_candidates(&slug, &without_id)].concat();
         let others = shape.columns().filter(could_be_key).map(|name| vec![name.to_owned()]);
         for key in likely.iter().map(|key| key.columns().to_vec()).chain(others) {
             if self.keys.len() < MAX_KEYS && 10 * rows_by_id(&sample, &key).len() > 9 * sample.rows
@@ -99,6 +106,12 @@ impl SeriesSurvey {
     pub fn key(&self) -> Option<Key> {
         let usable = || self.keys.iter().filter(|(_, score)| score.holds > 0);
         let best = usable().map(|(_, score)| score.steady_cells).max()?;
+        // A column that is called `id` is the key, unless nearly every row is new under it and not under another.
+        if let Some(id) = &self.id
+            && self.keys.get(id.columns()).is_none_or(|it| 10 * it.steady_cells >= best)
+        {
+            return Some(id.clone());
+        }
         let close = usable().filter(|(_, score)| 100 * score.steady_cells >= 98 * best);
         close
             .rev()

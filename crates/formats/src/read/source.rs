@@ -7,11 +7,13 @@ use attestory_tree::record::check_type;
 
 use super::objects::has_envelopes;
 use super::targets::{Kinds, Targets};
+use super::unpivot::{LongTable, Unpivot};
 use crate::advice::setting;
 use crate::advise;
 use crate::error::no_rows;
 use crate::error::quoted;
 use crate::input::{ArrayPart, Document, Framing, Header, UNNAMED_INDEX};
+use crate::key::is_inside;
 use crate::options::plain_name;
 use crate::{
     Description, Error, Fault, Format, Hidden, Input, Place, ReadOptions, Result, Rule, Shaping,
@@ -47,10 +49,41 @@ pub(super) struct Source {
     pub(super) typed: Vec<super::typed::TypedColumn>,
     /// Where in its document the rows were found, if no rule said.
     pub(super) found_rule: Option<Rule>,
+    pub(super) unpivot: Option<Unpivot>,
+    /// If it is a table of text that is unpivoted, what it becomes.
+    pub(super) long: Option<Arc<LongTable>>,
+    /// If it is a typed source that is unpivoted, the columns that it had.
+    pub(super) wide_columns: Vec<String>,
 }
 
 impl Source {
     pub(super) fn new(
+        input: Input,
+        known: Option<&Description>,
+        options: &ReadOptions,
+    ) -> Result<Self> {
+        let shaping = options.shaping_of(input.slug(options).as_deref());
+        let place = Place::new(&input.name, 0);
+        let Some(unpivot) =
+            Unpivot::of(&shaping, known, options).map_err(|it| it.at(place.clone()))?
+        else {
+            return Self::laid_out(input, known, options);
+        };
+        let wide_columns = input.columns.clone();
+        #[cfg(feature = "parquet")]
+        let input = if wide_columns.is_empty() {
+            input
+        } else {
+            unpivot.typed(&input).map_err(|it| it.at(place.clone()))?
+        };
+        let source = Self::laid_out(input, known, options)?;
+        let long =
+            source.header().map(|it| unpivot.table(it)).transpose().map_err(|it| it.at(place))?;
+        Ok(Self { long: long.flatten(), unpivot: Some(unpivot), wide_columns, ..source })
+    }
+
+    /// The source as it stands, before any unpivoting.
+    pub(super) fn laid_out(
         input: Input,
         known: Option<&Description>,
         options: &ReadOptions,
@@ -70,9 +103,14 @@ impl Source {
             #[cfg(feature = "parquet")]
             typed: Vec::new(),
             found_rule: None,
+            unpivot: None,
+            long: None,
+            wide_columns: Vec::new(),
         };
         if source.input.is_given() {
             source.layout = Layout::RecordLines;
+        } else if let Some(header) = source.input.header.clone() {
+            (source.framing, source.layout) = (header.framing(), Layout::Table(header));
         } else if source.input.is_table {
             source.find_header(known, &shaping, options)?;
         } else if source.input.columns.is_empty() {
@@ -246,7 +284,8 @@ impl Source {
         shaping: &Shaping,
         options: &ReadOptions,
     ) -> Result<bool> {
-        let (wanted, is_asked) = (shaping.rows_path(), options.shaping.rows_path().is_some());
+        let (wanted, is_asked) =
+            (shaping.rows_path(), options.shaping.rows_path().is_some() && !self.input.is_portion);
         let is_lines =
             matches!(self.input.format, Some(Format::Ndjson | Format::Records)) && !is_asked;
         let document = if is_lines { None } else { Document::scan(&self.input, wanted)? };
@@ -293,9 +332,14 @@ impl Source {
             (Rule::Rows(_), layout) => {
                 !matches!(layout, Layout::Table(_)) && self.columns.is_empty()
             }
-            (Rule::Ignore(_) | Rule::Null { .. } | Rule::Rename { .. }, layout) => {
-                !matches!(layout, Layout::RecordLines)
-            }
+            (
+                Rule::Ignore(_)
+                | Rule::Null { .. }
+                | Rule::Rename { .. }
+                | Rule::Unpivot { .. }
+                | Rule::Keep(_),
+                layout,
+            ) => !matches!(layout, Layout::RecordLines),
             (_, layout) => matches!(layout, Layout::Table(_)),
         };
         let is_shared = self.input.is_one_of_many && !matches!(self.layout, Layout::RecordLines);
@@ -314,7 +358,11 @@ fn is_one_row(document: &Document, known: Option<&Description>, options: &ReadOp
     let has = |name: &str| document.names.iter().any(|own| plain_name(own) == plain_name(name));
     let key = options.key.as_ref().or(known.map(|known| &known.key));
     let has_key = key.map_or(has("id"), |key| {
-        !key.columns().is_empty() && key.columns().iter().all(|it| has(it))
+        !key.columns().is_empty()
+            && key
+                .columns()
+                .iter()
+                .all(|it| has(it) || document.names.iter().any(|own| is_inside(it, own)))
     });
     let is_column = |path: &str| {
         known.is_some_and(|it| it.shape.field(path.split('.').next().unwrap_or(path)).is_some())

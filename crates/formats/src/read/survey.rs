@@ -30,6 +30,8 @@ pub(super) struct TypeSurvey {
     pub(super) has_bad_ids: bool,
     /// The ids that the rows of a footer would have had as data.
     pub(super) footer_ids: Vec<(String, Place)>,
+    /// For each ignored column of a table of text, whether each of its cells is its row's number.
+    pub(super) counts_rows: BTreeMap<String, bool>,
 }
 
 impl TypeSurvey {
@@ -110,6 +112,9 @@ impl Survey {
             own.add_kinds(seen.kinds);
             own.open_rows.extend(seen.open_rows);
             own.footer_ids.extend(seen.footer_ids);
+            for (name, counts) in seen.counts_rows {
+                *own.counts_rows.entry(name).or_insert(true) &= counts;
+            }
             seen.evidence
                 .into_iter()
                 .for_each(|(name, it)| own.evidence.entry(name).or_default().absorb(it));

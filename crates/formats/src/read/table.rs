@@ -10,13 +10,14 @@ use attestory_tree::record::{check_id, check_size};
 use super::footer::{self, Footer};
 use super::plan::TypePlan;
 use super::survey::{Identity, Privacy, RefusedRow, may_be_private};
+use super::unpivot::LongTable;
 use super::{OpenRow, Reading, Record, Sink, Survey, TypeSurvey, odd_rows};
 use crate::advice::setting;
 use crate::advise;
 use crate::cell::{Column, Evidence, Syntax, read_privacy};
 use crate::error::quoted;
 use crate::input::{Header, SplitRow, Splitter, bad_encoding};
-use crate::key::{no_such_column, write_id_part, write_keyless_id};
+use crate::key::{is_inside, no_such_column, write_id_part, write_inner_id, write_keyless_id};
 use crate::options::same_name;
 use crate::shape::OBJECT;
 use crate::{Chunk, CsvEncoder, Fault, Key, MAX_COLUMNS, Place, Shape};
@@ -38,12 +39,16 @@ struct Field<'a> {
 }
 
 struct Converter<'a> {
+    /// The header of the rows as they stand in the file.
     header: &'a Header,
+    long: Option<&'a LongTable>,
     plan: &'a TypePlan,
     short_rows: bool,
     fields: Vec<Field<'a>>,
     /// The key's columns, as positions in `fields`.
     key: Vec<usize>,
+    /// Whether the key is inside a cell, so that `key` is empty and a row's id is found last.
+    has_inner_key: bool,
     unnamed: Vec<usize>,
     id_cell: Option<usize>,
     private_cell: Option<usize>,
@@ -66,34 +71,42 @@ struct Read<'a> {
 
 pub(super) fn convert(
     reading: &Reading,
-    header: &Header,
+    (header, long): (&Header, Option<&LongTable>),
     (slug, plan): (&String, &TypePlan),
     chunk: &Chunk,
     survey: &mut Survey,
     sink: &mut Sink<'_>,
 ) {
     let mut place = Place::new(&reading.name(chunk.input), chunk.first_line);
-    let mut converter = match Converter::new(reading, header, plan) {
+    let start = || Converter::new(reading, header, long, plan);
+    let mut converter = match start() {
         Ok(converter) => converter,
         Err(fault) if chunk.is_last => {
             return survey.problems.push(fault.at(Place { line: header.line, ..place }));
         }
         Err(_) => return,
     };
-    let footer = chunk.is_last.then(|| footer::find(header, plan, chunk)).flatten();
-    if let Some((line, fault)) = odd_rows::check_first(header, plan, chunk) {
+    let is_whole = !reading.sources[chunk.input].input.is_portion;
+    let footer = (chunk.is_last && is_whole).then(|| footer::find(header, plan, chunk)).flatten();
+    if let Some((line, fault)) =
+        is_whole.then(|| odd_rows::check_first(header, plan, chunk)).flatten()
+    {
         survey.problems.push(fault.at(Place { line, ..place.clone() }));
     }
     let end = footer.as_ref().map_or(u64::MAX, |footer| footer.line);
     let mut rows = Splitter::new(header.dialect, &chunk.bytes, chunk.first_line);
     let mut seen = TypeSurvey::default();
     let is_open = chunk.is_last
+        && long.is_none()
         && !header.dialect.is_sheet
         && !chunk.bytes.ends_with(b"\n")
         && !chunk.bytes.ends_with(b"\r");
-    let private_cell = converter.private_cell;
+    let private_cell =
+        converter.private_cell.and_then(|at| long.map_or(Some(at), |it| it.wide_position(at)));
     let place_of = |line| Place::new(&reading.name(chunk.input), line);
     let (mut joined, total) = (Vec::new(), plan.shaping.total_label());
+    // The ignored columns that have only counted the rows so far.
+    let mut counters = Vec::from_iter(header.ignored());
     let mut take =
         |Read { line, bytes, identity, outcome, .. }: Read<'_>, id: &str, body: BodyRef<'_>| {
             let outcome = outcome.map_err(|fault| *fault).and_then(|private| {
@@ -138,6 +151,13 @@ pub(super) fn convert(
             continue;
         }
         place.line = line;
+        counters.retain(|&at| {
+            let (number, before) = (
+                cell_of(cells.unwrap_or(&[]))(at).parse(),
+                line.saturating_sub(header.next_line()),
+            );
+            number == Ok(before) || number == Ok(before + 1)
+        });
         if header.dialect.delimiter == b'\t'
             && plan.shaping.quoting().is_none()
             && joins_rows(bytes, header)
@@ -157,13 +177,16 @@ pub(super) fn convert(
         match outcome {
             Ok(note) => {
                 survey.notes.push(format!("{place}: {note}"));
-                let apart = Converter::new(reading, header, plan);
-                seen.footer_ids = apart.map(|it| it.ids_from(chunk, place)).unwrap_or_default();
+                seen.footer_ids = start().map(|it| it.ids_from(chunk, place)).unwrap_or_default();
             }
             Err(fault) => survey.problems.push(fault.at(place)),
         }
     }
 
+    seen.counts_rows = header
+        .ignored()
+        .map(|at| (header.source_names[at].clone(), counters.contains(&at)))
+        .collect();
     seen.shape.see(OBJECT, &place);
     for Field { name, column, evidence, shape, .. } in converter.fields {
         seen.shape.fields.insert(name.into(), shape);
@@ -175,15 +198,15 @@ pub(super) fn convert(
 
 /// A refused row's text. If any column is ignored, it has only what is known to be of the others.
 fn without_ignored(header: &Header, bytes: &[u8], cells: Option<&[impl AsRef<str>]>) -> String {
-    let is_ignored = |at: usize| header.names[at].is_empty() && !header.source_names[at].is_empty();
-    if !(0..header.names.len()).any(is_ignored) {
+    let ignored = Vec::from_iter(header.ignored());
+    if ignored.is_empty() {
         return String::from_utf8_lossy(bytes).into();
     }
     // A sheet's row ends with an empty cell, and its cells cannot have shifted.
     let is_aligned = |cells: &&[_]| cells.len() == header.names.len() || header.dialect.is_sheet;
     let Some(cells) = cells.filter(is_aligned) else { return String::new() };
-    let kept =
-        (0..header.names.len()).map(|at| if is_ignored(at) { "" } else { cell_of(cells)(at) });
+    let kept = (0..header.names.len())
+        .map(|at| if ignored.contains(&at) { "" } else { cell_of(cells)(at) });
     let mut csv = CsvEncoder::new([], header.dialect.delimiter, false);
     let written = csv.row(kept, None).and_then(|()| csv.finish());
     written.map(|(text, _)| text.trim_end_matches('\n').into()).unwrap_or_default()
@@ -212,8 +235,13 @@ fn joined_rows() -> Fault {
 }
 
 impl<'a> Converter<'a> {
-    fn new(reading: &Reading, header: &'a Header, plan: &'a TypePlan) -> Result<Self, Fault> {
-        let names = &header.names;
+    fn new(
+        reading: &Reading,
+        header: &'a Header,
+        long: Option<&'a LongTable>,
+        plan: &'a TypePlan,
+    ) -> Result<Self, Fault> {
+        let names = &long.map_or(header, |it| &it.header).names;
         let find = |name: &String| {
             let exact = names.iter().position(|it| it == name);
             exact
@@ -247,9 +275,18 @@ impl<'a> Converter<'a> {
         let in_fields = |name: &String| {
             fields.iter().position(|it| it.name == name).ok_or_else(|| no_such_column(name, names))
         };
+        let is_inner =
+            |name: &String| in_fields(name).is_err() && names.iter().any(|it| is_inside(name, it));
+        let has_inner_key = plan.key.columns().iter().any(is_inner);
         Ok(Self {
-            key: plan.key.columns().iter().map(in_fields).collect::<Result<_, _>>()?,
-            unnamed: (0..names.len())
+            key: plan
+                .key
+                .columns()
+                .iter()
+                .filter(|_| !has_inner_key)
+                .map(in_fields)
+                .collect::<Result<_, _>>()?,
+            unnamed: (0..header.names.len())
                 .filter(|&position| header.source_names[position].is_empty())
                 .collect(),
             short_rows: reading.options.short_rows || header.dialect.is_sheet,
@@ -257,6 +294,8 @@ impl<'a> Converter<'a> {
             ids: String::new(),
             rows: Vec::new(),
             header,
+            long,
+            has_inner_key,
             plan,
             fields,
             id_cell,
@@ -284,23 +323,29 @@ impl<'a> Converter<'a> {
     /// Adds a row. It has no `cells` if it is not UTF-8.
     #[inline]
     fn read(&mut self, bytes: &'a [u8], cells: Option<&[impl AsRef<str>]>, place: &Place) {
-        let mut identity = Identity::Unknown;
         let cells = cells.ok_or_else(|| bad_encoding("UTF-8"));
-        let outcome =
-            match cells.and_then(|it| self.check_width(it.len(), cell_of(it)).map(|()| it)) {
-                Ok(cells) => self.read_cells(cell_of(cells), place, &mut identity),
-                Err(fault) => {
-                    self.fields.iter_mut().for_each(|field| field.cells.push(Cell::Absent));
-                    Err(fault)
-                }
-            };
-        self.rows.push(Read {
-            line: place.line,
-            bytes,
-            id_end: self.ids.len(),
-            identity,
-            outcome: outcome.map_err(Box::new),
-        });
+        match (cells.and_then(|it| self.check_width(it.len(), cell_of(it)).map(|()| it)), self.long)
+        {
+            (Ok(cells), Some(long)) => {
+                let rows = long.rows(self.header, cell_of(cells));
+                rows.for_each(|row| self.add(bytes, Ok(&row), place));
+            }
+            (cells, _) => self.add(bytes, cells, place),
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, bytes: &'a [u8], cells: Result<&[impl AsRef<str>], Fault>, place: &Place) {
+        let mut identity = Identity::Unknown;
+        let outcome = match cells {
+            Ok(cells) => self.read_cells(cell_of(cells), place, &mut identity),
+            Err(fault) => {
+                self.fields.iter_mut().for_each(|field| field.cells.push(Cell::Absent));
+                Err(fault)
+            }
+        };
+        let outcome = outcome.map_err(Box::new);
+        self.rows.push(Read { line: place.line, bytes, id_end: self.ids.len(), identity, outcome });
     }
 
     /// Adds a row's cells and its id, and gives what it says of its privacy.
@@ -342,7 +387,7 @@ impl<'a> Converter<'a> {
             (Err(_), Some(_)) => Identity::Unknown,
         };
         misfit.map_or(identified, Err)?;
-        privacy(self.header, self.private_cell, cell)
+        privacy(self.long.map_or(self.header, |it| &it.header), self.private_cell, cell)
     }
 
     /// Gives `take` each row that has been read, with its id and its body.
@@ -351,8 +396,8 @@ impl<'a> Converter<'a> {
             self.fields.iter_mut().map(|it| (it.name.into(), std::mem::take(&mut it.cells)));
         // No name repeats, as `new` has checked.
         let columns = Arc::new(Columns::of_cells(self.rows.len(), named).unwrap_or_default());
-        let (mut id_start, mut keyless) = (0, String::new());
-        for ((position, row), surely_fits) in
+        let (mut id_start, mut late_id) = (0, String::new());
+        for ((position, mut row), surely_fits) in
             self.rows.drain(..).enumerate().zip(columns.surely_fit())
         {
             let cells = BodyRef::Cells(&columns, position);
@@ -363,9 +408,18 @@ impl<'a> Converter<'a> {
                 (data.as_deref().map_or(cells, BodyRef::Text), &self.ids[id_start..row.id_end]);
             id_start = row.id_end;
             if self.plan.key == Key::Keyless {
-                keyless.clear();
-                write_keyless_id(&body.text(), &mut keyless);
-                id = &keyless;
+                late_id.clear();
+                write_keyless_id(&body.text(), &mut late_id);
+                id = &late_id;
+            } else if self.has_inner_key {
+                late_id.clear();
+                if let Err(fault) =
+                    write_inner_id(self.plan.key.columns(), &body.text(), &mut late_id)
+                {
+                    (row.identity, row.outcome) =
+                        (Identity::Unknown, row.outcome.and(Err(fault.into())));
+                }
+                id = &late_id;
             }
             take(row, id, body);
         }

@@ -15,7 +15,7 @@ use super::source::Source;
 use super::survey::{Identity, Privacy, RefusedRow, may_be_private};
 use super::targets::{Kinds, Targets};
 use super::{Reading, Record, Sink, Survey, TypeSurvey};
-use crate::key::{no_key, write_id_part, write_keyless_id};
+use crate::key::{no_key, write_id_part, write_inner_id, write_keyless_id};
 use crate::shape::OBJECT;
 use crate::types::Encoder;
 use crate::{Chunk, Description, Fault, Key, Kind, Place, Problem, ReadOptions, Result};
@@ -266,14 +266,18 @@ impl<'a> Rows<'a> {
                 let cells = BodyRef::Cells(&self.cells, row);
                 let data = (!surely_fits).then(|| cells.text());
                 let body = data.as_deref().map_or(cells, BodyRef::Text);
-                let identified = key.iter().enumerate().try_for_each(|(position, column)| {
-                    write_id_part(
-                        plan.key.columns(),
-                        position,
-                        column.map_or(Cell::Absent, |it| it.cell(row)),
-                        &mut id,
-                    )
-                });
+                let identified = if key.iter().any(Option::is_none) {
+                    write_inner_id(plan.key.columns(), &body.text(), &mut id)
+                } else {
+                    key.iter().enumerate().try_for_each(|(position, column)| {
+                        write_id_part(
+                            plan.key.columns(),
+                            position,
+                            column.map_or(Cell::Absent, |it| it.cell(row)),
+                            &mut id,
+                        )
+                    })
+                };
                 match plan.key {
                     Key::Keyless => write_keyless_id(&body.text(), &mut id),
                     _ => {

@@ -5,14 +5,14 @@ mod data;
 mod reading;
 mod releases;
 
-use attestory_tree::{LogEntry, Semver};
+use attestory_tree::Semver;
 use maud::{Markup, PreEscaped, html};
 
 pub use self::data::{Column, Download, TypeSummary, has_first_row};
 pub use self::releases::{Figures, ReleaseSummary};
 use crate::about::Named;
 use crate::text::day;
-use crate::{About, counted, grouped, markdown};
+use crate::{About, Citation, counted, grouped, markdown};
 
 /// A data set as of one release.
 pub struct OverviewPage {
@@ -22,10 +22,27 @@ pub struct OverviewPage {
     pub types: Vec<TypeSummary>,
     /// The release, and then some or all of those before it.
     pub releases: Vec<ReleaseSummary>,
+    /// The releases after it, newest first, if they have all been retracted.
+    pub retracted_since: Vec<ReleaseSummary>,
+    /// The log's erasures, retractions and changes of key, newest first. Only a feed shows these.
+    pub notices: Vec<Notice>,
     /// The verifier key.
     pub key: String,
     /// Whether it can be cloned from its address.
     pub has_site: bool,
+}
+
+/// An event in the log that is no release.
+#[derive(Clone)]
+pub struct Notice {
+    /// Its leaf's position in the log.
+    pub index: u64,
+    /// When it was logged, as an ISO 8601 time.
+    pub time: String,
+    /// What happened, in a few words.
+    pub title: String,
+    /// The same in whole sentences.
+    pub text: String,
 }
 
 /// What differs between a site and the server: where the page's links lead.
@@ -79,12 +96,20 @@ impl OverviewPage {
                 @if let Some(text) = &self.about.description { p.lead { (text) } }
                 (self.facts(release))
             }
+            @for notice in self.retracted_since.iter().chain([release]).filter_map(|it| it.retraction.as_ref()) {
+                p.notice { (notice) }
+            }
             @if let Some(readme) = &self.about.readme { section.prose { (markdown::to_html(readme)) } }
             section { h2 { "Data" } (data::section(&self.types, release.entry.semver, venue)) }
-            section { h2 { "Releases" } (releases::section(&self.releases, venue)) }
-            section { h2 { "Cite this release" } (self.citation(&release.entry, venue)) }
+            section { h2 { "Releases" } (releases::section(&self.all_releases(), venue)) }
+            section { h2 { "Cite this release" } (self.citation(release, venue)) }
             (reading::sections(self, release.entry.semver, venue))
         }
+    }
+
+    /// Every release that it knows of, newest first.
+    pub(crate) fn all_releases(&self) -> Vec<ReleaseSummary> {
+        [&self.retracted_since[..], &self.releases].concat()
     }
 
     /// The page's main part for a program that puts it in a page of its own. `data` is HTML that
@@ -114,14 +139,19 @@ impl OverviewPage {
         }
     }
 
-    fn citation(&self, entry: &LogEntry, venue: &dyn Venue) -> Markup {
-        html! {
-            blockquote.citation {
-                (self.about.byline()) cite { (self.about.name) } ", " (entry.semver) " [data set]. "
-                (day(&entry.created_at)) ". " (address(venue, str::to_owned)) (venue.cited_path(entry.semver))
-                ". Version " code { (entry.version_hash) } "."
-            }
-        }
+    fn citation(&self, release: &ReleaseSummary, venue: &dyn Venue) -> Markup {
+        let ReleaseSummary { entry, as_of, retraction, .. } = release;
+        let citation = Citation {
+            about: &self.about,
+            number: entry.semver.to_string(),
+            as_of: Some(format!("{:.10}", as_of.as_ref().unwrap_or(&entry.created_at))),
+            published: Some(&entry.created_at),
+            version: entry.version_hash,
+            key: &self.key,
+            retraction: retraction.clone(),
+        };
+        citation
+            .to_html(&html! { (address(venue, str::to_owned)) (venue.cited_path(entry.semver)) })
     }
 }
 

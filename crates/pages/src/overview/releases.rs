@@ -32,6 +32,8 @@ pub struct ReleaseSummary {
     pub entry: LogEntry,
     /// When its data was true, if that is not the day of its publication.
     pub as_of: Option<String>,
+    /// The notice that retracts it, if there is one.
+    pub retraction: Option<String>,
     /// There are none in a clone that lacks what it takes to count them.
     pub figures: Option<Figures>,
 }
@@ -82,12 +84,13 @@ pub(super) fn section(releases: &[ReleaseSummary], venue: &dyn Venue) -> Markup 
 }
 
 fn item(release: &ReleaseSummary, venue: &dyn Venue) -> Markup {
-    let ReleaseSummary { entry, as_of, figures } = release;
+    let ReleaseSummary { entry, as_of, retraction, figures } = release;
     html! {
         li {
             @match venue.release_link(entry.semver) { Some(link) => a.semver href=(link) { (entry.semver) }, None => b.semver { (entry.semver) } }
             (dates(entry, as_of.as_deref()))
             @if figures.is_some() { (venue.change_links(entry.semver)) }
+            @if let Some(notice) = retraction { p.notice { (notice) } }
             @if let Some(message) = &entry.message { p { (clipped(message, MESSAGE_CHARACTERS)) } }
             p.faint { (release.in_words()) }
         }

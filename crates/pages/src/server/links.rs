@@ -17,6 +17,8 @@ pub struct Links<'a> {
     pub semver: Semver,
     /// The collection's last release.
     pub latest: Semver,
+    /// The notice that retracts the release, if there is one.
+    pub retraction: Option<&'a str>,
     /// Whether the explorer can show all that the caller may see.
     pub has_explorer: bool,
 }
@@ -59,9 +61,10 @@ impl Links<'_> {
         format!("{}/versions/{}/table/{}?format={format}", self.api(), self.semver, url_part(slug))
     }
 
-    /// Says that there are newer releases, if there are. `link` gives the same page in one.
+    /// Says so if the release is retracted, or if there are newer ones. `link` gives the same page in one.
     pub(super) fn newer_notice(self, link: impl Fn(Self) -> String) -> Markup {
         html! {
+            @if let Some(notice) = self.retraction { p.notice { (notice) } }
             @if self.semver != self.latest {
                 p.notice { "This is " (self.semver) ". The latest release is " a href=(link(self.at(self.latest))) { (self.latest) } "." }
             }

@@ -14,10 +14,11 @@ use crate::model::{CommitId, Result, Withholding};
 pub use crate::model::{is_loopback, log_keys, now, path_name, token_proof};
 use crate::publish;
 use crate::publish::KeyOptions;
+pub use crate::publish::RetractionRequest;
 pub use crate::publish::{
     MAX_MESSAGE_BYTES, Overview, ReleaseFigures, cosign, grid_of, public_address, types_of,
 };
-pub use crate::read::{CellRows, TypeStep};
+pub use crate::read::{CellRows, Placed, TypeHistory, TypeStep};
 use crate::read::{Location, View};
 use crate::sync;
 pub use crate::sync::{Cause, Offer, PUSH_BRANCHES, Receipt, ReleaseRequest, Released};

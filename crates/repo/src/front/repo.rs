@@ -21,7 +21,7 @@ use crate::publish;
 use crate::publish::{KeyOptions, KeysChanged, Plan, PublishOptions, Published};
 use crate::read::{CheckRunner, Checked, DataSet, Location, View};
 use crate::sync;
-use crate::sync::{CloneOptions, Fetched, PullOptions, Pulled, PushOptions, Pushed};
+use crate::sync::{CloneOptions, Fetched, PullOptions, Pulled, PushOptions, Pushed, Retracted};
 use crate::write;
 use crate::write::{
     AddedFile, Archive, ArchiveOptions, Author, Choice, Conflict, Edited, Editor, ImportOptions,
@@ -357,10 +357,10 @@ impl Repo {
         publish::plan_release(&self.0)
     }
 
-    /// What a publish with [`each`](PublishOptions::each) would add to the log: a plan for each
+    /// What a publish with these options would add to the log: a plan for each
     /// release, oldest first, and always one for the head. It writes nothing.
-    pub fn plan_each_release(&self) -> Result<Vec<Plan>> {
-        publish::plan_each_release(&self.0)
+    pub fn plan_releases(&self, options: &PublishOptions) -> Result<Vec<Plan>> {
+        publish::plan_releases(&self.0, options)
     }
 
     /// The errors with which the checks, and the last check of the rows, would refuse a publish of
@@ -373,6 +373,12 @@ impl Repo {
     /// In a clone of a hosted collection, it pushes the branch, and the server makes the release.
     pub fn publish(&self, options: &PublishOptions) -> Result<Published> {
         sync::publish(&self.0, options)
+    }
+
+    /// Logs that the release `rev` is wrong, on every site. It stays readable by its name, and dates
+    /// and `latest` pass over it. No draft is released. `site` is the home, if this copy does not remember that.
+    pub fn retract(&self, rev: &str, reason: &str, site: Option<&Location>) -> Result<Retracted> {
+        sync::retract(&self.0, site, rev, reason)
     }
 }
 

@@ -110,6 +110,7 @@ fn check_log(checker: &mut Checker) -> Result<()> {
             LogLeaf::Unknown(kind) => checker.report.notes.push(format!(
                 "the log has a leaf of a kind that this version does not know: {kind}"
             )),
+            LogLeaf::Retracted(retraction) => checker.report.notes.push(retraction.to_string()),
             LogLeaf::Withheld(_) | LogLeaf::KeyChange(_) => {}
         }
     }

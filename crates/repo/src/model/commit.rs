@@ -63,7 +63,7 @@ pub(crate) struct Content {
     /// The [name](super::Secrets::name) of the list of secrets that its author knew, if its version agrees with all of that.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) secrets: Option<Hash>,
-    /// For each type, the ids that this very commit changed.
+    /// For each type, how this very commit changed it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) links: BTreeMap<String, Links>,
     /// The releases that were merged from their public sets alone. Each maps to the commit since
@@ -81,7 +81,7 @@ pub(crate) struct Content {
     pub(crate) checks: BTreeMap<String, Check>,
 }
 
-/// How the records of one type came by other ids in one commit.
+/// How one commit changed the records of one type, and how they came by other ids.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Links {
@@ -98,6 +98,12 @@ pub(crate) struct Links {
     /// Whether the commit is of `column drop`, so that undoing it lets those columns in again.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) drops_columns: bool,
+    /// Whether a source gave all of the records.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) is_snapshot: bool,
+    /// Whether a person set or removed some, so that a snapshot must not undo that unasked.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) is_by_hand: bool,
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -133,7 +139,7 @@ impl Content {
     /// Whether someone has given it any check or shaping rule. An import finds a document's rows by itself.
     pub(crate) fn has_rules(&self) -> bool {
         let mut rules = self.shapings.values().flat_map(Shaping::rules);
-        !self.checks.is_empty() || rules.any(|rule| !matches!(rule, Rule::Rows(_)))
+        !self.checks.is_empty() || rules.any(|rule| !matches!(rule, Rule::Rows(_) | Rule::Via(_)))
     }
 
     /// The trees of its removed ids and of its links.
@@ -154,7 +160,7 @@ pub(crate) struct Authorship {
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) as_of: Option<AsOf>,
     #[serde(skip_serializing_if = "is_default")]
-    pub(crate) snapshot: Option<Taken>,
+    pub(crate) snapshots: Vec<Taken>,
     /// Whether it is on a branch that has a source's rows without anyone's corrections.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) uncorrected: bool,
@@ -173,6 +179,9 @@ pub(crate) struct Taken {
     /// The dates of the snapshots just before it that changed nothing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) unchanged: Vec<AsOf>,
+    /// Whether the archive had no later snapshot then.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) newest: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -278,8 +287,17 @@ impl Commit {
         Ok(())
     }
 
-    pub(crate) fn taken(&self) -> Option<Taken> {
-        Taken::deserialize(&self.payload.as_ref()?["snapshot"]).ok()
+    /// The snapshots of archives that it was made from. An earlier version named just one.
+    pub(crate) fn taken(&self) -> Vec<Taken> {
+        let Some(payload) = &self.payload else { return Vec::new() };
+        let all =
+            payload["snapshots"].as_array().into_iter().flatten().chain([&payload["snapshot"]]);
+        all.filter_map(|it| Taken::deserialize(it).ok()).collect()
+    }
+
+    /// How it changed a type.
+    pub(crate) fn links(&self, slug: &str) -> Links {
+        self.content.as_ref().and_then(|it| it.links.get(slug).copied()).unwrap_or_default()
     }
 
     pub(crate) fn is_uncorrected(&self) -> bool {

@@ -67,7 +67,7 @@ impl Layout {
 
     /// Those of some columns that are not the key's.
     pub(crate) fn of_columns<'a>(key: &Key, columns: impl Iterator<Item = &'a str>) -> Self {
-        Self(columns.map(String::from).filter(|name| !key.columns().contains(name)).collect())
+        Self(columns.map(String::from).filter(|name| !key.involves(name)).collect())
     }
 
     /// What a trace calls it.
@@ -95,7 +95,7 @@ fn for_each_cell(key: &Key, id: &str, data: &str, mut take: impl FnMut(&str, &st
         // A record line has no key, but often repeats its id in a field.
         let is_key = match key {
             Key::Given => text == id,
-            key => key.columns().iter().any(|column| column == name),
+            key => key.involves(name),
         };
         take(name, text, is_key);
     }

@@ -12,6 +12,7 @@ use serde_json::json;
 
 use super::commit::CommitId;
 use super::error::{Error, Result};
+use super::retraction::Retraction;
 use super::time::AsOf;
 use super::withholding::Withholding;
 
@@ -29,16 +30,20 @@ pub struct Release {
     pub as_of: Option<AsOf>,
     /// The least and the greatest id of each type whose public ids are all integers.
     pub(crate) integer_ids: BTreeMap<String, [i64; 2]>,
+    /// The index of the log's last retraction before it, so that a reader finds them all with no search.
+    pub(crate) last_retraction: Option<u64>,
 }
 
 /// A leaf of the release log.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum LogLeaf {
-    /// `{"asOf"?, "commit": B64Hash, "integerIds"?, "release": entry}`
+    /// `{"asOf"?, "commit": B64Hash, "integerIds"?, "lastRetraction"?, "release": entry}`
     Release(Box<Release>),
     /// `{"withheld": {…}}`
     Withheld(Withholding),
+    /// `{"retracted": {…}}`
+    Retracted(Retraction),
     /// `{"keyChange": signed note}`
     KeyChange(Box<KeyChange>),
     /// A kind that a later version writes, with the names of its members.
@@ -62,7 +67,13 @@ impl LogLeaf {
                     .transpose()
                     .ok()?
                     .unwrap_or_default();
-                Self::Release(Release { index, commit, entry, as_of, integer_ids }.into())
+                let last_retraction =
+                    members.get("lastRetraction").map(u64::deserialize).transpose().ok()?;
+                Self::Release(
+                    Release { index, commit, entry, as_of, integer_ids, last_retraction }.into(),
+                )
+            } else if let Some(retracted) = members.get("retracted") {
+                Self::Retracted(Retraction::deserialize(retracted).ok()?)
             } else if let Some(withheld) = members.get("withheld") {
                 Self::Withheld(Withholding::deserialize(withheld).ok()?)
             } else if let Some(change) = members.get("keyChange") {
@@ -120,7 +131,16 @@ impl Release {
         if !self.integer_ids.is_empty() {
             leaf["integerIds"] = json!(self.integer_ids);
         }
+        if let Some(index) = self.last_retraction {
+            leaf["lastRetraction"] = json!(index);
+        }
         canonical(&leaf)
+    }
+}
+
+impl Retraction {
+    pub(crate) fn encode(&self) -> String {
+        canonical(&json!({"retracted": self}))
     }
 }
 

@@ -12,6 +12,7 @@ mod names;
 mod progress;
 mod question;
 mod refs;
+mod retraction;
 mod retry;
 mod returned;
 mod row_key;
@@ -41,6 +42,7 @@ pub use self::progress::{Progress, Unit};
 pub(crate) use self::refs::{
     DEFAULT_REMOTE, Extent, FIRST_BRANCH, Merging, Refs, Role, Unfinished,
 };
+pub use self::retraction::Retraction;
 pub(crate) use self::retry::retry;
 pub use self::returned::{Fate, Returned};
 pub(crate) use self::row_key::RowKey;

@@ -3,12 +3,12 @@
 use attestory_tlog::Signer;
 use attestory_tree::{Bump, LogEntry, Semver};
 
-use super::objections::check_releases;
+use super::objections::Judge;
 use super::release::PublishOptions;
 use super::series::unreleased_line;
 use crate::model::{
-    Access, AsOf, Change, CommitId, Error, Release, Result, Returned, SomeIds, Unit, Withholding,
-    Withholdings, now, path_name,
+    Access, AsOf, Change, CommitId, Error, Release, Result, Returned, SomeIds, Unit, Verdict,
+    Withholding, Withholdings, now, path_name,
 };
 use crate::read::{DataSet, Diff, Revision, TypeChange, Version, View};
 use crate::write::check_doubts;
@@ -47,6 +47,8 @@ pub struct Plan {
     pub withholdings: Vec<Withholding>,
     /// The head's rows that have data under withheld ids. None of it would be added to the site.
     pub returned: Vec<Returned>,
+    /// The commits just before it that fail a check, and so get no release: a sentence for each.
+    pub passed_over: Vec<String>,
     /// The commit to release.
     pub commit: CommitId,
 }
@@ -64,23 +66,28 @@ pub(super) struct Plans {
     earlier: Vec<Plan>,
     /// The head's plan, which also has the withholdings of the earlier ones.
     pub(super) head: Plan,
+    /// The checks that the head fails, if any were run. It then gets no release.
+    pub(super) failed: Vec<Verdict>,
 }
 
 pub(crate) fn plan_release(data_set: &DataSet) -> Result<Plan> {
-    Ok(plan_head(data_set, false)?.head)
+    Ok(plan_head(data_set, &PublishOptions::default())?.head)
 }
 
-pub(crate) fn plan_each_release(data_set: &DataSet) -> Result<Vec<Plan>> {
-    let Plans { earlier, head } = plan_head(data_set, true)?;
+pub(crate) fn plan_releases(data_set: &DataSet, options: &PublishOptions) -> Result<Vec<Plan>> {
+    let Plans { earlier, head, .. } = plan_head(data_set, options)?;
     Ok(earlier.into_iter().chain([head]).collect())
 }
 
-fn plan_head(data_set: &DataSet, each: bool) -> Result<Plans> {
+fn plan_head(data_set: &DataSet, options: &PublishOptions) -> Result<Plans> {
+    let each = options.each;
     let snapshot = data_set.snapshot()?;
     let view = data_set.view_of(&snapshot)?;
     view.or_borrowing(|view| {
-        let mut plans =
-            Plans::new(view, view.head_id()?, each, view, snapshot.refs().checked_leaves)?;
+        let (head, checked) = (view.head_id()?, snapshot.refs().checked_leaves);
+        let judge =
+            (each && !options.skip_checks).then(|| Judge::new(data_set, view, head)).transpose()?;
+        let mut plans = Plans::new(view, head, each, judge.as_ref(), view, checked)?;
         add_unlisted_names(&mut plans.head)?;
         plans.head.returned = view.head()?.returned()?;
         Ok(plans)
@@ -89,11 +96,12 @@ fn plan_head(data_set: &DataSet, each: bool) -> Result<Plans> {
 
 impl Plans {
     /// Plans the release of `head`, and if asked, of `each` commit on the way to it. The earlier
-    /// releases are read from `released`.
+    /// releases are read from `released`. An earlier commit that the `judge` fails is passed over.
     pub(super) fn new(
         view: &View,
         head: CommitId,
         each: bool,
+        judge: Option<&Judge<'_>>,
         released: &View,
         checked_leaves: u64,
     ) -> Result<Self> {
@@ -102,7 +110,10 @@ impl Plans {
             base.as_ref().map(|it| Previous { semver: it.entry.semver, commit: it.commit });
         let line =
             if each { unreleased_line(view, previous.map(|it| it.commit), head)? } else { vec![] };
-        let (mut earlier, mut versions) = (Vec::new(), Vec::new());
+        let (mut earlier, mut versions, mut passed_over) = (Vec::new(), Vec::new(), Vec::new());
+        let failures = |plan: &Plan, earlier: &[Plan]| {
+            judge.map_or(Ok(Vec::new()), |it| it.failures(plan, earlier))
+        };
         view.progress.start("Planning", line.len() as u64, Unit::Items);
         for commit in line.into_iter().filter(|&commit| commit != head) {
             view.progress.advance(1);
@@ -111,31 +122,46 @@ impl Plans {
                 plan => plan?,
             };
             let Some(semver) = plan.semver else { continue };
+            if let Some(verdict) = failures(&plan, &earlier)?.first() {
+                let date = plan.as_of.map(|it| format!(", as of {it}")).unwrap_or_default();
+                let problem = verdict.offence.as_ref().map_or("", |it| &it.problem);
+                passed_over.push(format!(
+                    "passed over commit {commit:.12}{date}, which fails the check {}: {problem}",
+                    verdict.name
+                ));
+                continue;
+            }
             previous = Some(Previous { semver, commit });
             versions.push(view.revision(commit)?.version);
-            let is_snapshot = view.commit(commit)?.taken().is_some();
+            let is_snapshot = !view.commit(commit)?.taken().is_empty();
             let passing = if is_snapshot {
                 Vec::new()
             } else {
                 passing_rows(&plan.public, &view.revision(head)?.version)?
             };
-            earlier.push(Plan { passing, ..plan });
+            earlier.push(Plan { passing, passed_over: std::mem::take(&mut passed_over), ..plan });
         }
-        versions.push(view.revision(head)?.version);
         let plan = plan_for(view, head, &base, previous)?;
+        let failed = failures(&plan, &earlier)?;
+        versions.extend(
+            failed.is_empty().then(|| view.revision(head)).transpose()?.map(|it| it.version),
+        );
         let withholdings = unlogged_withholdings(view, released, checked_leaves, versions)?;
-        Ok(Self { earlier, head: Plan { withholdings, ..plan } })
+        Ok(Self { earlier, head: Plan { withholdings, passed_over, ..plan }, failed })
     }
 
-    /// Refuses them unless each release passes the head's checks.
-    pub(super) fn check(&self, data_set: &DataSet, view: &View) -> Result<()> {
-        let plans = Vec::from_iter(self.earlier.iter().chain([&self.head]));
-        check_releases(data_set, view, &plans)
+    /// The plans that get releases, if they have anything new.
+    fn passing(&self) -> impl Iterator<Item = &Plan> {
+        self.earlier.iter().chain(self.failed.is_empty().then_some(&self.head))
     }
 
-    /// What the user should know of the earlier releases.
+    /// What the user should know of the earlier commits.
     pub(super) fn notes(&self) -> Vec<String> {
-        self.earlier.iter().flat_map(Plan::passing_notes).take(NOTES_GIVEN).collect()
+        let passed_over =
+            self.earlier.iter().chain([&self.head]).flat_map(|it| it.passed_over.clone());
+        passed_over
+            .chain(self.earlier.iter().flat_map(Plan::passing_notes).take(NOTES_GIVEN))
+            .collect()
     }
 
     /// The signed releases, to go at the end of the log.
@@ -146,7 +172,7 @@ impl Plans {
         options: &PublishOptions,
     ) -> Result<Vec<Release>> {
         let mut releases = Vec::<Release>::new();
-        for plan in self.earlier.iter().chain([&self.head]) {
+        for plan in self.passing() {
             let (previous, index) =
                 (releases.last().or(plan.base.as_ref()), view.log.size() + releases.len() as u64);
             let release = plan.sign(view, signer, previous, index, options)?;
@@ -198,7 +224,7 @@ fn plan_for(
     let new_names = new_names(&public)?;
     Ok(Plan {
         base: base.clone(),
-        as_of: view.as_of(&revision.commit)?,
+        as_of: view.release_date(&revision.commit, &old)?,
         semver,
         reasons,
         public,
@@ -207,6 +233,7 @@ fn plan_for(
         passing: Vec::new(),
         withholdings: Vec::new(),
         returned: Vec::new(),
+        passed_over: Vec::new(),
         commit,
     })
 }
@@ -407,6 +434,7 @@ impl Plan {
             entry,
             as_of: self.as_of.clone(),
             integer_ids,
+            last_retraction: view.log.last_retraction_before(view.log.size())?,
         }))
     }
 }

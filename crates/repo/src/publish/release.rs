@@ -13,13 +13,15 @@ use super::downloads::PageSettings;
 use super::exposure::check_nothing_private_is_within;
 use super::gate::Inspected;
 use super::key::{secrets, settle_key_files, signer, signer_in};
+use super::objections::Judge;
 use super::own_log::{record_checkpoint, record_leaves};
 use super::plan::Plans;
 use super::rebuild::rebuild_site;
+use super::retraction::{RetractionRequest, new_retraction};
 use super::site::Site;
 use super::witnesses::{announce_keys, cosign};
 use crate::model::{
-    Commit, CommitId, Error, LogLeaf, Release, Result, Role, Withholding, retry, seal,
+    Commit, CommitId, Error, LogLeaf, Release, Result, Role, Verdict, Withholding, retry, seal,
 };
 use crate::read::{DataSet, Location, View, check_leaves, leaf_hashes, read_checkpoint};
 use crate::write::{Author, erase_leftovers, hear, update_refs};
@@ -65,6 +67,8 @@ pub struct PublishOptions {
     /// The author of any commit that must first apply what has been withheld since the head was made.
     /// Its [`new_rows`](Author::new_rows) settles a question about commits that did not know a secret.
     pub author: Author,
+    /// A release to retract. It goes with `no_release`.
+    pub(crate) retraction: Option<RetractionRequest>,
 }
 
 /// What a publish did.
@@ -87,6 +91,8 @@ pub struct Published {
     pub inspected: Inspected,
     /// Which of `name` and `licence` the new release's metadata lacks, though its page needs them.
     pub missing_metadata: Vec<&'static str>,
+    /// The checks that the head fails, if earlier commits were released all the same.
+    pub(crate) failed: Vec<Verdict>,
 }
 
 impl Published {
@@ -101,8 +107,12 @@ impl Published {
 
 /// No check holds back an erasure.
 pub(crate) fn publish(data_set: &DataSet, options: &PublishOptions) -> Result<Published> {
-    let (failed, is_earlier) = match publish_as_asked(data_set, options) {
-        Err(Error::ChecksFailed { failed, is_earlier, .. }) => (failed, is_earlier),
+    let failed = match publish_as_asked(data_set, options) {
+        Err(Error::ChecksFailed { failed, .. }) => failed,
+        Ok(Published { failed, release, withholdings, .. }) if !failed.is_empty() => {
+            let (erased, released) = (withholdings.len(), release.map(|it| it.entry.semver));
+            return Err(Error::ChecksFailed { failed, erased, released });
+        }
         outcome => return outcome,
     };
     let (view, mut erased) = (data_set.view()?, 0);
@@ -115,13 +125,13 @@ pub(crate) fn publish(data_set: &DataSet, options: &PublishOptions) -> Result<Pu
             if options.make_home
                 || data_set.home()?.is_none_or(|home| home.to_string() == site.to_string())
             {
-                return Err(Error::ChecksFailed { failed, erased, is_earlier });
+                return Err(Error::ChecksFailed { failed, erased, released: None });
             }
             options.site = None;
         }
         erased = publish_as_asked(data_set, &options)?.withholdings.len();
     }
-    Err(Error::ChecksFailed { failed, erased, is_earlier })
+    Err(Error::ChecksFailed { failed, erased, released: None })
 }
 
 fn publish_as_asked(data_set: &DataSet, options: &PublishOptions) -> Result<Published> {
@@ -379,16 +389,21 @@ fn append_to_home(
     };
     let leaves = view.or_borrowing(|view| {
         let checked = snapshot.refs().checked_leaves;
-        let plans =
-            Plans::new(view, commit, options.each, on_site.as_ref().unwrap_or(view), checked)?;
+        let judge =
+            (!options.skip_checks).then(|| Judge::new(data_set, view, commit)).transpose()?;
+        let released = on_site.as_ref().unwrap_or(view);
+        let plans = Plans::new(view, commit, options.each, judge.as_ref(), released, checked)?;
         plans.head.check_doubts(data_set, view)?;
-        published.notes = plans.notes();
-        if !options.skip_checks {
-            plans.check(data_set, view)?;
-        }
         let (mut releases, mut leaves) = (plans.sign(view, signer, options)?, known.clone());
+        if releases.is_empty() && !plans.failed.is_empty() {
+            return Err(Error::ChecksFailed { failed: plans.failed, erased: 0, released: None });
+        }
+        (published.notes, published.failed) = (plans.notes(), plans.failed.clone());
         let withholdings = plans.head.withholdings.iter().map(Withholding::encode);
         leaves.extend(releases.iter().map(Release::encode).chain(withholdings).map(Arc::from))?;
+        if let Some(request) = &options.retraction {
+            leaves.extend(new_retraction(view, request)?.map(|it| it.encode().into()))?;
+        }
         leaves.head_commit = Some(commit);
         published.inspected = site.catch_up(view, &leaves, &seal(signer, leaves.head())?, true)?;
         (published.release, published.withholdings) = (releases.pop(), plans.head.withholdings);

@@ -1,6 +1,6 @@
 //! How to name and cite a version.
 
-use attestory_pages::About;
+use attestory_pages::{About, Citation};
 
 use super::history::Revision;
 use super::version::Version;
@@ -31,15 +31,21 @@ impl View {
 
     /// A sentence that names a revision, as found at `address`, in the form that a site's page has.
     pub fn citation(&self, revision: &Revision, address: &str) -> Result<String> {
-        let version = &revision.version;
+        let Revision { version, commit, .. } = revision;
         let about = version.about(&self.default_name(version));
-        let (number, time) = match self.release_of(&revision.commit)? {
-            Some(release) => (release.entry.semver.to_string(), Some(release.entry.created_at)),
-            None => (format!("commit {:.12}", revision.commit.id), revision.commit.time.clone()),
+        let (number, time, date) = match self.release_of(commit)? {
+            Some(it) => (it.entry.semver.to_string(), Some(it.entry.created_at.clone()), it.date()),
+            None => (format!("commit {:.12}", commit.id), commit.time.clone(), self.as_of(commit)?),
         };
-        let (byline, day) =
-            (about.byline(), time.map_or(String::new(), |it| format!("{it:.10}. ")));
-        let (name, hash) = (about.name, version.hash());
-        Ok(format!("{byline}{name}, {number} [data set]. {day}{address}. Version {hash}."))
+        Ok(Citation {
+            about: &about,
+            number,
+            as_of: date.map(|it| it.day().into()),
+            published: time.as_deref(),
+            version: version.hash(),
+            key: &self.key().to_string(),
+            retraction: self.retraction_of(commit)?.map(|it| it.to_string()),
+        }
+        .to_text(address))
     }
 }

@@ -32,7 +32,7 @@ pub(crate) use self::check::Checker;
 pub(crate) use self::data_set::{DataSet, FOLDER, KEY_FILE};
 pub use self::diff::{Diff, Difference, FileChange, RecordChange, TypeChange};
 pub use self::export::{ExportOptions, Exported};
-pub use self::history::{Event, Revision, TypeStep};
+pub use self::history::{Event, Placed, Revision, TypeHistory, TypeStep};
 pub(crate) use self::lazy_withholdings::LazyWithholdings;
 pub use self::location::Location;
 pub(crate) use self::log::{

@@ -168,12 +168,17 @@ impl View {
     }
 
     fn signed_release(&self, at: Option<&Revision>) -> Result<(Release, tlog::Proof)> {
-        let own = at.map(|revision| self.release_of(&revision.commit)).transpose()?.flatten();
+        let own = match at {
+            Some(revision) => self.release_of(&revision.commit)?,
+            None => self.require_standing_release()?,
+        };
         for release in own.map(Ok).into_iter().chain(self.releases().rev()) {
             let release = release?;
-            if at.is_none_or(|revision| revision.version.hash() == release.entry.version_hash)
-                && let Some(inclusion) = self.log.prove(release.index)?
-            {
+            let is_wanted = match at {
+                Some(revision) => revision.version.hash() == release.entry.version_hash,
+                None => self.retraction(&release)?.is_none(),
+            };
+            if is_wanted && let Some(inclusion) = self.log.prove(release.index)? {
                 return Ok((release, inclusion));
             }
         }

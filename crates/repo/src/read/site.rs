@@ -69,6 +69,7 @@ fn site_view(
         objects: snapshot.objects().verified(),
         log,
         withholdings,
+        dates: Default::default(),
         secrets: Some(Default::default()),
         collection: latest.entry.collection_id,
         keys,

@@ -32,9 +32,9 @@ impl Candidate {
         Ok(Self { revision: view.revision(commit)?, last, view })
     }
 
-    /// The head, after the last release.
+    /// The head, after the last release that stands.
     pub(crate) fn of_head(view: &View) -> Result<Self> {
-        Self::new(view, view.head_id()?, view.latest_release()?.map(|it| it.commit))
+        Self::new(view, view.head_id()?, view.standing_release()?.map(|it| it.commit))
     }
 }
 

@@ -10,6 +10,7 @@ use attestory_store::Objects;
 use attestory_tlog::{KeyChain, Verifier};
 use attestory_tree::{Hash, VersionHash};
 
+use super::history::KnownDates;
 use super::lazy_withholdings::LazyWithholdings;
 use super::location::Location;
 use super::log::Log;
@@ -23,6 +24,7 @@ use crate::model::{
 pub struct View {
     pub(crate) objects: Objects,
     pub(crate) log: Arc<Log>,
+    pub(crate) dates: KnownDates,
     pub(crate) withholdings: LazyWithholdings,
     /// The rest of the list of secrets, unless the store is from before there was one.
     pub(crate) secrets: Option<Secrets>,
@@ -70,6 +72,7 @@ impl View {
         Ok(Self {
             log: Log::stored(&objects, refs.log_size, refs.checkpoint.as_deref())?.into(),
             withholdings: LazyWithholdings::new(move || Withholdings::load(&stored, list)),
+            dates: KnownDates::default(),
             secrets: refs.secrets.clone(),
             collection: refs.collection.clone(),
             keys: refs.keys()?,
@@ -110,6 +113,13 @@ impl View {
     #[must_use]
     pub fn public_only(&self) -> Self {
         Self { hides_private: true, ..self.clone() }
+    }
+
+    /// The same as a site has it: with no branch, so that `HEAD` and dates name releases.
+    #[must_use]
+    pub fn releases_only(&self) -> Self {
+        let (branch, branches, remote_branches, merging, dates) = Default::default();
+        Self { branch, branches, remote_branches, merging, dates, ..self.clone() }
     }
 
     /// Whether a reading of it can have private records.
@@ -187,12 +197,22 @@ impl View {
         Ok(self.withholdings.get()?.all().iter().cloned().map(Withholding::published).collect())
     }
 
+    /// The withholdings that the log has, which are public.
+    pub fn logged_withholdings(&self) -> Result<Vec<Withholding>> {
+        Ok(self.log.withholdings()?.all().to_vec())
+    }
+
+    /// Whether it reads as if it held no private set.
+    pub fn is_public_only(&self) -> bool {
+        self.hides_private
+    }
+
     /// The releases, oldest first. The newest are as quick to reach as the oldest.
     pub fn releases(&self) -> impl DoubleEndedIterator<Item = Result<Release>> {
         self.log.releases()
     }
 
-    /// The last release, if there is one.
+    /// The last release, if there is one, even if it has been retracted.
     pub fn latest_release(&self) -> Result<Option<Release>> {
         self.releases().next_back().transpose()
     }

@@ -101,6 +101,7 @@ pub(super) fn news_from(peer: &Peer, view: &View, refs: &Refs, keeper: &DataSet)
         match leaf {
             LogLeaf::Release(release) => news.releases.push(*release),
             LogLeaf::Withheld(withholding) => news.withholdings.push(withholding),
+            LogLeaf::Retracted(retraction) => news.notes.push(retraction.to_string()),
             LogLeaf::KeyChange(_) => {}
             LogLeaf::Unknown(kind) => news.notes.push(format!(
                 "the log has a leaf of a kind that this version does not know: {kind}"

@@ -9,6 +9,7 @@ mod pull;
 mod push;
 mod receive;
 mod remotes;
+mod retract;
 mod source;
 mod team;
 mod unchanged;
@@ -25,6 +26,8 @@ pub use self::push::{PushOptions, Pushed};
 pub(crate) use self::push::{check_is_of_team, push, push_branches};
 pub use self::receive::Fetched;
 pub(crate) use self::remotes::{add_remote, find_remote, remotes, remove_remote};
+pub use self::retract::Retracted;
+pub(crate) use self::retract::retract;
 pub(crate) use self::source::Source;
 pub(crate) use self::team::team_remotes;
 pub(crate) use self::underlay::{

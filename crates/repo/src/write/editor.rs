@@ -218,8 +218,11 @@ impl Editor {
 
     /// Commits all the steps, unless they have changed nothing. It fails if the branch has moved.
     /// The default message names only the types, since no erasure reaches a message.
-    pub fn commit(self, author: &Author) -> Result<Edited> {
+    pub fn commit(mut self, author: &Author) -> Result<Edited> {
         let changes = self.whole.base.version.diff(&self.now.version).types();
+        for change in &changes {
+            self.whole.links.entry(change.slug.clone()).or_default().is_by_hand = true;
+        }
         let slugs = Vec::from_iter(changes.into_iter().map(|it| it.slug)).join(", ");
         self.commit_as(author, &format!("Edit {slugs}"))
     }
@@ -254,6 +257,7 @@ impl Editor {
         if authorship.is_none() {
             return describe(&data_set, whole, &now.content, &refs, Some(transaction));
         }
+        let authorship = authorship.map(|it| whole.dated(it, &now.content)).transpose()?;
         let is_news = now.content.is_news_after(&whole.base.content);
         let stage = || {
             Commit::stage(

@@ -64,7 +64,7 @@ pub(crate) fn set_column_type(
                 [fault.at(Place::new(&slug.into(), 0))].into_iter().collect(),
             ));
         }
-        let is_key = description.key.columns().iter().any(|it| it == name);
+        let is_key = description.key.involves(name);
         let mut reader = ColumnReader::new(name, wanted, is_key);
         for record in records(&version, slug)? {
             let Stored { id, data, .. } = record?;

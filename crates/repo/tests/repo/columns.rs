@@ -173,7 +173,7 @@ fn a_rename_keeps_each_record_in_its_set_and_a_schema_in_force() {
     desk.remove("b");
     desk.set_access(Access::Private, "c");
     rename(&desk, &[("id", "code"), ("n", "count")]);
-    desk.import("code,count\na,1\nb,2\nc,3\nd,4\n");
+    desk.import_with("code,count\na,1\nb,2\nc,3\nd,4\n", |it| it.force = true);
     assert_eq!(
         desk.export(&desk.head().public_only(), attestory_formats::Format::Csv, None),
         "code,count\na,1\nd,4\n"

@@ -25,7 +25,7 @@ fn a_file_is_in_each_set_that_references_it_and_private_while_declared() {
         (&|| desk.set_access(Access::Private, "a"), [1, 1]),
         (&|| desk.remove("b"), [0, 1]),
         (&|| desk.remove("a"), [0, 0]),
-        (&|| desk.import_saying(Access::Public, &lines, |_| {}), [1, 1]),
+        (&|| desk.import_saying(Access::Public, &lines, |it| it.force = true), [1, 1]),
     ];
     for (number, (step, expected)) in steps.into_iter().enumerate() {
         step();

@@ -29,7 +29,7 @@ fn each_commit_on_the_longest_line_gets_the_release_that_it_would_have_had_alone
     desk.import("id,n\na,2\n");
     desk.import("id,n,m\na,2,x\n");
     assert!(desk.merge("other"));
-    let planned = desk.repo.plan_each_release().unwrap();
+    let planned = desk.repo.plan_releases(&one_for_each()).unwrap();
     assert_eq!(publish_each(&desk).unwrap().earlier.len(), 3);
     assert_eq!(semvers(&desk.site), ["v1.0.0", "v1.1.0", "v2.0.0", "v2.1.0"]);
     assert_eq!(
@@ -45,7 +45,7 @@ fn each_commit_on_the_longest_line_gets_the_release_that_it_would_have_had_alone
 
 #[track_caller]
 fn assert_is_refused_as_foretold(desk: &Desk) {
-    let plans = desk.repo.plan_each_release().unwrap();
+    let plans = desk.repo.plan_releases(&one_for_each()).unwrap();
     let foretold = desk.repo.objections(&plans, &Default::default()).unwrap();
     match (&foretold[..], publish_each(desk)) {
         ([Error::PrivateSince(foretold)], Err(Error::PrivateSince(met))) => {
@@ -189,4 +189,10 @@ fn a_whole_id_does_not_name_a_commit_that_is_on_no_branch() {
     assert_eq!(resolve().unwrap(), side);
     desk.repo.delete_branch("side", true).unwrap();
     assert!(matches!(resolve(), Err(Error::NoRevision(_))));
+}
+
+fn one_for_each() -> attestory_repo::PublishOptions {
+    let mut options = attestory_repo::PublishOptions::default();
+    options.each = true;
+    options
 }

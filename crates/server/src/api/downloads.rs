@@ -113,7 +113,7 @@ pub(crate) fn export(call: &Call<'_>, scene: &Scene) -> Answer {
     let format = call.query("format")?.unwrap_or("tar.gz".to_owned());
     let manifest = json!({
         "collection": releases::description(scene)?,
-        "version": releases::summary(&release, &version)?,
+        "version": releases::summary(&scene.view, &release, &version)?,
         "schemas": releases::schemas_by_type(&version)?,
     });
     let reply = match &*format {

@@ -136,6 +136,12 @@ pub(crate) fn release(call: &Call<'_>, scene: &Scene) -> Answer {
     })
 }
 
+pub(crate) fn retract(call: &Call<'_>, scene: &Scene) -> Answer {
+    let ((_, pushes), request) =
+        (writer(call, scene)?, request::<internal::RetractionRequest>(call)?);
+    change(call, pushes, || Ok(json!(Released::from(pushes.publish(request.into())?))))
+}
+
 /// Erases from the data set, and then from the site.
 pub(crate) fn withhold(call: &Call<'_>, scene: &Scene) -> Answer {
     let (_, pushes) = writer(call, scene)?;

@@ -1,6 +1,6 @@
 //! Collections, their versions, schemas and log.
 
-use attestory_repo::{Release, Version};
+use attestory_repo::{Release, Version, View};
 use serde_json::{Value, json};
 
 use crate::call::{Call, Scene};
@@ -36,7 +36,8 @@ pub(crate) fn collection(_: &Call<'_>, scene: &Scene) -> Answer {
 }
 
 pub(crate) fn summary(
-    Release { entry, as_of, .. }: &Release,
+    view: &View,
+    release @ Release { entry, as_of, .. }: &Release,
     version: &Version,
 ) -> attestory_repo::Result<Value> {
     let (types, (file_count, file_bytes)) = (version.types(), version.file_totals()?);
@@ -44,6 +45,7 @@ pub(crate) fn summary(
         "semver": entry.semver, "hash": entry.version_hash, "baseSemver": entry.base_semver,
         "message": entry.message, "appId": entry.app_id, "createdAt": entry.created_at, "ark": null,
         "asOf": as_of.as_ref().map_or(json!(entry.created_at), |date| json!(date)),
+        "retracted": view.retraction(release)?.map(|it| json!({"reason": it.reason, "createdAt": it.created_at})),
         "recordCount": types.iter().map(|info| info.count()).sum::<u64>(),
         "fileCount": file_count,
         "totalBytes": file_bytes + types.iter().map(|info| info.public.bytes + info.private.bytes).sum::<u64>(),
@@ -59,7 +61,8 @@ pub(crate) fn versions(call: &Call<'_>, scene: &Scene) -> Answer {
         .skip(call.query("offset")?.unwrap_or(0))
         .take(call.limit(50, 500)?);
     let summaries = releases.map(|release| {
-        release.and_then(|it| summary(&it, &scene.view.version(it.entry.version_hash)?))
+        release
+            .and_then(|it| summary(&scene.view, &it, &scene.view.version(it.entry.version_hash)?))
     });
     Ok(Reply::json(&summaries.collect::<Result<_, _>>()?))
 }
@@ -74,7 +77,7 @@ pub(crate) fn schemas_by_type(version: &Version) -> attestory_repo::Result<Value
 
 pub(crate) fn version(call: &Call<'_>, scene: &Scene) -> Answer {
     let (release, version) = call.release(scene)?;
-    let mut value = summary(&release, &version)?;
+    let mut value = summary(&scene.view, &release, &version)?;
     (value["metadata"], value["schemas"]) =
         (json!(version.root().metadata), schemas_by_type(&version)?);
     Ok(Reply::json(&value))

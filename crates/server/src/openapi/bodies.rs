@@ -42,7 +42,7 @@ fn summary() -> Value {
     json!({
         "semver": "string", "hash": "string", "baseSemver": "string|null",
         "message": "string|null", "appId": "string|null", "createdAt": "string", "ark": "null",
-        "recordCount": "integer", "fileCount": "integer", "totalBytes": "integer",
+        "retracted": "object|null", "recordCount": "integer", "fileCount": "integer", "totalBytes": "integer",
         "typeCounts": "object", "asOf": "string",
     })
 }
@@ -144,6 +144,7 @@ pub(super) fn request(route: &str) -> Option<Value> {
                 "each?": "boolean", "noRelease?": "boolean", "skipChecks?": "boolean",
             }),
         ),
+        "retract" => ("application/json", json!({"semver": "string", "reason": "string"})),
         "withhold" => (
             JSON,
             json!({
@@ -248,7 +249,7 @@ fn json_body(route: &str) -> Value {
         }),
         "getDraftsState" => json!({"format": "integer", "layers": ["object"], "refs": "object"}),
         "pushBranches" => json!({"needed": ["string"]}),
-        "release" => json!({
+        "release" | "retract" => json!({
             "released": "boolean", "semver": "string|null", "semvers": ["string"],
             "withholdings": ["Withholding"],
             "inspected": {"objects": "integer", "rows": "integer", "seconds": "number"},

@@ -38,12 +38,20 @@ fn within_release(
 ) -> Answer {
     let (frame, name) = (frame(call.service), &scene.collection.name());
     let semver = release.entry.semver;
-    let latest = scene.view.latest_release()?.map_or(semver, |it| it.entry.semver.max(semver));
+    let latest = scene.view.standing_release()?.map_or(semver, |it| it.entry.semver.max(semver));
+    let retraction = scene.view.retraction(release)?.map(|it| it.to_string());
     // The explorer reads the site, which has no private records, and erases only at a publish.
     let has_explorer = scene.scope.is_none()
         && scene.open.site()?.is_some()
         && !attestory_repo::internal::is_site_behind(&scene.view)?;
-    Ok(html(page(Links { frame, name, semver, latest, has_explorer })))
+    Ok(html(page(Links {
+        frame,
+        name,
+        semver,
+        latest,
+        retraction: retraction.as_deref(),
+        has_explorer,
+    })))
 }
 
 pub(crate) fn refusal(service: &Service, refusal: &Refusal) -> Reply {
@@ -82,7 +90,7 @@ fn listed(call: &Call<'_>, collection: &Collection) -> Answer<ListedCollection> 
         name: collection.name(),
         title: about["name"].as_str().unwrap_or(&collection.slug).into(),
         description: about["description"].as_str().map(String::from),
-        latest: scene.view.latest_release()?.map(|release| release.entry),
+        latest: scene.view.standing_release()?.map(|release| release.entry),
         records: scene.latest_version()?.map_or(Ok(0), |it| records_with_data(&it))?,
     })
 }
@@ -98,11 +106,11 @@ fn records_with_data(version: &Version) -> Answer<u64> {
 
 pub(crate) fn collection(call: &Call<'_>, scene: &Scene) -> Answer {
     let selector = call.parameter("v");
-    if selector.is_empty() && scene.view.latest_release()?.is_none() {
-        return Ok(html(frame(call.service).unreleased(&scene.collection.name())));
-    }
-    let (release, version) =
-        scene.release(if selector.is_empty() { "latest" } else { selector })?;
+    let (release, version) = match scene.view.standing_release()?.or(scene.view.latest_release()?) {
+        _ if !selector.is_empty() => scene.release(selector)?,
+        Some(last) => scene.release(&last.entry.semver.to_string())?,
+        None => return Ok(html(frame(call.service).unreleased(&scene.collection.name()))),
+    };
     let host =
         call.request.headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or("");
     let mut page = overview(scene, &release)?.page();

@@ -72,6 +72,11 @@ impl Engine {
         self.shared.state().withheld.clone().into_iter()
     }
 
+    /// The retractions of the releases that it has read.
+    pub(crate) fn notices(&self) -> std::collections::BTreeSet<String> {
+        self.shared.state().tables.values().flat_map(|table| table.notices.clone()).collect()
+    }
+
     /// Finds the tables and columns that a statement names, and says what it does. Gives `None` if
     /// the text has no statement.
     pub(crate) fn examine(&self, sql: &str) -> Result<Option<Effect>> {

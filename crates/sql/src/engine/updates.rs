@@ -54,10 +54,7 @@ impl PlainUpdate {
             .then_some(())?;
         let position = |name: &String| {
             let at = table.columns.iter().position(|it| it.sql_name == *name)?;
-            table.columns[at]
-                .member()
-                .filter(|member| !key.columns().iter().any(|it| it == member))
-                .map(|_| at)
+            table.columns[at].member().filter(|member| !key.involves(member)).map(|_| at)
         };
         let is_read = |&at: &usize| {
             let Column { holds, sql_name, .. } = &table.columns[at];

@@ -3,19 +3,22 @@
 use std::collections::HashSet;
 
 use attestory_formats::{Description, Place, Shape};
-use attestory_repo::{Error, RecordChange, Result, Revision, Version, View};
+use attestory_repo::{CommitId, Error, RecordChange, Result, Revision, Version, View};
 use attestory_tree::json::{Parser, Rules};
 
 use super::{Source, Table};
 use crate::names::{distinct, suggestion};
 
 const LOG: &str = "_log";
+const WITHHELD: &str = "_withheld";
 
 #[derive(Clone)]
 pub(crate) struct Catalog {
     view: View,
     /// What a name with no `@` reads.
     at: Revision,
+    /// If that was named by a date, the date, which is then looked up for each type.
+    date: Option<String>,
     /// Names of revisions that stand for other commits than the view has for them.
     aliases: Vec<(&'static str, Revision)>,
     /// The types that it reads, each after the name that SQL has for it.
@@ -26,7 +29,7 @@ pub(crate) struct Catalog {
 fn types_of<'a>(versions: impl IntoIterator<Item = &'a Version>) -> Vec<(String, String)> {
     let slugs = versions.into_iter().flat_map(Version::types).map(|info| info.slug);
     let slugs = std::collections::BTreeSet::from_iter(slugs);
-    distinct(slugs.iter().map(String::as_str), &[LOG]).into_iter().zip(slugs).collect()
+    distinct(slugs.iter().map(String::as_str), &[LOG, WITHHELD]).into_iter().zip(slugs).collect()
 }
 
 fn find_type<'a>(name: &str, versions: impl IntoIterator<Item = &'a Version>) -> Result<String> {
@@ -34,7 +37,7 @@ fn find_type<'a>(name: &str, versions: impl IntoIterator<Item = &'a Version>) ->
     let found = names.iter().position(|it| it.eq_ignore_ascii_case(name));
     found.map(|at| slugs[at].clone()).ok_or_else(|| Error::Query {
         problem: format!("there is no table {name}"),
-        hint: suggestion(name, &[names, vec![LOG.into()]].concat()),
+        hint: suggestion(name, &[names, vec![LOG.into(), WITHHELD.into()]].concat()),
     })
 }
 
@@ -50,9 +53,43 @@ impl Catalog {
         Self {
             view: view.clone(),
             at: at.clone(),
+            date: None,
             aliases: Vec::new(),
             types: types_of([&at.version]),
         }
+    }
+
+    /// The tables at a `REV`.
+    pub(crate) fn at(view: &View, rev: &str) -> Result<Self> {
+        Ok(match view.last_commit_by(rev)? {
+            Some(last) => Self { date: Some(rev.into()), ..Self::new(view, &last) },
+            None => Self::new(view, &view.resolve(rev)?),
+        })
+    }
+
+    /// What a type's name with no `@` reads.
+    fn revision_for(&self, slug: &str) -> Result<Revision> {
+        self.date
+            .as_ref()
+            .map_or_else(|| Ok(self.at.clone()), |date| self.view.resolve_for(date, Some(slug)))
+    }
+
+    /// Where the log ends. On a site, `HEAD` passes over the retracted releases, and the log must not.
+    fn log_head(&self) -> Result<CommitId> {
+        let (view, own) = (&self.view, self.at.commit.id);
+        let is_site_head = view.branch().is_none()
+            && self.date.is_none()
+            && view.standing_release()?.is_some_and(|it| it.commit == own);
+        Ok(if is_site_head { view.head()?.commit.id } else { own })
+    }
+
+    fn notices<'a>(
+        &self,
+        revisions: impl IntoIterator<Item = &'a Revision>,
+    ) -> Result<Vec<String>> {
+        let found =
+            revisions.into_iter().filter_map(|it| self.view.retraction_of(&it.commit).transpose());
+        found.map(|it| Ok(it?.to_string())).collect()
     }
 
     pub(crate) fn with_alias(mut self, name: &'static str, revision: &Revision) -> Self {
@@ -70,7 +107,11 @@ impl Catalog {
 
     /// The names of the tables that need no `@`.
     pub(crate) fn names(&self) -> Vec<String> {
-        self.types.iter().map(|(name, _)| name.clone()).chain([LOG.into()]).collect()
+        self.types
+            .iter()
+            .map(|(name, _)| name.clone())
+            .chain([LOG.into(), WITHHELD.into()])
+            .collect()
     }
 
     /// Whether a table is a type as it is now, which is all that can be edited.
@@ -88,18 +129,31 @@ impl Catalog {
     /// With `surveys`, it reads every record if that is the only way to know all the columns.
     pub(crate) fn table(&self, name: &str, surveys: bool) -> Result<Table> {
         if name.eq_ignore_ascii_case(LOG) {
-            let source = Source::Log(self.view.clone(), self.at.commit.id);
+            let source = Source::Log(self.view.clone(), self.log_head()?);
             return Table::new(name, "", source, Description::default(), 1000);
+        } else if name.eq_ignore_ascii_case(WITHHELD) {
+            let source = Source::Withheld(self.view.clone());
+            return Table::new(name, WITHHELD, source, Description::default(), 1000);
         }
         let (base, rev) = match (find_type(name, [self.version()]), self.split(name)) {
             (Err(_), Some(parts)) => parts,
-            (slug, _) => return self.records(name, &slug?, &self.at, surveys),
+            (slug, _) => {
+                let slug = slug?;
+                return self.records(name, &slug, &self.revision_for(&slug)?, surveys);
+            }
         };
-        match self.view.resolve_range(rev, |rev| self.resolve(rev))? {
-            Some(ends) => diff(name, base, &ends, surveys),
+        let slug = find_type(base, [self.version()]).unwrap_or_else(|_| base.into());
+        let side = |rev: &str| {
+            self.aliased(rev).unwrap_or_else(|| self.view.resolve_side(rev, Some(&slug)))
+        };
+        match self.view.resolve_range(rev, side)? {
+            Some(ends) => {
+                Ok(Table { notices: self.notices(&ends)?, ..diff(name, base, &ends, surveys)? })
+            }
             None if rev == "*" => self.history(name, base, surveys),
             None => {
-                let revision = self.resolve(rev)?;
+                let revision =
+                    self.aliased(rev).unwrap_or_else(|| self.view.resolve_for(rev, Some(&slug)))?;
                 let version = revision.version.clone();
                 let is_alias = self.aliases.iter().any(|(alias, _)| *alias == rev);
                 // To a check, a type that the last release lacks had no records then.
@@ -125,34 +179,35 @@ impl Catalog {
         parts.find(|(base, _)| self.is_type(base)).or(name.rsplit_once('@'))
     }
 
-    fn resolve(&self, rev: &str) -> Result<Revision> {
+    /// The revision that a `REV` names, if it starts with an alias.
+    fn aliased(&self, rev: &str) -> Option<Result<Revision>> {
         let (name, steps) = rev.split_at(rev.find('~').unwrap_or(rev.len()));
-        match self.aliases.iter().find(|(alias, _)| *alias == name) {
-            Some((_, revision)) if steps.is_empty() => Ok(revision.clone()),
-            Some((_, revision)) => self
-                .view
-                .resolve(&format!("{}{steps}", revision.commit.id))
-                .map_err(|error| match error {
-                    Error::NoRevision(_) => Error::NoRevision(rev.into()),
-                    error => error,
-                }),
-            None => self.view.resolve(rev),
-        }
+        let (_, revision) = self.aliases.iter().find(|(alias, _)| *alias == name)?;
+        Some(match self.view.resolve(&format!("{}{steps}", revision.commit.id)) {
+            Err(Error::NoRevision(_)) => Err(Error::NoRevision(rev.into())),
+            revision => revision,
+        })
     }
 
     fn history(&self, name: &str, base: &str, surveys: bool) -> Result<Table> {
         // A type that has been removed still has a history.
         let slug = find_type(base, [self.version()]);
-        let steps = self.view.type_history(slug.as_deref().unwrap_or(base), &self.at)?;
+        let own = slug.as_deref().unwrap_or(base);
+        let head = self.revision_for(own)?;
+        let history = self.view.type_history(own, &head)?;
+        let steps = history.steps();
         steps.iter().try_for_each(|step| step.version.check_is_whole())?;
         let slug = if steps.is_empty() { slug? } else { slug.unwrap_or_else(|_| base.into()) };
-        let versions = [self.version()].into_iter().chain(steps.iter().rev().map(|it| &it.version));
-        let mut columns = Columns::of(&slug, versions, self.version())?;
+        let versions = [&head.version].into_iter().chain(steps.iter().rev().map(|it| &it.version));
+        let mut columns = Columns::of(&slug, versions, &head.version)?;
         for step in steps.iter().filter(|_| surveys) {
-            columns.survey(step.changes(None)?)?;
+            columns.survey(step.diff.records(&slug, None)?)?;
         }
         columns.has_all |= surveys;
-        columns.into_table(name, &slug, Source::History(steps))
+        let mut retractions = self.view.retractions()?;
+        retractions.retain(|it| steps.iter().any(|step| step.semver == Some(it.semver)));
+        let notices = retractions.iter().map(ToString::to_string).collect();
+        Ok(Table { notices, ..columns.into_table(name, &slug, Source::History(history))? })
     }
 
     fn records(&self, name: &str, slug: &str, revision: &Revision, surveys: bool) -> Result<Table> {
@@ -175,7 +230,8 @@ impl Catalog {
             .map(|_| self.view.integer_ids(revision, slug))
             .transpose()?
             .flatten();
-        Ok(Table { may_lack_columns: is_open && !surveys, integer_ids, ..table })
+        let notices = self.notices([revision])?;
+        Ok(Table { may_lack_columns: is_open && !surveys, integer_ids, notices, ..table })
     }
 }
 

@@ -7,7 +7,7 @@ mod rows;
 use std::ops::RangeInclusive;
 
 use attestory_formats::{Description, Key};
-use attestory_repo::internal::TypeStep;
+use attestory_repo::internal::TypeHistory;
 use attestory_repo::{CommitId, Diff, Error, Result, Version, View};
 
 pub(crate) use self::catalog::Catalog;
@@ -20,6 +20,9 @@ use crate::statements::words;
 const MAX_COLUMNS: usize = 2000;
 /// The column that says whether a record is private.
 pub(crate) const PRIVATE: &str = "_private";
+
+/// The column of a history that has the date of each record's next change.
+const UNTIL: &str = "_until";
 
 /// The column that stands for those which a narrowed table lacks, so that `*` is noticed.
 pub(crate) const MORE_COLUMNS: &str = "(more columns)";
@@ -40,6 +43,8 @@ pub(crate) struct Table {
     pub(crate) left_out: Vec<String>,
     /// The least and the greatest of its ids, if they are known to be integers.
     pub(crate) integer_ids: Option<RangeInclusive<i64>>,
+    /// The retractions of the releases that it reads.
+    pub(crate) notices: Vec<String>,
 }
 
 pub(crate) enum Source {
@@ -47,8 +52,9 @@ pub(crate) enum Source {
     /// The records of a type that is not a table, as their difference from nothing.
     Wholes(Diff),
     Diff(Diff),
-    History(Vec<TypeStep>),
+    History(TypeHistory),
     Log(View, CommitId),
+    Withheld(View),
 }
 
 #[derive(Clone)]
@@ -137,14 +143,21 @@ impl Table {
                 [id, change, private].into_iter().chain(pairs.flat_map(<[_; 2]>::from)).collect()
             }
             Source::History(_) => {
-                let own = of_commit(&["_commit", "_semver", "_as_of"]);
-                [vec![id, change, private], own, of_data(Side::Last, "")].concat()
+                let mut own = of_commit(&["_commit", "_semver", "_as_of", UNTIL]);
+                own.push(hidden(Column::new("_retracted", Holds::Commit, vec!["boolean"])));
+                let old = of_data(Side::Old, "old_").into_iter().map(hidden).collect();
+                [vec![id, change, private], own, of_data(Side::Last, ""), old].concat()
             }
             Source::Log(..) => {
                 let mut all =
                     of_commit(&["id", "semver", "as_of", "time", "author", "message", "version"]);
                 all.push(Column::new("parents", Holds::Commit, vec!["array"]));
+                all.push(text("retracted", Holds::Commit));
                 all
+            }
+            Source::Withheld(_) => {
+                let hashes = Column::new("hashes", Holds::Commit, vec!["array"]);
+                [of_commit(&["type", "id", "time", "reason"]), vec![hashes, private]].concat()
             }
         };
         let own = columns.iter().position(|it| matches!(it.holds, Holds::Data(..)));
@@ -163,6 +176,7 @@ impl Table {
             may_lack_columns: false,
             left_out: Vec::new(),
             integer_ids: None,
+            notices: Vec::new(),
         })
     }
 
@@ -171,11 +185,19 @@ impl Table {
         if self.columns.len() <= MAX_COLUMNS {
             return Ok(self);
         }
-        let unnamed = self.columns.extract_if(.., |Column { holds, sql_name, .. }| {
+        let is_unnamed = |Column { holds, sql_name, .. }: &Column| {
             // A quote in a name is written twice.
             let start = sql_name.split(['"', '\'', '`']).next().unwrap_or("");
             matches!(holds, Holds::Data(..)) && !statement.contains(&start.to_ascii_lowercase())
-        });
+        };
+        // A history's old values go first, since `*` leaves them out anyway.
+        if self.columns.iter().filter(|it| !(it.is_hidden && is_unnamed(it))).count() <= MAX_COLUMNS
+        {
+            let unnamed = self.columns.extract_if(.., |it| it.is_hidden && is_unnamed(it));
+            self.left_out = unnamed.map(|column| column.sql_name).collect();
+            return Ok(self);
+        }
+        let unnamed = self.columns.extract_if(.., |column| is_unnamed(column));
         self.left_out = unnamed.map(|column| column.sql_name).collect();
         self.columns.push(Column::new(MORE_COLUMNS, Holds::Commit, Vec::new()));
         // A natural join compares columns that it does not name.
@@ -210,6 +232,7 @@ impl Table {
         let key = match self.source {
             Source::History(_) => "_commit, _id",
             Source::Log(..) => "id",
+            Source::Withheld(_) => "type, id, time, hashes",
             _ => "_id",
         };
         let columns = Vec::from_iter(self.columns.iter().zip(first..).map(declare)).join(", ");

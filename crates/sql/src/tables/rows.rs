@@ -1,13 +1,14 @@
 //! Reads a table's rows, with only the columns that are wanted.
 
-use std::ops::{Bound, RangeBounds};
+use std::collections::BTreeSet;
+use std::ops::Bound;
 
-use attestory_repo::internal::{CellRows, TypeStep};
-use attestory_repo::{Access, Commit, RecordChange, Result, View};
+use attestory_repo::internal::{CellRows, Placed, TypeStep};
+use attestory_repo::{Access, Commit, RecordChange, Result, View, Withholding};
 use attestory_tree::json::{Json, Parser, Rules};
 use serde_json::json;
 
-use super::{Column, Holds, Kind, Side, Source, Table};
+use super::{Column, Holds, Kind, Side, Source, Table, UNTIL};
 use crate::row::{Row, Value};
 
 /// A range of ids.
@@ -61,7 +62,7 @@ impl Table {
     pub(crate) fn rows(&self, used: &[usize], ids: Ids) -> Result<Rows> {
         let (columns, slug) =
             (Vec::from_iter(used.iter().map(|&at| self.columns[at].clone())), &self.slug);
-        let after = just_before(&ids.0);
+        let mut parsers = [Parser::default(), Parser::default()];
         let rows: Stream<_> = match &self.source {
             Source::Records(version) => {
                 let mut members = Vec::new();
@@ -77,17 +78,21 @@ impl Table {
                 return Ok(Rows::Cells { parts, part: None, position: 0, wanted });
             }
             Source::Wholes(diff) | Source::Diff(diff) => {
-                Box::new(of_changes(diff.records(slug, after.as_deref())?, ids, columns, None))
+                let changes = diff.records_in(slug, ids)?;
+                Box::new(changes.map(move |it| Ok(of_change(&it?, &columns, None, &mut parsers))))
             }
-            Source::History(steps) => {
-                Box::new(steps.clone().into_iter().flat_map(move |step| -> Stream<_> {
-                    match step.changes(after.as_deref()) {
-                        Ok(changes) => {
-                            Box::new(of_changes(changes, ids.clone(), columns.clone(), Some(step)))
-                        }
-                        Err(error) => Box::new(std::iter::once(Err(error))),
-                    }
+            Source::History(history) => {
+                let with_next =
+                    columns.iter().any(|it| it.holds == Holds::Commit && it.name == UNTIL);
+                let (changes, history) = (history.changes(ids, with_next)?, history.clone());
+                Box::new(changes.map(move |placed| {
+                    let (Placed { change, step, next }, steps) = (placed?, history.steps());
+                    let place = (&steps[step], next.map(|next| &steps[next]));
+                    Ok(of_change(&change, &columns, Some(place), &mut parsers))
                 }))
+            }
+            Source::Withheld(view) => {
+                Box::new(of_withholdings(view, &columns)?.into_iter().map(|it| Ok(Some(it))))
             }
             Source::Log(view, head) => {
                 let (commits, view) = (view.commits([*head]), view.clone());
@@ -104,44 +109,19 @@ impl Table {
     }
 }
 
-/// An id that is a little before a range's start.
-fn just_before(start: &Bound<String>) -> Option<String> {
-    match start {
-        Bound::Included(id) => {
-            let mut before = id.clone();
-            let last = before.pop()?;
-            before.extend(u32::from(last).checked_sub(1).and_then(char::from_u32));
-            Some(before)
-        }
-        Bound::Excluded(id) => Some(id.clone()),
-        Bound::Unbounded => None,
-    }
-}
-
-fn of_changes(
-    changes: impl Iterator<Item = Result<RecordChange>>,
-    ids: Ids,
-    columns: Vec<Column>,
-    step: Option<TypeStep>,
-) -> impl Iterator<Item = Result<Option<(Row, bool)>>> {
-    let until = (Bound::Unbounded, ids.1.clone());
-    let changes =
-        changes.take_while(move |it| it.as_ref().map_or(true, |it| until.contains(&it.id)));
-    let changes = changes.filter(move |it| it.as_ref().map_or(true, |it| ids.contains(&it.id)));
-    let mut parsers = [Parser::default(), Parser::default()];
-    changes.map(move |change| Ok(of_change(&change?, &columns, step.as_ref(), &mut parsers)))
-}
-
+/// In a history, `steps` has the change's own, and the one that next changed its record.
 fn of_change(
     change: &RecordChange,
     columns: &[Column],
-    step: Option<&TypeStep>,
+    steps: Option<(&TypeStep, Option<&TypeStep>)>,
     [old_parser, new_parser]: &mut [Parser; 2],
 ) -> Option<(Row, bool)> {
     let records = [change.old.as_ref(), change.new.as_ref()];
-    // A history shows only the later of the two.
-    let shown = &records[usize::from(step.is_some() && change.new.is_some())..];
-    shown.iter().flatten().all(|record| record.data.is_some()).then_some(())?;
+    // A history has a row for the later of the two, even if the earlier is withheld.
+    let later = &records[usize::from(steps.is_some() && change.new.is_some())..];
+    later.iter().flatten().all(|record| record.data.is_some()).then_some(())?;
+    let has_old = columns.iter().any(|it| matches!(it.holds, Holds::Data(Side::Old, _)));
+    let shown = if has_old { &records[..] } else { later };
     let is_private = shown.iter().flatten().any(|record| record.access == Access::Private);
     let [old, new] = records.map(|record| record?.data.as_deref());
     let old = old.and_then(|data| old_parser.parse(data, Rules::Stored).ok());
@@ -152,9 +132,13 @@ fn of_change(
             Holds::Id => row.push(Value::Text(&change.id)),
             Holds::Private => row.push(Value::Integer(is_private.into())),
             Holds::Change => row.push(Value::Text(change.change().as_str())),
+            Holds::Commit if name == "_retracted" => {
+                row.push(Value::Integer(steps.is_some_and(|it| it.0.is_retracted).into()));
+            }
             Holds::Commit => {
-                let text = step.and_then(|step| match name.as_str() {
-                    "_commit" => Some(step.commit.to_string()),
+                let text = steps.and_then(|(step, next)| match name.as_str() {
+                    "_commit" => Some(step.commit.id.to_string()),
+                    UNTIL => Some(next?.as_of.as_ref()?.as_str().into()),
                     "_semver" => Some(step.semver?.to_string()),
                     _ => Some(step.as_of.as_ref()?.as_str().into()),
                 });
@@ -193,11 +177,36 @@ fn of_commit(view: &View, commit: Commit, columns: &[Column]) -> Result<Option<R
                 commit.message.clone().or(release.as_ref().and_then(|it| it.message.clone()))
             }
             "version" => Some(version.to_string()),
+            "retracted" => view.retraction_of(&commit)?.map(|it| it.reason),
             _ => Some(json!(commit.parents).to_string()),
         };
         row.push(text.as_deref().map_or(Value::Null, Value::Text));
     }
     Ok(Some(row))
+}
+
+/// A row for each erasure. One that the log lacks is private, since no release had its record.
+fn of_withholdings(view: &View, columns: &[Column]) -> Result<Vec<(Row, bool)>> {
+    let logged = view.logged_withholdings()?;
+    let public = BTreeSet::from_iter(logged.iter().flat_map(|it| it.hashes.iter().copied()));
+    let known = if view.is_public_only() { logged } else { view.withholdings()? };
+    let of_withholding = |it: Withholding| {
+        let (is_private, mut row) =
+            (it.hashes.is_empty() || !it.hashes.is_subset(&public), Row::default());
+        let hashes = json!(it.hashes).to_string();
+        for column in columns {
+            row.push(match column.name.as_str() {
+                "type" => it.slug.as_deref().map_or(Value::Null, Value::Text),
+                "id" => it.id.as_deref().map_or(Value::Null, Value::Text),
+                "time" => Value::Text(&it.created_at),
+                "reason" => Value::Text(&it.reason),
+                "hashes" => Value::Text(&hashes),
+                _ => Value::Integer(is_private.into()),
+            });
+        }
+        (row, is_private)
+    };
+    Ok(known.into_iter().map(of_withholding).collect())
 }
 
 impl Rows {

@@ -67,8 +67,14 @@ fn each_release_of_a_series_is_checked_against_the_one_before() {
     let desk = checked(&Check::MaxRemoved { basis_points: 0, slug: None });
     desk.import("t", "id,n,kind\na,1,ash\n");
     desk.import("t", &TREES.replace('4', "5"));
-    assert!(desk.publish_with(|it| it.each = true).unwrap_err().to_string().contains("v1.1.0"));
-    desk.publish().unwrap();
+    let published = desk.publish_with(|it| it.each = true).unwrap();
+    assert!(published.earlier.is_empty() && published.notes[0].contains("passed over"));
+
+    desk.import("t", &TREES.replace('4', "6"));
+    desk.import("t", "id,n,kind\na,1,ash\n");
+    let error = desk.publish_with(|it| it.each = true).unwrap_err();
+    assert!(error.to_string().contains("up to v1.2.0, but not the newest"), "{error}");
+    assert_eq!(try_rows(&desk.site(), "select max(n) n from t").unwrap(), ["n", "6"]);
 }
 
 #[test]

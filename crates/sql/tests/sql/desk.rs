@@ -127,6 +127,12 @@ impl Desk {
         self.repo.publish(&options)
     }
 
+    pub(crate) fn retract(&self, rev: &str) {
+        self.repo
+            .retract(rev, "Wrong", Some(&Location::Storage(Arc::new(self.site.clone()))))
+            .unwrap();
+    }
+
     pub(crate) fn publish(&self) -> Result<Published> {
         self.publish_with(|_| {})
     }

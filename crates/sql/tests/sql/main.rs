@@ -8,3 +8,4 @@ mod edits;
 mod model;
 mod queries;
 mod reading_less;
+mod timeline;

@@ -24,9 +24,14 @@ fn word(outcome: &Outcome) -> &'static str {
     }
 }
 
-pub(super) fn report(out: &mut Output, archive: &ImportedArchive) -> Result {
+pub(super) fn report(out: &mut Output, archive: &ImportedArchive, is_dry_run: bool) -> Result {
     archive.notes.iter().for_each(|note| out.note(note));
     let (mut listed, mut noted, mut hinted) = (0, HashSet::new(), HashSet::new());
+    let types = archive.snapshots.iter().flat_map(|it| match &it.outcome {
+        Outcome::Added { types, .. } => &types[..],
+        _ => &[],
+    });
+    let slugs = HashSet::<_>::from_iter(types.map(|it| &it.slug));
     for ImportedSnapshot { name, as_of, outcome, .. } in &archive.snapshots {
         match outcome {
             Outcome::Added { commit, stats, types, notes, .. } => {
@@ -40,7 +45,7 @@ pub(super) fn report(out: &mut Output, archive: &ImportedArchive) -> Result {
                     }
                 }
                 listed += 1;
-                if !out.json && listed <= LISTED {
+                if !out.json && (listed <= LISTED || is_dry_run) {
                     let mut total = Stat::default();
                     stats.values().for_each(|stat| total += *stat);
                     let changes = types.iter().map(|it| it.schema_changes.len() as u64).sum();
@@ -49,9 +54,14 @@ pub(super) fn report(out: &mut Output, archive: &ImportedArchive) -> Result {
                     } else {
                         String::new()
                     };
+                    let slug = match &types[..] {
+                        [only] if slugs.len() > 1 => format!("{}: ", only.slug),
+                        _ => String::new(),
+                    };
+                    let commit = if is_dry_run { String::new() } else { format!("{commit:.12} ") };
                     out.styled(&[
-                        (CHANGED, &format_args!("{commit:.12} ")),
-                        (PLAIN, &format_args!("{as_of}  {total}{columns}")),
+                        (CHANGED, &commit),
+                        (PLAIN, &format_args!("{as_of}  {slug}{total}{columns}")),
                     ])?;
                 }
             }
@@ -66,10 +76,10 @@ pub(super) fn report(out: &mut Output, archive: &ImportedArchive) -> Result {
             _ => {}
         }
     }
-    summarise(out, &archive.snapshots)
+    summarise(out, &archive.snapshots, is_dry_run)
 }
 
-fn summarise(out: &mut Output, snapshots: &[ImportedSnapshot]) -> Result {
+fn summarise(out: &mut Output, snapshots: &[ImportedSnapshot], is_dry_run: bool) -> Result {
     let with =
         |wanted: &'static str| snapshots.iter().filter(move |it| word(&it.outcome) == wanted);
     let [added, unchanged, known, refused, older] =
@@ -83,7 +93,8 @@ fn summarise(out: &mut Output, snapshots: &[ImportedSnapshot]) -> Result {
             let mut value = json!({"name": name, "asOf": as_of, "outcome": word(outcome)});
             match outcome {
                 Outcome::Added { commit, stats, .. } => {
-                    (value["commit"], value["types"]) = (json!(commit), json!(stats))
+                    (value["commit"], value["types"]) =
+                        (json!((!is_dry_run).then_some(commit)), json!(stats))
                 }
                 Outcome::Refused(error) => value["cause"] = json!(error.to_string()),
                 _ => {}
@@ -110,9 +121,14 @@ fn summarise(out: &mut Output, snapshots: &[ImportedSnapshot]) -> Result {
     } else {
         format!(" Passed over: {}.", others.join(", "))
     };
+    let commit_of = |it: &ImportedSnapshot| {
+        if let Outcome::Added { commit, .. } = it.outcome { Some(commit) } else { None }
+    };
+    let commits = HashSet::<_>::from_iter(snapshots.iter().filter_map(commit_of)).len();
     out.line(format_args!(
-        "Added {} from {}.{others}",
-        counted(added as u64, "commit"),
+        "{} {} from {}.{others}",
+        if is_dry_run { "This would add" } else { "Added" },
+        counted(commits as u64, "commit"),
         counted(snapshots.len() as u64, "snapshot")
     ))
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use attestory_formats::{Input, Key, ReadOptions};
 use attestory_repo::internal;
 use attestory_repo::{
-    Archive, ArchiveOptions, Author, ImportOptions, ImportedType, MergeOptions, Merged, open_source,
+    Archive, ArchiveOptions, Edited, ImportOptions, ImportedType, Merged, open_source,
 };
 
 use self::reading::ReadingArgs;
@@ -19,7 +19,7 @@ use crate::render;
 
 /// Commit files as the whole of their types, as an update to them, or as their history
 ///
-/// It reads xlsx, ods, Parquet and SQLite; and CSV, TSV, NDJSON, Underlay record lines or JSON, plain
+/// It reads xlsx, ods, Parquet and SQLite; and CSV, TSV, NDJSON, Underlay record lines, JSON or YAML, plain
 /// or in gzip, zstd, xz or bzip2. A zip file, a folder or a database gives a type for each table. It
 /// works out the delimiter, the header, the key and the column types, and refuses what is ambiguous.
 /// If any row is refused, nothing is committed, unless --rejects is given.
@@ -57,7 +57,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE")]
     rejects: Option<PathBuf>,
 
-    /// Accept a source that looks cut short, or that would remove most records, a column or a table
+    /// Accept a source that looks cut short, or that would remove most records, a column, a table or a correction
     #[arg(long)]
     force: bool,
 
@@ -70,24 +70,28 @@ pub(crate) struct Args {
     #[command(flatten)]
     commit: CommitArgs,
 
-    /// Make a commit for each file, as of the date in its name. Run again, it adds only what is new
-    #[arg(long, group = "archive", conflicts_with_all = ["date", "dry_run", "rejects"], help_heading = "History")]
+    /// Make a commit for each date in the files' names, with a type for each series of files. Run again, it adds only what is new
+    #[arg(long, group = "archive", conflicts_with_all = ["date", "rejects"], help_heading = "History")]
     each: bool,
 
-    /// The same from the history of FILE in this git repository, with its authors and messages
-    #[arg(long, value_name = "REPO", group = "archive", conflicts_with_all = ["date", "dry_run", "rejects"], help_heading = "History")]
+    /// With --each, take one long table whose column says which snapshot each row is from
+    #[arg(long, value_name = "COL", requires = "each", help_heading = "History")]
+    date_column: Option<String>,
+
+    /// The same from the history of each FILE in this git repository, with its authors and messages
+    #[arg(long, value_name = "REPO", group = "archive", conflicts_with_all = ["date", "rejects"], help_heading = "History")]
     git: Option<PathBuf>,
 
     /// Pass over a snapshot that is refused, and list it
     #[arg(long, requires = "archive", help_heading = "History")]
     skip_refused: bool,
 
-    /// Commit to this branch, which has the source as it comes, and then merge that, so that corrections stay
+    /// Commit to this branch, which has the source as it comes, and then merge that, so that corrections stay. It is remembered
     #[arg(long, value_name = "BRANCH", help_heading = "Corrections")]
     via: Option<String>,
 
     /// Where the source has changed a corrected cell, keep the correction with a note, and do not stop
-    #[arg(long, requires = "via", help_heading = "Corrections")]
+    #[arg(long, help_heading = "Corrections")]
     keep_corrections: bool,
 
     /// Make the rows private, and a new type private as a whole
@@ -121,37 +125,25 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     (options.private, options.public_columns, options.rejects) =
         (args.private, args.public_columns, args.rejects);
     options.schema = args.schema.as_deref().map(read_schema).transpose()?.map(Into::into);
-    options.branch.clone_from(&args.via);
-    let via = args.via.as_deref().filter(|_| !args.dry_run);
-    let merge = |out: &mut Output, branch| {
-        let mut options = MergeOptions::default();
-        (options.keep_ours, options.public_columns) = (args.keep_corrections, args.public_columns);
-        match repo.merge(
-            branch,
-            &options,
-            &args.new_rows.answered_by(Author::named(&author.name)),
-        )? {
-            Merged::Stopped(conflicts) => {
-                let failure = super::merge::refusal_with(&conflicts, |it| it.in_detail(branch));
-                Err(failure
-                    .hint("`attestory resolve --ours` keeps your corrections, as --keep-corrections would have"))
-            }
-            Merged::Done(edited) => render::edited(out, &edited),
-        }
-    };
+    (options.branch, options.keep_corrections) = (args.via, args.keep_corrections);
 
-    let archive = match (args.git, &args.files[..]) {
-        (Some(repository), [path]) => Some(Archive::Git { repository, path: path.clone() }),
-        (Some(_), _) => return Err(Failure::usage("--git takes the history of one file")),
-        (None, _) => args.each.then(|| Archive::Files(args.files.clone())),
+    let archive = match (args.git, args.date_column, &args.files[..]) {
+        (Some(repository), _, paths) => Some(Archive::GitFiles { repository, paths: paths.into() }),
+        (_, Some(column), [path]) => Some(Archive::Column { path: path.clone(), column }),
+        (_, Some(_), _) => return Err(Failure::usage("--date-column takes one file")),
+        _ => args.each.then(|| Archive::Files(args.files.clone())),
     };
     if let Some(archive) = archive {
         let has_many_types = options.read.slug.is_none();
         add_keys(&mut options.read, &args.key, |_| has_many_types);
         let mut all = ArchiveOptions::default();
         (all.import, all.skip_refused) = (options, args.skip_refused);
-        archive::report(&mut context.out, &repo.import_archive(&archive, &all, &author)?)?;
-        return via.map_or(Ok(()), |branch| merge(&mut context.out, branch));
+        let mut imported = repo.import_archive(&archive, &all, &author)?;
+        archive::report(&mut context.out, &imported, args.dry_run)?;
+        return imported
+            .merged
+            .take()
+            .map_or(Ok(()), |it| report_merge(&mut context.out, it, "the source"));
     }
     let mut inputs = Vec::new();
     for path in &args.files {
@@ -166,17 +158,25 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     });
     let (imported, out) = (repo.import(&inputs, &options, &author)?, &mut context.out);
     imported.types.iter().try_for_each(|it| describe(out, it, args.dry_run))?;
-    match via {
+    match imported.merged {
         None if args.dry_run => render::dry_run(out, &imported.edited),
         None => render::edited(out, &imported.edited),
-        Some(branch) => {
-            imported.edited.notes.iter().for_each(|note| out.note(note));
-            imported
-                .edited
-                .commit
-                .iter()
-                .for_each(|it| out.note(format_args!("committed {it:.12} on {branch}")));
-            merge(out, branch)
+        Some(merged) => {
+            let Edited { notes, commit, branch, .. } = &imported.edited;
+            notes.iter().for_each(|note| out.note(note));
+            commit.inspect(|it| out.note(format_args!("committed {it:.12} on {branch}")));
+            report_merge(out, merged, branch)
+        }
+    }
+}
+
+/// What came of merging the source's branch.
+fn report_merge(out: &mut Output, merged: Merged, branch: &str) -> Result {
+    match merged {
+        Merged::Done(edited) => render::edited(out, &edited),
+        Merged::Stopped(conflicts) => {
+            let failure = super::merge::refusal_with(&conflicts, |it| it.in_detail(branch));
+            Err(failure.hint("`attestory resolve --ours` keeps your corrections, as --keep-corrections would have"))
         }
     }
 }

@@ -112,6 +112,14 @@ struct ShapingArgs {
     #[arg(long, value_name = "LABEL")]
     total: Option<String>,
 
+    /// Give a row for each cell of the columns that are not kept, with its column's name and its value under these names
+    #[arg(long, value_name = "NAME,VALUE", value_parser = parse_unpivot)]
+    unpivot: Option<Rule>,
+
+    /// The columns that each of those rows keeps
+    #[arg(long, value_name = "A,B,…", value_delimiter = ',')]
+    keep: Vec<String>,
+
     /// How the table is quoted [default: double]
     #[arg(long, value_name = "STYLE")]
     quote: Option<Quotes>,
@@ -155,6 +163,9 @@ impl ShapingArgs {
             self.no_header.then_some(Rule::NoHeader),
             self.footer.map(Rule::Footer),
             self.total.map(Rule::Total),
+            self.unpivot,
+            (!self.keep.is_empty())
+                .then(|| Rule::Keep(self.keep.iter().map(|name| name.trim().into()).collect())),
             quoting.map(Rule::Quote),
             self.exact.then_some(Rule::Exact),
             self.hidden.map(|it| {
@@ -183,6 +194,15 @@ fn parse_rename(text: &str) -> Result<Rule, &'static str> {
     Ok(Rule::Rename { old: old.into(), new: new.into() })
 }
 
+fn parse_unpivot(text: &str) -> Result<Rule, &'static str> {
+    match Vec::from_iter(text.split(',').map(str::trim))[..] {
+        [name, value] if !name.is_empty() && !value.is_empty() => {
+            Ok(Rule::Unpivot { name: name.into(), value: value.into() })
+        }
+        _ => Err("give two names, as NAME,VALUE"),
+    }
+}
+
 fn parse_lines(text: &str) -> Result<(u64, u64), &'static str> {
     let (first, last) = text.split_once('-').unwrap_or((text, text));
     let lines = first.parse().ok().zip(last.parse().ok());
@@ -198,6 +218,7 @@ enum InputFormat {
     Ndjson,
     Records,
     Json,
+    Yaml,
     Xlsx,
     Parquet,
 }
@@ -231,6 +252,7 @@ impl ReadingArgs {
             InputFormat::Ndjson => Format::Ndjson,
             InputFormat::Records => Format::Records,
             InputFormat::Json => Format::Json,
+            InputFormat::Yaml => Format::Yaml,
             InputFormat::Xlsx => Format::Xlsx,
             InputFormat::Parquet => Format::Parquet,
         });

@@ -177,8 +177,8 @@ impl Args {
             }
             _ => {
                 let view = target.view(self)?.with_cancel(cancel);
-                let at = view.resolve(self.at.as_deref().unwrap_or("HEAD"))?;
-                attestory_sql::query_at(&view, &at, sql, &self.parameters(), results)
+                let at = self.at.as_deref().unwrap_or("HEAD");
+                attestory_sql::query_with(&view, at, sql, &self.parameters(), results)
             }
         };
         let (format, has_private) = (self.format(out)?, target.view(self)?.may_have_private());

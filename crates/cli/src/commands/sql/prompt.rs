@@ -51,7 +51,8 @@ pub(super) fn run(args: &Args, target: &Target, out: &mut Output) -> Result {
     ctrlc::set_handler(move || watched.lock().unwrap_or_else(PoisonError::into_inner).cancel())
         .map_err(|error| Failure::io("the terminal")(std::io::Error::other(error)))?;
 
-    let version = target.view(args)?.resolve(args.at.as_deref().unwrap_or("HEAD"))?.version;
+    let (view, at) = (target.view(args)?, args.at.as_deref().unwrap_or("HEAD"));
+    let version = view.last_commit_by(at)?.map_or_else(|| view.resolve(at), Ok)?.version;
     let tables =
         Vec::from_iter(version.types().into_iter().map(|it| it.slug).chain(["_log".into()]));
     let help = format!(

@@ -19,6 +19,7 @@ const SAMPLE_BYTES: usize = 2 << 20;
 /// What the unnamed column of row labels is called.
 const ROW_LABELS: &str = "row";
 
+#[derive(Clone)]
 pub(crate) struct Header {
     pub(crate) dialect: Dialect,
     /// The columns' names, trimmed. A column with no name must stay empty, unless it is ignored.
@@ -112,6 +113,19 @@ impl Header {
             note,
             end,
         }))
+    }
+
+    /// The same for some of its rows with nothing above or below them, whose column at `position` is left out.
+    pub(crate) fn for_rows_alone(&self, position: usize) -> Self {
+        let mut header = Self { end: (0, 0), is_stated: true, note: None, ..self.clone() };
+        header.names[position].clear();
+        header
+    }
+
+    /// The positions of the columns that are left out.
+    pub(crate) fn ignored(&self) -> impl Iterator<Item = usize> {
+        (0..self.names.len())
+            .filter(|&at| self.names[at].is_empty() && !self.source_names[at].is_empty())
     }
 
     /// The line on which the first row can start.

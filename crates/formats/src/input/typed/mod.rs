@@ -4,6 +4,7 @@
 mod kept;
 mod pandas;
 mod parquet;
+mod reshape;
 #[cfg(feature = "sqlite")]
 pub(super) mod sqlite;
 

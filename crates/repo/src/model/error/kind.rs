@@ -97,6 +97,7 @@ impl Error {
             | Self::NotRemote(..)
             | Self::NotHome(..)
             | Self::AmbiguousRevision(..)
+            | Self::NoWholeVersion { .. }
             | Self::ChooseParent(..)
             | Self::ChooseType(..)
             | Self::ChooseCollection(..)
@@ -114,6 +115,7 @@ impl Error {
             | Self::NoCheck(..)
             | Self::NoRevision(..)
             | Self::NothingAsOf { .. }
+            | Self::AllRetracted(..)
             | Self::NoBranch(..)
             | Self::NoType { .. }
             | Self::NoColumn { .. }
@@ -143,6 +145,7 @@ impl Error {
             | Self::UnmarkedPrivate(..)
             | Self::PrivateToPublic(..)
             | Self::NoRules
+            | Self::UndoesCorrections { .. }
             | Self::PrivacyUnsaid(..)
             | Self::NewColumns { .. }
             | Self::IgnoredElsewhere { .. }

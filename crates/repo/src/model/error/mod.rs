@@ -93,8 +93,17 @@ pub enum Error {
     NoDataSet(String),
     #[error("no commit, branch or release is called {0}")]
     NoRevision(String),
-    #[error("no commit or release has data as of {date}")]
-    NothingAsOf { date: String, earliest: Option<AsOf> },
+    #[error("no commit or release has {} as of {date}", .slug.as_deref().unwrap_or("data"))]
+    NothingAsOf { date: String, slug: Option<String>, earliest: Option<AsOf> },
+    #[error(
+        "no one version has every type as it was on {date}, since their histories were added apart"
+    )]
+    NoWholeVersion { date: String, types: Vec<String> },
+    /// It has the last release.
+    #[error("every release has been retracted")]
+    AllRetracted(Semver),
+    #[error("this snapshot would undo an edit of {slug} that was made by hand, in {}", first_few(.ids))]
+    UndoesCorrections { slug: String, ids: Vec<String> },
     #[error("there is no branch {0}")]
     NoBranch(String),
     #[error(
@@ -136,10 +145,10 @@ pub enum Error {
     Refused(Problems),
     #[error("{name} is refused, after {added} of the snapshots were committed: {cause}")]
     SnapshotRefused { name: String, added: usize, cause: Box<Error> },
-    /// `erased` counts the withholdings that reached the site all the same. With `is_earlier`, it is
-    /// a commit before the head that fails.
-    #[error("nothing was released{}, because a check fails{}", if *.erased > 0 { ", though what is withheld was erased from the site" } else { "" }, .failed.iter().map(|it| format!("\n  {it}")).collect::<String>())]
-    ChecksFailed { failed: Vec<Verdict>, erased: usize, is_earlier: bool },
+    /// `erased` counts the withholdings that reached the site all the same. `released` is the last
+    /// of any releases that were made of the commits before the head.
+    #[error("{}{}, because a check fails{}", .released.map_or("nothing was released".into(), |it| format!("the earlier commits were released, up to {it}, but not the newest")), if *.erased > 0 { ", though what is withheld was erased from the site" } else { "" }, .failed.iter().map(|it| format!("\n  {it}")).collect::<String>())]
+    ChecksFailed { failed: Vec<Verdict>, erased: usize, released: Option<Semver> },
     #[error("{slug} has {count} columns, and their names and types take more than the {} KiB that a schema can have", MAX_SCHEMA_BYTES >> 10)]
     TooManyColumns { slug: String, count: usize },
     #[error("the schema is refused: {0}")]

@@ -17,7 +17,9 @@ use crate::read::{Checker, Version, View};
 /// Reports each file of this site that has a withheld record.
 pub(crate) fn check_downloads(checker: &mut Checker) -> Result<()> {
     let Checker { view, erased, report, .. } = checker;
-    let (Some(site), Some(release)) = (view.log.site(), view.latest_release()?) else {
+    let (Some(site), Some(release)) =
+        (view.log.site(), view.standing_release()?.or(view.latest_release()?))
+    else {
         return Ok(());
     };
     let (latest, withheld) = (view.version(release.entry.version_hash)?, view.withholdings.get()?);

@@ -39,6 +39,8 @@ pub(super) struct Downloads<'a> {
     view: &'a View,
     /// Oldest first. There is at least one.
     releases: &'a [Release],
+    /// The one that `latest/` has.
+    latest: Option<&'a Release>,
     /// Whether it had downloads before this publish.
     kept_any: bool,
     ledger: Ledger,
@@ -65,6 +67,12 @@ impl Group<'_> {
     }
 }
 
+/// The release that a site presents: the last that has not been retracted, or if all have, the last.
+pub(super) fn presented<'a>(view: &View, releases: &'a [Release]) -> Result<Option<&'a Release>> {
+    let retracted = view.retracted()?;
+    Ok(releases.iter().rfind(|it| !retracted.contains(&it.entry.semver)).or(releases.last()))
+}
+
 impl<'a> Downloads<'a> {
     pub(super) fn open(
         site: &'a Site,
@@ -82,7 +90,8 @@ impl<'a> Downloads<'a> {
             true => present_on(site, view, releases)?,
             false => BTreeSet::new(),
         };
-        Ok(Self { site, view, releases, kept_any, ledger, stored, readme, present })
+        let latest = presented(view, releases)?;
+        Ok(Self { site, view, releases, latest, kept_any, ledger, stored, readme, present })
     }
 
     pub(super) fn ledger(&self) -> &Ledger {
@@ -91,7 +100,7 @@ impl<'a> Downloads<'a> {
 
     fn wanted_groups(&self) -> Vec<Group<'a>> {
         let (releases, ledger) = (self.releases, &self.ledger);
-        let latest = releases.last().filter(|_| ledger.keeps_downloads).map(Group::Latest);
+        let latest = self.latest.filter(|_| ledger.keeps_downloads).map(Group::Latest);
         let changes = releases.windows(2).filter(|_| ledger.keeps_downloads);
         let whole =
             releases.iter().filter(|_| ledger.keeps_downloads && ledger.keeps_every_release);
@@ -100,7 +109,7 @@ impl<'a> Downloads<'a> {
     }
 
     fn finished_readme(&self) -> Result<String> {
-        let entry = self.releases.last().map(|it| &it.entry);
+        let entry = self.latest.map(|it| &it.entry);
         let release =
             entry.map_or(String::new(), |it| format!("{}, {}", it.semver, it.version_hash));
         Ok(format!(

@@ -3,11 +3,12 @@
 //! No reader of the data depends on any of it, so it is written last.
 
 mod figures;
+mod notices;
 mod overview;
 mod types;
 
 use attestory_pages::{
-    OWN_MARK, PAGE_DURING_ERASURE, SitePage, explorer_file, explorer_files, has_first_row,
+    Notice, OWN_MARK, PAGE_DURING_ERASURE, SitePage, explorer_file, explorer_files, has_first_row,
 };
 use attestory_tlog::Policy;
 
@@ -15,7 +16,7 @@ use self::figures::FIGURES;
 pub use self::figures::ReleaseFigures;
 pub use self::overview::Overview;
 pub use self::types::{grid_of, types_of};
-use super::downloads::{Downloads, Ledger, PageSettings};
+use super::downloads::{Downloads, Ledger, PageSettings, presented};
 use super::gate::Gate;
 use super::site::Site;
 use crate::model::{Result, Withholding, Withholdings};
@@ -82,7 +83,8 @@ impl Site {
         let (storage, signed) = (self.storage(), view.log.signed_size()?);
         let mut releases = view.releases().collect::<Result<Vec<_>>>()?;
         releases.retain(|it| it.index < signed);
-        let Some(last) = releases.last() else { return Ok(Vec::new()) };
+        let Some(last) = presented(view, &releases)? else { return Ok(Vec::new()) };
+        let notices = notices::notices(view)?;
 
         // What may show an erased record goes before anything slow is started, or can fail.
         let mut downloads = Downloads::open(self, view, &releases, settings)?;
@@ -90,18 +92,24 @@ impl Site {
         let overview = Overview::of(view, last, &ReleaseFigures::on_site(&**storage)?, usize::MAX)?;
         Gate::new(view)?.check_page(&overview.version, &overview.first_records)?;
         if are_outdated {
-            self.write_pages(&overview, downloads.ledger())?;
+            self.write_pages(&overview, &notices, downloads.ledger())?;
         }
         let written = downloads.write_missing();
-        let mut notes = self.write_pages(&overview, downloads.ledger())?;
+        let mut notes = self.write_pages(&overview, &notices, downloads.ledger())?;
         notes.extend(written?);
         let figures = format!("{}\n", serde_json::json!(overview.figures()));
         storage.write(FIGURES, figures.as_bytes())?;
         Ok(notes)
     }
 
-    fn write_pages(&self, overview: &Overview, ledger: &Ledger) -> Result<Vec<String>> {
+    fn write_pages(
+        &self,
+        overview: &Overview,
+        notices: &[Notice],
+        ledger: &Ledger,
+    ) -> Result<Vec<String>> {
         let mut overview = overview.page();
+        overview.notices = notices.into();
         for of_type in &mut overview.types {
             of_type.downloads = ledger.latest_of(&of_type.slug);
         }

@@ -7,7 +7,7 @@ use attestory_tree::Semver;
 
 use super::ReleaseFigures;
 use super::types::summarise;
-use crate::model::{Error, Release, Result, Stat};
+use crate::model::{Error, Release, Result, Retraction, Stat};
 use crate::read::{Record, Version, View};
 
 /// A data set as of one release.
@@ -23,6 +23,9 @@ pub struct Overview {
     pub(super) first_records: Vec<Record>,
     /// Newest first. A partial clone may not be able to work out the figures.
     releases: Vec<(Release, Option<ReleaseFigures>)>,
+    /// How many of those come after the one that it is of.
+    later_count: usize,
+    retractions: Vec<Retraction>,
 }
 
 impl Overview {
@@ -40,10 +43,20 @@ impl Overview {
     ) -> Result<Self> {
         let known: HashMap<_, _> = known.iter().map(|it| ((it.semver, it.version), it)).collect();
         let public = |release: &Release| view.public_version(release);
-        let earlier = view
+        // The page of the last release that stands must tell of those that were retracted since.
+        let is_standing = view.standing_release()?.is_some_and(|it| it.index == last.index);
+        let end =
+            if is_standing { view.log.signed_size()?.max(last.index + 1) } else { last.index + 1 };
+        let earlier =
+            view.releases().rev().filter(|it| it.as_ref().map_or(true, |it| it.index < end));
+        let later_count = view
             .releases()
             .rev()
-            .filter(|it| it.as_ref().map_or(true, |it| it.index <= last.index));
+            .flatten()
+            .take_while(|it| it.index > last.index)
+            .filter(|it| it.index < end)
+            .count();
+        let count = count.saturating_add(later_count);
         let earlier = earlier.take(count.saturating_add(1)).collect::<Result<Vec<_>>>()?;
         let mut releases = Vec::new();
         for (position, release) in earlier.iter().enumerate().take(count) {
@@ -69,6 +82,8 @@ impl Overview {
             types,
             first_records,
             releases,
+            later_count,
+            retractions: view.retractions()?,
         })
     }
 
@@ -93,12 +108,25 @@ impl Overview {
                     let Stat { added, removed, changed } = changes;
                     Figures { records, added, removed, changed, notes }
                 });
-            ReleaseSummary { entry, as_of: release.other_date().map(ToString::to_string), figures }
+            let retraction = self
+                .retractions
+                .iter()
+                .find(|it| it.semver == entry.semver)
+                .map(ToString::to_string);
+            ReleaseSummary {
+                entry,
+                as_of: release.other_date().map(ToString::to_string),
+                retraction,
+                figures,
+            }
         };
+        let (later, own) = self.releases.split_at(self.later_count);
         OverviewPage {
             about: self.version.about(&self.default_name),
             types: self.types.clone(),
-            releases: self.releases.iter().map(summary).collect(),
+            releases: own.iter().map(summary).collect(),
+            retracted_since: later.iter().map(summary).collect(),
+            notices: Vec::new(),
             key: self.key.clone(),
             has_site: self.has_site,
         }

@@ -4,6 +4,7 @@ mod lens;
 mod table;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::{Bound, RangeBounds};
 
 use attestory_store::Detail;
 use serde_json::json;
@@ -240,6 +241,19 @@ impl Diff {
         }))
     }
 
+    /// The same for a range of ids.
+    pub fn records_in(
+        &self,
+        slug: &str,
+        ids: (Bound<String>, Bound<String>),
+    ) -> Result<impl Iterator<Item = Result<RecordChange>> + Send + use<>> {
+        let changes = self.records(slug, just_before(&ids.0).as_deref())?;
+        let until = (Bound::Unbounded, ids.1.clone());
+        Ok(changes
+            .take_while(move |it| it.as_ref().map_or(true, |it| until.contains(&it.id)))
+            .filter(move |it| it.as_ref().map_or(true, |it| ids.contains(&it.id))))
+    }
+
     /// Whether a change between public parts would show a record that has been made private since.
     fn is_private_now(&self, slug: &str, change: &RecordChange) -> Result<bool> {
         Ok(change.old.is_some() && self.old.is_private_now(slug, &change.id)?
@@ -250,7 +264,7 @@ impl Diff {
     pub fn record(&self, slug: &str, id: &str) -> Result<Option<RecordChange>> {
         let change = RecordChange::new(id, self.old.get(slug, id)?, self.new.get(slug, id)?);
         Ok(match self.lens.focus(slug, self.versions())? {
-            _ if change.old == change.new => None,
+            _ if change.old == change.new || self.is_private_now(slug, &change)? => None,
             Some(focus) => focus.show(change),
             None => Some(change),
         })
@@ -293,5 +307,19 @@ impl Diff {
         let old = self.old.record(slug, &id, old.borrowed())?;
         let new = self.new.record(slug, &id, new.borrowed())?;
         Ok(RecordChange { id, old, new })
+    }
+}
+
+/// An id that is a little before a range's start.
+fn just_before(start: &Bound<String>) -> Option<String> {
+    match start {
+        Bound::Included(id) => {
+            let mut before = id.clone();
+            let last = before.pop()?;
+            before.extend(u32::from(last).checked_sub(1).and_then(char::from_u32));
+            Some(before)
+        }
+        Bound::Excluded(id) => Some(id.clone()),
+        Bound::Unbounded => None,
     }
 }

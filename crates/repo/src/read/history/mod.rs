@@ -1,15 +1,16 @@
 //! Commits, and the ways to walk and to name them.
 
+mod at_date;
 mod dates;
+mod line;
 mod of_type;
-mod record;
 mod returned;
 mod revision;
 
 use std::collections::{BinaryHeap, HashSet};
 
-pub use self::of_type::TypeStep;
-pub use self::record::Event;
+pub(crate) use self::dates::KnownDates;
+pub use self::of_type::{Event, Placed, TypeHistory, TypeStep};
 pub use self::revision::Revision;
 use super::view::View;
 use crate::model::{Commit, CommitId, Result};

@@ -1,12 +1,12 @@
 //! What a `REV` names.
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use attestory_formats::Shaping;
 use attestory_tree::{Semver, VersionHash};
 
-use crate::model::{AsOf, Check, Commit, CommitId, Content, Error, Release, Result, RowKey, Trees};
+use super::at_date::DateLookup;
+use crate::model::{Check, Commit, CommitId, Content, Error, Release, Result, RowKey, Trees};
 use crate::read::version::Version;
 use crate::read::view::View;
 use crate::table::Records;
@@ -143,10 +143,30 @@ impl View {
     /// Reads `HEAD`, a branch, a semver, `latest`, a day or an RFC 3339 time, or the start of a
     /// version hash or of a commit id.
     /// Each may be followed by `~` or `~N`, to go back by [`parent`](Self::parent).
+    ///
+    /// A date is refused unless one version has every type as it was then.
     pub fn resolve(&self, text: &str) -> Result<Revision> {
+        self.resolve_side(text, None)
+    }
+
+    /// Like [`resolve`](Self::resolve), for a reader of one type, if one is given. A date then gives
+    /// that type as it was, whatever the version's other types are.
+    pub fn resolve_for(&self, text: &str, slug: Option<&str>) -> Result<Revision> {
+        let revision = self.resolve_side(text, slug)?;
+        if let Some(slug) = slug.filter(|slug| revision.version.find_type(slug).is_none())
+            && let Some(date) = DateLookup::of(self, text)?
+            && let error @ Error::NothingAsOf { slug: Some(_), .. } = date.too_early(Some(slug))?
+        {
+            return Err(error);
+        }
+        Ok(revision)
+    }
+
+    /// Like [`resolve_for`](Self::resolve_for), for a side of a diff, which need not have the type.
+    pub fn resolve_side(&self, text: &str, slug: Option<&str>) -> Result<Revision> {
         let unknown = || Error::NoRevision(text.into());
         let mut parts = text.split('~');
-        let mut id = self.resolve_name(parts.next().unwrap_or(""))?.ok_or_else(unknown)?;
+        let mut id = self.resolve_name(parts.next().unwrap_or(""), slug)?.ok_or_else(unknown)?;
         for steps in parts {
             for _ in
                 0..if steps.is_empty() { 1 } else { steps.parse::<u64>().map_err(|_| unknown())? }
@@ -155,6 +175,12 @@ impl View {
             }
         }
         self.revision(id)
+    }
+
+    /// If the text is a date, the last commit that is as of then. Its version says which types there
+    /// may be, but can have later rows: read each through [`resolve_for`](Self::resolve_for).
+    pub fn last_commit_by(&self, text: &str) -> Result<Option<Revision>> {
+        DateLookup::of(self, text)?.map(|date| self.revision(date.last()?.id)).transpose()
     }
 
     /// Reads `A..B` as those two, and `A...B` as their merge base and `B`. An end that is left out
@@ -173,16 +199,17 @@ impl View {
         Ok(Some([old, new]))
     }
 
-    fn resolve_name(&self, name: &str) -> Result<Option<CommitId>> {
+    fn resolve_name(&self, name: &str, slug: Option<&str>) -> Result<Option<CommitId>> {
         let commit_of = |release: Option<Release>| release.map(|release| release.commit);
         match (name, self.branches.get(name).or(self.remote_branches.get(name)), name.parse()) {
-            ("HEAD", ..) => self.head_id().map(Some),
-            ("latest", ..) => self.latest_release().map(commit_of),
+            ("HEAD", ..) if self.branch.is_some() => self.head_id().map(Some),
+            ("HEAD" | "latest", ..) => self.require_standing_release().map(commit_of),
             (_, Some(&head), _) => Ok(Some(head)),
             (_, _, Ok(semver)) => self.find_release(semver).map(commit_of),
-            _ => match AsOf::end_of(name) {
-                Some(end) => self.last_as_of(&end, name).map(Some),
-                None => self.resolve_prefix(name),
+            _ => match (DateLookup::of(self, name)?, slug) {
+                (Some(date), Some(slug)) => Ok(Some(date.of_type(slug)?.id)),
+                (Some(date), None) => date.whole().map(Some),
+                (None, _) => self.resolve_prefix(name),
             },
         }
     }
@@ -231,40 +258,6 @@ impl View {
         Ok(Commit::is_held(&self.objects, id)?
             && (self.release_of(&self.commit(id)?)?.is_some()
                 || self.descend(self.heads()?, id)?))
-    }
-
-    /// The commit before this one. Of several parents it is the one with the newest release behind
-    /// it, or else one that is not of a source's branch, or else the lowest id.
-    /// Commits whose version is not known are passed over.
-    pub fn parent(&self, commit: &Commit) -> Result<Option<CommitId>> {
-        let mut commit = commit.clone();
-        loop {
-            let mut ranked = Vec::new();
-            for &parent in &commit.parents {
-                let release = if commit.parents.len() > 1 {
-                    self.newest_release_behind(parent)?
-                } else {
-                    None
-                };
-                let is_corrected =
-                    commit.parents.len() > 1 && !self.commit(parent)?.is_uncorrected();
-                ranked.push((release, is_corrected, Reverse(parent)));
-            }
-            let Some((_, _, Reverse(parent))) = ranked.into_iter().max() else { return Ok(None) };
-            commit = self.commit(parent)?;
-            if self.content_of(&commit)?.is_some() {
-                return Ok(Some(parent));
-            }
-        }
-    }
-
-    fn newest_release_behind(&self, id: CommitId) -> Result<Option<Semver>> {
-        for commit in self.commits([id]).take_while(|_| self.log.size() > 0) {
-            if let Some(release) = self.release_of(&commit?)? {
-                return Ok(Some(release.entry.semver));
-            }
-        }
-        Ok(None)
     }
 
     /// The version before this revision's, which is empty at the start.

@@ -11,7 +11,7 @@ use crate::read::view::View;
 
 /// Reads leaves that start at index `start`, after the release `previous`. Each release among them
 /// must be signed by the key of its time, be of the view's collection, and follow the one before.
-/// Each change of key must be one that may come next.
+/// Each change of key must be one that may come next, and the chain of retractions must be whole.
 pub(crate) fn check_leaves(
     view: &View,
     start: u64,
@@ -19,8 +19,16 @@ pub(crate) fn check_leaves(
     mut previous: Option<Release>,
 ) -> Result<Vec<LogLeaf>> {
     let (mut leaves, mut chain) = (Vec::new(), view.keys.before(start));
+    let mut last_retraction = view.log.last_retraction_before(start)?;
     for (text, index) in texts.iter().zip(start..) {
         let leaf = LogLeaf::parse(index, text)?;
+        if let LogLeaf::Retracted(it) = &leaf
+            && (it.previous != last_retraction.replace(index)
+                || previous.as_ref().is_none_or(|last| last.entry.semver < it.semver))
+        {
+            let what = format_args!("the retraction of {}", it.semver);
+            return Err(Error::damaged(what, "does not follow the leaves before it"));
+        }
         if let LogLeaf::KeyChange(change) = &leaf {
             chain.push((**change).clone())?;
         }
@@ -32,6 +40,8 @@ pub(crate) fn check_leaves(
                 Some("is not signed by the log's key")
             } else if entry.collection_id != view.collection {
                 Some("is of another collection")
+            } else if release.last_retraction != last_retraction {
+                Some("does not name the last retraction before it")
             } else if !entry.follows(before)
                 || before.is_none() && entry.semver != Semver::FIRST && view.other_keys.is_empty()
             {

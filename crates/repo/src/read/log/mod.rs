@@ -1,6 +1,7 @@
 //! The release log. A site has it as tiles, and a data set keeps its leaves as objects.
 
 mod chain;
+mod retractions;
 mod tiles;
 
 use std::cmp::Ordering;

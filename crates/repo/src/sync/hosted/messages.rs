@@ -8,7 +8,7 @@ use attestory_tree::Semver;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{CommitId, Error, Question, Verdict, Withholding};
-use crate::publish::{Inspected, PublishOptions, Published};
+use crate::publish::{Inspected, PublishOptions, Published, RetractionRequest};
 use crate::write::Listing;
 
 /// A push. The server takes its secrets and withholdings first, and then its commits.
@@ -55,7 +55,13 @@ impl From<ReleaseRequest> for PublishOptions {
     }
 }
 
-/// The answer to a [`ReleaseRequest`].
+impl From<RetractionRequest> for PublishOptions {
+    fn from(request: RetractionRequest) -> Self {
+        Self { retraction: Some(request), no_release: true, ..Self::default() }
+    }
+}
+
+/// The answer to a [`ReleaseRequest`], or to a request to retract one.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Released {
     released: bool,
@@ -98,13 +104,32 @@ impl From<Published> for Released {
 #[allow(missing_docs, reason = "each is the error of the same name")]
 pub enum Cause {
     NothingToPublish,
-    Diverged { semver: Semver, commit: CommitId },
-    ChecksFailed { failed: Vec<Verdict>, erased: usize, is_earlier: bool },
-    Unpublishable { problems: Vec<String> },
-    PrivateSince { problems: Vec<String> },
-    WithheldSince { problems: Vec<String> },
-    NewRows { question: Box<Question> },
-    IgnoredColumns { slug: String, columns: Vec<String> },
+    Diverged {
+        semver: Semver,
+        commit: CommitId,
+    },
+    ChecksFailed {
+        failed: Vec<Verdict>,
+        erased: usize,
+        #[serde(default)]
+        released: Option<Semver>,
+    },
+    Unpublishable {
+        problems: Vec<String>,
+    },
+    PrivateSince {
+        problems: Vec<String>,
+    },
+    WithheldSince {
+        problems: Vec<String>,
+    },
+    NewRows {
+        question: Box<Question>,
+    },
+    IgnoredColumns {
+        slug: String,
+        columns: Vec<String>,
+    },
 }
 
 impl Cause {
@@ -113,8 +138,8 @@ impl Cause {
         Some(match error {
             Error::NothingToPublish => Self::NothingToPublish,
             Error::Diverged { semver, commit } => Self::Diverged { semver, commit },
-            Error::ChecksFailed { failed, erased, is_earlier } => {
-                Self::ChecksFailed { failed, erased, is_earlier }
+            Error::ChecksFailed { failed, erased, released } => {
+                Self::ChecksFailed { failed, erased, released }
             }
             Error::Unpublishable(problems) => Self::Unpublishable { problems },
             Error::PrivateSince(problems) => Self::PrivateSince { problems },
@@ -131,8 +156,8 @@ impl From<Cause> for Error {
         match cause {
             Cause::NothingToPublish => Self::NothingToPublish,
             Cause::Diverged { semver, commit } => Self::Diverged { semver, commit },
-            Cause::ChecksFailed { failed, erased, is_earlier } => {
-                Self::ChecksFailed { failed, erased, is_earlier }
+            Cause::ChecksFailed { failed, erased, released } => {
+                Self::ChecksFailed { failed, erased, released }
             }
             Cause::Unpublishable { problems } => Self::Unpublishable(problems),
             Cause::PrivateSince { problems } => Self::PrivateSince(problems),

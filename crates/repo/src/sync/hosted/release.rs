@@ -38,7 +38,10 @@ fn publish_through(
     let refs = data_set.snapshot()?.refs().clone();
     let branch = (!options.no_release).then(|| refs.branch.clone());
     push_branches(data_set, server, branch.as_slice())?;
-    let answer = Client::new(server)?.post::<Released>("releases", &request);
+    let answer = match &options.retraction {
+        Some(retraction) => Client::new(server)?.post::<Released>("retractions", retraction),
+        None => Client::new(server)?.post("releases", &request),
+    };
 
     // Even a refusal can name a release that this copy must have, to merge it.
     let data_set = &data_set.past_cancelling();
@@ -92,6 +95,7 @@ fn request_for(data_set: &DataSet, options: &PublishOptions) -> Result<ReleaseRe
         offline: _,
         without_rules: _,
         author: _,
+        retraction: _,
         make_home: false,
         repair: false,
         policy: None,

@@ -261,6 +261,7 @@ fn receive_release(
     let commit = Commit::stage(staging, &[view.commit(parent)?], &content, Some(authorship))?;
     check_for_withheld_ids(data_set, &view, commit, erased)?;
     let release = Release {
+        last_retraction: None,
         index: refs.log_size,
         commit,
         entry,

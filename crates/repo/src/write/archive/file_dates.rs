@@ -192,16 +192,17 @@ impl Dated {
         };
         if date.is_none() && order.is_some() {
             let fault =
-                Fault::new("date", "its name has no date with the day and the month in that order");
-            return Err(fault.hint("rename it, or give the other order"));
+                Fault::new("date", "it has no date with the day and the month in that order");
+            return Err(fault.hint("correct it, or give the other order"));
         }
         date.clone().ok_or_else(|| {
-            Fault::new("ambiguous", "the date in its name could have the day or the month first")
-                .remedy(advise!(
+            Fault::new("ambiguous", "its date could have the day or the month first").remedy(
+                advise!(
                     "say which with {} or {}",
                     setting("dates").of("dmy"),
                     setting("dates").of("mdy")
-                ))
+                ),
+            )
         })
     }
 }

@@ -1,13 +1,13 @@
 //! An archive of files with dates in their names.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use attestory_formats::advice::setting;
 use attestory_formats::{
-    Fault, Place, Problem, Problems, ReadOptions, advise, is_hidden, may_be_table,
+    Fault, Format, Place, Problem, Problems, ReadOptions, advise, is_hidden, may_be_table,
 };
 use attestory_tree::Hasher;
 use jiff::{SignedDuration, Timestamp};
@@ -15,6 +15,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::file_dates::{Dated, date_in, has_day, settled_order};
 use super::{Content, Listing, Snapshot};
 use crate::model::{AsOf, Error, Result};
+use crate::read::Version;
 
 fn at(path: &Path, fault: Fault) -> Problem {
     fault.at(Place::new(&path.display().to_string().into(), 0))
@@ -47,7 +48,8 @@ fn expand(path: &Path) -> io::Result<Vec<PathBuf>> {
     entries.retain(|it| {
         let name = own_name(it);
         !is_hidden(&name)
-            && (may_be_table(&name) || has_date(it) && (it.is_dir() || name.ends_with(".zip")))
+            && (may_be_table(&name)
+                || has_date(it) && (has_tables(it) || Format::of_name(&name).is_some()))
     });
     let is_dated = |it: &PathBuf| match has_day(&own_name(path)) {
         true => has_day(&own_name(it)),
@@ -57,7 +59,7 @@ fn expand(path: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 /// The snapshots in order of date. It refuses them all if any name has no date that can be relied on.
-pub(super) fn list(paths: &[PathBuf], options: &ReadOptions) -> Result<Listing> {
+pub(super) fn list(paths: &[PathBuf], options: &ReadOptions, head: &Version) -> Result<Listing> {
     let (mut files, mut problems) = (Vec::new(), Problems::default());
     for given in paths {
         for path in expand(given).map_err(Error::io(given.display()))? {
@@ -72,50 +74,85 @@ pub(super) fn list(paths: &[PathBuf], options: &ReadOptions) -> Result<Listing> 
         }
     }
     let order = options.dates.or(settled_order(files.iter().map(|(_, date, _)| date)));
-    let (mut snapshots, mut stems) = (Vec::new(), BTreeSet::new());
+    // The tables of a folder or a zip file have their own names, so all of those are one series.
+    let of_tables = files.iter().filter(|it| has_tables(&it.0)).map(|it| it.2.clone()).min();
+    let mut snapshots = Vec::new();
     for (path, date, stem) in files {
-        // The tables of a folder or a zip file have their own names.
-        let has_tables = path.is_dir() || own_name(&path).ends_with(".zip");
-        if stems.insert(stem) && stems.len() > 1 && options.slug.is_none() && !has_tables {
-            problems.push(at(&path, other_stem()));
-        }
+        let series = options
+            .slug
+            .clone()
+            .or(of_tables.clone().filter(|_| has_tables(&path)))
+            .unwrap_or(stem);
         match date.read(order).and_then(check_is_past) {
             Ok(as_of) => snapshots.push(Snapshot {
                 name: path.display().to_string(),
+                series,
                 as_of,
                 content: Content::File(path),
             }),
             Err(fault) => problems.push(at(&path, fault)),
         }
     }
-    snapshots.sort_by(|a, b| (&a.as_of, &a.name).cmp(&(&b.as_of, &b.name)));
+    snapshots.sort_by(|a, b| (&a.as_of, &a.series, &a.name).cmp(&(&b.as_of, &b.series, &b.name)));
     snapshots.dedup_by(|a, b| a.name == b.name);
-    for pair in snapshots.windows(2).filter(|pair| pair[0].as_of == pair[1].as_of) {
+    for pair in snapshots
+        .windows(2)
+        .filter(|it| (&it[0].as_of, &it[0].series) == (&it[1].as_of, &it[1].series))
+    {
         let fault = Fault::new("date", format!("it has the same date as {}", pair[0].name));
         problems.push(at(
             Path::new(&pair[1].name),
             fault.hint("leave one out, or put a time in its name, such as 2020-03-14T1030"),
         ));
     }
+    stray(&snapshots, head)
+        .into_iter()
+        .for_each(|it| problems.push(at(Path::new(&it.name), other_stem())));
     problems.into_result()?;
-    Ok(Listing { snapshots, stem: stems.pop_first().unwrap_or_default(), notes: Vec::new() })
+    Ok(Listing { snapshots, notes: Vec::new() })
+}
+
+pub(super) fn has_tables(path: &Path) -> bool {
+    path.is_dir() || own_name(path).ends_with(".zip")
+}
+
+/// The first snapshot of a new series that may be another under a different name. Such a series has no
+/// time in common with any other, as after a rename, or is one file whose name only adds to another's, as a copy's does.
+fn stray<'a>(snapshots: &'a [Snapshot], head: &Version) -> Option<&'a Snapshot> {
+    let mut ends = BTreeMap::<&str, [&Snapshot; 2]>::new();
+    for snapshot in snapshots {
+        ends.entry(&snapshot.series).or_insert([snapshot; 2])[1] = snapshot;
+    }
+    let is_stray = |[first, last]: &&[&Snapshot; 2]| {
+        let others = || ends.values().filter(|it| it[0].series != first.series);
+        let is_apart =
+            others().all(|[start, end]| end.as_of < first.as_of || last.as_of < start.as_of);
+        let is_copy = first.as_of == last.as_of
+            && others().any(|[start, end]| {
+                start.as_of != end.as_of && first.series.starts_with(&start.series)
+            });
+        ends.len() > 1 && head.find_type(&first.series).is_none() && (is_apart || is_copy)
+    };
+    ends.values().filter(is_stray).map(|it| it[0]).max_by_key(|it| &it.as_of)
 }
 
 fn other_stem() -> Fault {
-    Fault::new("bad_type", "its name differs from the others in more than the date").remedy(
-        advise!(
-            "import each series of files apart, or if they are all of one type, name it with {}",
-            setting("slug")
-        ),
+    Fault::new(
+        "bad_type",
+        "its name differs from the others in more than the date, and it may be of the same table",
     )
+    .remedy(advise!(
+        "import each series of files apart, or if they are all of one type, name it with {}",
+        setting("slug")
+    ))
 }
 
 /// A snapshot from the future would leave no place for the real ones until then.
-fn check_is_past(as_of: AsOf) -> Result<AsOf, Fault> {
+pub(super) fn check_is_past(as_of: AsOf) -> Result<AsOf, Fault> {
     let tomorrow = AsOf::of_timestamp(Timestamp::now() + SignedDuration::from_hours(24));
     if tomorrow.is_some_and(|tomorrow| as_of > tomorrow) {
-        let fault = Fault::new("date", format!("the date in its name, {as_of}, is in the future"));
-        return Err(fault.hint("rename it, or leave the file out"));
+        let fault = Fault::new("date", format!("its date, {as_of}, is in the future"));
+        return Err(fault.hint("correct that, or leave it out"));
     }
     Ok(as_of)
 }

@@ -9,8 +9,10 @@ use crate::read::View;
 /// What earlier runs took of one archive.
 #[derive(Default)]
 pub(super) struct Earlier {
-    /// The commit of the last snapshot.
-    pub(super) last: Option<Commit>,
+    /// The commit of the last snapshot, and what it says of that.
+    pub(super) last: Option<(Commit, Taken)>,
+    /// Whether a run has come to its newest snapshot, or a release has its type.
+    pub(super) is_established: bool,
     /// The dates of the snapshots that were committed, or were found to change nothing.
     dates: HashSet<AsOf>,
     /// The date of the last release with this type that came from a site, which does not say what it took.
@@ -19,34 +21,36 @@ pub(super) struct Earlier {
 
 impl Earlier {
     pub(super) fn find(view: &View, head: CommitId, series: &str) -> Result<Self> {
-        let mut earlier = Self::default();
+        let released = view.latest_release()?.map(|it| view.version_if_held(it.entry.version_hash));
+        let is_established =
+            released.transpose()?.flatten().is_some_and(|it| it.find_type(series).is_some());
+        let mut earlier = Self { is_established, ..Self::default() };
         for commit in view.commits([head]) {
             let commit = commit?;
-            if let Some(Taken { unchanged, .. }) = commit.taken().filter(|it| it.series == series) {
-                earlier.dates.extend(unchanged.into_iter().chain(commit.as_of.clone()));
-                earlier.last.get_or_insert(commit);
+            if let Some(taken) = commit.taken().into_iter().find(|it| it.series == series) {
+                earlier.dates.extend(taken.unchanged.iter().cloned().chain(commit.as_of.clone()));
+                earlier.is_established |= taken.newest;
+                earlier.last.get_or_insert((commit, taken));
             } else if commit.is_header_only()
                 && earlier.released.is_none()
                 && let Some(release) = view.release_of(&commit)?
                 && let Some(version) = view.version_if_held(release.entry.version_hash)?
                 && version.find_type(series).is_some()
             {
-                earlier.released = view.as_of(&commit)?;
+                earlier.released = view.type_as_of(&commit, series)?;
             }
         }
         Ok(earlier)
     }
 
     /// The outcomes of the snapshots up to the last one that was taken.
-    pub(super) fn outcomes(&self, snapshots: &[Snapshot]) -> Result<Vec<Outcome>> {
-        let Some((Some(taken), Some(date))) =
-            self.last.as_ref().map(|it| (it.taken(), it.as_of.as_ref()))
-        else {
-            let is_released = |it: &&Snapshot| Some(&it.as_of) <= self.released.as_ref();
+    pub(super) fn outcomes(&self, snapshots: &[&Snapshot]) -> Result<Vec<Outcome>> {
+        let Some((Commit { as_of: Some(date), .. }, taken)) = &self.last else {
+            let is_released = |it: &&&Snapshot| Some(&it.as_of) <= self.released.as_ref();
             return Ok(snapshots.iter().take_while(is_released).map(|_| Outcome::Older).collect());
         };
         let is_it =
-            |it: &Snapshot| matches!(&it.content, Content::Git(blob) if blob.commit == taken.id);
+            |it: &&Snapshot| matches!(&it.content, Content::Git(blob) if blob.commit == taken.id);
         // A shallow or a rewritten repository lacks that commit, so then the dates tell.
         let mut count = match snapshots.iter().position(is_it) {
             Some(position) => position + 1,
@@ -62,7 +66,7 @@ impl Earlier {
                 && !self.dates.contains(&last.as_of);
             count -= usize::from(is_unseen || last.as_of == *date && last.id()? != taken.id);
         }
-        let outcome = |it: &Snapshot| {
+        let outcome = |it: &&Snapshot| {
             if self.dates.contains(&it.as_of) { Outcome::Known } else { Outcome::Older }
         };
         Ok(snapshots[..count].iter().map(outcome).collect())

@@ -19,7 +19,8 @@ pub struct Author {
     pub name: String,
     /// The message. The default says what was done.
     pub message: Option<String>,
-    /// When the data was true. The default is the time of the commit.
+    /// When the data was true. The default is the time of the commit, or if that changes no record,
+    /// the date of the one before.
     pub as_of: Option<AsOf>,
     /// The set for new rows that could be private or withheld records under other ids. Without it,
     /// a change that brings such rows is refused. It also records that missing secret ids are gone.
@@ -79,6 +80,35 @@ impl Then {
     }
 }
 
+impl Draft {
+    /// A commit that changes no record has its parent's date, unless it is given one.
+    pub(crate) fn dated(
+        &self,
+        mut authorship: Authorship,
+        content: &Content,
+    ) -> Result<Authorship> {
+        if authorship.as_of.is_none()
+            && (self.keeps_dates || self.changed_rows(content)?.is_empty())
+        {
+            authorship.as_of = self.date_before(content)?;
+        }
+        Ok(authorship)
+    }
+
+    /// The latest date that the base has for the types that change, or if none does, its own.
+    pub(crate) fn date_before(&self, content: &Content) -> Result<Option<AsOf>> {
+        let (view, base) = (&self.view, &self.base.commit);
+        let dates =
+            self.changed_rows(content)?.into_iter().map(|slug| view.type_as_of(base, &slug));
+        let latest = dates.collect::<Result<Vec<_>>>()?.into_iter().max();
+        latest.map_or_else(|| view.as_of(base), Ok)
+    }
+
+    fn changed_rows(&self, content: &Content) -> Result<Vec<String>> {
+        Ok(self.base.version.types_with_other_rows(&Version::load(&self.view, content.version)?))
+    }
+}
+
 /// Like [`edit`], for a change whose every value a person has given.
 pub(crate) fn edit_by_hand(
     data_set: &DataSet,
@@ -127,7 +157,7 @@ pub(crate) fn edit(
                     &draft.staging,
                     &[draft.base.commit.clone()],
                     &content,
-                    authorship,
+                    authorship.map(|it| draft.dated(it, &content)).transpose()?,
                 )?);
             }
             return conclude(data_set, transaction, draft, &content, refs, commit);

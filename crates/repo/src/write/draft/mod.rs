@@ -47,6 +47,8 @@ pub(crate) struct Draft {
     pub(crate) links: BTreeMap<String, Links>,
     pub(crate) moves: Moves,
     pub(crate) report: Report,
+    /// Whether its changes leave each type as of the date that it had.
+    pub(crate) keeps_dates: bool,
 }
 
 impl Draft {
@@ -88,6 +90,7 @@ impl Draft {
             links: BTreeMap::new(),
             moves: Moves::new(staging),
             report: Report::default(),
+            keeps_dates: false,
             view,
             base,
         })

@@ -161,6 +161,7 @@ pub(crate) fn remove_records(
     edit_by_hand(data_set, author, |draft| {
         draft.base.version.type_info(slug)?;
         let stat = change_each(draft, slug, ids, |slot| slot.removed())?;
+        draft.links.entry(slug.into()).or_default().is_by_hand = true;
         Then::commit(format!("Remove {} of the records of {slug}", stat.removed))
     })
 }

@@ -136,7 +136,7 @@ fn check_changes(
                 return Err(Error::NoColumn { slug: slug.into(), name: name.clone(), known });
             }
             _ if is_twice => format!("{name:?} is named twice"),
-            None if old.key.columns().contains(name) => format!("{name:?} is in its key"),
+            None if old.key.involves(name) => format!("{name:?} is in its key"),
             Some(new) if new.is_empty() || new.trim() != new => {
                 format!("the name {new:?} is empty, or has spaces around it")
             }

@@ -8,15 +8,22 @@ use crate::read::{DataSet, View};
 use crate::write::draft::{Author, Draft, Edited, Then, edit};
 use crate::write::guard::{Origin, settle_withheld};
 
-/// Applying a secret does not make the other records any newer.
-fn with_date_of_head(data_set: &DataSet, author: &Author) -> Result<Author> {
-    Ok(Author { as_of: data_set.view()?.head()?.commit.as_of, ..author.clone() })
+/// Drafts and commits a change that only applies secrets, and so makes no record any newer.
+fn edit_for_secrets(
+    data_set: &DataSet,
+    author: &Author,
+    mut change: impl FnMut(&mut Draft) -> Result<Then>,
+) -> Result<Edited> {
+    edit(data_set, &Author { as_of: None, ..author.clone() }, |draft| {
+        (draft.guard.origin, draft.keeps_dates) = (Origin::Team, true);
+        change(draft)
+    })
 }
 
 /// Commits whatever the list of secrets calls for on the current branch.
 pub(crate) fn apply_secrets(data_set: &DataSet, author: &Author) -> Result<Edited> {
-    edit(data_set, &with_date_of_head(data_set, author)?, |draft| {
-        (draft.guard.origin, draft.guard.must_settle) = (Origin::Team, true);
+    edit_for_secrets(data_set, author, |draft| {
+        draft.guard.must_settle = true;
         Then::commit("Apply what has been made private or withheld")
     })
 }
@@ -47,8 +54,7 @@ pub(crate) fn remove_erased(
     erased: &[Withholding],
     author: &Author,
 ) -> Result<Edited> {
-    edit(data_set, &with_date_of_head(data_set, author)?, |draft| {
-        draft.guard.origin = Origin::Team;
+    edit_for_secrets(data_set, author, |draft| {
         settle_withheld(draft, erased)?;
         let files = erased.iter().filter(|it| it.record().is_none()).flat_map(|it| &it.hashes);
         draft.files.declarations.extend(files.map(|&file| (file, None)));

@@ -1,16 +1,29 @@
 //! A new column is not public, while an ignored one is missing, until someone says so.
 
-use attestory_formats::ColumnMap;
+use attestory_formats::{ColumnMap, Habits, Rule, Shaping};
 
 use super::Origin;
 use crate::model::{Error, Result};
 use crate::write::draft::Draft;
 
+/// The ignored columns of a type, but for those that only counted its source's rows, and so hide nothing.
+/// Where its own sources have not had a column, another type's may have.
+pub(crate) fn secret_columns(draft: &Draft, slug: &str) -> Vec<String> {
+    let (listed, habits) = (draft.guard.list.of_type(slug), &draft.rules.habits);
+    let is_secret = |name: &&String| {
+        let rule = Shaping::from_iter([Rule::Ignore((*name).clone())]);
+        let counts =
+            |it: &Habits| it.counts_rows.iter().find(|it| rule.ignores(it.0)).map(|it| *it.1);
+        habits.get(slug).and_then(counts).or_else(|| habits.values().filter_map(counts).min())
+            != Some(true)
+    };
+    listed.ignored_columns().filter(is_secret).cloned().collect()
+}
+
 pub(super) fn check_new_columns(draft: &Draft, slug: &str) -> Result<()> {
-    let (source, listed) = (draft.guard.source(slug), draft.guard.list.of_type(slug));
+    let (source, mut missing) = (draft.guard.source(slug), secret_columns(draft, slug));
     let is_said = draft.guard.public_columns || draft.guard.origin == Origin::Person;
-    let missing = listed.ignored_columns().filter(|name| !source.ignored_columns.contains(*name));
-    let missing = Vec::from_iter(missing.cloned());
+    missing.retain(|name| !source.ignored_columns.contains(name));
     let now = draft.types.description(slug)?.filter(|it| !it.private);
     let Some(now) = now.filter(|_| !is_said && !missing.is_empty()) else { return Ok(()) };
 

@@ -30,6 +30,7 @@ use attestory_store::{Kind, Row, Rows, Staging};
 use attestory_tree::{AccessSet, Hash, PrivateSet};
 
 pub(crate) use self::catch_up::{catch_up, keep_opened_rows_public};
+pub(crate) use self::columns::secret_columns;
 pub(crate) use self::former_names::Namings;
 pub(crate) use self::intake::{Intake, LeftOut};
 pub(crate) use self::legacy::secrets_of;
@@ -62,6 +63,8 @@ pub(crate) struct Guard {
     pub(crate) answer: Option<Access>,
     /// Whether the author has said that any new columns can be public.
     pub(crate) public_columns: bool,
+    /// The rules that were given for all the series of an archive. What they leave out, a new series cannot bring in.
+    pub(crate) archive_rules: attestory_formats::Shaping,
     /// Whether a doubt about earlier commits stops the draft, as it does a merge and a release.
     pub(crate) must_settle: bool,
     /// What is known of the source of each type's rows.
@@ -121,6 +124,7 @@ impl Guard {
             origin: Origin::Source,
             answer: None,
             public_columns: false,
+            archive_rules: Default::default(),
             must_settle: false,
             sources: BTreeMap::new(),
             left_out: LeftOut::default(),

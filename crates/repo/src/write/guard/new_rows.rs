@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use attestory_store::Table;
 use attestory_tree::Schema;
 
+use super::columns::secret_columns;
 use super::listing::{drop_gone, hide_as_told, marks, pinned_among, record_gone};
 use super::{Origin, hide};
 use crate::model::{Access, Error, Question, Reason, Result, SomeIds};
@@ -32,7 +33,8 @@ pub(super) fn types_with_secrets(draft: &Draft) -> Result<Vec<String>> {
     let (erasures, list) = (draft.view.withholdings.get()?, &draft.guard.list);
     let mut types = Vec::new();
     for slug in BTreeSet::from_iter(list.0.keys().map(String::as_str).chain(erasures.types())) {
-        let is_ignoring = list.of_type(slug).ignored_columns().next().is_some();
+        let is_ignoring =
+            secret_columns(draft, slug).iter().any(|it| !draft.guard.archive_rules.ignores(it));
         types.extend((is_ignoring || has_secrets(draft, slug)?).then(|| slug.into()));
     }
     Ok(types)

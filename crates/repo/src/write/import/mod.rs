@@ -1,5 +1,6 @@
 //! `import`: read, sort, compare with what is there, and write what differs.
 
+mod corrections;
 mod duplicates;
 mod given;
 mod losses;
@@ -12,15 +13,13 @@ mod respelled;
 mod rows;
 mod schema;
 mod source;
+mod via;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use attestory_formats::advice::{Advice, setting};
-use attestory_formats::{
-    Description, Input, Key, Problems, ReadOptions, Reading, Rule, Survey, advise,
-};
+use attestory_formats::{Description, Input, Key, Problems, ReadOptions, Reading, Rule, Survey};
 use attestory_tree::Schema;
 
 use self::duplicates::{Distinct, are_repeats};
@@ -31,9 +30,10 @@ use self::of_type::TypeImport;
 use self::pass::Pass;
 use self::rejects::{LateFaults, Rejects};
 pub use self::source::open_source;
-use super::branch::{adopt_branch, catch_up_with_remotes, create_branch};
+pub(super) use self::via::{merge_source, on_source_branch};
+use super::merge::Merged;
 use crate::model::{CommitId, Error, Result, Unit};
-use crate::read::{DataSet, View};
+use crate::read::DataSet;
 use crate::table::Sorter;
 use crate::write::draft::{Author, Draft, Edited, Then, edit};
 
@@ -56,14 +56,17 @@ pub struct ImportOptions {
     pub private: bool,
     /// Whether a public schema may name columns that only private rows have.
     pub public_columns: bool,
-    /// Whether a snapshot may be empty, or remove most of a type.
+    /// Whether a snapshot may be empty, remove most of a type, or undo an edit by hand.
     pub force: bool,
     /// Whether to stop short of committing.
     pub dry_run: bool,
-    /// A branch that has the source's rows without corrections, to commit to in place of the current
-    /// one. If there is none of that name, it is made, but only for types that have no records yet.
-    /// It first catches up with a remote's branch of that name, even in a dry run.
+    /// A branch that has the source's rows without corrections. The import commits to that, and then
+    /// merges it into the current one. Each type remembers it for its later snapshots. If there is none
+    /// of that name, it starts at the last snapshot. It first catches up with a remote's branch of that
+    /// name, even in a dry run.
     pub branch: Option<String>,
+    /// Whether a correction stays where the source has changed the same cell. Otherwise the merge stops there.
+    pub keep_corrections: bool,
     /// Whether the inputs are one snapshot of an archive.
     pub(crate) is_of_archive: bool,
 }
@@ -91,6 +94,8 @@ pub struct Imported {
     pub types: Vec<ImportedType>,
     /// How many rows went to the file of rejects.
     pub rejected: u64,
+    /// If it went through a source's branch, what came of merging that.
+    pub merged: Option<Merged>,
 }
 
 /// One type of an import.
@@ -113,24 +118,24 @@ pub(crate) fn import(
     options: &ImportOptions,
     author: &Author,
 ) -> Result<Imported> {
-    let options = options.in_folder_of(data_set);
+    let mut options = options.in_folder_of(data_set);
+    let slugs = Vec::from_iter(inputs.iter().map(|input| input.slug(&options.read)));
+    let source = &on_source_branch(data_set, &mut options, &slugs)?;
     let (mut import, mut types) = (Import::new(inputs, &options), Vec::new());
-    let slugs = inputs.iter().map(|input| input.slug(&options.read));
-    let data_set = &on_source_branch(data_set, &options, slugs.collect())?;
-    let edited = edit(data_set, author, |draft| {
+    let edited = edit(source, author, |draft| {
         let Some(imported) = import.attempt(draft)? else { return Ok(Then::Again) };
         types = imported;
-        if options.branch.is_none() && !options.is_update() {
-            draft.report.notes.extend(forgotten_branch(&draft.view, &types)?);
-        }
-        if let Some(later) = draft
-            .base
-            .commit
-            .as_of
-            .as_ref()
-            .filter(|last| author.as_of.as_ref().is_some_and(|date| date < last))
+        for ImportedType { slug, .. } in
+            types.iter().filter(|it| !it.is_new && author.as_of.is_some())
         {
-            draft.report.notes.push(format!("the commit before this one is as of {later}, which is later; this one now stands for that date too").into());
+            if let Some(later) = draft
+                .view
+                .type_as_of(&draft.base.commit, slug)?
+                .filter(|it| Some(it) > author.as_of.as_ref())
+            {
+                draft.report.notes.push(format!("the commit before this one is as of {later}, which is later; this one now stands for that date too").into());
+                break;
+            }
         }
         let names = Vec::from_iter(inputs.iter().take(3).map(|input| file_name(input.name())));
         let more = if inputs.len() > names.len() { " and more" } else { "" };
@@ -140,56 +145,11 @@ pub(crate) fn import(
             Then::commit(format!("Import {}{more}", names.join(", ")))
         }
     })?;
-    Ok(Imported { edited, types, rejected: import.rejected })
+    let merged = merge_source(data_set, &options, author)?;
+    Ok(Imported { edited, types, rejected: import.rejected, merged })
 }
 
-/// The data set with the branch that the options name as its current one. `slugs` has each input's
-/// type, or `None` where that could be any.
-pub(super) fn on_source_branch(
-    data_set: &DataSet,
-    options: &ImportOptions,
-    slugs: Vec<Option<String>>,
-) -> Result<DataSet> {
-    let Some(name) = &options.branch else { return Ok(data_set.clone()) };
-    if data_set.view()?.branch() == Some(name) {
-        return Err(Error::BadArgument(format!(
-            "{name} is the current branch, and a source needs one of its own"
-        )));
-    } else if !adopt_branch(data_set, name)? {
-        let types = data_set.view()?.head()?.version.types();
-        let is_imported =
-            |known: &str| slugs.iter().any(|it| it.as_ref().is_none_or(|it| it == known));
-        if types.iter().any(|it| it.count() > 0 && is_imported(&it.slug)) {
-            return Err(Error::NoSourceBranch(name.clone()));
-        } else if options.dry_run {
-            return Ok(data_set.clone());
-        }
-        create_branch(data_set, name, "HEAD")?;
-    }
-    // Rows that a colleague's import has brought in would otherwise pass for corrections.
-    catch_up_with_remotes(data_set, name)?;
-    Ok(DataSet { branch: Some(name.clone()), ..data_set.clone() })
-}
-
-/// A note for a snapshot of a type that has been coming through a source's branch.
-fn forgotten_branch(view: &View, types: &[ImportedType]) -> Result<Option<Advice>> {
-    for (name, &head) in view.branches().iter().chain(view.remote_branches()) {
-        if view.branch() != Some(name) && view.commit(head)?.is_uncorrected() {
-            let version = view.revision(head)?.version;
-            if let Some(ImportedType { slug, .. }) =
-                types.iter().find(|it| version.find_type(&it.slug).is_some())
-            {
-                let fact = format!(
-                    "{name} has {slug} as its source gives it, and this snapshot has replaced any corrections"
-                );
-                return Ok(Some(advise!("{}; {} keeps them", fact, setting("via"))));
-            }
-        }
-    }
-    Ok(None)
-}
-
-fn file_name(path: &str) -> &str {
+pub(super) fn file_name(path: &str) -> &str {
     path.rsplit(std::path::is_separator).next().unwrap_or(path)
 }
 

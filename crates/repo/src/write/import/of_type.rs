@@ -1,8 +1,9 @@
 //! Imports one type's sorted rows. The modules beside this one do each step.
 
 use attestory_formats::advice::{setting, step};
-use attestory_formats::{Description, Fault, Key, Place, Reading, Rule, Survey, advise};
+use attestory_formats::{Description, Fault, Key, Place, Reading, Rule, Shaping, Survey, advise};
 
+use super::corrections::check_none_is_undone;
 use super::duplicates::Distinct;
 use super::losses::check_losses;
 use super::rejects::{LateFaults, Rejects};
@@ -14,7 +15,7 @@ use crate::model::{Access, Error, Result};
 use crate::table::{Coverage, Sorter};
 use crate::write::draft::Draft;
 use crate::write::edit::hide_any_of;
-use crate::write::guard::{Origin, Source};
+use crate::write::guard::{Origin, Source, secret_columns};
 
 /// What is known of one type's rows once the inputs have been read.
 pub(super) struct TypeImport<'a> {
@@ -44,7 +45,13 @@ impl TypeImport<'_> {
         self.check_key(draft, &new.old, &new.description)?;
         self.check_footer(draft)?;
         self.check_has_no_mark_as_data(draft, &new)?;
-        draft.rules.remember(slug, &self.options.read.shaping, self.reading.found_rule(slug));
+        self.check_unpivots_no_secret(draft)?;
+        let via = Shaping::from_iter(self.options.branch.clone().map(Rule::Via));
+        draft.rules.remember(
+            slug,
+            &self.options.read.shaping.with(&via),
+            self.reading.found_rule(slug),
+        );
 
         self.check_patch_names()?;
         draft.guard.sources.insert(slug.into(), self.source(draft, &new));
@@ -59,6 +66,13 @@ impl TypeImport<'_> {
         let stat = write_rows(draft, self, rows, privacy, new.enforced())?;
 
         check_losses(draft, self, &new.old, stat, before)?;
+        if !self.options.is_update() {
+            let may_undo = !self.options.force && self.options.branch.is_none() && !new.is_new_type;
+            if may_undo && !stat.is_empty() {
+                check_none_is_undone(draft, slug)?;
+            }
+            draft.links.entry(slug.into()).or_default().is_snapshot = true;
+        }
         draft.rules.habits.insert(slug.into(), self.reading.habits(slug, self.survey));
         let remarks = remarks(draft, self, &new.old, &new.description, stat, before)?;
         draft.report.notes.extend(remarks);
@@ -83,6 +97,29 @@ impl TypeImport<'_> {
             }
             _ => Ok(()),
         }
+    }
+
+    /// An ignored column that comes back under another name would become rows, and so be no new column to the guard.
+    fn check_unpivots_no_secret(&self, draft: &Draft) -> Result<()> {
+        let slug = self.slug;
+        let mut missing = secret_columns(draft, slug);
+        missing.retain(|name| !self.reading.has_source_column(slug, self.survey, name));
+        let is_settled = self.options.public_columns || self.options.read.shaping.ignores_any();
+        if missing.is_empty() || is_settled || !self.reading.is_unpivoted(slug) {
+            return Ok(());
+        }
+        let message = format!(
+            "it lacks the ignored column {:?}, which could be among those that become rows",
+            missing[0]
+        );
+        let fault = Fault::new("ignored_column", message).remedy(advise!(
+            "if that has another name now, add {}; if all can be public, add {}",
+            setting("ignore").of("COL"),
+            setting("public_columns")
+        ));
+        Err(Error::Refused(
+            [fault.at(Place::new(&self.reading.name_of_type(slug), 0))].into_iter().collect(),
+        ))
     }
 
     /// What the guard needs to know of where the rows came from.

@@ -26,7 +26,13 @@ pub(super) fn link_back(draft: &mut Draft, reverted: &Revision) -> Result<()> {
         for (id, left) in back.iter().filter(|(id, _)| written.contains(*id)) {
             writer.apply(Row::new(id, left))?;
         }
-        let links = Links { moved: writer.finish()?, has_unsaid_ids: false, ..*links };
+        let links = Links {
+            moved: writer.finish()?,
+            has_unsaid_ids: false,
+            is_snapshot: false,
+            is_by_hand: false,
+            ..*links
+        };
         draft.links.insert(slug.clone(), links);
     }
     Ok(())

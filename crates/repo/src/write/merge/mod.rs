@@ -22,6 +22,7 @@ mod unseen;
 use attestory_formats::advice::step;
 use attestory_formats::advise;
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use attestory_store::{Snapshot, Staging, Transaction};
 
@@ -81,6 +82,15 @@ pub enum Merged {
     Done(Box<Edited>),
     /// The branch stays where it was until these are resolved.
     Stopped(Conflicts),
+}
+
+impl fmt::Debug for Merged {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Done(edited) => f.debug_tuple("Done").field(&edited.commit).finish(),
+            Self::Stopped(conflicts) => f.debug_tuple("Stopped").field(conflicts).finish(),
+        }
+    }
 }
 
 /// The conflicts that are open.
@@ -298,7 +308,15 @@ fn advance_merge(
     } else {
         let content = draft.finish()?;
         let has_author = merging.revert_to.is_some() || choices.is_some() || author.has_remarks();
-        let authorship = has_author.then(|| author.stamp(&merging.message));
+        let mut authorship = has_author.then(|| author.stamp(&merging.message));
+        // A source's snapshot keeps its date, whoever settles its conflicts and whenever.
+        if let (Some(own), [_, theirs]) =
+            (authorship.as_mut().filter(|it| it.as_of.is_none()), &parents[..])
+            && theirs.is_uncorrected()
+            && theirs.as_of.is_some()
+        {
+            own.as_of = theirs.as_of.clone().max(draft.date_before(&content)?);
+        }
         let is_news = merging.revert_to.is_none() || content.is_news_after(&draft.base.content);
         let commit = is_news.then(|| Commit::stage(&draft.staging, &parents, &content, authorship));
         (content, commit.transpose()?)

@@ -224,7 +224,7 @@ impl<'a> TypeMerge<'a> {
             && [ours, theirs]
                 .iter()
                 .any(|(shaping, it)| !it.shape.has(name) && shaping.ignores(name))
-            && !self.descriptions.iter().any(|it| it.key.columns().iter().any(|key| key == name))
+            && !self.descriptions.iter().any(|it| it.key.involves(name))
     }
 
     /// Gives every side's schema, and our records, the merged names. The other sides' records get

@@ -1,0 +1,82 @@
+//! Finds the log's retractions. Each release and each retraction names the last retraction before
+//! it, so they form a chain that no host can leave one out of.
+
+use attestory_tree::Semver;
+
+use super::Log;
+use crate::model::{Commit, Error, LogLeaf, Release, Result, Retraction};
+use crate::read::view::View;
+
+impl Log {
+    /// The index of the last retraction among the first `count` leaves.
+    pub(crate) fn last_retraction_before(&self, count: u64) -> Result<Option<u64>> {
+        for index in (0..count).rev() {
+            match self.leaf(index)? {
+                LogLeaf::Retracted(_) => return Ok(Some(index)),
+                LogLeaf::Release(release) => return Ok(release.last_retraction),
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
+    /// The retractions that come after the leaf at `floor`, newest first.
+    fn retractions_after(&self, floor: u64) -> Result<Vec<Retraction>> {
+        let (mut next, mut found) = (self.last_retraction_before(self.size)?, Vec::new());
+        while let Some(index) = next.filter(|&index| index > floor) {
+            match (index < self.size).then(|| self.leaf(index)).transpose()? {
+                Some(LogLeaf::Retracted(it)) if it.previous < Some(index) => {
+                    next = it.previous;
+                    found.push(it);
+                }
+                _ => return Err(Error::damaged("the log", "has a broken chain of retractions")),
+            }
+        }
+        Ok(found)
+    }
+}
+
+impl View {
+    /// The retractions, newest first.
+    pub fn retractions(&self) -> Result<Vec<Retraction>> {
+        self.log.retractions_after(0)
+    }
+
+    /// The notice that retracts a release, if there is one.
+    pub fn retraction(&self, release: &Release) -> Result<Option<Retraction>> {
+        let later = self.log.retractions_after(release.index)?;
+        Ok(later.into_iter().find(|it| it.semver == release.entry.semver))
+    }
+
+    /// The notice that retracts a commit's own release, if there is one.
+    pub fn retraction_of(&self, commit: &Commit) -> Result<Option<Retraction>> {
+        if self.log.last_retraction_before(self.log.size())?.is_none() {
+            return Ok(None);
+        }
+        self.release_of(commit)?.map_or(Ok(None), |release| self.retraction(&release))
+    }
+
+    /// The last release that has not been retracted, which is what `latest` names.
+    pub fn standing_release(&self) -> Result<Option<Release>> {
+        for release in self.releases().rev() {
+            let release = release?;
+            if self.retraction(&release)?.is_none() {
+                return Ok(Some(release));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Like [`standing_release`](Self::standing_release), but it is an error if every release has been retracted.
+    pub(crate) fn require_standing_release(&self) -> Result<Option<Release>> {
+        match (self.standing_release()?, self.latest_release()?) {
+            (None, Some(last)) => Err(Error::AllRetracted(last.entry.semver)),
+            (standing, _) => Ok(standing),
+        }
+    }
+
+    /// The numbers of the releases that have been retracted.
+    pub(crate) fn retracted(&self) -> Result<Vec<Semver>> {
+        Ok(self.retractions()?.into_iter().map(|it| it.semver).collect())
+    }
+}
