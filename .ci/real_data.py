@@ -7,6 +7,7 @@ real_data.py ATTESTORY DATA
 import csv
 import gzip
 import io
+import itertools
 import json
 import re
 import subprocess
@@ -35,6 +36,10 @@ FLIGHT_TABLES = {
     "airlines": 16,
 }
 RATES = "select count(*), sum(value is null), max(weekly_rate), sum(weekly_rate > 10) from t"
+REVISIONS = """
+    select value, _as_of, lead(_as_of) over (order by _as_of) from "target-hospital-admissions@*"
+    where location = 'US' and date = '2025-01-04' and value is not old_value
+"""
 Rows = dict[str, dict[str, object]]
 KEYS = {"airports": "icao", "cities15000": "geonameid"}
 
@@ -138,18 +143,61 @@ def check_flights(attestory: Path, source: Path, own: Path) -> None:
     print(f"{source.name}: {len(counts)} types, with the stated figures")
 
 
-def check_influenza(attestory: Path, files: list[Path], own: Path) -> None:
-    """The last file gives its figures with only its key, and the whole series meets no question."""
-    sources: dict[str, list[Path | str]] = {"last": [files[-1]], "all": ["--each", *files]}
-    for name, source in sources.items():
-        data_set = own / name
-        output(attestory, "init", data_set)
-        output(
-            attestory, "-C", data_set, "import", *source, "--type", "t", "--key", "date,location"
-        )
-        _, row = output(attestory, "-C", data_set, "sql", RATES, "--format", "csv").splitlines()
-        assert row == "12190,36,38.9911013503283,491", row
-    print(f"{files[-1].name}: the stated figures, alone and after {len(files) - 1} others")
+def influenza_rows(text: str) -> Rows:
+    def value(column: str, cell: str) -> object:
+        return float(cell) if column in ("value", "weekly_rate") else cell
+
+    return {
+        row["date"] + row["location"]: {
+            column: value(column, cell)
+            for column, cell in row.items()
+            if column != "X" and cell not in ("", "NA")
+        }
+        for row in csv.DictReader(io.StringIO(text, newline=""))
+    }
+
+
+def check_influenza(attestory: Path, folder: Path, own: Path, is_together: bool) -> None:
+    """On each date, each series must come back from the site with the rows of its last file."""
+    files, site = sorted(folder.glob("*.csv"), reverse=True), f"{own}-site"
+    series = {name: list(it) for name, it in itertools.groupby(files, lambda it: it.stem[:-11])}
+    output(attestory, "init", own)
+    for number, source in enumerate([[folder]] if is_together else series.values()):
+        flags = ["--key", "date,location", *([] if number else ["--ignore", "X"])]
+        output(attestory, "-C", own, "import", "--each", *source, *flags)
+    output(attestory, "-C", own, "publish", site, "--each")
+    trusted = ["--from", site, "--key", output(attestory, "-C", own, "key").strip()]
+    days = sorted({file.stem[-10:] for file in files})
+    for (name, own_files), day in itertools.product(series.items(), days):
+        export: list[str | Path] = [attestory, "export", *trusted, "--type", name, "--at", day]
+        read = subprocess.run([*export, "--format", "csv"], check=False, capture_output=True)
+        file = next((it for it in own_files if it.stem[-10:] <= day), None)
+        assert read.returncode == (1 if file is None else 0), read.stderr
+        given = influenza_rows(file.read_text(encoding="utf-8")) if file else {}
+        assert influenza_rows(read.stdout.decode()) == given, (name, day)
+
+    changes: list[tuple[object, str]] = []
+    for file in reversed(series["target-hospital-admissions"]):
+        row = influenza_rows(file.read_text(encoding="utf-8")).get("2025-01-04US")
+        if row and (not changes or changes[-1][0] != row["value"]):
+            changes.append((row["value"], file.stem[-10:]))
+    ends = [day for _, day in changes[1:]] + [""]
+    _, *found = csv.reader(
+        output(attestory, "sql", REVISIONS, *trusted, "--format", "csv").split("\n")[:-1]
+    )
+    assert [((float(value), start[:10]), end[:10]) for value, start, end in found] == list(
+        zip(changes, ends, strict=True)
+    )
+    print(f"{own.name}: {len(series)} series on {len(days)} days, and {len(found)} revisions")
+
+
+def figures_of(attestory: Path, source: list[str | Path], own: Path, query: str) -> str:
+    """The one row that a query gives of a source, which is imported with only its key."""
+    output(attestory, "init", own)
+    output(attestory, "-C", own, "import", *source, "--type", "t")
+    _, row = output(attestory, "-C", own, "sql", query, "--format", "csv").splitlines()
+    print(f"{own.name}: {row}")
+    return row
 
 
 def main(attestory: Path, data: Path) -> None:
@@ -163,8 +211,14 @@ def main(attestory: Path, data: Path) -> None:
         for name in ["country-codes.tar.xz", "flusight.tar.xz"]:
             with tarfile.open(data / name) as archive:
                 archive.extractall(work, filter="data")
-        admissions = sorted(work.rglob("target-hospital-admissions*.csv"))
-        check_influenza(attestory, admissions, work / "influenza")
+        last = max((work / "flusight").glob("target-hospital-admissions*.csv"))
+        rates = figures_of(attestory, [last, "--key", "date,location"], work / "rates", RATES)
+        assert rates == "12190,36,38.9911013503283,491"
+        check_influenza(attestory, work / "flusight", work / "together", is_together=True)
+        check_influenza(attestory, work / "flusight", work / "apart", is_together=False)
+        people: list[str | Path] = [data / "legislators-current.yaml.xz", "--key", "id.bioguide"]
+        terms = "select count(*), sum(json_array_length(terms)) from t"
+        assert figures_of(attestory, people, work / "congress", terms) == "537,2792"
         files = sorted((work / "country-codes").glob("*.csv"))
         check_archive(attestory, files, ["--each", *files], work / "from-files")
         commit_to_git(files, work / "git")

@@ -79,7 +79,8 @@ test("the commands on the front page work as they are pasted", async () => {
 test("a release or a date is chosen, the address names it, and Back returns", async () => {
   const visitor = await visitorAt("#view=table&at=2024-03-01");
   await visitor.sees("of 2,900, in v1.0.0", "The latest release is v1.2.0");
-  assert.equal(new URL(visitor.page.url()).hash, "#view=table&at=v1.0.0&type=trees");
+  const { hash } = new URL(visitor.page.url());
+  assert.equal(hash, "#view=table&at=v1.0.0&type=trees&at-day=2024-03-01");
   await visitor.page.select("#at", "v1.1.0");
   await visitor.sees("of 3,000, in v1.1.0");
   await visitor.page.select("#type", "wardens");
@@ -242,4 +243,24 @@ test("Back returns to the same place in a table, and a view that fails leaves a 
   await visitor.open(`${site}#view=table&type=shrubs`);
   await visitor.click("Data");
   await visitor.sees("Records 1 to 50");
+});
+
+test("a date is looked up for each type, and passes over a retracted release", async () => {
+  const own = new Workshop();
+  for (const name of ["wards 01", "wards 15", "visits 08", "visits 20"]) {
+    const [type, day] = name.split(" ");
+    own.write(`${type}.csv`, `id,note\na,${name}\n`);
+    own.run(`import ${type}.csv --date 2020-01-${day}`);
+  }
+  own.run(`publish ${workshop.path("www/two")} --each`);
+  own.run("retract v2.1.0 --reason <b>Miscounted</b>");
+  const visitor = await Visitor.of(browser);
+  await visitor.open(`${address}/two/#view=table&type=visits&at=2020-01-09`);
+  await visitor.sees("visits 08", "Checked.");
+  await visitor.page.select("#type", "wards");
+  await visitor.sees("wards 01", "Checked.");
+  await visitor.open(`${address}/two/#view=table&type=visits&at=2020-02-01`);
+  await visitor.sees("visits 08", "Checked.");
+  await visitor.page.select("#at", "v2.1.0");
+  await visitor.sees("visits 20", "<b>Miscounted</b>", "Checked.");
 });

@@ -153,3 +153,24 @@ fn a_withholding_reaches_the_site_and_the_uploads_of_an_open_push() {
     writer.expect(422, "POST", "drafts/withholdings", unknown.to_string());
     writer.expect(400, "POST", "drafts/withholdings", r#"{"reason": "Asked"}"#);
 }
+
+#[test]
+fn a_retracted_release_keeps_its_name_and_is_passed_over() {
+    let (_hosting, writer) = hosted();
+    for n in [1, 2] {
+        writer.push(&json!({"schemas": {"T": {}}}), &[line("a", json!(n))]);
+    }
+    let (reader, request) = (writer.stranger(), r#"{"semver": "v1.1.0", "reason": "<Wrong>"}"#);
+    let semver_of = |name: &str| reader.json(&format!("versions/{name}"))["semver"].clone();
+    assert_eq!(reader.call("POST", "drafts/retractions", request).status, 401);
+    assert_eq!(["latest", "2999-01-01"].map(semver_of), ["v1.1.0"; 2]);
+
+    writer.expect(200, "POST", "drafts/retractions", request);
+    assert_eq!(["latest", "2999-01-01"].map(semver_of), ["v1.0.0"; 2]);
+    assert_eq!(reader.json("versions/v1.1.0")["retracted"]["reason"], "<Wrong>");
+    assert_eq!(reader.json("versions/2999-01-01/records/T/a")["data"], 1);
+    assert_eq!(reader.get("versions/1999-01-01/records/T/a").status, 404);
+    writer.expect(404, "POST", "drafts/retractions", request.replace("v1.1.0", "v7.0.0"));
+    writer.push(&json!({}), &[line("a", json!(3))]);
+    assert_eq!(semver_of("latest"), "v1.2.0");
+}
