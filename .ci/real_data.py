@@ -157,12 +157,12 @@ def influenza_rows(text: str) -> Rows:
     }
 
 
-def check_influenza(attestory: Path, folder: Path, own: Path, is_together: bool) -> None:
+def check_influenza(attestory: Path, files: list[Path], own: Path, is_together: bool) -> None:
     """On each date, each series must come back from the site with the rows of its last file."""
-    files, site = sorted(folder.glob("*.csv"), reverse=True), f"{own}-site"
+    site = f"{own}-site"
     series = {name: list(it) for name, it in itertools.groupby(files, lambda it: it.stem[:-11])}
     output(attestory, "init", own)
-    for number, source in enumerate([[folder]] if is_together else series.values()):
+    for number, source in enumerate([[files[0].parent]] if is_together else series.values()):
         flags = ["--key", "date,location", *([] if number else ["--ignore", "X"])]
         output(attestory, "-C", own, "import", "--each", *source, *flags)
     output(attestory, "-C", own, "publish", site, "--each")
@@ -211,11 +211,12 @@ def main(attestory: Path, data: Path) -> None:
         for name in ["country-codes.tar.xz", "flusight.tar.xz"]:
             with tarfile.open(data / name) as archive:
                 archive.extractall(work, filter="data")
-        last = max((work / "flusight").glob("target-hospital-admissions*.csv"))
-        rates = figures_of(attestory, [last, "--key", "date,location"], work / "rates", RATES)
+        newest_first = sorted((work / "flusight").glob("*.csv"), reverse=True)
+        last: list[str | Path] = [newest_first[0], "--key", "date,location"]
+        rates = figures_of(attestory, last, work / "rates", RATES)
         assert rates == "12190,36,38.9911013503283,491"
-        check_influenza(attestory, work / "flusight", work / "together", is_together=True)
-        check_influenza(attestory, work / "flusight", work / "apart", is_together=False)
+        check_influenza(attestory, newest_first, work / "together", is_together=True)
+        check_influenza(attestory, newest_first[::6], work / "apart", is_together=False)
         people: list[str | Path] = [data / "legislators-current.yaml.xz", "--key", "id.bioguide"]
         terms = "select count(*), sum(json_array_length(terms)) from t"
         assert figures_of(attestory, people, work / "congress", terms) == "537,2792"

@@ -60,8 +60,8 @@ def test_a_wide_frame_gives_a_row_for_each_cell(data):
     wide = pa.table({"town": ["Ayr", "Wick"], "2020": [1, 3], "2021": [2, None]})
     data.commit(wide, "t", unpivot=("year", "n"), keep="town")
     rows = data.table("t").to_arrow().to_pylist()
-    assert [tuple(row.values()) for row in rows] == [
-        ("Ayr", 2020, 1),
-        ("Ayr", 2021, 2),
-        ("Wick", 2020, 3),
-    ]
+    cells = [("Ayr", "2020", 1), ("Ayr", "2021", 2), ("Wick", "2020", 3), ("Wick", "2021", None)]
+    assert [tuple(row.values()) for row in rows] == cells
+    rounded = pa.table({"town": ["Ayr"], "2020": [2**53 + 1], "2021": [0.5]})
+    with pytest.raises(attestory.Error, match="too large"):
+        data.commit(rounded, "u", unpivot=("year", "n"), keep="town")

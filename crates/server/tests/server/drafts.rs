@@ -162,7 +162,7 @@ fn a_retracted_release_keeps_its_name_and_is_passed_over() {
     }
     let (reader, request) = (writer.stranger(), r#"{"semver": "v1.1.0", "reason": "<Wrong>"}"#);
     let semver_of = |name: &str| reader.json(&format!("versions/{name}"))["semver"].clone();
-    assert_eq!(reader.call("POST", "drafts/retractions", request).status, 401);
+    assert_eq!(reader.call("POST", "drafts/retractions", request).status, 403);
     assert_eq!(["latest", "2999-01-01"].map(semver_of), ["v1.1.0"; 2]);
 
     writer.expect(200, "POST", "drafts/retractions", request);

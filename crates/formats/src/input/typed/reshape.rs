@@ -40,7 +40,7 @@ impl Batches {
             );
             let rows = UInt32Array::from_iter_values(cells.iter().map(|it| it.1 as u32));
             let columns = UInt32Array::from_iter_values(cells.iter().map(|it| it.0 as u32));
-            let cast = |&at: &usize| arrow_cast::cast(batch.column(at), &value_type);
+            let cast = |&at: &usize| cast_exactly(batch.column(at), &value_type);
             let values = unpivoted.iter().map(cast).collect::<Result<Vec<_>, _>>()?;
             let values =
                 interleave(&Vec::from_iter(values.iter().map(|it| &**it as &dyn Array)), &cells);
@@ -153,4 +153,14 @@ impl Batches {
         );
         Ok(Self { read: Arc::new(move || Ok(Box::new(held.clone().into_iter().map(Ok)))), ..own })
     }
+}
+
+/// A double cannot hold every integer of 16 digits or more.
+fn cast_exactly(values: &ArrayRef, to: &DataType) -> Result<ArrayRef, ArrowError> {
+    let cast = arrow_cast::cast(values, to)?;
+    if values.data_type().is_integer() && &arrow_cast::cast(&cast, values.data_type())? != values {
+        let cause = "an integer is too large to share one column with doubles";
+        return Err(ArrowError::CastError(cause.into()));
+    }
+    Ok(cast)
 }
