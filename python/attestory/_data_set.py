@@ -166,7 +166,7 @@ class DataSet(Reader):
             if known is None:
                 raise InputError("the frame's type has no name", ["give it one with type="])
             type = known
-            key = key if key is not None or type in types or not index else index
+            key = key if key is not None or type in types or unpivot or not index else index
         nulls = null.items() if isinstance(null, Mapping) else [(None, null)]
         arguments = to_json(
             type=type,

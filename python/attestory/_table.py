@@ -73,7 +73,10 @@ class Table:
 
     @property
     def citation(self) -> str:
-        """A sentence that cites its version. That of a query is its `at`, whatever else it reads."""
+        """A sentence that cites its version. That of a query is its `at`, whatever else it reads.
+
+        If no one version has every type as it was on that date, there is a line for each type.
+        """
         return self._version.native.citation(shown_place(self._version.address()))
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:

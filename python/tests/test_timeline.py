@@ -20,6 +20,8 @@ def test_a_date_is_looked_up_for_each_type(data, tmp_path):
         assert reader.get("visits", "a", at="2020-01-09")["n"] == 8
         both = reader.sql("select w.n as w, v.n as v from wards w, visits v", at="2020-01-09")
         assert both.to_arrow().to_pylist() == [{"w": 1, "v": 8}]
+        visits, wards = both.citation.splitlines()
+        assert "v2.0.0" in visits and "v1.0.0" in wards
         with pytest.raises(attestory.NotFoundError, match="2020-01-08"):
             reader.table("visits", at="2020-01-07")
 
@@ -58,7 +60,12 @@ def test_a_correction_is_never_lost_unasked(data):
 
 def test_a_wide_frame_gives_a_row_for_each_cell(data):
     wide = pa.table({"town": ["Ayr", "Wick"], "2020": [1, 3], "2021": [2, None]})
-    data.commit(wide, "t", unpivot=("year", "n"), keep="town")
+    data.commit(
+        wide.to_pandas(integer_object_nulls=True).set_index("town"),
+        "t",
+        unpivot=("year", "n"),
+        keep="town",
+    )
     rows = data.table("t").to_arrow().to_pylist()
     cells = [("Ayr", "2020", 1), ("Ayr", "2021", 2), ("Wick", "2020", 3), ("Wick", "2021", None)]
     assert [tuple(row.values()) for row in rows] == cells

@@ -197,7 +197,21 @@ impl Revision {
     }
 
     fn citation(&self, py: Python<'_>, address: String) -> PyResult<String> {
-        self.run(py, move |it, _| it.view.citation(&it.revision, &address))
+        self.run(py, move |Self { view, revision, date }, _| {
+            let Some(date) = date else { return view.citation(&revision, &address) };
+            let of_type = |slug: &String| {
+                Ok(format!(
+                    "{slug}: {}",
+                    view.citation(&view.resolve_for(&date, Some(slug))?, &address)?
+                ))
+            };
+            match view.resolve(&date) {
+                Err(attestory_repo::Error::NoWholeVersion { types, .. }) => {
+                    Ok(types.iter().map(of_type).collect::<Result<Vec<_>>>()?.join("\n"))
+                }
+                whole => view.citation(&whole?, &address),
+            }
+        })
     }
 
     /// The columns of a type's key, and whether each has text, which sorts as ids do.

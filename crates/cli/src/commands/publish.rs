@@ -133,6 +133,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     list_withheld(out, &withholdings, |what| {
         format!("Logged {what} as withheld; the site has none of its data.")
     })?;
+    let retraction = latest.as_ref().map(|it| repo.view()?.retraction(it)).transpose()?.flatten();
     entry.map_or(Ok(()), |entry| match (release.is_some(), earlier.first()) {
         (true, Some(first)) => out.line(format_args!(
             "Published {} releases, from {} to {}, at {}",
@@ -145,8 +146,9 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
             out.line(format_args!("Published {} to {}", entry.semver, sites.join(" and ")))
         }
         (false, _) => out.line(format_args!(
-            "No new release: {} is the latest, at {}",
+            "No new release: {} is the {}, at {}",
             entry.semver,
+            retraction.map_or("latest", |_| "last, and is retracted"),
             sites.join(" and ")
         )),
     })

@@ -100,7 +100,7 @@ fn yaml_is_read_as_the_json_that_it_stands_for() {
     let laughs = (1..12).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9)));
     let laughs = laughs.fold("a0: &a0 x\n".to_owned(), |all, line| all + &line);
     for (yaml, cause) in [
-        (laughs, "budget"),
+        (laughs, "too complex"),
         ("[".repeat(100) + &"]".repeat(100), "epth"),
         ("- {id: 1}\n- {id: 2, id: 3}\n".into(), "line 2"),
         ("- {id: .inf}\n".into(), "line 1"),
@@ -128,4 +128,18 @@ fn a_key_inside_an_object_works_like_any_other() {
         .write("u.ndjson", r#"{"a.b": "own", "a": {"b": "inner"}}"#)
         .ok("import u.ndjson --key a.b");
     shell.ok("get u own");
+}
+
+#[test]
+fn yaml_keeps_its_lines_and_the_spelling_of_its_numbers() {
+    let shell = Shell::new();
+    shell.write("t.yaml", "- {id: é, z: &z 3.10}\n- {id: b, z: *z}\n").ok("import t.yaml --text z");
+    assert_eq!(shell.ok("export --format csv"), "id,z\nb,3.10\né,3.10\n");
+    shell.write("u.yaml", "- {id: a, phone: +44123}\n");
+    assert!(shell.refused("import u.yaml --all-text").contains("quotes"));
+    shell.write("u.yaml", "# People\n- id: a\n  n: 1\n\n- id: a\n  n: 2\n");
+    let said = shell.refused("import u.yaml --key id");
+    assert!(said.contains("line 2") && said.contains("line 5"), "{said}");
+    shell.write("u.yaml", "id: a\nof:\n- n: 1\n---\nid: b\nof:\n- n: 2\n");
+    assert!(shell.ok("import u.yaml").contains("2 added"));
 }

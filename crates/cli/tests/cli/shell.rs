@@ -108,7 +108,6 @@ impl Shell {
     }
 
     #[track_caller]
-    #[track_caller]
     pub(crate) fn all_ok(&self, lines: &[&str]) {
         for line in lines {
             self.ok(line);

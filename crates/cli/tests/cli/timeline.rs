@@ -237,3 +237,43 @@ fn each_snapshot_that_comes_through_a_branch_gets_a_release() {
     assert!(shell.ok("publish --each").contains("2 releases"));
     assert_eq!(shell.ok("export --from site --at 2020-01-02 --format csv"), "id,n\na,2\nb,0\n");
 }
+
+#[test]
+fn snapshots_keep_their_dates_after_a_later_correction() {
+    let shell = Shell::new();
+    write_series(&shell, "old", "t", &[1]);
+    shell.ok("import --each old --ignore X --via upstream");
+    shell.ok("sql 'insert into t values (:id, 0)' --param id=b");
+    write_series(&shell, "old", "t", &[2, 3]);
+    shell.all_ok(&["import --each old", "publish site --each"]);
+    for source in ["", "--from site"] {
+        let at = |day| shell.ok(&format!("export --at 2020-01-0{day} --format csv {source}"));
+        assert_eq!([1, 2, 3].map(at), ["id,n\na,1\n", "id,n\na,2\nb,0\n", "id,n\na,3\nb,0\n"]);
+    }
+}
+
+#[test]
+fn an_edit_is_not_dated_before_the_rows_that_it_keeps() {
+    let shell = Shell::new();
+    write_series(&shell, "old", "t", &[1, 9]);
+    shell.all_ok(&["import --each old --ignore X", "set t a n=5"]);
+    assert!(shell.ends_with(2, "set t a n=0 --date 2020-01-05").contains("2020-01-09"));
+    assert!(
+        shell.ends_with(2, "sql 'update t set n = 7' --date 2020-01-05").contains("2020-01-09")
+    );
+    shell.ok("set t a n=0 --date 2020-01-09");
+}
+
+#[test]
+fn a_publisher_is_told_when_retracted_rows_are_still_the_latest() {
+    let shell = Shell::new();
+    write_series(&shell, "old", "t", &[1, 2]);
+    shell.all_ok(&["import --each old --ignore X", "publish site --each"]);
+    shell.ok("retract v1.1.0 --reason Wrong");
+    assert!(shell.ok("publish").contains("is retracted"));
+    for (edit, is_told) in [("meta set name X", true), ("set t a n=1", false)] {
+        shell.ok(edit);
+        let notes = shell.run("publish").stderr;
+        assert_eq!(String::from_utf8_lossy(&notes).contains("same rows of t as v1.1.0"), is_told);
+    }
+}

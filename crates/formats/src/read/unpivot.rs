@@ -95,10 +95,10 @@ impl Unpivot {
                     || self.shaping.name_for(it).is_some_and(|it| same_name(it, kept))
             })
         };
-        if let Some(missing) = self.kept.iter().find(|it| !has(it)) {
+        let parting = self.part(names)?;
+        if let Some(missing) = self.kept.iter().find(|it| parting.is_some() && !has(it)) {
             return Err(no_such_column(missing, names));
         }
-        let parting = self.part(names)?;
         match parting.as_ref().is_some_and(|it| it.unpivoted.is_empty()) {
             true => Err(Fault::new("header", "it has no column to unpivot")),
             false => Ok(parting),

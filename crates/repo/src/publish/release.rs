@@ -233,7 +233,11 @@ fn publish_as_asked(data_set: &DataSet, options: &PublishOptions) -> Result<Publ
             Ok(())
         })?;
     }
-    published.latest = data_set.view()?.latest_release()?;
+    let view = data_set.view()?;
+    published.latest = view.latest_release()?;
+    if published.release.is_some() || options.retraction.is_some() {
+        published.notes.extend(view.repeated_retractions()?);
+    }
     // An earlier publish may have left a release with no checkpoint. It counts as released now.
     let waiting = published
         .latest

@@ -5,11 +5,15 @@ use attestory_repo::{AsOf, Error, ImportOptions, View};
 
 use crate::desk::{Desk, author};
 
-fn import(desk: &Desk, date: &str, csv: &str) {
+fn try_import(desk: &Desk, date: &str, csv: &str, is_update: bool) -> Result<(), Error> {
     let (mut author, mut options) = (author(), ImportOptions::default());
-    (author.as_of, options.update) = (Some(date.parse().unwrap()), true);
+    (author.as_of, options.update) = (Some(date.parse().unwrap()), is_update);
     let input = Input::from_reader("t", csv.as_bytes(), &options.read).unwrap();
-    desk.repo.import(&[input], &options, &author).unwrap();
+    desk.repo.import(&[input], &options, &author).map(drop)
+}
+
+fn import(desk: &Desk, date: &str, csv: &str) {
+    try_import(desk, date, csv, true).unwrap();
 }
 
 fn ids_at(view: &View, rev: &str) -> String {
@@ -62,15 +66,17 @@ fn a_day_names_the_last_commit_as_of_its_end_and_on_a_site_the_last_release() {
 }
 
 #[test]
-fn a_later_commit_with_an_earlier_date_stands_for_every_day_from_its_own() {
+fn a_later_snapshot_with_an_earlier_date_stands_for_every_day_from_its_own() {
     let desk = Desk::new();
     import(&desk, "2020-01-01", "id\na\n");
     import(&desk, "2022-01-01", "id\nb\n");
-    import(&desk, "2021-01-01", "id\nc\n");
+    // An update would keep b, and so give a row of 2022 for a day of 2021.
+    assert!(try_import(&desk, "2021-01-01", "id\nc\n", true).is_err());
+    try_import(&desk, "2021-01-01", "id\na\nc\n", false).unwrap();
     let view = desk.repo.view().unwrap();
     assert_eq!(
         ["2020-06-01", "2021-06-01", "2022-06-01"].map(|rev| ids_at(&view, rev)),
-        ["a", "abc", "abc"]
+        ["a", "ac", "ac"]
     );
 }
 

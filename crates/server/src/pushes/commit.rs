@@ -176,7 +176,7 @@ impl Pushes {
         let old =
             base.map_or(Ok(view.empty_version()), |base| view.version(base.entry.version_hash))?;
         let new = view.version(release.entry.version_hash)?;
-        let (diff, summary) = (old.diff(&new), summary(&view, release, &new)?);
+        let (diff, summary) = (old.diff(&new), summary(view, release, &new)?);
         // The data set has these files now.
         let uploads = self.uploads()?;
         diff.files()?.iter().try_for_each(|change| uploads.remove_file(change.file.hash))?;

@@ -170,7 +170,7 @@ fn a_retracted_release_keeps_its_name_and_is_passed_over() {
     assert_eq!(reader.json("versions/v1.1.0")["retracted"]["reason"], "<Wrong>");
     assert_eq!(reader.json("versions/2999-01-01/records/T/a")["data"], 1);
     assert_eq!(reader.get("versions/1999-01-01/records/T/a").status, 404);
-    writer.expect(404, "POST", "drafts/retractions", request.replace("v1.1.0", "v7.0.0"));
+    writer.expect(422, "POST", "drafts/retractions", request.replace("v1.1.0", "v7.0.0"));
     writer.push(&json!({}), &[line("a", json!(3))]);
     assert_eq!(semver_of("latest"), "v1.2.0");
 }

@@ -67,6 +67,34 @@ impl View {
         Ok(None)
     }
 
+    /// A sentence for each retracted release whose changes the standing one still has, all as they were.
+    pub(crate) fn repeated_retractions(&self) -> Result<Vec<String>> {
+        let version_of = |release: Option<Release>| {
+            release.map_or(Ok(None), |it| self.version_if_held(it.entry.version_hash))
+        };
+        let (retracted, mut notes) = (self.retracted()?, Vec::new());
+        let Some(standing) = self.standing_release()? else { return Ok(notes) };
+        let latest = standing.entry.semver;
+        for wrong in retracted.into_iter().filter(|it| *it < latest) {
+            let release = self.find_release(wrong)?;
+            let base = release.as_ref().and_then(|it| it.entry.base_semver);
+            let base = base.map(|it| self.find_release(it)).transpose()?.flatten();
+            let [Some(before), Some(own), Some(now)] =
+                [version_of(base)?, version_of(release)?, version_of(Some(standing.clone()))?]
+            else {
+                continue;
+            };
+            let changed = before.types_with_other_rows(&own);
+            if !changed.is_empty() && changed.iter().all(|it| own.rows_of(it) == now.rows_of(it)) {
+                notes.push(format!(
+                    "{latest} has the same rows of {} as {wrong}, which is retracted; if they are wrong, retract {latest} too, and correct them",
+                    changed.join(" and ")
+                ));
+            }
+        }
+        Ok(notes)
+    }
+
     /// Like [`standing_release`](Self::standing_release), but it is an error if every release has been retracted.
     pub(crate) fn require_standing_release(&self) -> Result<Option<Release>> {
         match (self.standing_release()?, self.latest_release()?) {

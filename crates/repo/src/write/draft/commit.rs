@@ -6,10 +6,12 @@ use attestory_store::{Cancel, Transaction};
 
 use super::Draft;
 use crate::model::{
-    Access, AsOf, Authorship, Commit, CommitId, Content, Refs, Result, Returned, Stat, now, retry,
+    Access, AsOf, Authorship, Commit, CommitId, Content, Error, Refs, Result, Returned, Stat, now,
+    retry,
 };
 use crate::read::{DataSet, Diff, Version};
 use crate::write::guard::Origin;
+use crate::write::import::corrections::later_given_date;
 
 /// Who makes a commit, and why.
 #[derive(Clone, Debug, Default)]
@@ -87,9 +89,9 @@ impl Draft {
         mut authorship: Authorship,
         content: &Content,
     ) -> Result<Authorship> {
-        if authorship.as_of.is_none()
-            && (self.keeps_dates || self.changed_rows(content)?.is_empty())
-        {
+        if let Some(date) = &authorship.as_of {
+            self.check_date(date, content)?;
+        } else if self.keeps_dates || self.changed_rows(content)?.is_empty() {
             authorship.as_of = self.date_before(content)?;
         }
         Ok(authorship)
@@ -102,6 +104,22 @@ impl Draft {
             self.changed_rows(content)?.into_iter().map(|slug| view.type_as_of(base, &slug));
         let latest = dates.collect::<Result<Vec<_>>>()?.into_iter().max();
         latest.map_or_else(|| view.as_of(base), Ok)
+    }
+
+    /// An edit keeps the type's other rows, so an earlier date than theirs would give rows from after it.
+    fn check_date(&self, date: &AsOf, content: &Content) -> Result<()> {
+        let (view, base) = (&self.view, &self.base.commit);
+        for slug in self.changed_rows(content)? {
+            if !content.links.get(&slug).is_some_and(|it| it.is_snapshot)
+                && view.type_as_of(base, &slug)?.is_some_and(|own| own > *date)
+                && let Some(later) = later_given_date(view, base.id, &slug, date)?
+            {
+                return Err(Error::BadArgument(format!(
+                    "{slug} has rows as of {later}, so an edit of it cannot be as of {date}; give a later date, or none"
+                )));
+            }
+        }
+        Ok(())
     }
 
     fn changed_rows(&self, content: &Content) -> Result<Vec<String>> {

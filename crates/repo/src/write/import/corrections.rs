@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use crate::model::{Commit, CommitId, Error, Result, value_of};
+use crate::model::{AsOf, Commit, CommitId, Error, Result, value_of};
 use crate::read::{Record, RecordChange, View};
 use crate::write::draft::Draft;
 
@@ -16,6 +16,8 @@ pub(super) struct SinceSnapshot {
     edits: Vec<[CommitId; 2]>,
     /// The commit of that snapshot, if one says so.
     pub(super) snapshot: Option<Commit>,
+    /// That commit and those after it, as far as they were given a date.
+    dated: Vec<Commit>,
 }
 
 impl SinceSnapshot {
@@ -27,6 +29,7 @@ impl SinceSnapshot {
                 continue;
             }
             let links = commit.links(slug);
+            found.dated.extend(commit.as_of.is_some().then(|| commit.clone()));
             // Earlier versions marked only the commits of a source's branch. All that differs from one was a correction.
             let is_of_old_source = commit.is_uncorrected()
                 && commit
@@ -49,6 +52,23 @@ impl SinceSnapshot {
         }
         Ok(found)
     }
+}
+
+/// The latest date after `date` that was given for any of a type's rows at `head`. The time of an edit
+/// that was given none does not count, since it says nothing of when the data was true.
+pub(in crate::write) fn later_given_date(
+    view: &View,
+    head: CommitId,
+    slug: &str,
+    date: &AsOf,
+) -> Result<Option<AsOf>> {
+    let mut latest = None;
+    for commit in SinceSnapshot::find(view, head, slug)?.dated {
+        if commit.as_of.as_ref() > Some(date) && changes_rows(view, &commit, slug)? {
+            latest = latest.max(commit.as_of);
+        }
+    }
+    Ok(latest)
 }
 
 fn changes_rows(view: &View, commit: &Commit, slug: &str) -> Result<bool> {

@@ -1,6 +1,6 @@
 //! `import`: read, sort, compare with what is there, and write what differs.
 
-mod corrections;
+pub(super) mod corrections;
 mod duplicates;
 mod given;
 mod losses;

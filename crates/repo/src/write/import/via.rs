@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use attestory_formats::Rule;
 
 use super::ImportOptions;
-use super::corrections::SinceSnapshot;
-use crate::model::{Error, Result};
+use super::corrections::{SinceSnapshot, later_given_date};
+use crate::model::{AsOf, CommitId, Error, Result};
 use crate::read::{DataSet, View};
 use crate::write::branch::{adopt_branch, catch_up_with_remotes, create_branch};
 use crate::write::draft::Author;
@@ -37,8 +37,12 @@ pub(in crate::write) fn on_source_branch(
             start_of_branch(&view, &types)?.ok_or_else(|| Error::NoSourceBranch(name.clone()))?;
         if options.dry_run {
             return Ok(data_set.clone());
+        } else if view.held_version_of(&view.commit(start)?)?.is_none() {
+            return Err(Error::BadArgument(format!(
+                "this clone lacks the source's last snapshot, where the branch {name} must start; do this once in a full clone, and push all its branches"
+            )));
         }
-        create_branch(data_set, &name, &start)?;
+        create_branch(data_set, &name, &start.to_string())?;
     }
     // Rows that a colleague's import has brought in would otherwise pass for corrections.
     catch_up_with_remotes(data_set, &name)?;
@@ -63,14 +67,14 @@ fn remembered_branch(view: &View, types: &[String]) -> Result<Option<String>> {
 }
 
 /// The commit of the earliest of the types' last snapshots. There is none if a type's commits do not say.
-fn start_of_branch(view: &View, types: &[String]) -> Result<Option<String>> {
+fn start_of_branch(view: &View, types: &[String]) -> Result<Option<CommitId>> {
     let head = view.head()?.commit;
     let mut start = head.clone();
     for slug in types {
         let Some(own) = SinceSnapshot::find(view, head.id, slug)?.snapshot else { return Ok(None) };
         start = if own.height < start.height { own } else { start };
     }
-    Ok(Some(start.id.to_string()))
+    Ok(Some(start.id))
 }
 
 /// Merges each commit of the source's branch that the current one lacks, oldest first, so that each
@@ -94,17 +98,38 @@ pub(in crate::write) fn merge_source(
     }
     let (keep_ours, public_columns) = (options.keep_corrections, options.public_columns);
     let options = MergeOptions { keep_ours, public_columns, ..MergeOptions::default() };
-    let (author, mut notes) =
-        (Author { new_rows: author.new_rows, ..Author::named(&author.name) }, Vec::new());
+    let merge_one = |rev: &str| {
+        let as_of = date_of_merge(&data_set.view()?, rev)?;
+        let author = Author { as_of, new_rows: author.new_rows, ..Author::named(&author.name) };
+        merge(data_set, rev, &options, &author)
+    };
+    let mut notes = Vec::new();
     for back in (1..lacking).rev() {
-        match merge(data_set, &format!("{name}~{back}"), &options, &author)? {
+        match merge_one(&format!("{name}~{back}"))? {
             Merged::Done(done) => notes.extend(done.notes),
             stopped => return Ok(Some(stopped)),
         }
     }
-    let mut merged = merge(data_set, name, &options, &author)?;
+    let mut merged = merge_one(name)?;
     if let Merged::Done(done) = &mut merged {
         done.notes.splice(..0, notes);
     }
     Ok(Some(merged))
+}
+
+/// A source's dates can lag behind the day on which a correction was made. The merge then has the
+/// snapshot's date, or else no date would name it. Any other merge needs none of its own.
+fn date_of_merge(view: &View, rev: &str) -> Result<Option<AsOf>> {
+    let (head, snapshot) = (view.head()?.commit, view.resolve(rev)?);
+    let Some(date) = &snapshot.commit.as_of else { return Ok(None) };
+    let mut is_lagging = false;
+    for slug in snapshot.content.links.keys() {
+        if view.type_as_of(&head, slug)?.is_some_and(|own| own > *date) {
+            if later_given_date(view, head.id, slug, date)?.is_some() {
+                return Ok(None);
+            }
+            is_lagging = true;
+        }
+    }
+    Ok((is_lagging && !view.descend([snapshot.commit.id], head.id)?).then(|| date.clone()))
 }
