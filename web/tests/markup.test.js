@@ -103,10 +103,12 @@ test("in the feed and the data package, which their formats' own readers accept"
   };
   const { entries, ...rest } = check("site");
   assert.deepEqual(rest, { title: MARKUP, feedProblem: null, packageProblems: [], tables: 1 });
-  assert.deepEqual(
-    entries.map((it) => it.summary),
-    [`${MARKUP}\ufffd\n1 record changed.`, `${MARKUP}\ufffd\nThe first release, with 2 records.`],
-  );
+  const [erasure, ...releases] = entries.map((it) => it.summary);
+  assert.ok(erasure.includes(`erased 1 record from every release: ${MARKUP}\n`), erasure);
+  assert.deepEqual(releases, [
+    `${MARKUP}\ufffd\n1 record changed.`,
+    `${MARKUP}\ufffd\nThe first release, with 2 records.`,
+  ]);
 
   workshop.write(
     "people.csv",

@@ -92,7 +92,7 @@ export function streetTrees(site, workshop = new Workshop()) {
   rows[5].note = "TO-BE-ERASED";
   workshop.run("meta set name", "Street trees");
   workshop.run("meta set licence CC0-1.0");
-  workshop.import("wardens", [{ id: "w1", street: "Mill Lane" }]);
+  workshop.import("wardens", [{ id: "w1", street: "Mill Lane" }], "--date=2024-01-10");
   workshop.import("trees", rows.slice(0, 2900), "--key=tag", "--date=2024-01-10");
   workshop.run("publish --downloads", site);
   workshop.import("trees", rows, "--date=2024-06-10");
