@@ -35,7 +35,7 @@ pub(super) fn run(args: Args, context: &mut Context) -> Result {
     let (view, out) = (args.source.view(context)?, &mut context.out);
     let heads = match args.rev.as_str() {
         _ if args.all => view.heads()?,
-        // On a site, that name passes over the retracted releases.
+        // On a site, resolving HEAD would pass over the retracted releases, which the log must list.
         "HEAD" => vec![view.head()?.commit.id],
         rev => vec![view.last_commit_by(rev)?.map_or_else(|| view.resolve(rev), Ok)?.commit.id],
     };

@@ -52,12 +52,12 @@ impl<'a> DateLookup<'a> {
                 Err(Error::NothingAsOf { .. }) => None,
                 own => Some(view.revision(own?.id)?),
             };
-            wanted.push((own.as_ref().and_then(|it| it.version.rows_of(&slug)), slug));
+            wanted.push((own.as_ref().and_then(|it| it.version.trees_of(&slug)), slug));
             candidates.extend(own);
         }
         let fitting = candidates
             .iter()
-            .find(|it| wanted.iter().all(|(rows, slug)| it.version.rows_of(slug) == *rows));
+            .find(|it| wanted.iter().all(|(rows, slug)| it.version.trees_of(slug) == *rows));
         fitting.map(|it| it.commit.id).ok_or_else(|| Error::NoWholeVersion {
             date: self.text.into(),
             types: wanted.into_iter().filter_map(|(rows, slug)| rows.and(Some(slug))).collect(),
@@ -88,7 +88,7 @@ impl<'a> DateLookup<'a> {
     }
 
     fn changes(&self, commit: &Commit, slug: &str) -> Result<bool> {
-        let rows = |it: &Commit| self.view.held_version_of(it).map(|it| it?.rows_of(slug));
+        let rows = |it: &Commit| self.view.held_version_of(it).map(|it| it?.trees_of(slug));
         let before = self.view.commit_before(commit)?;
         Ok(before.map(|it| rows(&it)).transpose()?.flatten() != rows(commit)?)
     }

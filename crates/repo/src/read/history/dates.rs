@@ -29,15 +29,15 @@ enum Origin {
 }
 
 impl Version {
-    /// A type's records in each set, if it is there. Its schema is no part of that.
-    pub(crate) fn rows_of(&self, slug: &str) -> Option<[Tree; 2]> {
+    /// The trees of a type's public and private records, if the version has that type.
+    pub(crate) fn trees_of(&self, slug: &str) -> Option<[Tree; 2]> {
         self.find_type(slug).map(|it| [it.public, it.private])
     }
 
     /// The types whose records differ from those in another version.
     pub(crate) fn types_with_other_rows(&self, other: &Self) -> Vec<String> {
         let slugs = self.diff(other).types().into_iter().map(|it| it.slug);
-        slugs.filter(|slug| self.rows_of(slug) != other.rows_of(slug)).collect()
+        slugs.filter(|slug| self.trees_of(slug) != other.trees_of(slug)).collect()
     }
 }
 
@@ -62,7 +62,8 @@ impl View {
         latest.map_or_else(|| self.as_of(commit), |date| Ok(Some(date)))
     }
 
-    /// Only a clean merge that has not been released has none, apart from commits with no version.
+    /// The date that a commit or its release states. An unreleased clean merge states none, and nor
+    /// does an unreleased commit that is held as a header alone.
     pub(super) fn own_date(&self, commit: &Commit) -> Result<Option<AsOf>> {
         match commit.as_of.clone().or_else(|| commit.time.as_ref()?.parse().ok()) {
             None => Ok(self.release_of(commit)?.and_then(|release| release.date())),
@@ -100,11 +101,11 @@ impl View {
         }
         let parents = self.parents_with_versions(commit)?;
         if let Some(slug) = slug {
-            let rows = self.held_version_of(commit)?.map(|it| it.rows_of(slug));
+            let rows = self.held_version_of(commit)?.map(|it| it.trees_of(slug));
             for parent in &parents {
                 match self.held_version_of(parent)? {
                     None => return self.latest_date_behind(commit).map(Origin::Here),
-                    Some(it) if Some(it.rows_of(slug)) == rows => {
+                    Some(it) if Some(it.trees_of(slug)) == rows => {
                         return Ok(Origin::LatestOf(vec![parent.clone()]));
                     }
                     Some(_) => {}

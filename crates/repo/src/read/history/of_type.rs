@@ -65,7 +65,7 @@ pub struct Placed {
     pub change: RecordChange,
     /// The position of its step.
     pub step: usize,
-    /// That of the next, if there is one and it was asked for.
+    /// The position of the step that next changed its record, if there is one and it was asked for.
     pub next: Option<usize>,
 }
 

@@ -73,19 +73,21 @@ impl View {
             release.map_or(Ok(None), |it| self.version_if_held(it.entry.version_hash))
         };
         let (retracted, mut notes) = (self.retracted()?, Vec::new());
-        let Some(standing) = self.standing_release()? else { return Ok(notes) };
+        let Some(standing) = self.standing_release()?.filter(|_| !retracted.is_empty()) else {
+            return Ok(notes);
+        };
         let latest = standing.entry.semver;
+        let Some(now) = version_of(Some(standing))? else { return Ok(notes) };
         for wrong in retracted.into_iter().filter(|it| *it < latest) {
             let release = self.find_release(wrong)?;
             let base = release.as_ref().and_then(|it| it.entry.base_semver);
             let base = base.map(|it| self.find_release(it)).transpose()?.flatten();
-            let [Some(before), Some(own), Some(now)] =
-                [version_of(base)?, version_of(release)?, version_of(Some(standing.clone()))?]
-            else {
+            let [Some(before), Some(own)] = [version_of(base)?, version_of(release)?] else {
                 continue;
             };
             let changed = before.types_with_other_rows(&own);
-            if !changed.is_empty() && changed.iter().all(|it| own.rows_of(it) == now.rows_of(it)) {
+            if !changed.is_empty() && changed.iter().all(|it| own.trees_of(it) == now.trees_of(it))
+            {
                 notes.push(format!(
                     "{latest} has the same rows of {} as {wrong}, which is retracted; if they are wrong, retract {latest} too, and correct them",
                     changed.join(" and ")

@@ -16,7 +16,7 @@ pub(super) struct SinceSnapshot {
     edits: Vec<[CommitId; 2]>,
     /// The commit of that snapshot, if one says so.
     pub(super) snapshot: Option<Commit>,
-    /// That commit and those after it, as far as they were given a date.
+    /// The commits from that snapshot onward whose authors gave them a date.
     dated: Vec<Commit>,
 }
 
@@ -73,7 +73,7 @@ pub(in crate::write) fn later_given_date(
 
 fn changes_rows(view: &View, commit: &Commit, slug: &str) -> Result<bool> {
     let rows =
-        |commit: &Commit| view.held_version_of(commit).map(|it| it.map(|it| it.rows_of(slug)));
+        |commit: &Commit| view.held_version_of(commit).map(|it| it.map(|it| it.trees_of(slug)));
     let before = commit.parents.first().map(|&id| rows(&view.commit(id)?)).transpose()?.flatten();
     Ok(rows(commit)?.flatten().is_some_and(|own| before != Some(Some(own))))
 }
