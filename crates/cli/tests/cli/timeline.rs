@@ -198,6 +198,7 @@ fn a_snapshot_undoes_no_edit_unasked() {
     let source = |n: u8| format!("id,name,n\na,Alby Gren,{n}\nb,Brock,1\n");
     for (edit, kept) in [
         ("set t a name=Alby", "a,Alby,3\nb,Brock,1\n"),
+        ("import fix.csv --type t --patch", "a,Alby,3\nb,Brock,1\n"),
         ("rm t b", "a,Alby Gren,3\n"),
         (
             "sql 'insert into t values (:a, :b, 1)' --param a=c --param b=Crag",
@@ -206,7 +207,7 @@ fn a_snapshot_undoes_no_edit_unasked() {
     ] {
         let shell = Shell::new();
         shell.import(source(1));
-        shell.all_ok(&[edit, "meta set name X"]);
+        shell.write("fix.csv", "id,name\na,Alby\n").all_ok(&[edit, "meta set name X"]);
         let said = shell.write("t.csv", source(2)).refused("import t.csv");
         assert!(said.contains("--via") && said.contains("--force"), "{said}");
         shell.ok("import t.csv --via upstream");

@@ -140,7 +140,7 @@ fn no_release_shows_a_new_cell_of_an_ignored_column() {
             keep(&desk);
             let refused = publish(&desk.repo, desk.site.clone());
             assert!(matches!(refused, Err(Error::IgnoredColumns { .. })), "{case}");
-            desk.import("id,n,mail\na,1,x\nb,2,SECRET\n");
+            desk.import("id,n,mail\na,5,x\nb,2,SECRET\n");
             desk.publish();
             assert!(!has(&desk.site, "SECRET"), "{case}");
         }

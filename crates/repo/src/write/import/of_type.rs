@@ -72,6 +72,8 @@ impl TypeImport<'_> {
                 check_none_is_undone(draft, slug)?;
             }
             draft.links.entry(slug.into()).or_default().is_snapshot = true;
+        } else if self.options.patch && self.options.branch.is_none() && !stat.is_empty() {
+            draft.links.entry(slug.into()).or_default().is_by_hand = true;
         }
         draft.rules.habits.insert(slug.into(), self.reading.habits(slug, self.survey));
         let remarks = remarks(draft, self, &new.old, &new.description, stat, before)?;
